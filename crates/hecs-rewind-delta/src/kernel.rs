@@ -1,0 +1,68 @@
+use crate::portable;
+use crate::scan::{Block, Output};
+#[cfg(target_arch = "x86_64")]
+use crate::x86::{Avx2, Avx512};
+
+/// An implementation that this processor can run. All of them give identical patches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kernel(Choice);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Choice {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    Portable,
+}
+
+impl Kernel {
+    /// The fastest kernel that this processor can run.
+    pub fn best() -> Self {
+        Self::available().next().unwrap_or(Self(Choice::Portable))
+    }
+
+    /// Every kernel that this processor can run, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [
+            #[cfg(target_arch = "x86_64")]
+            Avx512::detect().map(Choice::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            Avx2::detect().map(Choice::Avx2),
+            Some(Choice::Portable),
+        ]
+        .into_iter()
+        .flatten()
+        .map(Self)
+    }
+
+    /// `avx512`, `avx2` or `portable`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Choice::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Choice::Avx2(_) => "avx2",
+            Choice::Portable => "portable",
+        }
+    }
+
+    pub(crate) fn update(self, kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Choice::Avx512(kernel) => kernel.update(kept, new, first, out),
+            #[cfg(target_arch = "x86_64")]
+            Choice::Avx2(kernel) => kernel.update(kept, new, first, out),
+            Choice::Portable => portable::update(kept, new, first, out),
+        }
+    }
+
+    pub(crate) fn apply(self, heads: &[u32], words: &[u32], bytes: &mut [u8]) {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Choice::Avx512(kernel) => kernel.apply(heads, words, bytes),
+            // AVX2 cannot spread words by a mask, and most blocks hold only a few.
+            _ => portable::apply(heads, words, bytes),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The loops that all kernels share. Each kernel supplies the work on one block.
+
+pub(crate) const BLOCK: usize = 64;
+pub(crate) const WORDS: usize = 16;
+pub(crate) type Block = [u8; BLOCK];
+
+/// Blocks that are searched before any is encoded. The search has no branch to mispredict, and a group is still in
+/// the first-level cache when its changed blocks are visited again.
+const GROUP: usize = 64;
+const LONGEST_GAP: usize = 0xffff;
+
+/// Heads are kept apart from words, so that reading one head never waits for the count of the last one's words.
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub heads: Vec<u32>,
+    pub words: Vec<u32>,
+    pub last_block: usize,
+    staged: Box<[u32; (GROUP + 1) * WORDS]>,
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self { heads: Vec::new(), words: Vec::new(), last_block: 0, staged: Box::new([0; _]) }
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        4 * (self.heads.capacity() + self.words.capacity() + self.staged.len())
+    }
+}
+
+/// `encode` copies the new block over the kept one, packs the XOR of the words that differed, and returns their mask.
+#[inline(always)]
+pub(crate) fn update(
+    kept: &mut [Block],
+    new: &[Block],
+    first: usize,
+    out: &mut Output,
+    differs: impl Fn(&Block, &Block) -> bool,
+    encode: impl Fn(&mut Block, &Block, &mut [u32; WORDS]) -> u16,
+) {
+    let mut heads = [0; GROUP];
+    for (group, (kept, new)) in kept.chunks_mut(GROUP).zip(new.chunks(GROUP)).enumerate() {
+        let mut changed = 0u64;
+        for (kept, new) in kept.iter().zip(new) {
+            changed = changed << 1 | u64::from(differs(kept, new));
+        }
+        if changed == 0 {
+            continue;
+        }
+        changed = changed.reverse_bits() >> (GROUP - kept.len());
+        let base = first + group * GROUP;
+        let mut last = out.last_block;
+        while base + GROUP - last > LONGEST_GAP {
+            let gap = (base - last).min(LONGEST_GAP);
+            out.heads.push((gap as u32) << 16);
+            last += gap;
+        }
+        let (mut head_count, mut word_count) = (0, 0);
+        while changed != 0 {
+            let index = changed.trailing_zeros() as usize;
+            changed &= changed - 1;
+            let words = out.staged[word_count..].first_chunk_mut().expect("a group's words fit");
+            let mask = encode(&mut kept[index], &new[index], words);
+            heads[head_count % GROUP] = ((base + index - last) as u32) << 16 | u32::from(mask);
+            last = base + index;
+            head_count += 1;
+            word_count += mask.count_ones() as usize;
+        }
+        out.last_block = last;
+        out.heads.extend_from_slice(&heads[..head_count]);
+        out.words.extend_from_slice(&out.staged[..word_count]);
+    }
+}
+
+/// `flip` is given exactly one word for each bit of the mask.
+#[inline(always)]
+pub(crate) fn apply(heads: &[u32], mut words: &[u32], bytes: &mut [u8], flip: impl Fn(&mut Block, u16, &[u32])) {
+    let (blocks, tail) = bytes.as_chunks_mut::<BLOCK>();
+    let mut index = 0;
+    for &head in heads {
+        index += (head >> 16) as usize;
+        let mask = head as u16;
+        let (own, rest) = words.split_at(mask.count_ones() as usize);
+        words = rest;
+        if let Some(block) = blocks.get_mut(index) {
+            flip(block, mask, own);
+        } else {
+            assert_eq!(index, blocks.len(), "the patch was made for a longer array");
+            let mut block = padded(tail);
+            flip(&mut block, mask, own);
+            tail.copy_from_slice(&block[..tail.len()]);
+        }
+    }
+}
+
+pub(crate) fn padded(bytes: &[u8]) -> Block {
+    let mut block = [0; BLOCK];
+    block[..bytes.len()].copy_from_slice(bytes);
+    block
+}
