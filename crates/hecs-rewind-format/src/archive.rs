@@ -1,0 +1,187 @@
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ahash::AHashMap;
+use rkyv::rancor;
+
+use crate::container::{Container, Section};
+use crate::error::ensure;
+use crate::index::{self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, Kind, NO_PATH, Role};
+use crate::values::Decoder;
+use crate::{FormatError, Label, Path, PathKey, validate};
+
+/// A checked save, read in place.
+pub struct Archive<'a> {
+    checked: Checked<'a>,
+    encodings: Vec<Encoding>,
+    by_section: AHashMap<String, usize>,
+    paths: OnceLock<Paths>,
+    searched: AtomicBool,
+    by_path: OnceLock<AHashMap<PathKey, u32>>,
+}
+
+type IndexRef<'a> = &'a ArchivedIndex;
+
+// The index lies in the caller's bytes, or in the container's copy if those are misaligned.
+self_cell::self_cell!(
+    struct Checked<'a> {
+        owner: Container<'a>,
+        #[covariant]
+        dependent: IndexRef,
+    }
+);
+
+struct Paths {
+    labels: Vec<(Label, u128)>,
+    shared: Vec<Path>,
+}
+
+/// One column of an [`Archive`].
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    /// Its directory entry.
+    pub entry: &'a ArchivedColumn,
+    /// How its values are stored.
+    pub encoding: &'a Encoding,
+    /// Its values.
+    pub section: &'a Section<'a>,
+    index: &'a ArchivedIndex,
+}
+
+fn access<'a>(container: &'a Container<'_>) -> Result<&'a ArchivedIndex, FormatError> {
+    let section = container.section(index::SECTION).ok_or_else(|| FormatError::invalid("it holds no world"))?;
+    rkyv::access::<ArchivedIndex, rancor::Failure>(section.aligned(8))
+        .map_err(|_| FormatError::invalid("its object table is malformed"))
+}
+
+impl<'a> Archive<'a> {
+    /// Checks every byte against its checksum, and the index against the format's rules.
+    ///
+    /// # Errors
+    /// Any [`FormatError`].
+    pub fn open(bytes: &'a [u8]) -> Result<Self, FormatError> {
+        let checked = Checked::try_new(Container::open(bytes)?, |container| access(container))?;
+        let (container, index) = (checked.borrow_owner(), *checked.borrow_dependent());
+        validate::index(index)?;
+        let mut encodings = Vec::new();
+        let mut by_section = AHashMap::default();
+        for column in index.columns.iter() {
+            let name = column.role.to_native().section(&column.name);
+            let missing = || FormatError::invalid(format!("section `{name}` is missing or too short"));
+            // Every value takes a byte or more, so the row count cannot ask for more memory than the file warrants.
+            let rows = column.rows.to_native() as usize;
+            container.section(&name).filter(|section| section.bytes().len() >= rows).ok_or_else(missing)?;
+            ensure(by_section.insert(name, encodings.len()).is_none(), "two columns have one name")?;
+            let encoding = rkyv::deserialize::<Encoding, rancor::Failure>(&column.encoding)
+                .map_err(|_| FormatError::invalid("a column's shapes are malformed"))?;
+            let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = &encoding;
+            ensure(shapes.is_tree(), "a column's shapes are malformed")?;
+            encodings.push(encoding);
+        }
+        let (paths, searched, by_path) = Default::default();
+        Ok(Self { checked, encodings, by_section, paths, searched, by_path })
+    }
+
+    /// The outer layer of the file.
+    pub fn container(&self) -> &Container<'a> {
+        self.checked.borrow_owner()
+    }
+
+    /// The objects, paths and column directory.
+    pub fn index(&self) -> &ArchivedIndex {
+        self.checked.borrow_dependent()
+    }
+
+    /// The position of a column in the index's directory.
+    pub fn find_column(&self, role: Role, name: &str) -> Option<usize> {
+        self.by_section.get(&role.section(name)).copied()
+    }
+
+    /// The column at a position in the index's directory.
+    pub fn column(&self, at: usize) -> Column<'_> {
+        let index = self.index();
+        let entry = &index.columns[at];
+        let section = self.container().section(&entry.role.to_native().section(&entry.name));
+        Column { entry, encoding: &self.encodings[at], section: section.expect("`open` found it"), index }
+    }
+
+    fn paths(&self) -> &Paths {
+        self.paths.get_or_init(|| {
+            let index = self.index();
+            let labels = index.labels.iter().map(|label| {
+                let hash = PathKey::of_label(label.generated, &label.text);
+                (Label { generated: label.generated, text: label.text.as_str().into() }, hash)
+            });
+            let mut paths = Paths { labels: labels.collect(), shared: Vec::with_capacity(index.paths.len()) };
+            for segment in index.paths.iter() {
+                paths.shared.push(paths.extend(segment));
+            }
+            paths
+        })
+    }
+
+    /// An entry of [`Index::labels`](index::Index::labels).
+    pub fn label(&self, at: u32) -> &Label {
+        &self.paths().labels[at as usize].0
+    }
+
+    /// An entry of [`Index::paths`](index::Index::paths), or nothing for [`NO_PATH`].
+    pub fn shared_path(&self, at: u32) -> Option<&Path> {
+        self.paths().shared(at)
+    }
+
+    /// The path that ends in a segment of this archive.
+    pub fn path(&self, segment: &ArchivedSegment) -> Path {
+        self.paths().extend(segment)
+    }
+
+    /// The key of [`Archive::path`], found without allocating.
+    pub fn key(&self, segment: &ArchivedSegment) -> PathKey {
+        let paths = self.paths();
+        let parent = paths.shared(segment.parent.to_native()).map(Path::key);
+        PathKey::new(parent, paths.labels[segment.label.to_native() as usize].1, segment.number.to_native())
+    }
+
+    /// The object that has this path.
+    pub fn find(&self, path: &Path) -> Option<u32> {
+        let index = self.index();
+        let objects = (0..).zip(index.segments.iter().zip(index.kinds.iter()));
+        let mut objects = objects.filter(|(_, (_, kind))| **kind != Kind::Root).map(|(at, (segment, _))| (at, segment));
+        // One search is quickest as a scan. A second suggests many, which would make scanning quadratic.
+        if !self.searched.swap(true, Ordering::Relaxed) {
+            let found = objects.find(|(_, segment)| segment.number == path.number() && self.key(segment) == path.key());
+            return found.map(|(at, _)| at);
+        }
+        let by_path = self.by_path.get_or_init(|| {
+            let mut by_path = AHashMap::with_capacity(index.segments.len());
+            objects.for_each(|(at, segment)| _ = by_path.entry(self.key(segment)).or_insert(at));
+            by_path
+        });
+        by_path.get(&path.key()).copied()
+    }
+}
+
+impl Paths {
+    fn shared(&self, at: u32) -> Option<&Path> {
+        (at != NO_PATH).then(|| &self.shared[at as usize])
+    }
+
+    fn extend(&self, segment: &ArchivedSegment) -> Path {
+        let (label, hash) = &self.labels[segment.label.to_native() as usize];
+        let parent = self.shared(segment.parent.to_native());
+        Path::from_hashed_parts(parent, label.clone(), *hash, segment.number.to_native())
+    }
+}
+
+impl<'a> Column<'a> {
+    /// The number of values.
+    pub fn rows(&self) -> usize {
+        self.entry.rows.to_native() as usize
+    }
+
+    /// Reads the values in order. References come out as the handles that were saved.
+    pub fn decoder(&self) -> Decoder<'a> {
+        let index = self.index;
+        Decoder::new(self.encoding, self.section.bytes(), move |reference| index.target(reference))
+    }
+}

@@ -1,0 +1,53 @@
+use crate::Escaped;
+
+/// Why bytes could not be read as a save.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FormatError {
+    /// The bytes do not start as a save does.
+    #[error("this is not a hecs-rewind save: it does not start with the save signature")]
+    NotASave,
+    /// The file has a format version that this build does not know.
+    #[error("the save has format version {found}, and this build reads version {supported}; update the game")]
+    #[non_exhaustive]
+    UnknownVersion {
+        /// The file's version.
+        found: u32,
+        /// The newest version that this build reads.
+        supported: u32,
+    },
+    /// The end of the file is missing.
+    #[error("the save is cut short: it has {found} of {expected} bytes; load an earlier save")]
+    #[non_exhaustive]
+    Truncated {
+        /// The length that it should have.
+        expected: u64,
+        /// The length that it has.
+        found: u64,
+    },
+    /// Bytes have changed since the file was written.
+    #[error("the save is damaged: {} is not as it was written; load an earlier save", Escaped(.part))]
+    #[non_exhaustive]
+    Damaged {
+        /// The section, or other part of the file, that failed its check.
+        part: String,
+    },
+    /// The checksums are right, but the content breaks the format's rules.
+    #[error("the save is not valid: {}; load an earlier save", Escaped(.reason))]
+    #[non_exhaustive]
+    Invalid {
+        /// The rule that is broken.
+        reason: String,
+    },
+}
+
+impl FormatError {
+    #[doc(hidden)]
+    pub fn invalid(reason: impl Into<String>) -> Self {
+        Self::Invalid { reason: reason.into() }
+    }
+}
+
+pub(crate) fn ensure(holds: bool, reason: &str) -> Result<(), FormatError> {
+    if holds { Ok(()) } else { Err(FormatError::invalid(reason)) }
+}

@@ -1,0 +1,293 @@
+//! The `world` section: objects, paths, spawn metadata and the directory of columns, as one rkyv archive.
+//!
+//! A handle is stored as hecs' bits: the generation in the high half, the id in the low half.
+
+use rkyv::{Archive, Deserialize, Serialize, rancor};
+
+use crate::container::Writer;
+use crate::values::{Shapes, ValueError};
+
+/// The name of the section that holds the [`Index`].
+pub const SECTION: &str = "world";
+
+/// Stands for "no path" where an index into [`Index::paths`] is expected.
+pub const NO_PATH: u32 = u32::MAX;
+
+/// Everything about a saved world except the values.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default)]
+pub struct Index {
+    /// Each object's id. Objects are in query order: table by table, row by row.
+    pub ids: Vec<u32>,
+    /// Each object's generation, or nothing if all are 1.
+    pub generations: Vec<u32>,
+    /// Each object's kind.
+    pub kinds: Vec<Kind>,
+    /// The last segment of each object's path.
+    pub segments: Vec<Segment>,
+    /// The world's freelist, in order.
+    pub free: Vec<u64>,
+    /// Handles of live entities that are not saved. With the objects and the freelist they use each id once.
+    pub unsaved: Vec<u64>,
+    /// The names that segments and counters use.
+    pub labels: Vec<Label>,
+    /// Paths that are referred to by number. A parent comes before its children.
+    pub paths: Vec<Segment>,
+    /// Paths of placed objects that were destroyed.
+    pub destroyed: Vec<u32>,
+    /// Targets of references that are not objects of this save.
+    pub outsiders: Vec<Outsider>,
+    /// The numbers that the next children will get.
+    pub counters: Vec<Counter>,
+    /// Each use of a prefab. The instances of one prefab are in the order of its column's rows.
+    pub instances: Vec<Instance>,
+    /// Which objects came from which instance, by ascending object.
+    pub origins: Vec<Origin>,
+    /// The world's archetypes, in order, the empty ones too.
+    pub tables: Vec<Table>,
+    /// The directory of columns.
+    pub columns: Vec<Column>,
+}
+
+/// How an object came to be.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[rkyv(compare(PartialEq), derive(Clone, Copy))]
+#[repr(u8)]
+pub enum Kind {
+    /// Spawned with no name or prefab. Its path was generated for this file.
+    Anonymous,
+    /// Spawned during play, with a path of its own.
+    Spawned,
+    /// Built by the level.
+    Placed,
+    /// The library's own entity, which owns the counters of top-level names.
+    Root,
+}
+
+/// One step of a path.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct Segment {
+    /// An index into [`Index::paths`], or [`NO_PATH`].
+    pub parent: u32,
+    /// An index into [`Index::labels`].
+    pub label: u32,
+    /// The number among siblings of this label.
+    pub number: u32,
+}
+
+/// A name in a path.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug)]
+pub struct Label {
+    /// The text.
+    pub text: String,
+    /// Whether the library made it up.
+    pub generated: bool,
+}
+
+/// A dead or unsaved entity that a saved value refers to.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct Outsider {
+    /// The handle that the value held.
+    pub handle: u64,
+    /// The target's path, or [`NO_PATH`].
+    pub path: u32,
+}
+
+/// The number of an object's next child of one name.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct Counter {
+    /// The parent object.
+    pub object: u32,
+    /// An index into [`Index::labels`].
+    pub label: u32,
+    /// The next number.
+    pub next: u32,
+}
+
+/// One use of a prefab.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct Instance {
+    /// The prefab's column, which holds the parameters.
+    pub column: u32,
+    /// The path of the instance's top object, which need not be alive.
+    pub path: u32,
+}
+
+/// Ties an object to the instance that made it.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct Origin {
+    /// The object.
+    pub object: u32,
+    /// An index into [`Index::instances`].
+    pub instance: u32,
+}
+
+/// One archetype.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default)]
+pub struct Table {
+    /// How many objects it holds.
+    pub len: u32,
+    /// Its saved components, as indices into [`Index::columns`].
+    pub columns: Vec<u32>,
+    /// The names of its components that the game declared but did not save.
+    pub unsaved: Vec<String>,
+    /// How many more components it had.
+    pub undeclared: u32,
+}
+
+/// What a column's values are.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[rkyv(compare(PartialEq), derive(Clone, Copy))]
+#[repr(u8)]
+pub enum Role {
+    /// A component, with one row for each object that has it.
+    Component,
+    /// State outside the world, with one row.
+    Resource,
+    /// A prefab's parameters, with one row for each instance.
+    Prefab,
+}
+
+impl Role {
+    /// The word for this role in section names and messages.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Component => "component",
+            Self::Resource => "resource",
+            Self::Prefab => "prefab",
+        }
+    }
+
+    /// The name of the section that holds the values of the column `name`.
+    pub fn section(self, name: &str) -> String {
+        format!("{}/{name}", self.word())
+    }
+}
+
+/// How a column's section is to be read.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, PartialEq)]
+pub enum Encoding {
+    /// Rows of this shape with integers of variable length.
+    Shaped(Shapes),
+    /// Rows of this shape with integers at full width, so that the section is an array of the type itself.
+    Raw(Shapes),
+}
+
+/// Consecutive objects.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// The first object.
+    pub start: u32,
+    /// How many there are.
+    pub len: u32,
+}
+
+/// The directory entry of one column.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug)]
+pub struct Column {
+    /// What the values are.
+    pub role: Role,
+    /// The name that the game registered.
+    pub name: String,
+    /// The game's version of the type.
+    pub version: u32,
+    /// How the values are stored.
+    pub encoding: Encoding,
+    /// The number of values.
+    pub rows: u32,
+    /// For a component, the objects that have it, ascending, in the order of the rows.
+    pub objects: Vec<Run>,
+    /// A bit for each row whose value still equals the level's. Bits past the end are clear.
+    pub untouched: Vec<u8>,
+    /// A bit for each row that was added to a placed object during play.
+    pub added: Vec<u8>,
+    /// Placed objects that the level gave this component, and that have lost it.
+    pub removed: Vec<u32>,
+}
+
+impl Column {
+    /// An entry that belongs to no object yet.
+    pub fn new(role: Role, name: &str, version: u32, encoding: Encoding, rows: u32) -> Self {
+        let (objects, untouched, added, removed) = Default::default();
+        Self { role, name: name.to_owned(), version, encoding, rows, objects, untouched, added, removed }
+    }
+}
+
+impl Index {
+    /// Adds this index to a file.
+    ///
+    /// # Errors
+    /// If it would take 2 GiB or more.
+    pub fn write(&self, writer: &mut Writer) -> Result<(), ValueError> {
+        let bytes = rkyv::to_bytes::<rancor::BoxedError>(self).map_err(ValueError::new)?;
+        writer.section(SECTION, |out| out.extend_from_slice(&bytes));
+        Ok(())
+    }
+}
+
+impl ArchivedIndex {
+    /// The handle that an object had.
+    #[inline]
+    pub fn handle(&self, object: usize) -> u64 {
+        let generation = self.generations.get(object).map_or(1, |generation| generation.to_native());
+        u64::from(generation) << 32 | u64::from(self.ids[object].to_native())
+    }
+
+    /// The position in [`Index::instances`] of the instance that made an object.
+    pub fn instance_of(&self, object: u32) -> Option<usize> {
+        let at = self.origins.binary_search_by_key(&object, |origin| origin.object.to_native()).ok()?;
+        Some(self.origins[at].instance.to_native() as usize)
+    }
+
+    /// The handle behind a stored reference: objects are numbered first, then outsiders.
+    #[inline]
+    pub fn target(&self, reference: u32) -> Option<u64> {
+        match (reference as usize).checked_sub(self.ids.len()) {
+            None => Some(self.handle(reference as usize)),
+            Some(outsider) => self.outsiders.get(outsider).map(|outsider| outsider.handle.to_native()),
+        }
+    }
+}
+
+impl ArchivedRole {
+    /// The same role, unarchived.
+    pub fn to_native(self) -> Role {
+        match self {
+            Self::Component => Role::Component,
+            Self::Resource => Role::Resource,
+            Self::Prefab => Role::Prefab,
+        }
+    }
+}
+
+impl ArchivedColumn {
+    /// The object of each row.
+    pub fn owners(&self) -> impl Iterator<Item = u32> {
+        self.objects.iter().flat_map(|run| run.start.to_native()..run.start.to_native() + run.len.to_native())
+    }
+
+    /// The row of an object.
+    pub fn row_of(&self, object: u32) -> Option<usize> {
+        let mut row = 0;
+        for run in self.objects.iter() {
+            match object.checked_sub(run.start.to_native())? {
+                offset if offset < run.len.to_native() => return Some(row + offset as usize),
+                _ => row += run.len.to_native() as usize,
+            }
+        }
+        None
+    }
+
+    /// Whether a row's value still equalled the level's.
+    #[inline]
+    pub fn is_untouched(&self, row: usize) -> bool {
+        self.untouched.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1)
+    }
+}
+
+/// Sets a bit of [`Column::untouched`] or [`Column::added`].
+pub fn set_bit(bits: &mut Vec<u8>, row: usize) {
+    if bits.len() <= row / 8 {
+        bits.resize(row / 8 + 1, 0);
+    }
+    bits[row / 8] |= 1 << (row % 8);
+}

@@ -1,0 +1,218 @@
+use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::text::write_char;
+
+/// The identity of an object: where it was born, as in `/0.Level/0.Props/2.Crate`.
+///
+/// The number tells siblings of one name apart. A name is any text; in the written form `\` comes before a `/` or `\`
+/// within it, and control characters appear as `\u{1b}`. An object with no name has `#` in place of the dot, followed
+/// by a generated label. Cloning, comparing and hashing take constant time.
+///
+/// ```
+/// # use hecs_rewind_format::Path;
+/// let path: Path = r"/0.Level/2.Salt\/Pepper".parse()?;
+/// assert_eq!((path.name(), path.number()), (Some("Salt/Pepper"), 2));
+/// assert_eq!(path.parent().unwrap().to_string(), "/0.Level");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Path(Arc<Segment>);
+
+struct Segment {
+    key: PathKey,
+    parent: Option<Path>,
+    label: Label,
+    number: u32,
+}
+
+/// The name in one segment of a path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label {
+    /// Whether the library made it up. Such a label equals no name that a game can give.
+    pub generated: bool,
+    /// The text.
+    pub text: Arc<str>,
+}
+
+/// A 128-bit hash of a whole path, which stands for it in comparisons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PathKey([u64; 2]);
+
+impl PathKey {
+    /// The hash of a label, for [`PathKey::new`].
+    pub fn of_label(generated: bool, text: &str) -> u128 {
+        xxh3_128(text.as_bytes()) ^ u128::from(generated)
+    }
+
+    /// The key of the path that continues `parent` with one segment.
+    pub fn new(parent: Option<Self>, label: u128, number: u32) -> Self {
+        let mut bytes = [0; 36];
+        bytes[..16].copy_from_slice(&parent.map_or([0; 16], Self::to_bytes));
+        bytes[16..32].copy_from_slice(&label.to_le_bytes());
+        bytes[32..].copy_from_slice(&number.to_le_bytes());
+        let hash = xxh3_128(&bytes);
+        Self([hash as u64, (hash >> 64) as u64])
+    }
+
+    /// The same bytes on every platform.
+    pub fn to_bytes(self) -> [u8; 16] {
+        (u128::from(self.0[1]) << 64 | u128::from(self.0[0])).to_le_bytes()
+    }
+}
+
+impl Path {
+    #[doc(hidden)]
+    pub fn from_parts(parent: Option<&Path>, label: Label, number: u32) -> Self {
+        let hash = PathKey::of_label(label.generated, &label.text);
+        Self::from_hashed_parts(parent, label, hash, number)
+    }
+
+    pub(crate) fn from_hashed_parts(parent: Option<&Path>, label: Label, hash: u128, number: u32) -> Self {
+        let key = PathKey::new(parent.map(Path::key), hash, number);
+        Self(Arc::new(Segment { key, parent: parent.cloned(), label, number }))
+    }
+
+    /// The path of the object that this one was born under.
+    pub fn parent(&self) -> Option<&Path> {
+        self.0.parent.as_ref()
+    }
+
+    /// The name that the object was born with, if it had one.
+    pub fn name(&self) -> Option<&str> {
+        (!self.0.label.generated).then_some(&self.0.label.text)
+    }
+
+    /// The object's number among siblings of its name.
+    pub fn number(&self) -> u32 {
+        self.0.number
+    }
+
+    #[doc(hidden)]
+    pub fn label(&self) -> &Label {
+        &self.0.label
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn key(&self) -> PathKey {
+        self.0.key
+    }
+
+    /// This path, then its parent, and so on up.
+    pub fn ancestors(&self) -> impl Iterator<Item = &Path> {
+        std::iter::successors(Some(self), |path| path.parent())
+    }
+}
+
+impl Drop for Segment {
+    // A long chain would overflow the stack if each link dropped the next.
+    fn drop(&mut self) {
+        let mut next = self.parent.take();
+        while let Some(mut segment) = next.and_then(|path| Arc::into_inner(path.0)) {
+            next = segment.parent.take();
+        }
+    }
+}
+
+impl PartialEq for Path {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.key() == other.key()
+    }
+}
+
+impl Eq for Path {}
+
+impl Hash for Path {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let chain: Vec<&Path> = self.ancestors().collect();
+        for path in chain.into_iter().rev() {
+            write!(f, "/{}{}", path.number(), if path.label().generated { '#' } else { '.' })?;
+            for c in path.label().text.chars() {
+                if matches!(c, '/' | '\\') {
+                    f.write_char('\\')?;
+                }
+                write_char(f, c)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl serde::Serialize for Path {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Path {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// Text that is not a [`Path`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} is not a path: {reason}; a path looks like /0.Level/2.Crate")]
+pub struct ParsePathError {
+    text: String,
+    reason: &'static str,
+}
+
+impl FromStr for Path {
+    type Err = ParsePathError;
+
+    fn from_str(text: &str) -> Result<Self, ParsePathError> {
+        parse(text).map_err(|reason| ParsePathError { text: text.to_owned(), reason })
+    }
+}
+
+fn parse(text: &str) -> Result<Path, &'static str> {
+    const NO_NUMBER: &str = "each name needs a number and a dot before it";
+    let mut rest = text;
+    let mut path = None;
+    while let Some(segment) = rest.strip_prefix('/') {
+        let (number, tail) = segment.split_at(segment.find(|c: char| !c.is_ascii_digit()).ok_or(NO_NUMBER)?);
+        let number = number.parse().map_err(|_| NO_NUMBER)?;
+        rest = tail.strip_prefix(['.', '#']).ok_or(NO_NUMBER)?;
+        let label = Label { generated: tail.starts_with('#'), text: take_name(&mut rest)?.into() };
+        path = Some(Path::from_parts(path.as_ref(), label, number));
+    }
+    path.ok_or("it must start with a slash")
+}
+
+fn take_name(rest: &mut &str) -> Result<String, &'static str> {
+    const BAD_ESCAPE: &str = r"a backslash must be followed by /, \ or u{…}";
+    let mut name = String::new();
+    loop {
+        let (plain, tail) = rest.split_at(rest.find(['/', '\\']).unwrap_or(rest.len()));
+        name.push_str(plain);
+        *rest = tail;
+        let Some(escape) = tail.strip_prefix('\\') else { return Ok(name) };
+        if let Some(tail) = escape.strip_prefix(['/', '\\']) {
+            name.push_str(&escape[..1]);
+            *rest = tail;
+        } else {
+            let (digits, tail) = escape.strip_prefix("u{").and_then(|code| code.split_once('}')).ok_or(BAD_ESCAPE)?;
+            name.push(u32::from_str_radix(digits, 16).ok().and_then(char::from_u32).ok_or(BAD_ESCAPE)?);
+            *rest = tail;
+        }
+    }
+}

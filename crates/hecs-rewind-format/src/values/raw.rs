@@ -1,0 +1,47 @@
+use bytemuck::Pod;
+use serde::Serialize;
+
+use super::encode::Encoder;
+use super::shape::Shapes;
+use crate::container::ALIGNMENT;
+use crate::index::Encoding;
+
+/// The encoding under which an array of `T` is its own stored form, if there is one.
+///
+/// There is when `T`'s serde fields have fixed widths and cover each of its bytes in order. That is found out by
+/// serializing a few bit patterns, each of which `from_bytes` turns into a `T`.
+pub fn raw_encoding<T: Serialize>(from_bytes: impl Fn(&[u8]) -> T) -> Option<Encoding> {
+    if align_of::<T>() > ALIGNMENT {
+        return None;
+    }
+    // Zeros come first: a type that looks its value up in a table shows that before it meets a value out of range.
+    let patterns: [fn(usize) -> u8; 4] = [|_| 0, |at| at as u8 ^ 0x55, |at| (at >> 8) as u8 ^ 1, |_| 0xff];
+    let mut shapes = Shapes::new();
+    for pattern in patterns {
+        let bytes: Vec<u8> = (0..size_of::<T>()).map(pattern).collect();
+        let mut out = Vec::new();
+        let mut encoder = Encoder::new(&mut out, &mut shapes, true);
+        encoder.row(&from_bytes(&bytes), []).ok()?;
+        if encoder.met_usize || out != bytes || !shapes.is_fixed() {
+            return None;
+        }
+    }
+    Some(Encoding::Raw(shapes))
+}
+
+impl<'a> crate::Column<'a> {
+    /// The section's bytes, if they are an array of the type that has this [`raw_encoding`] and size.
+    pub fn raw_bytes(&self, encoding: &Encoding, size: usize, alignment: usize) -> Option<&'a [u8]> {
+        let fits = self.encoding == encoding && self.rows().checked_mul(size) == Some(self.section.bytes().len());
+        fits.then(|| self.section.aligned(alignment))
+    }
+
+    /// The values in place, if they were stored raw with `T`'s layout.
+    pub fn as_slice<T: Pod + Serialize>(&self) -> Option<&'a [T]> {
+        if self.rows() == 0 {
+            return Some(&[]);
+        }
+        let encoding = raw_encoding(bytemuck::pod_read_unaligned::<T>)?;
+        self.raw_bytes(&encoding, size_of::<T>(), align_of::<T>()).map(bytemuck::cast_slice)
+    }
+}

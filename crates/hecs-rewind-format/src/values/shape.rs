@@ -1,0 +1,103 @@
+use rkyv::{Archive, Deserialize, Serialize};
+
+/// The shapes of one column's values, as a tree of *places*.
+///
+/// Place 0 is the row itself; others are its fields, elements and so on. A place lists each shape that was met
+/// there. Where it lists several, each value starts with the number of its own.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, PartialEq)]
+pub struct Shapes {
+    pub(super) places: Vec<Vec<Shape>>,
+}
+
+/// One form that a value takes. The numbers are places in its [`Shapes`].
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the primitives are serde's")]
+pub enum Shape {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    I128,
+    U8,
+    U16,
+    U32,
+    U64,
+    U128,
+    F32,
+    F64,
+    Char,
+    Str,
+    Bytes,
+    /// An entity, as the number of an object or outsider.
+    Reference,
+    Unit,
+    None,
+    Some(u32),
+    /// A length, then that many elements.
+    Seq(u32),
+    /// A length, then that many keys and values.
+    Map(u32, u32),
+    /// The first place and the number of places, which are consecutive.
+    Tuple(u32, u32),
+    UnitVariant(String),
+    Variant(String, u32),
+    /// The place of the first [`Shape::Field`] or the [`Shape::End`].
+    Struct(u32),
+    /// A field's name, the place of its value, and the place of what follows it.
+    Field(String, u32, u32),
+    /// The end of a struct's fields.
+    End,
+    /// The value of a field that was skipped in this row.
+    Absent,
+}
+
+impl Shape {
+    /// Such a shape writes its number even when it is the only one. So every value takes at least a byte, and no
+    /// small file can describe endless work.
+    #[inline]
+    pub(super) fn has_no_bytes(&self) -> bool {
+        matches!(self, Self::Unit | Self::None | Self::UnitVariant(_) | Self::Absent | Self::Tuple(_, 0))
+    }
+
+    fn children(&self) -> impl Iterator<Item = u64> {
+        let run = |first: u32, len: u32| u64::from(first)..u64::from(first) + u64::from(len);
+        let (first, second) = match *self {
+            Self::Some(a) | Self::Seq(a) | Self::Variant(_, a) | Self::Struct(a) => (run(a, 1), 0..0),
+            Self::Map(a, b) | Self::Field(_, a, b) => (run(a, 1), run(b, 1)),
+            Self::Tuple(first, len) => (run(first, len), 0..0),
+            _ => (0..0, 0..0),
+        };
+        first.chain(second)
+    }
+}
+
+impl Shapes {
+    pub(super) fn new() -> Self {
+        Self { places: vec![Vec::new()] }
+    }
+
+    /// Whether every place that is used exists, comes after its user, and has no other.
+    pub(crate) fn is_tree(&self) -> bool {
+        let mut used = vec![false; self.places.len()];
+        !self.places.is_empty()
+            && self.places.iter().enumerate().all(|(place, shapes)| {
+                shapes.iter().flat_map(Shape::children).all(|child| {
+                    let exists = child > place as u64 && child < used.len() as u64;
+                    exists && !std::mem::replace(&mut used[child as usize], true)
+                })
+            })
+    }
+
+    /// Whether all values have one shape, made of numbers alone.
+    pub(super) fn is_fixed(&self) -> bool {
+        use Shape::*;
+        self.places.iter().all(|shapes| {
+            matches!(
+                shapes[..],
+                [I8 | I16 | I32 | I64 | I128 | U8 | U16 | U32 | U64 | U128 | F32 | F64]
+                    | [Tuple(..) | Struct(_) | Field(..) | End]
+            )
+        })
+    }
+}
