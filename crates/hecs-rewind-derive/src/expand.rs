@@ -1,0 +1,141 @@
+//! Writes the impl.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::Member;
+use syn::ext::IdentExt;
+
+use crate::model::{Field, Mode, Model, Variant};
+use crate::{bounds, saved, strategy};
+
+pub fn expand(model: &Model<'_>) -> TokenStream {
+    let name = &model.input.ident;
+    let generics = bounds::generics(model);
+    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
+    let (mirror, saving) = saved::expand(model);
+    let is_generic = !model.input.generics.params.is_empty();
+    let methods = if model.marked_plain && is_generic { as_bytes() } else { by_field(model) };
+    let plain = if model.marked_plain {
+        quote!(::core::option::Option::Some(__p::Plain::marked()))
+    } else if model.fields().all(|field| field.mode == Mode::Auto) {
+        quote!((&&__p::Probe::<Self, ()>::new(())).pick_plain())
+    } else {
+        quote!(::core::option::Option::None)
+    };
+    quote! {
+        #[allow(unused, unreachable_patterns, private_interfaces, missing_docs, clippy::all, clippy::pedantic)]
+        const _: () = {
+            use ::hecs_rewind::__private as __p;
+            use __p::tiers::*;
+
+            #mirror
+
+            #[automatically_derived]
+            impl #impl_generics ::hecs_rewind::Rewind for #name #type_generics #where_clause {
+                #saving
+                #methods
+
+                #[inline]
+                fn plain() -> ::core::option::Option<__p::Plain<Self>> {
+                    #plain
+                }
+            }
+        };
+    }
+}
+
+/// The fields of a generic plain type are only known to be bytes.
+fn as_bytes() -> TokenStream {
+    quote! {
+        #[inline]
+        fn same(&self, __other: &Self) -> bool {
+            <__p::ByBits as __p::Via<Self>>::same(self, __other)
+        }
+
+        fn digest(&self, __out: &mut __p::Digest) {
+            <__p::ByBits as __p::Via<Self>>::digest(self, __out)
+        }
+    }
+}
+
+fn by_field(model: &Model<'_>) -> TokenStream {
+    let same = both(model, quote!(false), |variant| {
+        let fields = calls(variant.state(), |_, via, a, b| quote!(#via.same(#a, #b)));
+        quote!(true #(&& #fields)*)
+    });
+    let heap_bytes = one(model, |_, variant| {
+        let fields = calls(variant.state(), |_, via, a, _| quote!(#via.heap_bytes(#a)));
+        quote!(0 #(+ #fields)*)
+    });
+    let each = |method: TokenStream| {
+        one(model, |_, variant| {
+            let fields = calls(variant.state(), |_, via, a, _| quote!(#via.#method(#a, __visit);));
+            quote!(#(#fields)*)
+        })
+    };
+    let (visit, map) = (each(quote!(visit_entities)), each(quote!(map_entities)));
+    let restore = both(model, quote!(*__this = ::core::clone::Clone::clone(__other)), |variant| {
+        let fields = calls(variant.state(), |_, via, a, b| quote!(#via.restore(#a, #b);));
+        quote!(#(#fields)*)
+    });
+    let digest = one(model, |number, variant| {
+        let tag = variant.source.map(|_| quote!(__out.variant(#number);));
+        let fields = calls(hashed(variant), |_, via, a, _| quote!(#via.digest(#a, __out);));
+        quote!(#tag #(#fields)*)
+    });
+    let differences = both(model, quote!(__out.here()), |variant| {
+        let fields = calls(hashed(variant), |field, via, a, b| {
+            let name = match &field.member {
+                Member::Named(name) => name.unraw().to_string(),
+                Member::Unnamed(position) => position.index.to_string(),
+            };
+            quote!(__out.within(#name, |__out| #via.differences(#a, #b, __out));)
+        });
+        quote!(#(#fields)*)
+    });
+    quote! {
+        #[inline]
+        fn same(&self, __other: &Self) -> bool { #same }
+        #[inline]
+        fn heap_bytes(&self) -> usize { #heap_bytes }
+        #[inline]
+        fn visit_entities(&self, __visit: &mut dyn ::core::ops::FnMut(__p::Entity)) { #visit }
+        #[inline]
+        fn map_entities(&mut self, __visit: &mut dyn ::core::ops::FnMut(__p::Entity) -> __p::Entity) { #map }
+        #[inline]
+        fn restore(&mut self, __other: &Self) { #restore }
+        #[inline]
+        fn digest(&self, __out: &mut __p::Digest) { #digest }
+        fn differences(&self, __other: &Self, __out: &mut __p::Differences) { #differences }
+    }
+}
+
+/// What a save leaves out must not count in a checksum, or a load would change it.
+fn hashed<'m, 'a>(variant: &'m Variant<'a>) -> impl Iterator<Item = &'m Field<'a>> {
+    variant.state().filter(|field| !field.is_skipped_by_serde())
+}
+
+fn calls<'m, 'a: 'm>(
+    fields: impl Iterator<Item = &'m Field<'a>>,
+    call: impl Fn(&Field<'_>, TokenStream, &dyn ToTokens, &dyn ToTokens) -> TokenStream,
+) -> Vec<TokenStream> {
+    fields.map(|field| call(field, strategy::for_field(field), &field.binding("a"), &field.binding("b"))).collect()
+}
+
+/// Matches `self`, binding its fields.
+fn one(model: &Model<'_>, body: impl Fn(usize, &Variant<'_>) -> TokenStream) -> TokenStream {
+    let arms = model.variants.iter().enumerate().map(|(number, variant)| {
+        let (pattern, body) = (variant.pattern(quote!(Self), "a"), body(number, variant));
+        quote!(#pattern => { #body })
+    });
+    quote!(match self { #(#arms)* _ => ::core::unreachable!() })
+}
+
+/// Matches `self` and `__other`, binding the fields of both where their variants agree.
+fn both(model: &Model<'_>, otherwise: TokenStream, body: impl Fn(&Variant<'_>) -> TokenStream) -> TokenStream {
+    let arms = model.variants.iter().map(|variant| {
+        let (a, b, body) = (variant.pattern(quote!(Self), "a"), variant.pattern(quote!(Self), "b"), body(variant));
+        quote!((#a, #b) => { #body })
+    });
+    quote!(match (self, __other) { #(#arms)* (__this, _) => #otherwise })
+}

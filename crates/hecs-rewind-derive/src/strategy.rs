@@ -1,0 +1,124 @@
+//! Chooses how each field is compared and searched. The `probe` module of `hecs-rewind` is the other half.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit::{self, Visit};
+use syn::{Error, GenericArgument, PathArguments, PathSegment, Result, Type};
+
+use crate::model::{Field, Mode};
+
+/// An expression that has the methods of `Rewind`, for values of this field's type.
+pub fn for_field(field: &Field<'_>) -> TokenStream {
+    let ty = field.ty;
+    let strategy = match field.mode {
+        Mode::Serde => quote!(__p::BySerde),
+        Mode::Clone => by_clone(ty),
+        Mode::Auto | Mode::Keep => for_type(ty),
+    };
+    let strategy = quote_spanned!(ty.span()=> { #strategy });
+    quote_spanned!(ty.span()=> __p::field::<#ty, _>(#strategy))
+}
+
+/// The compiler makes the choice, as only it knows which traits a type has. It is also given the choices for the
+/// type's arguments, which is how a `Vec` of a foreign type gets by without an impl of its own.
+fn for_type(ty: &Type) -> TokenStream {
+    let none = || quote!(__p::Unsupported);
+    let inner: Vec<TokenStream> = match ty {
+        Type::Paren(inner) => return for_type(&inner.elem),
+        Type::Group(inner) => return for_type(&inner.elem),
+        Type::Slice(slice) => return for_type(&slice.elem),
+        Type::FnPtr(_) => return quote!(__p::ByAddress),
+        Type::Path(path) if holds_trait_object(path) => return by_clone(ty),
+        Type::Tuple(tuple) => tuple.elems.iter().map(for_type).collect(),
+        Type::Array(array) => vec![for_type(&array.elem), none()],
+        Type::Path(path) => {
+            let arguments = path.path.segments.last().into_iter().flat_map(type_arguments);
+            // A bare `N` may be a constant, which only looks like a type. No container that we know takes one.
+            let known = path.path.segments.last().is_some_and(|last| CONTAINERS.iter().any(|name| last.ident == name));
+            arguments.filter(|_| known).map(for_type).chain([none(), none()]).take(2).collect()
+        }
+        _ => vec![none(), none()],
+    };
+    quote!((&&&&&&&__p::Probe::<#ty, _>::new((#(#inner,)*))).pick())
+}
+
+fn by_clone(ty: &Type) -> TokenStream {
+    quote!((&&__p::Probe::<#ty, ()>::new(())).pick_clone())
+}
+
+fn holds_trait_object(ty: &syn::TypePath) -> bool {
+    let pointer = ty.path.segments.last().filter(|last| last.ident == "Box" || last.ident == "Arc");
+    pointer.is_some_and(|pointer| matches!(type_arguments(pointer).next(), Some(Type::TraitObject(_))))
+}
+
+const CONTAINERS: [&str; 12] = [
+    "Option",
+    "Result",
+    "Box",
+    "Arc",
+    "Vec",
+    "VecDeque",
+    "LinkedList",
+    "BinaryHeap",
+    "HashSet",
+    "BTreeSet",
+    "HashMap",
+    "BTreeMap",
+];
+
+fn type_arguments(segment: &PathSegment) -> impl Iterator<Item = &Type> {
+    let arguments = match &segment.arguments {
+        PathArguments::AngleBracketed(list) => Some(&list.args),
+        _ => None,
+    };
+    arguments.into_iter().flatten().filter_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        _ => None,
+    })
+}
+
+pub fn refuse_shared_state(ty: &Type) -> Result<()> {
+    let mut search = SharedState { shared: false, found: false };
+    search.visit_type(ty);
+    if !search.found {
+        return Ok(());
+    }
+    let help = "this is shared mutable state, and a clone of it would not rewind. Own the value directly, or write \
+                #[rewind(keep)] to leave the field as it is, or #[rewind(clone)] to rewind only which object it points to";
+    Err(Error::new_spanned(ty, help))
+}
+
+struct SharedState {
+    shared: bool,
+    found: bool,
+}
+
+impl SharedState {
+    fn within(&mut self, is_pointer: bool, visit: impl FnOnce(&mut Self)) {
+        let outer = self.shared;
+        self.shared |= is_pointer;
+        visit(self);
+        self.shared = outer;
+    }
+}
+
+impl<'ast> Visit<'ast> for SharedState {
+    fn visit_path_segment(&mut self, segment: &'ast PathSegment) {
+        let name = segment.ident.to_string();
+        let is_cell = matches!(&*name, "Mutex" | "RwLock" | "RefCell" | "Cell" | "AtomicCell" | "AtomicPtr");
+        let width = name.strip_prefix("AtomicU").or(name.strip_prefix("AtomicI"));
+        let is_atomic = name == "AtomicBool" || matches!(width, Some("8" | "16" | "32" | "64" | "size"));
+        // A game's own `Cell` of a grid has no type argument.
+        self.found |= self.shared && (is_atomic || is_cell && type_arguments(segment).next().is_some());
+        self.within(matches!(&*name, "Arc" | "Rc" | "Weak"), |this| visit::visit_path_segment(this, segment));
+    }
+
+    fn visit_type_reference(&mut self, reference: &'ast syn::TypeReference) {
+        self.within(true, |this| visit::visit_type_reference(this, reference));
+    }
+
+    fn visit_type_fn_ptr(&mut self, _: &'ast syn::TypeFnPtr) {}
+
+    fn visit_type_trait_object(&mut self, _: &'ast syn::TypeTraitObject) {}
+}

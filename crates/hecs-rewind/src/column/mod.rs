@@ -1,0 +1,72 @@
+//! Recorded values of one type, and the changes between two states of them.
+
+mod change;
+mod rows;
+
+use std::any::Any;
+use std::ops::Range;
+
+use hecs::Entity;
+use hecs_rewind_delta::{Encoder, Patches};
+
+pub(crate) use change::{Change, Direction};
+pub(crate) use rows::Rows;
+
+use crate::rewind::{Digest, Rewind};
+
+/// What is stored of a component, a resource or a prefab's parameters.
+pub(crate) trait Stored: Rewind + Send + Sync + 'static {}
+
+impl<T: Rewind + Send + Sync + 'static> Stored for T {}
+
+/// [`Rows`] of any type. Methods that take a second column require it to have the same type.
+pub(crate) trait Column: Any + Send + Sync {
+    fn len(&self) -> usize;
+    fn bytes(&self) -> usize;
+    fn empty(&self) -> Box<dyn Column>;
+    fn truncate(&mut self, len: usize);
+    fn reserve(&mut self, additional: usize);
+    fn extend_from(&mut self, other: &dyn Column, rows: Range<usize>);
+    fn copy_from(&mut self, other: &dyn Column);
+    /// Empties the column, as a change that can be undone.
+    fn update_to_empty(&mut self, encoder: &mut Encoder) -> Option<Change>;
+    fn apply(&mut self, change: &Change, patches: &Patches, direction: Direction);
+    fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool;
+    fn visit_entities(&self, row: usize, visit: &mut dyn FnMut(Entity));
+    fn map_entities(&mut self, map: &mut dyn FnMut(usize, Entity) -> Entity);
+    fn digest(&self, row: usize, out: &mut Digest);
+    /// The wrapping sum of each row's hash under its seed. `raw` says that a row's bytes are its digest.
+    fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool) -> u64;
+    fn differences(&self, row: usize, other: &dyn Column, other_row: usize) -> Vec<String>;
+}
+
+impl dyn Column {
+    pub fn rows<S: Stored>(&self) -> &Rows<S> {
+        (self as &dyn Any).downcast_ref().expect("the registry pairs each column with its type")
+    }
+
+    pub fn rows_mut<S: Stored>(&mut self) -> &mut Rows<S> {
+        (self as &mut dyn Any).downcast_mut().expect("the registry pairs each column with its type")
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Box<dyn Column> {
+        let mut copy = self.empty();
+        copy.extend_from(self, rows);
+        copy
+    }
+
+    pub fn duplicate(&self) -> Box<dyn Column> {
+        self.slice(0..self.len())
+    }
+}
+
+/// A handle as a plain word, so that lists of them go through the kernels.
+#[inline]
+pub(crate) fn bits(entity: Entity) -> u64 {
+    entity.to_bits().get()
+}
+
+#[inline]
+pub(crate) fn entity(bits: u64) -> Entity {
+    Entity::from_bits(bits).expect("stored handles have a generation")
+}

@@ -1,0 +1,239 @@
+use std::ops::{Deref, Range};
+
+use hecs::Entity;
+use hecs_rewind_delta::{Encoder, Patches};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::change::Edit;
+use super::{Change, Column, Direction, Stored};
+use crate::rewind::{Differences, Digest, Plain};
+
+/// A list of recorded values that knows its size.
+pub(crate) struct Rows<S> {
+    values: Vec<S>,
+    heap: usize,
+}
+
+impl<S> Default for Rows<S> {
+    fn default() -> Self {
+        Self { values: Vec::new(), heap: 0 }
+    }
+}
+
+impl<S> Deref for Rows<S> {
+    type Target = [S];
+
+    fn deref(&self) -> &[S] {
+        &self.values
+    }
+}
+
+impl<S: Stored> From<Vec<S>> for Rows<S> {
+    fn from(values: Vec<S>) -> Self {
+        Self { heap: heap_of(&values), values }
+    }
+}
+
+fn heap_of<S: Stored>(values: &[S]) -> usize {
+    values.iter().map(S::heap_bytes).sum()
+}
+
+impl<S: Stored> Rows<S> {
+    pub fn boxed(values: Vec<S>) -> Box<dyn Column> {
+        Box::new(Self::from(values))
+    }
+
+    /// Becomes equal to `new`. The ascending rows in `renewed` belong to another entity now, so they are copied even
+    /// if they compare equal: their kept fields may differ.
+    pub fn update(&mut self, new: &[S], renewed: &[u32], encoder: &mut Encoder) -> Option<Change> {
+        match S::plain() {
+            Some(plain) => self.update_plain(&plain, new, encoder),
+            None => self.update_values(new, renewed),
+        }
+    }
+
+    fn update_plain(&mut self, plain: &Plain<S>, new: &[S], encoder: &mut Encoder) -> Option<Change> {
+        let before = self.values.len();
+        self.lengthen(plain, new.len());
+        let span = encoder.update((plain.bytes_mut)(&mut self.values), (plain.bytes)(new));
+        self.truncate(new.len());
+        let changed = before != new.len() || !span.is_empty();
+        changed.then_some(Change::Plain { before: before as u32, after: new.len() as u32, span })
+    }
+
+    fn lengthen(&mut self, plain: &Plain<S>, len: usize) {
+        if let Some(more) = len.checked_sub(self.values.len()) {
+            self.make_room(more);
+            self.values.resize_with(len, plain.zeroed);
+        }
+    }
+
+    /// Doubling, as `Vec` would, wastes too much of a byte budget.
+    fn make_room(&mut self, more: usize) {
+        if self.values.capacity() - self.values.len() < more {
+            self.values.reserve_exact(more.max(self.values.len() / 8));
+        }
+    }
+
+    fn update_values(&mut self, new: &[S], mut renewed: &[u32]) -> Option<Change> {
+        let common = self.values.len().min(new.len());
+        let mut rows = Vec::new();
+        let mut start = 0;
+        loop {
+            let forced = renewed.split_off_first().map_or(common, |&row| common.min(row as usize));
+            let pairs = self.values[start..forced].iter().zip(&new[start..forced]);
+            pairs.zip(start as u32..).filter(|((old, new), _)| !old.same(new)).for_each(|(_, row)| rows.push(row));
+            if forced == common {
+                break;
+            }
+            rows.push(forced as u32);
+            start = forced + 1;
+        }
+        if rows.is_empty() && self.values.len() == new.len() {
+            return None;
+        }
+        let mut before = Vec::with_capacity(rows.len() + self.values.len() - common);
+        before.extend(rows.iter().map(|&row| self.replace(row as usize, &new[row as usize])));
+        self.heap = self.heap.saturating_sub(heap_of(&self.values[common..]));
+        before.extend(self.values.drain(common..));
+        self.extend(&new[common..]);
+        let after = rows.iter().map(|&row| &new[row as usize]).chain(&new[common..]).cloned().collect();
+        Some(Edit { common, rows: rows.into(), before: before.into(), after }.into_change())
+    }
+
+    #[inline]
+    fn replace(&mut self, row: usize, value: &S) -> S {
+        let old = std::mem::replace(&mut self.values[row], value.clone());
+        self.heap = (self.heap + self.values[row].heap_bytes()).saturating_sub(old.heap_bytes());
+        old
+    }
+
+    pub fn extend(&mut self, values: &[S]) {
+        let start = self.values.len();
+        self.make_room(values.len());
+        self.values.extend_from_slice(values);
+        self.heap += heap_of(&self.values[start..]);
+    }
+
+    /// Writes `values` from row `at` on, growing if need be, and clones only those that differ.
+    pub fn write(&mut self, at: usize, values: &[S]) {
+        let (over, beyond) = values.split_at(values.len().min(self.values.len() - at));
+        if let Some(plain) = S::plain() {
+            (plain.bytes_mut)(&mut self.values[at..at + over.len()]).copy_from_slice((plain.bytes)(over));
+        } else {
+            for (row, value) in (at..).zip(over) {
+                if !self.values[row].same(value) {
+                    self.replace(row, value);
+                }
+            }
+        }
+        self.extend(beyond);
+    }
+}
+
+impl<S: Stored> Column for Rows<S> {
+    fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.values.capacity() * size_of::<S>() + self.heap
+    }
+
+    fn empty(&self) -> Box<dyn Column> {
+        Box::new(Self::default())
+    }
+
+    fn truncate(&mut self, len: usize) {
+        if len < self.values.len() {
+            self.heap = self.heap.saturating_sub(heap_of(&self.values[len..]));
+            self.values.truncate(len);
+            if self.values.capacity() > 4 * len + 16 {
+                self.values.shrink_to(2 * len);
+            }
+        }
+    }
+
+    fn reserve(&mut self, additional: usize) {
+        self.values.reserve_exact(additional);
+    }
+
+    fn extend_from(&mut self, other: &dyn Column, rows: Range<usize>) {
+        self.extend(&other.rows::<S>()[rows]);
+    }
+
+    fn copy_from(&mut self, other: &dyn Column) {
+        self.truncate(other.len());
+        // A row that compares equal can still hold another entity's kept field.
+        if S::KEEPS {
+            self.truncate(0);
+        }
+        self.write(0, other.rows::<S>());
+    }
+
+    fn update_to_empty(&mut self, encoder: &mut Encoder) -> Option<Change> {
+        self.update(&[], &[], encoder)
+    }
+
+    fn apply(&mut self, change: &Change, patches: &Patches, direction: Direction) {
+        match change {
+            &Change::Plain { before, after, span } => {
+                let plain = S::plain().expect("only a plain column makes plain changes");
+                self.lengthen(&plain, before.max(after) as usize);
+                patches.apply(span, (plain.bytes_mut)(&mut self.values));
+                self.truncate(if direction == Direction::Back { before } else { after } as usize);
+            }
+            Change::Values { edit, .. } => {
+                let edit: &Edit<S> = edit.downcast_ref().expect("a change is applied to the column that made it");
+                let side = if direction == Direction::Back { &edit.before } else { &edit.after };
+                let (changed, tail) = side.split_at(edit.rows.len());
+                edit.rows.iter().zip(changed).for_each(|(&row, value)| drop(self.replace(row as usize, value)));
+                self.truncate(edit.common);
+                self.extend(tail);
+            }
+        }
+    }
+
+    fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool {
+        self.values[row].same(&other.rows::<S>()[other_row])
+    }
+
+    fn visit_entities(&self, row: usize, visit: &mut dyn FnMut(Entity)) {
+        self.values[row].visit_entities(visit);
+    }
+
+    fn map_entities(&mut self, map: &mut dyn FnMut(usize, Entity) -> Entity) {
+        for (row, value) in self.values.iter_mut().enumerate() {
+            value.map_entities(&mut |entity| map(row, entity));
+        }
+    }
+
+    fn digest(&self, row: usize, out: &mut Digest) {
+        self.values[row].digest(out);
+    }
+
+    fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool) -> u64 {
+        let rows = self.values.iter().zip(seeds);
+        if let Some(plain) = S::plain().filter(|_| raw) {
+            let hashes =
+                rows.map(|(value, seed)| xxh3_64_with_seed((plain.bytes)(std::slice::from_ref(value)), seed ^ salt));
+            return hashes.fold(0, u64::wrapping_add);
+        }
+        let mut out = Digest::default();
+        let hashes = rows.map(|(value, seed)| {
+            out.0.clear();
+            value.digest(&mut out);
+            xxh3_64_with_seed(&out.0, seed ^ salt)
+        });
+        hashes.fold(0, u64::wrapping_add)
+    }
+
+    fn differences(&self, row: usize, other: &dyn Column, other_row: usize) -> Vec<String> {
+        let (a, b) = (&self.values[row], &other.rows::<S>()[other_row]);
+        let mut out = Differences::default();
+        if !a.same(b) {
+            a.differences(b, &mut out);
+        }
+        out.found
+    }
+}

@@ -1,0 +1,101 @@
+use std::any::{Any, TypeId, type_name};
+use std::cell::{Ref, RefCell, RefMut};
+use std::fmt;
+
+use crate::Error;
+
+/// What a game lends to one call: its registered resources, and whatever its prefabs and hooks need.
+///
+/// It holds one borrow for each type. Nothing in it needs to be `Send`.
+///
+/// ```
+/// use hecs_rewind::Context;
+///
+/// struct Assets(&'static str);
+/// struct Score(u32);
+///
+/// let (assets, mut score) = (Assets("tiles.png"), Score(0));
+/// let context = Context::new().with(&assets).with_mut(&mut score);
+/// context.get_mut::<Score>()?.0 += 1;
+/// assert_eq!(context.get::<Assets>()?.0, "tiles.png");
+/// assert!(context.get_mut::<Assets>().is_err());
+/// # Ok::<(), hecs_rewind::Error>(())
+/// ```
+#[derive(Default)]
+pub struct Context<'a> {
+    loans: Vec<(TypeId, RefCell<Loan<'a>>)>,
+}
+
+enum Loan<'a> {
+    Shared(&'a dyn Any),
+    Mutable(&'a mut dyn Any),
+}
+
+impl<'a> Context<'a> {
+    /// A context that holds nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Lends a value for reading, in place of any other of its type.
+    #[must_use]
+    pub fn with<T: Any>(mut self, value: &'a T) -> Self {
+        self.loans.push((TypeId::of::<T>(), RefCell::new(Loan::Shared(value))));
+        self
+    }
+
+    /// Lends a value for reading and writing, in place of any other of its type.
+    #[must_use]
+    pub fn with_mut<T: Any>(mut self, value: &'a mut T) -> Self {
+        self.loans.push((TypeId::of::<T>(), RefCell::new(Loan::Mutable(value))));
+        self
+    }
+
+    /// Borrows the value of type `T`.
+    ///
+    /// # Errors
+    /// [`Error::MissingContext`] if there is none.
+    ///
+    /// # Panics
+    /// If a result of [`get_mut`](Self::get_mut) for the same type is still held.
+    pub fn get<T: Any>(&self) -> Result<Ref<'_, T>, Error> {
+        let loan = self.loan::<T>().map(RefCell::borrow);
+        let value = loan.and_then(|loan| {
+            let value = Ref::filter_map(loan, |loan| match loan {
+                Loan::Shared(value) => value.downcast_ref(),
+                Loan::Mutable(value) => value.downcast_ref(),
+            });
+            value.ok()
+        });
+        value.ok_or(Error::MissingContext { type_name: type_name::<T>(), mutable: false })
+    }
+
+    /// Borrows the value of type `T` mutably.
+    ///
+    /// # Errors
+    /// [`Error::MissingContext`] if there is none, or it was lent for reading only.
+    ///
+    /// # Panics
+    /// If another borrow of the same type is still held.
+    pub fn get_mut<T: Any>(&self) -> Result<RefMut<'_, T>, Error> {
+        let loan = self.loan::<T>().map(RefCell::borrow_mut);
+        let value = loan.and_then(|loan| {
+            let value = RefMut::filter_map(loan, |loan| match loan {
+                Loan::Shared(_) => None,
+                Loan::Mutable(value) => value.downcast_mut(),
+            });
+            value.ok()
+        });
+        value.ok_or(Error::MissingContext { type_name: type_name::<T>(), mutable: true })
+    }
+
+    fn loan<T: Any>(&self) -> Option<&RefCell<Loan<'a>>> {
+        self.loans.iter().rev().find(|(id, _)| *id == TypeId::of::<T>()).map(|(_, loan)| loan)
+    }
+}
+
+impl fmt::Debug for Context<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("loans", &self.loans.len()).finish()
+    }
+}

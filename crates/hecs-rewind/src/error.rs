@@ -1,0 +1,166 @@
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use hecs::Entity;
+use hecs_rewind_format::index::Role;
+use hecs_rewind_format::{Escaped, FormatError, Path};
+
+use crate::Frame;
+
+/// An error from a game's own prefab or conversion.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a call failed. The world and the timeline are as they were before it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The bytes are not a whole save.
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    /// The frame has left the ring, or belongs to a dropped future or to another history.
+    #[error("frame {frame} is not kept: {}", describe_kept(*.frame, .kept))]
+    #[non_exhaustive]
+    FrameNotKept {
+        /// The frame that was asked for.
+        frame: Frame,
+        /// The frames that are kept.
+        kept: RangeInclusive<Frame>,
+    },
+    /// The timeline holds no frame.
+    #[error("the timeline holds no frame; call `record` first")]
+    NothingRecorded,
+    /// A resource, prefab or hook needs something that the [`Context`](crate::Context) does not offer.
+    #[error("the context has no {}`{type_name}`; add it with `Context::{}`, and call the method that ends in `_with`",
+        if *.mutable { "mutable " } else { "" }, if *.mutable { "with_mut" } else { "with" })]
+    #[non_exhaustive]
+    MissingContext {
+        /// The Rust type.
+        type_name: &'static str,
+        /// Whether it was needed mutably.
+        mutable: bool,
+    },
+    /// The entity is not alive.
+    #[error("entity {0:?} does not exist")]
+    NoSuchEntity(Entity),
+    /// The new parent is the child itself or one of its descendants.
+    #[error("{parent:?} cannot be the parent of {child:?}, which is above it or itself; detach it first")]
+    #[non_exhaustive]
+    Cycle {
+        /// The entity that was to be moved.
+        child: Entity,
+        /// The parent that it was to get.
+        parent: Entity,
+    },
+    /// The name is not registered.
+    #[error("{subject} is not registered")]
+    #[non_exhaustive]
+    NotRegistered {
+        /// What was asked for.
+        subject: Subject,
+    },
+    /// The call used another Rust type than the name stands for.
+    #[error("{subject} cannot be used as `{given}`: {reason}")]
+    #[non_exhaustive]
+    WrongType {
+        /// The prefab or column.
+        subject: Subject,
+        /// The type that the call used.
+        given: &'static str,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A prefab returned an error.
+    #[error("{subject} failed: {cause}")]
+    #[non_exhaustive]
+    Prefab {
+        /// The prefab.
+        subject: Subject,
+        /// Its error.
+        cause: BoxError,
+    },
+    /// A value could not be saved.
+    #[error("{subject} could not be saved: {cause}")]
+    #[non_exhaustive]
+    Encode {
+        /// The value.
+        subject: Subject,
+        /// The error of its serde code or conversion.
+        cause: BoxError,
+    },
+    /// A saved value does not fit today's type.
+    #[error("{subject} could not be loaded: {cause}")]
+    #[non_exhaustive]
+    Decode {
+        /// The value.
+        subject: Subject,
+        /// The error of its serde code or conversion.
+        cause: BoxError,
+    },
+}
+
+fn describe_kept(frame: Frame, kept: &RangeInclusive<Frame>) -> String {
+    let range = format!("the timeline holds frames {} to {}", kept.start(), kept.end());
+    if (kept.start().number()..=kept.end().number()).contains(&frame.number()) {
+        format!("it belongs to a dropped future or another history; {range}")
+    } else {
+        range
+    }
+}
+
+/// The component, resource or prefab that an error or a report is about.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Subject {
+    /// `component`, `resource` or `prefab`.
+    pub kind: &'static str,
+    /// The registered name.
+    pub name: String,
+    /// The object concerned, if there is one.
+    pub path: Option<Path>,
+}
+
+impl Subject {
+    pub(crate) fn new(role: Role, name: &str, path: Option<Path>) -> Self {
+        Self { kind: role.word(), name: name.to_owned(), path }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} `{}`", self.kind, Escaped(&self.name))?;
+        self.path.iter().try_for_each(|path| write!(f, " of {path}"))
+    }
+}
+
+/// Why a [`Registry`](crate::Registry) could not be built.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RegistryError {
+    /// Two components, two resources or two prefabs have one name.
+    #[error("{subject} is registered twice; give each its own name")]
+    #[non_exhaustive]
+    RepeatedName {
+        /// The second of them.
+        subject: Subject,
+    },
+    /// One type is registered twice.
+    #[error("type `{type_name}` is registered as `{first}` and again as `{second}`; register it once")]
+    #[non_exhaustive]
+    RepeatedType {
+        /// The Rust type.
+        type_name: &'static str,
+        /// The name that it was given first.
+        first: String,
+        /// The name that it was given next.
+        second: String,
+    },
+    /// A type that must be a registered component is not.
+    #[error("type `{type_name}` is used for {purpose} but is not registered; register it with `component`")]
+    #[non_exhaustive]
+    NotRegistered {
+        /// The Rust type.
+        type_name: &'static str,
+        /// What it is used for.
+        purpose: &'static str,
+    },
+}

@@ -1,0 +1,46 @@
+use hecs_rewind_format::{Label, Path};
+use rpds::RedBlackTreeMapSync;
+
+use crate::rewind::Digest;
+
+/// The number that the next child of each name will get.
+///
+/// The map is persistent: recording a parent that has had 100,000 names of children copies only the path to the
+/// counter that changed.
+#[derive(Clone, Default)]
+pub(crate) struct Counters(RedBlackTreeMapSync<Label, u32>);
+
+impl Counters {
+    /// The path of the next child with this label.
+    pub fn take(&mut self, parent: Option<&Path>, label: Label) -> Path {
+        // Siblings share the first one's text.
+        let (label, number) =
+            self.0.get_key_value(&label).map_or((label.clone(), 0), |(known, next)| (known.clone(), *next));
+        self.0.insert_mut(label.clone(), number.wrapping_add(1));
+        Path::from_parts(parent, label, number)
+    }
+
+    /// Makes sure that no later child with this label gets a number below `next`.
+    pub fn raise(&mut self, label: &Label, next: u32) {
+        if self.0.get(label).is_none_or(|known| *known < next) {
+            self.0.insert_mut(label.clone(), next);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Label, u32)> {
+        // rpds allocates to iterate, and most objects have no children.
+        (!self.0.is_empty()).then(|| self.0.iter()).into_iter().flatten().map(|(label, next)| (label, *next))
+    }
+
+    #[inline]
+    pub fn same(&self, other: &Self) -> bool {
+        self.0.is_empty() && other.0.is_empty() || self.0.ptr_eq(&other.0)
+    }
+
+    pub fn digest(&self, out: &mut Digest) {
+        for (label, next) in self.iter() {
+            out.text(&label.text);
+            out.number(u64::from(next) << 1 | u64::from(label.generated));
+        }
+    }
+}

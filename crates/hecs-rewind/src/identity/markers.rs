@@ -1,0 +1,26 @@
+use serde::{Deserialize, Serialize};
+
+use crate::Rewind;
+
+/// Takes an entity out of time: a camera, a menu, a puzzle piece that ignores the rewind.
+///
+/// A seek neither changes nor removes it, and it is not saved unless it is also [`AlwaysSaved`]. The marker can be
+/// inserted and removed during play.
+///
+/// ```
+/// use hecs_rewind::{Capacity, Registry, Timeless, Timeline};
+///
+/// let mut world = hecs::World::new();
+/// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+/// let start = timeline.record(&mut world);
+/// let camera = world.spawn((Timeless,));
+/// timeline.seek(&mut world, start)?;
+/// assert!(world.contains(camera));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
+pub struct Timeless;
+
+/// Has an entity saved and loaded like any other, even while it is [`Timeless`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
+pub struct AlwaysSaved;

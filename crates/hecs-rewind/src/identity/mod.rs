@@ -1,0 +1,149 @@
+//! The components that give entities names, parents and paths.
+
+mod counters;
+mod hierarchy;
+mod index;
+mod markers;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hecs::{Entity, World};
+use hecs_rewind_format::Path;
+
+pub(crate) use counters::Counters;
+pub use hierarchy::{Name, Parent};
+pub(crate) use hierarchy::{Names, Parents};
+pub(crate) use index::IndexCache;
+pub use markers::{AlwaysSaved, Timeless};
+
+use crate::column::Column;
+use crate::rewind::{Differences, Digest, Rewind};
+use crate::{__saved_as_itself, frame};
+
+/// Who an entity is, whatever its handle.
+#[derive(Clone)]
+pub(crate) struct Identity {
+    pub path: Path,
+    pub placement: Placement,
+    pub origin: Option<Arc<Instance>>,
+    /// Numbers for the children that are born under this entity.
+    pub counters: Counters,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Placement {
+    Spawned,
+    /// Built by this world's level, at this position in its baseline.
+    Placed(u32),
+    /// Placed by a level that this world knows only from a save.
+    Inherited,
+}
+
+/// One use of a prefab, shared by all the objects that it made.
+pub(crate) struct Instance {
+    /// The position in the registry.
+    pub prefab: usize,
+    /// The path of the top object.
+    pub path: Path,
+    /// One row.
+    pub parameters: Box<dyn Column>,
+}
+
+impl Identity {
+    pub fn new(path: Path, origin: Option<Arc<Instance>>) -> Self {
+        Self { path, placement: Placement::Spawned, origin, counters: Counters::default() }
+    }
+}
+
+pub(crate) fn same_arc<T: ?Sized>(a: &Option<Arc<T>>, b: &Option<Arc<T>>) -> bool {
+    a.as_ref().map(|a| Arc::as_ptr(a).addr()) == b.as_ref().map(|b| Arc::as_ptr(b).addr())
+}
+
+impl Rewind for Identity {
+    __saved_as_itself!();
+
+    #[inline]
+    fn same(&self, other: &Self) -> bool {
+        self.path == other.path
+            && self.placement == other.placement
+            && same_arc(&self.origin, &other.origin)
+            && self.counters.same(&other.counters)
+    }
+
+    fn visit_entities(&self, visit: &mut dyn FnMut(Entity)) {
+        self.origin.iter().for_each(|instance| instance.parameters.visit_entities(0, visit));
+    }
+
+    fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity) {
+        let mut changes = false;
+        self.visit_entities(&mut |entity| changes |= map(entity) != entity);
+        if let Some(instance) = self.origin.as_mut().filter(|_| changes) {
+            let mut parameters = instance.parameters.duplicate();
+            parameters.map_entities(&mut |_, entity| map(entity));
+            *instance = Arc::new(Instance { prefab: instance.prefab, path: instance.path.clone(), parameters });
+        }
+    }
+
+    fn digest(&self, out: &mut Digest) {
+        out.bytes(&self.path.key().to_bytes());
+        self.counters.digest(out);
+    }
+
+    fn differences(&self, other: &Self, out: &mut Differences) {
+        if self.path != other.path {
+            out.within("path", Differences::here);
+        }
+        out.within("counters", |out| out.compare(&self.counters, &other.counters, Counters::digest));
+    }
+}
+
+/// The state of a scene that belongs to no object. It lives on an entity of its own, so that it rewinds, and goes
+/// when the world is cleared.
+#[derive(Clone)]
+pub(crate) struct Root {
+    /// Differs between any two scenes.
+    pub token: u64,
+    /// Numbers for the objects that are born with no parent.
+    pub counters: Counters,
+    /// The scene module's record of the level.
+    pub level: Option<Arc<dyn Any + Send + Sync>>,
+    /// The paths behind handles that a load could not resolve.
+    pub remembered: Option<Arc<BTreeMap<Entity, Path>>>,
+    pub index: IndexCache,
+}
+
+impl Root {
+    pub fn new() -> Self {
+        let (counters, level, remembered, index) = Default::default();
+        Self { token: frame::unique(), counters, level, remembered, index }
+    }
+
+    pub fn find(world: &World) -> Option<Entity> {
+        world.query::<Entity>().with::<&Self>().iter().next()
+    }
+
+    pub fn of(world: &World) -> Option<hecs::Ref<'_, Self>> {
+        world.get::<&Self>(Self::find(world)?).ok()
+    }
+}
+
+impl Rewind for Root {
+    __saved_as_itself!();
+
+    fn same(&self, other: &Self) -> bool {
+        self.token == other.token
+            && self.counters.same(&other.counters)
+            && same_arc(&self.level, &other.level)
+            && same_arc(&self.remembered, &other.remembered)
+    }
+
+    fn restore(&mut self, from: &Self) {
+        *self = Self { index: std::mem::take(&mut self.index), ..from.clone() };
+    }
+
+    fn digest(&self, out: &mut Digest) {
+        self.counters.digest(out);
+    }
+}

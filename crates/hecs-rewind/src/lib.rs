@@ -1,0 +1,74 @@
+//! Time rewind, rollback and save games for [`hecs`].
+//!
+//! Register components in a [`Registry`], record each frame into a [`Timeline`], and seek to any frame that it keeps.
+//! A [`Save`] is a copy of one frame; its bytes open as an [`Archive`], which loads through the same code as a seek.
+//! A [`Scene`] gives objects the paths by which a load finds them again.
+//!
+//! ```
+//! use hecs_rewind::{Archive, Capacity, Registry, Rewind, Timeline};
+//! use serde::{Deserialize, Serialize};
+//!
+//! #[derive(Clone, Serialize, Deserialize, Rewind)]
+//! struct Health(u32);
+//!
+//! let registry = Registry::builder().component::<Health>("health").build()?;
+//! let mut timeline = Timeline::new(&registry, Capacity::frames(600));
+//! let mut world = hecs::World::new();
+//! let hero = world.spawn((Health(100),));
+//!
+//! let frame = timeline.record(&mut world);
+//! world.get::<&mut Health>(hero)?.0 = 0;
+//! timeline.seek(&mut world, frame)?;
+//! assert_eq!(world.get::<&Health>(hero)?.0, 100);
+//!
+//! let bytes = timeline.save()?.to_bytes()?;
+//! world.clear();
+//! timeline.load(&mut world, &Archive::open(&bytes)?)?;
+//! assert_eq!(world.get::<&Health>(hero)?.0, 100);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+// The derive names this crate, and is used within it.
+extern crate self as hecs_rewind;
+
+mod column;
+mod context;
+mod error;
+mod frame;
+mod identity;
+mod registry;
+#[expect(missing_docs, reason = "its public items besides the traits serve only the derive")]
+mod rewind;
+mod save;
+mod scene;
+mod snapshot;
+mod timeline;
+
+pub use context::Context;
+pub use error::{BoxError, Error, RegistryError, Subject};
+pub use frame::Frame;
+pub use hecs;
+pub use hecs_rewind_derive::Rewind;
+pub use hecs_rewind_format::{FormatError, ParsePathError, Path};
+pub use identity::{AlwaysSaved, Name, Parent, Timeless};
+pub use registry::{Capture, Node, Registry, RegistryBuilder, Rule, Undeclared};
+pub use rewind::{Rewind, Savable};
+pub use save::{Archive, Entry, Object, Report, Save, Unresolved};
+pub use scene::Scene;
+pub use snapshot::restore::Lost;
+pub use timeline::{Capacity, Changes, End, Timeline};
+
+/// For the derive's output only.
+#[doc(hidden)]
+pub mod __private {
+    pub use bytemuck::Pod;
+    pub use hecs::Entity;
+    pub use serde;
+
+    pub use crate::__saved_as_itself as saved_as_itself;
+    pub use crate::rewind::{
+        ByAddress, ByBits, BySerde, Differences, Digest, Plain, Probe, Unsupported, Via, field, tiers,
+    };
+}

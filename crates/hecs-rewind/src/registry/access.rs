@@ -1,0 +1,134 @@
+//! Reaches a registered type where it lives, in the world or in the context, without naming it.
+
+use std::ops::Range;
+use std::slice;
+
+use hecs::{Archetype, ColumnBatchBuilder, Component, Entity, EntityBuilder, EntityRef};
+use hecs_rewind_delta::Encoder;
+
+use super::bridge::Bridge;
+use crate::column::{Change, Column};
+use crate::{Context, Error};
+
+pub(crate) struct Typed<T>(pub Box<dyn Bridge<T>>);
+
+/// Each method that takes an archetype or a batch requires it to have the component.
+pub(crate) trait InWorld: Send + Sync {
+    fn empty(&self) -> Box<dyn Column>;
+    fn update(
+        &self,
+        archetype: &Archetype,
+        column: &mut dyn Column,
+        renewed: &[u32],
+        encoder: &mut Encoder,
+    ) -> Option<Change>;
+    fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize);
+    fn overwrite(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool;
+    fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize);
+    fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]);
+    fn can_copy(&self) -> bool;
+    fn copy(&self, archetype: &Archetype, batch: &ColumnBatchBuilder);
+    /// One row, if the entity has the component.
+    fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>>;
+    fn map_entities(&self, archetype: &Archetype, map: &mut dyn FnMut(Entity) -> Entity);
+}
+
+const PRESENT: &str = "the layout lists this component";
+
+impl<T: Component> InWorld for Typed<T> {
+    fn empty(&self) -> Box<dyn Column> {
+        self.0.empty()
+    }
+
+    fn update(
+        &self,
+        archetype: &Archetype,
+        column: &mut dyn Column,
+        renewed: &[u32],
+        encoder: &mut Encoder,
+    ) -> Option<Change> {
+        if size_of::<T>() == 0 && column.len() == archetype.len() as usize {
+            return None;
+        }
+        self.0.update(&archetype.get::<&T>().expect(PRESENT), column, renewed, encoder)
+    }
+
+    fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize) {
+        self.0.write(&archetype.get::<&T>().expect(PRESENT), column, at);
+    }
+
+    fn overwrite(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool {
+        size_of::<T>() != 0 && self.0.overwrite(&mut archetype.get::<&mut T>().expect(PRESENT)[rows], column, first)
+    }
+
+    fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize) {
+        builder.add(self.0.create(column, row));
+    }
+
+    fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]) {
+        self.0.fill(column, rows, &mut batch.writer().expect(PRESENT));
+    }
+
+    fn can_copy(&self) -> bool {
+        self.0.copier().is_some()
+    }
+
+    fn copy(&self, archetype: &Archetype, batch: &ColumnBatchBuilder) {
+        let copy = self.0.copier().expect("the caller asked `can_copy`");
+        copy(&archetype.get::<&T>().expect(PRESENT), &mut batch.writer().expect(PRESENT));
+    }
+
+    fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>> {
+        let value = entity.get::<&T>()?;
+        let mut column = self.0.empty();
+        self.0.write(slice::from_ref(&value), &mut *column, 0);
+        Some(column)
+    }
+
+    fn map_entities(&self, archetype: &Archetype, map: &mut dyn FnMut(Entity) -> Entity) {
+        self.0.map_entities(&mut archetype.get::<&mut T>().expect(PRESENT), map);
+    }
+}
+
+/// A resource is a column of one row.
+pub(crate) trait InContext: Send + Sync {
+    fn empty(&self) -> Box<dyn Column>;
+    /// Whether the context offers the resource. The other methods do nothing if it does not.
+    fn check(&self, context: &Context<'_>, mutable: bool) -> Result<(), Error>;
+    fn update(&self, context: &Context<'_>, column: &mut dyn Column, encoder: &mut Encoder) -> Option<Change>;
+    fn write(&self, context: &Context<'_>, column: &mut dyn Column);
+    fn overwrite(&self, context: &Context<'_>, column: &dyn Column);
+    fn map_entities(&self, context: &Context<'_>, map: &mut dyn FnMut(Entity) -> Entity);
+}
+
+impl<T: 'static> InContext for Typed<T> {
+    fn empty(&self) -> Box<dyn Column> {
+        self.0.empty()
+    }
+
+    fn check(&self, context: &Context<'_>, mutable: bool) -> Result<(), Error> {
+        if mutable { context.get_mut::<T>().map(drop) } else { context.get::<T>().map(drop) }
+    }
+
+    fn update(&self, context: &Context<'_>, column: &mut dyn Column, encoder: &mut Encoder) -> Option<Change> {
+        self.0.update(slice::from_ref(&*context.get().ok()?), column, &[], encoder)
+    }
+
+    fn write(&self, context: &Context<'_>, column: &mut dyn Column) {
+        if let Ok(value) = context.get() {
+            self.0.write(slice::from_ref(&*value), column, 0);
+        }
+    }
+
+    fn overwrite(&self, context: &Context<'_>, column: &dyn Column) {
+        if let Ok(mut value) = context.get_mut() {
+            self.0.overwrite(slice::from_mut(&mut *value), column, 0);
+        }
+    }
+
+    fn map_entities(&self, context: &Context<'_>, map: &mut dyn FnMut(Entity) -> Entity) {
+        if let Ok(mut value) = context.get_mut() {
+            self.0.map_entities(slice::from_mut(&mut *value), map);
+        }
+    }
+}

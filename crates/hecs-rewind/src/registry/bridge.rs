@@ -1,0 +1,152 @@
+//! Moves values between a game's type and the type that is recorded for it.
+
+use std::marker::PhantomData;
+
+use hecs::{BatchWriter, Entity};
+use hecs_rewind_delta::Encoder;
+
+use crate::column::{Change, Column, Rows, Stored};
+
+type Copier<T> = fn(&[T], &mut BatchWriter<'_, T>);
+
+pub(crate) trait Bridge<T>: Send + Sync {
+    fn empty(&self) -> Box<dyn Column>;
+    fn update(&self, live: &[T], column: &mut dyn Column, renewed: &[u32], encoder: &mut Encoder) -> Option<Change>;
+    fn write(&self, live: &[T], column: &mut dyn Column, at: usize);
+    /// Gives `live` the values from row `first` on. Returns false if none of them differed.
+    fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool;
+    fn create(&self, column: &dyn Column, row: usize) -> T;
+    fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
+        rows.iter().for_each(|&row| _ = out.push(self.create(column, row as usize)));
+    }
+    /// How to copy live values whole, if they can be.
+    fn copier(&self) -> Option<Copier<T>> {
+        None
+    }
+    fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity);
+}
+
+/// For a type that is recorded as itself.
+pub(crate) struct Native<T>(pub PhantomData<fn() -> T>);
+
+impl<T: Stored> Bridge<T> for Native<T> {
+    fn empty(&self) -> Box<dyn Column> {
+        Rows::<T>::boxed(Vec::new())
+    }
+
+    fn update(&self, live: &[T], column: &mut dyn Column, renewed: &[u32], encoder: &mut Encoder) -> Option<Change> {
+        column.rows_mut().update(live, renewed, encoder)
+    }
+
+    fn write(&self, live: &[T], column: &mut dyn Column, at: usize) {
+        column.rows_mut().write(at, live);
+    }
+
+    fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool {
+        let stored = &column.rows::<T>()[first..first + live.len()];
+        if let Some(plain) = T::plain() {
+            (plain.bytes_mut)(live).copy_from_slice((plain.bytes)(stored));
+            return true;
+        }
+        let differing = live.iter_mut().zip(stored).filter(|(live, stored)| !T::same(live, stored));
+        differing.map(|(live, stored)| live.restore(stored)).count() > 0
+    }
+
+    fn create(&self, column: &dyn Column, row: usize) -> T {
+        column.rows::<T>()[row].clone()
+    }
+
+    fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
+        let stored = column.rows::<T>();
+        rows.iter().for_each(|&row| _ = out.push(stored[row as usize].clone()));
+    }
+
+    fn copier(&self) -> Option<Copier<T>> {
+        Some(|live, out| live.iter().for_each(|value| _ = out.push(value.clone())))
+    }
+
+    fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {
+        live.iter_mut().for_each(|value| value.map_entities(map));
+    }
+}
+
+/// Stands in for a foreign type that cannot be recorded as it is: one that is not `Clone`, or hides its references.
+///
+/// Implement it for a type of your own that derives [`Rewind`](crate::Rewind) and holds the state in the open. Its
+/// references are then found and mapped like any others. Register it with [`Rule::foreign`](crate::Rule::foreign).
+///
+/// ```
+/// use hecs::Entity;
+/// use hecs_rewind::{Capture, Registry, Rewind, Rule};
+/// use serde::{Deserialize, Serialize};
+///
+/// struct Joint { user_data: u64 } // from another crate
+///
+/// #[derive(Clone, Serialize, Deserialize, Rewind)]
+/// struct JointState { anchor: Option<Entity> }
+///
+/// impl Capture<Joint> for JointState {
+///     fn capture(joint: &Joint) -> Self {
+///         Self { anchor: Entity::from_bits(joint.user_data) }
+///     }
+///
+///     fn create(&self) -> Joint {
+///         Joint { user_data: self.anchor.map_or(0, |anchor| anchor.to_bits().get()) }
+///     }
+/// }
+///
+/// let registry = Registry::builder().component_with("joint", Rule::foreign::<JointState>()).build();
+/// assert!(registry.is_ok());
+/// ```
+pub trait Capture<T> {
+    /// Reads the state out of a live value. It is called for every value in every frame.
+    fn capture(value: &T) -> Self;
+
+    /// Makes a live value that has this state.
+    fn create(&self) -> T;
+
+    /// Gives a live value this state. Write it if the value holds more than its state.
+    fn restore(&self, value: &mut T) {
+        *value = self.create();
+    }
+}
+
+pub(crate) struct Foreign<S>(pub PhantomData<fn() -> S>);
+
+impl<T, S: Stored + Capture<T>> Bridge<T> for Foreign<S> {
+    fn empty(&self) -> Box<dyn Column> {
+        Rows::<S>::boxed(Vec::new())
+    }
+
+    fn update(&self, live: &[T], column: &mut dyn Column, renewed: &[u32], encoder: &mut Encoder) -> Option<Change> {
+        column.rows_mut().update(&live.iter().map(S::capture).collect::<Vec<S>>(), renewed, encoder)
+    }
+
+    fn write(&self, live: &[T], column: &mut dyn Column, at: usize) {
+        column.rows_mut().write(at, &live.iter().map(S::capture).collect::<Vec<S>>());
+    }
+
+    fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool {
+        let pairs = live.iter_mut().zip(&column.rows::<S>()[first..]);
+        let differing = pairs.filter(|(live, stored)| !S::capture(live).same(stored));
+        differing.map(|(live, stored)| Capture::restore(stored, live)).count() > 0
+    }
+
+    fn create(&self, column: &dyn Column, row: usize) -> T {
+        column.rows::<S>()[row].create()
+    }
+
+    fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {
+        for value in live {
+            let (mut state, mut changed) = (S::capture(value), false);
+            state.map_entities(&mut |old| {
+                let new = map(old);
+                changed |= new != old;
+                new
+            });
+            if changed {
+                Capture::restore(&state, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,213 @@
+use std::any::{TypeId, type_name};
+use std::fmt;
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+use hecs::{Component, DynamicBundle, Entity, TypeInfo, World};
+use hecs_rewind_format::index::Role;
+
+use super::access::Typed;
+use super::codec::Direct;
+use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
+use crate::column::Rows;
+use crate::identity::{Identity, Names, Parents, Root};
+use crate::{AlwaysSaved, BoxError, Context, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless};
+
+/// Collects what a [`Registry`] holds. The order of the calls does not matter.
+#[must_use]
+pub struct RegistryBuilder {
+    contents: Contents,
+    ignored: Vec<Declared>,
+    waived: Vec<TypeInfo>,
+}
+
+fn declare<T: Component>(name: &str) -> Declared {
+    let remove: fn(&mut World, Entity) = |world, entity| _ = world.remove_one::<T>(entity);
+    Declared { name: name.to_owned(), info: TypeInfo::of::<T>(), remove: Some(remove) }
+}
+
+fn type_of<T: 'static>() -> (TypeId, &'static str) {
+    (TypeId::of::<T>(), type_name::<T>())
+}
+
+impl RegistryBuilder {
+    pub(super) fn new() -> Self {
+        let builder = Self { contents: Contents::default(), ignored: Vec::new(), waived: Vec::new() }
+            .component_with("rewind:identity", Rule::<Identity>::unsaved())
+            .component_with("rewind:scene", Rule::<Root>::unsaved())
+            .component::<Parent>("rewind:parent")
+            .component::<Name>("rewind:name")
+            .component::<AlwaysSaved>("rewind:always-saved")
+            .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind());
+        debug_assert_eq!(builder.contents.components.len(), FIRST_OF_GAME);
+        builder
+    }
+
+    /// Registers a component for rewind, saves and checksums. Saves know it by `name`, never by its Rust type.
+    pub fn component<T: Component + Rewind<Saved: Savable>>(self, name: &str) -> Self {
+        self.component_with(name, Rule::<T>::new())
+    }
+
+    /// Registers a component that is foreign, unsaved or otherwise special.
+    pub fn component_with<T: Component>(mut self, name: &str, rule: Rule<T>) -> Self {
+        let (access, storage) = (Box::new(Typed(rule.bridge)), rule.storage);
+        self.contents.components.push(Registered { name: name.to_owned(), live: type_of::<T>(), access, storage });
+        self.contents.declared.push(declare::<T>(name));
+        self
+    }
+
+    /// Registers state outside the world, such as a random generator or a score, to rewind and save in step with it.
+    ///
+    /// The game lends it through the [`Context`] of each call that ends in `_with`: for reading to record, and mutably
+    /// to seek and load.
+    pub fn resource<T: Component + Rewind<Saved: Savable>>(self, name: &str) -> Self {
+        self.resource_with(name, Rule::<T>::new())
+    }
+
+    /// Registers a resource that is foreign, unsaved or otherwise special.
+    pub fn resource_with<T: 'static>(mut self, name: &str, rule: Rule<T>) -> Self {
+        let (access, storage) = (Box::new(Typed(rule.bridge)), rule.storage);
+        self.contents.resources.push(Registered { name: name.to_owned(), live: type_of::<T>(), access, storage });
+        self
+    }
+
+    /// Declares that a component is left out on purpose, as a sprite or a sound is.
+    ///
+    /// It is then absent from [`Registry::undeclared`], and is named in the report when an entity has lost it.
+    pub fn ignore<T: Component>(mut self) -> Self {
+        self.ignored.push(declare::<T>(type_name::<T>()));
+        self
+    }
+
+    /// Ignores types that the game cannot name. `show` puts them on entities of a scratch world.
+    ///
+    /// ```
+    /// # use hecs_rewind::Registry;
+    /// let registry = Registry::builder().component::<u32>("count").waive(|world| {
+    ///     world.spawn((0_u32,));
+    ///     hecs::ChangeTracker::<u32>::new().track(world);
+    /// });
+    /// assert!(registry.build().is_ok());
+    /// ```
+    pub fn waive(mut self, show: impl FnOnce(&mut World)) -> Self {
+        let mut world = World::new();
+        show(&mut world);
+        let entities: Vec<Entity> = world.iter().map(|entity| entity.entity()).collect();
+        for entity in entities {
+            self.waived.extend(world.take(entity).iter().flat_map(DynamicBundle::type_info));
+        }
+        self
+    }
+
+    /// Registers a way to build objects from parameters. See [`Node`].
+    ///
+    /// Each object remembers its prefab and parameters. When a seek or a load must bring it back, `build` runs again
+    /// and supplies the components that were not recorded or saved. So it should depend on nothing but its arguments.
+    pub fn prefab<P: Component + Rewind<Saved: Savable>>(
+        mut self,
+        name: &str,
+        build: impl Fn(&P, &Context<'_>) -> Result<Node, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.contents.prefabs.push(Prefab {
+            name: name.to_owned(),
+            parameters: type_of::<P>(),
+            empty: Rows::<P>::boxed(Vec::new()),
+            codec: Box::new(Direct::<P>::new()),
+            build: Box::new(move |parameters, context| build(&parameters.rows::<P>()[0], context)),
+        });
+        self
+    }
+
+    /// Takes names from the game's own component, which must be registered, in place of [`Name`].
+    pub fn names<N: Component>(mut self, read: fn(&N) -> &str, make: fn(&str) -> N) -> Self {
+        self.contents.names = Names::new(move |name| read(name).into(), move |name| make(name));
+        self
+    }
+
+    /// Takes parents from the game's own component, which must be registered, in place of [`Parent`].
+    pub fn parents<P: Component>(mut self, read: fn(&P) -> Option<Entity>, make: fn(Entity) -> P) -> Self {
+        self.contents.parents = Parents::new(read, make);
+        self
+    }
+
+    /// Adds a hook that sees each entity that a seek or load is about to remove. Nothing has changed yet.
+    pub fn before_remove(mut self, hook: impl Fn(&World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
+        self.contents.hooks.before_remove.push(Box::new(hook));
+        self
+    }
+
+    /// Adds a hook for each entity that a seek or load has brought back.
+    ///
+    /// By then every value, reference and resource is final. The hook may insert components and spawn entities.
+    pub fn after_revive(mut self, hook: impl Fn(&mut World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
+        self.contents.hooks.after_revive.push(Box::new(hook));
+        self
+    }
+
+    /// Adds a hook that runs once at the end of each seek and load, to rebuild derived data such as a spatial index.
+    pub fn after_restore(mut self, hook: impl Fn(&mut World, &Context<'_>) + Send + Sync + 'static) -> Self {
+        self.contents.hooks.after_restore.push(Box::new(hook));
+        self
+    }
+
+    /// Checks the registrations against each other.
+    ///
+    /// # Errors
+    /// [`RegistryError::RepeatedName`] and [`RegistryError::RepeatedType`] if something is registered twice, and
+    /// [`RegistryError::NotRegistered`] if the game's name or parent component is not registered.
+    pub fn build(self) -> Result<Registry, RegistryError> {
+        let mut contents = self.contents;
+        unique_names(Role::Component, contents.components.iter().map(|component| &component.name))?;
+        unique_names(Role::Resource, contents.resources.iter().map(|resource| &resource.name))?;
+        unique_names(Role::Prefab, contents.prefabs.iter().map(|prefab| &prefab.name))?;
+        let mut ignored = self.ignored;
+        let mut seen = AHashSet::new();
+        ignored.retain(|declared| seen.insert(declared.info.id()));
+        let components =
+            contents.components.iter().map(|component| (component.live.0, component.live.1, &*component.name));
+        unique_types(components.chain(ignored.iter().map(|declared| (declared.info.id(), "", "ignored"))))?;
+        unique_types(contents.resources.iter().map(|resource| (resource.live.0, resource.live.1, &*resource.name)))?;
+        for ((id, type_name), purpose) in [(contents.names.component, "names"), (contents.parents.component, "parents")]
+        {
+            if !contents.components.iter().any(|component| component.live.0 == id) {
+                return Err(RegistryError::NotRegistered { type_name, purpose });
+            }
+        }
+
+        contents.declared.extend(ignored);
+        contents.by_type =
+            contents.declared.iter().enumerate().map(|(at, declared)| (declared.info.id(), at)).collect();
+        let named = contents.declared.len();
+        for info in self.waived {
+            let at = contents.declared.len();
+            if *contents.by_type.entry(info.id()).or_insert(at) == at {
+                contents.declared.push(Declared { name: format!("waived type {}", at - named), info, remove: None });
+            }
+        }
+        contents.prefab_by_name =
+            contents.prefabs.iter().enumerate().map(|(at, prefab)| (prefab.name.clone(), at)).collect();
+        Ok(Registry(Arc::new(contents)))
+    }
+}
+
+fn unique_names<'a>(role: Role, mut names: impl Iterator<Item = &'a String>) -> Result<(), RegistryError> {
+    let mut seen = AHashSet::new();
+    let repeated = names.find(|name| !seen.insert(*name));
+    repeated.map_or(Ok(()), |name| Err(RegistryError::RepeatedName { subject: Subject::new(role, name, None) }))
+}
+
+fn unique_types<'a>(types: impl Iterator<Item = (TypeId, &'static str, &'a str)>) -> Result<(), RegistryError> {
+    let mut seen = AHashMap::new();
+    for (id, type_name, second) in types {
+        if let Some((type_name, first)) = seen.insert(id, (type_name, second)) {
+            return Err(RegistryError::RepeatedType { type_name, first: first.to_owned(), second: second.to_owned() });
+        }
+    }
+    Ok(())
+}
+
+impl fmt::Debug for RegistryBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RegistryBuilder").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,206 @@
+//! Turns a column into the bytes of a save, and back.
+
+use std::marker::PhantomData;
+
+use hecs::Entity;
+use hecs_rewind_format::index::Encoding;
+use hecs_rewind_format::values;
+use serde::Serialize;
+
+use crate::column::{Column, Rows, Stored, bits};
+use crate::{BoxError, Context, Savable};
+
+/// An error, and the row at which it arose.
+pub(crate) type RowError = (Option<usize>, BoxError);
+
+pub(crate) trait Codec: Send + Sync {
+    /// The values to encode, if they are not the recorded ones. This runs on the game's thread.
+    fn convert(&self, _column: &dyn Column, _context: &Context<'_>) -> Result<Option<Box<dyn Column>>, RowError> {
+        Ok(None)
+    }
+
+    /// `number` gives the stored number of a reference.
+    fn encode(
+        &self,
+        column: &dyn Column,
+        out: &mut Vec<u8>,
+        number: &mut dyn FnMut(Entity) -> u32,
+    ) -> Result<Encoding, RowError>;
+
+    /// The rows that `load` wants and that could be built, in order.
+    fn decode(
+        &self,
+        saved: hecs_rewind_format::Column<'_>,
+        load: &mut dyn Loading,
+        context: &Context<'_>,
+    ) -> Result<Box<dyn Column>, RowError>;
+
+    /// Whether a value's bytes are its saved form.
+    fn is_raw(&self) -> bool {
+        false
+    }
+}
+
+/// What a load tells a codec about the rows of one column.
+pub(crate) trait Loading {
+    /// Ascending.
+    fn wanted(&self) -> Vec<u32>;
+    /// One row to take kept fields from.
+    fn base(&mut self, row: usize) -> Option<Box<dyn Column>>;
+    /// The live handle for a saved one.
+    fn link(&mut self, row: usize, saved: Entity) -> Entity;
+    /// A kept field had no value, so the row is left out.
+    fn lose(&mut self, row: usize);
+}
+
+/// Saves a type through its own serde impls.
+pub(crate) struct Direct<S> {
+    raw: Option<Encoding>,
+    marker: PhantomData<fn() -> S>,
+}
+
+struct AsSaved<S>(S);
+
+impl<S: Stored<Saved: Savable>> Serialize for AsSaved<S> {
+    fn serialize<To: serde::Serializer>(&self, serializer: To) -> Result<To::Ok, To::Error> {
+        self.0.with_saved(|saved| saved.serialize(serializer))
+    }
+}
+
+impl<S: Stored<Saved: Savable>> Direct<S> {
+    pub fn new() -> Self {
+        let raw = S::plain().and_then(|plain| values::raw_encoding(|bytes| AsSaved(plain.read(bytes, 1).remove(0))));
+        Self { raw, marker: PhantomData }
+    }
+
+    fn read(&self, saved: hecs_rewind_format::Column<'_>, load: &mut dyn Loading) -> Result<Vec<S>, RowError> {
+        let wanted = load.wanted();
+        let bytes = self.raw.as_ref().and_then(|raw| saved.raw_bytes(raw, size_of::<S>(), 1));
+        if let Some((bytes, plain)) = bytes.zip(S::plain()) {
+            let all = plain.read(bytes, saved.rows());
+            return Ok(if wanted.len() == all.len() {
+                all
+            } else {
+                wanted.iter().map(|&row| all[row as usize].clone()).collect()
+            });
+        }
+        let mut values = Vec::with_capacity(wanted.len());
+        let mut decoder = saved.decoder();
+        let mut next = 0;
+        for row in wanted.into_iter().map(|row| row as usize) {
+            (next..row).try_for_each(|row| decoder.skip().map_err(|error| (Some(row), error.into())))?;
+            next = row + 1;
+            let form = decoder.row::<S::Saved>().map_err(|error| (Some(row), error.into()))?;
+            let base = if S::KEEPS { load.base(row) } else { None };
+            match S::from_saved(form, base.as_ref().map(|base| &base.rows::<S>()[0])) {
+                Some(mut value) => {
+                    value.map_entities(&mut |entity| load.link(row, entity));
+                    values.push(value);
+                }
+                None => load.lose(row),
+            }
+        }
+        if next == saved.rows() {
+            decoder.finish().map_err(|error| (None, error.into()))?;
+        }
+        Ok(values)
+    }
+}
+
+impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
+    fn encode(
+        &self,
+        column: &dyn Column,
+        out: &mut Vec<u8>,
+        number: &mut dyn FnMut(Entity) -> u32,
+    ) -> Result<Encoding, RowError> {
+        let rows = column.rows::<S>();
+        if let Some((raw, plain)) = self.raw.as_ref().zip(S::plain()) {
+            out.extend_from_slice((plain.bytes)(rows));
+            return Ok(raw.clone());
+        }
+        let mut references = Vec::new();
+        let mut at = None;
+        let encoding = values::encode(out, |encoder| {
+            rows.iter().enumerate().try_for_each(|(row, value)| {
+                at = Some(row);
+                value.visit_entities(&mut |entity| references.push((bits(entity), number(entity))));
+                value.with_saved(|saved| encoder.row(saved, references.drain(..)))
+            })
+        });
+        encoding.map_err(|error| (at, error.into()))
+    }
+
+    fn decode(
+        &self,
+        saved: hecs_rewind_format::Column<'_>,
+        load: &mut dyn Loading,
+        _: &Context<'_>,
+    ) -> Result<Box<dyn Column>, RowError> {
+        self.read(saved, load).map(Rows::boxed)
+    }
+
+    fn is_raw(&self) -> bool {
+        self.raw.is_some()
+    }
+}
+
+type Conversion<From, To> = Box<dyn Fn(From, &Context<'_>) -> Result<To, BoxError> + Send + Sync>;
+type BorrowingConversion<From, To> = Box<dyn Fn(&From, &Context<'_>) -> Result<To, BoxError> + Send + Sync>;
+
+/// Saves a `T` as an `S`, through the game's own functions.
+pub(crate) struct Converted<T, S> {
+    pub to_saved: BorrowingConversion<T, S>,
+    pub from_saved: Conversion<S, T>,
+    pub saved: Direct<S>,
+}
+
+impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for Converted<T, S> {
+    fn convert(&self, column: &dyn Column, context: &Context<'_>) -> Result<Option<Box<dyn Column>>, RowError> {
+        let rows = column.rows::<T>().iter().enumerate();
+        let saved = rows.map(|(row, value)| (self.to_saved)(value, context).map_err(|error| (Some(row), error)));
+        Ok(Some(Rows::boxed(saved.collect::<Result<_, _>>()?)))
+    }
+
+    fn encode(
+        &self,
+        column: &dyn Column,
+        out: &mut Vec<u8>,
+        number: &mut dyn FnMut(Entity) -> u32,
+    ) -> Result<Encoding, RowError> {
+        self.saved.encode(column, out, number)
+    }
+
+    fn decode(
+        &self,
+        saved: hecs_rewind_format::Column<'_>,
+        load: &mut dyn Loading,
+        context: &Context<'_>,
+    ) -> Result<Box<dyn Column>, RowError> {
+        let rows = self.saved.read(saved, &mut WithoutBases(load))?.into_iter().zip(load.wanted());
+        let values =
+            rows.map(|(saved, row)| (self.from_saved)(saved, context).map_err(|error| (Some(row as usize), error)));
+        Ok(Rows::boxed(values.collect::<Result<_, _>>()?))
+    }
+}
+
+/// The bases of a converted column have the live type, which is of no use for building the saved one.
+struct WithoutBases<'a>(&'a mut dyn Loading);
+
+impl Loading for WithoutBases<'_> {
+    fn wanted(&self) -> Vec<u32> {
+        self.0.wanted()
+    }
+
+    fn base(&mut self, _: usize) -> Option<Box<dyn Column>> {
+        None
+    }
+
+    fn link(&mut self, row: usize, saved: Entity) -> Entity {
+        self.0.link(row, saved)
+    }
+
+    fn lose(&mut self, row: usize) {
+        self.0.lose(row);
+    }
+}

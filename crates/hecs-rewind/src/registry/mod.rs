@@ -1,0 +1,162 @@
+//! The types, prefabs and hooks that a game has registered.
+
+mod access;
+mod audit;
+mod bridge;
+mod builder;
+mod codec;
+mod held;
+mod prefab;
+mod rule;
+
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use hecs::{Entity, TypeInfo, World};
+
+pub use audit::Undeclared;
+pub use bridge::Capture;
+pub use builder::RegistryBuilder;
+pub(crate) use codec::{Codec, Loading, RowError};
+pub use prefab::Node;
+pub(crate) use prefab::{Part, Prefab, Stage};
+pub use rule::Rule;
+pub(crate) use rule::Storage;
+
+use crate::identity::{Names, Parents};
+use crate::{Context, Error};
+
+/// The components, resources, prefabs and hooks of a game.
+///
+/// It never changes once built. A clone is cheap, and any number of worlds and timelines can share one.
+///
+/// ```
+/// use hecs_rewind::{Registry, Rewind};
+///
+/// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind)]
+/// struct Health(u32);
+///
+/// assert!(Registry::builder().component::<Health>("health").build().is_ok());
+/// assert!(Registry::builder().component::<Health>("health").component::<Health>("hp").build().is_err());
+/// ```
+#[derive(Clone)]
+pub struct Registry(Arc<Contents>);
+
+#[derive(Default)]
+struct Contents {
+    components: Vec<ComponentType>,
+    /// The components in the same order, and then the ignored types.
+    declared: Vec<Declared>,
+    by_type: AHashMap<TypeId, usize>,
+    resources: Vec<ResourceType>,
+    prefabs: Vec<Prefab>,
+    prefab_by_name: AHashMap<String, usize>,
+    names: Names,
+    parents: Parents,
+    hooks: Hooks,
+}
+
+/// Positions of the library's own components.
+pub(crate) const IDENTITY: usize = 0;
+pub(crate) const ROOT: usize = 1;
+pub(crate) const PARENT: usize = 2;
+/// The position of the first component that a game registered.
+pub(crate) const FIRST_OF_GAME: usize = 6;
+
+/// A component or a resource.
+pub(crate) struct Registered<Access: ?Sized> {
+    pub name: String,
+    pub live: (TypeId, &'static str),
+    pub access: Box<Access>,
+    pub storage: Storage,
+}
+
+pub(crate) type ComponentType = Registered<dyn access::InWorld>;
+pub(crate) type ResourceType = Registered<dyn access::InContext>;
+
+/// A type that the game has told us of, whether to record it or not.
+pub(crate) struct Declared {
+    pub name: String,
+    pub info: TypeInfo,
+    /// A waived type has none, as nothing can name it.
+    pub remove: Option<fn(&mut World, Entity)>,
+}
+
+type RemoveHook = Box<dyn Fn(&World, Entity, &Context<'_>) + Send + Sync>;
+type ReviveHook = Box<dyn Fn(&mut World, Entity, &Context<'_>) + Send + Sync>;
+type RestoreHook = Box<dyn Fn(&mut World, &Context<'_>) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    pub before_remove: Vec<RemoveHook>,
+    pub after_revive: Vec<ReviveHook>,
+    pub after_restore: Vec<RestoreHook>,
+}
+
+impl Registry {
+    /// Starts a registry.
+    pub fn builder() -> RegistryBuilder {
+        RegistryBuilder::new()
+    }
+
+    pub(crate) fn components(&self) -> &[ComponentType] {
+        &self.0.components
+    }
+
+    pub(crate) fn declared(&self) -> &[Declared] {
+        &self.0.declared
+    }
+
+    /// A position in [`declared`](Self::declared).
+    pub(crate) fn position(&self, id: TypeId) -> Option<usize> {
+        self.0.by_type.get(&id).copied()
+    }
+
+    pub(crate) fn component_of(&self, id: TypeId) -> Option<(usize, &ComponentType)> {
+        self.position(id).and_then(|at| Some((at, self.0.components.get(at)?)))
+    }
+
+    pub(crate) fn resources(&self) -> &[ResourceType] {
+        &self.0.resources
+    }
+
+    /// Checks that the context offers each resource that `needed` picks.
+    pub(crate) fn check_resources(
+        &self,
+        context: &Context<'_>,
+        mutable: bool,
+        needed: impl Fn(&Storage) -> bool,
+    ) -> Result<(), Error> {
+        let mut resources = self.resources().iter().filter(|resource| needed(&resource.storage));
+        resources.try_for_each(|resource| resource.access.check(context, mutable))
+    }
+
+    pub(crate) fn prefabs(&self) -> &[Prefab] {
+        &self.0.prefabs
+    }
+
+    pub(crate) fn find_prefab(&self, name: &str) -> Option<usize> {
+        self.0.prefab_by_name.get(name).copied()
+    }
+
+    pub(crate) fn names(&self) -> &Names {
+        &self.0.names
+    }
+
+    pub(crate) fn parents(&self) -> &Parents {
+        &self.0.parents
+    }
+
+    pub(crate) fn hooks(&self) -> &Hooks {
+        &self.0.hooks
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let components: Vec<_> = self.components()[FIRST_OF_GAME..].iter().map(|component| &component.name).collect();
+        f.debug_struct("Registry").field("components", &components).finish_non_exhaustive()
+    }
+}

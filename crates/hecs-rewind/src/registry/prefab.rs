@@ -1,0 +1,139 @@
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use hecs::{DynamicBundle, Entity, EntityBuilder, World};
+use hecs_rewind_format::index::Role;
+use hecs_rewind_format::{Label, Path, PathKey};
+
+use super::Registry;
+use super::codec::Codec;
+use crate::column::Column;
+use crate::identity::{Counters, Identity, Instance};
+use crate::{BoxError, Context, Error, Subject};
+
+/// What a prefab builds: a named set of components, and its children.
+///
+/// ```
+/// use hecs_rewind::{Node, Registry, Scene};
+///
+/// struct Sprite(&'static str);
+///
+/// let registry = Registry::builder()
+///     .prefab("cart", |wheels: &u32, _context| {
+///         let wheel = || Node::new("Wheel", (Sprite("wheel.png"),));
+///         Ok((0..*wheels).fold(Node::new("Cart", (Sprite("cart.png"),)), |cart, _| cart.child(wheel())))
+///     })
+///     .build()?;
+/// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+/// scene.instantiate(&mut world, None, "cart", 2_u32)?;
+/// assert!(scene.find(&world, &"/0.Cart/1.Wheel".parse()?).is_some());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Node {
+    pub(crate) name: Arc<str>,
+    pub(crate) components: EntityBuilder,
+    children: Vec<Node>,
+}
+
+/// One node of a tree, numbered.
+pub(crate) struct Part {
+    pub identity: Identity,
+    pub components: EntityBuilder,
+    /// The position of an earlier part.
+    pub parent: Option<usize>,
+}
+
+impl Node {
+    /// A node with no children.
+    pub fn new(name: &str, components: impl DynamicBundle) -> Self {
+        Self { name: name.into(), components: EntityBuilder::new(), children: Vec::new() }.with(components)
+    }
+
+    /// Adds more components.
+    #[must_use]
+    pub fn with(mut self, components: impl DynamicBundle) -> Self {
+        self.components.add_bundle(components);
+        self
+    }
+
+    /// Adds a child. Children of one name are numbered in the order in which they are added.
+    #[must_use]
+    pub fn child(mut self, child: Node) -> Self {
+        self.children.push(child);
+        self
+    }
+
+    /// The tree in depth-first order, with this node at `path`.
+    pub(crate) fn into_parts(self, path: Path, origin: Option<&Arc<Instance>>) -> Vec<Part> {
+        let mut parts = Vec::new();
+        let mut pending = vec![(self, path, None)];
+        while let Some((node, path, parent)) = pending.pop() {
+            let mut counters = Counters::default();
+            let first = pending.len();
+            for child in node.children {
+                let path = counters.take(Some(&path), Label { generated: false, text: child.name.clone() });
+                pending.push((child, path, Some(parts.len())));
+            }
+            pending[first..].reverse();
+            let identity = Identity { counters, ..Identity::new(path, origin.cloned()) };
+            parts.push(Part { identity, components: node.components, parent });
+        }
+        parts
+    }
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Node").field("name", &self.name).field("children", &self.children).finish_non_exhaustive()
+    }
+}
+
+type Build = Box<dyn Fn(&dyn Column, &Context<'_>) -> Result<Node, BoxError> + Send + Sync>;
+
+pub(crate) struct Prefab {
+    pub name: String,
+    pub parameters: (TypeId, &'static str),
+    pub empty: Box<dyn Column>,
+    pub codec: Box<dyn Codec>,
+    pub(super) build: Build,
+}
+
+impl Prefab {
+    /// `path` is for the error's sake.
+    pub fn build(&self, parameters: &dyn Column, path: Option<&Path>, context: &Context<'_>) -> Result<Node, Error> {
+        (self.build)(parameters, context)
+            .map_err(|cause| Error::Prefab { subject: Subject::new(Role::Prefab, &self.name, path.cloned()), cause })
+    }
+}
+
+/// A scratch world in which entities are put together, so that the game's world sees each change in one step and
+/// before that sees nothing.
+#[derive(Default)]
+pub(crate) struct Stage {
+    pub world: World,
+    /// The parts of each instance that was built and have not been taken.
+    built: AHashMap<PathKey, AHashMap<PathKey, Entity>>,
+}
+
+impl Stage {
+    /// An entity of the stage with the components that the object's prefab gives it, if it has a prefab and the
+    /// prefab still builds it.
+    pub fn take_part(
+        &mut self,
+        registry: &Registry,
+        identity: &Identity,
+        context: &Context<'_>,
+    ) -> Result<Option<Entity>, Error> {
+        let Some(instance) = &identity.origin else { return Ok(None) };
+        if !self.built.contains_key(&instance.path.key()) {
+            let node =
+                registry.prefabs()[instance.prefab].build(&*instance.parameters, Some(&instance.path), context)?;
+            let parts = node.into_parts(instance.path.clone(), None).into_iter();
+            let parts = parts.map(|mut part| (part.identity.path.key(), self.world.spawn(part.components.build())));
+            self.built.insert(instance.path.key(), parts.collect());
+        }
+        Ok(self.built.get_mut(&instance.path.key()).and_then(|parts| parts.remove(&identity.path.key())))
+    }
+}

@@ -1,0 +1,143 @@
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::bridge::{Bridge, Capture, Foreign, Native};
+use super::codec::{Codec, Converted, Direct};
+use super::held::{HeldClone, HeldPlain, HeldSerde};
+use crate::column::Stored;
+use crate::{BoxError, Context, Rewind, Savable};
+
+/// How a component or resource of type `T` is recorded and saved, where the usual way does not fit.
+///
+/// | `T` | Rewound and saved | Rewound only |
+/// |---|---|---|
+/// | derives `Rewind` | [`new`](Self::new), [`converted`](Self::converted) | [`unsaved`](Self::unsaved) |
+/// | is foreign and `Clone` | [`plain`](Self::plain), [`serde`](Self::serde) | [`cloned`](Self::cloned) |
+/// | needs a [`Capture`] | [`foreign`](Self::foreign) | [`foreign_unsaved`](Self::foreign_unsaved) |
+///
+/// ```
+/// use std::time::Instant;
+/// use hecs_rewind::{Registry, Rewind, Rule};
+///
+/// #[derive(Clone, Rewind)]
+/// struct Flash(Instant);
+///
+/// #[derive(Clone, Rewind, serde::Serialize, serde::Deserialize)]
+/// struct Deaths(u32);
+///
+/// let registry = Registry::builder()
+///     .component_with("flash", Rule::<Flash>::unsaved())
+///     .component_with("deaths", Rule::<Deaths>::new().without_rewind())
+///     .build();
+/// assert!(registry.is_ok());
+/// ```
+pub struct Rule<T> {
+    pub(super) bridge: Box<dyn Bridge<T>>,
+    pub(super) storage: Storage,
+}
+
+/// The part of a rule that does not name the live type.
+pub(crate) struct Storage {
+    pub codec: Option<Box<dyn Codec>>,
+    pub rewound: bool,
+    /// Whether a value has a field that a prefab should supply.
+    pub keeps: bool,
+}
+
+impl<T: 'static> Rule<T> {
+    fn with<S: Stored>(bridge: impl Bridge<T> + 'static) -> Self {
+        Self { bridge: Box::new(bridge), storage: Storage { codec: None, rewound: true, keeps: S::KEEPS } }
+    }
+
+    fn saved_by(mut self, codec: impl Codec + 'static) -> Self {
+        self.storage.codec = Some(Box::new(codec));
+        self
+    }
+
+    /// Rewound and saved: the rule that [`component`](crate::RegistryBuilder::component) uses.
+    #[expect(clippy::new_without_default, reason = "a rule is always spelled out where it is registered")]
+    pub fn new() -> Self
+    where
+        T: Rewind<Saved: Savable> + Send + Sync,
+    {
+        Self::unsaved().saved_by(Direct::<T>::new())
+    }
+
+    /// Rewound but not saved. A load leaves it alone, and a respawned object gets it from its level or prefab.
+    pub fn unsaved() -> Self
+    where
+        T: Rewind + Send + Sync,
+    {
+        Self::with::<T>(Native(PhantomData))
+    }
+
+    /// Rewound as itself and saved as an `S`, such as an asset's key in place of its handle.
+    pub fn converted<S>(
+        to_saved: impl Fn(&T, &Context<'_>) -> Result<S, BoxError> + Send + Sync + 'static,
+        from_saved: impl Fn(S, &Context<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
+    ) -> Self
+    where
+        T: Rewind + Send + Sync,
+        S: Rewind<Saved = S> + Savable + Send + Sync + 'static,
+    {
+        let (to_saved, from_saved) = (Box::new(to_saved), Box::new(from_saved));
+        Self::unsaved().saved_by(Converted { to_saved, from_saved, saved: Direct::new() })
+    }
+
+    /// A foreign type that is `Pod` and has serde's traits, such as `glam::Vec3`. Rewound and saved.
+    pub fn plain() -> Self
+    where
+        T: Pod + Savable + Send + Sync,
+    {
+        Self::foreign::<HeldPlain<T>>()
+    }
+
+    /// A foreign type that has serde's traits. Rewound and saved; it is compared and hashed as serde shows it.
+    pub fn serde() -> Self
+    where
+        T: Clone + Savable + Send + Sync,
+    {
+        Self::foreign::<HeldSerde<T>>()
+    }
+
+    /// A foreign type that is only `Clone`. It counts as changed in every frame, and is neither saved nor hashed. A
+    /// byte budget cannot see its size, so bound the timeline by frames too.
+    pub fn cloned() -> Self
+    where
+        T: Clone + Send + Sync,
+    {
+        Self::foreign_unsaved::<HeldClone<T>>()
+    }
+
+    /// A foreign type that is rewound and saved as its stand-in `S`.
+    pub fn foreign<S>() -> Self
+    where
+        S: Capture<T> + Rewind<Saved: Savable> + Send + Sync + 'static,
+    {
+        Self::foreign_unsaved::<S>().saved_by(Direct::<S>::new())
+    }
+
+    /// A foreign type that is rewound as its stand-in `S`, and not saved.
+    pub fn foreign_unsaved<S>() -> Self
+    where
+        S: Capture<T> + Rewind + Send + Sync + 'static,
+    {
+        Self::with::<S>(Foreign::<S>(PhantomData))
+    }
+
+    /// Leaves the value alone on a seek, as for a count of deaths. Only its current value is kept, for saves.
+    #[must_use]
+    pub fn without_rewind(mut self) -> Self {
+        self.storage.rewound = false;
+        self
+    }
+}
+
+impl<T> fmt::Debug for Rule<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Storage { codec, rewound, .. } = &self.storage;
+        f.debug_struct("Rule").field("saved", &codec.is_some()).field("rewound", rewound).finish()
+    }
+}

@@ -1,0 +1,364 @@
+//! The standard containers, given a strategy for what they hold.
+//!
+//! Collections are compared in iteration order, hashed ones too: a clone iterates as its original does, and a replay
+//! depends on that order. A kept field is kept through `Option`, `Box`, arrays and tuples. In a collection no element
+//! can be told to be "the same one", so there it rewinds with the rest.
+
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
+use std::hash::{BuildHasher, Hash};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use hecs::Entity;
+
+use super::strategies::{Own, rewind_via};
+use super::{Digest, Plain, Rewind, Via};
+
+/// Treats a container through the strategies of its type arguments.
+pub struct Inside<Inner>(pub(super) PhantomData<Inner>);
+
+type Visit<'a> = &'a mut dyn FnMut(Entity);
+type Map<'a> = &'a mut dyn FnMut(Entity) -> Entity;
+
+#[inline]
+fn same_slices<T: Clone, V: Via<T>>(a: &[T], b: &[T]) -> bool {
+    a.len() == b.len()
+        && match V::plain() {
+            Some(plain) => (plain.bytes)(a) == (plain.bytes)(b),
+            None => a.iter().zip(b).all(|(a, b)| V::same(a, b)),
+        }
+}
+
+fn same_items<'a, T: Clone + 'a, V: Via<T>>(
+    a: impl ExactSizeIterator<Item = &'a T>,
+    b: impl ExactSizeIterator<Item = &'a T>,
+) -> bool {
+    a.len() == b.len() && a.zip(b).all(|(a, b)| V::same(a, b))
+}
+
+fn digest_in_order<T>(out: &mut Digest, items: impl ExactSizeIterator<Item = T>, digest: impl Fn(T, &mut Digest)) {
+    out.number(items.len() as u64);
+    items.for_each(|item| digest(item, out));
+}
+
+/// Maps what cannot be changed in place. It is rebuilt only if an entity in it changes, so its order is not disturbed.
+fn map_copy<T: Clone, V: Via<T>>(value: &mut T, map: Map<'_>, rebuild: impl FnOnce(&mut T, Map<'_>)) {
+    let mut changes = false;
+    V::visit_entities(value, &mut |entity| changes |= map(entity) != entity);
+    if changes {
+        rebuild(value, map);
+    }
+}
+
+fn mapped<T: Clone, V: Via<T>>(mut value: T, map: Map<'_>) -> T {
+    V::map_entities(&mut value, map);
+    value
+}
+
+macro_rules! collections {
+    ($(
+        $ty:ty, [$($element:tt)*] [$($extra:tt)*], $digest:path,
+        same |$a:ident, $b:ident| $same:expr,
+        owned |$owner:ident| $slots:expr,
+        map |$value:ident, $map:ident| $mapping:expr;
+        $({ $($items:tt)* })?
+    )*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: Clone + $($element)*, V: Via<T>, Rest, $($extra)*> Via<$ty> for Inside<(V, Rest)> {
+            #[inline]
+            fn same($a: &$ty, $b: &$ty) -> bool {
+                $same
+            }
+
+            #[inline]
+            fn heap_bytes($owner: &$ty) -> usize {
+                let slots: Option<usize> = $slots;
+                slots.map_or(0, |slots| slots * size_of::<T>() + $owner.iter().map(V::heap_bytes).sum::<usize>())
+            }
+
+            #[inline]
+            fn visit_entities(value: &$ty, visit: Visit<'_>) {
+                value.iter().for_each(|item| V::visit_entities(item, visit));
+            }
+
+            #[inline]
+            fn map_entities($value: &mut $ty, $map: Map<'_>) {
+                $mapping
+            }
+
+            fn digest(value: &$ty, out: &mut Digest) {
+                $digest(out, value.iter(), V::digest);
+            }
+
+            $($($items)*)?
+        }
+
+        rewind_via!([T: Rewind + $($element)*, $($extra)*] $ty => Inside<(Own, ())>);
+    )*};
+}
+
+collections! {
+    Vec<T>, [] [], digest_in_order,
+        same |a, b| same_slices::<T, V>(a, b),
+        owned |value| Some(value.capacity()),
+        map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    Box<[T]>, [] [], digest_in_order,
+        same |a, b| same_slices::<T, V>(a, b),
+        owned |value| Some(value.len()),
+        map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    Arc<[T]>, [] [], digest_in_order,
+        same |a, b| Arc::ptr_eq(a, b) || same_slices::<T, V>(a, b),
+        owned |value| None,
+        map |value, map| map_copy::<_, Self>(value, map, |value, map| {
+            Arc::make_mut(value).iter_mut().for_each(|item| V::map_entities(item, map));
+        });
+    VecDeque<T>, [] [], digest_in_order,
+        same |a, b| same_items::<T, V>(a.iter(), b.iter()),
+        owned |value| Some(value.capacity()),
+        map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    LinkedList<T>, [] [], digest_in_order,
+        same |a, b| same_items::<T, V>(a.iter(), b.iter()),
+        owned |value| Some(value.len()),
+        map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    BinaryHeap<T>, [Ord] [], Digest::unordered,
+        same |a, b| same_slices::<T, V>(a.as_slice(), b.as_slice()),
+        owned |value| Some(value.capacity()),
+        map |value, map| map_copy::<_, Self>(value, map, |value, map| {
+            *value = value.drain().map(|item| mapped::<T, V>(item, map)).collect();
+        });
+    BTreeSet<T>, [Ord] [], digest_in_order,
+        same |a, b| same_items::<T, V>(a.iter(), b.iter()),
+        owned |value| Some(value.len()),
+        map |value, map| map_copy::<_, Self>(value, map, |value, map| {
+            *value = std::mem::take(value).into_iter().map(|item| mapped::<T, V>(item, map)).collect();
+        });
+    HashSet<T, S>, [Eq + Hash] [S: BuildHasher + Clone], Digest::unordered,
+        same |a, b| same_items::<T, V>(a.iter(), b.iter()),
+        owned |value| Some(value.capacity()),
+        map |value, map| map_copy::<_, Self>(value, map, |value, map| {
+            let items: Vec<T> = value.drain().map(|item| mapped::<T, V>(item, map)).collect();
+            value.extend(items);
+        });
+    [T; N], [] [const N: usize], digest_array,
+        same |a, b| a.iter().zip(b).fold(true, |same, (a, b)| same & V::same(a, b)),
+        owned |value| Some(0),
+        map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    {
+        #[inline]
+        fn restore(value: &mut [T; N], from: &[T; N]) {
+            value.iter_mut().zip(from).for_each(|(item, from)| V::restore(item, from));
+        }
+
+        #[inline]
+        fn plain() -> Option<Plain<[T; N]>> {
+            fn element<T: Clone, V: Via<T>>() -> Plain<T> {
+                V::plain().expect("only an array of plain elements is plain")
+            }
+            V::plain().map(|_| Plain {
+                bytes: |arrays| (element::<T, V>().bytes)(arrays.as_flattened()),
+                bytes_mut: |arrays| (element::<T, V>().bytes_mut)(arrays.as_flattened_mut()),
+                zeroed: || std::array::from_fn(|_| (element::<T, V>().zeroed)()),
+            })
+        }
+    }
+    Option<T>, [] [], digest_in_order,
+        same |a, b| same_items::<T, V>(a.iter(), b.iter()),
+        owned |value| Some(0),
+        map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    {
+        #[inline]
+        fn restore(value: &mut Option<T>, from: &Option<T>) {
+            match (value, from) {
+                (Some(value), Some(from)) => V::restore(value, from),
+                (value, _) => value.clone_from(from),
+            }
+        }
+    }
+}
+
+fn digest_array<T>(out: &mut Digest, items: impl Iterator<Item = T>, digest: impl Fn(T, &mut Digest)) {
+    items.for_each(|item| digest(item, out));
+}
+
+macro_rules! maps {
+    ($($ty:ty, [$($key:tt)*] [$($extra:tt)*], $digest:path, $slots:ident;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<K: Clone + $($key)*, T: Clone, KeyVia: Via<K>, V: Via<T>, $($extra)*> Via<$ty> for Inside<(KeyVia, V)> {
+            fn same(a: &$ty, b: &$ty) -> bool {
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| KeyVia::same(a.0, b.0) && V::same(a.1, b.1))
+            }
+
+            fn heap_bytes(value: &$ty) -> usize {
+                let inner: usize = value.iter().map(|(key, item)| KeyVia::heap_bytes(key) + V::heap_bytes(item)).sum();
+                value.$slots() * size_of::<(K, T)>() + inner
+            }
+
+            fn visit_entities(value: &$ty, visit: Visit<'_>) {
+                for (key, item) in value {
+                    KeyVia::visit_entities(key, visit);
+                    V::visit_entities(item, visit);
+                }
+            }
+
+            fn map_entities(value: &mut $ty, map: Map<'_>) {
+                map_copy::<_, Self>(value, map, |value, map| {
+                    let entries = value.iter().map(|(key, item)| (key.clone(), item.clone()));
+                    let entries: Vec<_> = entries.map(|entry| mapped::<_, Inside<(KeyVia, V)>>(entry, map)).collect();
+                    value.clear();
+                    value.extend(entries);
+                });
+            }
+
+            fn digest(value: &$ty, out: &mut Digest) {
+                $digest(out, value.iter(), |(key, item), out| {
+                    KeyVia::digest(key, out);
+                    V::digest(item, out);
+                });
+            }
+        }
+
+        rewind_via!([K: Rewind + $($key)*, T: Rewind, $($extra)*] $ty => Inside<(Own, Own)>);
+    )*};
+}
+
+maps! {
+    BTreeMap<K, T>, [Ord] [], digest_in_order, len;
+    HashMap<K, T, S>, [Eq + Hash] [S: BuildHasher + Clone], Digest::unordered, capacity;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone, V: Via<T>, Rest> Via<Box<T>> for Inside<(V, Rest)> {
+    fn same(a: &Box<T>, b: &Box<T>) -> bool {
+        V::same(a, b)
+    }
+
+    fn heap_bytes(value: &Box<T>) -> usize {
+        size_of::<T>() + V::heap_bytes(value)
+    }
+
+    fn visit_entities(value: &Box<T>, visit: Visit<'_>) {
+        V::visit_entities(value, visit);
+    }
+
+    fn map_entities(value: &mut Box<T>, map: Map<'_>) {
+        V::map_entities(value, map);
+    }
+
+    fn restore(value: &mut Box<T>, from: &Box<T>) {
+        V::restore(value, from);
+    }
+
+    fn digest(value: &Box<T>, out: &mut Digest) {
+        V::digest(value, out);
+    }
+}
+
+rewind_via!([T: Rewind] Box<T> => Inside<(Own, ())>);
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone, V: Via<T>, Rest> Via<Arc<T>> for Inside<(V, Rest)> {
+    #[inline]
+    fn same(a: &Arc<T>, b: &Arc<T>) -> bool {
+        Arc::ptr_eq(a, b) || V::same(a, b)
+    }
+
+    fn visit_entities(value: &Arc<T>, visit: Visit<'_>) {
+        V::visit_entities(value, visit);
+    }
+
+    fn map_entities(value: &mut Arc<T>, map: Map<'_>) {
+        map_copy::<_, Self>(value, map, |value, map| V::map_entities(Arc::make_mut(value), map));
+    }
+
+    fn digest(value: &Arc<T>, out: &mut Digest) {
+        V::digest(value, out);
+    }
+}
+
+rewind_via!([T: Rewind] Arc<T> => Inside<(Own, ())>);
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone, E: Clone, V: Via<T>, ErrVia: Via<E>> Via<Result<T, E>> for Inside<(V, ErrVia)> {
+    fn same(a: &Result<T, E>, b: &Result<T, E>) -> bool {
+        match (a, b) {
+            (Ok(a), Ok(b)) => V::same(a, b),
+            (Err(a), Err(b)) => ErrVia::same(a, b),
+            _ => false,
+        }
+    }
+
+    fn heap_bytes(value: &Result<T, E>) -> usize {
+        value.as_ref().map_or_else(ErrVia::heap_bytes, V::heap_bytes)
+    }
+
+    fn visit_entities(value: &Result<T, E>, visit: Visit<'_>) {
+        match value {
+            Ok(value) => V::visit_entities(value, visit),
+            Err(error) => ErrVia::visit_entities(error, visit),
+        }
+    }
+
+    fn map_entities(value: &mut Result<T, E>, map: Map<'_>) {
+        match value {
+            Ok(value) => V::map_entities(value, map),
+            Err(error) => ErrVia::map_entities(error, map),
+        }
+    }
+
+    fn digest(value: &Result<T, E>, out: &mut Digest) {
+        out.variant(usize::from(value.is_err()));
+        match value {
+            Ok(value) => V::digest(value, out),
+            Err(error) => ErrVia::digest(error, out),
+        }
+    }
+}
+
+rewind_via!([T: Rewind, E: Rewind] Result<T, E> => Inside<(Own, Own)>);
+
+macro_rules! own {
+    ($ignored:ident) => {
+        Own
+    };
+}
+
+macro_rules! tuples {
+    ([$($done:tt)*]) => {};
+    ([$($done:tt)*] $next:tt $($rest:tt)*) => {
+        tuples!(@one $($done)* $next);
+        tuples!([$($done)* $next] $($rest)*);
+    };
+    (@one $(($at:tt $ty:ident $via:ident))*) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($ty: Clone, $via: Via<$ty>),*> Via<($($ty,)*)> for Inside<($($via,)*)> {
+            #[inline]
+            fn same(a: &($($ty,)*), b: &($($ty,)*)) -> bool {
+                $($via::same(&a.$at, &b.$at))&&*
+            }
+
+            fn heap_bytes(value: &($($ty,)*)) -> usize {
+                0 $(+ $via::heap_bytes(&value.$at))*
+            }
+
+            fn visit_entities(value: &($($ty,)*), visit: Visit<'_>) {
+                $($via::visit_entities(&value.$at, visit);)*
+            }
+
+            fn map_entities(value: &mut ($($ty,)*), map: Map<'_>) {
+                $($via::map_entities(&mut value.$at, map);)*
+            }
+
+            fn restore(value: &mut ($($ty,)*), from: &($($ty,)*)) {
+                $($via::restore(&mut value.$at, &from.$at);)*
+            }
+
+            fn digest(value: &($($ty,)*), out: &mut Digest) {
+                $($via::digest(&value.$at, out);)*
+            }
+        }
+
+        rewind_via!([$($ty: Rewind),*] ($($ty,)*) => Inside<($(own!($ty),)*)>);
+    };
+}
+
+tuples!([] (0 A VA) (1 B VB) (2 C VC) (3 D VD) (4 E VE) (5 F VF) (6 G VG) (7 H VH) (8 I VI) (9 J VJ) (10 K VK) (11 L VL));

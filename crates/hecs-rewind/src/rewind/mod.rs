@@ -1,0 +1,175 @@
+//! The [`Rewind`] trait, and the ways in which its derive treats a field.
+
+mod containers;
+mod digest;
+mod leaves;
+mod probe;
+mod strategies;
+mod walk;
+
+use bytemuck::Pod;
+use hecs::Entity;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use containers::Inside;
+pub use digest::{Differences, Digest};
+pub use probe::{Probe, field, tiers};
+pub use strategies::{ByAddress, ByBits, ByBitsAndSerde, ByClone, BySerde, Unsupported, Via};
+
+/// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`.
+///
+/// The derive takes structs and enums. A type that is also [`Pod`] is recorded through the vector kernels; any other
+/// is compared row by row and cloned when it has changed.
+///
+/// A field may be of a type that is `Rewind`, or of a foreign type that is `Pod` or has serde's traits, or an
+/// `Option`, `Result`, `Box`, `Arc`, array, tuple or standard collection of those. Function pointers and cloneable
+/// trait objects work too. For the rest there are attributes:
+///
+/// | Attribute | On | Meaning |
+/// |---|---|---|
+/// | `#[rewind(keep)]` | a field | Not state. It keeps its live value, or takes the prefab's. |
+/// | `#[rewind(clone)]` | a field | Cannot be compared, so it counts as changed in every frame. An `Arc` is compared by address. |
+/// | `#[rewind(serde)]` | a field | Compared through serde. For a type parameter that is not `Rewind`. |
+/// | `#[rewind(plain)]` | a type | Must be `Pod`. A generic type needs this to take the vector path. |
+///
+/// A component with a kept field needs no serde derive: its other fields are saved, under their `#[serde(…)]`
+/// attributes.
+///
+/// ```
+/// use hecs::{Entity, World};
+/// use hecs_rewind::Rewind;
+///
+/// #[derive(Clone)]
+/// struct Texture;
+///
+/// #[derive(Clone, Rewind)]
+/// struct Turret {
+///     angle: f32,
+///     targets: Vec<Option<Entity>>,
+///     #[rewind(keep)]
+///     texture: Texture,
+/// }
+///
+/// let enemy = World::new().spawn(());
+/// let turret = Turret { angle: 0.0, targets: vec![None, Some(enemy)], texture: Texture };
+/// assert!(!turret.same(&Turret { angle: -0.0, ..turret.clone() }));
+/// let mut found = Vec::new();
+/// turret.visit_entities(&mut |entity| found.push(entity));
+/// assert_eq!(found, [enemy]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be rewound",
+    note = "add `#[derive(Clone, Rewind)]` to it; if it is another crate's type, register it with a `Rule`"
+)]
+pub trait Rewind: Clone {
+    /// Whether the two hold the same state, bit for bit: `0.0` differs from `-0.0`, and a NaN equals itself.
+    fn same(&self, other: &Self) -> bool;
+
+    /// The size of the heap memory that this value owns. What an `Arc` shares is not counted.
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+
+    /// Calls `visit` with each entity that this value refers to.
+    fn visit_entities(&self, _visit: &mut dyn FnMut(Entity)) {}
+
+    /// Replaces each entity that this value refers to.
+    fn map_entities(&mut self, _map: &mut dyn FnMut(Entity) -> Entity) {}
+
+    /// Takes `from`'s state, leaving kept fields alone.
+    #[doc(hidden)]
+    fn restore(&mut self, from: &Self) {
+        self.clone_from(from);
+    }
+
+    #[doc(hidden)]
+    fn digest(&self, out: &mut Digest);
+
+    #[doc(hidden)]
+    fn differences(&self, other: &Self, out: &mut Differences) {
+        out.compare(self, other, Self::digest);
+    }
+
+    #[doc(hidden)]
+    fn plain() -> Option<Plain<Self>> {
+        None
+    }
+
+    /// Whether the type itself has a kept field.
+    #[doc(hidden)]
+    const KEEPS: bool = false;
+
+    #[doc(hidden)]
+    type Saved;
+
+    #[doc(hidden)]
+    fn with_saved<R>(&self, use_saved: impl FnOnce(&Self::Saved) -> R) -> R;
+
+    /// Kept fields come from `base`, or else from `Default`. With neither there is no value.
+    #[doc(hidden)]
+    fn from_saved(saved: Self::Saved, base: Option<&Self>) -> Option<Self>;
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __saved_as_itself {
+    () => {
+        type Saved = Self;
+
+        #[inline]
+        fn with_saved<__R>(&self, use_saved: impl ::core::ops::FnOnce(&Self) -> __R) -> __R {
+            use_saved(self)
+        }
+
+        #[inline]
+        fn from_saved(saved: Self, _: ::core::option::Option<&Self>) -> ::core::option::Option<Self> {
+            ::core::option::Option::Some(saved)
+        }
+    };
+}
+
+/// What a save asks of a type: serde's `Serialize` and `Deserialize`. It is implemented for every type that has them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be saved",
+    note = "add `#[derive(Serialize, Deserialize)]` to it, or register it with `Rule::unsaved()` or `Rule::converted(…)`"
+)]
+pub trait Savable: Serialize + DeserializeOwned {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned> Savable for T {}
+
+/// Views a type as bytes where only the derive knew that it is [`Pod`].
+#[doc(hidden)]
+pub struct Plain<T> {
+    pub(crate) bytes: fn(&[T]) -> &[u8],
+    pub(crate) bytes_mut: fn(&mut [T]) -> &mut [u8],
+    pub(crate) zeroed: fn() -> T,
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is marked `#[rewind(plain)]` but is not `Pod`",
+    note = "add `#[derive(Copy, Pod, Zeroable)]` and `#[repr(C)]`, or remove the attribute"
+)]
+#[doc(hidden)]
+pub trait MarkedPlain: Pod {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod> MarkedPlain for T {}
+
+impl<T> Plain<T> {
+    #[inline]
+    pub fn marked() -> Self
+    where
+        T: MarkedPlain,
+    {
+        Self { bytes: bytemuck::cast_slice, bytes_mut: bytemuck::cast_slice_mut, zeroed: T::zeroed }
+    }
+
+    /// The values that `bytes` holds, at any alignment.
+    pub(crate) fn read(&self, bytes: &[u8], len: usize) -> Vec<T> {
+        let mut values: Vec<T> = std::iter::repeat_with(self.zeroed).take(len).collect();
+        (self.bytes_mut)(&mut values).copy_from_slice(bytes);
+        values
+    }
+}

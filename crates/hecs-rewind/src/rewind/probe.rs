@@ -1,0 +1,105 @@
+//! Lets derived code ask which traits a field's type has.
+//!
+//! Method lookup tries a receiver with all its `&`s first and then peels them off one by one, passing over impls
+//! whose bounds fail. So each tier is implemented at its own depth, and the best that applies is the one called.
+
+use std::marker::PhantomData;
+
+use hecs::Entity;
+
+use super::{Differences, Digest, Via};
+
+/// Stands for `T`, given the strategies `Inner` of its type arguments.
+pub struct Probe<T: ?Sized, Inner>(PhantomData<Inner>, PhantomData<T>);
+
+impl<T: ?Sized, Inner> Probe<T, Inner> {
+    #[inline(always)]
+    pub fn new(_: Inner) -> Self {
+        Self(PhantomData, PhantomData)
+    }
+}
+
+pub mod tiers {
+    use std::marker::PhantomData;
+    use std::sync::{Arc, Mutex, RwLock};
+
+    use bytemuck::Pod;
+    use serde::Serialize;
+
+    pub use super::Calls as __Calls;
+    use super::Probe;
+    use crate::rewind::strategies::{ByPointer, Own};
+    use crate::rewind::{ByBits, ByBitsAndSerde, ByClone, BySerde, Inside, Plain, Rewind, Savable, Unsupported, Via};
+
+    macro_rules! tiers {
+        ($($name:ident: [$($generics:tt)*] $receiver:ty $(where [$($bounds:tt)*])?, $method:ident -> $out:ty = $value:expr;)*) => {$(
+            pub trait $name {
+                type Out;
+                fn $method(&self) -> Self::Out;
+            }
+
+            impl<$($generics)*> $name for $receiver $(where $($bounds)*)? {
+                type Out = $out;
+
+                #[inline(always)]
+                fn $method(&self) -> $out {
+                    $value
+                }
+            }
+        )*};
+    }
+
+    tiers! {
+        __Rewind: [T: Rewind, I] &&&&&&Probe<T, I>, pick -> Own = Own;
+        __Locked: [T: ?Sized, I] &&&&&Probe<Arc<Mutex<T>>, I>, pick -> Unsupported = Unsupported;
+        __ReadLocked: [T: ?Sized, I] &&&&&Probe<Arc<RwLock<T>>, I>, pick -> Unsupported = Unsupported;
+        __Container: [T: Clone, I] &&&&Probe<T, I> where [Inside<I>: Via<T>], pick -> Inside<I> = Inside(PhantomData);
+        __PodAndSerde: [T: Pod + Serialize, I] &&&Probe<T, I>, pick -> ByBitsAndSerde = ByBitsAndSerde;
+        __Pod: [T: Pod, I] &&Probe<T, I>, pick -> ByBits = ByBits;
+        __Serde: [T: Clone + Savable, I] &Probe<T, I>, pick -> BySerde = BySerde;
+        __Nothing: [T: ?Sized, I] Probe<T, I>, pick -> Unsupported = Unsupported;
+
+        __Shared: [T: ?Sized] &Probe<Arc<T>, ()>, pick_clone -> ByPointer = ByPointer;
+        __Cloned: [T] Probe<T, ()>, pick_clone -> ByClone = ByClone;
+
+        __Plain: [T: Pod] &Probe<T, ()>, pick_plain -> Option<Plain<T>> = Some(Plain::marked());
+        __NotPlain: [T] Probe<T, ()>, pick_plain -> Option<Plain<T>> = None;
+
+        __Default: [T: Default] &Probe<T, ()>, pick_default -> Option<T> = Some(T::default());
+        __NoDefault: [T] Probe<T, ()>, pick_default -> Option<T> = None;
+    }
+}
+
+/// Turns a strategy that was picked as a value into calls on its type. The result is opaque so that a field which has
+/// no strategy gives one error, and not one for each call.
+#[inline(always)]
+pub fn field<T: Clone, V: Via<T>>(_: V) -> impl Calls<T> {
+    Picked::<V>(PhantomData)
+}
+
+struct Picked<V>(PhantomData<V>);
+
+macro_rules! calls {
+    ($($method:ident($($argument:ident: $ty:ty),*) -> $out:ty;)*) => {
+        pub trait Calls<T> {
+            $(fn $method(self, $($argument: $ty),*) -> $out;)*
+        }
+
+        impl<T: Clone, V: Via<T>> Calls<T> for Picked<V> {$(
+            #[inline(always)]
+            fn $method(self, $($argument: $ty),*) -> $out {
+                V::$method($($argument),*)
+            }
+        )*}
+    };
+}
+
+calls! {
+    same(a: &T, b: &T) -> bool;
+    heap_bytes(value: &T) -> usize;
+    visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) -> ();
+    map_entities(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) -> ();
+    restore(value: &mut T, from: &T) -> ();
+    digest(value: &T, out: &mut Digest) -> ();
+    differences(a: &T, b: &T, out: &mut Differences) -> ();
+}

@@ -1,0 +1,44 @@
+//! Chooses the handle of each object, and the freelist.
+
+use super::Load;
+use super::matching::Matching;
+use crate::column::bits;
+use crate::snapshot::allocator::{self, IdSet};
+
+pub(super) struct Handles {
+    /// As they were in the save, by object.
+    pub saved: Vec<u64>,
+    /// As they will be, by object. A dropped object has 0.
+    pub of: Vec<u64>,
+    pub free: Vec<u64>,
+    pub exact: bool,
+}
+
+impl Handles {
+    /// Live objects keep their handles. The others get their saved ones if those ids are to be had, and else new ones.
+    pub fn assign(load: Load<'_>, matching: &Matching) -> Self {
+        let index = load.archive.index();
+        let saved: Vec<u64> = (0..index.ids.len()).map(|object| index.handle(object)).collect();
+        let saved_free: Vec<u64> = index.free.iter().map(|handle| handle.to_native()).collect();
+        let saved_ids = saved.len() + saved_free.len() + index.unsaved.len();
+
+        let mut of: Vec<u64> = matching.objects.iter().map(|object| object.live.map_or(0, bits)).collect();
+        let mut taken: IdSet =
+            of.iter().copied().filter(|handle| *handle != 0).chain(matching.outside.iter().copied()).collect();
+        let mut fresh = saved_ids as u32..;
+        for (at, _) in matching.present().filter(|(_, object)| object.live.is_none()) {
+            let handle =
+                saved.get(at as usize).copied().filter(|handle| !taken.contains(*handle)).unwrap_or_else(|| {
+                    let id = fresh.find(|&id| !taken.contains(id.into())).expect("the range has no end");
+                    bits(allocator::handle(id, 1))
+                });
+            taken.insert(handle);
+            of[at as usize] = handle;
+        }
+
+        let unsaved = index.unsaved.iter().map(|handle| handle.to_native());
+        let spent = saved.iter().copied().chain(unsaved);
+        let free = allocator::complete_freelist(&saved_free, &taken, saved_ids.max(taken.end()), spent);
+        Self { exact: of == saved && free == saved_free, saved, of, free }
+    }
+}

@@ -1,0 +1,71 @@
+//! Compares a save's placed objects with the level's baseline.
+
+use ahash::AHashMap;
+use hecs_rewind_format::index::{self, set_bit};
+use hecs_rewind_format::{Path, PathKey};
+
+use super::Save;
+use crate::identity::{Identity, Placement};
+use crate::registry::IDENTITY;
+use crate::scene::Level;
+
+pub(super) struct Marks<'a> {
+    save: &'a Save,
+    level: &'a Level,
+    /// By object.
+    slots: Vec<Option<u32>>,
+    /// By slot.
+    objects: Vec<Option<u32>>,
+    /// By slot: whether it is alive, though perhaps not saved.
+    alive: Vec<bool>,
+    /// Placed objects that have no slot.
+    inherited: AHashMap<PathKey, Option<u32>>,
+}
+
+impl<'a> Marks<'a> {
+    pub fn new(save: &'a Save, level: &'a Level) -> Self {
+        let count = level.baseline.identities().len();
+        let (slots, objects, alive) = (vec![None; save.objects.handles.len()], vec![None; count], vec![false; count]);
+        let mut marks = Self { save, level, slots, objects, alive, inherited: AHashMap::default() };
+        let timeless = save.timeless.iter().map(|(_, identity)| (None, identity));
+        let saved =
+            save.objects.columns[IDENTITY].iter::<Identity>().map(|(object, identity)| (Some(object), identity));
+        for (object, identity) in timeless.chain(saved).filter(|(_, it)| it.placement != Placement::Spawned) {
+            match level.baseline.slot_of(identity) {
+                Some(slot) => {
+                    (marks.alive[slot as usize], marks.objects[slot as usize]) = (true, object);
+                    object.inspect(|&object| marks.slots[object as usize] = Some(slot));
+                }
+                None => _ = marks.inherited.insert(identity.path.key(), object),
+            }
+        }
+        marks
+    }
+
+    /// The placed objects that are gone, each with the handle that it had if that is known.
+    pub fn destroyed(&self) -> impl Iterator<Item = (&'a Path, Option<u64>)> {
+        let baseline = &self.level.baseline;
+        let placed = baseline.identities().iter().zip(&baseline.objects.handles).zip(&self.alive);
+        let placed =
+            placed.filter(|(_, alive)| !**alive).map(|((identity, handle), _)| (&identity.path, Some(*handle)));
+        let inherited = self.level.inherited.iter().filter(|(path, _)| !self.inherited.contains_key(&path.key()));
+        placed.chain(inherited.map(|(path, _)| (path, None)))
+    }
+
+    pub fn mark(&self, component: usize, entry: &mut index::Column) {
+        let (now, then) = (&self.save.objects.columns[component], &self.level.baseline.objects.columns[component]);
+        if !self.alive.is_empty() {
+            for (row, object) in now.members.iter().enumerate() {
+                match self.slots[object as usize].map(|slot| then.members.row_of(slot)) {
+                    Some(Some(base)) if now.values.same(row, &*then.values, base) => set_bit(&mut entry.untouched, row),
+                    Some(None) => set_bit(&mut entry.added, row),
+                    _ => {}
+                }
+            }
+        }
+        let had = then.members.iter().filter_map(|slot| self.objects[slot as usize]);
+        let inherited = self.level.inherited.iter().filter(|(_, removed)| removed.contains(&entry.name));
+        let had = had.chain(inherited.filter_map(|(path, _)| *self.inherited.get(&path.key())?));
+        entry.removed = had.filter(|&object| now.members.row_of(object).is_none()).collect();
+    }
+}

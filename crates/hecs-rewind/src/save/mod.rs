@@ -1,0 +1,138 @@
+//! From a snapshot to the bytes of a save, and back.
+
+mod archive;
+mod encode;
+mod load;
+mod marks;
+mod paths;
+mod report;
+
+use std::fmt;
+
+use hecs::World;
+use hecs_rewind_format::index::Role;
+use hecs_rewind_format::{Label, Path};
+
+pub use archive::{Archive, Object};
+pub use report::{Entry, Report, Unresolved};
+
+use crate::column::Column;
+use crate::identity::Identity;
+use crate::registry::{IDENTITY, RowError};
+use crate::snapshot::restore::Scope;
+use crate::snapshot::{Flat, Present, Recorder, Snapshot};
+use crate::{Context, Error, Registry, Scene, Subject};
+
+/// A copy of one frame's state, ready to be turned into bytes on any thread.
+///
+/// It comes from [`Timeline::save`](crate::Timeline::save), or from [`Registry::save`] in a game with no rewind.
+pub struct Save {
+    registry: Registry,
+    objects: Flat,
+    /// By component: the values to store, where they are not the recorded ones.
+    converted: Vec<Option<Box<dyn Column>>>,
+    /// By resource: the value to store, if it is saved.
+    resources: Vec<Option<Box<dyn Column>>>,
+    free: Vec<u64>,
+    /// The live entities that are not saved.
+    unsaved: Vec<u64>,
+    /// The identities of timeless entities, saved or not.
+    timeless: Vec<(u64, Identity)>,
+}
+
+impl Save {
+    /// The rewound resources come from `resources`, and all else from `snapshot` and `present`.
+    pub(crate) fn new(
+        registry: &Registry,
+        snapshot: &Snapshot,
+        present: &Present,
+        resources: &[Box<dyn Column>],
+        context: &Context<'_>,
+    ) -> Result<Self, Error> {
+        let (timeless, identities) = &present.components[IDENTITY];
+        let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
+        let mut save = Self {
+            registry: registry.clone(),
+            objects: Flat::new(registry, snapshot, present, |at| Scope::Load.manages(registry, at)),
+            converted: Vec::new(),
+            resources: Vec::new(),
+            free: snapshot.free.to_vec(),
+            unsaved: unsaved.flat_map(|(_, handles)| handles).copied().collect(),
+            timeless: timeless.iter().copied().zip(identities.rows().iter().cloned()).collect(),
+        };
+        for (at, component) in registry.components().iter().enumerate() {
+            let values = &*save.objects.columns[at].values;
+            let converted = component.storage.codec.as_ref().map_or(Ok(None), |codec| codec.convert(values, context));
+            save.converted.push(converted.map_err(|error| save.component_error(at, error))?);
+        }
+        for (at, resource) in registry.resources().iter().enumerate() {
+            let value = if resource.storage.rewound { &*resources[at] } else { &*present.resources[at] };
+            let stored = resource.storage.codec.as_ref().map(|codec| {
+                let converted = codec.convert(value, context);
+                converted.map(|converted| converted.unwrap_or_else(|| value.duplicate()))
+            });
+            save.resources
+                .push(stored.transpose().map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?);
+        }
+        Ok(save)
+    }
+
+    fn component_error(&self, component: usize, error: RowError) -> Error {
+        let object = error.0.and_then(|row| self.objects.columns[component].members.iter().nth(row));
+        let path = object.map(|object| match self.objects.columns[IDENTITY].get::<Identity>(object) {
+            Some(identity) => identity.path.clone(),
+            None => Path::from_parts(None, anonymous(), self.objects.handles[object as usize] as u32),
+        });
+        encode_error(Role::Component, &self.registry.components()[component].name, path, error)
+    }
+}
+
+fn encode_error(role: Role, name: &str, path: Option<Path>, (_, cause): RowError) -> Error {
+    Error::Encode { subject: Subject::new(role, name, path), cause }
+}
+
+/// The label of an entity with no identity. Its number is its id, so the path holds for one file only.
+fn anonymous() -> Label {
+    Label { generated: true, text: "".into() }
+}
+
+impl fmt::Debug for Save {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Save").field("objects", &self.objects.handles.len()).finish_non_exhaustive()
+    }
+}
+
+impl Registry {
+    /// Copies the world as it is now. A game that wants saves and no rewind needs no timeline.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry};
+    ///
+    /// let registry = Registry::builder().component::<u32>("gold").build()?;
+    /// let mut world = hecs::World::new();
+    /// let purse = world.spawn((12_u32,));
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    ///
+    /// let mut later = hecs::World::new();
+    /// registry.load(&mut later, &Archive::open(&bytes)?)?;
+    /// assert_eq!(*later.get::<&u32>(purse)?, 12);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`save_with`](Self::save_with).
+    pub fn save(&self, world: &mut World) -> Result<Save, Error> {
+        self.save_with(world, &Context::new())
+    }
+
+    /// Like [`save`](Self::save), with the resources and whatever conversions need.
+    ///
+    /// # Errors
+    /// [`Error::MissingContext`] if a saved resource is not lent, and [`Error::Encode`] if a conversion fails.
+    pub fn save_with(&self, world: &mut World, context: &Context<'_>) -> Result<Save, Error> {
+        self.check_resources(context, false, |storage| storage.codec.is_some())?;
+        Scene::new(self).assign_paths(world);
+        let now = Recorder::of(self, world, context);
+        Save::new(self, &now.snapshot, &now.present, &now.snapshot.resources, context)
+    }
+}

@@ -1,0 +1,86 @@
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use hecs::{Entity, World};
+use hecs_rewind_format::{Path, PathKey};
+
+use super::Scene;
+use super::spawn::ensure_root;
+use crate::column::entity;
+use crate::identity::{Counters, Identity, Placement, Root};
+use crate::registry::{IDENTITY, ROOT};
+use crate::snapshot::{Flat, Recorder};
+use crate::{Context, Registry};
+
+/// What a world knows of its placed objects, living or not.
+#[derive(Clone)]
+pub(crate) struct Level {
+    pub baseline: Arc<Baseline>,
+    /// The placed objects that are known only from a save, each with the names of the components that its level gave
+    /// it and it has lost. They are kept so that the next save says the same.
+    pub inherited: Vec<(Path, Vec<String>)>,
+}
+
+/// The placed objects as the level built them. A position in it is called a slot.
+pub(crate) struct Baseline {
+    /// Every object has an identity, so that column's rows are the slots.
+    pub objects: Flat,
+    pub slots: AHashMap<PathKey, u32>,
+    /// Those of the root.
+    pub counters: Counters,
+}
+
+impl Level {
+    pub fn of(registry: &Registry, root: Option<&Root>) -> Arc<Self> {
+        root.and_then(|root| root.level.clone()?.downcast().ok()).unwrap_or_else(|| {
+            let baseline =
+                Baseline { objects: Flat::empty(registry), slots: AHashMap::default(), counters: Counters::default() };
+            Arc::new(Self { baseline: Arc::new(baseline), inherited: Vec::new() })
+        })
+    }
+}
+
+impl Baseline {
+    pub fn identities(&self) -> &[Identity] {
+        self.objects.columns[IDENTITY].values.rows()
+    }
+
+    /// The object's slot. One that was carried over from another world has none.
+    #[inline]
+    pub fn slot_of(&self, identity: &Identity) -> Option<u32> {
+        let Placement::Placed(slot) = identity.placement else { return None };
+        self.identities().get(slot as usize).is_some_and(|placed| placed.path == identity.path).then_some(slot)
+    }
+}
+
+impl Scene {
+    /// Marks everything built so far as placed, named or not, and keeps its values as the level's baseline.
+    ///
+    /// Call it once the level is built, before any play or load. A load then lays saved state over these objects, so
+    /// they keep their handles and their unsaved components. Calling it again adds what has been built since.
+    pub fn mark_placed(&self, world: &mut World) {
+        self.adopt(world, true, None);
+        let root = ensure_root(world);
+        let now = Recorder::of(&self.registry, world, &Context::new());
+        let now = Flat::new(&self.registry, &now.snapshot, &now.present, |component| component != ROOT);
+        let is_new =
+            |object| now.columns[IDENTITY].get::<Identity>(object).is_some_and(|it| it.placement == Placement::Spawned);
+
+        let mut root = world.get::<&mut Root>(root).expect("it was just found");
+        let mut level = Level::clone(&Level::of(&self.registry, Some(&root)));
+        let mut objects = Flat::empty(&self.registry);
+        objects.append(&level.baseline.objects, |_| true);
+        let first = objects.handles.len();
+        objects.append(&now, is_new);
+        let mut slots = level.baseline.slots.clone();
+        slots.reserve(objects.handles.len() - first);
+        let new: Vec<Entity> = objects.handles[first..].iter().copied().map(entity).collect();
+        for (entity, slot) in new.into_iter().zip(first as u32..) {
+            let mut identity = world.get::<&mut Identity>(entity).expect("it was just copied");
+            identity.placement = Placement::Placed(slot);
+            slots.entry(identity.path.key()).or_insert(slot);
+        }
+        level.baseline = Arc::new(Baseline { objects, slots, counters: root.counters.clone() });
+        root.level = Some(Arc::new(level));
+    }
+}

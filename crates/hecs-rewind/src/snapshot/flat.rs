@@ -1,0 +1,142 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Layout, Present, Snapshot};
+use crate::Registry;
+use crate::column::{Column, Stored};
+
+/// A snapshot's objects in one list, with one column for each component. Saves and baselines have this form.
+pub(crate) struct Flat {
+    pub handles: Vec<u64>,
+    /// The archetypes, each with its number of objects.
+    pub groups: Vec<(Arc<Layout>, usize)>,
+    /// One for each registered component.
+    pub columns: Vec<FlatColumn>,
+}
+
+pub(crate) struct FlatColumn {
+    pub members: Members,
+    pub values: Box<dyn Column>,
+}
+
+/// The objects that have a component, ascending, in the order of its rows.
+#[derive(Clone, Default)]
+pub(crate) struct Members {
+    /// Consecutive objects, and the row of the first.
+    runs: Vec<(Range<u32>, usize)>,
+}
+
+impl Members {
+    pub fn push(&mut self, objects: Range<u32>) {
+        match self.runs.last_mut() {
+            _ if objects.is_empty() => {}
+            Some((last, _)) if last.end == objects.start => last.end = objects.end,
+            last => {
+                let row = last.map_or(0, |(last, row)| *row + last.len());
+                self.runs.push((objects, row));
+            }
+        }
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = Range<u32>> {
+        self.runs.iter().map(|(objects, _)| objects.clone())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        self.runs().flatten()
+    }
+
+    #[inline]
+    pub fn row_of(&self, object: u32) -> Option<usize> {
+        let (objects, row) = self.runs.get(self.runs.partition_point(|(objects, _)| objects.end <= object))?;
+        Some(row + object.checked_sub(objects.start)? as usize)
+    }
+}
+
+impl FlatColumn {
+    fn push(&mut self, first_object: usize, from: &dyn Column, rows: Range<usize>) {
+        self.members.push(first_object as u32..(first_object + rows.len()) as u32);
+        self.values.extend_from(from, rows);
+    }
+
+    pub fn get<S: Stored>(&self, object: u32) -> Option<&S> {
+        self.members.row_of(object).map(|row| &self.values.rows()[row])
+    }
+
+    pub fn iter<S: Stored>(&self) -> impl Iterator<Item = (u32, &S)> {
+        self.members.iter().zip(self.values.rows().iter())
+    }
+}
+
+impl Flat {
+    pub fn empty(registry: &Registry) -> Self {
+        let columns = registry.components().iter();
+        let columns =
+            columns.map(|component| FlatColumn { members: Members::default(), values: component.access.empty() });
+        Self { handles: Vec::new(), groups: Vec::new(), columns: columns.collect() }
+    }
+
+    /// Copies the entities that are saved, with the components that `wanted` picks.
+    pub fn new(registry: &Registry, snapshot: &Snapshot, present: &Present, wanted: impl Fn(usize) -> bool) -> Self {
+        let mut flat = Self::empty(registry);
+        let tables = snapshot.ordered().filter(|table| !table.layout.timeless);
+        let mut rows = vec![0; flat.columns.len()];
+        for table in tables.clone() {
+            table.layout.components.iter().for_each(|&component| rows[component] += table.handles.len());
+        }
+        for (component, rows) in rows.into_iter().enumerate().filter(|(component, _)| wanted(*component)) {
+            flat.columns[component].values.reserve(rows);
+        }
+        for table in tables {
+            let columns = table.layout.components.iter().zip(&table.columns);
+            for (&component, column) in columns.filter(|(component, _)| wanted(**component)) {
+                flat.columns[component].push(flat.handles.len(), &**column, 0..column.len());
+            }
+            flat.add_group(&table.layout, &table.handles);
+        }
+        for (layout, handles) in present.timeless.iter().filter(|(layout, _)| layout.saved) {
+            flat.add_group(layout, handles);
+        }
+        flat.add_present(present, wanted);
+        flat
+    }
+
+    fn add_group(&mut self, layout: &Arc<Layout>, handles: &[u64]) {
+        self.groups.push((layout.clone(), handles.len()));
+        self.handles.extend_from_slice(handles);
+    }
+
+    /// A rewound component has present values only on timeless entities, which come last. So rows stay ascending.
+    fn add_present(&mut self, present: &Present, wanted: impl Fn(usize) -> bool) {
+        let mut objects = None;
+        for (component, (handles, values)) in present.components.iter().enumerate() {
+            if handles.is_empty() || !wanted(component) {
+                continue;
+            }
+            let objects = objects.get_or_insert_with(|| super::allocator::ById::new(&self.handles));
+            let rows = handles.iter().enumerate().filter_map(|(row, &handle)| Some((objects.get(handle)?, row)));
+            let mut rows: Vec<(u32, usize)> = rows.collect();
+            rows.sort();
+            for (object, row) in rows {
+                self.columns[component].push(object as usize, &**values, row..row + 1);
+            }
+        }
+    }
+
+    /// Copies the objects of `other` that `wanted` picks to the end of this list. Groups are not kept.
+    pub fn append(&mut self, other: &Self, wanted: impl Fn(u32) -> bool) {
+        let mut positions = vec![None; other.handles.len()];
+        for (object, &handle) in (0..).zip(&other.handles).filter(|(object, _)| wanted(*object)) {
+            positions[object as usize] = Some(self.handles.len());
+            self.handles.push(handle);
+        }
+        for (column, from) in self.columns.iter_mut().zip(&other.columns) {
+            column.values.reserve(from.values.len());
+            for (row, object) in from.members.iter().enumerate() {
+                if let Some(position) = positions[object as usize] {
+                    column.push(position, &*from.values, row..row + 1);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+use std::any::TypeId;
+
+use hecs::{Archetype, TypeInfo};
+
+use crate::registry::IDENTITY;
+use crate::{AlwaysSaved, Registry, Timeless};
+
+/// The component types of one table, and what becomes of each.
+pub(crate) struct Layout {
+    /// In hecs' order. A layout read from a save lacks the types that this build cannot tell.
+    pub types: Box<[TypeId]>,
+    /// Positions in the registry of the declared types, ascending.
+    pub declared: Box<[usize]>,
+    /// How many types are not declared.
+    pub undeclared: usize,
+    /// The components that the table has columns for, ascending.
+    pub components: Box<[usize]>,
+    /// The components of which only the current value is kept.
+    pub present: Box<[usize]>,
+    /// Such a table has handles and no columns.
+    pub timeless: bool,
+    pub saved: bool,
+}
+
+impl Layout {
+    pub fn of_archetype(registry: &Registry, archetype: &Archetype) -> Self {
+        let types: Box<[TypeId]> = archetype.component_types().collect();
+        let mut declared: Box<[usize]> = types.iter().filter_map(|id| registry.position(*id)).collect();
+        declared.sort_unstable();
+        let timeless = archetype.has::<Timeless>();
+        let saved = !timeless || archetype.has::<AlwaysSaved>();
+        let registered = declared.iter().filter_map(|&at| Some((at, &registry.components().get(at)?.storage)));
+        let (components, others): (Vec<_>, Vec<_>) = registered.partition(|(_, storage)| storage.rewound && !timeless);
+        let present = others.into_iter().filter(|(at, storage)| *at == IDENTITY || saved && storage.codec.is_some());
+        Self {
+            undeclared: types.len() - declared.len(),
+            types,
+            declared,
+            components: components.into_iter().map(|(at, _)| at).collect(),
+            present: present.map(|(at, _)| at).collect(),
+            timeless,
+            saved,
+        }
+    }
+
+    /// A table of a save, with columns for `components`. Its objects also had `unsaved` and `undeclared` types.
+    pub fn of_save(registry: &Registry, mut components: Vec<usize>, unsaved: &[usize], undeclared: usize) -> Self {
+        components.sort_unstable();
+        components.dedup();
+        let mut declared = [&components, unsaved].concat();
+        declared.sort_unstable();
+        declared.dedup();
+        let mut infos: Vec<TypeInfo> = declared.iter().map(|&at| registry.declared()[at].info).collect();
+        infos.sort_unstable();
+        Self {
+            types: infos.iter().map(TypeInfo::id).collect(),
+            declared: declared.into(),
+            undeclared,
+            components: components.into(),
+            present: Box::default(),
+            timeless: false,
+            saved: true,
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.types.len() == self.declared.len() + self.undeclared
+    }
+
+    pub fn matches(&self, archetype: &Archetype) -> bool {
+        self.is_complete() && archetype.component_types().eq(self.types.iter().copied())
+    }
+
+    /// Whether the entities had components that the table does not hold.
+    pub fn lacks_some(&self) -> bool {
+        self.components.len() < self.declared.len() + self.undeclared
+    }
+}

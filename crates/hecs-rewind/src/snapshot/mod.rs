@@ -1,0 +1,135 @@
+//! The state of a world at one frame: how it is taken, compared, and put back.
+
+pub(crate) mod allocator;
+mod delta;
+mod flat;
+mod layout;
+mod present;
+mod recorder;
+pub(crate) mod restore;
+mod survey;
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use hecs::Archetype;
+
+pub(crate) use delta::{Delta, Target};
+pub(crate) use flat::Flat;
+pub(crate) use layout::Layout;
+pub(crate) use present::Present;
+pub(crate) use recorder::Recorder;
+pub(crate) use survey::{Signs, Survey};
+
+use crate::Registry;
+use crate::column::{Column, Rows};
+use crate::identity::Identity;
+use crate::registry::IDENTITY;
+
+/// A world's rewound state, laid out as the world is: one table for each archetype, with the same rows.
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    /// One for each layout ever seen. A table is never removed, so that deltas can name it by position.
+    pub tables: Vec<Table>,
+    by_types: AHashMap<Box<[TypeId]>, u32>,
+    /// The table of each of the world's archetypes, in the world's order.
+    pub order: Rows<u32>,
+    pub free: Rows<u64>,
+    /// One for each registered resource. It has one row, or none if the resource is not part of this snapshot.
+    pub resources: Vec<Box<dyn Column>>,
+}
+
+pub(crate) struct Table {
+    pub layout: Arc<Layout>,
+    pub handles: Rows<u64>,
+    /// One for each of the layout's components.
+    pub columns: Vec<Box<dyn Column>>,
+}
+
+impl Table {
+    pub fn column(&self, component: usize) -> Option<&dyn Column> {
+        self.layout.components.binary_search(&component).ok().map(|at| &*self.columns[at])
+    }
+
+    pub fn identities(&self) -> Option<&[Identity]> {
+        self.column(IDENTITY).map(|column| &**column.rows())
+    }
+}
+
+impl Snapshot {
+    pub fn new(registry: &Registry) -> Self {
+        Self {
+            resources: registry.resources().iter().map(|resource| resource.access.empty()).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn add_table(&mut self, registry: &Registry, layout: Layout) -> usize {
+        let at = self.tables.len();
+        if layout.is_complete() {
+            self.by_types.entry(layout.types.clone()).or_insert(at as u32);
+        }
+        let columns = layout.components.iter().map(|&at| registry.components()[at].access.empty()).collect();
+        self.tables.push(Table { layout: Arc::new(layout), handles: Rows::default(), columns });
+        at
+    }
+
+    /// The table for the world's archetype at `position`.
+    pub fn table_of(&self, position: usize, archetype: &Archetype) -> Option<usize> {
+        let likely = self.order.get(position).map(|&table| table as usize);
+        likely.filter(|&table| self.tables[table].layout.matches(archetype)).or_else(|| {
+            let types: Vec<TypeId> = archetype.component_types().collect();
+            self.by_types.get(&types[..]).map(|&table| table as usize)
+        })
+    }
+
+    /// A save can have several tables that come to one archetype.
+    pub fn is_first_of_its_types(&self, table: usize) -> bool {
+        self.by_types.get(&self.tables[table].layout.types) == Some(&(table as u32))
+    }
+
+    /// The tables that the world had, in its order.
+    pub fn ordered(&self) -> impl Iterator<Item = &Table> + Clone {
+        self.order.iter().map(|&table| &self.tables[table as usize])
+    }
+
+    /// The length of the world's id table.
+    pub fn ids(&self) -> usize {
+        self.free.len() + self.ordered().map(|table| table.handles.len()).sum::<usize>()
+    }
+
+    pub fn bytes(&self) -> usize {
+        let tables = self.tables.iter().map(|table| {
+            size_of::<Table>()
+                + table.handles.bytes()
+                + table.columns.iter().map(|column| column.bytes()).sum::<usize>()
+        });
+        let resources = self.resources.iter().map(|column| column.bytes());
+        self.order.bytes() + self.free.bytes() + tables.chain(resources).sum::<usize>()
+    }
+
+    /// Takes the state of another snapshot of the same history, reusing its own memory.
+    pub fn copy_from(&mut self, other: &Self) {
+        for table in other.tables.iter().skip(self.tables.len()) {
+            let columns = table.columns.iter().map(|column| column.empty()).collect();
+            self.tables.push(Table { layout: table.layout.clone(), handles: Rows::default(), columns });
+        }
+        self.resources.extend(other.resources[self.resources.len()..].iter().map(|column| column.empty()));
+        for (at, table) in self.tables.iter_mut().enumerate() {
+            match other.tables.get(at) {
+                Some(from) => {
+                    table.handles.copy_from(&from.handles);
+                    table.columns.iter_mut().zip(&from.columns).for_each(|(column, from)| column.copy_from(&**from));
+                }
+                None => {
+                    table.handles.truncate(0);
+                    table.columns.iter_mut().for_each(|column| column.truncate(0));
+                }
+            }
+        }
+        self.resources.iter_mut().zip(&other.resources).for_each(|(column, from)| column.copy_from(&**from));
+        self.order.copy_from(&other.order);
+        self.free.copy_from(&other.free);
+    }
+}

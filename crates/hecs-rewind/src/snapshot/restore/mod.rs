@@ -1,0 +1,289 @@
+//! Makes a world match a snapshot. Seeks and loads both end here.
+//!
+//! The [`Plan`] is made first, and whatever can fail is done with it. [`Restore::run`] cannot fail.
+
+mod arrange;
+mod plan;
+mod populate;
+mod rebuild;
+
+use std::any::TypeId;
+
+use ahash::AHashMap;
+use hecs::{Entity, World};
+use hecs_rewind_format::Path;
+
+pub(crate) use plan::{Plan, Strangers};
+pub(crate) use rebuild::Shelf;
+
+use self::arrange::Run;
+use super::allocator::{self, IdSet};
+use super::{Snapshot, Survey};
+use crate::column::{bits, entity};
+use crate::identity::{Identity, IndexCache};
+use crate::registry::{IDENTITY, PARENT, ROOT, Stage, Storage};
+use crate::{Context, Error, Registry, Timeless};
+
+/// Which components a snapshot speaks for. A restore leaves the others as they are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Seek,
+    Load,
+}
+
+impl Scope {
+    pub fn covers(self, storage: &Storage) -> bool {
+        match self {
+            Self::Seek => storage.rewound,
+            Self::Load => storage.codec.is_some(),
+        }
+    }
+
+    /// `at` is the position of a declared type.
+    pub fn manages(self, registry: &Registry, at: usize) -> bool {
+        at == IDENTITY || at == ROOT || registry.components().get(at).is_some_and(|it| self.covers(&it.storage))
+    }
+
+    fn managed(self, registry: &Registry, types: impl Iterator<Item = TypeId>) -> impl Iterator<Item = usize> {
+        types.filter_map(|id| registry.position(id)).filter(move |&at| self.manages(registry, at))
+    }
+}
+
+/// An entity that came back without some of the components that it had.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Lost {
+    /// The entity.
+    pub entity: Entity,
+    /// Its path, if it has one.
+    pub path: Option<Path>,
+    /// The registered names, or for ignored components the Rust names, of what it lost.
+    pub components: Vec<String>,
+    /// How many more it lost, of types that the registry does not know.
+    pub undeclared: usize,
+}
+
+pub(crate) struct Restore<'a, 'loans> {
+    pub registry: &'a Registry,
+    pub snapshot: &'a Snapshot,
+    pub scope: Scope,
+    pub shelf: &'a Shelf,
+    pub context: &'a Context<'loans>,
+}
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub removed: Vec<Entity>,
+    pub revived: Vec<Entity>,
+    pub moved: Vec<(Entity, Entity)>,
+    pub orphaned: Vec<Entity>,
+    pub lost: Vec<Lost>,
+    /// Whether the survey still describes the world.
+    pub survey_is_fresh: bool,
+}
+
+impl Restore<'_, '_> {
+    /// Builds the prefabs of the entities that are to be revived and need more than their recorded values.
+    pub fn stage_prefabs(&self, plan: &mut Plan, stage: &mut Stage) -> Result<(), Error> {
+        for group in plan.revive.chunk_by_mut(|a, b| a.spot.table == b.spot.table) {
+            let table = &self.snapshot.tables[group[0].spot.table as usize];
+            let keeps = table.layout.components.iter().any(|&at| self.registry.components()[at].storage.keeps);
+            let Some(identities) = table.identities().filter(|_| keeps || table.layout.lacks_some()) else { continue };
+            for revival in group {
+                revival.staged =
+                    stage.take_part(self.registry, &identities[revival.spot.row as usize], self.context)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `survey` is the one that the plan was made from. `follow` gives new targets for references that the snapshot
+    /// does not replace, and `aliases` for those that it does.
+    pub fn run(
+        &self,
+        world: &mut World,
+        survey: &mut Survey,
+        mut plan: Plan,
+        stage: &mut World,
+        mut follow: AHashMap<Entity, Entity>,
+        aliases: &AHashMap<Entity, Entity>,
+    ) -> Outcome {
+        let hooks = self.registry.hooks();
+        let ids_before = survey.ids();
+        for hook in &hooks.before_remove {
+            plan.remove.iter().for_each(|&entity| hook(world, entity, self.context));
+        }
+        plan.remove.iter().for_each(|&entity| _ = world.despawn(entity));
+        let moved = self.displace(world, stage, &mut plan, ids_before);
+        follow.extend(moved.iter().copied());
+        self.map_references(world, &follow, false);
+
+        self.reshape(world, stage, &plan.reshape);
+        self.revive(world, stage, &plan.revive);
+        let orphaned = self.detach_orphans(world, &plan);
+        let outside: IdSet = plan.outside.iter().copied().collect();
+        let is_structural = plan.is_structural || !orphaned.is_empty();
+        let free_before = std::mem::take(&mut survey.free);
+        let runs = if is_structural {
+            survey.take(world);
+            arrange::arrange(world, stage, survey, self.snapshot, &outside)
+        } else {
+            arrange::whole_runs(self.snapshot, &plan.whole)
+        };
+        if self.overwrite(world, &runs) || is_structural {
+            IndexCache::forget(world);
+        }
+        self.map_references(world, aliases, true);
+
+        let free = self.freelist(&plan, outside);
+        let has_spare_ids = ids_before > world.len() as usize + free.len();
+        let mut survey_is_fresh = !is_structural && *free == free_before;
+        survey.free = free_before;
+        if self.settle(world, survey, &runs, &free, has_spare_ids) {
+            survey_is_fresh = false;
+        } else if !survey_is_fresh {
+            allocator::set_free(world, &free);
+        }
+
+        let revived: Vec<Entity> = plan.revive.iter().map(|revival| revival.entity).collect();
+        if !hooks.after_revive.is_empty() && !revived.is_empty() {
+            self.run_revive_hooks(world, survey, stage, &plan, &revived);
+        }
+        let lost = self.lost(world, &plan);
+        hooks.after_restore.iter().for_each(|hook| hook(world, self.context));
+        survey_is_fresh &= hooks.after_restore.is_empty();
+        Outcome { removed: plan.remove, revived, moved, orphaned, lost, survey_is_fresh }
+    }
+
+    /// The new ids lie beyond all that the history has used, so that going on rewinding does not move them again.
+    fn displace(&self, world: &mut World, stage: &mut World, plan: &mut Plan, ids: usize) -> Vec<(Entity, Entity)> {
+        if plan.displace.is_empty() {
+            return Vec::new();
+        }
+        let first = ids.max(self.snapshot.ids()) as u32;
+        let moved: Vec<_> =
+            plan.displace.iter().zip(first..).map(|(&old, id)| (old, allocator::handle(id, 1))).collect();
+        for &(old, new) in &moved {
+            let staged = allocator::take_out(world, stage, old);
+            allocator::put_back(world, stage, staged, new);
+        }
+        let gone: IdSet = plan.displace.iter().copied().map(bits).collect();
+        plan.outside.retain(|&handle| !gone.contains(handle));
+        plan.outside.extend(moved.iter().map(|&(_, new)| bits(new)));
+        moved
+    }
+
+    /// Maps the references in the values that this restore writes if `restored`, and otherwise those in all the rest.
+    fn map_references(&self, world: &World, map: &AHashMap<Entity, Entity>, restored: bool) {
+        if map.is_empty() {
+            return;
+        }
+        let map = &mut |entity| map.get(&entity).copied().unwrap_or(entity);
+        for archetype in world.archetypes() {
+            let timeless = archetype.has::<Timeless>();
+            for (at, component) in archetype.component_types().filter_map(|id| self.registry.component_of(id)) {
+                if restored == (!timeless && self.scope.manages(self.registry, at)) {
+                    component.access.map_entities(archetype, map);
+                }
+            }
+        }
+        let resources = self.registry.resources().iter().filter(|it| restored == self.scope.covers(&it.storage));
+        resources.for_each(|resource| resource.access.map_entities(self.context, map));
+    }
+
+    /// A dead parent's handle may be given out again in the replay, so the link cannot be left dangling.
+    fn detach_orphans(&self, world: &mut World, plan: &Plan) -> Vec<Entity> {
+        if plan.remove.is_empty() {
+            return Vec::new();
+        }
+        let parents = self.registry.parents();
+        // A load has already pointed each reference at its target's successor, or at nothing.
+        let replaced: IdSet = plan.remove.iter().filter(|_| self.scope == Scope::Seek).copied().map(bits).collect();
+        let is_gone = |parent| !world.contains(parent) || replaced.contains(bits(parent));
+        let outside = plan.outside.iter().copied().map(entity);
+        let orphaned: Vec<Entity> = outside.filter(|&child| parents.of(world, child).is_some_and(is_gone)).collect();
+        orphaned.iter().for_each(|&child| (parents.remove)(world, child));
+        orphaned
+    }
+
+    /// Writes the values. Returns whether a path or a parent may have changed.
+    fn overwrite(&self, world: &World, runs: &[Run]) -> bool {
+        let archetypes: Vec<_> = world.archetypes().collect();
+        let mut hierarchy_changed = false;
+        for run in runs {
+            let table = &self.snapshot.tables[run.table as usize];
+            let (archetype, rows) = (archetypes[run.archetype as usize], run.at as usize..(run.at + run.len) as usize);
+            for (&component, column) in table.layout.components.iter().zip(&table.columns) {
+                let access = &self.registry.components()[component].access;
+                let changed = access.overwrite(archetype, rows.clone(), &**column, run.row as usize);
+                hierarchy_changed |= changed && matches!(component, IDENTITY | PARENT);
+            }
+        }
+        for (resource, column) in self.registry.resources().iter().zip(&self.snapshot.resources) {
+            if column.len() == 1 {
+                resource.access.overwrite(self.context, &**column);
+            }
+        }
+        hierarchy_changed
+    }
+
+    fn freelist(&self, plan: &Plan, mut live: IdSet) -> std::borrow::Cow<'_, [u64]> {
+        if plan.same_outside {
+            return (*self.snapshot.free).into();
+        }
+        let handles = |timeless| {
+            let tables = self.snapshot.ordered().filter(move |table| table.layout.timeless == timeless);
+            tables.flat_map(|table| table.handles.iter().copied())
+        };
+        live.extend(handles(false));
+        let ids = self.snapshot.ids().max(live.end());
+        allocator::complete_freelist(&self.snapshot.free, &live, ids, handles(true)).into()
+    }
+
+    /// A hook that inserts a component moves its entity, so the order is made once more afterwards.
+    fn run_revive_hooks(
+        &self,
+        world: &mut World,
+        survey: &mut Survey,
+        stage: &mut World,
+        plan: &Plan,
+        revived: &[Entity],
+    ) {
+        for hook in &self.registry.hooks().after_revive {
+            for &entity in revived {
+                if world.contains(entity) {
+                    hook(world, entity, self.context);
+                }
+            }
+        }
+        survey.take(world);
+        let free = survey.free.clone();
+        let runs = arrange::arrange(world, stage, survey, self.snapshot, &plan.outside.iter().copied().collect());
+        if !self.settle(world, survey, &runs, &free, false) {
+            allocator::set_free(world, &free);
+        }
+    }
+
+    fn lost(&self, world: &World, plan: &Plan) -> Vec<Lost> {
+        let lost = plan.revive.iter().filter_map(|revival| {
+            let layout =
+                Some(&self.snapshot.tables[revival.spot.table as usize].layout).filter(|it| it.lacks_some())?;
+            let entity = world.entity(revival.entity).ok()?;
+            let nameable =
+                layout.declared.iter().map(|&at| &self.registry.declared()[at]).filter(|it| it.remove.is_some());
+            let missing = nameable.filter(|declared| entity.component_types().all(|id| id != declared.info.id()));
+            let components: Vec<String> = missing.map(|declared| declared.name.clone()).collect();
+            let undeclared = entity.component_types().filter(|id| self.registry.position(*id).is_none());
+            let undeclared = undeclared.filter(|id| !layout.is_complete() || layout.types.contains(id)).count();
+            let undeclared = layout.undeclared.saturating_sub(undeclared);
+            let path = entity.get::<&Identity>().map(|identity| identity.path.clone());
+            (undeclared > 0 || !components.is_empty()).then_some(Lost {
+                entity: revival.entity,
+                path,
+                components,
+                undeclared,
+            })
+        });
+        lost.collect()
+    }
+}

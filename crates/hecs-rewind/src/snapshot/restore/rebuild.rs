@@ -1,0 +1,144 @@
+//! Takes back archetypes and ids, neither of which a hecs world ever gives up, by moving everything to a new world.
+//!
+//! An archetype left over from an abandoned future would sit at the wrong place in query order when it is next used.
+//! Leftover ids would have to go on the freelist, from which `reserve_entities` hands them out in another order.
+
+use std::any::TypeId;
+
+use ahash::{AHashMap, AHashSet};
+use hecs::{ColumnBatchBuilder, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World};
+
+use super::Restore;
+use super::arrange::Run;
+use crate::column::entity;
+use crate::snapshot::{Survey, allocator};
+use crate::{Registry, Timeless};
+
+/// What hecs needs to know of an undeclared type in order to make an empty archetype with it.
+#[derive(Default)]
+pub(crate) struct Shelf {
+    known: AHashMap<TypeId, TypeInfo>,
+    wanted: AHashSet<TypeId>,
+}
+
+impl Shelf {
+    pub fn look_out_for(&mut self, types: impl Iterator<Item = TypeId>) {
+        self.wanted.extend(types.filter(|id| !self.known.contains_key(id)));
+    }
+
+    /// hecs shows type information only on an entity that is being moved. Moving the last row changes no order.
+    pub fn learn(&mut self, world: &mut World, survey: &Survey) {
+        while !self.wanted.is_empty() {
+            let mut archetypes = world.archetypes().enumerate().filter(|(_, archetype)| !archetype.is_empty());
+            let found = archetypes.find(|(_, archetype)| self.wanted.iter().any(|id| archetype.has_dynamic(*id)));
+            let Some(&last) = found.and_then(|(position, _)| survey.of(position).last()) else { return };
+            drop(archetypes);
+            let mut scratch = World::new();
+            let taken = world.take(entity(last)).expect("the survey is fresh");
+            for info in taken.type_info() {
+                self.wanted.remove(&info.id());
+                self.known.insert(info.id(), info);
+            }
+            let staged = scratch.spawn(taken);
+            allocator::put_back(world, &mut scratch, staged, entity(last));
+            allocator::set_free(world, &survey.free);
+        }
+    }
+
+    fn batch(&self, registry: &Registry, types: impl Iterator<Item = TypeId>, len: u32) -> Option<ColumnBatchBuilder> {
+        let mut batch = ColumnBatchType::new();
+        for id in types {
+            let declared = registry.position(id).map(|at| registry.declared()[at].info);
+            batch.add_dynamic(declared.or_else(|| self.known.get(&id).copied())?);
+        }
+        Some(batch.into_batch(len))
+    }
+}
+
+enum Wanted {
+    /// The archetype at this position.
+    Existing(usize),
+    Missing(ColumnBatchBuilder),
+}
+
+impl Restore<'_, '_> {
+    /// Gives the world the snapshot's archetypes in their order, and no ids but the live ones and `free`. Returns
+    /// whether that changed anything.
+    pub(super) fn settle(
+        &self,
+        world: &mut World,
+        survey: &mut Survey,
+        runs: &[Run],
+        free: &[u64],
+        has_spare_ids: bool,
+    ) -> bool {
+        let wanted = self.wanted_archetypes(world, runs);
+        if !has_spare_ids && is_in_order(world, &wanted) {
+            return false;
+        }
+        allocator::set_free(world, &[]);
+        survey.take(world);
+        let mut old = std::mem::take(world);
+        let mut moved = vec![false; old.archetypes().len()];
+        let others: Vec<usize> =
+            old.archetypes().enumerate().filter(|(_, it)| !it.is_empty()).map(|(at, _)| at).collect();
+        for wanted in wanted.into_iter().chain(others.into_iter().map(Wanted::Existing)) {
+            match wanted {
+                Wanted::Missing(batch) => allocator::spawn_batch_as(world, &[], batch.build().expect("it has no rows")),
+                Wanted::Existing(position) if std::mem::replace(&mut moved[position], true) => {}
+                Wanted::Existing(position) => self.move_archetype(&mut old, position, survey.of(position), world),
+            }
+        }
+        allocator::set_free(world, free);
+        true
+    }
+
+    fn wanted_archetypes(&self, world: &World, runs: &[Run]) -> Vec<Wanted> {
+        let mut homes = vec![None; self.snapshot.tables.len()];
+        runs.iter().rev().for_each(|run| homes[run.table as usize] = Some(run.archetype as usize));
+        let mut existing = vec![None; self.snapshot.tables.len()];
+        for (position, archetype) in world.archetypes().enumerate() {
+            self.snapshot.table_of(position, archetype).inspect(|&table| existing[table] = Some(position));
+        }
+        let mut seen = vec![false; world.archetypes().len()];
+        let wanted = self.snapshot.order.iter().map(|&table| table as usize).filter_map(|table| {
+            let layout = &self.snapshot.tables[table].layout;
+            match existing[table].or(homes[table].filter(|_| !layout.is_complete())) {
+                Some(position) => (!std::mem::replace(&mut seen[position], true)).then_some(Wanted::Existing(position)),
+                None if layout.timeless || !self.snapshot.is_first_of_its_types(table) => None,
+                None => self.shelf.batch(self.registry, layout.types.iter().copied(), 0).map(Wanted::Missing),
+            }
+        });
+        wanted.collect()
+    }
+
+    fn move_archetype(&self, old: &mut World, position: usize, handles: &[u64], new: &mut World) {
+        let handles: Vec<Entity> = handles.iter().copied().map(entity).collect();
+        let archetype = old.archetypes().nth(position).expect("the position is the old world's");
+        let components = archetype.component_types().map(|id| self.registry.component_of(id).map(|(_, it)| &it.access));
+        let copyable = components.map(|access| access.filter(|access| access.can_copy())).collect::<Option<Vec<_>>>();
+        let Some(accesses) = copyable.or(handles.is_empty().then(Vec::new)) else {
+            return handles.into_iter().for_each(|handle| allocator::put_back(new, old, handle, handle));
+        };
+        if let Some(batch) = self.shelf.batch(self.registry, archetype.component_types(), archetype.len()) {
+            accesses.into_iter().for_each(|access| access.copy(archetype, &batch));
+            allocator::spawn_batch_as(new, &handles, batch.build().expect("every column was filled"));
+        }
+    }
+}
+
+/// Timeless archetypes do not count: they would call for a new world on every seek.
+fn is_in_order(world: &World, wanted: &[Wanted]) -> bool {
+    let mut is_wanted = vec![false; world.archetypes().len()];
+    let timeless: Vec<bool> = world.archetypes().map(|archetype| archetype.has::<Timeless>()).collect();
+    let mut last = 0;
+    for wanted in wanted {
+        match *wanted {
+            Wanted::Existing(position) if timeless[position] => {}
+            Wanted::Existing(position) if position >= last => (last, is_wanted[position]) = (position, true),
+            _ => return false,
+        }
+    }
+    // The archetype of no components is in every world from the start.
+    world.archetypes().enumerate().skip(1).all(|(at, archetype)| is_wanted[at] || timeless[at] || !archetype.is_empty())
+}

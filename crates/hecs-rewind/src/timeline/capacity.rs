@@ -1,0 +1,34 @@
+/// How much history a [`Timeline`](crate::Timeline) keeps. When either limit is passed, the oldest frames go.
+///
+/// The current frame is always kept, even if it alone is over the limit.
+///
+/// ```
+/// use hecs_rewind::Capacity;
+///
+/// let ten_seconds = Capacity::frames(600);
+/// let at_most_64_mib = ten_seconds.and_bytes(64 << 20);
+/// assert_ne!(at_most_64_mib, Capacity::bytes(64 << 20));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capacity {
+    pub(super) frames: usize,
+    pub(super) bytes: usize,
+}
+
+impl Capacity {
+    /// At most this many frames, the current one included.
+    pub const fn frames(frames: usize) -> Self {
+        Self { frames, bytes: usize::MAX }
+    }
+
+    /// As many frames as fit into this much memory, which counts the whole snapshot and the working buffers too.
+    pub const fn bytes(bytes: usize) -> Self {
+        Self { frames: usize::MAX, bytes }
+    }
+
+    /// Adds a limit of bytes to a limit of frames.
+    #[must_use]
+    pub const fn and_bytes(self, bytes: usize) -> Self {
+        Self { bytes, ..self }
+    }
+}

@@ -1,0 +1,227 @@
+//! The history of one world.
+
+mod capacity;
+mod ring;
+mod seek;
+mod timeless;
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use hecs::World;
+use hecs_rewind_delta::{Encoder, Kernel};
+
+pub use capacity::Capacity;
+pub use seek::{Changes, End};
+
+use self::ring::Ring;
+use self::timeless::TimelessLog;
+use crate::snapshot::{Recorder, Signs};
+use crate::{Archive, Context, Error, Frame, Registry, Report, Save, Scene};
+
+/// The recorded past of a world, and the way back into it.
+///
+/// ```
+/// use hecs_rewind::{Capacity, Registry, Timeline};
+///
+/// let registry = Registry::builder().component::<u32>("health").build()?;
+/// let mut timeline = Timeline::new(&registry, Capacity::frames(600));
+/// let mut world = hecs::World::new();
+/// let hero = world.spawn((100_u32,));
+///
+/// let alive = timeline.record(&mut world);
+/// world.despawn(hero)?;
+/// timeline.record(&mut world);
+///
+/// let changes = timeline.seek(&mut world, alive)?;
+/// assert_eq!(changes.revived, [hero]);
+/// assert_eq!(*world.get::<&u32>(hero)?, 100);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Timeline {
+    registry: Registry,
+    scene: Scene,
+    capacity: Capacity,
+    kernel: Kernel,
+    recorder: Recorder,
+    ring: Ring,
+    /// The position in the ring of the frame that the snapshot holds.
+    position: usize,
+    /// The world as it was left by the last record or seek.
+    signs: Signs,
+    was_told_of_clear: bool,
+    timeless: TimelessLog,
+    /// The world after the last seek, if timeless entities kept that from being the frame as it was recorded.
+    off_frame: Option<Box<Recorder>>,
+    /// Set while a game's own code runs on a half-changed snapshot. If that panics, the history cannot be trusted.
+    is_torn: bool,
+}
+
+impl Timeline {
+    /// A timeline that holds no frame yet.
+    pub fn new(registry: &Registry, capacity: Capacity) -> Self {
+        let kernel = Kernel::best();
+        Self {
+            registry: registry.clone(),
+            scene: Scene::new(registry),
+            capacity,
+            kernel,
+            recorder: Recorder::new(registry, kernel),
+            ring: Ring::default(),
+            position: 0,
+            signs: Signs::default(),
+            was_told_of_clear: false,
+            timeless: TimelessLog::default(),
+            off_frame: None,
+            is_torn: false,
+        }
+    }
+
+    /// For benchmarks and tests of the slower kernels.
+    #[doc(hidden)]
+    pub fn use_kernel(&mut self, kernel: Kernel) {
+        (self.kernel, self.recorder.encoder) = (kernel, Encoder::new(kernel));
+    }
+
+    /// Records the world as the next frame. If an earlier frame was sought, the frames after that one are dropped.
+    ///
+    /// # Panics
+    /// If a resource is registered. Then use [`record_with`](Self::record_with).
+    pub fn record(&mut self, world: &mut World) -> Frame {
+        self.record_with(world, &Context::new()).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Like [`record`](Self::record), with the registered resources.
+    ///
+    /// # Errors
+    /// [`Error::MissingContext`] if one of them is not lent.
+    pub fn record_with(&mut self, world: &mut World, context: &Context<'_>) -> Result<Frame, Error> {
+        self.registry.check_resources(context, false, |storage| storage.rewound || storage.codec.is_some())?;
+        if self.is_torn {
+            self.reset();
+        }
+        self.scene.assign_paths(world);
+        self.recorder.survey.take(world);
+        let cleared = self.was_cleared();
+        self.is_torn = true;
+        let delta = if self.ring.entries().is_empty() {
+            self.recorder.start(&self.registry, world, context);
+            None
+        } else {
+            self.ring.truncate(self.position);
+            Some(self.recorder.update(&self.registry, world, context, cleared))
+        };
+        let snapshot_bytes = self.recorder.snapshot.bytes();
+        let frame = self.ring.push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
+        self.off_frame = None;
+        self.ring.evict(self.capacity, snapshot_bytes + self.working_bytes());
+        self.position = self.ring.entries().len() - 1;
+        self.timeless.recorded(world);
+        (self.signs, self.was_told_of_clear, self.is_torn) = (self.recorder.survey.signs, false, false);
+        Ok(frame)
+    }
+
+    /// Whether the world was cleared since the last record or seek. It needs a fresh survey.
+    fn was_cleared(&self) -> bool {
+        self.was_told_of_clear || self.recorder.survey.was_cleared_since(self.signs)
+    }
+
+    /// Clears the world, and notes that the handles which it gives out from now on belong to new entities.
+    ///
+    /// A plain `world.clear()` is noticed if the world had a [`Scene`], had ever despawned an entity, or has fewer
+    /// ids when it is next recorded. Otherwise it leaves no trace. Registered components would still rewind rightly,
+    /// but a seek across it would leave a new entity's unregistered components on the old entity of the same handle.
+    pub fn clear_world(&mut self, world: &mut World) {
+        world.clear();
+        self.was_told_of_clear = true;
+    }
+
+    /// Forgets all frames. The next one recorded is number 0 of a new history.
+    pub fn reset(&mut self) {
+        let kernel = self.kernel;
+        *self = Self::new(&self.registry, self.capacity);
+        self.use_kernel(kernel);
+    }
+
+    /// The frame that was last recorded or sought.
+    pub fn current(&self) -> Option<Frame> {
+        self.ring.entries().get(self.position).filter(|_| !self.is_torn).map(|entry| entry.frame)
+    }
+
+    /// The oldest and the newest of the kept frames.
+    pub fn kept(&self) -> Option<RangeInclusive<Frame>> {
+        let entries = Some(self.ring.entries()).filter(|_| !self.is_torn)?;
+        Some(entries.front()?.frame..=entries.back()?.frame)
+    }
+
+    /// The kept frame that has this number.
+    pub fn frame(&self, number: u64) -> Option<Frame> {
+        self.ring.position(number).filter(|_| !self.is_torn).map(|position| self.ring.entries()[position].frame)
+    }
+
+    /// The memory that the timeline holds, which is what [`Capacity::bytes`] limits.
+    pub fn bytes(&self) -> usize {
+        self.ring.bytes() + self.recorder.snapshot.bytes() + self.working_bytes()
+    }
+
+    fn working_bytes(&self) -> usize {
+        let off_frame = self.off_frame.as_ref().map_or(0, |it| it.snapshot.bytes() + it.working_bytes());
+        self.recorder.working_bytes() + off_frame
+    }
+
+    fn position_of(&self, frame: Frame) -> Result<usize, Error> {
+        let kept = self.kept().ok_or(Error::NothingRecorded)?;
+        let position = self.ring.position(frame.number()).filter(|&at| self.ring.entries()[at].frame == frame);
+        position.ok_or(Error::FrameNotKept { frame, kept })
+    }
+
+    /// Copies the frame that was last recorded or sought.
+    ///
+    /// # Errors
+    /// As for [`save_with`](Self::save_with).
+    pub fn save(&self) -> Result<Save, Error> {
+        self.save_with(&Context::new())
+    }
+
+    /// Like [`save`](Self::save), with whatever [conversions](crate::Rule::converted) need.
+    ///
+    /// # Errors
+    /// [`Error::NothingRecorded`] if there is no frame, and [`Error::Encode`] if a conversion fails.
+    pub fn save_with(&self, context: &Context<'_>) -> Result<Save, Error> {
+        self.current().ok_or(Error::NothingRecorded)?;
+        let Recorder { snapshot, present, .. } = &self.recorder;
+        let objects = self.off_frame.as_ref().map_or(snapshot, |it| &it.snapshot);
+        Save::new(&self.registry, objects, present, &snapshot.resources, context)
+    }
+
+    /// Makes the world what it was when the save was made, and starts a new history with that as its first frame.
+    ///
+    /// # Errors
+    /// As for [`Registry::load_with`].
+    pub fn load(&mut self, world: &mut World, archive: &Archive<'_>) -> Result<Report, Error> {
+        self.load_with(world, archive, &Context::new())
+    }
+
+    /// Like [`load`](Self::load), with the resources and whatever prefabs, conversions and hooks need.
+    ///
+    /// # Errors
+    /// As for [`Registry::load_with`].
+    pub fn load_with(
+        &mut self,
+        world: &mut World,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
+        self.registry.check_resources(context, false, |storage| storage.rewound)?;
+        let report = self.registry.load_with(world, archive, context)?;
+        self.reset();
+        self.record_with(world, context)?;
+        Ok(report)
+    }
+}
+
+impl fmt::Debug for Timeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Timeline").field("kept", &self.kept()).field("current", &self.current()).finish_non_exhaustive()
+    }
+}

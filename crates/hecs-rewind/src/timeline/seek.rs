@@ -1,0 +1,115 @@
+use ahash::AHashMap;
+use hecs::{Entity, World};
+
+use super::Timeline;
+use crate::registry::Stage;
+use crate::snapshot::Recorder;
+use crate::snapshot::restore::{Outcome, Plan, Restore, Scope, Strangers};
+use crate::{Context, Error, Frame, Lost};
+
+/// What a seek did to the world, apart from values.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Changes {
+    /// The frame that the world is at now.
+    pub frame: Frame,
+    /// The entities that came, under the handles that they had in that frame.
+    pub revived: Vec<Entity>,
+    /// The entities that went. After a `world.clear()`, a handle can be both here and in `revived`.
+    pub removed: Vec<Entity>,
+    /// Revived entities that lack components which they had.
+    pub lost: Vec<Lost>,
+    /// The old and the new handle of each timeless entity that had to give its id back to a revived one. Registered
+    /// references have followed it.
+    pub moved: Vec<(Entity, Entity)>,
+    /// Timeless entities whose parent went. They have no parent now.
+    pub orphaned: Vec<Entity>,
+    /// The end of the history that stopped [`Timeline::seek_by`] short.
+    pub stopped_at: Option<End>,
+}
+
+/// One end of the kept frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// There is nothing older.
+    Oldest,
+    /// There is nothing newer.
+    Newest,
+}
+
+impl Timeline {
+    /// Makes the world what it was in a kept frame, earlier or later. Changes that were not recorded are lost.
+    ///
+    /// No frame is dropped until the next [`record`](Self::record).
+    ///
+    /// # Errors
+    /// As for [`seek_with`](Self::seek_with).
+    pub fn seek(&mut self, world: &mut World, frame: Frame) -> Result<Changes, Error> {
+        self.seek_with(world, frame, &Context::new())
+    }
+
+    /// Seeks back or forward by a number of frames, or as far as it can. See [`Changes::stopped_at`].
+    ///
+    /// # Errors
+    /// As for [`seek_with`](Self::seek_with), except that it never asks for a frame that is not kept.
+    pub fn seek_by(&mut self, world: &mut World, frames: i64) -> Result<Changes, Error> {
+        self.seek_by_with(world, frames, &Context::new())
+    }
+
+    /// Like [`seek_by`](Self::seek_by), with the resources and whatever prefabs and hooks need.
+    ///
+    /// # Errors
+    /// As for [`seek_by`](Self::seek_by).
+    pub fn seek_by_with(&mut self, world: &mut World, frames: i64, context: &Context<'_>) -> Result<Changes, Error> {
+        let (current, kept) = self.current().zip(self.kept()).ok_or(Error::NothingRecorded)?;
+        let (frame, stopped_at) =
+            match current.number().checked_add_signed(frames).and_then(|number| self.frame(number)) {
+                Some(frame) => (frame, None),
+                None if frames < 0 => (*kept.start(), Some(End::Oldest)),
+                None => (*kept.end(), Some(End::Newest)),
+            };
+        Ok(Changes { stopped_at, ..self.seek_with(world, frame, context)? })
+    }
+
+    /// Like [`seek`](Self::seek), with the resources and whatever prefabs and hooks need.
+    ///
+    /// # Errors
+    /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame,
+    /// [`Error::MissingContext`] if a rewound resource is not lent mutably, and [`Error::Prefab`] if a prefab fails.
+    pub fn seek_with(&mut self, world: &mut World, frame: Frame, context: &Context<'_>) -> Result<Changes, Error> {
+        let target = self.position_of(frame)?;
+        self.registry.check_resources(context, true, |storage| storage.rewound)?;
+        self.recorder.survey.take(world);
+        let all_new =
+            self.was_cleared() || self.ring.entries()[target].epoch != self.ring.entries()[self.position].epoch;
+        let Self { registry, recorder: Recorder { snapshot, survey, shelf, .. }, .. } = self;
+        let newcomers = if all_new { Default::default() } else { self.timeless.newcomers(world, survey, snapshot) };
+        let is_stranger = |handle| all_new || newcomers.contains(&handle);
+        let strangers: Strangers<'_> = (all_new || !newcomers.is_empty()).then_some(&is_stranger);
+
+        self.is_torn = true;
+        self.ring.travel(snapshot, self.position, target);
+        let mut plan = Plan::new(registry, world, survey, snapshot, Scope::Seek, strangers);
+        let mut stage = Stage::default();
+        let restore = Restore { registry, snapshot, scope: Scope::Seek, shelf, context };
+        if let Err(error) = restore.stage_prefabs(&mut plan, &mut stage) {
+            self.ring.travel(snapshot, target, self.position);
+            self.is_torn = false;
+            return Err(error);
+        }
+        let aliases = self.timeless.aliases(snapshot);
+        let is_off_frame = plan.changed_sides || !aliases.is_empty();
+        let outcome = restore.run(world, survey, plan, &mut stage.world, AHashMap::default(), &aliases);
+
+        if !outcome.survey_is_fresh {
+            survey.take(world);
+        }
+        self.recorder.observe(&self.registry, world, context);
+        self.off_frame = is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
+        self.timeless.sought(world, is_stranger, &outcome.moved);
+        (self.position, self.signs) = (target, self.recorder.survey.signs);
+        (self.was_told_of_clear, self.is_torn) = (false, false);
+        let Outcome { revived, removed, lost, moved, orphaned, .. } = outcome;
+        Ok(Changes { frame, revived, removed, lost, moved, orphaned, stopped_at: None })
+    }
+}

@@ -1,0 +1,67 @@
+//! Keeps track of who is who among entities that a seek does not restore.
+
+use ahash::{AHashMap, AHashSet};
+use hecs::{Entity, World};
+
+use crate::Timeless;
+use crate::column::{bits, entity};
+use crate::snapshot::{Snapshot, Survey};
+
+#[derive(Default)]
+pub(super) struct TimelessLog {
+    /// Timeless entities that the history knows, though the current frame may not.
+    carried: AHashSet<u64>,
+    /// From a handle that a timeless entity had to give up, to the one that it has now.
+    moved: AHashMap<Entity, Entity>,
+}
+
+impl TimelessLog {
+    /// The live entities that were spawned since the last record or seek. Their handles can be those of quite other
+    /// entities in a later frame.
+    pub fn newcomers(&self, world: &World, survey: &Survey, current: &Snapshot) -> AHashSet<u64> {
+        let mut newcomers = AHashSet::default();
+        let mut rows_now: Vec<&[u64]> = vec![&[]; current.tables.len()];
+        for (position, archetype) in world.archetypes().enumerate().filter(|(_, archetype)| !archetype.is_empty()) {
+            let table = current.table_of(position, archetype);
+            table.inspect(|&table| rows_now[table] = survey.of(position));
+            newcomers
+                .extend(out_of_place(survey.of(position), table.map_or(&[], |table| &current.tables[table].handles)));
+        }
+        if !newcomers.is_empty() {
+            let elsewhere =
+                current.tables.iter().zip(rows_now).flat_map(|(table, now)| out_of_place(&table.handles, now));
+            elsewhere.chain(self.carried.iter().copied()).for_each(|handle| _ = newcomers.remove(&handle));
+        }
+        newcomers
+    }
+
+    /// New targets for the frame's references to timeless entities that have moved since.
+    pub fn aliases(&self, frame: &Snapshot) -> AHashMap<Entity, Entity> {
+        if self.moved.is_empty() {
+            return AHashMap::default();
+        }
+        let timeless = frame.ordered().filter(|table| table.layout.timeless).flat_map(|table| table.handles.iter());
+        timeless.filter_map(|&old| Some((entity(old), *self.moved.get(&entity(old))?))).collect()
+    }
+
+    pub fn sought(&mut self, world: &World, is_stranger: impl Fn(u64) -> bool, moved: &[(Entity, Entity)]) {
+        let moved: AHashMap<Entity, Entity> = moved.iter().copied().collect();
+        self.moved.values_mut().for_each(|now| *now = moved.get(now).copied().unwrap_or(*now));
+        self.moved.extend(moved.iter().filter(|(old, _)| !is_stranger(bits(**old))).map(|(old, new)| (*old, *new)));
+        let new: AHashSet<Entity> = moved.into_values().collect();
+        let mut timeless = world.query::<Entity>().with::<&Timeless>();
+        self.carried =
+            timeless.iter().filter(|it| !new.contains(it)).map(bits).filter(|it| !is_stranger(*it)).collect();
+    }
+
+    pub fn recorded(&mut self, world: &World) {
+        self.carried.clear();
+        self.moved.retain(|old, now| world.contains(*now) && !world.satisfies::<&Timeless>(*old));
+    }
+}
+
+/// The handles of `rows` that `other` does not have in the same row.
+fn out_of_place<'a>(rows: &'a [u64], other: &'a [u64]) -> impl Iterator<Item = u64> + 'a {
+    let rows = if rows == other { &[] } else { rows };
+    rows.iter().enumerate().filter(|(row, handle)| other.get(*row) != Some(handle)).map(|(_, handle)| *handle)
+}

@@ -1,0 +1,19 @@
+use hecs_rewind::Rewind;
+
+#[derive(Clone, Rewind)]
+struct Misspelt(#[rewind(skip)] u8);
+
+#[derive(Clone, Rewind)]
+#[rewind(keep)]
+struct Misplaced(u8);
+
+#[derive(Clone, Rewind)]
+#[rewind(plain)]
+struct NotPod(String);
+
+#[derive(Clone, Copy, Rewind)]
+union Either {
+    a: u8,
+}
+
+fn main() {}

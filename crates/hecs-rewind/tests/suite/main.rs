@@ -1,0 +1,12 @@
+//! The library's behaviour, through its public API. One program, so that it links once.
+
+mod common;
+mod damaged_files;
+mod deriving;
+mod loading;
+mod messy_components;
+mod model;
+mod registering;
+mod rewinding;
+mod scaling;
+mod scenes;
