@@ -1,0 +1,84 @@
+//! The program, run as a user runs it.
+
+use std::fs;
+use std::process::Command;
+
+use rewind_demo::{Game, Level, bots};
+
+const GATEHOUSE: &str = include_str!("../levels/gatehouse.ron");
+
+fn run(arguments: &[&std::ffi::OsStr]) -> (bool, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_rewind-demo")).args(arguments).output().unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+fn run_level(content: impl AsRef<[u8]>) -> (bool, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("my level.ron");
+    fs::write(&file, content).unwrap();
+    run(&["--level".as_ref(), file.as_ref()])
+}
+
+#[test]
+fn the_tour_shows_a_death_a_rewind_and_respawned_paths() {
+    let (succeeded, text) = run(&[]);
+    assert!(succeeded, "{text}");
+    for expected in [
+        "/0.Gatehouse/0.Squad/0.Ayla dies",
+        "revived /0.Gatehouse/0.Squad/0.Ayla",
+        "2 of 2 heroes",
+        "respawned:",
+        ".Arrow\n",
+    ] {
+        assert!(text.contains(expected), "{expected:?} is not in\n{text}");
+    }
+}
+
+#[test]
+fn a_level_saved_on_windows_plays_the_same() {
+    assert_eq!(run_level(format!("\u{feff}{}", GATEHOUSE.replace('\n', "\r\n"))), run(&[]));
+}
+
+#[test]
+fn other_levels_play() {
+    let (succeeded, text) = run_level(GATEHOUSE.replace("Ayla", r"アイラ/\u{1b}"));
+    assert!(succeeded && text.contains(r"0.アイラ\/\u{1b} dies"), "{text}");
+    let (succeeded, text) =
+        run_level(r#"(name: "Bare", size: (5, 5), heroes: [(name: "Solo", at: (1, 1), health: 1)])"#);
+    assert!(succeeded && text.contains("nothing in this level kills"), "{text}");
+}
+
+#[test]
+fn a_mistake_in_a_level_is_named() {
+    let mistakes = [
+        (GATEHOUSE.replace("crates", "crate"), "my level.ron:14:"),
+        (GATEHOUSE.replace("health: 40", "health: 0"), "my level.ron:6:"),
+        (GATEHOUSE.replace("(14, 6)", "(140, 6)"), "Goblin at [140, 6] is outside the room"),
+        (GATEHOUSE.replace("(24, 14)", "(NaN, 14)"), "each side must be"),
+    ];
+    for (level, expected) in mistakes {
+        let (succeeded, text) = run_level(level);
+        assert!(!succeeded && text.contains(expected), "{text}");
+    }
+}
+
+#[test]
+fn the_tour_fails_on_a_mismatch() {
+    let folder = tempfile::tempdir().unwrap();
+    let save = folder.path().join("tour.save");
+    let mut game = Game::new(Level::gatehouse()).unwrap();
+    fs::write(&save, game.timeline.save().unwrap().to_bytes().unwrap()).unwrap();
+    game.advance(&bots::reckless(&game)).unwrap();
+    fs::write(save.with_extension("ron"), ron::to_string(&[game.describe(), vec![]]).unwrap()).unwrap();
+    let (succeeded, text) = run(&["--resume".as_ref(), save.as_ref()]);
+    assert!(!succeeded && text.contains("mismatch after the load"), "{text}");
+}
+
+#[test]
+fn every_component_of_the_game_is_declared() {
+    let mut game = Game::new(Level::gatehouse()).unwrap();
+    for _ in 0..300 {
+        game.advance(&bots::careful(&game)).unwrap();
+        assert_eq!(rewind_demo::registry().undeclared(&game.world), []);
+    }
+}
