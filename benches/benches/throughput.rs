@@ -1,0 +1,33 @@
+//! The same cases under criterion, with throughput in entities and in bytes of component data.
+
+use std::time::Duration;
+
+use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use hecs_rewind_benches::{baseline, cases};
+
+/// 60 bytes of plain components, and a tenth of an inventory's 44.
+const BYTES_PER_TEN_ENTITIES: u64 = 644;
+
+fn throughput(criterion: &mut Criterion) {
+    let clone = cases::Listed { name: "clone", prepare: baseline::clone, samples: 0, percentile: 50 };
+    for listed in cases::all().into_iter().filter(|listed| listed.percentile == 50).chain([clone]) {
+        let mut group = criterion.benchmark_group(listed.name);
+        group.sampling_mode(SamplingMode::Flat).sample_size(10);
+        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
+        for entities in [10_000_u64, 100_000, 1_000_000] {
+            group.throughput(Throughput::ElementsAndBytes {
+                elements: entities,
+                bytes: entities * BYTES_PER_TEN_ENTITIES / 10,
+            });
+            // Prepared only if criterion's filter picks the case.
+            let mut case = None;
+            group.bench_function(BenchmarkId::from_parameter(entities), |bencher| {
+                let case = case.get_or_insert_with(|| (listed.prepare)(entities as usize));
+                bencher.iter_custom(|count| (0..count).map(|_| case.sample().0).sum());
+            });
+        }
+    }
+}
+
+criterion_group!(benches, throughput);
+criterion_main!(benches);

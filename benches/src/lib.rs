@@ -1,0 +1,7 @@
+//! The workloads, the baseline and the timed cases that both benchmarks use.
+
+#[allow(unsafe_code)]
+pub mod allocations;
+pub mod baseline;
+pub mod cases;
+pub mod crowd;

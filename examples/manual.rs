@@ -1,0 +1,16 @@
+//! Has the tests compile and run every Rust snippet of the manual.
+
+#![cfg(doctest)]
+
+macro_rules! pages {
+    ($($name:ident $file:literal,)*) => {$(
+        #[doc = include_str!(concat!("../", $file))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme "README.md",
+    components "docs/components.md",
+    identity "docs/identity.md",
+}
