@@ -93,7 +93,15 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         });
         quote!(#(#fields)*)
     });
+    let keeps = if model.fields().any(|field| field.mode == Mode::Keep) {
+        quote!(true)
+    } else {
+        let fields = calls(model.fields(), |_, via, _, _| quote!(#via.keeps(__depth - 1)));
+        quote!(__depth > 0 && (false #(|| #fields)*))
+    };
     quote! {
+        #[inline]
+        fn keeps(__depth: u8) -> bool { #keeps }
         #[inline]
         fn same(&self, __other: &Self) -> bool { #same }
         #[inline]

@@ -13,17 +13,16 @@ const CUSTOM_FORM: [&str; 4] = ["with", "serialize_with", "deserialize_with", "s
 
 /// The mirror's definition, if there is one, and the impl's items for saving.
 pub fn expand(model: &Model<'_>) -> (TokenStream, TokenStream) {
-    let kept = || model.fields().filter(|field| field.mode == Mode::Keep);
-    let keeps = kept().next().is_some();
+    let mut kept = model.fields().filter(|field| field.mode == Mode::Keep);
     let has_own_form = serde_mentions(&model.input.attrs, &["from", "try_from", "into", "default"]);
-    if has_own_form || kept().all(|field| serde_attrs(field.attrs).next().is_some()) {
-        return (TokenStream::new(), quote!(const KEEPS: bool = #keeps; __p::saved_as_itself!();));
+    if has_own_form || kept.all(|field| serde_attrs(field.attrs).next().is_some()) {
+        return (TokenStream::new(), quote!(__p::saved_as_itself!();));
     }
     let (_, type_generics, _) = model.input.generics.split_for_impl();
     let to_saved = model.variants.iter().map(to_saved);
     let from_saved = model.variants.iter().map(from_saved);
     let items = quote! {
-        const KEEPS: bool = true;
+        const NEEDS_BASE: bool = true;
         type Saved = __Saved #type_generics;
 
         fn with_saved<__R>(&self, __use: impl ::core::ops::FnOnce(&Self::Saved) -> __R) -> __R {

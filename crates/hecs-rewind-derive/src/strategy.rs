@@ -23,7 +23,7 @@ pub fn for_field(field: &Field<'_>) -> TokenStream {
 /// The compiler makes the choice, as only it knows which traits a type has. It is also given the choices for the
 /// type's arguments, which is how a `Vec` of a foreign type gets by without an impl of its own.
 fn for_type(ty: &Type) -> TokenStream {
-    let none = || quote!(__p::Unsupported);
+    let none = || quote!(());
     let inner: Vec<TokenStream> = match ty {
         Type::Paren(inner) => return for_type(&inner.elem),
         Type::Group(inner) => return for_type(&inner.elem),
@@ -40,7 +40,7 @@ fn for_type(ty: &Type) -> TokenStream {
         }
         _ => vec![none(), none()],
     };
-    quote!((&&&&&&&__p::Probe::<#ty, _>::new((#(#inner,)*))).pick())
+    quote!((&&&&&&&&&&__p::Probe::<#ty, _>::new((#(#inner,)*))).pick())
 }
 
 fn by_clone(ty: &Type) -> TokenStream {

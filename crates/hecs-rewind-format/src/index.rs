@@ -280,8 +280,18 @@ impl ArchivedColumn {
     /// Whether a row's value still equalled the level's.
     #[inline]
     pub fn is_untouched(&self, row: usize) -> bool {
-        self.untouched.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1)
+        bit(&self.untouched, row)
     }
+
+    /// Whether a row's component was added to its placed object during play.
+    pub fn is_added(&self, row: usize) -> bool {
+        bit(&self.added, row)
+    }
+}
+
+#[inline]
+fn bit(bits: &[u8], row: usize) -> bool {
+    bits.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1)
 }
 
 /// Sets a bit of [`Column::untouched`] or [`Column::added`].

@@ -6,6 +6,7 @@ use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Escaped, FormatError, Path};
 
 use crate::Frame;
+use crate::snapshot::Difference;
 
 /// An error from a game's own prefab or conversion.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -78,6 +79,16 @@ pub enum Error {
         /// Its error.
         cause: BoxError,
     },
+    /// [`desync::check`](crate::desync::check) replayed a frame and got another result.
+    #[error("frame {frame} came out differently when it was replayed: {}{}; some state that it depends on does not rewind",
+        .differences[0], if .differences.len() > 1 { format!(", and {} more", .differences.len() - 1) } else { String::new() })]
+    #[non_exhaustive]
+    Desync {
+        /// The frame's number.
+        frame: u64,
+        /// From the first play to the replay. There is at least one.
+        differences: Vec<Difference>,
+    },
     /// A value could not be saved.
     #[error("{subject} could not be saved: {cause}")]
     #[non_exhaustive]
@@ -111,7 +122,7 @@ fn describe_kept(frame: Frame, kept: &RangeInclusive<Frame>) -> String {
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Subject {
-    /// `component`, `resource` or `prefab`.
+    /// What it is, in a word or two, such as `component`, `resource` or `prefab`.
     pub kind: &'static str,
     /// The registered name.
     pub name: String,

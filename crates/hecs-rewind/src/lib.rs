@@ -35,8 +35,11 @@ extern crate self as hecs_rewind;
 
 mod column;
 mod context;
+pub mod desync;
 mod error;
 mod frame;
+#[cfg(feature = "ggrs")]
+pub mod ggrs;
 mod identity;
 mod registry;
 #[expect(missing_docs, reason = "its public items besides the traits serve only the derive")]
@@ -58,7 +61,7 @@ pub use rewind::{Rewind, Savable};
 pub use save::{Archive, Entry, Object, Report, Save, Unresolved};
 pub use scene::Scene;
 pub use snapshot::restore::Lost;
-pub use timeline::{Capacity, Changes, End, Timeline};
+pub use timeline::{Capacity, Changes, Emitted, End, Events, Playback, Timeline};
 
 /// For the derive's output only.
 #[doc(hidden)]

@@ -12,7 +12,7 @@ use hecs_rewind_delta::{Encoder, Patches};
 pub(crate) use change::{Change, Direction};
 pub(crate) use rows::Rows;
 
-use crate::rewind::{Digest, Rewind};
+use crate::rewind::Rewind;
 
 /// What is stored of a component, a resource or a prefab's parameters.
 pub(crate) trait Stored: Rewind + Send + Sync + 'static {}
@@ -34,7 +34,6 @@ pub(crate) trait Column: Any + Send + Sync {
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool;
     fn visit_entities(&self, row: usize, visit: &mut dyn FnMut(Entity));
     fn map_entities(&mut self, map: &mut dyn FnMut(usize, Entity) -> Entity);
-    fn digest(&self, row: usize, out: &mut Digest);
     /// The wrapping sum of each row's hash under its seed. `raw` says that a row's bytes are its digest.
     fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool) -> u64;
     fn differences(&self, row: usize, other: &dyn Column, other_row: usize) -> Vec<String>;

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::change::Edit;
 use super::{Change, Column, Direction, Stored};
-use crate::rewind::{Differences, Digest, Plain};
+use crate::rewind::{Differences, Digest, Plain, keeps};
 
 /// A list of recorded values that knows its size.
 pub(crate) struct Rows<S> {
@@ -165,7 +165,7 @@ impl<S: Stored> Column for Rows<S> {
     fn copy_from(&mut self, other: &dyn Column) {
         self.truncate(other.len());
         // A row that compares equal can still hold another entity's kept field.
-        if S::KEEPS {
+        if keeps::<S>() {
             self.truncate(0);
         }
         self.write(0, other.rows::<S>());
@@ -206,10 +206,6 @@ impl<S: Stored> Column for Rows<S> {
         for (row, value) in self.values.iter_mut().enumerate() {
             value.map_entities(&mut |entity| map(row, entity));
         }
-    }
-
-    fn digest(&self, row: usize, out: &mut Digest) {
-        self.values[row].digest(out);
     }
 
     fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool) -> u64 {

@@ -37,6 +37,12 @@ impl Counters {
         self.0.is_empty() && other.0.is_empty() || self.0.ptr_eq(&other.0)
     }
 
+    /// An estimate of what one version of the map does not share with the next: the nodes on the way to one counter.
+    pub fn bytes_of_a_change(&self) -> usize {
+        const NODE: usize = 64;
+        self.0.size().checked_ilog2().map_or(0, |depth| (depth as usize + 2) * NODE)
+    }
+
     pub fn digest(&self, out: &mut Digest) {
         for (label, next) in self.iter() {
             out.text(&label.text);

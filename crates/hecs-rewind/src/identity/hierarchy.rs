@@ -28,9 +28,24 @@ impl Deref for Name {
     }
 }
 
-/// An object's current parent. [`Scene`](crate::Scene) sets it, and so can find children without a search.
-#[derive(Debug, PartialEq, Eq, Hash, Clone, Serialize, Deserialize, Rewind)]
+/// An object's current parent. Only [`Scene`](crate::Scene) makes one, and so can find children without a search. Do
+/// not move one from entity to entity.
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Parent(Entity);
+
+/// What is recorded of a [`Parent`], which must not be `Clone`.
+#[derive(Clone, Serialize, Deserialize, Rewind)]
+pub(crate) struct ParentLink(Entity);
+
+impl ParentLink {
+    pub fn of(parent: &Parent) -> Self {
+        Self(parent.0)
+    }
+
+    pub fn to_parent(&self) -> Parent {
+        Parent(self.0)
+    }
+}
 
 impl Parent {
     /// The parent's handle, which is dead if the parent was despawned by itself.

@@ -14,7 +14,7 @@ use hecs_rewind_format::Path;
 
 pub(crate) use counters::Counters;
 pub use hierarchy::{Name, Parent};
-pub(crate) use hierarchy::{Names, Parents};
+pub(crate) use hierarchy::{Names, ParentLink, Parents};
 pub(crate) use index::IndexCache;
 pub use markers::{AlwaysSaved, Timeless};
 
@@ -70,6 +70,15 @@ impl Rewind for Identity {
             && self.placement == other.placement
             && same_arc(&self.origin, &other.origin)
             && self.counters.same(&other.counters)
+    }
+
+    /// The path and the instance are shared, but the history is what keeps them once the object is gone.
+    fn heap_bytes(&self) -> usize {
+        const PATH_SEGMENT: usize = 80;
+        let instance = self.origin.as_ref().filter(|instance| instance.path == self.path);
+        PATH_SEGMENT
+            + self.counters.bytes_of_a_change()
+            + instance.map_or(0, |it| size_of::<Instance>() + it.parameters.bytes())
     }
 
     fn visit_entities(&self, visit: &mut dyn FnMut(Entity)) {
@@ -137,6 +146,10 @@ impl Rewind for Root {
             && self.counters.same(&other.counters)
             && same_arc(&self.level, &other.level)
             && same_arc(&self.remembered, &other.remembered)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.counters.bytes_of_a_change()
     }
 
     fn restore(&mut self, from: &Self) {

@@ -1,5 +1,6 @@
 //! Reaches a registered type where it lives, in the world or in the context, without naming it.
 
+use std::any::Any;
 use std::ops::Range;
 use std::slice;
 
@@ -13,7 +14,7 @@ use crate::{Context, Error};
 pub(crate) struct Typed<T>(pub Box<dyn Bridge<T>>);
 
 /// Each method that takes an archetype or a batch requires it to have the component.
-pub(crate) trait InWorld: Send + Sync {
+pub(crate) trait InWorld: Any + Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
     fn update(
         &self,

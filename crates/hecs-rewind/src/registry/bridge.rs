@@ -105,6 +105,10 @@ pub trait Capture<T> {
     /// Makes a live value that has this state.
     fn create(&self) -> T;
 
+    /// Whether a value holds nothing but its state, so that it may be moved by capturing and creating it.
+    #[doc(hidden)]
+    const IS_WHOLE: bool = false;
+
     /// Gives a live value this state. Write it if the value holds more than its state.
     fn restore(&self, value: &mut T) {
         *value = self.create();
@@ -134,6 +138,10 @@ impl<T, S: Stored + Capture<T>> Bridge<T> for Foreign<S> {
 
     fn create(&self, column: &dyn Column, row: usize) -> T {
         column.rows::<S>()[row].create()
+    }
+
+    fn copier(&self) -> Option<Copier<T>> {
+        S::IS_WHOLE.then_some(|live, out| live.iter().for_each(|value| _ = out.push(S::capture(value).create())))
     }
 
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {

@@ -10,7 +10,7 @@ use super::access::Typed;
 use super::codec::Direct;
 use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
 use crate::column::Rows;
-use crate::identity::{Identity, Names, Parents, Root};
+use crate::identity::{Identity, Names, ParentLink, Parents, Root};
 use crate::{AlwaysSaved, BoxError, Context, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless};
 
 /// Collects what a [`Registry`] holds. The order of the calls does not matter.
@@ -35,7 +35,7 @@ impl RegistryBuilder {
         let builder = Self { contents: Contents::default(), ignored: Vec::new(), waived: Vec::new() }
             .component_with("rewind:identity", Rule::<Identity>::unsaved())
             .component_with("rewind:scene", Rule::<Root>::unsaved())
-            .component::<Parent>("rewind:parent")
+            .component_with("rewind:parent", Rule::<Parent>::foreign::<ParentLink>())
             .component::<Name>("rewind:name")
             .component::<AlwaysSaved>("rewind:always-saved")
             .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind());

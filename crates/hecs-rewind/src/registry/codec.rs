@@ -91,7 +91,7 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
             (next..row).try_for_each(|row| decoder.skip().map_err(|error| (Some(row), error.into())))?;
             next = row + 1;
             let form = decoder.row::<S::Saved>().map_err(|error| (Some(row), error.into()))?;
-            let base = if S::KEEPS { load.base(row) } else { None };
+            let base = if S::NEEDS_BASE { load.base(row) } else { None };
             match S::from_saved(form, base.as_ref().map(|base| &base.rows::<S>()[0])) {
                 Some(mut value) => {
                     value.map_entities(&mut |entity| load.link(row, entity));

@@ -1,4 +1,4 @@
-//! Stand-ins for whole components and resources that come from another crate.
+//! Stand-ins for whole components and resources that cannot derive `Rewind`.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use hecs::Entity;
 use serde::{Deserialize, Serialize};
 
 use super::Capture;
+use crate::identity::{Parent, ParentLink};
 use crate::rewind::{BySerde, Digest, Via};
 use crate::{__saved_as_itself, Rewind, Savable};
 
@@ -16,6 +17,8 @@ use crate::{__saved_as_itself, Rewind, Savable};
 pub(super) struct HeldPlain<T>(T);
 
 impl<T: Copy> Capture<T> for HeldPlain<T> {
+    const IS_WHOLE: bool = true;
+
     fn capture(value: &T) -> Self {
         Self(*value)
     }
@@ -73,5 +76,17 @@ impl<T: Clone + Savable> Rewind for HeldSerde<T> {
 
     fn digest(&self, out: &mut Digest) {
         BySerde::digest(&*self.0, out);
+    }
+}
+
+impl Capture<Parent> for ParentLink {
+    const IS_WHOLE: bool = true;
+
+    fn capture(parent: &Parent) -> Self {
+        Self::of(parent)
+    }
+
+    fn create(&self) -> Parent {
+        self.to_parent()
     }
 }

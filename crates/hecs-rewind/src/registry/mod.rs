@@ -16,6 +16,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use hecs::{Entity, TypeInfo, World};
 
+pub(crate) use access::Typed;
 pub use audit::Undeclared;
 pub use bridge::Capture;
 pub use builder::RegistryBuilder;

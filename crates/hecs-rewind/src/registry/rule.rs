@@ -7,6 +7,7 @@ use super::bridge::{Bridge, Capture, Foreign, Native};
 use super::codec::{Codec, Converted, Direct};
 use super::held::{HeldClone, HeldPlain, HeldSerde};
 use crate::column::Stored;
+use crate::rewind::keeps;
 use crate::{BoxError, Context, Rewind, Savable};
 
 /// How a component or resource of type `T` is recorded and saved, where the usual way does not fit.
@@ -48,7 +49,7 @@ pub(crate) struct Storage {
 
 impl<T: 'static> Rule<T> {
     fn with<S: Stored>(bridge: impl Bridge<T> + 'static) -> Self {
-        Self { bridge: Box::new(bridge), storage: Storage { codec: None, rewound: true, keeps: S::KEEPS } }
+        Self { bridge: Box::new(bridge), storage: Storage { codec: None, rewound: true, keeps: keeps::<S>() } }
     }
 
     fn saved_by(mut self, codec: impl Codec + 'static) -> Self {

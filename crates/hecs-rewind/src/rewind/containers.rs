@@ -144,6 +144,10 @@ collections! {
         owned |value| Some(0),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
     {
+        fn keeps(depth: u8) -> bool {
+            V::keeps(depth)
+        }
+
         #[inline]
         fn restore(value: &mut [T; N], from: &[T; N]) {
             value.iter_mut().zip(from).for_each(|(item, from)| V::restore(item, from));
@@ -166,6 +170,10 @@ collections! {
         owned |value| Some(0),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
     {
+        fn keeps(depth: u8) -> bool {
+            V::keeps(depth)
+        }
+
         #[inline]
         fn restore(value: &mut Option<T>, from: &Option<T>) {
             match (value, from) {
@@ -242,6 +250,10 @@ impl<T: Clone, V: Via<T>, Rest> Via<Box<T>> for Inside<(V, Rest)> {
 
     fn map_entities(value: &mut Box<T>, map: Map<'_>) {
         V::map_entities(value, map);
+    }
+
+    fn keeps(depth: u8) -> bool {
+        V::keeps(depth)
     }
 
     fn restore(value: &mut Box<T>, from: &Box<T>) {
@@ -346,6 +358,10 @@ macro_rules! tuples {
 
             fn map_entities(value: &mut ($($ty,)*), map: Map<'_>) {
                 $($via::map_entities(&mut value.$at, map);)*
+            }
+
+            fn keeps(depth: u8) -> bool {
+                $($via::keeps(depth))||*
             }
 
             fn restore(value: &mut ($($ty,)*), from: &($($ty,)*)) {

@@ -96,9 +96,16 @@ pub trait Rewind: Clone {
         None
     }
 
-    /// Whether the type itself has a kept field.
+    /// Whether the type has a kept field within `depth` levels of derived types. The limit ends a recursive search.
     #[doc(hidden)]
-    const KEEPS: bool = false;
+    #[inline]
+    fn keeps(_depth: u8) -> bool {
+        false
+    }
+
+    /// Whether `from_saved` has a use for its base.
+    #[doc(hidden)]
+    const NEEDS_BASE: bool = false;
 
     #[doc(hidden)]
     type Saved;
@@ -109,6 +116,11 @@ pub trait Rewind: Clone {
     /// Kept fields come from `base`, or else from `Default`. With neither there is no value.
     #[doc(hidden)]
     fn from_saved(saved: Self::Saved, base: Option<&Self>) -> Option<Self>;
+}
+
+/// Whether a type has a kept field that a restore leaves alone.
+pub(crate) fn keeps<T: Rewind>() -> bool {
+    T::keeps(6)
 }
 
 #[doc(hidden)]

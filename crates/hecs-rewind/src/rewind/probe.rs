@@ -21,7 +21,7 @@ impl<T: ?Sized, Inner> Probe<T, Inner> {
 
 pub mod tiers {
     use std::marker::PhantomData;
-    use std::sync::{Arc, Mutex, RwLock};
+    use std::sync::Arc;
 
     use bytemuck::Pod;
     use serde::Serialize;
@@ -50,10 +50,13 @@ pub mod tiers {
     }
 
     tiers! {
-        __Rewind: [T: Rewind, I] &&&&&&Probe<T, I>, pick -> Own = Own;
-        __Locked: [T: ?Sized, I] &&&&&Probe<Arc<Mutex<T>>, I>, pick -> Unsupported = Unsupported;
-        __ReadLocked: [T: ?Sized, I] &&&&&Probe<Arc<RwLock<T>>, I>, pick -> Unsupported = Unsupported;
-        __Container: [T: Clone, I] &&&&Probe<T, I> where [Inside<I>: Via<T>], pick -> Inside<I> = Inside(PhantomData);
+        __Rewind: [T: Rewind, I] &&&&&&&&&Probe<T, I>, pick -> Own = Own;
+        __Container: [T: Clone, I] &&&&&&&&Probe<T, I> where [Inside<I>: Via<T>], pick -> Inside<I> = Inside(PhantomData);
+        // serde would gladly look through a lock. What gives one away is that it cannot be cloned.
+        __Constant: [T: Clone + Savable, I] &&&&&&&Probe<Arc<T>, I>, pick -> BySerde = BySerde;
+        __Mutable: [T: ?Sized, I] &&&&&&Probe<Arc<T>, I>, pick -> Unsupported = Unsupported;
+        __BadFirst: [T, I] &&&&&Probe<T, (Unsupported, I)>, pick -> Unsupported = Unsupported;
+        __BadSecond: [T, I] &&&&Probe<T, (I, Unsupported)>, pick -> Unsupported = Unsupported;
         __PodAndSerde: [T: Pod + Serialize, I] &&&Probe<T, I>, pick -> ByBitsAndSerde = ByBitsAndSerde;
         __Pod: [T: Pod, I] &&Probe<T, I>, pick -> ByBits = ByBits;
         __Serde: [T: Clone + Savable, I] &Probe<T, I>, pick -> BySerde = BySerde;
@@ -95,6 +98,7 @@ macro_rules! calls {
 }
 
 calls! {
+    keeps(depth: u8) -> bool;
     same(a: &T, b: &T) -> bool;
     heap_bytes(value: &T) -> usize;
     visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) -> ();

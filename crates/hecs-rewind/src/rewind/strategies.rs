@@ -38,6 +38,11 @@ pub trait Via<T: Clone> {
     }
 
     #[inline]
+    fn keeps(_depth: u8) -> bool {
+        false
+    }
+
+    #[inline]
     fn plain() -> Option<Plain<T>> {
         None
     }
@@ -86,6 +91,11 @@ impl<T: Rewind> Via<T> for Own {
     }
 
     #[inline]
+    fn keeps(depth: u8) -> bool {
+        T::keeps(depth)
+    }
+
+    #[inline]
     fn plain() -> Option<Plain<T>> {
         T::plain()
     }
@@ -125,6 +135,11 @@ macro_rules! rewind_via {
             #[inline]
             fn digest(&self, out: &mut $crate::rewind::Digest) {
                 <$via as $crate::rewind::Via<Self>>::digest(self, out);
+            }
+
+            #[inline]
+            fn keeps(depth: u8) -> bool {
+                <$via as $crate::rewind::Via<Self>>::keeps(depth)
             }
 
             #[inline]

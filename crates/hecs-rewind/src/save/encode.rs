@@ -21,7 +21,7 @@ struct File<'a> {
     writer: Writer,
     index: Index,
     paths: PathTable,
-    objects: ById,
+    objects: &'a ById,
     /// The handles that are referred to and are no objects, with their stored numbers.
     outsiders: AHashMap<u64, u32>,
 }
@@ -34,14 +34,15 @@ impl Save {
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         let root = self.objects.columns[ROOT].iter::<Root>().next();
         let level = Level::of(&self.registry, root.map(|(_, root)| root));
-        let marks = Marks::new(self, &level);
+        let objects = ById::new(&self.objects.handles);
+        let marks = Marks::new(self, &objects, &level);
         let estimate = self.objects.columns.iter().map(|column| column.values.bytes()).sum::<usize>();
         let mut file = File {
             save: self,
             writer: Writer::new(&[], estimate + 24 * self.objects.handles.len()),
             index: Index::default(),
             paths: PathTable::default(),
-            objects: ById::new(&self.objects.handles),
+            objects: &objects,
             outsiders: AHashMap::default(),
         };
         file.handles();

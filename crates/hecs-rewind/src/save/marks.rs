@@ -5,12 +5,16 @@ use hecs_rewind_format::index::{self, set_bit};
 use hecs_rewind_format::{Path, PathKey};
 
 use super::Save;
+use crate::column::{Column, bits};
 use crate::identity::{Identity, Placement};
 use crate::registry::IDENTITY;
 use crate::scene::Level;
+use crate::snapshot::allocator::ById;
 
 pub(super) struct Marks<'a> {
     save: &'a Save,
+    handles: &'a ById,
+    placed_handles: ById,
     level: &'a Level,
     /// By object.
     slots: Vec<Option<u32>>,
@@ -23,10 +27,12 @@ pub(super) struct Marks<'a> {
 }
 
 impl<'a> Marks<'a> {
-    pub fn new(save: &'a Save, level: &'a Level) -> Self {
+    pub fn new(save: &'a Save, handles: &'a ById, level: &'a Level) -> Self {
         let count = level.baseline.identities().len();
         let (slots, objects, alive) = (vec![None; save.objects.handles.len()], vec![None; count], vec![false; count]);
-        let mut marks = Self { save, level, slots, objects, alive, inherited: AHashMap::default() };
+        let placed_handles = ById::new(&level.baseline.objects.handles);
+        let mut marks =
+            Self { save, handles, placed_handles, level, slots, objects, alive, inherited: AHashMap::default() };
         let timeless = save.timeless.iter().map(|(_, identity)| (None, identity));
         let saved =
             save.objects.columns[IDENTITY].iter::<Identity>().map(|(object, identity)| (Some(object), identity));
@@ -52,19 +58,33 @@ impl<'a> Marks<'a> {
         placed.chain(inherited.map(|(path, _)| (path, None)))
     }
 
+    /// After a load that moved handles, one that the baseline has for some object can belong to another.
+    fn has_same_targets(&self, values: &dyn Column, row: usize) -> bool {
+        let mut same = true;
+        values.visit_entities(row, &mut |target| {
+            let then = self.placed_handles.get(bits(target)).and_then(|slot| self.objects[slot as usize]);
+            same &= then == self.handles.get(bits(target));
+        });
+        same
+    }
+
     pub fn mark(&self, component: usize, entry: &mut index::Column) {
         let (now, then) = (&self.save.objects.columns[component], &self.level.baseline.objects.columns[component]);
         if !self.alive.is_empty() {
             for (row, object) in now.members.iter().enumerate() {
                 match self.slots[object as usize].map(|slot| then.members.row_of(slot)) {
-                    Some(Some(base)) if now.values.same(row, &*then.values, base) => set_bit(&mut entry.untouched, row),
+                    Some(Some(base))
+                        if now.values.same(row, &*then.values, base) && self.has_same_targets(&*now.values, row) =>
+                    {
+                        set_bit(&mut entry.untouched, row)
+                    }
                     Some(None) => set_bit(&mut entry.added, row),
                     _ => {}
                 }
             }
         }
         let had = then.members.iter().filter_map(|slot| self.objects[slot as usize]);
-        let inherited = self.level.inherited.iter().filter(|(_, removed)| removed.contains(&entry.name));
+        let inherited = self.level.inherited.iter().filter(|(_, given)| given.iter().any(|name| **name == entry.name));
         let had = had.chain(inherited.filter_map(|(path, _)| *self.inherited.get(&path.key())?));
         entry.removed = had.filter(|&object| now.members.row_of(object).is_none()).collect();
     }

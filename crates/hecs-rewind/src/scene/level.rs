@@ -17,8 +17,8 @@ use crate::{Context, Registry};
 pub(crate) struct Level {
     pub baseline: Arc<Baseline>,
     /// The placed objects that are known only from a save, each with the names of the components that its level gave
-    /// it and it has lost. They are kept so that the next save says the same.
-    pub inherited: Vec<(Path, Vec<String>)>,
+    /// it. They are kept so that the next save can say what is destroyed and what is removed.
+    pub inherited: Vec<(Path, Vec<Arc<str>>)>,
 }
 
 /// The placed objects as the level built them. A position in it is called a slot.

@@ -1,4 +1,4 @@
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, EntityBuilder, World};
 use hecs_rewind_format::Path;
 
@@ -47,11 +47,10 @@ impl Scene {
 
     /// The current children, ordered by the names and numbers that they were born with.
     ///
-    /// A game's own parent component can change at any time, so with one this searches the whole world.
+    /// A game's own parent component can change at any time, so with one this searches the whole world. To walk a
+    /// tree, use [`subtrees`](Self::subtrees).
     pub fn children(&self, world: &World, parent: Entity) -> Vec<Entity> {
-        let mut children = if world.contains(parent) { self.child_lists(world)(world, parent) } else { Vec::new() };
-        sort(world, &mut children);
-        children
+        if world.contains(parent) { self.child_lists(world)(parent) } else { Vec::new() }
     }
 
     /// Moves an entity under another, or with `None` to the top. Its path stays.
@@ -94,21 +93,29 @@ impl Scene {
     /// [`Error::NoSuchEntity`] if one is dead. Then none is despawned.
     pub fn despawn(&self, world: &mut World, entities: &[Entity]) -> Result<(), Error> {
         entities.iter().try_for_each(|&entity| check_alive(world, Some(entity)))?;
-        let children_of = self.child_lists(world);
-        let mut pending: Vec<Entity> = entities.iter().rev().copied().collect();
-        while let Some(entity) = pending.pop() {
-            if world.despawn(entity).is_ok() {
-                // The order decides the freelist, so it must not depend on a hash table.
-                let mut children = children_of(world, entity);
-                sort(world, &mut children);
-                pending.extend(children.into_iter().rev());
-            }
-        }
+        self.subtrees(world, entities).into_iter().for_each(|entity| _ = world.despawn(entity));
         Ok(())
     }
 
-    /// A function that lists children in no particular order. It stays right while entities are despawned.
-    fn child_lists(&self, world: &World) -> impl Fn(&World, Entity) -> Vec<Entity> + use<'_> {
+    /// These entities and everything below them, each once, depth first and with siblings ordered as by
+    /// [`children`](Self::children). With a game's own parent component it searches the world only once.
+    pub fn subtrees(&self, world: &World, entities: &[Entity]) -> Vec<Entity> {
+        let children_of = self.child_lists(world);
+        let (mut found, mut seen) = (Vec::new(), AHashSet::new());
+        let mut pending: Vec<Entity> =
+            entities.iter().rev().copied().filter(|&entity| world.contains(entity)).collect();
+        while let Some(entity) = pending.pop() {
+            if seen.insert(entity) {
+                found.push(entity);
+                pending.extend(children_of(entity).into_iter().rev());
+            }
+        }
+        found
+    }
+
+    /// A function that lists an entity's children. The order decides the freelist when they are despawned, so it must
+    /// not depend on a hash table.
+    fn child_lists<'a>(&'a self, world: &'a World) -> impl Fn(Entity) -> Vec<Entity> + 'a {
         let parents = self.registry.parents();
         let searched = (!parents.are_ours()).then(|| {
             let mut lists: AHashMap<Entity, Vec<Entity>> = AHashMap::default();
@@ -117,7 +124,7 @@ impl Scene {
             }
             lists
         });
-        move |world, parent| match &searched {
+        let unordered = move |parent| match &searched {
             Some(lists) => lists.get(&parent).cloned().unwrap_or_default(),
             None => IndexCache::read(world, |index| {
                 let Some(children) = index.children.get_mut(&parent) else { return Vec::new() };
@@ -126,13 +133,15 @@ impl Scene {
                 children.shrink_to(room);
                 children.iter().copied().collect()
             }),
-        }
+        };
+        move |parent| sorted(world, unordered(parent))
     }
 }
 
-fn sort(world: &World, entities: &mut [Entity]) {
+fn sorted(world: &World, mut entities: Vec<Entity>) -> Vec<Entity> {
     entities.sort_by_cached_key(|&entity| {
         let identity = world.get::<&Identity>(entity).ok();
         (identity.map(|it| (it.path.label().clone(), it.path.number(), it.path.key())), entity)
     });
+    entities
 }

@@ -1,7 +1,9 @@
 //! The state of a world at one frame: how it is taken, compared, and put back.
 
 pub(crate) mod allocator;
+mod compare;
 mod delta;
+mod extract;
 mod flat;
 mod layout;
 mod present;
@@ -15,7 +17,9 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use hecs::Archetype;
 
+pub use compare::{Change, Difference};
 pub(crate) use delta::{Delta, Target};
+pub(crate) use extract::Extract;
 pub(crate) use flat::Flat;
 pub(crate) use layout::Layout;
 pub(crate) use present::Present;

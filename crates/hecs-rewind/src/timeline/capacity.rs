@@ -22,6 +22,9 @@ impl Capacity {
     }
 
     /// As many frames as fit into this much memory, which counts the whole snapshot and the working buffers too.
+    ///
+    /// It does not count what is shared with the world: the content of an `Arc`, the level's baseline, and the scene's
+    /// counter for each name that has ever been used.
     pub const fn bytes(bytes: usize) -> Self {
         Self { frames: usize::MAX, bytes }
     }

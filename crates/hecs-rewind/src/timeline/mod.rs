@@ -1,6 +1,9 @@
 //! The history of one world.
 
 mod capacity;
+mod events;
+mod past;
+mod playback;
 mod ring;
 mod seek;
 mod timeless;
@@ -12,8 +15,11 @@ use hecs::World;
 use hecs_rewind_delta::{Encoder, Kernel};
 
 pub use capacity::Capacity;
+pub use events::{Emitted, Events};
+pub use playback::Playback;
 pub use seek::{Changes, End};
 
+use self::events::EventLog;
 use self::ring::Ring;
 use self::timeless::TimelessLog;
 use crate::snapshot::{Recorder, Signs};
@@ -51,6 +57,7 @@ pub struct Timeline {
     signs: Signs,
     was_told_of_clear: bool,
     timeless: TimelessLog,
+    events: EventLog,
     /// The world after the last seek, if timeless entities kept that from being the frame as it was recorded.
     off_frame: Option<Box<Recorder>>,
     /// Set while a game's own code runs on a half-changed snapshot. If that panics, the history cannot be trusted.
@@ -72,6 +79,7 @@ impl Timeline {
             signs: Signs::default(),
             was_told_of_clear: false,
             timeless: TimelessLog::default(),
+            events: EventLog::default(),
             off_frame: None,
             is_torn: false,
         }
@@ -114,7 +122,12 @@ impl Timeline {
         let snapshot_bytes = self.recorder.snapshot.bytes();
         let frame = self.ring.push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
         self.off_frame = None;
-        self.ring.evict(self.capacity, snapshot_bytes + self.working_bytes());
+        self.events.recorded(frame.number());
+        let fixed_bytes = snapshot_bytes + self.working_bytes();
+        self.ring.evict(self.capacity, |oldest| {
+            self.events.confirm(oldest);
+            fixed_bytes + self.events.bytes()
+        });
         self.position = self.ring.entries().len() - 1;
         self.timeless.recorded(world);
         (self.signs, self.was_told_of_clear, self.is_torn) = (self.recorder.survey.signs, false, false);
@@ -138,8 +151,9 @@ impl Timeline {
 
     /// Forgets all frames. The next one recorded is number 0 of a new history.
     pub fn reset(&mut self) {
-        let kernel = self.kernel;
-        *self = Self::new(&self.registry, self.capacity);
+        self.events.reset(self.current().map(Frame::number));
+        let (kernel, events) = (self.kernel, std::mem::take(&mut self.events));
+        *self = Self { events, ..Self::new(&self.registry, self.capacity) };
         self.use_kernel(kernel);
     }
 
@@ -161,7 +175,7 @@ impl Timeline {
 
     /// The memory that the timeline holds, which is what [`Capacity::bytes`] limits.
     pub fn bytes(&self) -> usize {
-        self.ring.bytes() + self.recorder.snapshot.bytes() + self.working_bytes()
+        self.ring.bytes() + self.recorder.snapshot.bytes() + self.working_bytes() + self.events.bytes()
     }
 
     fn working_bytes(&self) -> usize {

@@ -88,10 +88,11 @@ impl Ring {
         frame
     }
 
-    /// Drops the oldest frames until the ring, and `other_bytes` beside it, fit.
-    pub fn evict(&mut self, capacity: Capacity, other_bytes: usize) {
+    /// Drops the oldest frames until the ring fits, together with what `other_bytes` says is kept beside it from a
+    /// frame number on.
+    pub fn evict(&mut self, capacity: Capacity, mut other_bytes: impl FnMut(u64) -> usize) {
         loop {
-            let is_too_big = self.bytes().saturating_add(other_bytes) > capacity.bytes;
+            let is_too_big = self.bytes().saturating_add(other_bytes(self.entries[0].frame.number())) > capacity.bytes;
             if is_too_big && self.spare.take().is_some() {
                 continue;
             }
@@ -115,17 +116,22 @@ impl Ring {
         self.spare = Some(keyframe);
     }
 
-    /// Turns the snapshot of the frame at `from` into that of the frame at `to`, by the cheapest way.
-    pub fn travel(&self, snapshot: &mut Snapshot, mut from: usize, to: usize) {
+    /// A keyframe and its position, if the way from there to `to` is cheaper than that from `from`.
+    pub fn shortcut(&self, from: usize, to: usize) -> Option<(&Snapshot, usize)> {
         let cost = |from: usize| self.entries[from].weight.abs_diff(self.entries[to].weight);
         let after = self.keyframes.partition_point(|keyframe| keyframe.number < self.entries[to].frame.number());
         let nearby = self.keyframes.range(after.saturating_sub(1)..self.keyframes.len().min(after + 1));
         let routes = nearby.filter_map(|keyframe| {
             let position = self.position(keyframe.number)?;
-            Some((keyframe.bytes as u64 / COPY_ADVANTAGE + cost(position), position, keyframe))
+            Some((keyframe.bytes as u64 / COPY_ADVANTAGE + cost(position), (&keyframe.snapshot, position)))
         });
-        if let Some((_, position, keyframe)) = routes.min_by_key(|route| route.0).filter(|route| route.0 < cost(from)) {
-            snapshot.copy_from(&keyframe.snapshot);
+        routes.min_by_key(|route| route.0).filter(|route| route.0 < cost(from)).map(|route| route.1)
+    }
+
+    /// Turns the snapshot of the frame at `from` into that of the frame at `to`, by the cheapest way.
+    pub fn travel(&self, snapshot: &mut Snapshot, mut from: usize, to: usize) {
+        if let Some((keyframe, position)) = self.shortcut(from, to) {
+            snapshot.copy_from(keyframe);
             from = position;
         }
         self.deltas(from, to).for_each(|(delta, direction)| delta.apply(snapshot, direction));

@@ -5,7 +5,7 @@ use super::Timeline;
 use crate::registry::Stage;
 use crate::snapshot::Recorder;
 use crate::snapshot::restore::{Outcome, Plan, Restore, Scope, Strangers};
-use crate::{Context, Error, Frame, Lost};
+use crate::{Context, Error, Events, Frame, Lost};
 
 /// What a seek did to the world, apart from values.
 #[derive(Clone, Debug)]
@@ -24,6 +24,10 @@ pub struct Changes {
     pub moved: Vec<(Entity, Entity)>,
     /// Timeless entities whose parent went. They have no parent now.
     pub orphaned: Vec<Entity>,
+    /// The [events](Timeline::emit) of the frames that were rewound, and any that were not recorded yet, newest first.
+    pub undone: Events,
+    /// The events of the frames that were passed going forward, oldest first.
+    pub redone: Events,
     /// The end of the history that stopped [`Timeline::seek_by`] short.
     pub stopped_at: Option<End>,
 }
@@ -107,9 +111,10 @@ impl Timeline {
         self.recorder.observe(&self.registry, world, context);
         self.off_frame = is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
         self.timeless.sought(world, is_stranger, &outcome.moved);
+        let (undone, redone) = self.events.sought(self.ring.entries()[self.position].frame.number(), frame.number());
         (self.position, self.signs) = (target, self.recorder.survey.signs);
         (self.was_told_of_clear, self.is_torn) = (false, false);
         let Outcome { revived, removed, lost, moved, orphaned, .. } = outcome;
-        Ok(Changes { frame, revived, removed, lost, moved, orphaned, stopped_at: None })
+        Ok(Changes { frame, revived, removed, lost, moved, orphaned, undone, redone, stopped_at: None })
     }
 }

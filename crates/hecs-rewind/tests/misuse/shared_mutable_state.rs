@@ -14,4 +14,13 @@ type Shared = Arc<Mutex<u32>>;
 #[derive(Clone, Rewind)]
 struct Aliased(Shared);
 
+#[derive(Clone, Rewind)]
+struct Nested(Option<Shared>);
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Inner(Mutex<u32>);
+
+#[derive(Clone, Rewind)]
+struct Wrapped(Arc<Inner>);
+
 fn main() {}

@@ -272,3 +272,34 @@ fn a_value_that_does_not_fit_its_type_is_named_and_changes_nothing() {
     assert!(error.starts_with("component `position` of /0.Cart ") && error.contains("in `x`: invalid type"), "{error}");
     assert_eq!((later.world.len(), later.world.contains(bystander)), (1, true));
 }
+
+#[test]
+fn a_changed_reference_is_kept_though_it_has_the_bits_of_the_levels_own() {
+    let level = |shift| {
+        let mut game = Game::new();
+        (0..shift).for_each(|_| _ = game.world.spawn((Timeless,)));
+        let (guard, boss) = (game.spawn(None, "Guard", ()), game.spawn(None, "Boss", ()));
+        game.set(guard, Target(Some(boss)));
+        game.mark_placed();
+        (game, guard, boss)
+    };
+    let (mut game, guard, boss) = level(0);
+    let wolf = game.spawn(None, "Wolf", ());
+    game.world.despawn(boss).unwrap();
+    game.set(guard, Target(Some(wolf)));
+    let (mut shifted, guard, boss) = level(1);
+    shifted.load(&game.save());
+    let bytes = shifted.save();
+    shifted.load(&bytes);
+    assert_eq!((shifted.find("/0.Wolf"), shifted.get(guard)), (Some(boss), Some(Target(Some(boss)))));
+}
+
+#[test]
+fn a_component_removed_while_no_level_was_built_stays_removed() {
+    let mut bare = Game::new();
+    bare.load(&level(0).save());
+    bare.world.remove_one::<Health>(bare.find("/0.Level/0.Crate").unwrap()).unwrap();
+    let mut fresh = level(0);
+    fresh.load(&bare.save());
+    assert_eq!(fresh.of::<Health>("/0.Level/0.Crate"), None);
+}

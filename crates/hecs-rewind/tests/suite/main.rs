@@ -3,9 +3,14 @@
 mod common;
 mod damaged_files;
 mod deriving;
+mod desyncs;
+mod events;
+mod exactness;
 mod loading;
 mod messy_components;
 mod model;
+mod outside_time;
+mod playback;
 mod registering;
 mod rewinding;
 mod scaling;

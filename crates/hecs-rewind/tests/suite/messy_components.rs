@@ -313,3 +313,25 @@ fn a_foreign_component_that_is_not_clone_and_hides_a_reference_is_captured() {
     later.load(&bytes);
     assert_eq!(Some(anchor(&later)), later.find("/0.Wall"));
 }
+
+#[test]
+fn a_kept_field_within_another_type_comes_from_the_level() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Rewind)]
+    struct Layer(
+        #[rewind(keep)]
+        #[serde(skip)]
+        u32,
+        u32,
+    );
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Rewind)]
+    struct Look(Option<Box<Layer>>, Option<Box<Look>>);
+    let look = |texture, frame| Look(Some(Box::new(Layer(texture, frame))), None);
+    let mut game = Game::with(Registry::builder().component::<Look>("look"));
+    let entity = game.world.spawn((look(7, 0),));
+    game.mark_placed();
+    game.set(entity, look(7, 1));
+    let bytes = game.save();
+    game.world.despawn(entity).unwrap();
+    game.load(&bytes);
+    assert_eq!(game.get(entity), Some(look(7, 1)));
+}

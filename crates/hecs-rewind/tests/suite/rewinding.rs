@@ -272,3 +272,15 @@ fn a_panic_in_a_clone_ends_the_history_instead_of_corrupting_it() {
     game.set(entity, Fragile(2));
     assert_eq!(game.record().number(), 0);
 }
+
+#[test]
+fn a_byte_limit_counts_the_parameters_of_dead_objects() {
+    let mut game = Game::with(builder().prefab("scroll", |_: &Vec<u8>, _| Ok(hecs_rewind::Node::new("Scroll", ()))));
+    game.timeline = Timeline::new(&game.registry, Capacity::bytes(1 << 20));
+    for _ in 0..300 {
+        let scroll = game.instantiate(None, "scroll", vec![0_u8; 16 << 10]);
+        game.record();
+        game.world.despawn(scroll).unwrap();
+    }
+    assert!(game.timeline.kept().unwrap().start().number() > 300 - 64);
+}

@@ -148,17 +148,20 @@ impl Load<'_> {
         Some(Root { counters, level: Some(Arc::new(level)), remembered: Some(Arc::new(remembered)), ..root })
     }
 
-    fn inherited(&self, matching: &Matching) -> Vec<(Path, Vec<String>)> {
+    fn inherited(&self, matching: &Matching) -> Vec<(Path, Vec<Arc<str>>)> {
         let index = self.archive.index();
         let objects = matching.present().filter(|(_, object)| object.slot.is_none()).map(|(at, _)| at);
         let placed = objects.filter(|&at| index.kinds.get(at as usize).is_some_and(|kind| *kind == Kind::Placed));
-        let mut removed: BTreeMap<u32, Vec<String>> = placed.map(|at| (at, Vec::new())).collect();
-        for column in index.columns.iter() {
-            for object in column.removed.iter() {
-                removed.entry(object.to_native()).and_modify(|names| names.push(column.name.to_string()));
+        let mut given: BTreeMap<u32, Vec<Arc<str>>> = placed.map(|at| (at, Vec::new())).collect();
+        let columns = if given.is_empty() { &[] } else { &index.columns[..] };
+        for column in columns {
+            let name: Arc<str> = column.name.as_str().into();
+            let kept = column.owners().enumerate().filter(|(row, _)| !column.is_added(*row)).map(|(_, object)| object);
+            for object in kept.chain(column.removed.iter().map(|object| object.to_native())) {
+                given.entry(object).and_modify(|names| names.push(name.clone()));
             }
         }
-        let alive = removed.into_iter().map(|(at, names)| (self.archive.path(&index.segments[at as usize]), names));
+        let alive = given.into_iter().map(|(at, names)| (self.archive.path(&index.segments[at as usize]), names));
         alive.chain(matching.destroyed_elsewhere.iter().map(|path| (path.clone(), Vec::new()))).collect()
     }
 }

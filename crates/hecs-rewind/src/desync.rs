@@ -1,0 +1,66 @@
+//! Finding the state that a rewind misses.
+//!
+//! [`check`] belongs in a game's tests. [`Timeline::checksum`] compares peers, and [`Timeline::diff`] two frames.
+
+use std::collections::VecDeque;
+
+use hecs::World;
+
+pub use crate::snapshot::{Change, Difference};
+use crate::{Capacity, Context, Error, Registry, Timeline};
+
+/// Plays `frames` frames. After each it rewinds up to `distance` frames, plays them again, and compares each replayed
+/// frame with the first play.
+///
+/// `step` plays the frame of the given number, from 1 up, and must take its inputs from that number alone. It reaches
+/// resources through the context. Any state that it uses and that does not rewind makes the replay differ.
+///
+/// ```
+/// use hecs_rewind::{Context, Error, Registry, desync};
+///
+/// let registry = Registry::builder().component::<u32>("score").build()?;
+/// let mut world = hecs::World::new();
+/// let player = world.spawn((0_u32,));
+/// let mut combo = 0; // should have been a resource
+/// let result = desync::check(&registry, &mut world, &Context::new(), 100, 7, |world, _context, _frame| {
+///     combo += 1;
+///     *world.get::<&mut u32>(player).unwrap() += combo;
+/// });
+/// assert!(result.unwrap_err().to_string().contains("`score` differs"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// [`Error::Desync`] for the first frame that differs; the world is left at its replay. Also any error of
+/// [`Timeline::seek_with`].
+pub fn check(
+    registry: &Registry,
+    world: &mut World,
+    context: &Context<'_>,
+    frames: u64,
+    distance: usize,
+    mut step: impl FnMut(&mut World, &Context<'_>, u64),
+) -> Result<(), Error> {
+    let distance = distance.max(1);
+    let mut timeline = Timeline::new(registry, Capacity::frames(distance.saturating_add(1)));
+    timeline.record_with(world, context)?;
+    let mut first_plays = VecDeque::new();
+    for newest in 1..=frames {
+        step(world, context, newest);
+        let frame = timeline.record_with(world, context)?;
+        first_plays.push_back(timeline.copy_of(frame)?);
+        if first_plays.len() > distance {
+            first_plays.pop_front();
+        }
+        let start = timeline.seek_by_with(world, -(first_plays.len() as i64), context)?.frame.number();
+        for (number, first_play) in (start + 1..).zip(&first_plays) {
+            step(world, context, number);
+            let frame = timeline.record_with(world, context)?;
+            let differences = first_play.differences(registry, &timeline.copy_of(frame)?);
+            if !differences.is_empty() {
+                return Err(Error::Desync { frame: number, differences });
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! Rollback netcode with [GGRS](::ggrs), served from a timeline. Needs the `ggrs` feature.
+
+use ::ggrs::{Config, GgrsRequest, InputStatus};
+use hecs::World;
+
+use crate::{Changes, Context, Error, Frame, Timeline};
+
+/// Answers a GGRS session's requests to save and load.
+///
+/// The session's `Config::State` is [`Frame`], so its cells hold no copy of the game. Give the timeline room for the
+/// session's prediction window and two frames more, and leave all recording and seeking to this type.
+///
+/// ```
+/// use hecs_rewind::ggrs::{Rollback, Served};
+/// use hecs_rewind::{Capacity, Context, Frame, Registry, Timeline};
+///
+/// struct Setup;
+///
+/// impl ggrs::Config for Setup {
+///     type Input = u8;
+///     type InputPredictor = ggrs::PredictRepeatLast;
+///     type State = Frame;
+///     type Address = ();
+/// }
+///
+/// let mut session = ggrs::SessionBuilder::<Setup>::new().with_num_players(1)?.start_synctest_session()?;
+/// let mut timeline = Timeline::new(&Registry::builder().component::<u32>("x").build()?, Capacity::frames(10));
+/// let (mut world, mut rollback) = (hecs::World::new(), Rollback::new());
+/// let runner = world.spawn((0_u32,));
+///
+/// for _ in 0..20 {
+///     session.add_local_input(0, 3)?;
+///     for request in session.advance_frame()? {
+///         if let Served::Advance(inputs) = rollback.serve(request, &mut timeline, &mut world, &Context::new())? {
+///             *world.get::<&mut u32>(runner)? += u32::from(inputs[0].0);
+///         }
+///     }
+/// }
+/// assert_eq!(*world.get::<&u32>(runner)?, 60);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Rollback {
+    /// The session's frame and ours, while the world has not advanced since they were saved or loaded.
+    resting: Option<(::ggrs::Frame, Frame)>,
+}
+
+/// What [`Rollback::serve`] did, or leaves to the game.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Served<Input> {
+    /// The game must now play one frame with these inputs, and not record it.
+    Advance(Vec<(Input, InputStatus)>),
+    /// A new frame was recorded, so [`Timeline::confirmed`] and [`Timeline::cancelled`] have news.
+    Recorded(Frame),
+    /// The session asked again for the frame that the world is at.
+    Repeated,
+    /// The world was rolled back.
+    Sought(Box<Changes>),
+}
+
+impl Rollback {
+    /// For one session.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Handles one request. Each save comes with the frame's [checksum](Timeline::checksum).
+    ///
+    /// # Errors
+    /// [`Error::FrameNotKept`] if the timeline is too short for the session, and any other error of
+    /// [`Timeline::seek_with`] or [`Timeline::record_with`].
+    pub fn serve<C: Config<State = Frame>>(
+        &mut self,
+        request: GgrsRequest<C>,
+        timeline: &mut Timeline,
+        world: &mut World,
+        context: &Context<'_>,
+    ) -> Result<Served<C::Input>, Error> {
+        match request {
+            GgrsRequest::SaveGameState { cell, frame: number } => {
+                // GGRS saves frame 0 twice, and saves again on each call while it waits for a peer. Recording each
+                // time would push out the very frames that it loads when the wait ends.
+                let resting = self.resting.filter(|(at, frame)| *at == number && timeline.current() == Some(*frame));
+                let frame = resting.map_or_else(|| timeline.record_with(world, context), |(_, frame)| Ok(frame))?;
+                cell.save(number, Some(frame), timeline.checksum().map(u128::from));
+                self.resting = Some((number, frame));
+                Ok(if resting.is_some() { Served::Repeated } else { Served::Recorded(frame) })
+            }
+            GgrsRequest::LoadGameState { cell, frame: number } => {
+                let frame = cell.load().ok_or(Error::NothingRecorded)?;
+                let changes = timeline.seek_with(world, frame, context)?;
+                self.resting = Some((number, frame));
+                Ok(Served::Sought(Box::new(changes)))
+            }
+            GgrsRequest::AdvanceFrame { inputs } => {
+                self.resting = None;
+                Ok(Served::Advance(inputs))
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Checksums of snapshots, and the differences between two. Both see the same things, so two frames have a
+//! difference exactly when their checksums are not equal.
+
+use std::fmt;
+
+use hecs::Entity;
+use hecs_rewind_format::index::Role;
+use hecs_rewind_format::{Escaped, Path};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::allocator::ById;
+use super::{Snapshot, Table};
+use crate::Registry;
+use crate::column::{Column, entity};
+use crate::registry::Storage;
+
+/// One way in which two frames differ. It prints as a line for people.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The entity, unless this is about a resource.
+    pub entity: Option<Entity>,
+    /// The entity's path, if it has one.
+    pub path: Option<Path>,
+    /// The registered name of the component or resource, unless this is about the whole entity.
+    pub name: Option<String>,
+    /// What differs.
+    pub change: Change,
+}
+
+/// What became of an entity, component or resource from the first frame to the second.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub enum Change {
+    /// Only the second frame has it.
+    Added,
+    /// Only the first frame has it.
+    Removed,
+    /// This field differs, as in `stats.speed`. It is empty if the value has no fields that the derive knows.
+    Field(String),
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.entity {
+            Some(entity) => write!(f, "entity {entity:?}"),
+            None => f.write_str("resource"),
+        }?;
+        self.path.iter().try_for_each(|path| write!(f, " {path}"))?;
+        self.name.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
+        match &self.change {
+            Change::Added => f.write_str(" was added"),
+            Change::Removed => f.write_str(" was removed"),
+            Change::Field(field) if field.is_empty() => f.write_str(" differs"),
+            Change::Field(field) => write!(f, " differs in `{field}`"),
+        }
+    }
+}
+
+fn hash_column(role: Role, name: &str, storage: &Storage, column: &dyn Column, seeds: &[u64]) -> u64 {
+    let salt = xxh3_64_with_seed(name.as_bytes(), role as u64);
+    column.hash_rows(seeds, salt, storage.codec.as_ref().is_some_and(|codec| codec.is_raw()))
+}
+
+impl Snapshot {
+    fn recorded(&self) -> impl Iterator<Item = &Table> {
+        self.ordered().filter(|table| !table.layout.timeless && !table.handles.is_empty())
+    }
+
+    /// A sum over entities and values, so that no order can show in it.
+    pub fn checksum(&self, registry: &Registry) -> u64 {
+        let mut sum = 0_u64;
+        for table in self.recorded() {
+            sum = table.handles.iter().map(|handle| xxh3_64(&handle.to_le_bytes())).fold(sum, u64::wrapping_add);
+            for (&at, column) in table.layout.components.iter().zip(&table.columns) {
+                let it = &registry.components()[at];
+                sum = sum.wrapping_add(hash_column(Role::Component, &it.name, &it.storage, &**column, &table.handles));
+            }
+        }
+        let resources = registry.resources().iter().zip(&self.resources);
+        let resources =
+            resources.map(|(it, column)| hash_column(Role::Resource, &it.name, &it.storage, &**column, &[0]));
+        resources.fold(sum, u64::wrapping_add)
+    }
+
+    /// Resources come first, and then entities by handle.
+    pub fn differences(&self, registry: &Registry, other: &Self) -> Vec<Difference> {
+        let mut found = Vec::new();
+        for (resource, (a, b)) in registry.resources().iter().zip(self.resources.iter().zip(&other.resources)) {
+            let fields = if a.len() == 1 && b.len() == 1 { a.differences(0, &**b, 0) } else { Vec::new() };
+            let name = Some(resource.name.clone());
+            let difference =
+                |field| Difference { entity: None, path: None, name: name.clone(), change: Change::Field(field) };
+            found.extend(fields.into_iter().map(difference));
+        }
+        let [(first, first_by_id), (second, second_by_id)] = [self, other].map(|snapshot| {
+            let rows: Vec<Row<'_>> = snapshot
+                .recorded()
+                .flat_map(|table| (0..table.handles.len()).map(move |at| Row { table, at }))
+                .collect();
+            let by_id = ById::new(&rows.iter().map(Row::handle).collect::<Vec<_>>());
+            (rows, by_id)
+        });
+        for row in &first {
+            match second_by_id.get(row.handle()) {
+                Some(other) => row.compare(registry, &second[other as usize], &mut found),
+                None => found.push(row.difference(None, Change::Removed)),
+            }
+        }
+        let added = second.iter().filter(|row| first_by_id.get(row.handle()).is_none());
+        found.extend(added.map(|row| row.difference(None, Change::Added)));
+        found.sort_by(|a, b| (a.entity, &a.name).cmp(&(b.entity, &b.name)));
+        found
+    }
+}
+
+struct Row<'a> {
+    table: &'a Table,
+    at: usize,
+}
+
+impl Row<'_> {
+    fn handle(&self) -> u64 {
+        self.table.handles[self.at]
+    }
+
+    fn difference(&self, name: Option<&String>, change: Change) -> Difference {
+        let path = self.table.identities().map(|identities| identities[self.at].path.clone());
+        Difference { entity: Some(entity(self.handle())), path, name: name.cloned(), change }
+    }
+
+    fn compare(&self, registry: &Registry, other: &Self, found: &mut Vec<Difference>) {
+        let difference =
+            |component: usize, change| self.difference(Some(&registry.components()[component].name), change);
+        for (&component, column) in self.table.layout.components.iter().zip(&self.table.columns) {
+            match other.table.column(component) {
+                Some(theirs) => {
+                    let fields = column.differences(self.at, theirs, other.at);
+                    found.extend(fields.into_iter().map(|field| difference(component, Change::Field(field))));
+                }
+                None => found.push(difference(component, Change::Removed)),
+            }
+        }
+        let added = other.table.layout.components.iter().filter(|&&component| self.table.column(component).is_none());
+        found.extend(added.map(|&component| difference(component, Change::Added)));
+    }
+}

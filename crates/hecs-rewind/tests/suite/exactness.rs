@@ -1,0 +1,152 @@
+//! After a seek, play goes on as if the abandoned future had never been. `model` checks the same at random.
+
+use hecs::{ChangeTracker, Entity, World};
+use hecs_rewind::Timeless;
+
+use crate::common::*;
+
+#[test]
+fn the_same_handles_are_given_out_after_a_rewind() {
+    let ways: [fn(&mut World) -> Vec<Entity>; 3] = [
+        |world| (0..100).map(|_| world.spawn((Health(1),))).collect(),
+        |world| world.spawn_batch([(Health(1),); 100]).collect(),
+        |world| world.reserve_entities(100).collect(),
+    ];
+    for (spawn, survivors) in ways.into_iter().flat_map(|spawn| [(spawn, 0), (spawn, 10)]) {
+        let mut game = Game::new();
+        let first: Vec<Entity> = game.world.spawn_batch([(Health(0),); 30]).collect();
+        first[survivors..].iter().for_each(|&entity| game.world.despawn(entity).unwrap());
+        let frame = game.record();
+        let batch = spawn(&mut game.world);
+        game.record();
+        game.seek(frame);
+        assert_eq!(spawn(&mut game.world), batch);
+    }
+}
+
+/// Plays a future in which `Burning` comes before `Bag`, rewinds, and plays one in which it comes after. Returns
+/// whether that matches a world which only saw the second. `prepare` and `extra` add unregistered components.
+fn order_is_exact(
+    builder: impl Fn() -> hecs_rewind::RegistryBuilder,
+    prepare: fn(&mut Game),
+    replay: fn(&mut Game),
+) -> bool {
+    let [rewound, straight] = [true, false].map(|rewinds| {
+        let mut game = Game::with(builder());
+        game.world.spawn((Health(0),));
+        prepare(&mut game);
+        let frame = game.record();
+        if rewinds {
+            game.world.spawn((Health(1), Burning));
+            game.world.spawn((Health(2), Bag(vec![])));
+            game.record();
+            game.seek(frame);
+        }
+        game.world.spawn((Health(3), Bag(vec![])));
+        game.world.spawn((Health(4), Burning));
+        replay(&mut game);
+        dump(&game.world)
+    });
+    rewound == straight
+}
+
+#[test]
+fn archetypes_of_an_abandoned_future_leave_no_trace_in_query_order() {
+    assert!(order_is_exact(builder, |_| (), |_| ()));
+    assert!(order_is_exact(builder, |game| _ = game.world.spawn((Health(9), Sprite("stays"))), |_| ()));
+}
+
+#[test]
+fn an_empty_archetype_keeps_its_place_unless_its_type_was_never_declared_or_recorded() {
+    fn flicker(game: &mut Game, is_recorded: bool) {
+        let entity = game.world.spawn((Sprite("brief"),));
+        if is_recorded {
+            game.record();
+        }
+        game.world.despawn(entity).unwrap();
+    }
+    let again = |game: &mut Game| _ = game.world.spawn((Sprite("again"),));
+    assert!(order_is_exact(builder, |game| flicker(game, true), again));
+    assert!(order_is_exact(|| builder().ignore::<Sprite>(), |game| flicker(game, false), again));
+    assert!(!order_is_exact(builder, |game| flicker(game, false), again));
+}
+
+#[test]
+fn an_unregistered_component_that_came_since_keeps_its_entity_out_of_its_old_row() {
+    let mut game = Game::new();
+    let [a, b, c] = [1, 2, 3].map(|health| game.world.spawn((Health(health),)));
+    let frame = game.record();
+    game.world.insert(a, (Sprite("late"), Health(9))).unwrap();
+    game.seek(frame);
+    assert_eq!(game.world.iter().map(|entity| entity.entity()).collect::<Vec<_>>(), [c, b, a]);
+    assert_eq!((game.get(a), game.get(a)), (Some(Health(1)), Some(Sprite("late"))));
+}
+
+#[test]
+fn a_timeless_entity_spawned_since_withholds_its_id_from_the_replay() {
+    let mut game = Game::new();
+    game.world.spawn((Timeless,));
+    let frame = game.record();
+    let first = game.world.spawn(());
+    game.seek(frame);
+    assert_eq!(game.world.spawn(()), first);
+
+    game.seek(frame);
+    assert_eq!(game.world.spawn((Timeless,)), first);
+    game.seek(frame);
+    assert_eq!(game.world.spawn(()).id(), first.id() + 1);
+}
+
+#[test]
+fn a_sprite_comes_back_through_a_prefab_or_a_hook_or_is_reported() {
+    let dress = |world: &mut World, entity, _: &hecs_rewind::Context<'_>| {
+        if world.satisfies::<&Burning>(entity) {
+            world.insert_one(entity, Sprite("flame")).unwrap();
+        }
+    };
+    let mut game = Game::with(builder().after_revive(dress));
+    let goblins = [1_u32, 2].map(|health| game.instantiate(None, "goblin", health));
+    let flames = [1, 2, 3].map(|health| game.world.spawn((Health(health), Burning, Sprite("flame"))));
+    let (before, frame) = (dump(&game.world), game.record());
+    [goblins[0], flames[0]].into_iter().for_each(|entity| game.world.despawn(entity).unwrap());
+    assert_eq!(game.seek(frame).lost, []);
+    assert_eq!((game.get(goblins[0]), game.get(flames[0])), (Some(Sprite("goblin")), Some(Sprite("flame"))));
+    assert_eq!(dump(&game.world), before);
+
+    let rock = game.world.spawn((Health(1), Sprite("rock")));
+    let frame = game.record();
+    game.world.despawn(rock).unwrap();
+    let lost = game.seek(frame).lost;
+    assert_eq!((lost.len(), lost[0].entity, lost[0].undeclared), (1, rock, 1));
+}
+
+#[test]
+fn undeclared_components_are_listed_until_ignored_or_waived() {
+    let track = |world: &mut World| {
+        let entity = world.spawn((Health(1),));
+        ChangeTracker::<Health>::new().track(world);
+        entity
+    };
+    let mut world = World::new();
+    let (tracked, drawn) = (track(&mut world), world.spawn((Sprite("a"), Burning)));
+    world.spawn((Sprite("menu"), Timeless));
+    let listed = |builder: hecs_rewind::RegistryBuilder| {
+        builder.build().unwrap().undeclared(&world).into_iter().map(|it| (it.entity, it.declared)).collect::<Vec<_>>()
+    };
+    assert_eq!(listed(builder()), [(tracked, vec!["health".to_owned()]), (drawn, vec!["burning".to_owned()])]);
+    assert_eq!(listed(builder().ignore::<Sprite>()).len(), 1);
+    assert_eq!(listed(builder().ignore::<Sprite>().waive(|world| _ = track(world))), []);
+}
+
+#[test]
+fn a_change_tracker_sees_what_a_seek_did() {
+    let mut game = Game::new();
+    let mut tracker = ChangeTracker::<Health>::new();
+    let entity = game.world.spawn((Health(1),));
+    let frame = game.record();
+    game.set(entity, Health(2));
+    drop(tracker.track(&mut game.world));
+    game.seek(frame);
+    let mut changes = tracker.track(&mut game.world);
+    assert_eq!(changes.changed().map(|(_, old, new)| (old, *new)).collect::<Vec<_>>(), [(Health(2), Health(1))]);
+}
