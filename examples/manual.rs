@@ -12,5 +12,7 @@ macro_rules! pages {
 pages! {
     readme "README.md",
     components "docs/components.md",
+    determinism "docs/determinism.md",
+    rewinding "docs/rewinding.md",
     identity "docs/identity.md",
 }

@@ -108,6 +108,20 @@ pub fn seek(crowd: Crowd) -> Case {
     Case::new(move || (played.seek(played.known[random.usize(..played.known.len())]), 0))
 }
 
+/// `checksum` of a frame that has just been recorded.
+pub fn checksum(crowd: Crowd) -> Case {
+    let mut played = Played::new(crowd, Kernel::best(), usize::MAX);
+    let mut last = None;
+    Case::new(move || {
+        played.play();
+        let (checksum, time) = timed(|| played.timeline.checksum());
+        let mut afresh = Timeline::new(&played.crowd.registry, Capacity::frames(1));
+        afresh.record(&mut played.crowd.world);
+        assert!(checksum == afresh.checksum() && std::mem::replace(&mut last, checksum) != checksum);
+        (time, 0)
+    })
+}
+
 /// A named crowd in which all have moved since it was placed, its timeline, and its save.
 fn saved(entities: usize) -> (Crowd, Timeline, Vec<u8>) {
     let mut crowd = Crowd::new(entities, 100, Variant::Named);
@@ -203,6 +217,7 @@ pub fn all() -> Vec<Listed> {
         case("back8/churn", 60, |n| back(Crowd::new(n, 10, Churn), 8)),
         case("back1/growing", 60, |n| back(Crowd::new(n, 10, Growing), 1)),
         case("seek/10", 200, |n| seek(Crowd::new(n, 10, Plain))),
+        case("checksum/10", 100, |n| checksum(Crowd::new(n, 10, Plain))),
         case("save/stall", 60, |n| save(n, false)),
         case("save/encode", 60, |n| save(n, true)),
         case("load/named", 20, load),
