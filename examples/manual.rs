@@ -14,5 +14,6 @@ pages! {
     components "docs/components.md",
     determinism "docs/determinism.md",
     rewinding "docs/rewinding.md",
+    updates "docs/updates.md",
     identity "docs/identity.md",
 }

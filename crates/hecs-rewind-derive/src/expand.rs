@@ -52,6 +52,10 @@ fn as_bytes() -> TokenStream {
             <__p::ByBits as __p::Via<Self>>::same(self, __other)
         }
 
+        fn layout(__out: &mut __p::Fingerprint) {
+            <__p::ByBits as __p::Via<Self>>::layout(__out)
+        }
+
         fn digest(&self, __out: &mut __p::Digest) {
             <__p::ByBits as __p::Via<Self>>::digest(self, __out)
         }
@@ -93,6 +97,7 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         });
         quote!(#(#fields)*)
     });
+    let layout = layout(model);
     let keeps = if model.fields().any(|field| field.mode == Mode::Keep) {
         quote!(true)
     } else {
@@ -100,6 +105,7 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         quote!(__depth > 0 && (false #(|| #fields)*))
     };
     quote! {
+        fn layout(__out: &mut __p::Fingerprint) { __out.derived::<Self>(|__out| { #layout }) }
         #[inline]
         fn keeps(__depth: u8) -> bool { #keeps }
         #[inline]
@@ -116,6 +122,27 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         fn digest(&self, __out: &mut __p::Digest) { #digest }
         fn differences(&self, __other: &Self, __out: &mut __p::Differences) { #differences }
     }
+}
+
+/// Describes what decides an rkyv archive's layout: names, order, types, and rkyv's own attributes on fields.
+fn layout(model: &Model<'_>) -> TokenStream {
+    let variants = model.variants.iter().map(|variant| {
+        let name = variant.source.map(|source| source.ident.unraw().to_string()).into_iter();
+        let fields = variant.fields.iter().map(|field| {
+            let (member, via) = (&field.member, strategy::for_field(field));
+            let attrs: Vec<_> =
+                field.attrs.iter().filter(|attr| attr.path().is_ident("rkyv")).map(|attr| &attr.meta).collect();
+            let word = quote!(#member #(#attrs)*).to_string();
+            let ty = field.ty;
+            match field.mode {
+                Mode::Auto => quote!(__out.word(#word); #via.layout(__out);),
+                _ if attrs.is_empty() => quote!(__out.opaque::<#ty>();),
+                _ => quote!(__out.word(#word);),
+            }
+        });
+        quote!(#(__out.word(concat!("|", #name));)* #(#fields)*)
+    });
+    quote!(#(#variants)*)
 }
 
 /// What a save leaves out must not count in a checksum, or a load would change it.

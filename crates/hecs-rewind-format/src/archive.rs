@@ -7,7 +7,7 @@ use rkyv::rancor;
 use crate::container::{Container, Section};
 use crate::error::ensure;
 use crate::index::{self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, Kind, NO_PATH, Role};
-use crate::values::Decoder;
+use crate::values::Stored;
 use crate::{FormatError, Label, Path, PathKey, validate};
 
 /// A checked save, read in place.
@@ -43,7 +43,7 @@ pub struct Column<'a> {
     pub entry: &'a ArchivedColumn,
     /// How its values are stored.
     pub encoding: &'a Encoding,
-    /// Its values.
+    /// The section that holds its values.
     pub section: &'a Section<'a>,
     index: &'a ArchivedIndex,
 }
@@ -135,6 +135,15 @@ impl<'a> Archive<'a> {
         self.paths().extend(segment)
     }
 
+    /// The path of a stored reference's target, if it has one.
+    pub fn target_path(&self, reference: u32) -> Option<Path> {
+        let index = self.index();
+        match (reference as usize).checked_sub(index.ids.len()) {
+            None => Some(self.path(&index.segments[reference as usize])),
+            Some(outsider) => self.shared_path(index.outsiders.get(outsider)?.path.to_native()).cloned(),
+        }
+    }
+
     /// The key of [`Archive::path`], found without allocating.
     pub fn key(&self, segment: &ArchivedSegment) -> PathKey {
         let paths = self.paths();
@@ -174,14 +183,9 @@ impl Paths {
 }
 
 impl<'a> Column<'a> {
-    /// The number of values.
-    pub fn rows(&self) -> usize {
-        self.entry.rows.to_native() as usize
-    }
-
-    /// Reads the values in order. References come out as the handles that were saved.
-    pub fn decoder(&self) -> Decoder<'a> {
-        let index = self.index;
-        Decoder::new(self.encoding, self.section.bytes(), move |reference| index.target(reference))
+    /// Its values.
+    pub fn stored(&self) -> Stored<'a> {
+        let rows = self.entry.rows.to_native() as usize;
+        Stored { encoding: self.encoding, bytes: self.section.bytes(), rows, index: self.index }
     }
 }

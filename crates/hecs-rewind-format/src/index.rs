@@ -32,8 +32,8 @@ pub struct Index {
     pub labels: Vec<Label>,
     /// Paths that are referred to by number. A parent comes before its children.
     pub paths: Vec<Segment>,
-    /// Paths of placed objects that were destroyed.
-    pub destroyed: Vec<u32>,
+    /// The placed objects that were destroyed.
+    pub destroyed: Vec<Destroyed>,
     /// Targets of references that are not objects of this save.
     pub outsiders: Vec<Outsider>,
     /// The numbers that the next children will get.
@@ -46,6 +46,8 @@ pub struct Index {
     pub tables: Vec<Table>,
     /// The directory of columns.
     pub columns: Vec<Column>,
+    /// The hashes of the game's renames, redirects and other updates that are already reflected here.
+    pub updates: Vec<u64>,
 }
 
 /// How an object came to be.
@@ -81,6 +83,17 @@ pub struct Label {
     pub text: String,
     /// Whether the library made it up.
     pub generated: bool,
+}
+
+/// A placed object that is gone.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug)]
+pub struct Destroyed {
+    /// An index into [`Index::paths`].
+    pub path: u32,
+    /// Its stable key, if it had one.
+    pub key: Option<String>,
+    /// The name of its prefab, if it had one.
+    pub prefab: Option<String>,
 }
 
 /// A dead or unsaved entity that a saved value refers to.
@@ -161,6 +174,11 @@ impl Role {
     pub fn section(self, name: &str) -> String {
         format!("{}/{name}", self.word())
     }
+
+    /// The name of the section that holds the column's [own rkyv archives](crate::in_place), if it has any.
+    pub fn in_place_section(self, name: &str) -> String {
+        format!("rkyv/{}", self.section(name))
+    }
 }
 
 /// How a column's section is to be read.
@@ -170,6 +188,18 @@ pub enum Encoding {
     Shaped(Shapes),
     /// Rows of this shape with integers at full width, so that the section is an array of the type itself.
     Raw(Shapes),
+}
+
+impl Encoding {
+    /// Whether integers have their full width.
+    pub fn is_raw(&self) -> bool {
+        matches!(self, Self::Raw(_))
+    }
+
+    /// The same number on every platform.
+    pub fn stable_hash(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(&rkyv::to_bytes::<rancor::Error>(self).expect("shapes stay under 2 GiB"))
+    }
 }
 
 /// Consecutive objects.
@@ -192,6 +222,8 @@ pub struct Column {
     pub version: u32,
     /// How the values are stored.
     pub encoding: Encoding,
+    /// For a type that has its own rkyv archive, a hash of that archive's layout.
+    pub fingerprint: Option<u64>,
     /// The number of values.
     pub rows: u32,
     /// For a component, the objects that have it, ascending, in the order of the rows.
@@ -208,7 +240,18 @@ impl Column {
     /// An entry that belongs to no object yet.
     pub fn new(role: Role, name: &str, version: u32, encoding: Encoding, rows: u32) -> Self {
         let (objects, untouched, added, removed) = Default::default();
-        Self { role, name: name.to_owned(), version, encoding, rows, objects, untouched, added, removed }
+        Self {
+            role,
+            name: name.to_owned(),
+            version,
+            encoding,
+            fingerprint: None,
+            rows,
+            objects,
+            untouched,
+            added,
+            removed,
+        }
     }
 }
 
@@ -248,6 +291,18 @@ impl ArchivedIndex {
     }
 }
 
+impl ArchivedKind {
+    /// The same kind, unarchived.
+    pub fn to_native(self) -> Kind {
+        match self {
+            Self::Anonymous => Kind::Anonymous,
+            Self::Spawned => Kind::Spawned,
+            Self::Placed => Kind::Placed,
+            Self::Root => Kind::Root,
+        }
+    }
+}
+
 impl ArchivedRole {
     /// The same role, unarchived.
     pub fn to_native(self) -> Role {
@@ -276,21 +331,11 @@ impl ArchivedColumn {
         }
         None
     }
-
-    /// Whether a row's value still equalled the level's.
-    #[inline]
-    pub fn is_untouched(&self, row: usize) -> bool {
-        bit(&self.untouched, row)
-    }
-
-    /// Whether a row's component was added to its placed object during play.
-    pub fn is_added(&self, row: usize) -> bool {
-        bit(&self.added, row)
-    }
 }
 
+/// A bit of [`Column::untouched`] or [`Column::added`].
 #[inline]
-fn bit(bits: &[u8], row: usize) -> bool {
+pub fn bit(bits: &[u8], row: usize) -> bool {
     bits.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1)
 }
 

@@ -10,6 +10,7 @@
 mod archive;
 pub mod container;
 mod error;
+pub mod in_place;
 pub mod index;
 mod path;
 mod text;

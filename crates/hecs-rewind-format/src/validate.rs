@@ -43,7 +43,7 @@ fn paths(index: &ArchivedIndex) -> Checked {
     };
     ensure(index.paths.iter().enumerate().all(|(at, segment)| is_sound(segment, at)), "a path is malformed")?;
     ensure(index.segments.iter().all(|segment| is_sound(segment, paths)), "an object's path is malformed")?;
-    let destroyed = index.destroyed.iter().copied();
+    let destroyed = index.destroyed.iter().map(|destroyed| destroyed.path);
     let outsiders = index.outsiders.iter().map(|outsider| outsider.path).filter(|path| *path != NO_PATH);
     let mut used = destroyed.chain(outsiders).chain(index.instances.iter().map(|instance| instance.path));
     ensure(used.all(|path| (path.to_native() as usize) < paths), "it refers to a path that it lacks")?;

@@ -98,6 +98,37 @@ pub enum Error {
         /// The error of its serde code or conversion.
         cause: BoxError,
     },
+    /// The save has a version of a type that this build does not read.
+    #[error("{subject} was saved at version {found}, but this build reads versions {} to {}; {}", .supported.start(), .supported.end(),
+        if .found > .supported.end() { "update the game" } else { "the save is too old" })]
+    #[non_exhaustive]
+    UnknownVersion {
+        /// The type.
+        subject: Subject,
+        /// The save's version.
+        found: u32,
+        /// This build's versions.
+        supported: RangeInclusive<u32>,
+    },
+    /// A type that has its own rkyv archive has changed, and has not been given a new version.
+    #[error(
+        "the layout of {subject} has changed since it was saved, but it is still at version {version}; add a version with `RegistryBuilder::versions`"
+    )]
+    #[non_exhaustive]
+    LayoutChanged {
+        /// The type.
+        subject: Subject,
+        /// The version that both the save and this build have.
+        version: u32,
+    },
+    /// The save holds things that are not registered, and the registry [refuses](crate::RegistryBuilder::refuse_unknown) those.
+    #[error("the save holds what this game does not know: {}; install the mod that it came from",
+        .subjects.iter().map(Subject::to_string).collect::<Vec<_>>().join(", "))]
+    #[non_exhaustive]
+    Unknown {
+        /// All of them.
+        subjects: Vec<Subject>,
+    },
     /// A saved value does not fit today's type.
     #[error("{subject} could not be loaded: {cause}")]
     #[non_exhaustive]
@@ -134,6 +165,10 @@ impl Subject {
     pub(crate) fn new(role: Role, name: &str, path: Option<Path>) -> Self {
         Self { kind: role.word(), name: name.to_owned(), path }
     }
+
+    pub(crate) fn section(name: &str) -> Self {
+        Self { kind: "section", name: name.to_owned(), path: None }
+    }
 }
 
 impl fmt::Display for Subject {
@@ -164,6 +199,24 @@ pub enum RegistryError {
         first: String,
         /// The name that it was given next.
         second: String,
+    },
+    /// A version, rename, split, merge, redirect or retirement cannot work.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    BadUpdate {
+        /// What is wrong.
+        reason: String,
+    },
+    /// A type that is to be [archived](crate::Rule::archived) holds one whose layout could change unnoticed.
+    #[error(
+        "{subject} cannot be archived, because the layout of `{type_name}` within it cannot be seen; derive `Rewind` for that type, or use a `Pod` one"
+    )]
+    #[non_exhaustive]
+    OpaqueLayout {
+        /// The archived type.
+        subject: Subject,
+        /// The Rust type within it.
+        type_name: &'static str,
     },
     /// A type that must be a registered component is not.
     #[error("type `{type_name}` is used for {purpose} but is not registered; register it with `component`")]

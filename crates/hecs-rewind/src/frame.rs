@@ -16,6 +16,11 @@ impl Frame {
         Self { number, stamp: unique() }
     }
 
+    /// Whether it was recorded before [`unique`] gave `moment`.
+    pub(crate) fn is_before(self, moment: u64) -> bool {
+        self.stamp < moment
+    }
+
     /// How many frames came before this one since the history began.
     pub fn number(self) -> u64 {
         self.number

@@ -43,6 +43,8 @@ use crate::{Changes, Context, Error, Frame, Timeline};
 pub struct Rollback {
     /// The session's frame and ours, while the world has not advanced since they were saved or loaded.
     resting: Option<(::ggrs::Frame, Frame)>,
+    /// Whether the game has played a frame that is not recorded yet.
+    has_advanced: bool,
 }
 
 /// What [`Rollback::serve`] did, or leaves to the game.
@@ -51,7 +53,7 @@ pub struct Rollback {
 pub enum Served<Input> {
     /// The game must now play one frame with these inputs, and not record it.
     Advance(Vec<(Input, InputStatus)>),
-    /// A new frame was recorded, so [`Timeline::confirmed`] and [`Timeline::cancelled`] have news.
+    /// A new frame was recorded.
     Recorded(Frame),
     /// The session asked again for the frame that the world is at.
     Repeated,
@@ -84,17 +86,21 @@ impl Rollback {
                 let resting = self.resting.filter(|(at, frame)| *at == number && timeline.current() == Some(*frame));
                 let frame = resting.map_or_else(|| timeline.record_with(world, context), |(_, frame)| Ok(frame))?;
                 cell.save(number, Some(frame), timeline.checksum().map(u128::from));
-                self.resting = Some((number, frame));
+                (self.resting, self.has_advanced) = (Some((number, frame)), false);
                 Ok(if resting.is_some() { Served::Repeated } else { Served::Recorded(frame) })
             }
             GgrsRequest::LoadGameState { cell, frame: number } => {
                 let frame = cell.load().ok_or(Error::NothingRecorded)?;
                 let changes = timeline.seek_with(world, frame, context)?;
-                self.resting = Some((number, frame));
+                (self.resting, self.has_advanced) = (Some((number, frame)), false);
                 Ok(Served::Sought(Box::new(changes)))
             }
             GgrsRequest::AdvanceFrame { inputs } => {
-                self.resting = None;
+                // With sparse saving the session skips frames. Events need the timeline to count every one.
+                if self.has_advanced {
+                    timeline.record_with(world, context)?;
+                }
+                (self.resting, self.has_advanced) = (None, true);
                 Ok(Served::Advance(inputs))
             }
         }

@@ -54,11 +54,15 @@ pub use error::{BoxError, Error, RegistryError, Subject};
 pub use frame::Frame;
 pub use hecs;
 pub use hecs_rewind_derive::Rewind;
+pub use hecs_rewind_format::values::Value;
 pub use hecs_rewind_format::{FormatError, ParsePathError, Path};
-pub use identity::{AlwaysSaved, Name, Parent, Timeless};
-pub use registry::{Capture, Node, Registry, RegistryBuilder, Rule, Undeclared};
+pub use identity::{AlwaysSaved, Key, Name, Parent, Timeless};
+pub use registry::{
+    Archivable, Capture, EntityAsBits, Item, Node, Registry, RegistryBuilder, Rule, Undeclared, Versions,
+};
 pub use rewind::{Rewind, Savable};
-pub use save::{Archive, Entry, Object, Report, Save, Unresolved};
+pub use rkyv;
+pub use save::{Archive, Column, Conflict, Entry, Migrated, Object, Report, Save, Unresolved};
 pub use scene::Scene;
 pub use snapshot::restore::Lost;
 pub use timeline::{Capacity, Changes, Emitted, End, Events, Playback, Timeline};
@@ -72,6 +76,6 @@ pub mod __private {
 
     pub use crate::__saved_as_itself as saved_as_itself;
     pub use crate::rewind::{
-        ByAddress, ByBits, BySerde, Differences, Digest, Plain, Probe, Unsupported, Via, field, tiers,
+        ByAddress, ByBits, BySerde, Differences, Digest, Fingerprint, Plain, Probe, Unsupported, Via, field, tiers,
     };
 }

@@ -27,7 +27,7 @@ struct Peer {
     rollback: Rollback,
     rollbacks: usize,
     revivals: usize,
-    /// By the session's frame number: the checksum of its latest save.
+    /// By frame number, up to the current one.
     checksums: Vec<Option<u64>>,
 }
 
@@ -52,16 +52,14 @@ impl Peer {
                 Served::Advance(inputs) => {
                     self.game.advance(&inputs.iter().map(|input| input.0).collect::<Vec<_>>()).unwrap()
                 }
-                Served::Recorded(frame) => {
-                    self.checksums.truncate(frame.number() as usize);
-                    self.checksums.push(self.game.timeline.checksum());
-                }
                 Served::Sought(changes) => {
                     self.rollbacks += 1;
                     self.revivals += changes.revived.len();
                 }
                 _ => {}
             }
+            self.checksums.resize(self.game.timeline.current().map_or(0, |frame| frame.number() as usize), None);
+            self.checksums.push(self.game.timeline.checksum());
         }
     }
 }
@@ -159,6 +157,7 @@ fn play_as(player: usize) {
     };
     let builder = SessionBuilder::<Setup>::new()
         .with_max_prediction_window(WINDOW)
+        .with_sparse_saving_mode(player == 1)
         .with_disconnect_timeout(Duration::from_secs(60))
         .with_desync_detection_mode(ggrs::DesyncDetection::On { interval: 10 });
     let builder = builder.add_player(PlayerType::Local, player).unwrap();

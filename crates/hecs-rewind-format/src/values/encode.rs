@@ -217,8 +217,9 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
     }
 
     #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(mut self, _: &'static str, value: &T) -> Written {
-        self.write(self.place, value)
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Written {
+        let place = places!(self, Shape::Newtype(place) => *place, 1, Shape::Newtype);
+        self.inside(place).write(place, value)
     }
 
     fn serialize_unit_variant(self, _: &'static str, _: u32, name: &'static str) -> Written {
@@ -233,8 +234,7 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
         name: &'static str,
         value: &T,
     ) -> Written {
-        let mut at = self.variant(name);
-        at.write(at.place, value)
+        self.variant(name).serialize_newtype_struct(name, value)
     }
 
     fn serialize_seq(self, len: Option<usize>) -> Result<List<'e, 'a>, ValueError> {

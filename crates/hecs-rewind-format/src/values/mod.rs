@@ -5,18 +5,24 @@
 
 mod decode;
 mod encode;
+mod generic;
 mod primitive;
 mod raw;
+mod rows;
 mod shape;
+mod untyped;
 
 use std::fmt::Display;
 
 pub use decode::Decoder;
 pub use encode::{Encoder, encode};
+pub use generic::Value;
 pub use raw::raw_encoding;
+pub use rows::Stored;
 pub use shape::{Shape, Shapes};
+pub use untyped::OpaqueRow;
 
-/// How deeply a saved value may nest. Each struct, variant, `Some`, tuple, sequence and map is one level.
+/// How deeply a saved value may nest. Each struct, newtype, variant, `Some`, tuple, sequence and map is one level.
 pub const MAX_DEPTH: u32 = 256;
 
 /// Why a value could not be written or read.

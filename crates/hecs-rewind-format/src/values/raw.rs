@@ -1,4 +1,3 @@
-use bytemuck::Pod;
 use serde::Serialize;
 
 use super::encode::Encoder;
@@ -27,21 +26,4 @@ pub fn raw_encoding<T: Serialize>(from_bytes: impl Fn(&[u8]) -> T) -> Option<Enc
         }
     }
     Some(Encoding::Raw(shapes))
-}
-
-impl<'a> crate::Column<'a> {
-    /// The section's bytes, if they are an array of the type that has this [`raw_encoding`] and size.
-    pub fn raw_bytes(&self, encoding: &Encoding, size: usize, alignment: usize) -> Option<&'a [u8]> {
-        let fits = self.encoding == encoding && self.rows().checked_mul(size) == Some(self.section.bytes().len());
-        fits.then(|| self.section.aligned(alignment))
-    }
-
-    /// The values in place, if they were stored raw with `T`'s layout.
-    pub fn as_slice<T: Pod + Serialize>(&self) -> Option<&'a [T]> {
-        if self.rows() == 0 {
-            return Some(&[]);
-        }
-        let encoding = raw_encoding(bytemuck::pod_read_unaligned::<T>)?;
-        self.raw_bytes(&encoding, size_of::<T>(), align_of::<T>()).map(bytemuck::cast_slice)
-    }
 }

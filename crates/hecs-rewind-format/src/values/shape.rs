@@ -34,6 +34,8 @@ pub enum Shape {
     Unit,
     None,
     Some(u32),
+    /// A struct or variant with one unnamed field.
+    Newtype(u32),
     /// A length, then that many elements.
     Seq(u32),
     /// A length, then that many keys and values.
@@ -63,7 +65,9 @@ impl Shape {
     fn children(&self) -> impl Iterator<Item = u64> {
         let run = |first: u32, len: u32| u64::from(first)..u64::from(first) + u64::from(len);
         let (first, second) = match *self {
-            Self::Some(a) | Self::Seq(a) | Self::Variant(_, a) | Self::Struct(a) => (run(a, 1), 0..0),
+            Self::Some(a) | Self::Newtype(a) | Self::Seq(a) | Self::Variant(_, a) | Self::Struct(a) => {
+                (run(a, 1), 0..0)
+            }
             Self::Map(a, b) | Self::Field(_, a, b) => (run(a, 1), run(b, 1)),
             Self::Tuple(first, len) => (run(first, len), 0..0),
             _ => (0..0, 0..0),
@@ -96,7 +100,7 @@ impl Shapes {
             matches!(
                 shapes[..],
                 [I8 | I16 | I32 | I64 | I128 | U8 | U16 | U32 | U64 | U128 | F32 | F64]
-                    | [Tuple(..) | Struct(_) | Field(..) | End]
+                    | [Tuple(..) | Newtype(_) | Struct(_) | Field(..) | End]
             )
         })
     }

@@ -27,6 +27,11 @@ impl Counters {
         }
     }
 
+    /// Makes sure that no later child gets the number of this one.
+    pub fn pass(&mut self, child: &Path) {
+        self.raise(child.label(), child.number().saturating_add(1));
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Label, u32)> {
         // rpds allocates to iterate, and most objects have no children.
         (!self.0.is_empty()).then(|| self.0.iter()).into_iter().flatten().map(|(label, next)| (label, *next))

@@ -11,6 +11,7 @@ use crate::Rewind;
 
 /// An object's name. Its path takes the name that it was born with, and does not follow a later change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Rewind)]
+#[serde(transparent)]
 pub struct Name(Arc<str>);
 
 impl Name {
@@ -35,6 +36,7 @@ pub struct Parent(Entity);
 
 /// What is recorded of a [`Parent`], which must not be `Clone`.
 #[derive(Clone, Serialize, Deserialize, Rewind)]
+#[serde(transparent)]
 pub(crate) struct ParentLink(Entity);
 
 impl ParentLink {

@@ -1,3 +1,6 @@
+use std::ops::Deref;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Rewind;
@@ -24,3 +27,26 @@ pub struct Timeless;
 /// Has an entity saved and loaded like any other, even while it is [`Timeless`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct AlwaysSaved;
+
+/// A placed object's lasting identity, such as an editor's id.
+///
+/// A load matches keys ahead of paths, so an object that has one can be renamed, moved and reordered freely, and what
+/// was born under it follows. Keys must be unique in a level.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Rewind)]
+#[serde(transparent)]
+pub struct Key(Arc<str>);
+
+impl Key {
+    /// Any text is a key.
+    pub fn new(key: &str) -> Self {
+        Self(key.into())
+    }
+}
+
+impl Deref for Key {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}

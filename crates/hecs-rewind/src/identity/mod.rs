@@ -1,5 +1,6 @@
 //! The components that give entities names, parents and paths.
 
+mod carried;
 mod counters;
 mod hierarchy;
 mod index;
@@ -12,11 +13,12 @@ use std::sync::Arc;
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
+pub(crate) use carried::{Carried, CarriedColumn, CarriedValue, Leftovers};
 pub(crate) use counters::Counters;
 pub use hierarchy::{Name, Parent};
 pub(crate) use hierarchy::{Names, ParentLink, Parents};
 pub(crate) use index::IndexCache;
-pub use markers::{AlwaysSaved, Timeless};
+pub use markers::{AlwaysSaved, Key, Timeless};
 
 use crate::column::Column;
 use crate::rewind::{Differences, Digest, Rewind};
@@ -43,8 +45,8 @@ pub(crate) enum Placement {
 
 /// One use of a prefab, shared by all the objects that it made.
 pub(crate) struct Instance {
-    /// The position in the registry.
-    pub prefab: usize,
+    /// The position in the registry. Without one, the parameters are a [`CarriedValue`].
+    pub prefab: Option<usize>,
     /// The path of the top object.
     pub path: Path,
     /// One row.
@@ -120,13 +122,14 @@ pub(crate) struct Root {
     pub level: Option<Arc<dyn Any + Send + Sync>>,
     /// The paths behind handles that a load could not resolve.
     pub remembered: Option<Arc<BTreeMap<Entity, Path>>>,
+    pub leftovers: Leftovers,
     pub index: IndexCache,
 }
 
 impl Root {
     pub fn new() -> Self {
-        let (counters, level, remembered, index) = Default::default();
-        Self { token: frame::unique(), counters, level, remembered, index }
+        let (counters, level, remembered, leftovers, index) = Default::default();
+        Self { token: frame::unique(), counters, level, remembered, leftovers, index }
     }
 
     pub fn find(world: &World) -> Option<Entity> {
@@ -146,6 +149,11 @@ impl Rewind for Root {
             && self.counters.same(&other.counters)
             && same_arc(&self.level, &other.level)
             && same_arc(&self.remembered, &other.remembered)
+            && self.leftovers.same(&other.leftovers)
+    }
+
+    fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity) {
+        self.leftovers.map_entities(map);
     }
 
     fn heap_bytes(&self) -> usize {

@@ -9,14 +9,13 @@ use hecs_rewind_format::index::Role;
 use super::access::Typed;
 use super::codec::Direct;
 use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
-use crate::column::Rows;
-use crate::identity::{Identity, Names, ParentLink, Parents, Root};
-use crate::{AlwaysSaved, BoxError, Context, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless};
+use crate::identity::{Carried, Identity, Names, ParentLink, Parents, Root};
+use crate::{AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless};
 
 /// Collects what a [`Registry`] holds. The order of the calls does not matter.
 #[must_use]
 pub struct RegistryBuilder {
-    contents: Contents,
+    pub(super) contents: Contents,
     ignored: Vec<Declared>,
     waived: Vec<TypeInfo>,
 }
@@ -35,7 +34,9 @@ impl RegistryBuilder {
         let builder = Self { contents: Contents::default(), ignored: Vec::new(), waived: Vec::new() }
             .component_with("rewind:identity", Rule::<Identity>::unsaved())
             .component_with("rewind:scene", Rule::<Root>::unsaved())
+            .component_with("rewind:carried", Rule::<Carried>::unsaved())
             .component_with("rewind:parent", Rule::<Parent>::foreign::<ParentLink>())
+            .component::<Key>("rewind:key")
             .component::<Name>("rewind:name")
             .component::<AlwaysSaved>("rewind:always-saved")
             .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind());
@@ -111,7 +112,6 @@ impl RegistryBuilder {
         self.contents.prefabs.push(Prefab {
             name: name.to_owned(),
             parameters: type_of::<P>(),
-            empty: Rows::<P>::boxed(Vec::new()),
             codec: Box::new(Direct::<P>::new()),
             build: Box::new(move |parameters, context| build(&parameters.rows::<P>()[0], context)),
         });
@@ -153,8 +153,10 @@ impl RegistryBuilder {
     /// Checks the registrations against each other.
     ///
     /// # Errors
-    /// [`RegistryError::RepeatedName`] and [`RegistryError::RepeatedType`] if something is registered twice, and
-    /// [`RegistryError::NotRegistered`] if the game's name or parent component is not registered.
+    /// [`RegistryError::RepeatedName`] and [`RegistryError::RepeatedType`] if something is registered twice,
+    /// [`RegistryError::NotRegistered`] if the game's name or parent component is not registered,
+    /// [`RegistryError::BadUpdate`] if an update cannot work, and [`RegistryError::OpaqueLayout`] if an archived type's
+    /// layout cannot be told.
     pub fn build(self) -> Result<Registry, RegistryError> {
         let mut contents = self.contents;
         unique_names(Role::Component, contents.components.iter().map(|component| &component.name))?;
@@ -186,6 +188,17 @@ impl RegistryBuilder {
         }
         contents.prefab_by_name =
             contents.prefabs.iter().enumerate().map(|(at, prefab)| (prefab.name.clone(), at)).collect();
+        contents.updates.check(|role, name, id| {
+            contents.saved_as(role, name).map(|it| id.is_none_or(|id| id == it.live || it.codec.reads(id)))
+        })?;
+        let components = contents.components.iter().map(|it| (Role::Component, &it.name, &it.storage));
+        for (role, name, storage) in
+            components.chain(contents.resources.iter().map(|it| (Role::Resource, &it.name, &it.storage)))
+        {
+            if let Some(Err(type_name)) = storage.in_place.as_ref().map(|in_place| in_place.fingerprint) {
+                return Err(RegistryError::OpaqueLayout { subject: Subject::new(role, name, None), type_name });
+            }
+        }
         Ok(Registry(Arc::new(contents)))
     }
 }

@@ -1,5 +1,6 @@
 //! Turns a column into the bytes of a save, and back.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 use hecs::Entity;
@@ -8,6 +9,7 @@ use hecs_rewind_format::values;
 use serde::Serialize;
 
 use crate::column::{Column, Rows, Stored, bits};
+use crate::rewind::serializes_alike;
 use crate::{BoxError, Context, Savable};
 
 /// An error, and the row at which it arose.
@@ -30,10 +32,16 @@ pub(crate) trait Codec: Send + Sync {
     /// The rows that `load` wants and that could be built, in order.
     fn decode(
         &self,
-        saved: hecs_rewind_format::Column<'_>,
+        saved: values::Stored<'_>,
         load: &mut dyn Loading,
         context: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError>;
+
+    /// Checks that what [`encode`](Self::encode) wrote reads back as values that serialize the same.
+    fn verify(&self, column: &dyn Column, written: values::Decoder<'_>) -> Result<(), RowError>;
+
+    /// Whether saved values of this type are what it reads.
+    fn reads(&self, id: TypeId) -> bool;
 
     /// Whether a value's bytes are its saved form.
     fn is_raw(&self) -> bool {
@@ -51,6 +59,8 @@ pub(crate) trait Loading {
     fn link(&mut self, row: usize, saved: Entity) -> Entity;
     /// A kept field had no value, so the row is left out.
     fn lose(&mut self, row: usize);
+    /// The type has no place for this stored field.
+    fn ignore(&mut self, field: &str);
 }
 
 /// Saves a type through its own serde impls.
@@ -73,11 +83,11 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
         Self { raw, marker: PhantomData }
     }
 
-    fn read(&self, saved: hecs_rewind_format::Column<'_>, load: &mut dyn Loading) -> Result<Vec<S>, RowError> {
+    fn read(&self, saved: values::Stored<'_>, load: &mut dyn Loading) -> Result<Vec<S>, RowError> {
         let wanted = load.wanted();
-        let bytes = self.raw.as_ref().and_then(|raw| saved.raw_bytes(raw, size_of::<S>(), 1));
+        let bytes = self.raw.as_ref().filter(|raw| saved.is_array_of(raw, size_of::<S>())).map(|_| saved.bytes);
         if let Some((bytes, plain)) = bytes.zip(S::plain()) {
-            let all = plain.read(bytes, saved.rows());
+            let all = plain.read(bytes, saved.rows);
             return Ok(if wanted.len() == all.len() {
                 all
             } else {
@@ -100,7 +110,8 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
                 None => load.lose(row),
             }
         }
-        if next == saved.rows() {
+        decoder.ignored_fields().for_each(|field| load.ignore(field));
+        if next == saved.rows {
             decoder.finish().map_err(|error| (None, error.into()))?;
         }
         Ok(values)
@@ -133,11 +144,28 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
 
     fn decode(
         &self,
-        saved: hecs_rewind_format::Column<'_>,
+        saved: values::Stored<'_>,
         load: &mut dyn Loading,
         _: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError> {
         self.read(saved, load).map(Rows::boxed)
+    }
+
+    fn verify(&self, column: &dyn Column, mut written: values::Decoder<'_>) -> Result<(), RowError> {
+        const HELP: &str = "check its serde attributes, such as `skip_serializing` with no `default`";
+        column.rows::<S>().iter().enumerate().try_for_each(|(row, value)| {
+            let failure = match written.row::<S::Saved>() {
+                Ok(read) if value.with_saved(|saved| serializes_alike(saved, &read)) => return Ok(()),
+                Ok(_) => format!("it reads back as another value; {HELP}"),
+                Err(error) => format!("it cannot be read back ({error}); {HELP}"),
+            };
+            Err((Some(row), failure.into()))
+        })
+    }
+
+    fn reads(&self, id: TypeId) -> bool {
+        // The saved form of a type with kept fields cannot be named, so any type has to do.
+        id == TypeId::of::<S>() || S::NEEDS_BASE
     }
 
     fn is_raw(&self) -> bool {
@@ -171,9 +199,17 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for Converted<T, S> {
         self.saved.encode(column, out, number)
     }
 
+    fn verify(&self, column: &dyn Column, written: values::Decoder<'_>) -> Result<(), RowError> {
+        self.saved.verify(column, written)
+    }
+
+    fn reads(&self, id: TypeId) -> bool {
+        self.saved.reads(id)
+    }
+
     fn decode(
         &self,
-        saved: hecs_rewind_format::Column<'_>,
+        saved: values::Stored<'_>,
         load: &mut dyn Loading,
         context: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError> {
@@ -202,5 +238,9 @@ impl Loading for WithoutBases<'_> {
 
     fn lose(&mut self, row: usize) {
         self.0.lose(row);
+    }
+
+    fn ignore(&mut self, field: &str) {
+        self.0.ignore(field);
     }
 }

@@ -14,6 +14,7 @@ use crate::{__saved_as_itself, Rewind, Savable};
 #[derive(Clone, Copy, Pod, Zeroable, Serialize, Deserialize, Rewind)]
 #[repr(transparent)]
 #[rewind(plain)]
+#[serde(transparent)]
 pub(super) struct HeldPlain<T>(T);
 
 impl<T: Copy> Capture<T> for HeldPlain<T> {
@@ -43,6 +44,7 @@ impl<T: Clone> Capture<T> for HeldClone<T> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
 pub(super) struct HeldSerde<T>(Arc<T>);
 
 impl<T: Clone> Capture<T> for HeldSerde<T> {

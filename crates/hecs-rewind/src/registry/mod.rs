@@ -6,8 +6,11 @@ mod bridge;
 mod builder;
 mod codec;
 mod held;
+mod in_place;
 mod prefab;
 mod rule;
+mod updates;
+mod versions;
 
 use std::any::TypeId;
 use std::fmt;
@@ -15,16 +18,23 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 use hecs::{Entity, TypeInfo, World};
+use hecs_rewind_format::index::Role;
 
 pub(crate) use access::Typed;
 pub use audit::Undeclared;
 pub use bridge::Capture;
 pub use builder::RegistryBuilder;
 pub(crate) use codec::{Codec, Loading, RowError};
+pub(crate) use in_place::fingerprint;
+pub use in_place::{Archivable, EntityAsBits};
 pub use prefab::Node;
 pub(crate) use prefab::{Part, Prefab, Stage};
 pub use rule::Rule;
 pub(crate) use rule::Storage;
+pub use updates::Item;
+pub(crate) use updates::{Combine, Step, Updates};
+pub use versions::Versions;
+pub(crate) use versions::{Erased, Form};
 
 use crate::identity::{Names, Parents};
 use crate::{Context, Error};
@@ -57,14 +67,17 @@ struct Contents {
     names: Names,
     parents: Parents,
     hooks: Hooks,
+    updates: Updates,
 }
 
 /// Positions of the library's own components.
 pub(crate) const IDENTITY: usize = 0;
 pub(crate) const ROOT: usize = 1;
-pub(crate) const PARENT: usize = 2;
+pub(crate) const CARRIED: usize = 2;
+pub(crate) const PARENT: usize = 3;
+pub(crate) const KEY: usize = 4;
 /// The position of the first component that a game registered.
-pub(crate) const FIRST_OF_GAME: usize = 6;
+pub(crate) const FIRST_OF_GAME: usize = 8;
 
 /// A component or a resource.
 pub(crate) struct Registered<Access: ?Sized> {
@@ -94,6 +107,36 @@ pub(crate) struct Hooks {
     pub before_remove: Vec<RemoveHook>,
     pub after_revive: Vec<ReviveHook>,
     pub after_restore: Vec<RestoreHook>,
+}
+
+/// How something that is registered is saved.
+pub(crate) struct SavedAs<'a> {
+    codec: &'a dyn Codec,
+    live: TypeId,
+    pub fingerprint: Option<u64>,
+}
+
+impl<Access: ?Sized> Registered<Access> {
+    fn saved_as(&self) -> Option<SavedAs<'_>> {
+        Some(SavedAs {
+            codec: self.storage.codec.as_deref()?,
+            live: self.live.0,
+            fingerprint: self.storage.fingerprint(),
+        })
+    }
+}
+
+impl Contents {
+    fn saved_as(&self, role: Role, name: &str) -> Option<SavedAs<'_>> {
+        match role {
+            Role::Component => self.components.iter().find(|it| it.name == name)?.saved_as(),
+            Role::Resource => self.resources.iter().find(|it| it.name == name)?.saved_as(),
+            Role::Prefab => {
+                let prefab = &self.prefabs[*self.prefab_by_name.get(name)?];
+                Some(SavedAs { codec: &*prefab.codec, live: prefab.parameters.0, fingerprint: None })
+            }
+        }
+    }
 }
 
 impl Registry {
@@ -148,6 +191,14 @@ impl Registry {
 
     pub(crate) fn parents(&self) -> &Parents {
         &self.0.parents
+    }
+
+    pub(crate) fn updates(&self) -> &Updates {
+        &self.0.updates
+    }
+
+    pub(crate) fn saved_as(&self, role: Role, name: &str) -> Option<SavedAs<'_>> {
+        self.0.saved_as(role, name)
     }
 
     pub(crate) fn hooks(&self) -> &Hooks {

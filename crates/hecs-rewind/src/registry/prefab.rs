@@ -10,7 +10,7 @@ use hecs_rewind_format::{Label, Path, PathKey};
 use super::Registry;
 use super::codec::Codec;
 use crate::column::Column;
-use crate::identity::{Counters, Identity, Instance};
+use crate::identity::{CarriedValue, Counters, Identity, Instance};
 use crate::{BoxError, Context, Error, Subject};
 
 /// What a prefab builds: a named set of components, and its children.
@@ -95,7 +95,6 @@ type Build = Box<dyn Fn(&dyn Column, &Context<'_>) -> Result<Node, BoxError> + S
 pub(crate) struct Prefab {
     pub name: String,
     pub parameters: (TypeId, &'static str),
-    pub empty: Box<dyn Column>,
     pub codec: Box<dyn Codec>,
     pub(super) build: Build,
 }
@@ -105,6 +104,22 @@ impl Prefab {
     pub fn build(&self, parameters: &dyn Column, path: Option<&Path>, context: &Context<'_>) -> Result<Node, Error> {
         (self.build)(parameters, context)
             .map_err(|cause| Error::Prefab { subject: Subject::new(Role::Prefab, &self.name, path.cloned()), cause })
+    }
+}
+
+impl Instance {
+    /// The prefab's name, registered or not.
+    pub fn name<'a>(&'a self, registry: &'a Registry) -> &'a str {
+        match self.prefab {
+            Some(prefab) => &registry.prefabs()[prefab].name,
+            None => &self.parameters.rows::<CarriedValue>()[0].column.name,
+        }
+    }
+}
+
+impl Identity {
+    pub fn prefab<'a>(&'a self, registry: &'a Registry) -> Option<&'a str> {
+        self.origin.as_ref().map(|origin| origin.name(registry))
     }
 }
 
@@ -126,10 +141,11 @@ impl Stage {
         identity: &Identity,
         context: &Context<'_>,
     ) -> Result<Option<Entity>, Error> {
-        let Some(instance) = &identity.origin else { return Ok(None) };
+        let Some((instance, prefab)) = identity.origin.as_ref().and_then(|it| Some((it, it.prefab?))) else {
+            return Ok(None);
+        };
         if !self.built.contains_key(&instance.path.key()) {
-            let node =
-                registry.prefabs()[instance.prefab].build(&*instance.parameters, Some(&instance.path), context)?;
+            let node = registry.prefabs()[prefab].build(&*instance.parameters, Some(&instance.path), context)?;
             let parts = node.into_parts(instance.path.clone(), None).into_iter();
             let parts = parts.map(|mut part| (part.identity.path.key(), self.world.spawn(part.components.build())));
             self.built.insert(instance.path.key(), parts.collect());

@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use super::bridge::{Bridge, Capture, Foreign, Native};
 use super::codec::{Codec, Converted, Direct};
 use super::held::{HeldClone, HeldPlain, HeldSerde};
+use super::in_place::{Archivable, InPlace};
 use crate::column::Stored;
 use crate::rewind::keeps;
 use crate::{BoxError, Context, Rewind, Savable};
@@ -14,7 +15,7 @@ use crate::{BoxError, Context, Rewind, Savable};
 ///
 /// | `T` | Rewound and saved | Rewound only |
 /// |---|---|---|
-/// | derives `Rewind` | [`new`](Self::new), [`converted`](Self::converted) | [`unsaved`](Self::unsaved) |
+/// | derives `Rewind` | [`new`](Self::new), [`converted`](Self::converted), [`archived`](Self::archived) | [`unsaved`](Self::unsaved) |
 /// | is foreign and `Clone` | [`plain`](Self::plain), [`serde`](Self::serde) | [`cloned`](Self::cloned) |
 /// | needs a [`Capture`] | [`foreign`](Self::foreign) | [`foreign_unsaved`](Self::foreign_unsaved) |
 ///
@@ -45,11 +46,21 @@ pub(crate) struct Storage {
     pub rewound: bool,
     /// Whether a value has a field that a prefab should supply.
     pub keeps: bool,
+    pub in_place: Option<InPlace>,
+}
+
+impl Storage {
+    pub fn fingerprint(&self) -> Option<u64> {
+        self.in_place.as_ref()?.fingerprint.ok()
+    }
 }
 
 impl<T: 'static> Rule<T> {
     fn with<S: Stored>(bridge: impl Bridge<T> + 'static) -> Self {
-        Self { bridge: Box::new(bridge), storage: Storage { codec: None, rewound: true, keeps: keeps::<S>() } }
+        Self {
+            bridge: Box::new(bridge),
+            storage: Storage { codec: None, rewound: true, keeps: keeps::<S>(), in_place: None },
+        }
     }
 
     fn saved_by(mut self, codec: impl Codec + 'static) -> Self {
@@ -85,6 +96,20 @@ impl<T: 'static> Rule<T> {
     {
         let (to_saved, from_saved) = (Box::new(to_saved), Box::new(from_saved));
         Self::unsaved().saved_by(Converted { to_saved, from_saved, saved: Direct::new() })
+    }
+
+    /// Like [`new`](Self::new), and saved as its own rkyv archive as well, which
+    /// [`Object::archived`](crate::Object::archived) reads in place with its heap data.
+    ///
+    /// The value is stored twice, so that tools and migrations can still read it by name. If the type's layout changes,
+    /// older saves are refused until it is given a new [version](crate::RegistryBuilder::versions).
+    pub fn archived() -> Self
+    where
+        T: Rewind<Saved: Savable> + Archivable + Send + Sync,
+    {
+        let mut rule = Self::new();
+        rule.storage.in_place = Some(InPlace::of::<T>());
+        rule
     }
 
     /// A foreign type that is `Pod` and has serde's traits, such as `glam::Vec3`. Rewound and saved.

@@ -1,7 +1,9 @@
 //! The standard containers, given a strategy for what they hold.
 //!
 //! Collections are compared in iteration order, hashed ones too: a clone iterates as its original does, and a replay
-//! depends on that order. A kept field is kept through `Option`, `Box`, arrays and tuples. In a collection no element
+//! depends on that order. A hash table's capacity counts as well, since it decides the order of what is inserted later.
+//!
+//! A kept field is kept through `Option`, `Box`, arrays and tuples. In a collection no element
 //! can be told to be "the same one", so there it rewinds with the rest.
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
@@ -12,7 +14,7 @@ use std::sync::Arc;
 use hecs::Entity;
 
 use super::strategies::{Own, rewind_via};
-use super::{Digest, Plain, Rewind, Via};
+use super::{Digest, Fingerprint, Plain, Rewind, Via};
 
 /// Treats a container through the strategies of its type arguments.
 pub struct Inside<Inner>(pub(super) PhantomData<Inner>);
@@ -57,7 +59,7 @@ fn mapped<T: Clone, V: Via<T>>(mut value: T, map: Map<'_>) -> T {
 
 macro_rules! collections {
     ($(
-        $ty:ty, [$($element:tt)*] [$($extra:tt)*], $digest:path,
+        $ty:ty, [$($element:tt)*] [$($extra:tt)*] $(len $len:ident)?, $digest:path,
         same |$a:ident, $b:ident| $same:expr,
         owned |$owner:ident| $slots:expr,
         map |$value:ident, $map:ident| $mapping:expr;
@@ -88,6 +90,12 @@ macro_rules! collections {
 
             fn digest(value: &$ty, out: &mut Digest) {
                 $digest(out, value.iter(), V::digest);
+            }
+
+            fn layout(out: &mut Fingerprint) {
+                out.word(stringify!($ty));
+                $(out.number($len);)?
+                V::layout(out);
             }
 
             $($($items)*)?
@@ -133,13 +141,13 @@ collections! {
             *value = std::mem::take(value).into_iter().map(|item| mapped::<T, V>(item, map)).collect();
         });
     HashSet<T, S>, [Eq + Hash] [S: BuildHasher + Clone], Digest::unordered,
-        same |a, b| same_items::<T, V>(a.iter(), b.iter()),
+        same |a, b| a.capacity() == b.capacity() && same_items::<T, V>(a.iter(), b.iter()),
         owned |value| Some(value.capacity()),
         map |value, map| map_copy::<_, Self>(value, map, |value, map| {
             let items: Vec<T> = value.drain().map(|item| mapped::<T, V>(item, map)).collect();
             value.extend(items);
         });
-    [T; N], [] [const N: usize], digest_array,
+    [T; N], [] [const N: usize] len N, digest_array,
         same |a, b| a.iter().zip(b).fold(true, |same, (a, b)| same & V::same(a, b)),
         owned |value| Some(0),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
@@ -193,7 +201,8 @@ macro_rules! maps {
         #[diagnostic::do_not_recommend]
         impl<K: Clone + $($key)*, T: Clone, KeyVia: Via<K>, V: Via<T>, $($extra)*> Via<$ty> for Inside<(KeyVia, V)> {
             fn same(a: &$ty, b: &$ty) -> bool {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| KeyVia::same(a.0, b.0) && V::same(a.1, b.1))
+                (a.len(), a.$slots()) == (b.len(), b.$slots())
+                    && a.iter().zip(b).all(|(a, b)| KeyVia::same(a.0, b.0) && V::same(a.1, b.1))
             }
 
             fn heap_bytes(value: &$ty) -> usize {
@@ -215,6 +224,12 @@ macro_rules! maps {
                     value.clear();
                     value.extend(entries);
                 });
+            }
+
+            fn layout(out: &mut Fingerprint) {
+                out.word(stringify!($ty));
+                KeyVia::layout(out);
+                V::layout(out);
             }
 
             fn digest(value: &$ty, out: &mut Digest) {
@@ -260,6 +275,11 @@ impl<T: Clone, V: Via<T>, Rest> Via<Box<T>> for Inside<(V, Rest)> {
         V::restore(value, from);
     }
 
+    fn layout(out: &mut Fingerprint) {
+        out.word("Box");
+        V::layout(out);
+    }
+
     fn digest(value: &Box<T>, out: &mut Digest) {
         V::digest(value, out);
     }
@@ -280,6 +300,11 @@ impl<T: Clone, V: Via<T>, Rest> Via<Arc<T>> for Inside<(V, Rest)> {
 
     fn map_entities(value: &mut Arc<T>, map: Map<'_>) {
         map_copy::<_, Self>(value, map, |value, map| V::map_entities(Arc::make_mut(value), map));
+    }
+
+    fn layout(out: &mut Fingerprint) {
+        out.word("Arc");
+        V::layout(out);
     }
 
     fn digest(value: &Arc<T>, out: &mut Digest) {
@@ -315,6 +340,12 @@ impl<T: Clone, E: Clone, V: Via<T>, ErrVia: Via<E>> Via<Result<T, E>> for Inside
             Ok(value) => V::map_entities(value, map),
             Err(error) => ErrVia::map_entities(error, map),
         }
+    }
+
+    fn layout(out: &mut Fingerprint) {
+        out.word("Result");
+        V::layout(out);
+        ErrVia::layout(out);
     }
 
     fn digest(value: &Result<T, E>, out: &mut Digest) {
@@ -366,6 +397,11 @@ macro_rules! tuples {
 
             fn restore(value: &mut ($($ty,)*), from: &($($ty,)*)) {
                 $($via::restore(&mut value.$at, &from.$at);)*
+            }
+
+            fn layout(out: &mut Fingerprint) {
+                out.word(stringify!($($at)*));
+                $($via::layout(out);)*
             }
 
             fn digest(value: &($($ty,)*), out: &mut Digest) {

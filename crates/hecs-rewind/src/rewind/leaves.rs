@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use hecs::Entity;
 
-use super::{Digest, Plain, Rewind};
+use super::{Digest, Fingerprint, Plain, Rewind};
 use crate::__saved_as_itself;
 
 macro_rules! leaves {
@@ -16,6 +16,10 @@ macro_rules! leaves {
         impl $(<$($generics)*>)? Rewind for $ty {
             __saved_as_itself!();
             $($items)*
+
+            fn layout(out: &mut Fingerprint) {
+                out.word(stringify!($ty));
+            }
 
             #[inline]
             fn digest(&self, $out: &mut Digest) {

@@ -2,6 +2,7 @@
 
 mod containers;
 mod digest;
+mod fingerprint;
 mod leaves;
 mod probe;
 mod strategies;
@@ -14,8 +15,10 @@ use serde::de::DeserializeOwned;
 
 pub use containers::Inside;
 pub use digest::{Differences, Digest};
+pub use fingerprint::Fingerprint;
 pub use probe::{Probe, field, tiers};
 pub use strategies::{ByAddress, ByBits, ByBitsAndSerde, ByClone, BySerde, Unsupported, Via};
+pub(crate) use walk::serializes_alike;
 
 /// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`.
 ///
@@ -89,6 +92,11 @@ pub trait Rewind: Clone {
     #[doc(hidden)]
     fn differences(&self, other: &Self, out: &mut Differences) {
         out.compare(self, other, Self::digest);
+    }
+
+    #[doc(hidden)]
+    fn layout(out: &mut Fingerprint) {
+        out.opaque::<Self>();
     }
 
     #[doc(hidden)]

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use hecs::Entity;
 
-use super::{Differences, Digest, Via};
+use super::{Differences, Digest, Fingerprint, Via};
 
 /// Stands for `T`, given the strategies `Inner` of its type arguments.
 pub struct Probe<T: ?Sized, Inner>(PhantomData<Inner>, PhantomData<T>);
@@ -98,6 +98,7 @@ macro_rules! calls {
 }
 
 calls! {
+    layout(out: &mut Fingerprint) -> ();
     keeps(depth: u8) -> bool;
     same(a: &T, b: &T) -> bool;
     heap_bytes(value: &T) -> usize;

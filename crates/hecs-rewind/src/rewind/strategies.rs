@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use hecs::Entity;
+use hecs_rewind_format::values;
 use serde::Serialize;
 
-use super::{Differences, Digest, Plain, Rewind, Savable, walk};
+use super::{Differences, Digest, Fingerprint, Plain, Rewind, Savable, walk};
 
 /// The methods of [`Rewind`], supplied for `T` from outside.
 #[diagnostic::on_unimplemented(
@@ -35,6 +36,10 @@ pub trait Via<T: Clone> {
 
     fn differences(a: &T, b: &T, out: &mut Differences) {
         out.compare(a, b, Self::digest);
+    }
+
+    fn layout(out: &mut Fingerprint) {
+        out.opaque::<T>();
     }
 
     #[inline]
@@ -90,6 +95,10 @@ impl<T: Rewind> Via<T> for Own {
         a.differences(b, out);
     }
 
+    fn layout(out: &mut Fingerprint) {
+        T::layout(out);
+    }
+
     #[inline]
     fn keeps(depth: u8) -> bool {
         T::keeps(depth)
@@ -137,6 +146,10 @@ macro_rules! rewind_via {
                 <$via as $crate::rewind::Via<Self>>::digest(self, out);
             }
 
+            fn layout(out: &mut $crate::rewind::Fingerprint) {
+                <$via as $crate::rewind::Via<Self>>::layout(out);
+            }
+
             #[inline]
             fn keeps(depth: u8) -> bool {
                 <$via as $crate::rewind::Via<Self>>::keeps(depth)
@@ -166,6 +179,10 @@ impl<T: Pod> Via<T> for ByBits {
         out.bytes(bytemuck::bytes_of(value));
     }
 
+    fn layout(out: &mut Fingerprint) {
+        out.number(size_of::<T>());
+    }
+
     #[inline]
     fn plain() -> Option<Plain<T>> {
         Some(Plain::marked())
@@ -185,6 +202,13 @@ impl<T: Pod + Serialize> Via<T> for ByBitsAndSerde {
     #[inline]
     fn digest(value: &T, out: &mut Digest) {
         walk::digest(value, out);
+    }
+
+    fn layout(out: &mut Fingerprint) {
+        match values::encode(&mut Vec::new(), |encoder| encoder.row(&T::zeroed(), [])) {
+            Ok(encoding) => out.hash(encoding.stable_hash()),
+            Err(_) => out.opaque::<T>(),
+        }
     }
 
     #[inline]

@@ -18,6 +18,16 @@ pub(super) fn same<T: Serialize>(a: &T, b: &T) -> bool {
     })
 }
 
+/// Like [`same`], but blind to the order of hash maps.
+pub(crate) fn serializes_alike<T: Serialize>(a: &T, b: &T) -> bool {
+    with_buffer(|out| {
+        digest(a, out);
+        let middle = out.0.len();
+        digest(b, out);
+        out.0[..middle] == out.0[middle..]
+    })
+}
+
 /// An estimate of the value's heap memory.
 pub(super) fn size<T: Serialize>(value: &T) -> usize {
     with_buffer(|out| Walk::new(out).value(value).map_or(0, |()| out.0.len()))

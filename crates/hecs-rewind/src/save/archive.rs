@@ -1,14 +1,21 @@
 use std::any::type_name;
 use std::fmt;
+use std::num::NonZeroUsize;
 
 use bytemuck::Pod;
 use hecs::Entity;
 use hecs_rewind_format::index::{Kind, Role};
-use hecs_rewind_format::{Column, Path};
+use hecs_rewind_format::values::MAX_DEPTH;
+use hecs_rewind_format::{Column, Path, in_place};
+use rkyv::api::high::HighValidator;
+use rkyv::bytecheck::CheckBytes;
+use rkyv::rancor::BoxedError;
+use rkyv::validation::{Validator, archive::ArchiveValidator, shared::SharedValidator};
 use serde::Serialize;
 
 use crate::column::entity;
-use crate::{Error, Subject};
+use crate::registry::fingerprint;
+use crate::{Error, Rewind, Subject};
 
 /// A save that has been checked and is read in place, with no world and no registry.
 ///
@@ -56,7 +63,7 @@ impl<'a> Archive<'a> {
 
     /// The paths of the placed objects that had been destroyed.
     pub fn destroyed(&self) -> impl Iterator<Item = &Path> {
-        self.0.index().destroyed.iter().filter_map(|path| self.0.shared_path(path.to_native()))
+        self.0.index().destroyed.iter().filter_map(|gone| self.0.shared_path(gone.path.to_native()))
     }
 }
 
@@ -89,12 +96,37 @@ impl<'a> Object<'a> {
     /// [`Error::WrongType`] unless the component was stored raw, with exactly `T`'s fields.
     pub fn get<T: Pod + Serialize>(&self, component: &str) -> Result<Option<&'a T>, Error> {
         let Some((column, row)) = self.row(component) else { return Ok(None) };
-        let values = column.as_slice().ok_or_else(|| Error::WrongType {
-            subject: Subject::new(Role::Component, component, Some(self.path())),
-            given: type_name::<T>(),
-            reason: "it is not stored with that layout, so it cannot be read in place".to_owned(),
-        })?;
-        Ok(Some(&values[row]))
+        Ok(Some(&column.as_slice().ok_or_else(|| self.wrong_type::<T>(component))?[row]))
+    }
+
+    /// Borrows a component that was saved with [`Rule::archived`](crate::Rule::archived), heap data and all, if the
+    /// object has one of this name.
+    ///
+    /// # Errors
+    /// [`Error::WrongType`] unless it was archived with exactly `T`'s layout, and [`Error::Decode`] if rkyv finds the
+    /// archive malformed.
+    pub fn archived<T>(&self, component: &str) -> Result<Option<&'a T::Archived>, Error>
+    where
+        T: Rewind + rkyv::Archive<Archived: for<'v> CheckBytes<HighValidator<'v, BoxedError>>>,
+    {
+        let Some((column, row)) = self.row(component) else { return Ok(None) };
+        let section = self.archive.container().section(&Role::Component.in_place_section(component));
+        let fits = column.entry.fingerprint.as_ref().is_some_and(|saved| fingerprint::<T>() == Ok(saved.to_native()));
+        let section = section.filter(|_| fits).ok_or_else(|| self.wrong_type::<T>(component))?;
+        let bytes = in_place::read(section, column.stored().rows, row).unwrap_or_default();
+        let depth = NonZeroUsize::new(MAX_DEPTH as usize);
+        let validator = &mut Validator::new(ArchiveValidator::with_max_depth(bytes, depth), SharedValidator::new());
+        let archived = rkyv::api::access_with_context::<T::Archived, _, BoxedError>(bytes, validator);
+        archived.map(Some).map_err(|cause| Error::Decode { subject: self.subject(component), cause: cause.into() })
+    }
+
+    fn subject(&self, component: &str) -> Subject {
+        Subject::new(Role::Component, component, Some(self.path()))
+    }
+
+    fn wrong_type<T>(&self, component: &str) -> Error {
+        let reason = "it is not stored with that layout, so it cannot be read in place".to_owned();
+        Error::WrongType { subject: self.subject(component), given: type_name::<T>(), reason }
     }
 
     fn row(&self, component: &str) -> Option<(Column<'a>, usize)> {

@@ -1,36 +1,62 @@
 //! Writes a [`Save`] as a file.
 
+use std::collections::BTreeMap;
+
 use ahash::AHashMap;
 use hecs::Entity;
 use hecs_rewind_format::Path;
 use hecs_rewind_format::container::Writer;
 use hecs_rewind_format::index::{self, Counter, Index, Kind, NO_PATH, Origin, Outsider, Role, Run, Segment};
+use hecs_rewind_format::values::Decoder;
 
 use super::marks::Marks;
 use super::paths::PathTable;
 use super::{Save, anonymous, encode_error};
 use crate::column::{Column, bits, entity};
-use crate::identity::{Counters, Identity, Instance, Placement, Root};
-use crate::registry::{Codec, IDENTITY, ROOT, RowError};
+use crate::identity::{CarriedValue, Counters, Identity, Instance, Placement, Root};
+use crate::registry::{Codec, IDENTITY, ROOT, RowError, Storage};
 use crate::scene::Level;
 use crate::snapshot::allocator::{self, ById, IdSet};
 use crate::{Error, Subject};
 
-struct File<'a> {
-    save: &'a Save,
-    writer: Writer,
-    index: Index,
+pub(super) struct File<'a> {
+    pub save: &'a Save,
+    pub writer: Writer,
+    pub index: Index,
+    pub references: References<'a>,
     paths: PathTable,
-    objects: &'a ById,
-    /// The handles that are referred to and are no objects, with their stored numbers.
-    outsiders: AHashMap<u64, u32>,
+}
+
+/// Numbers the targets of references: objects first, and then the outsiders as they are met.
+pub(super) struct References<'a> {
+    objects: &'a [u64],
+    by_id: &'a ById,
+    outsiders: Vec<u64>,
+    numbers: AHashMap<u64, u32>,
+}
+
+impl References<'_> {
+    pub fn number(&mut self, target: Entity) -> u32 {
+        self.by_id.get(bits(target)).unwrap_or_else(|| {
+            *self.numbers.entry(bits(target)).or_insert_with(|| {
+                self.outsiders.push(bits(target));
+                (self.objects.len() + self.outsiders.len() - 1) as u32
+            })
+        })
+    }
+
+    fn target(&self, number: u32) -> Option<u64> {
+        let outsider = || self.outsiders.get(number as usize - self.objects.len());
+        self.objects.get(number as usize).or_else(outsider).copied()
+    }
 }
 
 impl Save {
     /// Encodes the save. [`Archive::open`](crate::Archive::open) reads the result.
     ///
     /// # Errors
-    /// [`Error::Encode`] if a value's serde code fails, or the value nests more than 256 levels deep.
+    /// [`Error::Encode`] if a value's serde code fails, the value nests more than 256 levels deep, or it fails
+    /// [verification](crate::RegistryBuilder::verify_saves).
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         let root = self.objects.columns[ROOT].iter::<Root>().next();
         let level = Level::of(&self.registry, root.map(|(_, root)| root));
@@ -42,21 +68,31 @@ impl Save {
             writer: Writer::new(&[], estimate + 24 * self.objects.handles.len()),
             index: Index::default(),
             paths: PathTable::default(),
-            objects: &objects,
-            outsiders: AHashMap::default(),
+            references: References {
+                objects: &self.objects.handles,
+                by_id: &objects,
+                outsiders: Vec::new(),
+                numbers: AHashMap::default(),
+            },
         };
         file.handles();
         let instances = file.objects(root);
         let columns = file.components(&marks)?;
         file.tables(&columns);
+        file.carried_components();
         file.prefabs(&instances)?;
         file.resources()?;
-        file.index.destroyed = marks.destroyed().map(|(path, _)| file.paths.path(Some(path))).collect();
+        file.index.updates = self.registry.updates().steps.iter().map(|(hash, _)| *hash).collect();
+        root.inspect(|(_, root)| file.leftovers(&root.leftovers));
+        for gone in marks.destroyed() {
+            let (key, prefab) = (gone.key.map(str::to_owned), gone.prefab.map(str::to_owned));
+            file.index.destroyed.push(index::Destroyed { path: file.paths.path(Some(gone.path)), key, prefab });
+        }
         file.name_outsiders(&marks, root.map(|(_, root)| root));
 
         let File { mut writer, mut index, paths, .. } = file;
         (index.labels, index.paths) = (paths.labels, paths.paths);
-        let subject = || Subject { kind: "section", name: index::SECTION.to_owned(), path: None };
+        let subject = || Subject::section(index::SECTION);
         index.write(&mut writer).map_err(|error| Error::Encode { subject: subject(), cause: error.into() })?;
         Ok(writer.finish())
     }
@@ -114,18 +150,26 @@ impl<'a> File<'a> {
         role: Role,
         name: &str,
         codec: &dyn Codec,
+        storage: Option<&Storage>,
         values: &dyn Column,
     ) -> Result<&mut index::Column, RowError> {
-        let mut number = |target: Entity| {
-            self.objects.get(bits(target)).unwrap_or_else(|| {
-                *self.outsiders.entry(bits(target)).or_insert_with(|| {
-                    self.index.outsiders.push(Outsider { handle: bits(target), path: NO_PATH });
-                    (self.index.ids.len() + self.index.outsiders.len() - 1) as u32
-                })
-            })
-        };
-        let encoding = self.writer.section(&role.section(name), |out| codec.encode(values, out, &mut number))?;
-        Ok(self.index.columns.push_mut(index::Column::new(role, name, 1, encoding, values.len() as u32)))
+        let updates = self.save.registry.updates();
+        let encoding = self.writer.section(&role.section(name), |out| {
+            let start = out.len();
+            let encoding = codec.encode(values, out, &mut |target| self.references.number(target))?;
+            if updates.verifies.unwrap_or(cfg!(debug_assertions)) && !encoding.is_raw() {
+                codec
+                    .verify(values, Decoder::new(&encoding, &out[start..], |number| self.references.target(number)))?;
+            }
+            Ok::<_, RowError>(encoding)
+        })?;
+        if let Some(in_place) = storage.and_then(|storage| storage.in_place.as_ref()) {
+            self.writer
+                .section(&role.in_place_section(name), |out| (in_place.write)(values, out))
+                .map_err(|error| (None, error))?;
+        }
+        let entry = index::Column::new(role, name, *updates.versions(role, name).end(), encoding, values.len() as u32);
+        Ok(self.index.columns.push_mut(index::Column { fingerprint: storage.and_then(Storage::fingerprint), ..entry }))
     }
 
     /// Returns each component's position in the directory. Components are written by name, so that the order of
@@ -138,7 +182,7 @@ impl<'a> File<'a> {
             positions[at] = Some(self.index.columns.len() as u32);
             let recorded = &save.objects.columns[at];
             let values = save.converted[at].as_deref().unwrap_or(&*recorded.values);
-            let entry = self.column(Role::Component, &component.name, &**codec, values);
+            let entry = self.column(Role::Component, &component.name, &**codec, Some(&component.storage), values);
             let entry = entry.map_err(|error| save.component_error(at, error))?;
             entry.objects =
                 recorded.members.runs().map(|run| Run { start: run.start, len: run.len() as u32 }).collect();
@@ -164,20 +208,25 @@ impl<'a> File<'a> {
     }
 
     fn prefabs(&mut self, instances: &[&Instance]) -> Result<(), Error> {
-        let prefabs = self.save.registry.prefabs();
-        let mut parameters: Vec<_> = prefabs.iter().map(|prefab| prefab.empty.empty()).collect();
-        instances.iter().for_each(|instance| parameters[instance.prefab].extend_from(&*instance.parameters, 0..1));
-        let mut columns = vec![0; prefabs.len()];
-        for (at, prefab) in by_name(prefabs, |prefab| &prefab.name).filter(|(at, _)| parameters[*at].len() > 0) {
-            columns[at] = self.index.columns.len() as u32;
-            self.column(Role::Prefab, &prefab.name, &*prefab.codec, &*parameters[at]).map_err(|error| {
-                let instance = error.0.and_then(|row| instances.iter().filter(|it| it.prefab == at).nth(row));
-                encode_error(Role::Prefab, &prefab.name, instance.map(|it| it.path.clone()), error)
+        let registry = &self.save.registry;
+        let mut by_prefab: BTreeMap<&str, Vec<&Instance>> = BTreeMap::new();
+        instances.iter().for_each(|instance| by_prefab.entry(instance.name(registry)).or_default().push(instance));
+        let mut columns = AHashMap::new();
+        for (name, instances) in by_prefab {
+            columns.insert(name, self.index.columns.len() as u32);
+            let Some(prefab) = instances[0].prefab.map(|prefab| &registry.prefabs()[prefab]) else {
+                self.carried_column(instances.iter().map(|instance| &instance.parameters.rows::<CarriedValue>()[0]));
+                continue;
+            };
+            let mut parameters = instances[0].parameters.empty();
+            instances.iter().for_each(|instance| parameters.extend_from(&*instance.parameters, 0..1));
+            self.column(Role::Prefab, name, &*prefab.codec, None, &*parameters).map_err(|error| {
+                encode_error(Role::Prefab, name, error.0.map(|row| instances[row].path.clone()), error)
             })?;
         }
         for instance in instances {
             let path = self.paths.path(Some(&instance.path));
-            self.index.instances.push(index::Instance { column: columns[instance.prefab], path });
+            self.index.instances.push(index::Instance { column: columns[instance.name(registry)], path });
         }
         Ok(())
     }
@@ -185,7 +234,7 @@ impl<'a> File<'a> {
     fn resources(&mut self) -> Result<(), Error> {
         for (at, resource) in by_name(self.save.registry.resources(), |resource| &resource.name) {
             if let Some((codec, value)) = resource.storage.codec.as_ref().zip(self.save.resources[at].as_ref()) {
-                let written = self.column(Role::Resource, &resource.name, &**codec, &**value);
+                let written = self.column(Role::Resource, &resource.name, &**codec, Some(&resource.storage), &**value);
                 written.map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?;
             }
         }
@@ -193,16 +242,16 @@ impl<'a> File<'a> {
     }
 
     fn name_outsiders(&mut self, marks: &Marks<'_>, root: Option<&Root>) {
-        if self.index.outsiders.is_empty() {
+        if self.references.outsiders.is_empty() {
             return;
         }
-        let destroyed = marks.destroyed().filter_map(|(path, handle)| Some((handle?, path)));
+        let destroyed = marks.destroyed().filter_map(|gone| Some((gone.handle?, gone.path)));
         let timeless = self.save.timeless.iter().map(|(handle, identity)| (*handle, &identity.path));
         let known: AHashMap<u64, &Path> = destroyed.chain(timeless).collect();
         let remembered = root.and_then(|root| root.remembered.as_deref());
-        for outsider in &mut self.index.outsiders {
-            let path = remembered.and_then(|paths| paths.get(&entity(outsider.handle)));
-            outsider.path = self.paths.path(path.or(known.get(&outsider.handle).copied()));
+        for &handle in &self.references.outsiders {
+            let path = remembered.and_then(|paths| paths.get(&entity(handle))).or(known.get(&handle).copied());
+            self.index.outsiders.push(Outsider { handle, path: self.paths.path(path) });
         }
     }
 }

@@ -6,10 +6,19 @@ use hecs_rewind_format::{Path, PathKey};
 
 use super::Save;
 use crate::column::{Column, bits};
-use crate::identity::{Identity, Placement};
-use crate::registry::IDENTITY;
+use crate::identity::{Identity, Key, Placement};
+use crate::registry::{IDENTITY, KEY};
 use crate::scene::Level;
 use crate::snapshot::allocator::ById;
+
+/// A placed object that is gone.
+pub(super) struct Destroyed<'a> {
+    pub path: &'a Path,
+    pub key: Option<&'a str>,
+    pub prefab: Option<&'a str>,
+    /// The one that it had, if that is known.
+    pub handle: Option<u64>,
+}
 
 pub(super) struct Marks<'a> {
     save: &'a Save,
@@ -48,14 +57,24 @@ impl<'a> Marks<'a> {
         marks
     }
 
-    /// The placed objects that are gone, each with the handle that it had if that is known.
-    pub fn destroyed(&self) -> impl Iterator<Item = (&'a Path, Option<u64>)> {
-        let baseline = &self.level.baseline;
-        let placed = baseline.identities().iter().zip(&baseline.objects.handles).zip(&self.alive);
+    pub fn destroyed(&self) -> impl Iterator<Item = Destroyed<'a>> {
+        let (baseline, registry) = (&self.level.baseline, &self.save.registry);
         let placed =
-            placed.filter(|(_, alive)| !**alive).map(|((identity, handle), _)| (&identity.path, Some(*handle)));
-        let inherited = self.level.inherited.iter().filter(|(path, _)| !self.inherited.contains_key(&path.key()));
-        placed.chain(inherited.map(|(path, _)| (path, None)))
+            (0..).zip(baseline.identities()).filter(|(slot, _)| !self.alive[*slot as usize]).map(|(slot, identity)| {
+                Destroyed {
+                    path: &identity.path,
+                    key: baseline.objects.columns[KEY].get::<Key>(slot).map(|key| &**key),
+                    prefab: identity.prefab(registry),
+                    handle: Some(baseline.objects.handles[slot as usize]),
+                }
+            });
+        let inherited = self.level.inherited.iter().filter(|it| !self.inherited.contains_key(&it.path.key()));
+        placed.chain(inherited.map(|it| Destroyed {
+            path: &it.path,
+            key: it.key.as_deref(),
+            prefab: it.prefab.as_deref(),
+            handle: None,
+        }))
     }
 
     /// After a load that moved handles, one that the baseline has for some object can belong to another.
@@ -84,8 +103,8 @@ impl<'a> Marks<'a> {
             }
         }
         let had = then.members.iter().filter_map(|slot| self.objects[slot as usize]);
-        let inherited = self.level.inherited.iter().filter(|(_, given)| given.iter().any(|name| **name == entry.name));
-        let had = had.chain(inherited.filter_map(|(path, _)| *self.inherited.get(&path.key())?));
+        let inherited = self.level.inherited.iter().filter(|it| it.given.iter().any(|name| **name == entry.name));
+        let had = had.chain(inherited.filter_map(|it| *self.inherited.get(&it.path.key())?));
         entry.removed = had.filter(|&object| now.members.row_of(object).is_none()).collect();
     }
 }

@@ -1,7 +1,9 @@
 //! From a snapshot to the bytes of a save, and back.
 
 mod archive;
+mod carry;
 mod encode;
+mod inspect;
 mod load;
 mod marks;
 mod paths;
@@ -14,9 +16,10 @@ use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Label, Path};
 
 pub use archive::{Archive, Object};
-pub use report::{Entry, Report, Unresolved};
+pub use inspect::Column;
+pub use report::{Conflict, Entry, Migrated, Report, Unresolved};
 
-use crate::column::Column;
+use crate::column;
 use crate::identity::Identity;
 use crate::registry::{IDENTITY, RowError};
 use crate::snapshot::restore::Scope;
@@ -30,9 +33,9 @@ pub struct Save {
     registry: Registry,
     objects: Flat,
     /// By component: the values to store, where they are not the recorded ones.
-    converted: Vec<Option<Box<dyn Column>>>,
+    converted: Vec<Option<Box<dyn column::Column>>>,
     /// By resource: the value to store, if it is saved.
-    resources: Vec<Option<Box<dyn Column>>>,
+    resources: Vec<Option<Box<dyn column::Column>>>,
     free: Vec<u64>,
     /// The live entities that are not saved.
     unsaved: Vec<u64>,
@@ -46,7 +49,7 @@ impl Save {
         registry: &Registry,
         snapshot: &Snapshot,
         present: &Present,
-        resources: &[Box<dyn Column>],
+        resources: &[Box<dyn column::Column>],
         context: &Context<'_>,
     ) -> Result<Self, Error> {
         let (timeless, identities) = &present.components[IDENTITY];

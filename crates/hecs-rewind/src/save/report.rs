@@ -26,7 +26,17 @@ pub struct Report {
     pub moved: Vec<(Entity, Entity)>,
     /// Timeless entities that lost their parent.
     pub orphaned: Vec<Entity>,
-    /// What the save holds and the registry does not know.
+    /// Each saved path that a key, a redirect or a conflict has changed, and the object's path now.
+    pub redirected: Vec<(Path, Path)>,
+    /// Saved objects that were left out, because they are retired or their prefab is discarded.
+    pub retired: Vec<Path>,
+    /// Places where the save and the level could not be matched cleanly.
+    pub conflicts: Vec<Conflict>,
+    /// The types that were brought up from an older version.
+    pub migrated: Vec<Migrated>,
+    /// Saved fields that today's type has no place for. One that was renamed with no `#[serde(alias)]` shows here.
+    pub ignored_fields: Vec<(Subject, String)>,
+    /// What the save holds and the registry does not know. It will be in the next save too.
     pub unknown: Vec<Subject>,
     /// Registered resources that the save does not hold. They keep their values.
     pub missing: Vec<Subject>,
@@ -43,6 +53,67 @@ pub struct Entry {
     pub entity: Entity,
     /// Its path. For an entity that has none it is made from the id, as in `/17#`.
     pub path: Path,
+}
+
+/// A type that a load brought up from an older version.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Migrated {
+    /// The type.
+    pub subject: Subject,
+    /// The save's version.
+    pub from: u32,
+    /// The version that it was brought to.
+    pub to: u32,
+}
+
+/// A place where a save and a level could not be matched cleanly.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub enum Conflict {
+    /// Several objects of the level, or of the save, have one [`Key`](crate::Key). They were matched by path.
+    #[non_exhaustive]
+    DuplicateKey {
+        /// The key.
+        key: String,
+        /// The objects that have it.
+        paths: Vec<Path>,
+    },
+    /// The level now builds this object from another prefab, so the saved state was not laid over it.
+    #[non_exhaustive]
+    OtherPrefab {
+        /// The object.
+        path: Path,
+        /// Its prefab in the save.
+        saved: String,
+        /// Its prefab in the level.
+        now: String,
+    },
+    /// The level now uses a saved object's path for another object. The saved one was respawned under a new number.
+    #[non_exhaustive]
+    PathTaken {
+        /// The path that the level uses.
+        path: Path,
+        /// The saved object's new path.
+        moved_to: Path,
+    },
+}
+
+impl fmt::Display for Conflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::DuplicateKey { key, paths } => {
+                write!(f, "the key `{}` is shared by", Escaped(key))?;
+                paths.iter().try_for_each(|path| write!(f, " {path}"))
+            }
+            Self::OtherPrefab { path, saved, now } => {
+                write!(f, "{path} was a `{}` and is now a `{}`", Escaped(saved), Escaped(now))
+            }
+            Self::PathTaken { path, moved_to } => {
+                write!(f, "{path} is now another object, so the saved one is {moved_to}")
+            }
+        }
+    }
 }
 
 /// A reference that a load could not follow.
@@ -74,6 +145,14 @@ impl fmt::Display for Report {
         list(f, "respawned", &self.respawned, |f, entry| entry.path.fmt(f))?;
         list(f, "removed", &self.removed, |f, entry| entry.path.fmt(f))?;
         list(f, "new in the level", &self.added, |f, entry| entry.path.fmt(f))?;
+        list(f, "redirected", &self.redirected, |f, (from, to)| write!(f, "{from} is now {to}"))?;
+        list(f, "retired", &self.retired, |f, path| path.fmt(f))?;
+        list(f, "conflicts", &self.conflicts, |f, conflict| conflict.fmt(f))?;
+        list(f, "migrated", &self.migrated, |f, it| write!(f, "{} from version {} to {}", it.subject, it.from, it.to))?;
+        list(f, "ignored fields", &self.ignored_fields, |f, (subject, field)| {
+            write!(f, "`{}` of {subject}", Escaped(field))
+        })?;
+        list(f, "timeless entities that lost their parent", &self.orphaned, |f, entity| write!(f, "{entity:?}"))?;
         list(f, "unresolved references", &self.unresolved, |f, unresolved| match &unresolved.target {
             Some(target) => write!(f, "{} refers to {target}", unresolved.holder),
             None => write!(f, "{} refers to a dead or unsaved entity", unresolved.holder),
@@ -83,7 +162,7 @@ impl fmt::Display for Report {
             lost.components.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
             if lost.undeclared > 0 { write!(f, " {} undeclared", lost.undeclared) } else { Ok(()) }
         })?;
-        list(f, "not registered", &self.unknown, |f, subject| subject.fmt(f))?;
+        list(f, "not registered, and carried along", &self.unknown, |f, subject| subject.fmt(f))?;
         list(f, "not in the save", &self.missing, |f, subject| subject.fmt(f))
     }
 }

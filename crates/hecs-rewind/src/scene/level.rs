@@ -16,9 +16,18 @@ use crate::{Context, Registry};
 #[derive(Clone)]
 pub(crate) struct Level {
     pub baseline: Arc<Baseline>,
-    /// The placed objects that are known only from a save, each with the names of the components that its level gave
-    /// it. They are kept so that the next save can say what is destroyed and what is removed.
-    pub inherited: Vec<(Path, Vec<Arc<str>>)>,
+    pub inherited: Vec<Inherited>,
+}
+
+/// A placed object that is known only from a save. It is kept so that the next save can say whether it is destroyed,
+/// and what it has lost.
+#[derive(Clone)]
+pub(crate) struct Inherited {
+    pub path: Path,
+    pub key: Option<Arc<str>>,
+    pub prefab: Option<String>,
+    /// The names of the components that its level gave it.
+    pub given: Vec<Arc<str>>,
 }
 
 /// The placed objects as the level built them. A position in it is called a slot.

@@ -5,7 +5,7 @@ mod level;
 mod spawn;
 mod tree;
 
-pub(crate) use level::Level;
+pub(crate) use level::{Inherited, Level};
 
 use crate::Registry;
 

@@ -69,7 +69,7 @@ impl Scene {
         let parameters = Rows::boxed(vec![parameters]);
         let node = self.registry.prefabs()[prefab].build(&*parameters, None, context)?;
         let path = self.next_path(world, parent, Label { generated: false, text: node.name.clone() });
-        let instance = Arc::new(Instance { prefab, path: path.clone(), parameters });
+        let instance = Arc::new(Instance { prefab: Some(prefab), path: path.clone(), parameters });
         Ok(self.spawn_parts(world, parent, node.into_parts(path, Some(&instance))))
     }
 
@@ -125,7 +125,7 @@ pub(super) fn ensure_root(world: &mut World) -> Entity {
         let mut root = Root::new();
         let paths = world.query_mut::<&Identity>().into_iter().map(|identity| &identity.path);
         for path in paths.filter(|path| path.parent().is_none()) {
-            root.counters.raise(path.label(), path.number().saturating_add(1));
+            root.counters.pass(path);
         }
         world.spawn((root,))
     })

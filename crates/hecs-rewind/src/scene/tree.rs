@@ -36,7 +36,7 @@ impl Scene {
 
     /// The name of the prefab that built this object.
     pub fn prefab(&self, world: &World, entity: Entity) -> Option<&str> {
-        let prefab = world.get::<&Identity>(entity).ok()?.origin.as_ref()?.prefab;
+        let prefab = world.get::<&Identity>(entity).ok()?.origin.as_ref()?.prefab?;
         Some(&self.registry.prefabs()[prefab].name)
     }
 

@@ -2,7 +2,7 @@ use std::any::TypeId;
 
 use hecs::{Archetype, TypeInfo};
 
-use crate::registry::IDENTITY;
+use crate::registry::{CARRIED, IDENTITY};
 use crate::{AlwaysSaved, Registry, Timeless};
 
 /// The component types of one table, and what becomes of each.
@@ -31,7 +31,9 @@ impl Layout {
         let saved = !timeless || archetype.has::<AlwaysSaved>();
         let registered = declared.iter().filter_map(|&at| Some((at, &registry.components().get(at)?.storage)));
         let (components, others): (Vec<_>, Vec<_>) = registered.partition(|(_, storage)| storage.rewound && !timeless);
-        let present = others.into_iter().filter(|(at, storage)| *at == IDENTITY || saved && storage.codec.is_some());
+        let present = others
+            .into_iter()
+            .filter(|(at, storage)| *at == IDENTITY || saved && (*at == CARRIED || storage.codec.is_some()));
         Self {
             undeclared: types.len() - declared.len(),
             types,

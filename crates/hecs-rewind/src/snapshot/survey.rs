@@ -25,6 +25,11 @@ pub(crate) struct Signs {
 impl Survey {
     pub fn take(&mut self, world: &mut World) {
         world.flush();
+        self.read(world);
+    }
+
+    /// Like [`take`](Self::take), but misses entities that are reserved and not yet flushed.
+    pub fn read(&mut self, world: &World) {
         self.starts.clear();
         self.starts.push(0);
         let mut count = 0;
@@ -34,7 +39,7 @@ impl Survey {
         }));
         self.handles.resize(count, 0);
         let mut slots = self.handles.iter_mut();
-        let seen = world.query_mut::<Entity>().into_iter().fold(0, |seen, entity| {
+        let seen = world.query::<Entity>().iter().fold(0, |seen, entity| {
             if let Some(slot) = slots.next() {
                 *slot = bits(entity);
             }
@@ -43,7 +48,7 @@ impl Survey {
         self.free.clear();
         self.free.extend(world.freelist().map(bits));
         let seen = self.free.iter().fold(seen, |seen, handle| seen | handle);
-        let root = world.query_mut::<(Entity, &Root)>().into_iter().next().map(|(entity, root)| (entity, root.token));
+        let root = world.query::<(Entity, &Root)>().iter().next().map(|(entity, root)| (entity, root.token));
         self.signs = Signs { ids: count + self.free.len(), worn: seen >> 32 > 1, root };
     }
 

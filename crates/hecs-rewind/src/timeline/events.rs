@@ -50,6 +50,27 @@ impl fmt::Debug for Events {
     }
 }
 
+/// Events that wait for the game to take them, each with the count of records at which it came.
+#[derive(Default)]
+struct News(VecDeque<(u64, Event)>);
+
+impl News {
+    /// A game that never asks must not leak.
+    const KEPT_FOR: u64 = 600;
+
+    fn add(&mut self, now: u64, events: impl IntoIterator<Item = Event>) {
+        self.0.extend(events.into_iter().map(|event| (now, event)));
+    }
+
+    fn forget(&mut self, now: u64) {
+        self.0.drain(..self.0.partition_point(|(then, _)| then + Self::KEPT_FOR < now));
+    }
+
+    fn take(&mut self) -> Events {
+        Events(self.0.drain(..).map(|(_, event)| event).collect())
+    }
+}
+
 #[derive(Default)]
 pub(super) struct EventLog {
     /// Those of the kept frames, ascending.
@@ -60,10 +81,9 @@ pub(super) struct EventLog {
     pending: Vec<(Event, Emitted)>,
     /// What that frame held before a rewind and has not repeated so far. It is filled on first use.
     expected: Option<VecDeque<Event>>,
-    confirmed: Events,
-    cancelled: Events,
-    /// Set by a reset, whose events the game must be able to see after the record that follows it.
-    holds_reset: bool,
+    confirmed: News,
+    cancelled: News,
+    records: u64,
     bytes: usize,
 }
 
@@ -85,16 +105,16 @@ impl EventLog {
 
     /// The frame `number` has been recorded, after any frames from that number on were dropped.
     pub fn recorded(&mut self, number: u64) {
-        if !std::mem::take(&mut self.holds_reset) {
-            (self.confirmed, self.cancelled) = Default::default();
-        }
+        self.records += 1;
+        self.confirmed.forget(self.records);
+        self.cancelled.forget(self.records);
         let unrepeated = std::mem::take(self.expected(number));
         self.expected = None;
         let future = self.recorded.split_off(self.recorded.partition_point(|event| event.number < number));
         self.bytes -= future.iter().map(Event::bytes).sum::<usize>();
         self.abandon(future);
         let passed = self.abandoned.drain(..after(&self.abandoned, number));
-        self.cancelled.0.extend(passed.filter(|event| event.number < number).chain(unrepeated));
+        self.cancelled.add(self.records, passed.filter(|event| event.number < number).chain(unrepeated));
         self.bytes += self.pending.iter().map(|(event, _)| event.bytes()).sum::<usize>();
         self.recorded.extend(self.pending.drain(..).map(|(event, _)| event));
     }
@@ -110,7 +130,7 @@ impl EventLog {
     pub fn confirm(&mut self, oldest: u64) {
         for event in self.recorded.drain(..after(&self.recorded, oldest)) {
             self.bytes -= event.bytes();
-            self.confirmed.0.push(event);
+            self.confirmed.add(self.records, [event]);
         }
     }
 
@@ -133,8 +153,7 @@ impl EventLog {
     pub fn reset(&mut self, current: Option<u64>) {
         self.recorded(current.map_or(u64::MAX, |current| current + 1));
         self.confirm(u64::MAX);
-        self.cancelled.0.extend(self.abandoned.drain(..));
-        self.holds_reset = true;
+        self.cancelled.add(self.records, self.abandoned.drain(..));
     }
 
     pub fn bytes(&self) -> usize {
@@ -146,8 +165,8 @@ impl Timeline {
     /// Ties a side effect, such as a sound, to the frame that will be recorded next.
     ///
     /// A seek lists the events that it passes in [`Changes::undone`](crate::Changes::undone) and
-    /// [`redone`](crate::Changes::redone). In the end each event is either [`confirmed`](Self::confirmed) or
-    /// [`cancelled`](Self::cancelled), once, however often it was replayed.
+    /// [`redone`](crate::Changes::redone). In the end each event is either [confirmed](Self::take_confirmed) or
+    /// [cancelled](Self::take_cancelled), once, however often it was replayed.
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Emitted, Registry, Timeline};
@@ -175,17 +194,19 @@ impl Timeline {
         emitted
     }
 
-    /// The events that the last record put beyond the reach of any seek. They have happened for good.
+    /// Takes the events that have left the ring, and so have happened for good. A reset or load confirms all events up
+    /// to the current frame.
     ///
-    /// Read this after each record. A reset or load confirms all events up to the current frame.
-    pub fn confirmed(&self) -> &Events {
-        &self.events.confirmed
+    /// Those that are not taken within 600 records are forgotten.
+    pub fn take_confirmed(&mut self) -> Events {
+        self.events.confirmed.take()
     }
 
-    /// The undone events whose frame the last record played anew without them. They will never happen.
+    /// Takes the undone events whose frame has been played anew without them, and so will never happen. A reset or
+    /// load cancels all events after the current frame.
     ///
-    /// Read this after each record. A reset or load cancels all events after the current frame.
-    pub fn cancelled(&self) -> &Events {
-        &self.events.cancelled
+    /// Those that are not taken within 600 records are forgotten.
+    pub fn take_cancelled(&mut self) -> Events {
+        self.events.cancelled.take()
     }
 }

@@ -129,7 +129,7 @@ impl Timeline {
             fixed_bytes + self.events.bytes()
         });
         self.position = self.ring.entries().len() - 1;
-        self.timeless.recorded(world);
+        self.timeless.recorded(world, self.ring.entries()[0].frame);
         (self.signs, self.was_told_of_clear, self.is_torn) = (self.recorder.survey.signs, false, false);
         Ok(frame)
     }

@@ -4,7 +4,6 @@ use std::any::{Any, TypeId, type_name};
 use std::ops::RangeInclusive;
 
 use hecs::{Component, Entity};
-use hecs_rewind_format::index::Role;
 
 use super::Timeline;
 use crate::column::{bits, entity};
@@ -92,7 +91,7 @@ impl Timeline {
         let component = self.registry.component_of(TypeId::of::<T>()).filter(|(_, it)| it.storage.rewound);
         let typed = component.and_then(|(at, it)| Some((at, (&*it.access as &dyn Any).downcast_ref()?)));
         typed.ok_or_else(|| Error::NotRegistered {
-            subject: Subject { kind: "rewound component", ..Subject::new(Role::Component, type_name::<T>(), None) },
+            subject: Subject { kind: "rewound component", name: type_name::<T>().to_owned(), path: None },
         })
     }
 

@@ -1,7 +1,8 @@
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use hecs::{Component, Entity, World};
 
 use super::Timeline;
+use crate::column::bits;
 use crate::{Changes, Context, End, Error, Frame};
 
 /// Moves through a timeline at any speed, and gives values between frames for drawing.
@@ -77,7 +78,8 @@ impl Playback {
 
     /// Blends each entity's component in the current frame with that in the next, by the [`fraction`](Self::fraction).
     ///
-    /// For an entity that has none in the next frame, `blend` gets the current value twice.
+    /// For an entity that has none in the next frame, `blend` gets the current value twice. Timeless entities are left
+    /// out; draw those from the world.
     ///
     /// # Errors
     /// As for [`Timeline::value_at`].
@@ -93,15 +95,19 @@ impl Playback {
         let next = next.map_or(Ok(Vec::new()), |next| timeline.values_at::<T>(next))?;
         // Most entities are in the same place in both lists.
         let mut positions: Option<AHashMap<Entity, usize>> = None;
-        let blended = timeline.values_at::<T>(current)?.into_iter().enumerate().map(|(at, (entity, from))| {
-            let at = Some(at).filter(|&at| next.get(at).is_some_and(|next| next.0 == entity)).or_else(|| {
-                positions
-                    .get_or_insert_with(|| next.iter().enumerate().map(|(at, next)| (next.0, at)).collect())
-                    .get(&entity)
-                    .copied()
+        let timeless: AHashSet<u64> =
+            timeline.recorder.present.timeless.iter().flat_map(|(_, handles)| handles).copied().collect();
+        let values = timeline.values_at::<T>(current)?.into_iter().enumerate();
+        let blended =
+            values.filter(|(_, (entity, _))| !timeless.contains(&bits(*entity))).map(|(at, (entity, from))| {
+                let at = Some(at).filter(|&at| next.get(at).is_some_and(|next| next.0 == entity)).or_else(|| {
+                    positions
+                        .get_or_insert_with(|| next.iter().enumerate().map(|(at, next)| (next.0, at)).collect())
+                        .get(&entity)
+                        .copied()
+                });
+                (entity, blend(&from, at.map_or(&from, |at| &next[at].1), fraction as f32))
             });
-            (entity, blend(&from, at.map_or(&from, |at| &next[at].1), fraction as f32))
-        });
         Ok(blended.collect())
     }
 }

@@ -94,6 +94,8 @@ impl Timeline {
         self.is_torn = true;
         self.ring.travel(snapshot, self.position, target);
         let mut plan = Plan::new(registry, world, survey, snapshot, Scope::Seek, strangers);
+        let aliases = self.timeless.aliases(world, frame, snapshot);
+        plan.leave_out(&aliases);
         let mut stage = Stage::default();
         let restore = Restore { registry, snapshot, scope: Scope::Seek, shelf, context };
         if let Err(error) = restore.stage_prefabs(&mut plan, &mut stage) {
@@ -101,7 +103,6 @@ impl Timeline {
             self.is_torn = false;
             return Err(error);
         }
-        let aliases = self.timeless.aliases(snapshot);
         let is_off_frame = plan.changed_sides || !aliases.is_empty();
         let outcome = restore.run(world, survey, plan, &mut stage.world, AHashMap::default(), &aliases);
 

@@ -3,16 +3,16 @@
 use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 
-use crate::Timeless;
 use crate::column::{bits, entity};
 use crate::snapshot::{Snapshot, Survey};
+use crate::{Frame, Timeless, frame};
 
 #[derive(Default)]
 pub(super) struct TimelessLog {
     /// Timeless entities that the history knows, though the current frame may not.
     carried: AHashSet<u64>,
-    /// From a handle that a timeless entity had to give up, to the one that it has now.
-    moved: AHashMap<Entity, Entity>,
+    /// From a handle that a timeless entity had to give up, to the one that it has now and the moment of the move.
+    moved: AHashMap<Entity, (Entity, u64)>,
 }
 
 impl TimelessLog {
@@ -35,28 +35,33 @@ impl TimelessLog {
         newcomers
     }
 
-    /// New targets for the frame's references to timeless entities that have moved since.
-    pub fn aliases(&self, frame: &Snapshot) -> AHashMap<Entity, Entity> {
-        if self.moved.is_empty() {
-            return AHashMap::default();
-        }
-        let timeless = frame.ordered().filter(|table| table.layout.timeless).flat_map(|table| table.handles.iter());
-        timeless.filter_map(|&old| Some((entity(old), *self.moved.get(&entity(old))?))).collect()
+    /// The frame's entities that live on as timeless ones under other handles.
+    pub fn aliases(&self, world: &World, frame: Frame, snapshot: &Snapshot) -> AHashMap<Entity, Entity> {
+        // In a frame recorded since the move, the old handle may be somebody else's.
+        let moved = self
+            .moved
+            .iter()
+            .filter(|(_, (now, moment))| frame.is_before(*moment) && world.satisfies::<&Timeless>(*now));
+        let moved: AHashMap<Entity, Entity> = moved.map(|(old, (now, _))| (*old, *now)).collect();
+        let handles = snapshot.ordered().filter(|_| !moved.is_empty()).flat_map(|table| table.handles.iter());
+        handles.filter_map(|&old| Some((entity(old), *moved.get(&entity(old))?))).collect()
     }
 
     pub fn sought(&mut self, world: &World, is_stranger: impl Fn(u64) -> bool, moved: &[(Entity, Entity)]) {
         let moved: AHashMap<Entity, Entity> = moved.iter().copied().collect();
-        self.moved.values_mut().for_each(|now| *now = moved.get(now).copied().unwrap_or(*now));
-        self.moved.extend(moved.iter().filter(|(old, _)| !is_stranger(bits(**old))).map(|(old, new)| (*old, *new)));
+        self.moved.values_mut().for_each(|(now, _)| *now = moved.get(now).copied().unwrap_or(*now));
+        self.moved.extend(
+            moved.iter().filter(|(old, _)| !is_stranger(bits(**old))).map(|(old, new)| (*old, (*new, frame::unique()))),
+        );
         let new: AHashSet<Entity> = moved.into_values().collect();
         let mut timeless = world.query::<Entity>().with::<&Timeless>();
         self.carried =
             timeless.iter().filter(|it| !new.contains(it)).map(bits).filter(|it| !is_stranger(*it)).collect();
     }
 
-    pub fn recorded(&mut self, world: &World) {
+    pub fn recorded(&mut self, world: &World, oldest: Frame) {
         self.carried.clear();
-        self.moved.retain(|old, now| world.contains(*now) && !world.satisfies::<&Timeless>(*old));
+        self.moved.retain(|_, (now, moment)| world.contains(*now) && oldest.is_before(*moment));
     }
 }
 

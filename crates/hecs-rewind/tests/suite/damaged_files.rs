@@ -105,7 +105,18 @@ fn garbled_sections_with_valid_checksums_load_or_leave_the_world_alone() {
         });
         let Ok(archive) = Archive::open(&forged) else { continue };
         archive.objects().for_each(|object| drop((object.path(), object.prefab(), object.get::<Position>("position"))));
-        let mut game = if round % 3 == 0 { Game::new() } else { sample().0 };
+        archive.columns().flat_map(|column| column.values()).for_each(drop);
+        let updated = || {
+            hecs_rewind::Registry::builder()
+                .component::<u32>("hp")
+                .split("health", "hp", Some::<u32>)
+                .redirect("/0.Cart", "/0.Wagon")
+        };
+        let mut game = match round % 3 {
+            0 => Game::new(),
+            1 => Game::with(updated()),
+            _ => sample().0,
+        };
         let before = dump(&game.world);
         if game.try_load(&forged).is_ok() {
             loaded += 1;

@@ -18,7 +18,7 @@ fn play(game: &mut Game, until: u64, has_sound: bool) -> (Option<Emitted>, Vec<(
             emitted = Some(game.timeline.emit(Sound(1)));
         }
         game.record();
-        cancelled.extend(sounds(game.timeline.cancelled()));
+        cancelled.extend(sounds(&game.timeline.take_cancelled()));
     }
     (emitted, cancelled)
 }
@@ -62,15 +62,20 @@ fn an_event_is_confirmed_when_it_leaves_the_ring_or_a_load_ends_the_history() {
         .map(|sound| {
             game.timeline.emit(Sound(sound));
             game.record();
-            sounds(game.timeline.confirmed())
+            sounds(&game.timeline.take_confirmed())
         })
         .collect();
     assert_eq!(confirmed, [vec![], vec![], vec![(1, 1)], vec![(2, 2)]]);
     game.timeline.seek_by(&mut game.world, -1).unwrap();
     game.load(&bytes);
-    assert_eq!((sounds(game.timeline.confirmed()), sounds(game.timeline.cancelled())), (vec![(3, 3)], vec![(4, 4)]));
     game.record();
-    assert_eq!(game.timeline.confirmed().iter().chain(game.timeline.cancelled().iter()).count(), 0);
+    assert_eq!(
+        (sounds(&game.timeline.take_confirmed()), sounds(&game.timeline.take_cancelled())),
+        (vec![(3, 3)], vec![(4, 4)])
+    );
+    game.timeline.emit(Sound(5));
+    (0..700).for_each(|_| _ = game.record());
+    assert_eq!(sounds(&game.timeline.take_confirmed()), [], "news that nobody takes is forgotten");
 }
 
 proptest! {
@@ -97,8 +102,8 @@ proptest! {
                 }
                 None => game.timeline.reset(),
             }
-            confirmed += sounds(game.timeline.confirmed()).len();
-            cancelled += sounds(game.timeline.cancelled()).len();
+            confirmed += sounds(&game.timeline.take_confirmed()).len();
+            cancelled += sounds(&game.timeline.take_cancelled()).len();
         }
         prop_assert_eq!((confirmed, confirmed + cancelled), (standing, new));
     }

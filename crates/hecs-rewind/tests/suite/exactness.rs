@@ -150,3 +150,48 @@ fn a_change_tracker_sees_what_a_seek_did() {
     let mut changes = tracker.track(&mut game.world);
     assert_eq!(changes.changed().map(|(_, old, new)| (old, *new)).collect::<Vec<_>>(), [(Health(2), Health(1))]);
 }
+
+#[test]
+fn a_hash_set_keeps_its_order_through_a_seek_but_not_through_a_load() {
+    type Set = std::collections::HashSet<u32, std::hash::BuildHasherDefault<std::hash::DefaultHasher>>;
+    let edit = |game: &mut Game, change: fn(&mut Set)| {
+        game.world.query_mut::<&mut Set>().into_iter().for_each(change);
+        game.world.query_mut::<&Set>().into_iter().flatten().copied().collect::<Vec<u32>>()
+    };
+    let mut game = Game::with(builder().component::<Set>("set"));
+    game.world.spawn((Set::default(),));
+    let frame = game.record();
+    let straight = edit(&mut game, |set| set.extend(0..6));
+    edit(&mut game, |set| set.extend(0..500));
+    let shrunk = edit(&mut game, |set| set.retain(|it| *it < 12));
+    let bytes = game.save();
+    edit(&mut game, Set::clear);
+    game.seek(frame);
+    assert_eq!(edit(&mut game, |set| set.extend(0..6)), straight);
+    game.load(&bytes);
+    assert_ne!(edit(&mut game, |_| ()), shrunk);
+}
+
+#[test]
+fn what_a_hook_spawns_takes_a_handle_from_the_replay() {
+    let mut game = Game::with(builder().after_revive(|world, _, _| _ = world.spawn((Timeless,))));
+    let victim = game.world.spawn(());
+    let frame = game.record();
+    let next = game.world.spawn(());
+    game.world.despawn(victim).unwrap();
+    game.seek(frame);
+    assert!(game.world.satisfies::<&Timeless>(next));
+}
+
+#[test]
+fn an_archetype_that_a_timeless_entity_made_in_the_abandoned_future_keeps_its_early_place() {
+    let mut game = Game::new();
+    let camera = game.world.spawn((Timeless,));
+    let frame = game.record();
+    game.set(camera, Burning);
+    game.world.remove_one::<Burning>(camera).unwrap();
+    game.seek(frame);
+    let later = game.world.spawn((Health(1),));
+    game.set(camera, Burning);
+    assert!(game.world.iter().map(|entity| entity.entity()).eq([camera, later]));
+}

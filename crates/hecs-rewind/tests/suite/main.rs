@@ -1,5 +1,7 @@
 //! The library's behaviour, through its public API. One program, so that it links once.
 
+mod changed_levels;
+mod changed_types;
 mod common;
 mod damaged_files;
 mod deriving;
@@ -9,9 +11,12 @@ mod exactness;
 mod loading;
 mod messy_components;
 mod model;
+mod mods;
 mod outside_time;
+mod own_archives;
 mod playback;
 mod registering;
 mod rewinding;
 mod scaling;
 mod scenes;
+mod serde_forms;

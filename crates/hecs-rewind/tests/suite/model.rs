@@ -11,6 +11,9 @@ use crate::common::*;
 #[derive(Clone, Copy, Debug)]
 struct Edit(u8, u8, u8);
 
+#[derive(Clone, serde::Serialize, serde::Deserialize, hecs_rewind::Rewind)]
+struct Serial(u64);
+
 const EDITS: u8 = 22;
 
 #[derive(Clone, Debug)]
@@ -180,17 +183,23 @@ proptest! {
 
     #[test]
     fn values_are_right_among_timeless_entities_and_unregistered_components(steps in steps(14), capacity in capacities()) {
-        let Game { registry, scene, mut world, .. } = Game::new();
+        let Game { registry, scene, mut world, .. } = Game::with(builder().component::<Serial>("serial"));
         let mut timeline = Timeline::new(&registry, capacity);
         let plain_values = |world: &World| {
             let mut query = world.query::<(Entity, Option<&Position>, Option<&Health>, Option<&Bag>)>().without::<&Timeless>();
             query.iter().map(|(entity, a, b, c)| (entity, format!("{a:?} {b:?} {c:?}"))).collect::<std::collections::BTreeMap<_, _>>()
         };
         let mut frames = Vec::new();
-        let mut serial = 0_u64;
+        let (mut serial, mut has_cleared, mut moved) = (0_u64, false, Vec::new());
         for step in steps {
             match step {
-                Step::Edit(edit) => drop(apply(&scene, &mut world, edit)),
+                Step::Edit(edit) => {
+                    has_cleared |= edit.0 == 6;
+                    for entity in apply(&scene, &mut world, edit) {
+                        serial += 1;
+                        world.insert_one(entity, Serial(serial)).unwrap();
+                    }
+                }
                 Step::Unseen(kind, which) => match (kind, pick(&world, which).filter(|&it| Some(it) != scene.root(&world))) {
                     (0, Some(entity)) => world.insert_one(entity, Sprite("any")).unwrap(),
                     (1, Some(entity)) => _ = world.remove_one::<Sprite>(entity),
@@ -215,10 +224,12 @@ proptest! {
                         values
                     };
                     let before = timeless(&world);
-                    if timeline.seek(&mut world, *frame).is_ok() {
+                    if let Ok(changes) = timeline.seek(&mut world, *frame) {
+moved.extend(changes.moved.iter().map(|(old, _)| *old));
                         let now = plain_values(&world);
                         for (entity, value) in values {
-                            prop_assert!(world.satisfies::<&Timeless>(*entity) || now.get(entity) == Some(value));
+                            let is_timeless = world.satisfies::<&Timeless>(*entity) || moved.contains(entity) && !world.contains(*entity);
+                            prop_assert!(is_timeless || now.get(entity) == Some(value));
                         }
                         let bytes = timeline.save().unwrap().to_bytes().unwrap();
                         let mut loaded = World::new();
@@ -226,6 +237,9 @@ proptest! {
                         prop_assert_eq!(plain_values(&loaded), now);
                     }
                     prop_assert_eq!(timeless(&world), before);
+                    let mut serials: Vec<u64> = world.query_mut::<&Serial>().into_iter().map(|serial| serial.0).collect();
+                    serials.sort_unstable();
+                    prop_assert!(has_cleared || serials.is_sorted_by(|a, b| a < b), "no entity is there twice");
                 }
                 Step::SaveAndLoad => {
                     let bytes = registry.save(&mut world).unwrap().to_bytes().unwrap();

@@ -214,3 +214,38 @@ fn hooks_run_in_order_with_the_context_on_a_seek_and_on_a_load() {
         assert_eq!(std::mem::take(&mut log), ["remove Some(Health(2)) 2", "revive Some(Health(1)) 1", "done None 1"]);
     }
 }
+
+#[test]
+fn a_moved_entity_is_not_doubled_by_a_frame_in_which_it_was_not_timeless_yet() {
+    let mut game = Game::new();
+    let first = game.world.spawn(());
+    let before = game.record();
+    game.world.despawn(first).unwrap();
+    let piece = game.world.spawn((Health(7),));
+    let fan = game.world.spawn((Target(Some(piece)),));
+    let mortal = game.record();
+    game.set(piece, Timeless);
+    game.record();
+    let moved = game.seek(before).moved[0].1;
+    game.seek(mortal);
+    assert_eq!((game.count::<Health>(), game.get(fan)), (1, Some(Target(Some(moved)))));
+
+    game.seek(before);
+    game.world.despawn(first).unwrap();
+    assert_eq!(game.world.spawn((Burning,)), piece);
+    let other_branch = game.record();
+    game.seek(before);
+    assert_eq!(game.seek(other_branch).revived, [piece]);
+}
+
+#[test]
+fn a_reference_follows_a_move_from_an_entity_that_has_changed_sides() {
+    let mut game = Game::new();
+    let (victim, holder) = (game.world.spawn(()), game.world.spawn((Timeless,)));
+    let frame = game.record();
+    game.world.despawn(victim).unwrap();
+    let camera = game.world.spawn((Timeless,));
+    game.world.exchange_one::<Timeless, _>(holder, Target(Some(camera))).unwrap();
+    let moved = game.seek(frame).moved[0].1;
+    assert_eq!(game.get(holder), Some(Target(Some(moved))));
+}

@@ -89,3 +89,13 @@ fn a_trail_stops_at_a_clear() {
     let frame = game.record();
     assert_eq!(game.timeline.trail(new, game.timeline.kept().unwrap()).unwrap(), [(frame, at(2.0))]);
 }
+
+#[test]
+fn an_entity_that_has_turned_timeless_is_not_drawn_moving_back() {
+    let (mut game, runner) = race();
+    game.set(runner, hecs_rewind::Timeless);
+    let mut playback = Playback::new();
+    playback.advance(&mut game.timeline, &mut game.world, -1.5).unwrap();
+    let drawn = playback.interpolate(&game.timeline, |from: &Position, _, _| from.x).unwrap();
+    assert!(drawn.iter().map(|it| it.1).eq([-1.0]));
+}

@@ -16,7 +16,7 @@ pub(super) struct Handles {
 
 impl Handles {
     /// Live objects keep their handles. The others get their saved ones if those ids are to be had, and else new ones.
-    pub fn assign(load: Load<'_>, matching: &Matching) -> Self {
+    pub fn assign(load: Load<'_>, matching: &Matching<'_>) -> Self {
         let index = load.archive.index();
         let saved: Vec<u64> = (0..index.ids.len()).map(|object| index.handle(object)).collect();
         let saved_free: Vec<u64> = index.free.iter().map(|handle| handle.to_native()).collect();

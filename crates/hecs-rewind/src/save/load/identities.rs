@@ -6,75 +6,29 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use hecs::{Entity, EntityBuilder};
 use hecs_rewind_format::Path;
-use hecs_rewind_format::index::{Kind, Role};
+use hecs_rewind_format::index::{Kind, Role, bit};
 
 use super::Load;
+use super::columns::SavedColumns;
 use super::links::{Links, Source};
 use super::matching::Matching;
 use super::values::Rows;
-use crate::identity::{Counters, Identity, Instance, Placement, Root};
+use crate::column;
+use crate::identity::{Identity, Instance, Leftovers, Placement, Root};
 use crate::registry::Stage;
-use crate::scene::Level;
+use crate::scene::{Inherited, Level};
 use crate::snapshot::restore::Scope;
-use crate::{Context, Error, Rewind, Subject};
+use crate::{Context, Error, Report, Rewind, Subject};
 
 impl Load<'_> {
-    /// By object. An anonymous or dropped one has none.
-    pub(super) fn identities(
-        &self,
-        matching: &Matching,
-        links: &mut Links<'_>,
-        context: &Context<'_>,
-    ) -> Result<Vec<Option<Identity>>, Error> {
-        let (index, baseline) = (self.archive.index(), &self.level.baseline);
-        let instances = self.instances(matching, links, context)?;
-        let mut relinked: AHashMap<*const Instance, Option<Arc<Instance>>> = AHashMap::default();
-        let identities = (0..).zip(&matching.objects).map(|(at, object)| {
-            if let Some(slot) = object.slot {
-                let mut identity =
-                    Identity { placement: Placement::Placed(slot), ..baseline.identities()[slot as usize].clone() };
-                if let Some(origin) = identity.origin.clone() {
-                    let holder = || {
-                        (
-                            Subject::new(
-                                Role::Prefab,
-                                &self.registry.prefabs()[origin.prefab].name,
-                                Some(origin.path.clone()),
-                            ),
-                            None,
-                        )
-                    };
-                    let linked = relinked.entry(Arc::as_ptr(&origin)).or_insert_with(|| {
-                        identity.map_entities(&mut |target| links.link(Source::Baseline, target, &holder));
-                        identity.origin.clone()
-                    });
-                    identity.origin = linked.clone();
-                }
-                return Some(identity);
-            }
-            let kind = index
-                .kinds
-                .get(at as usize)
-                .filter(|kind| !object.dropped && (**kind == Kind::Placed || **kind == Kind::Spawned))?;
-            let origin = index.instance_of(at).and_then(|instance| instances[instance].clone());
-            let placement = if *kind == Kind::Placed { Placement::Inherited } else { Placement::Spawned };
-            Some(Identity { placement, ..Identity::new(self.archive.path(&index.segments[at as usize]), origin) })
-        });
-        let mut identities: Vec<Option<Identity>> = identities.collect();
-        for counter in index.counters.iter() {
-            if let Some(identity) = &mut identities[counter.object.to_native() as usize] {
-                identity.counters.raise(self.archive.label(counter.label.to_native()), counter.next.to_native());
-            }
-        }
-        Ok(identities)
-    }
-
     /// Decodes the parameters of each instance that has an object which today's level does not supply.
-    fn instances(
+    pub(super) fn instances(
         &self,
-        matching: &Matching,
+        saved: &SavedColumns<'_>,
+        matching: &Matching<'_>,
         links: &mut Links<'_>,
         context: &Context<'_>,
+        report: &mut Report,
     ) -> Result<Vec<Option<Arc<Instance>>>, Error> {
         let index = self.archive.index();
         let mut needed = vec![false; index.instances.len()];
@@ -82,32 +36,93 @@ impl Load<'_> {
             let object = matching.objects[origin.object.to_native() as usize];
             needed[origin.instance.to_native() as usize] |= object.slot.is_none() && !object.dropped;
         }
-        let mut by_column: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for (at, instance) in index.instances.iter().enumerate() {
-            by_column.entry(instance.column.to_native() as usize).or_default().push(at);
-        }
+        let path = |instance: u32| matching.paths.instance(index.instances[instance as usize].path.to_native());
         let mut instances = vec![None; needed.len()];
-        for (column, owners) in by_column {
-            let column = self.archive.column(column);
-            let Some(prefab) = self.registry.find_prefab(&column.entry.name) else { continue };
-            let path = |row: usize| self.archive.shared_path(index.instances[owners[row]].path.to_native()).cloned();
-            let wanted = (0..owners.len() as u32).filter(|&row| needed[owners[row as usize]]).collect();
-            let owner = |row| (path(row), None);
-            let mut rows = Rows::new(links, wanted, column, &owner, &|_| None);
-            let values = rows.decode(&*self.registry.prefabs()[prefab].codec, context)?;
-            for (at, row) in rows.built().enumerate() {
-                let (path, parameters) = (path(row).expect("the archive was checked"), values.slice(at..at + 1));
-                instances[owners[row]] = Some(Arc::new(Instance { prefab, path, parameters }));
+        for column in saved.of(Role::Prefab) {
+            let prefab = self.registry.find_prefab(&column.name);
+            let parameters: Vec<_> = if let Some(prefab) = prefab {
+                let (wanted, holder) = (&|_, at: u32| needed[at as usize], &|at| (Some(path(at)), None));
+                let rows = Rows { links, column, wanted, holder, base: &|_| None };
+                let batch = rows.decode(*self, &*self.registry.prefabs()[prefab].codec, context, report)?;
+                batch.objects.iter().enumerate().map(|(row, &at)| (at, batch.values.slice(row..row + 1))).collect()
+            } else {
+                let values = self
+                    .carry(column, links, |at| needed[at as usize].then(|| (column.subject(Some(path(at))), None)))?;
+                values.into_iter().map(|(at, value)| (at, column::Rows::boxed(vec![value]))).collect()
+            };
+            for (at, parameters) in parameters {
+                instances[at as usize] = Some(Arc::new(Instance { prefab, path: path(at), parameters }));
             }
         }
         Ok(instances)
+    }
+
+    /// By object. An anonymous or dropped one has none.
+    pub(super) fn identities(
+        &self,
+        matching: &Matching<'_>,
+        instances: &[Option<Arc<Instance>>],
+        links: &mut Links<'_>,
+    ) -> Vec<Option<Identity>> {
+        let index = self.archive.index();
+        let mut relinked = AHashMap::default();
+        let identities = (0..).zip(&matching.objects).map(|(at, object)| {
+            let placement = match (object.slot, object.kind) {
+                (Some(slot), _) => return Some(self.placed_identity(slot, links, &mut relinked)),
+                (None, Kind::Placed) if !object.dropped => Placement::Inherited,
+                (None, Kind::Spawned) if !object.dropped => Placement::Spawned,
+                _ => return None,
+            };
+            let origin = index.instance_of(at).and_then(|instance| instances[instance].clone());
+            Some(Identity { placement, ..Identity::new(matching.paths.object(at), origin) })
+        });
+        let mut identities: Vec<Option<Identity>> = identities.collect();
+        for counter in index.counters.iter() {
+            if let Some(identity) = &mut identities[counter.object.to_native() as usize] {
+                identity.counters.raise(self.archive.label(counter.label.to_native()), counter.next.to_native());
+            }
+        }
+        // A path that has moved is not covered by the counters of its new parent.
+        if matching.paths.have_moved() {
+            let paths: Vec<(usize, Path)> =
+                identities.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?.path.clone()))).collect();
+            let by_path: AHashMap<&Path, usize> = paths.iter().map(|(at, path)| (path, *at)).collect();
+            for (_, path) in &paths {
+                if let Some(Some(parent)) =
+                    path.parent().and_then(|parent| by_path.get(parent)).map(|&at| &mut identities[at])
+                {
+                    parent.counters.pass(path);
+                }
+            }
+        }
+        identities
+    }
+
+    /// `relinked` lets the objects of one instance go on sharing it.
+    fn placed_identity(
+        &self,
+        slot: u32,
+        links: &mut Links<'_>,
+        relinked: &mut AHashMap<usize, Option<Arc<Instance>>>,
+    ) -> Identity {
+        let placed = &self.level.baseline.identities()[slot as usize];
+        let mut identity = Identity { placement: Placement::Placed(slot), ..placed.clone() };
+        if let Some(origin) = &placed.origin {
+            let holder = || (Subject::new(Role::Prefab, origin.name(self.registry), Some(origin.path.clone())), None);
+            let linked = relinked.entry(Arc::as_ptr(origin).addr()).or_insert_with(|| {
+                identity.map_entities(&mut |target| links.link(Source::Baseline, target, &holder));
+                identity.origin.clone()
+            });
+            identity.origin = linked.clone();
+        }
+        identity
     }
 
     /// For each object that must be respawned, stages what its prefab and its level give it besides saved values.
     /// Returns the staged entities by object.
     pub(super) fn stage(
         &self,
-        matching: &Matching,
+        matching: &Matching<'_>,
         identities: &[Option<Identity>],
         stage: &mut Stage,
         links: &mut Links<'_>,
@@ -137,31 +152,39 @@ impl Load<'_> {
         Ok(staged)
     }
 
-    pub(super) fn root(&self, matching: &Matching, remembered: BTreeMap<Entity, Path>) -> Option<Root> {
+    pub(super) fn root(
+        &self,
+        saved: &SavedColumns<'_>,
+        matching: &Matching<'_>,
+        identities: &[Option<Identity>],
+        leftovers: Leftovers,
+        remembered: BTreeMap<Entity, Path>,
+    ) -> Option<Root> {
         let (index, object) = (self.archive.index(), matching.root?);
-        let mut counters: Counters = self.level.baseline.counters.clone();
+        let mut counters = self.level.baseline.counters.clone();
         for counter in index.counters.iter().filter(|counter| counter.object == object) {
             counters.raise(self.archive.label(counter.label.to_native()), counter.next.to_native());
         }
-        let level = Level { baseline: self.level.baseline.clone(), inherited: self.inherited(matching) };
-        let root = Root::of(self.world).map_or_else(Root::new, |root| Root::clone(&root));
-        Some(Root { counters, level: Some(Arc::new(level)), remembered: Some(Arc::new(remembered)), ..root })
-    }
-
-    fn inherited(&self, matching: &Matching) -> Vec<(Path, Vec<Arc<str>>)> {
-        let index = self.archive.index();
-        let objects = matching.present().filter(|(_, object)| object.slot.is_none()).map(|(at, _)| at);
-        let placed = objects.filter(|&at| index.kinds.get(at as usize).is_some_and(|kind| *kind == Kind::Placed));
-        let mut given: BTreeMap<u32, Vec<Arc<str>>> = placed.map(|at| (at, Vec::new())).collect();
-        let columns = if given.is_empty() { &[] } else { &index.columns[..] };
-        for column in columns {
-            let name: Arc<str> = column.name.as_str().into();
-            let kept = column.owners().enumerate().filter(|(row, _)| !column.is_added(*row)).map(|(_, object)| object);
-            for object in kept.chain(column.removed.iter().map(|object| object.to_native())) {
-                given.entry(object).and_modify(|names| names.push(name.clone()));
-            }
+        if matching.paths.have_moved() {
+            identities.iter().flatten().filter(|it| it.path.parent().is_none()).for_each(|it| counters.pass(&it.path));
         }
-        let alive = given.into_iter().map(|(at, names)| (self.archive.path(&index.segments[at as usize]), names));
-        alive.chain(matching.destroyed_elsewhere.iter().map(|path| (path.clone(), Vec::new()))).collect()
+        let level = Level { baseline: self.level.baseline.clone(), inherited: inherited(saved, matching) };
+        let root = Root::of(self.world).map_or_else(Root::new, |root| Root::clone(&root));
+        Some(Root { counters, level: Some(Arc::new(level)), remembered: Some(Arc::new(remembered)), leftovers, ..root })
     }
+}
+
+fn inherited(saved: &SavedColumns<'_>, matching: &Matching<'_>) -> Vec<Inherited> {
+    let mut inherited: Vec<Inherited> = matching.inherited.iter().map(|(_, it)| it.clone()).collect();
+    let positions: AHashMap<u32, usize> =
+        matching.inherited.iter().enumerate().filter_map(|(at, it)| Some((it.0?, at))).collect();
+    for column in saved.of(Role::Component).filter(|_| !positions.is_empty()) {
+        let name: Arc<str> = column.name.as_str().into();
+        let kept =
+            column.owners.iter().enumerate().filter(|(row, _)| !bit(&column.added, *row)).map(|(_, object)| object);
+        for &at in kept.chain(&column.removed).filter_map(|object| positions.get(object)) {
+            inherited[at].given.push(name.clone());
+        }
+    }
+    inherited
 }

@@ -37,7 +37,7 @@ enum Target {
 
 pub(super) struct Links<'a> {
     load: Load<'a>,
-    matching: &'a Matching,
+    matching: &'a Matching<'a>,
     handles: &'a Handles,
     saved: ById,
     outsiders: AHashMap<u64, &'a Path>,
@@ -56,9 +56,9 @@ fn is_tombstone(handle: u64) -> bool {
 }
 
 impl<'a> Links<'a> {
-    pub fn new(load: Load<'a>, matching: &'a Matching, handles: &'a Handles) -> Self {
+    pub fn new(load: Load<'a>, matching: &'a Matching<'a>, handles: &'a Handles) -> Self {
         let outsiders = load.archive.index().outsiders.iter();
-        let outsiders = outsiders.map(|it| (it.handle.to_native(), load.archive.shared_path(it.path.to_native())));
+        let outsiders = outsiders.map(|it| (it.handle.to_native(), matching.paths.shared(it.path.to_native())));
         let tombstones = outsiders.clone().map(|(handle, _)| handle).filter(|handle| is_tombstone(*handle));
         Self {
             load,

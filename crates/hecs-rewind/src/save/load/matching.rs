@@ -1,17 +1,24 @@
 //! Decides which objects the world will have, and which live entity each of them is.
 
-use ahash::AHashMap;
-use hecs::{Entity, Satisfies};
-use hecs_rewind_format::index::Kind;
-use hecs_rewind_format::{Path, PathKey};
+use ahash::{AHashMap, AHashSet};
+use hecs::{Entity, Without};
+use hecs_rewind_format::index::{Kind, Role};
+use hecs_rewind_format::{Label, Path, PathKey};
 
 use super::Load;
+use super::claims::{Claim, Who};
+use super::columns::SavedColumns;
+use super::paths::{Mover, Moves, Paths};
 use crate::column::bits;
 use crate::identity::{Identity, Placement, Root};
-use crate::{AlwaysSaved, Timeless};
+use crate::scene::Inherited;
+use crate::{AlwaysSaved, Conflict, Error, Report, Timeless};
 
-#[derive(Clone, Copy, Default)]
+type Unsaved<'a> = Without<&'a Timeless, &'a AlwaysSaved>;
+
+#[derive(Clone, Copy)]
 pub(super) struct Object {
+    pub kind: Kind,
     /// Its position in today's baseline.
     pub slot: Option<u32>,
     pub live: Option<Entity>,
@@ -19,96 +26,168 @@ pub(super) struct Object {
     pub dropped: bool,
 }
 
-pub(super) struct Matching {
+impl Object {
+    /// Whether it has a path that comes from the save alone.
+    fn is_unmatched(&self) -> bool {
+        matches!(self.kind, Kind::Placed | Kind::Spawned) && self.slot.is_none() && !self.dropped
+    }
+}
+
+pub(super) struct Matching<'a> {
     /// The save's objects, and then those that only the level has.
     pub objects: Vec<Object>,
+    pub paths: Paths<'a>,
     /// The object of each slot.
     pub by_slot: Vec<Option<u32>>,
     pub root: Option<u32>,
     /// The live entities that the load leaves alone.
     pub outside: Vec<u64>,
-    /// Destroyed objects that today's level does not have.
-    pub destroyed_elsewhere: Vec<Path>,
+    /// The save's placed objects that today's level does not have, each with its object unless it was destroyed.
+    pub inherited: Vec<(Option<u32>, Inherited)>,
 }
 
-/// The placed objects that are alive.
-struct Placed {
-    by_slot: Vec<Option<Entity>>,
-    inherited: AHashMap<PathKey, Entity>,
-}
-
-impl Placed {
-    fn new(load: Load<'_>) -> Self {
-        let baseline = &load.level.baseline;
-        let mut placed = Self { by_slot: vec![None; baseline.identities().len()], inherited: AHashMap::default() };
-        for (entity, identity) in &mut load.world.query::<(Entity, &Identity)>() {
-            match baseline.slot_of(identity) {
-                Some(slot) => placed.by_slot[slot as usize] = Some(entity),
-                None if identity.placement == Placement::Spawned => {}
-                None => _ = placed.inherited.insert(identity.path.key(), entity),
+impl<'a> Matching<'a> {
+    /// `needs_root` says that there is something for a root to hold, even if there is no scene.
+    pub fn new(load: Load<'a>, saved: &SavedColumns<'a>, needs_root: bool, report: &mut Report) -> Result<Self, Error> {
+        let index = load.archive.index();
+        let mut paths = Paths::new(load.archive);
+        let claims = load.claims(saved, &mut paths, report)?;
+        let objects =
+            index.kinds.iter().map(|kind| Object { kind: kind.to_native(), slot: None, live: None, dropped: false });
+        let (by_slot, outside, inherited) =
+            (vec![None; load.level.baseline.identities().len()], Vec::new(), Vec::new());
+        let mut matching = Self { objects: objects.collect(), paths, by_slot, root: None, outside, inherited };
+        let mut is_claimed = vec![false; matching.by_slot.len()];
+        for (claim, slot) in claims.iter().filter_map(|claim| Some((claim, claim.slot?))) {
+            is_claimed[slot as usize] = true;
+            if let Who::Object(object) = claim.who {
+                (matching.objects[object as usize].slot, matching.by_slot[slot as usize]) = (Some(slot), Some(object));
             }
         }
-        placed
-    }
-}
-
-impl Matching {
-    pub fn new(load: Load<'_>) -> Self {
-        let (index, baseline) = (load.archive.index(), &load.level.baseline);
-        let mut placed = Placed::new(load);
-        let mut matching = Self {
-            objects: vec![Object::default(); index.ids.len()],
-            by_slot: vec![None; placed.by_slot.len()],
-            root: None,
-            outside: Vec::new(),
-            destroyed_elsewhere: Vec::new(),
-        };
-        for (at, (kind, segment)) in (0..).zip(index.kinds.iter().zip(index.segments.iter())) {
-            if *kind == Kind::Root {
-                matching.root = Some(at);
-            } else if *kind == Kind::Placed {
-                let key = load.archive.key(segment);
-                let slot = baseline.slots.get(&key).copied().filter(|&slot| matching.by_slot[slot as usize].is_none());
-                slot.inspect(|&slot| matching.by_slot[slot as usize] = Some(at));
-                let live = slot.map_or_else(|| placed.inherited.remove(&key), |slot| placed.by_slot[slot as usize]);
-                matching.objects[at as usize] = Object { slot, live, dropped: false };
-            }
-        }
-
-        let mut destroyed = vec![false; placed.by_slot.len()];
-        for path in index.destroyed.iter().filter_map(|path| load.archive.shared_path(path.to_native())) {
-            match baseline.slots.get(&path.key()) {
-                Some(&slot) => destroyed[slot as usize] = true,
-                None => matching.destroyed_elsewhere.push(path.clone()),
-            }
-        }
-        let mut query = load.world.query::<(Entity, Satisfies<&AlwaysSaved>)>().with::<&Timeless>();
-        let unsaved: Vec<Entity> = query.iter().filter(|(_, saved)| !saved).map(|(entity, _)| entity).collect();
-        let is_unsaved = |entity| load.world.satisfies::<hecs::Without<&Timeless, &AlwaysSaved>>(entity);
-        for (slot, &live) in placed.by_slot.iter().enumerate() {
-            if matching.by_slot[slot].is_none() && !destroyed[slot] && !live.is_some_and(is_unsaved) {
-                matching.by_slot[slot] = Some(matching.objects.len() as u32);
-                matching.objects.push(Object { slot: Some(slot as u32), live, dropped: false });
-            }
-        }
+        matching.drop_retired(load, saved, report);
+        matching.renumber(load, report);
+        matching.list_inherited(load, claims);
+        matching.find_live(load, &is_claimed);
 
         let live_root = Root::find(load.world);
-        let needs_root =
-            live_root.is_some() || !index.destroyed.is_empty() || index.kinds.iter().any(|it| *it == Kind::Placed);
-        if matching.root.is_none() && needs_root {
+        matching.root = (0..).zip(&matching.objects).find(|(_, object)| object.kind == Kind::Root).map(|(at, _)| at);
+        if matching.root.is_none() && (needs_root || live_root.is_some() || !matching.inherited.is_empty()) {
             matching.root = Some(matching.objects.len() as u32);
-            matching.objects.push(Object::default());
+            matching.objects.push(Object { kind: Kind::Root, slot: None, live: None, dropped: false });
         }
         matching.root.inspect(|&root| matching.objects[root as usize].live = live_root);
-        if !unsaved.is_empty() {
-            let kept: ahash::AHashSet<Entity> =
-                matching.objects.iter().filter_map(|it| it.live).filter(|&it| is_unsaved(it)).collect();
-            matching.outside = unsaved.into_iter().filter(|entity| !kept.contains(entity)).map(bits).collect();
-        }
-        matching
+        matching.outside.retain(|handle| live_root.map(bits) != Some(*handle));
+        Ok(matching)
     }
 
     pub fn present(&self) -> impl Iterator<Item = (u32, &Object)> {
         (0..).zip(&self.objects).filter(|(_, object)| !object.dropped)
+    }
+
+    fn unmatched(&self) -> Vec<u32> {
+        (0..).zip(&self.objects).filter(|(_, object)| object.is_unmatched()).map(|(at, _)| at).collect()
+    }
+
+    fn drop_retired(&mut self, load: Load<'_>, saved: &SavedColumns<'_>, report: &mut Report) {
+        let (index, retired) = (load.archive.index(), &load.registry.updates().retired);
+        let is_discarded: Vec<bool> =
+            index.columns.iter().map(|it| saved.name_now(Role::Prefab, &it.name).is_none()).collect();
+        // A path is retired if moving the retired ones elsewhere moves it.
+        let elsewhere = Path::from_parts(None, crate::save::anonymous(), 0);
+        let mut mover = Mover::new(retired.iter().map(|path| (path.key(), elsewhere.clone())).collect());
+        for at in self.unmatched() {
+            let column = index.instance_of(at).map(|instance| index.instances[instance].column.to_native() as usize);
+            let path =
+                (!retired.is_empty() && self.objects[at as usize].kind == Kind::Placed).then(|| self.paths.object(at));
+            if column.is_some_and(|column| is_discarded[column]) || path.is_some_and(|path| mover.apply(&path) != path)
+            {
+                self.objects[at as usize].dropped = true;
+                report.retired.push(self.paths.object(at));
+            }
+        }
+    }
+
+    /// Gives a new number to each saved object whose path the level now uses for another. From then on it is spawned.
+    fn renumber(&mut self, load: Load<'_>, report: &mut Report) {
+        let (index, baseline) = (load.archive.index(), &load.level.baseline);
+        let unmatched = if baseline.slots.is_empty() { Vec::new() } else { self.unmatched() };
+        let clashing = unmatched.iter().filter(|&&at| baseline.slots.contains_key(&self.paths.key(at)));
+        let mut clashing: Vec<Path> = clashing.map(|&at| self.paths.object(at)).collect();
+        let keys: AHashSet<PathKey> = clashing.iter().map(Path::key).collect();
+        clashing.retain(|path| path.parent().is_none_or(|parent| !keys.contains(&parent.key())));
+        if clashing.is_empty() {
+            return;
+        }
+        let family = |path: &Path| -> (Option<PathKey>, Label) { (path.parent().map(Path::key), path.label().clone()) };
+        let mut last: AHashMap<_, u32> = clashing.iter().map(|path| (family(path), 0)).collect();
+        let known = baseline.identities().iter().map(|identity| &identity.path).chain(self.paths.all_shared()).cloned();
+        for path in known.chain((0..index.ids.len() as u32).map(|at| self.paths.object(at))) {
+            last.entry(family(&path)).and_modify(|last| *last = path.number().max(*last));
+        }
+        let mut moves = Moves::default();
+        for path in clashing {
+            let number = last.get_mut(&family(&path)).expect("it was listed above");
+            *number = number.wrapping_add(1);
+            let moved_to = Path::from_parts(path.parent(), path.label().clone(), *number);
+            moves.insert(path.key(), moved_to.clone());
+            report.conflicts.push(Conflict::PathTaken { path, moved_to });
+        }
+        let before: Vec<PathKey> = unmatched.iter().map(|&at| self.paths.key(at)).collect();
+        self.paths.renumber(moves, |at| self.objects[at as usize].is_unmatched());
+        for (at, _) in unmatched.into_iter().zip(before).filter(|(at, before)| self.paths.key(*at) != *before) {
+            self.objects[at as usize].kind = Kind::Spawned;
+        }
+    }
+
+    fn list_inherited(&mut self, load: Load<'_>, claims: Vec<Claim<'_>>) {
+        for claim in claims.into_iter().filter(|claim| claim.slot.is_none()) {
+            let object = match claim.who {
+                Who::Object(at)
+                    if self.objects[at as usize].dropped || self.objects[at as usize].kind != Kind::Placed =>
+                {
+                    continue;
+                }
+                Who::Destroyed(_) if load.level.baseline.slots.contains_key(&claim.path_key(&self.paths)) => continue,
+                Who::Object(at) => Some(at),
+                Who::Destroyed(_) => None,
+            };
+            let (path, prefab) = (claim.path(&self.paths), claim.prefab.map(str::to_owned));
+            self.inherited.push((object, Inherited { path, key: claim.key, prefab, given: Vec::new() }));
+        }
+    }
+
+    /// Finds the live entity of each object that has one, and adds the objects that are new in the level.
+    fn find_live(&mut self, load: Load<'_>, is_claimed: &[bool]) {
+        let baseline = &load.level.baseline;
+        let mut by_slot = vec![None; is_claimed.len()];
+        // Spawned objects are replaced. But one that has turned timeless would not be removed, and so be there twice.
+        let mut by_path: AHashMap<PathKey, Entity> = AHashMap::default();
+        for (entity, identity, is_unsaved) in
+            &mut load.world.query::<(Entity, &Identity, hecs::Satisfies<Unsaved<'_>>)>()
+        {
+            match baseline.slot_of(identity) {
+                Some(slot) => by_slot[slot as usize] = Some((entity, is_unsaved)),
+                None if identity.placement == Placement::Spawned && !is_unsaved => {}
+                None => _ = by_path.insert(identity.path.key(), entity),
+            }
+        }
+        let mut unsaved: AHashSet<Entity> = load.world.query::<Entity>().with::<Unsaved<'_>>().iter().collect();
+        for (at, object) in (0..).zip(&mut self.objects) {
+            object.live = match object.slot {
+                Some(slot) => by_slot[slot as usize].map(|(entity, _)| entity),
+                None if object.is_unmatched() && !by_path.is_empty() => by_path.remove(&self.paths.key(at)),
+                None => None,
+            };
+            object.live.filter(|_| !unsaved.is_empty()).inspect(|live| _ = unsaved.remove(live));
+        }
+        for (slot, live) in by_slot.into_iter().enumerate().filter(|(slot, _)| !is_claimed[*slot]) {
+            if live.is_none_or(|(_, is_unsaved)| !is_unsaved) {
+                self.by_slot[slot] = Some(self.objects.len() as u32);
+                let (slot, live) = (Some(slot as u32), live.map(|(entity, _)| entity));
+                self.objects.push(Object { kind: Kind::Placed, slot, live, dropped: false });
+            }
+        }
+        self.outside = unsaved.into_iter().map(bits).collect();
+        self.outside.sort_unstable();
     }
 }

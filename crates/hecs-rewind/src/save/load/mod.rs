@@ -1,30 +1,33 @@
 //! Turns a save into a snapshot that fits the live world, and restores it.
 
+mod claims;
+mod columns;
 mod handles;
 mod identities;
 mod links;
 mod matching;
+mod paths;
 mod tables;
+mod unknown;
 mod values;
 
-use std::sync::Arc;
-
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
+use self::columns::SavedColumns;
 use self::handles::Handles;
 use self::links::Links;
-use self::matching::{Matching, Object};
+use self::matching::Matching;
 use super::{Archive, Entry, Report, anonymous};
 use crate::column::{bits, entity};
 use crate::identity::{Identity, Root};
-use crate::registry::Stage;
+use crate::registry::{CARRIED, Stage};
 use crate::scene::Level;
 use crate::snapshot::allocator::IdSet;
 use crate::snapshot::restore::{Plan, Restore, Scope, Shelf};
 use crate::snapshot::{Snapshot, Survey};
-use crate::{Context, Error, Registry};
+use crate::{Context, Error, Lost, Registry};
 
 /// What every step of a load reads.
 #[derive(Clone, Copy)]
@@ -37,6 +40,7 @@ struct Load<'a> {
 
 /// A load that can no longer fail, and has not touched the world.
 struct Prepared {
+    survey: Survey,
     snapshot: Snapshot,
     plan: Plan,
     stage: Stage,
@@ -46,6 +50,7 @@ struct Prepared {
 
 impl Registry {
     /// Makes the world what it was when the save was made. It may be empty, a freshly built level, or a running game.
+    /// Where the player left a placed object's value alone, today's level supplies it.
     ///
     /// A game that has a timeline calls [`Timeline::load`](crate::Timeline::load) instead.
     ///
@@ -58,18 +63,40 @@ impl Registry {
     /// Like [`load`](Self::load), with the resources and whatever prefabs, conversions and hooks need.
     ///
     /// # Errors
-    /// [`Error::MissingContext`] if a saved resource is not lent mutably, [`Error::Decode`] if a saved value does not
-    /// fit its type, and [`Error::Prefab`] if a prefab fails.
+    /// [`Error::MissingContext`] if a saved resource is not lent mutably, and any error of [`dry_run`](Self::dry_run).
     pub fn load_with(&self, world: &mut World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
         self.check_resources(context, true, |storage| storage.codec.is_some())?;
-        let (mut survey, shelf) = (Survey::default(), Shelf::default());
-        survey.take(world);
-        let Prepared { snapshot, plan, mut stage, follow, mut report } =
-            prepare(self, world, &survey, archive, context)?;
-        let restore = Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &shelf, context };
+        world.flush();
+        let Prepared { mut survey, snapshot, plan, mut stage, follow, mut report } =
+            prepare(self, world, archive, context)?;
+        let restore =
+            Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
         let outcome = restore.run(world, &mut survey, plan, &mut stage.world, follow, &AHashMap::default());
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
+        Ok(report)
+    }
+
+    /// Gives the report that a load would give, and touches nothing. Use it to try old saves on each new build.
+    ///
+    /// It runs migrations, conversions and prefabs, but no hooks. So a component that a hook would bring back is listed
+    /// as lost.
+    ///
+    /// # Errors
+    /// [`Error::Decode`] if a saved value does not fit its type or a migration fails, [`Error::UnknownVersion`] and
+    /// [`Error::LayoutChanged`] if a type cannot be read, [`Error::Unknown`] if the registry refuses what it does not
+    /// know, and [`Error::Prefab`] if a prefab fails.
+    pub fn dry_run(&self, world: &World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
+        let Prepared { snapshot, plan, stage, follow, mut report, .. } = prepare(self, world, archive, context)?;
+        let restore =
+            Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
+        report.add_lost(
+            restore.lost(&plan, |revival| Some(revival.staged.and_then(|part| stage.world.entity(part).ok()))),
+        );
+        let objects = snapshot.tables.iter().flat_map(|table| table.handles.iter());
+        let alive: AHashSet<Entity> = objects.chain(&plan.outside).copied().map(entity).collect();
+        report.orphaned =
+            restore.orphans(world, &plan, |parent| !alive.contains(follow.get(&parent).unwrap_or(&parent)));
         Ok(report)
     }
 }
@@ -77,40 +104,53 @@ impl Registry {
 fn prepare(
     registry: &Registry,
     world: &World,
-    survey: &Survey,
     archive: &Archive<'_>,
     context: &Context<'_>,
 ) -> Result<Prepared, Error> {
-    let level: Arc<Level> = Level::of(registry, Root::of(world).as_deref());
+    let level = Level::of(registry, Root::of(world).as_deref());
     let load = Load { registry, archive: &archive.0, world, level: &level };
-    let matching = Matching::new(load);
+    let mut report = Report::default();
+    let saved = SavedColumns::new(load, &mut report)?;
+    report.unknown = load.unknown(&saved)?;
+    let matching = Matching::new(load, &saved, !report.unknown.is_empty(), &mut report)?;
     let handles = Handles::assign(load, &matching);
     let mut links = Links::new(load, &matching, &handles);
-    let mut report = Report { unknown: load.unknown(), ..Report::default() };
 
-    let identities = load.identities(&matching, &mut links, context)?;
+    let instances = load.instances(&saved, &matching, &mut links, context, &mut report)?;
+    let identities = load.identities(&matching, &instances, &mut links);
     let mut stage = Stage::default();
     let staged = load.stage(&matching, &identities, &mut stage, &mut links, context)?;
-    let sources =
-        values::Sources { load, matching: &matching, handles: &handles, stage: &stage.world, staged: &staged, context };
+    let sources = values::Sources {
+        context,
+        load,
+        saved: &saved,
+        matching: &matching,
+        handles: &handles,
+        stage: &stage.world,
+        staged: &staged,
+    };
     let mut columns = sources.components(&mut links, &mut report)?;
     let resources = sources.resources(&mut links, &mut report)?;
+    columns[CARRIED].push(load.carried_components(&saved, &matching, &handles.of, &mut links)?);
+    let leftovers = load.leftovers(&saved, &mut links)?;
 
     load.list_objects(&matching, &handles, &identities, &mut report);
+    let mut survey = Survey::default();
+    survey.read(world);
     let kept: IdSet = matching.objects.iter().filter_map(|object| object.live).map(bits).collect();
-    let follow = links.successors(survey, &kept, &identities);
-    let root = load.root(&matching, links.finish(&mut report));
+    let follow = links.successors(&survey, &kept, &identities);
+    let root = load.root(&saved, &matching, &identities, leftovers, links.finish(&mut report));
     values::add_identities(&mut columns, &matching, identities, root);
     let mut snapshot = load.tables(&matching, &handles, columns);
     snapshot.resources = resources;
 
-    let mut plan = Plan::new(registry, world, survey, &snapshot, Scope::Load, Some(&|handle| !kept.contains(handle)));
+    let mut plan = Plan::new(registry, world, &survey, &snapshot, Scope::Load, Some(&|handle| !kept.contains(handle)));
     let staged: AHashMap<u64, Entity> =
         staged.into_iter().map(|(object, part)| (handles.of[object as usize], part)).collect();
     plan.revive.iter_mut().for_each(|revival| revival.staged = staged.get(&bits(revival.entity)).copied());
     let removed = plan.remove.iter().filter(|&&entity| !world.satisfies::<&Root>(entity));
     report.removed = removed.map(|&entity| Entry { entity, path: path_in(world, entity) }).collect();
-    Ok(Prepared { snapshot, plan, stage, follow, report })
+    Ok(Prepared { survey, snapshot, plan, stage, follow, report })
 }
 
 fn path_in(world: &World, entity: Entity) -> Path {
@@ -121,34 +161,34 @@ fn path_in(world: &World, entity: Entity) -> Path {
 }
 
 impl Load<'_> {
-    /// The path for messages about an object.
-    fn path(&self, matching: &Matching, object: u32) -> Option<Path> {
+    /// The path that an object will have. A root that the save lacks has none.
+    fn path(&self, matching: &Matching<'_>, object: u32) -> Option<Path> {
         match matching.objects[object as usize].slot {
             Some(slot) => Some(self.level.baseline.identities()[slot as usize].path.clone()),
-            None => self.archive.index().segments.get(object as usize).map(|segment| self.archive.path(segment)),
+            None => ((object as usize) < self.archive.index().ids.len()).then(|| matching.paths.object(object)),
         }
     }
 
     fn list_objects(
         &self,
-        matching: &Matching,
+        matching: &Matching<'_>,
         handles: &Handles,
         identities: &[Option<Identity>],
         report: &mut Report,
     ) {
         let index = self.archive.index();
-        for (at, Object { live, .. }) in matching.present().filter(|(at, _)| Some(*at) != matching.root) {
+        for (at, object) in matching.present().filter(|(at, _)| Some(*at) != matching.root) {
             let handle = entity(handles.of[at as usize]);
-            let path = identities[at as usize].as_ref().map(|identity| identity.path.clone());
-            let entry = Entry {
-                entity: handle,
-                path: path.or_else(|| self.path(matching, at)).expect("it is saved or placed"),
-            };
-            if at as usize >= index.ids.len() {
-                report.added.push(entry);
+            let path = identities[at as usize].as_ref().map_or_else(|| matching.paths.object(at), |it| it.path.clone());
+            let Some(segment) = index.segments.get(at as usize) else {
+                report.added.push(Entry { entity: handle, path });
                 continue;
+            };
+            if matching.paths.have_moved() && self.archive.key(segment) != path.key() {
+                report.redirected.push((self.archive.path(segment), path.clone()));
             }
-            if live.is_some() { &mut report.matched } else { &mut report.respawned }.push(entry);
+            if object.live.is_some() { &mut report.matched } else { &mut report.respawned }
+                .push(Entry { entity: handle, path });
             if index.handle(at as usize) != bits(handle) {
                 report.moved.push((entity(index.handle(at as usize)), handle));
             }
@@ -158,7 +198,7 @@ impl Load<'_> {
 }
 
 impl Report {
-    fn add_lost(&mut self, more: Vec<crate::Lost>) {
+    fn add_lost(&mut self, more: Vec<Lost>) {
         self.lost.extend(more);
         self.lost.sort_by_key(|lost| lost.entity);
         self.lost.dedup_by(|next, lost| {

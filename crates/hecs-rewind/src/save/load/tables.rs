@@ -45,7 +45,7 @@ impl Sets {
 }
 
 impl Load<'_> {
-    pub(super) fn tables(&self, matching: &Matching, handles: &Handles, columns: Columns) -> Snapshot {
+    pub(super) fn tables(&self, matching: &Matching<'_>, handles: &Handles, columns: Columns) -> Snapshot {
         let saved = &self.archive.index().tables;
         let groups =
             (0..).zip(saved.iter()).flat_map(|(at, table)| std::iter::repeat_n(at, table.len.to_native() as usize));

@@ -3,15 +3,16 @@
 use ahash::AHashMap;
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
-use hecs_rewind_format::index::Role;
+use hecs_rewind_format::index::{Role, bit};
 
 use super::Load;
+use super::columns::{SavedColumn, SavedColumns};
 use super::handles::Handles;
 use super::links::{Links, Source};
 use super::matching::Matching;
 use crate::column::{self, Column};
 use crate::identity::{Identity, Root};
-use crate::registry::{Codec, IDENTITY, Loading, ROOT};
+use crate::registry::{Codec, ComponentType, IDENTITY, Loading, ROOT};
 use crate::{Context, Error, Lost, Report, Subject};
 
 /// Values of one component, and the object of each.
@@ -23,72 +24,83 @@ pub(super) struct Batch {
 /// By component. An object is in at most one batch of a component.
 pub(super) type Columns = Vec<Vec<Batch>>;
 
-type Owner<'a> = &'a dyn Fn(usize) -> (Option<Path>, Option<Entity>);
-type Base<'a> = &'a dyn Fn(usize) -> Option<Box<dyn Column>>;
-
-/// The decoding of one saved column.
+/// The decoding of one saved column. The functions take a row's owner.
 pub(super) struct Rows<'a, 'links> {
-    links: &'a mut Links<'links>,
+    pub links: &'a mut Links<'links>,
+    pub column: &'a SavedColumn<'a>,
+    pub wanted: &'a dyn Fn(usize, u32) -> bool,
+    pub holder: &'a dyn Fn(u32) -> (Option<Path>, Option<Entity>),
+    pub base: &'a dyn Fn(u32) -> Option<Box<dyn Column>>,
+}
+
+struct Decoding<'a, 'links> {
+    rows: Rows<'a, 'links>,
     wanted: Vec<u32>,
-    column: hecs_rewind_format::Column<'a>,
-    owner: Owner<'a>,
-    base: Base<'a>,
     lost: Vec<u32>,
+    ignored: Vec<String>,
 }
 
-impl<'a, 'links> Rows<'a, 'links> {
-    pub fn new(
-        links: &'a mut Links<'links>,
-        wanted: Vec<u32>,
-        column: hecs_rewind_format::Column<'a>,
-        owner: Owner<'a>,
-        base: Base<'a>,
-    ) -> Self {
-        Self { links, wanted, column, owner, base, lost: Vec::new() }
-    }
-
-    pub fn decode(&mut self, codec: &dyn Codec, context: &Context<'_>) -> Result<Box<dyn Column>, Error> {
-        codec.decode(self.column, self, context).map_err(|(row, cause)| Error::Decode {
-            subject: subject(self.column, row.and_then(|row| (self.owner)(row).0)),
-            cause,
-        })
-    }
-
-    /// The rows that were decoded.
-    pub fn built(&self) -> impl Iterator<Item = usize> {
-        self.wanted.iter().filter(|row| self.lost.binary_search(row).is_err()).map(|&row| row as usize)
+impl Rows<'_, '_> {
+    /// The batch lists the owners of the rows that were built.
+    pub fn decode(
+        self,
+        load: Load<'_>,
+        codec: &dyn Codec,
+        context: &Context<'_>,
+        report: &mut Report,
+    ) -> Result<Batch, Error> {
+        let column = self.column;
+        let wanted = (0..).zip(&column.owners).filter(|&(row, &owner)| (self.wanted)(row as usize, owner));
+        let wanted = wanted.map(|(row, _)| row).collect();
+        let mut decoding = Decoding { rows: self, wanted, lost: Vec::new(), ignored: Vec::new() };
+        let values =
+            codec.decode(column.stored(), &mut decoding, context).map_err(|error| load.decode_error(column, error))?;
+        let Decoding { rows, mut wanted, lost, ignored } = decoding;
+        report.ignored_fields.extend(ignored.into_iter().map(|field| (column.subject(None), field)));
+        for (path, entity) in lost.iter().map(|&row| (rows.holder)(column.owners[row as usize])) {
+            report.lost.extend(entity.map(|entity| Lost {
+                entity,
+                path,
+                components: vec![column.name.clone()],
+                undeclared: 0,
+            }));
+        }
+        wanted.retain(|row| lost.binary_search(row).is_err());
+        Ok(Batch { objects: wanted.into_iter().map(|row| column.owners[row as usize]).collect(), values })
     }
 }
 
-fn subject(column: hecs_rewind_format::Column<'_>, path: Option<Path>) -> Subject {
-    Subject::new(column.entry.role.to_native(), &column.entry.name, path)
-}
-
-impl Loading for Rows<'_, '_> {
+impl Loading for Decoding<'_, '_> {
     fn wanted(&self) -> Vec<u32> {
         self.wanted.clone()
     }
 
     fn base(&mut self, row: usize) -> Option<Box<dyn Column>> {
-        (self.base)(row)
+        (self.rows.base)(self.rows.column.owners[row])
     }
 
     fn link(&mut self, row: usize, saved: Entity) -> Entity {
-        self.links.link(Source::Save, saved, &|| {
-            let (path, entity) = (self.owner)(row);
-            (subject(self.column, path), entity)
+        let Rows { links, column, holder, .. } = &mut self.rows;
+        links.link(Source::Save, saved, &|| {
+            let (path, entity) = holder(column.owners[row]);
+            (column.subject(path), entity)
         })
     }
 
     fn lose(&mut self, row: usize) {
         self.lost.push(row as u32);
     }
+
+    fn ignore(&mut self, field: &str) {
+        self.ignored.push(field.to_owned());
+    }
 }
 
 pub(super) struct Sources<'a, 'loans> {
     pub context: &'a Context<'loans>,
     pub load: Load<'a>,
-    pub matching: &'a Matching,
+    pub saved: &'a SavedColumns<'a>,
+    pub matching: &'a Matching<'a>,
     pub handles: &'a Handles,
     pub stage: &'a World,
     pub staged: &'a AHashMap<u32, Entity>,
@@ -101,53 +113,62 @@ impl Sources<'_, '_> {
         let components = self.load.registry.components().iter().enumerate();
         let columns = components.map(|(at, component)| {
             let Some(codec) = &component.storage.codec else { return Ok(Vec::new()) };
-            let mut batches = Vec::new();
-            if let Some(column) = self.load.archive.find_column(Role::Component, &component.name) {
-                let column = self.load.archive.column(column);
-                let batch = self.saved(at, &**codec, column, links, report)?;
-                let removed = column.entry.removed.iter().map(|object| object.to_native());
-                batch.objects.iter().copied().chain(removed).for_each(|object| decided[object as usize] = at);
-                batches.push(batch);
-            }
-            batches.push(self.placed(at, |object| decided[object as usize] != at, links));
-            Ok(batches)
+            let first = match self.saved.get(Role::Component, &component.name) {
+                Some(column) => {
+                    column.removed.iter().for_each(|&object| decided[object as usize] = at);
+                    self.saved(component, &**codec, column, links, report)?
+                }
+                None => self.prefab_defaults(component),
+            };
+            first.objects.iter().for_each(|&object| decided[object as usize] = at);
+            Ok(vec![first, self.placed(at, |object| decided[object as usize] != at, links)])
         });
         columns.collect()
     }
 
-    fn owner(&self, object: u32) -> (Option<Path>, Option<Entity>) {
+    fn holder(&self, object: u32) -> (Option<Path>, Option<Entity>) {
         (self.load.path(self.matching, object), Entity::from_bits(self.handles.of[object as usize]))
     }
 
     fn saved(
         &self,
-        component: usize,
+        component: &ComponentType,
         codec: &dyn Codec,
-        column: hecs_rewind_format::Column<'_>,
+        column: &SavedColumn<'_>,
         links: &mut Links<'_>,
         report: &mut Report,
     ) -> Result<Batch, Error> {
-        let component = &self.load.registry.components()[component];
-        let owners: Vec<u32> = column.entry.owners().collect();
-        let wanted = (0..).zip(&owners).filter(|&(row, &object)| {
+        let wanted = &|row, object: u32| {
             let object = self.matching.objects[object as usize];
-            !(object.dropped || object.slot.is_some() && column.entry.is_untouched(row as usize))
-        });
-        let base = |row: usize| {
-            let entity = match self.matching.objects[owners[row] as usize].live {
+            !(object.dropped || object.slot.is_some() && bit(&column.untouched, row))
+        };
+        let base = &|object: u32| {
+            let entity = match self.matching.objects[object as usize].live {
                 Some(live) => self.load.world.entity(live),
-                None => self.stage.entity(*self.staged.get(&owners[row])?),
+                None => self.stage.entity(*self.staged.get(&object)?),
             };
             component.access.capture(entity.ok()?)
         };
-        let owner = |row: usize| self.owner(owners[row]);
-        let mut rows = Rows::new(links, wanted.map(|(row, _)| row).collect(), column, &owner, &base);
-        let values = rows.decode(codec, self.context)?;
-        for (path, entity) in rows.lost.iter().map(|&row| owner(row as usize)) {
-            let components = vec![component.name.clone()];
-            report.lost.extend(entity.map(|entity| Lost { entity, path, components, undeclared: 0 }));
+        Rows { links, column, wanted, holder: &|object| self.holder(object), base }.decode(
+            self.load,
+            codec,
+            self.context,
+            report,
+        )
+    }
+
+    /// A component that did not exist when the save was made cannot have been removed, so a prefab's value stays.
+    fn prefab_defaults(&self, component: &ComponentType) -> Batch {
+        let mut batch = Batch { objects: Vec::new(), values: component.access.empty() };
+        for (&object, &part) in
+            self.staged.iter().filter(|(object, _)| self.matching.objects[**object as usize].slot.is_none())
+        {
+            if let Some(value) = self.stage.entity(part).ok().and_then(|part| component.access.capture(part)) {
+                batch.objects.push(object);
+                batch.values.extend_from(&*value, 0..1);
+            }
         }
-        Ok(Batch { objects: rows.built().map(|row| owners[row]).collect(), values })
+        batch
     }
 
     /// The baseline's values, for the objects that `wanted` picks.
@@ -163,7 +184,7 @@ impl Sources<'_, '_> {
         }
         values.map_entities(&mut |row, target| {
             links.link(Source::Baseline, target, &|| {
-                let (path, entity) = self.owner(objects[row]);
+                let (path, entity) = self.holder(objects[row]);
                 (Subject::new(Role::Component, &self.load.registry.components()[component].name, path), entity)
             })
         });
@@ -172,19 +193,19 @@ impl Sources<'_, '_> {
 
     /// By resource: one row, or none if the resource is to stay as it is.
     pub fn resources(&self, links: &mut Links<'_>, report: &mut Report) -> Result<Vec<Box<dyn Column>>, Error> {
-        let (Load { registry, archive, .. }, context) = (self.load, self.context);
-        let resources = registry.resources().iter().map(|resource| {
+        let resources = self.load.registry.resources().iter().map(|resource| {
             let Some(codec) = &resource.storage.codec else { return Ok(resource.access.empty()) };
-            let Some(column) = archive.find_column(Role::Resource, &resource.name) else {
+            let Some(column) = self.saved.get(Role::Resource, &resource.name) else {
                 report.missing.push(Subject::new(Role::Resource, &resource.name, None));
                 return Ok(resource.access.empty());
             };
-            let base = |_| {
+            let base = &|_| {
                 let mut live = resource.access.empty();
-                resource.access.write(context, &mut *live);
+                resource.access.write(self.context, &mut *live);
                 Some(live).filter(|live| live.len() == 1)
             };
-            Rows::new(links, vec![0], archive.column(column), &|_| (None, None), &base).decode(&**codec, context)
+            let rows = Rows { links, column, wanted: &|_, _| true, holder: &|_| (None, None), base };
+            Ok(rows.decode(self.load, &**codec, self.context, report)?.values)
         });
         resources.collect()
     }
@@ -192,7 +213,7 @@ impl Sources<'_, '_> {
 
 pub(super) fn add_identities(
     columns: &mut Columns,
-    matching: &Matching,
+    matching: &Matching<'_>,
     identities: Vec<Option<Identity>>,
     root: Option<Root>,
 ) {
@@ -200,22 +221,4 @@ pub(super) fn add_identities(
     columns[IDENTITY].push(Batch { objects, values: column::Rows::boxed(identities.into_iter().flatten().collect()) });
     columns[ROOT]
         .push(Batch { objects: Vec::from_iter(matching.root), values: column::Rows::boxed(Vec::from_iter(root)) });
-}
-
-impl Load<'_> {
-    /// The save's columns that hold something and that nothing is registered for.
-    pub(super) fn unknown(&self) -> Vec<Subject> {
-        let registry = self.registry;
-        let columns = self.archive.index().columns.iter().filter(|column| column.rows != 0);
-        let unknown = columns.filter(|column| match column.role.to_native() {
-            Role::Component => {
-                !registry.components().iter().any(|it| it.name == column.name && it.storage.codec.is_some())
-            }
-            Role::Resource => {
-                !registry.resources().iter().any(|it| it.name == column.name && it.storage.codec.is_some())
-            }
-            Role::Prefab => registry.find_prefab(&column.name).is_none(),
-        });
-        unknown.map(|column| Subject::new(column.role.to_native(), &column.name, None)).collect()
-    }
 }

@@ -10,18 +10,19 @@ mod rebuild;
 use std::any::TypeId;
 
 use ahash::AHashMap;
-use hecs::{Entity, World};
+use hecs::{Entity, EntityRef, World};
 use hecs_rewind_format::Path;
 
 pub(crate) use plan::{Plan, Strangers};
 pub(crate) use rebuild::Shelf;
 
 use self::arrange::Run;
+use self::plan::Revival;
 use super::allocator::{self, IdSet};
 use super::{Snapshot, Survey};
 use crate::column::{bits, entity};
-use crate::identity::{Identity, IndexCache};
-use crate::registry::{IDENTITY, PARENT, ROOT, Stage, Storage};
+use crate::identity::IndexCache;
+use crate::registry::{CARRIED, IDENTITY, PARENT, ROOT, Stage, Storage};
 use crate::{Context, Error, Registry, Timeless};
 
 /// Which components a snapshot speaks for. A restore leaves the others as they are.
@@ -41,7 +42,8 @@ impl Scope {
 
     /// `at` is the position of a declared type.
     pub fn manages(self, registry: &Registry, at: usize) -> bool {
-        at == IDENTITY || at == ROOT || registry.components().get(at).is_some_and(|it| self.covers(&it.storage))
+        matches!(at, IDENTITY | ROOT | CARRIED)
+            || registry.components().get(at).is_some_and(|it| self.covers(&it.storage))
     }
 
     fn managed(self, registry: &Registry, types: impl Iterator<Item = TypeId>) -> impl Iterator<Item = usize> {
@@ -116,7 +118,8 @@ impl Restore<'_, '_> {
         plan.remove.iter().for_each(|&entity| _ = world.despawn(entity));
         let moved = self.displace(world, stage, &mut plan, ids_before);
         follow.extend(moved.iter().copied());
-        self.map_references(world, &follow, false);
+        // An entity that has changed sides keeps its values, though its archetype does not say so.
+        self.map_references(world, &follow, |is_restored| !is_restored || plan.changed_sides);
 
         self.reshape(world, stage, &plan.reshape);
         self.revive(world, stage, &plan.revive);
@@ -133,7 +136,7 @@ impl Restore<'_, '_> {
         if self.overwrite(world, &runs) || is_structural {
             IndexCache::forget(world);
         }
-        self.map_references(world, aliases, true);
+        self.map_references(world, aliases, |is_restored| is_restored);
 
         let free = self.freelist(&plan, outside);
         let has_spare_ids = ids_before > world.len() as usize + free.len();
@@ -149,7 +152,7 @@ impl Restore<'_, '_> {
         if !hooks.after_revive.is_empty() && !revived.is_empty() {
             self.run_revive_hooks(world, survey, stage, &plan, &revived);
         }
-        let lost = self.lost(world, &plan);
+        let lost = self.lost(&plan, |revival| world.entity(revival.entity).ok().map(Some));
         hooks.after_restore.iter().for_each(|hook| hook(world, self.context));
         survey_is_fresh &= hooks.after_restore.is_empty();
         Outcome { removed: plan.remove, revived, moved, orphaned, lost, survey_is_fresh }
@@ -173,8 +176,8 @@ impl Restore<'_, '_> {
         moved
     }
 
-    /// Maps the references in the values that this restore writes if `restored`, and otherwise those in all the rest.
-    fn map_references(&self, world: &World, map: &AHashMap<Entity, Entity>, restored: bool) {
+    /// `wanted` picks values by whether this restore writes them.
+    fn map_references(&self, world: &World, map: &AHashMap<Entity, Entity>, wanted: impl Fn(bool) -> bool) {
         if map.is_empty() {
             return;
         }
@@ -182,28 +185,27 @@ impl Restore<'_, '_> {
         for archetype in world.archetypes() {
             let timeless = archetype.has::<Timeless>();
             for (at, component) in archetype.component_types().filter_map(|id| self.registry.component_of(id)) {
-                if restored == (!timeless && self.scope.manages(self.registry, at)) {
+                if wanted(!timeless && self.scope.manages(self.registry, at)) {
                     component.access.map_entities(archetype, map);
                 }
             }
         }
-        let resources = self.registry.resources().iter().filter(|it| restored == self.scope.covers(&it.storage));
+        let resources = self.registry.resources().iter().filter(|it| wanted(self.scope.covers(&it.storage)));
         resources.for_each(|resource| resource.access.map_entities(self.context, map));
     }
 
     /// A dead parent's handle may be given out again in the replay, so the link cannot be left dangling.
     fn detach_orphans(&self, world: &mut World, plan: &Plan) -> Vec<Entity> {
-        if plan.remove.is_empty() {
-            return Vec::new();
-        }
-        let parents = self.registry.parents();
         // A load has already pointed each reference at its target's successor, or at nothing.
         let replaced: IdSet = plan.remove.iter().filter(|_| self.scope == Scope::Seek).copied().map(bits).collect();
-        let is_gone = |parent| !world.contains(parent) || replaced.contains(bits(parent));
-        let outside = plan.outside.iter().copied().map(entity);
-        let orphaned: Vec<Entity> = outside.filter(|&child| parents.of(world, child).is_some_and(is_gone)).collect();
-        orphaned.iter().for_each(|&child| (parents.remove)(world, child));
+        let orphaned = self.orphans(world, plan, |parent| !world.contains(parent) || replaced.contains(bits(parent)));
+        orphaned.iter().for_each(|&child| (self.registry.parents().remove)(world, child));
         orphaned
+    }
+
+    pub fn orphans(&self, world: &World, plan: &Plan, is_gone: impl Fn(Entity) -> bool) -> Vec<Entity> {
+        let outside = plan.outside.iter().copied().map(entity).filter(|_| !plan.remove.is_empty());
+        outside.filter(|&child| self.registry.parents().of(world, child).is_some_and(&is_gone)).collect()
     }
 
     /// Writes the values. Returns whether a path or a parent may have changed.
@@ -235,9 +237,16 @@ impl Restore<'_, '_> {
             let tables = self.snapshot.ordered().filter(move |table| table.layout.timeless == timeless);
             tables.flat_map(|table| table.handles.iter().copied())
         };
-        live.extend(handles(false));
+        let elsewhere: IdSet = plan.elsewhere.iter().copied().collect();
+        live.extend(handles(false).filter(|handle| !elsewhere.contains(*handle)));
         let ids = self.snapshot.ids().max(live.end());
-        allocator::complete_freelist(&self.snapshot.free, &live, ids, handles(true)).into()
+        allocator::complete_freelist(
+            &self.snapshot.free,
+            &live,
+            ids,
+            handles(true).chain(plan.elsewhere.iter().copied()),
+        )
+        .into()
     }
 
     /// A hook that inserts a component moves its entity, so the order is made once more afterwards.
@@ -264,19 +273,24 @@ impl Restore<'_, '_> {
         }
     }
 
-    fn lost(&self, world: &World, plan: &Plan) -> Vec<Lost> {
+    /// `extras` gives an entity that has the revived one's components besides the table's, if there are any. It gives
+    /// nothing at all for one that a hook has despawned.
+    pub fn lost<'w>(&self, plan: &Plan, extras: impl Fn(&Revival) -> Option<Option<EntityRef<'w>>>) -> Vec<Lost> {
         let lost = plan.revive.iter().filter_map(|revival| {
-            let layout =
-                Some(&self.snapshot.tables[revival.spot.table as usize].layout).filter(|it| it.lacks_some())?;
-            let entity = world.entity(revival.entity).ok()?;
-            let nameable =
-                layout.declared.iter().map(|&at| &self.registry.declared()[at]).filter(|it| it.remove.is_some());
-            let missing = nameable.filter(|declared| entity.component_types().all(|id| id != declared.info.id()));
+            let table = Some(&self.snapshot.tables[revival.spot.table as usize]).filter(|it| it.layout.lacks_some())?;
+            let (layout, extras) = (&table.layout, extras(revival)?);
+            let types = || extras.into_iter().flat_map(|entity| entity.component_types());
+            let others = layout
+                .declared
+                .iter()
+                .filter(|at| !layout.components.contains(at))
+                .map(|&at| &self.registry.declared()[at]);
+            let missing = others.filter(|it| it.remove.is_some() && types().all(|id| id != it.info.id()));
             let components: Vec<String> = missing.map(|declared| declared.name.clone()).collect();
-            let undeclared = entity.component_types().filter(|id| self.registry.position(*id).is_none());
+            let undeclared = types().filter(|id| self.registry.position(*id).is_none());
             let undeclared = undeclared.filter(|id| !layout.is_complete() || layout.types.contains(id)).count();
             let undeclared = layout.undeclared.saturating_sub(undeclared);
-            let path = entity.get::<&Identity>().map(|identity| identity.path.clone());
+            let path = table.identities().map(|identities| identities[revival.spot.row as usize].path.clone());
             (undeclared > 0 || !components.is_empty()).then_some(Lost {
                 entity: revival.entity,
                 path,

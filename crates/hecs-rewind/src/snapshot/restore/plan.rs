@@ -1,9 +1,10 @@
 //! Works out what must happen to a world's entities, without touching it.
 
+use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
 
 use super::Scope;
-use crate::column::entity;
+use crate::column::{bits, entity};
 use crate::snapshot::allocator::IdSet;
 use crate::snapshot::{Layout, Snapshot, Survey};
 use crate::{AlwaysSaved, Registry, Timeless};
@@ -37,6 +38,8 @@ pub(crate) struct Plan {
     pub outside: Vec<u64>,
     /// Those of `outside` whose id a revived entity needs.
     pub displace: Vec<Entity>,
+    /// The snapshot's entities that are not revived, because they are alive under other handles.
+    pub elsewhere: Vec<u64>,
     /// Whether an entity is timeless in only one of the world and the snapshot.
     pub changed_sides: bool,
     /// Whether `outside` is just the snapshot's timeless entities.
@@ -121,6 +124,17 @@ impl Plan {
         plan.remove = loose.into_iter().filter(|handle| !claimed.contains(*handle)).map(entity).collect();
         plan.displace = plan.outside.iter().copied().filter(|handle| needed.contains(*handle)).map(entity).collect();
         plan
+    }
+
+    /// Keeps timeless entities that have moved from coming back a second time under their old handles.
+    pub fn leave_out(&mut self, moved: &AHashMap<Entity, Entity>) {
+        if moved.is_empty() {
+            return;
+        }
+        self.elsewhere =
+            self.revive.extract_if(.., |it| moved.contains_key(&it.entity)).map(|it| bits(it.entity)).collect();
+        let unneeded: IdSet = self.elsewhere.iter().copied().collect();
+        self.displace.retain(|&entity| !unneeded.contains(bits(entity)));
     }
 }
 

@@ -1,0 +1,34 @@
+//! A section of rkyv archives, one for each row, so that reading one does not mean checking them all.
+//!
+//! It starts with the end of each archive as a `u64`. Each archive starts at the next multiple of 16.
+
+use crate::container::Section;
+
+const ALIGNMENT: usize = 16;
+
+/// Appends such a section to `out`, which must be at the section's start.
+///
+/// # Errors
+/// The first error of `archives`.
+pub fn write<A: AsRef<[u8]>, E>(
+    out: &mut Vec<u8>,
+    archives: impl ExactSizeIterator<Item = Result<A, E>>,
+) -> Result<(), E> {
+    let start = out.len();
+    out.resize(start + 8 * archives.len(), 0);
+    for (row, archive) in archives.enumerate() {
+        out.resize(start + (out.len() - start).next_multiple_of(ALIGNMENT), 0);
+        out.extend_from_slice(archive?.as_ref());
+        let end = (out.len() - start) as u64;
+        out[start + 8 * row..][..8].copy_from_slice(&end.to_le_bytes());
+    }
+    Ok(())
+}
+
+/// The bytes of one row's archive, if the section has them.
+pub fn read<'a>(section: &'a Section<'_>, rows: usize, row: usize) -> Option<&'a [u8]> {
+    let bytes = section.aligned(ALIGNMENT);
+    let end = |row: usize| usize::try_from(u64::from_le_bytes(*bytes.get(row.checked_mul(8)?..)?.first_chunk()?)).ok();
+    let start = row.checked_sub(1).map_or(rows.checked_mul(8), end)?.checked_next_multiple_of(ALIGNMENT)?;
+    bytes.get(start..end(row)?)
+}

@@ -1,0 +1,39 @@
+use bytemuck::Pod;
+use serde::Serialize;
+
+use super::{Decoder, raw_encoding};
+use crate::index::{ArchivedIndex, Encoding};
+
+/// The stored values of one column, whether in a file or rewritten by a migration.
+#[derive(Clone, Copy)]
+pub struct Stored<'a> {
+    /// How they are stored.
+    pub encoding: &'a Encoding,
+    /// Their bytes.
+    pub bytes: &'a [u8],
+    /// How many there are.
+    pub rows: usize,
+    /// The index that their references are numbered by.
+    pub index: &'a ArchivedIndex,
+}
+
+impl<'a> Stored<'a> {
+    /// Reads the values in order. References come out as the handles that were saved.
+    pub fn decoder(self) -> Decoder<'a> {
+        Decoder::new(self.encoding, self.bytes, move |reference| self.index.target(reference))
+    }
+
+    /// Whether the bytes are an array of the type that has this [`raw_encoding`] and size.
+    pub fn is_array_of(self, encoding: &Encoding, size: usize) -> bool {
+        self.encoding == encoding && self.rows.checked_mul(size) == Some(self.bytes.len())
+    }
+}
+
+impl<'a> crate::Column<'a> {
+    /// The values in place, if they were stored raw with `T`'s layout.
+    pub fn as_slice<T: Pod + Serialize>(&self) -> Option<&'a [T]> {
+        let encoding = raw_encoding(bytemuck::pod_read_unaligned::<T>)?;
+        let fits = self.stored().is_array_of(&encoding, size_of::<T>());
+        bytemuck::try_cast_slice(fits.then(|| self.section.aligned(align_of::<T>()))?).ok()
+    }
+}

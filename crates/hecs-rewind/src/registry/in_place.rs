@@ -1,0 +1,63 @@
+//! Components that also have their own rkyv archive in a save.
+
+use hecs::Entity;
+use rkyv::api::high::HighSerializer;
+use rkyv::rancor::{BoxedError, Fallible};
+use rkyv::ser::allocator::ArenaHandle;
+use rkyv::util::AlignedVec;
+use rkyv::with::{ArchiveWith, SerializeWith};
+
+use crate::column::{Column, Stored, bits};
+use crate::rewind::Fingerprint;
+use crate::{BoxError, Rewind};
+
+pub(crate) struct InPlace {
+    /// Or the name of a type within, whose layout cannot be seen.
+    pub fingerprint: Result<u64, &'static str>,
+    pub write: fn(&dyn Column, &mut Vec<u8>) -> Result<(), BoxError>,
+}
+
+/// What [`Rule::archived`](crate::Rule::archived) asks of a type: rkyv's `Archive` and `Serialize`. It is implemented
+/// for every type that has them.
+pub trait Archivable: for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, BoxedError>> {}
+
+impl<T: for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, BoxedError>>> Archivable for T {}
+
+pub(crate) fn fingerprint<T: Rewind + rkyv::Archive>() -> Result<u64, &'static str> {
+    let mut out = Fingerprint::default();
+    out.number(size_of::<T::Archived>());
+    out.number(align_of::<T::Archived>());
+    T::layout(&mut out);
+    out.finish()
+}
+
+impl InPlace {
+    pub fn of<T: Stored + Archivable>() -> Self {
+        let write = |column: &dyn Column, out: &mut Vec<u8>| {
+            let archives = column.rows::<T>().iter().map(rkyv::to_bytes::<BoxedError>);
+            Ok(hecs_rewind_format::in_place::write(out, archives)?)
+        };
+        Self { fingerprint: fingerprint::<T>(), write }
+    }
+}
+
+/// Lets rkyv archive an `Entity`, as the bits of its handle: `#[rkyv(with = EntityAsBits)]`.
+///
+/// In an archive they are the handle that [`Object::entity`](crate::Object::entity) gives for the target.
+#[derive(Clone, Copy, Debug)]
+pub struct EntityAsBits;
+
+impl ArchiveWith<Entity> for EntityAsBits {
+    type Archived = rkyv::Archived<u64>;
+    type Resolver = ();
+
+    fn resolve_with(entity: &Entity, (): (), out: rkyv::Place<Self::Archived>) {
+        out.write(bits(*entity).into());
+    }
+}
+
+impl<S: Fallible + ?Sized> SerializeWith<Entity, S> for EntityAsBits {
+    fn serialize_with(_: &Entity, _: &mut S) -> Result<(), S::Error> {
+        Ok(())
+    }
+}

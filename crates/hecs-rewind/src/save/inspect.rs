@@ -1,0 +1,85 @@
+//! Reads a save's values with none of the game's types.
+
+use std::fmt;
+
+use hecs_rewind_format::Path;
+use hecs_rewind_format::index::Role;
+use hecs_rewind_format::values::Value;
+
+use super::Archive;
+use crate::{Error, Subject};
+
+/// All saved values of one component, resource or prefab.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    archive: &'a hecs_rewind_format::Archive<'a>,
+    at: usize,
+}
+
+impl Archive<'_> {
+    /// Every column, for tools and for looking into a save before loading it.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry, Rewind, Scene};
+    ///
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind)]
+    /// enum Mood { Angry { at: hecs::Entity } }
+    ///
+    /// let registry = Registry::builder().component::<Mood>("mood").build()?;
+    /// let mut world = hecs::World::new();
+    /// let hero = Scene::new(&registry).spawn(&mut world, None, "Hero", ())?;
+    /// world.spawn((Mood::Angry { at: hero },));
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    ///
+    /// let archive = Archive::open(&bytes)?;
+    /// let moods = archive.columns().find(|column| column.subject().name == "mood").unwrap();
+    /// let (_path, value) = moods.values().next().unwrap()?;
+    /// assert_eq!(value.to_string(), "Angry({at: -> /0.Hero})");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn columns(&self) -> impl Iterator<Item = Column<'_>> {
+        (0..self.0.index().columns.len()).map(|at| Column { archive: &self.0, at })
+    }
+}
+
+impl<'a> Column<'a> {
+    /// What it holds.
+    pub fn subject(&self) -> Subject {
+        let entry = &self.archive.index().columns[self.at];
+        Subject::new(entry.role.to_native(), &entry.name, None)
+    }
+
+    /// The game's version of the type.
+    pub fn version(&self) -> u32 {
+        self.archive.index().columns[self.at].version.to_native()
+    }
+
+    /// Each value, with the path of its object or instance. A resource has no path.
+    ///
+    /// An item is [`Error::Decode`] if the bytes do not fit their own description, and is then the last.
+    pub fn values(self) -> impl Iterator<Item = Result<(Option<Path>, Value), Error>> + 'a {
+        let (archive, column) = (self.archive, self.archive.column(self.at));
+        let index = archive.index();
+        let role = column.entry.role.to_native();
+        let objects = column.entry.owners().map(|object| Some(archive.path(&index.segments[object as usize])));
+        let instances = index.instances[..if role == Role::Prefab { index.instances.len() } else { 0 }].iter();
+        let instances = instances
+            .filter(move |it| it.column == self.at as u32)
+            .map(|it| archive.shared_path(it.path.to_native()).cloned());
+        let paths = objects.chain(instances).chain((role == Role::Resource).then_some(None));
+        let mut decoder = Some(column.stored().decoder());
+        paths.map_while(move |path| match decoder.as_mut()?.value(&|reference| archive.target_path(reference)) {
+            Ok(value) => Some(Ok((path, value))),
+            Err(error) => {
+                decoder = None;
+                Some(Err(Error::Decode { subject: Subject { path, ..self.subject() }, cause: error.into() }))
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Column<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Column").field(&self.subject()).finish()
+    }
+}

@@ -1,0 +1,192 @@
+//! Pairs the placed objects of a save, living and destroyed, with those of today's level.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+use hecs_rewind_format::index::{Kind, Role};
+use hecs_rewind_format::{Label, Path, PathKey};
+
+use super::Load;
+use super::columns::SavedColumns;
+use super::paths::{Moves, Paths};
+use crate::registry::KEY;
+use crate::{Conflict, Error, Key, Report};
+
+/// A placed object of the save.
+pub(super) struct Claim<'a> {
+    pub who: Who,
+    pub key: Option<Arc<str>>,
+    /// Under today's name.
+    pub prefab: Option<&'a str>,
+    /// The object of today's level that it is.
+    pub slot: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Who {
+    Object(u32),
+    /// It has this shared path.
+    Destroyed(u32),
+}
+
+impl Claim<'_> {
+    pub fn path(&self, paths: &Paths<'_>) -> Path {
+        match self.who {
+            Who::Object(object) => paths.object(object),
+            Who::Destroyed(path) => paths.shared(path).expect("the archive was checked").clone(),
+        }
+    }
+
+    pub fn path_key(&self, paths: &Paths<'_>) -> PathKey {
+        if let Who::Object(object) = self.who { paths.key(object) } else { self.path(paths).key() }
+    }
+}
+
+impl<'a> Load<'a> {
+    /// Finds each claim's slot: by stable key first, and then by path. Paths are moved to fit on the way.
+    pub(super) fn claims<'s>(
+        &'s self,
+        saved: &'s SavedColumns<'a>,
+        paths: &mut Paths<'_>,
+        report: &mut Report,
+    ) -> Result<Vec<Claim<'s>>, Error> {
+        let mut claims = self.list_claims(saved)?;
+        paths.redirect(saved.steps.iter().map(|(_, step)| *step));
+        let baseline = &self.level.baseline;
+        let mut is_claimed = vec![false; baseline.identities().len()];
+        let keyed = self.match_keys(&mut claims, paths, report);
+        keyed.iter().for_each(|&slot| is_claimed[slot as usize] = true);
+        let relabelled = self.relabel(&claims, saved, paths);
+        paths.apply(relabelled);
+
+        for claim in claims.iter_mut().filter(|claim| claim.slot.is_none()) {
+            let Some(&slot) = baseline.slots.get(&claim.path_key(paths)) else { continue };
+            let theirs = claim.key.as_ref().and_then(|_| baseline.objects.columns[KEY].get::<Key>(slot));
+            let has_other_key = theirs.is_some_and(|theirs| claim.key.as_deref() != Some(theirs));
+            if !has_other_key && !std::mem::replace(&mut is_claimed[slot as usize], true) {
+                claim.slot = Some(slot);
+            }
+        }
+        for claim in &mut claims {
+            let Some((slot, saved)) = claim.slot.zip(claim.prefab) else { continue };
+            let identity = &baseline.identities()[slot as usize];
+            if let Some(now) = identity.prefab(self.registry).filter(|now| *now != saved) {
+                report.conflicts.push(Conflict::OtherPrefab {
+                    path: identity.path.clone(),
+                    saved: saved.to_owned(),
+                    now: now.to_owned(),
+                });
+                claim.slot = None;
+            }
+        }
+        Ok(claims)
+    }
+
+    fn list_claims<'s>(&'s self, saved: &'s SavedColumns<'a>) -> Result<Vec<Claim<'s>>, Error> {
+        let index = self.archive.index();
+        let mut keys: AHashMap<u32, Arc<str>> = AHashMap::default();
+        if let Some(column) = saved.get(Role::Component, &self.registry.components()[KEY].name) {
+            let mut decoder = column.stored().decoder();
+            for (row, &object) in column.owners.iter().enumerate() {
+                keys.insert(
+                    object,
+                    decoder.row().map_err(|error| self.decode_error(column, (Some(row), error.into())))?,
+                );
+            }
+        }
+        // A discarded prefab keeps its name here, so that it is not taken for whatever the level has in its place.
+        let prefab = |name: &'s str| saved.name_now(Role::Prefab, name).unwrap_or(name);
+        let prefabs: Vec<&str> = index.columns.iter().map(|column| prefab(&column.name)).collect();
+        let placed =
+            (0..).zip(index.kinds.iter()).filter(|(_, kind)| **kind == Kind::Placed).map(|(object, _)| Claim {
+                who: Who::Object(object),
+                key: if keys.is_empty() { None } else { keys.remove(&object) },
+                prefab: index.instance_of(object).map(|at| prefabs[index.instances[at].column.to_native() as usize]),
+                slot: None,
+            });
+        let destroyed = index.destroyed.iter().map(|destroyed| Claim {
+            who: Who::Destroyed(destroyed.path.to_native()),
+            key: destroyed.key.as_deref().map(Arc::from),
+            prefab: destroyed.prefab.as_deref().map(prefab),
+            slot: None,
+        });
+        Ok(placed.chain(destroyed).collect())
+    }
+
+    /// Returns the slots that were claimed. A key that either side has twice is reported, and not used.
+    fn match_keys(&self, claims: &mut [Claim<'_>], paths: &mut Paths<'_>, report: &mut Report) -> Vec<u32> {
+        let baseline = &self.level.baseline;
+        let mut holders: BTreeMap<&str, (Vec<u32>, Vec<usize>)> = BTreeMap::new();
+        baseline.objects.columns[KEY]
+            .iter::<Key>()
+            .for_each(|(slot, key)| holders.entry(key).or_default().0.push(slot));
+        for (at, key) in claims.iter().enumerate().filter_map(|(at, claim)| Some((at, claim.key.as_deref()?))) {
+            holders.entry(key).or_default().1.push(at);
+        }
+        let path_of = |slot: u32| baseline.identities()[slot as usize].path.clone();
+        let mut pairs = Vec::new();
+        for (key, (slots, saved)) in holders {
+            let paths = match (&slots[..], &saved[..]) {
+                (&[slot], &[claim]) => {
+                    pairs.push((claim, slot));
+                    continue;
+                }
+                ([_, _, ..], _) => slots.into_iter().map(path_of).collect(),
+                (_, [_, _, ..]) => saved.into_iter().map(|at| claims[at].path(paths)).collect(),
+                _ => continue,
+            };
+            report.conflicts.push(Conflict::DuplicateKey { key: key.to_owned(), paths });
+        }
+        let moves = pairs.iter().map(|&(claim, slot)| (claims[claim].path_key(paths), path_of(slot))).collect();
+        paths.apply(moves);
+        pairs.iter().for_each(|&(claim, slot)| claims[claim].slot = Some(slot));
+        pairs.into_iter().map(|(_, slot)| slot).collect()
+    }
+
+    /// An object with no name is labelled by its components, so a patch or a mod that changes those changes its
+    /// path. A label that only the save has is taken for the likest one that only the level has, if one is likest.
+    fn relabel(&self, claims: &[Claim<'_>], saved: &SavedColumns<'_>, paths: &Paths<'_>) -> Moves {
+        let is_unnamed = |path: &Path| path.name().is_none();
+        let in_level: Vec<&Path> =
+            self.level.baseline.identities().iter().map(|it| &it.path).filter(|it| is_unnamed(it)).collect();
+        if in_level.is_empty() {
+            return Moves::default();
+        }
+        let in_save: Vec<Path> = claims.iter().map(|claim| claim.path(paths)).filter(is_unnamed).collect();
+        let family = |path: &Path| (path.parent().map(Path::key), path.label().clone());
+        let level_families: BTreeSet<_> = in_level.iter().map(|path| family(path)).collect();
+        let save_families: BTreeSet<_> = in_save.iter().map(family).collect();
+        let mut newcomers: AHashMap<Option<PathKey>, Vec<&Label>> = AHashMap::default();
+        level_families
+            .difference(&save_families)
+            .for_each(|(parent, label)| newcomers.entry(*parent).or_default().push(label));
+
+        let mut pairs = Vec::new();
+        for old in save_families.difference(&level_families) {
+            let then: AHashSet<&str> =
+                old.1.text.split('+').filter_map(|name| saved.name_now(Role::Component, name)).collect();
+            for &new in newcomers.get(&old.0).into_iter().flatten() {
+                let shared = new.text.split('+').filter(|name| then.contains(name)).count();
+                let all = then.len() + new.text.split('+').count() - shared;
+                // Likeness in thousandths. At least half of the components must be the same.
+                pairs.extend(Some((1000 * shared / all, old, new)).filter(|pair| pair.0 >= 500));
+            }
+        }
+        let mut best: AHashMap<(Option<PathKey>, &Label), (usize, bool)> = AHashMap::default();
+        for (likeness, old, new) in &pairs {
+            for label in [&old.1, new] {
+                let best = best.entry((old.0, label)).or_insert((0, false));
+                *best = if *likeness > best.0 { (*likeness, true) } else { (best.0, best.1 && *likeness < best.0) };
+            }
+        }
+        let mutual = pairs.iter().filter(|(likeness, old, new)| {
+            [&old.1, new].iter().all(|label| best[&(old.0, *label)] == (*likeness, true))
+        });
+        let labels: AHashMap<_, &Label> = mutual.map(|(_, old, new)| (*old, *new)).collect();
+        let moves = in_save.iter().filter_map(|path| {
+            Some((path.key(), Path::from_parts(path.parent(), (*labels.get(&family(path))?).clone(), path.number())))
+        });
+        moves.collect()
+    }
+}

@@ -1,0 +1,274 @@
+//! Brings a save's columns up to date: renamed, split, merged and migrated.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use ahash::AHashSet;
+use hecs_rewind_format::Path;
+use hecs_rewind_format::index::{ArchivedIndex, Encoding, Role, bit, set_bit};
+use hecs_rewind_format::values::Stored;
+
+use super::Load;
+use crate::registry::{Combine, Erased, Form, RowError, Step};
+use crate::{Error, Migrated, Report, Subject};
+
+/// A column as today's game would have saved it.
+pub(super) struct SavedColumn<'a> {
+    pub role: Role,
+    pub name: String,
+    pub version: u32,
+    pub fingerprint: Option<u64>,
+    pub encoding: Cow<'a, Encoding>,
+    bytes: Cow<'a, [u8]>,
+    index: &'a ArchivedIndex,
+    /// For each row its object, or for a prefab its instance. A resource has one row, and 0 for that.
+    pub owners: Vec<u32>,
+    pub untouched: Vec<u8>,
+    pub added: Vec<u8>,
+    pub removed: Vec<u32>,
+}
+
+impl SavedColumn<'_> {
+    pub fn stored(&self) -> Stored<'_> {
+        Stored { encoding: &self.encoding, bytes: &self.bytes, rows: self.owners.len(), index: self.index }
+    }
+
+    pub fn subject(&self, path: Option<Path>) -> Subject {
+        Subject::new(self.role, &self.name, path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.owners.is_empty() && self.removed.is_empty()
+    }
+}
+
+pub(super) struct SavedColumns<'a> {
+    /// By the word of their role and their name, so that reports come out in one order.
+    columns: BTreeMap<(&'static str, String), SavedColumn<'a>>,
+    /// The updates that the save does not reflect yet, with their positions among all.
+    pub steps: Vec<(usize, &'a Step)>,
+}
+
+impl<'a> SavedColumns<'a> {
+    pub fn new(load: Load<'a>, report: &mut Report) -> Result<Self, Error> {
+        let (index, updates) = (load.archive.index(), load.registry.updates());
+        let reflected: AHashSet<u64> = index.updates.iter().map(|hash| hash.to_native()).collect();
+        let steps = updates.steps.iter().enumerate().filter(|(_, (hash, _))| !reflected.contains(hash));
+        let mut saved = Self { columns: BTreeMap::new(), steps: steps.map(|(at, (_, step))| (at, step)).collect() };
+        saved.read_directory(load);
+        let mut inputs = Vec::new();
+        for (at, step) in saved.steps.clone() {
+            match step {
+                Step::Rename { role, from, to } if saved.get(*role, to).is_none_or(SavedColumn::is_empty) => {
+                    if let Some(column) = saved.remove(*role, from) {
+                        saved.insert(SavedColumn { name: to.clone(), ..column });
+                    }
+                }
+                Step::Discard { role, name } => drop(saved.remove(*role, name)),
+                Step::Combine(combine) => inputs.extend(saved.combine(load, at, combine, report)?),
+                _ => {}
+            }
+        }
+        for name in inputs.into_iter().filter(|name| load.registry.saved_as(Role::Component, name).is_none()) {
+            saved.remove(Role::Component, name);
+        }
+        for column in saved.columns.values_mut().filter(|column| !column.owners.is_empty()) {
+            load.migrate(column, report)?;
+        }
+        Ok(saved)
+    }
+
+    fn read_directory(&mut self, load: Load<'a>) {
+        let index = load.archive.index();
+        let mut instances = vec![Vec::new(); index.columns.len()];
+        (0..).zip(index.instances.iter()).for_each(|(at, it)| instances[it.column.to_native() as usize].push(at));
+        for (at, instances) in instances.into_iter().enumerate() {
+            let column = load.archive.column(at);
+            let (entry, role) = (column.entry, column.entry.role.to_native());
+            self.insert(SavedColumn {
+                role,
+                name: entry.name.to_string(),
+                version: entry.version.to_native(),
+                fingerprint: entry.fingerprint.as_ref().map(|hash| hash.to_native()),
+                encoding: Cow::Borrowed(column.encoding),
+                bytes: Cow::Borrowed(column.section.bytes()),
+                index,
+                owners: match role {
+                    Role::Component => entry.owners().collect(),
+                    Role::Resource => vec![0],
+                    Role::Prefab => instances,
+                },
+                untouched: entry.untouched.to_vec(),
+                added: entry.added.to_vec(),
+                removed: entry.removed.iter().map(|object| object.to_native()).collect(),
+            });
+        }
+    }
+
+    fn insert(&mut self, column: SavedColumn<'a>) {
+        self.columns.insert((column.role.word(), column.name.clone()), column);
+    }
+
+    fn remove(&mut self, role: Role, name: &str) -> Option<SavedColumn<'a>> {
+        self.columns.remove(&(role.word(), name.to_owned()))
+    }
+
+    pub fn get(&self, role: Role, name: &str) -> Option<&SavedColumn<'a>> {
+        self.columns.get(&(role.word(), name.to_owned()))
+    }
+
+    pub fn of(&self, role: Role) -> impl Iterator<Item = &SavedColumn<'a>> {
+        self.columns.values().filter(move |column| column.role == role)
+    }
+
+    /// Today's name for a name in the save, or nothing if it has been discarded.
+    pub fn name_now<'n>(&'n self, role: Role, name: &'n str) -> Option<&'n str> {
+        crate::registry::Updates::name_after(self.steps.iter().map(|(_, step)| *step), role, name)
+    }
+
+    /// Returns the names of the columns that were used.
+    fn combine(
+        &mut self,
+        load: Load<'a>,
+        step: usize,
+        combine: &'a Combine,
+        report: &mut Report,
+    ) -> Result<Vec<&'a str>, Error> {
+        let (name, form) = &combine.output;
+        let inputs: Vec<_> =
+            combine.inputs.iter().map(|(name, form)| Some((self.get(Role::Component, name)?, *form))).collect();
+        let replaces_input = combine.inputs.iter().any(|(input, _)| input == name);
+        let exists = !replaces_input && self.get(Role::Component, name).is_some_and(|column| !column.is_empty());
+        if exists || inputs.iter().flatten().all(|(column, _)| column.name == *name && combine.inputs.len() > 1) {
+            return Ok(Vec::new());
+        }
+        // By object: its inputs, whether all are as the level made them, and whether the level made none.
+        let mut objects: BTreeMap<u32, (Vec<Option<Erased>>, bool, bool)> = BTreeMap::new();
+        let mut removed = BTreeSet::new();
+        for (at, (column, form)) in inputs.iter().enumerate().filter_map(|(at, input)| Some((at, (*input)?))) {
+            let values = load.read_as(column, form, step, report)?;
+            for (row, (&object, value)) in column.owners.iter().zip(values).enumerate() {
+                let entry =
+                    objects.entry(object).or_insert_with(|| (inputs.iter().map(|_| None).collect(), true, true));
+                entry.0[at] = Some(value);
+                entry.1 &= bit(&column.untouched, row);
+                entry.2 &= bit(&column.added, row);
+            }
+            removed.extend(&column.removed);
+        }
+        let (mut owners, mut values, mut untouched_bits, mut added_bits) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (object, (inputs, untouched, added)) in objects {
+            let was_removed = removed.remove(&object);
+            let Some(value) = (combine.make)(inputs) else {
+                removed.extend((was_removed || !untouched && !added).then_some(object));
+                continue;
+            };
+            for (_, bits) in [(untouched, &mut untouched_bits), (added, &mut added_bits)]
+                .into_iter()
+                .filter(|it| it.0 && !was_removed)
+            {
+                set_bit(bits, owners.len());
+            }
+            owners.push(object);
+            values.push(value);
+        }
+        let subject = || Subject::new(Role::Component, name, None);
+        let (encoding, bytes) =
+            form.write(&values).map_err(|(_, cause)| Error::Decode { subject: subject(), cause })?;
+        self.insert(SavedColumn {
+            role: Role::Component,
+            name: name.clone(),
+            version: load.version_of(name, *form, step),
+            fingerprint: None,
+            encoding: Cow::Owned(encoding),
+            bytes: Cow::Owned(bytes),
+            index: load.archive.index(),
+            owners,
+            untouched: untouched_bits,
+            added: added_bits,
+            removed: removed.into_iter().collect(),
+        });
+        Ok(combine.inputs.iter().map(|(name, _)| &**name).collect())
+    }
+}
+
+impl Load<'_> {
+    fn version_of(&self, component: &str, form: Form, step: usize) -> u32 {
+        let chain = self.registry.updates().chain(Role::Component, component, step);
+        chain.and_then(|chain| chain.version_of(form.id)).unwrap_or(1)
+    }
+
+    fn read_as(
+        &self,
+        column: &SavedColumn<'_>,
+        form: Form,
+        step: usize,
+        report: &mut Report,
+    ) -> Result<Vec<Erased>, Error> {
+        if column.owners.is_empty() {
+            return Ok(Vec::new());
+        }
+        let chain = self.registry.updates().chain(column.role, &column.name, step);
+        let wanted = self.version_of(&column.name, form, step);
+        check_version(column, chain.map_or(1, |chain| *chain.versions().start())..=wanted)?;
+        // A part leaves out the other parts' fields on purpose, so ignored fields are not reported.
+        let values = match chain {
+            Some(chain) => chain.migrate(column.stored(), column.version, wanted, &mut Vec::new()),
+            None => form.read(column.stored(), &mut Vec::new()),
+        };
+        report.note_migration(column, wanted);
+        values.map_err(|error| self.decode_error(column, error))
+    }
+
+    /// Brings a column to the version of its registered type, if it has one.
+    fn migrate(&self, column: &mut SavedColumn<'_>, report: &mut Report) -> Result<(), Error> {
+        let Some(saved_as) = self.registry.saved_as(column.role, &column.name) else { return Ok(()) };
+        let versions = self.registry.updates().versions(column.role, &column.name);
+        check_version(column, versions.clone())?;
+        let chain = self.registry.updates().chain(column.role, &column.name, usize::MAX);
+        let Some(chain) = chain.filter(|_| column.version < *versions.end()) else {
+            let has_changed = column.fingerprint.zip(saved_as.fingerprint).is_some_and(|(then, now)| then != now);
+            return if has_changed {
+                Err(Error::LayoutChanged { subject: column.subject(None), version: column.version })
+            } else {
+                Ok(())
+            };
+        };
+        let mut ignored = Vec::new();
+        let values = chain.migrate(column.stored(), column.version, *versions.end(), &mut ignored);
+        let written = values.and_then(|values| chain.form(*versions.end()).write(&values));
+        let (encoding, bytes) = written.map_err(|error| self.decode_error(column, error))?;
+        report.ignored_fields.extend(ignored.into_iter().map(|field| (column.subject(None), field)));
+        report.note_migration(column, *versions.end());
+        (column.version, column.encoding, column.bytes) = (*versions.end(), Cow::Owned(encoding), Cow::Owned(bytes));
+        Ok(())
+    }
+
+    /// The path in the error is the one in the save.
+    pub(super) fn decode_error(&self, column: &SavedColumn<'_>, (row, cause): RowError) -> Error {
+        let index = self.archive.index();
+        let path = row.map(|row| column.owners[row] as usize).and_then(|owner| match column.role {
+            Role::Component => Some(self.archive.path(&index.segments[owner])),
+            Role::Prefab => self.archive.shared_path(index.instances[owner].path.to_native()).cloned(),
+            Role::Resource => None,
+        });
+        Error::Decode { subject: column.subject(path), cause }
+    }
+}
+
+fn check_version(column: &SavedColumn<'_>, supported: std::ops::RangeInclusive<u32>) -> Result<(), Error> {
+    match supported.contains(&column.version) {
+        true => Ok(()),
+        false => Err(Error::UnknownVersion { subject: column.subject(None), found: column.version, supported }),
+    }
+}
+
+impl Report {
+    fn note_migration(&mut self, column: &SavedColumn<'_>, to: u32) {
+        let migrated = Migrated { subject: column.subject(None), from: column.version, to };
+        if column.version != to && !self.migrated.contains(&migrated) {
+            self.migrated.push(migrated);
+        }
+    }
+}

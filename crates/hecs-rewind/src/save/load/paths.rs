@@ -1,0 +1,117 @@
+//! The paths of a save, as they are in today's level.
+
+use ahash::{AHashMap, AHashSet};
+use hecs_rewind_format::{Archive, Path, PathKey};
+
+use crate::registry::Step;
+
+/// New paths for some objects. What was born under one moves with it, unless it has an entry of its own.
+pub(super) type Moves = AHashMap<PathKey, Path>;
+
+pub(super) struct Paths<'a> {
+    archive: &'a Archive<'a>,
+    /// Those of the objects and the shared ones, once any has moved.
+    moved: Option<(Vec<Path>, Vec<Path>)>,
+    /// The shared paths as instances use them, if objects have been renumbered.
+    renumbered: Option<Vec<Path>>,
+}
+
+/// Remembers the ancestors that it has seen, so that a deep tree is walked once.
+pub(super) struct Mover(Moves);
+
+impl Mover {
+    pub fn new(moves: Moves) -> Self {
+        Self(moves)
+    }
+
+    pub fn apply(&mut self, path: &Path) -> Path {
+        let unseen: Vec<&Path> = path.ancestors().take_while(|path| !self.0.contains_key(&path.key())).collect();
+        for old in unseen.into_iter().rev() {
+            let parent = old.parent().map(|parent| &self.0[&parent.key()]);
+            let new = if parent == old.parent() {
+                old.clone()
+            } else {
+                Path::from_parts(parent, old.label().clone(), old.number())
+            };
+            self.0.insert(old.key(), new);
+        }
+        self.0[&path.key()].clone()
+    }
+}
+
+impl<'a> Paths<'a> {
+    pub fn new(archive: &'a Archive<'a>) -> Self {
+        Self { archive, moved: None, renumbered: None }
+    }
+
+    pub fn have_moved(&self) -> bool {
+        self.moved.is_some()
+    }
+
+    pub fn object(&self, object: u32) -> Path {
+        match &self.moved {
+            Some((objects, _)) => objects[object as usize].clone(),
+            None => self.archive.path(&self.archive.index().segments[object as usize]),
+        }
+    }
+
+    #[inline]
+    pub fn key(&self, object: u32) -> PathKey {
+        match &self.moved {
+            Some((objects, _)) => objects[object as usize].key(),
+            None => self.archive.key(&self.archive.index().segments[object as usize]),
+        }
+    }
+
+    pub fn shared(&self, at: u32) -> Option<&Path> {
+        match &self.moved {
+            Some((_, shared)) => shared.get(at as usize),
+            None => self.archive.shared_path(at),
+        }
+    }
+
+    /// The path of an instance's top object.
+    pub fn instance(&self, at: u32) -> Path {
+        let path = self.renumbered.as_ref().map_or_else(|| self.shared(at), |shared| shared.get(at as usize));
+        path.expect("the archive was checked").clone()
+    }
+
+    fn after(&self, moves: Moves, wanted: impl Fn(u32) -> bool) -> (Vec<Path>, Vec<Path>) {
+        let mut mover = Mover::new(moves);
+        let objects = (0..self.archive.index().ids.len() as u32).map(|at| (at, self.object(at)));
+        let objects = objects.map(|(at, path)| if wanted(at) { mover.apply(&path) } else { path }).collect();
+        (objects, self.all_shared().map(|path| mover.apply(path)).collect())
+    }
+
+    pub fn all_shared(&self) -> impl Iterator<Item = &Path> {
+        (0..self.archive.index().paths.len() as u32).filter_map(|at| self.shared(at))
+    }
+
+    pub fn apply(&mut self, moves: Moves) {
+        if moves.iter().any(|(old, new)| *old != new.key()) {
+            self.moved = Some(self.after(moves, |_| true));
+        }
+    }
+
+    /// Moves only the objects that `wanted` picks, and instances. To all else the old paths mean the level's objects.
+    pub fn renumber(&mut self, moves: Moves, wanted: impl Fn(u32) -> bool) {
+        let (objects, shared) = self.after(moves, wanted);
+        (self.moved, self.renumbered) = (Some((objects, self.all_shared().cloned().collect())), Some(shared));
+    }
+
+    /// Follows the game's redirects in order. Those that cannot affect each other share one pass.
+    pub fn redirect<'s>(&mut self, steps: impl Iterator<Item = &'s Step>) {
+        let (mut batch, mut ends, mut above) = (Moves::default(), AHashSet::new(), AHashSet::new());
+        for step in steps {
+            let Step::Redirect { from, to } = step else { continue };
+            if above.contains(&from.key()) || from.ancestors().any(|path| ends.contains(&path.key())) {
+                self.apply(std::mem::take(&mut batch));
+                (ends, above) = Default::default();
+            }
+            batch.insert(from.key(), to.clone());
+            ends.extend([from.key(), to.key()]);
+            above.extend(from.ancestors().chain(to.ancestors()).map(Path::key));
+        }
+        self.apply(batch);
+    }
+}

@@ -1,0 +1,130 @@
+//! Keeps what the registry does not know.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ahash::AHashSet;
+use hecs::Entity;
+use hecs_rewind_format::index::{self, Role, bit};
+
+use super::Load;
+use super::columns::{SavedColumn, SavedColumns};
+use super::links::{Links, Source};
+use super::matching::Matching;
+use super::values::Batch;
+use crate::column::{Rows, entity};
+use crate::identity::{Carried, CarriedColumn, CarriedValue, Leftovers};
+use crate::{Error, Subject};
+
+impl<'a> Load<'a> {
+    fn unknown_columns<'s>(
+        &self,
+        saved: &'s SavedColumns<'a>,
+        role: Role,
+    ) -> impl Iterator<Item = &'s SavedColumn<'a>> {
+        saved.of(role).filter(move |column| !column.is_empty() && self.registry.saved_as(role, &column.name).is_none())
+    }
+
+    fn unknown_sections(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+        let columns = self.archive.index().columns.iter().map(|column| (column.role.to_native(), &column.name));
+        let known: AHashSet<String> =
+            columns.flat_map(|(role, name)| [role.section(name), role.in_place_section(name)]).collect();
+        let sections = self.archive.container().sections().map(|(name, section)| (name, section.bytes()));
+        // A stray section under a column's name would clash with that column in the next save.
+        let is_reserved =
+            |name: &str| ["component/", "resource/", "prefab/", "rkyv/"].iter().any(|it| name.starts_with(it));
+        sections.filter(move |(name, _)| *name != index::SECTION && !known.contains(*name) && !is_reserved(name))
+    }
+
+    /// Everything unknown, for the report.
+    pub(super) fn unknown(&self, saved: &SavedColumns<'a>) -> Result<Vec<Subject>, Error> {
+        let columns = [Role::Component, Role::Resource, Role::Prefab]
+            .into_iter()
+            .flat_map(|role| self.unknown_columns(saved, role));
+        let sections = self.unknown_sections().map(|(name, _)| Subject::section(name));
+        let subjects: Vec<Subject> = columns.map(|column| column.subject(None)).chain(sections).collect();
+        match self.registry.updates().refuses_unknown && !subjects.is_empty() {
+            true => Err(Error::Unknown { subjects }),
+            false => Ok(subjects),
+        }
+    }
+
+    /// Reads a column's rows as they are stored, and links their references. `holder` describes a row's owner, or says
+    /// that the row is not wanted.
+    pub(super) fn carry(
+        &self,
+        column: &SavedColumn<'_>,
+        links: &mut Links<'_>,
+        holder: impl Fn(u32) -> Option<(Subject, Option<Entity>)>,
+    ) -> Result<Vec<(u32, CarriedValue)>, Error> {
+        let (role, name, version, fingerprint) = (column.role, column.name.clone(), column.version, column.fingerprint);
+        let shared = Arc::new(CarriedColumn {
+            role,
+            name,
+            version,
+            encoding: column.encoding.clone().into_owned(),
+            fingerprint,
+        });
+        let value = |row, references, untouched, added| CarriedValue {
+            column: shared.clone(),
+            row: Arc::new(row),
+            references,
+            untouched,
+            added,
+        };
+        let (mut decoder, mut values) = (column.stored().decoder(), Vec::new());
+        for (at, &owner) in column.owners.iter().enumerate() {
+            let (row, targets) =
+                decoder.opaque_row().map_err(|error| self.decode_error(column, (Some(at), error.into())))?;
+            let Some(holder) = holder(owner) else { continue };
+            let references =
+                targets.into_iter().map(|target| links.link(Source::Save, entity(target), &|| holder.clone()));
+            values.push((
+                owner,
+                value(Some(row), references.collect(), bit(&column.untouched, at), bit(&column.added, at)),
+            ));
+        }
+        let removed = column.removed.iter().filter(|&&owner| role == Role::Component && holder(owner).is_some());
+        values.extend(removed.map(|&owner| (owner, value(None, Vec::new(), false, false))));
+        Ok(values)
+    }
+
+    pub(super) fn carried_components(
+        &self,
+        saved: &SavedColumns<'a>,
+        matching: &Matching<'_>,
+        handles: &[u64],
+        links: &mut Links<'_>,
+    ) -> Result<Batch, Error> {
+        let mut carried: BTreeMap<u32, Carried> = BTreeMap::new();
+        for column in self.unknown_columns(saved, Role::Component) {
+            let holder = |object: u32| {
+                Some((column.subject(self.path(matching, object)), Some(Entity::from_bits(handles[object as usize])?)))
+            };
+            for (object, value) in self.carry(column, links, holder)? {
+                carried.entry(object).or_default().0.push(value);
+            }
+        }
+        Ok(Batch { objects: carried.keys().copied().collect(), values: Rows::boxed(carried.into_values().collect()) })
+    }
+
+    pub(super) fn leftovers(&self, saved: &SavedColumns<'a>, links: &mut Links<'_>) -> Result<Leftovers, Error> {
+        let mut leftovers = Leftovers::default();
+        for column in self.unknown_columns(saved, Role::Resource) {
+            let values = self.carry(column, links, |_| Some((column.subject(None), None)))?;
+            leftovers.resources.extend(values.into_iter().map(|(_, value)| value));
+        }
+        leftovers.sections =
+            Arc::new(self.unknown_sections().map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect());
+        let ours: AHashSet<u64> = self.registry.updates().steps.iter().map(|(hash, _)| *hash).collect();
+        leftovers.updates = self
+            .archive
+            .index()
+            .updates
+            .iter()
+            .map(|hash| hash.to_native())
+            .filter(|hash| !ours.contains(hash))
+            .collect();
+        Ok(leftovers)
+    }
+}
