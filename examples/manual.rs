@@ -15,5 +15,6 @@ pages! {
     determinism "docs/determinism.md",
     rewinding "docs/rewinding.md",
     updates "docs/updates.md",
+    storage "docs/storage.md",
     identity "docs/identity.md",
 }

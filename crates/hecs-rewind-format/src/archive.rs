@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,12 +8,17 @@ use rkyv::rancor;
 use crate::container::{Container, Section};
 use crate::error::ensure;
 use crate::index::{self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, Kind, NO_PATH, Role};
+use crate::limits::within;
 use crate::values::Stored;
-use crate::{FormatError, Label, Path, PathKey, validate};
+use crate::{FormatError, Label, Limits, Metadata, Path, PathKey, validate};
 
 /// A checked save, read in place.
 pub struct Archive<'a> {
     checked: Checked<'a>,
+    /// What a menu shows.
+    pub metadata: Metadata,
+    /// The limits that it was opened with.
+    pub limits: Limits,
     encodings: Vec<Encoding>,
     by_section: AHashMap<String, usize>,
     paths: OnceLock<Paths>,
@@ -44,12 +50,12 @@ pub struct Column<'a> {
     /// How its values are stored.
     pub encoding: &'a Encoding,
     /// The section that holds its values.
-    pub section: &'a Section<'a>,
+    pub section: Section<'a>,
     index: &'a ArchivedIndex,
 }
 
 fn access<'a>(container: &'a Container<'_>) -> Result<&'a ArchivedIndex, FormatError> {
-    let section = container.section(index::SECTION).ok_or_else(|| FormatError::invalid("it holds no world"))?;
+    let section = container.section(index::SECTION).ok_or_else(|| FormatError::invalid("it has no index"))?;
     rkyv::access::<ArchivedIndex, rancor::Failure>(section.aligned(8))
         .map_err(|_| FormatError::invalid("its object table is malformed"))
 }
@@ -59,9 +65,11 @@ impl<'a> Archive<'a> {
     ///
     /// # Errors
     /// Any [`FormatError`].
-    pub fn open(bytes: &'a [u8]) -> Result<Self, FormatError> {
-        let checked = Checked::try_new(Container::open(bytes)?, |container| access(container))?;
+    pub fn open(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, FormatError> {
+        let checked = Checked::try_new(Container::open(bytes, limits)?, |container| access(container))?;
         let (container, index) = (checked.borrow_owner(), *checked.borrow_dependent());
+        let metadata = Metadata::from_bytes(container.metadata(), limits)?;
+        within("objects", (index.ids.len() + index.free.len() + index.unsaved.len()) as u64, limits.objects)?;
         validate::index(index)?;
         let mut encodings = Vec::new();
         let mut by_section = AHashMap::default();
@@ -74,12 +82,11 @@ impl<'a> Archive<'a> {
             ensure(by_section.insert(name, encodings.len()).is_none(), "two columns have one name")?;
             let encoding = rkyv::deserialize::<Encoding, rancor::Failure>(&column.encoding)
                 .map_err(|_| FormatError::invalid("a column's shapes are malformed"))?;
-            let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = &encoding;
-            ensure(shapes.is_tree(), "a column's shapes are malformed")?;
+            encoding.check(limits)?;
             encodings.push(encoding);
         }
         let (paths, searched, by_path) = Default::default();
-        Ok(Self { checked, encodings, by_section, paths, searched, by_path })
+        Ok(Self { checked, metadata, limits: *limits, encodings, by_section, paths, searched, by_path })
     }
 
     /// The outer layer of the file.

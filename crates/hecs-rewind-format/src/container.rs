@@ -1,5 +1,7 @@
 //! The outer layer of a file: a header, slot metadata, named sections and their directory, each with a checksum.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use ahash::AHashMap;
@@ -7,8 +9,9 @@ use bytemuck::{Pod, Zeroable};
 use rkyv::rancor;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::FormatError;
 use crate::error::ensure;
+use crate::limits::within;
+use crate::{FormatError, Limits};
 
 /// The format version that this build writes.
 pub const VERSION: u32 = 1;
@@ -35,6 +38,10 @@ struct Header {
     checksum: [u8; 8],
 }
 
+/// The values of an entry's `compression`.
+const PLAIN: u8 = 0;
+const LZ4: u8 = 1;
+
 #[derive(rkyv::Archive, rkyv::Serialize)]
 struct Entry {
     len: u64,
@@ -49,30 +56,60 @@ fn checksum(bytes: &[u8]) -> [u8; 8] {
 }
 
 /// Builds a file in memory, one section after another.
-pub struct Writer {
+pub struct Writer<'a> {
     bytes: Vec<u8>,
     metadata_len: usize,
     entries: Vec<Entry>,
+    /// Picks the sections to compress, by name.
+    pub compress: &'a dyn Fn(&str) -> bool,
 }
 
-impl Writer {
+impl Writer<'_> {
     /// Starts a file that is expected to take about `capacity` bytes. The metadata must be under 4 GiB.
     pub fn new(metadata: &[u8], capacity: usize) -> Self {
         let mut bytes = Vec::with_capacity(capacity);
         bytes.resize(HEADER, 0);
         bytes.extend_from_slice(metadata);
-        Self { bytes, metadata_len: metadata.len(), entries: Vec::new() }
+        Self { bytes, metadata_len: metadata.len(), entries: Vec::new(), compress: &|_| false }
     }
 
     /// Adds a section whose content is what `write` appends to the buffer.
     pub fn section<R>(&mut self, name: &str, write: impl FnOnce(&mut Vec<u8>) -> R) -> R {
         let start = self.align();
         let result = write(&mut self.bytes);
-        let content = &self.bytes[start..];
-        let len = content.len() as u64;
-        let checksum = xxh3_64(content);
-        self.entries.push(Entry { len, unpacked_len: len, checksum, name: name.to_owned(), compression: 0 });
+        let unpacked_len = self.bytes.len() - start;
+        let packed = (self.compress)(name).then(|| lz4_flex::block::compress(&self.bytes[start..]));
+        match packed.filter(|packed| packed.len() < unpacked_len) {
+            Some(packed) => {
+                self.bytes.truncate(start);
+                self.packed_section(name, &packed, unpacked_len as u64);
+            }
+            None => self.add_entry(name, start, unpacked_len as u64, PLAIN),
+        }
         result
+    }
+
+    /// Adds a section that is already an LZ4 block.
+    pub fn packed_section(&mut self, name: &str, packed: &[u8], unpacked_len: u64) {
+        let start = self.align();
+        self.bytes.extend_from_slice(packed);
+        self.add_entry(name, start, unpacked_len, LZ4);
+    }
+
+    fn add_entry(&mut self, name: &str, start: usize, unpacked_len: u64, compression: u8) {
+        let (stored, name) = (&self.bytes[start..], name.to_owned());
+        self.entries.push(Entry {
+            len: stored.len() as u64,
+            unpacked_len,
+            checksum: xxh3_64(stored),
+            name,
+            compression,
+        });
+    }
+
+    /// The size of the sections so far, unpacked.
+    pub fn unpacked_len(&self) -> u64 {
+        self.entries.iter().map(|entry| entry.unpacked_len).sum()
     }
 
     fn align(&mut self) -> usize {
@@ -105,21 +142,18 @@ impl Writer {
 #[repr(C, align(64))]
 struct Line([u8; ALIGNMENT]);
 
-/// The checked content of one section.
+/// The checked and unpacked content of one section.
+#[derive(Clone, Copy)]
 pub struct Section<'a> {
     bytes: &'a [u8],
-    copy: OnceLock<Vec<Line>>,
+    copy: &'a OnceLock<Vec<Line>>,
 }
 
 impl<'a> Section<'a> {
-    fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, copy: OnceLock::new() }
-    }
-
     /// The content at the given alignment, which is at most [`ALIGNMENT`].
     ///
     /// It is copied, once, only if the file's own bytes lie at an unsuitable address.
-    pub fn aligned(&self, alignment: usize) -> &[u8] {
+    pub fn aligned(self, alignment: usize) -> &'a [u8] {
         if self.bytes.as_ptr().addr().is_multiple_of(alignment) {
             return self.bytes;
         }
@@ -127,76 +161,139 @@ impl<'a> Section<'a> {
         &bytemuck::cast_slice(copy)[..self.bytes.len()]
     }
 
-    /// The content as it lies in the file.
-    pub fn bytes(&self) -> &'a [u8] {
+    /// The content.
+    pub fn bytes(self) -> &'a [u8] {
         self.bytes
     }
 }
 
+struct Part {
+    name: String,
+    stored: Range<usize>,
+    unpacked: Option<Vec<u8>>,
+    copy: OnceLock<Vec<Line>>,
+}
+
 /// A file in which every byte has been checked.
 pub struct Container<'a> {
-    metadata: &'a [u8],
-    sections: Vec<(String, Section<'a>)>,
+    bytes: Cow<'a, [u8]>,
+    metadata: Range<usize>,
+    parts: Vec<Part>,
     by_name: AHashMap<String, usize>,
 }
 
 impl<'a> Container<'a> {
-    /// Checks the header, the directory and every section.
+    /// Checks the header, the directory and every section, and unpacks those that are compressed.
     ///
     /// # Errors
     /// Any [`FormatError`].
-    pub fn open(bytes: &'a [u8]) -> Result<Self, FormatError> {
-        let header = read_header(bytes)?;
-        let mut body = Body { bytes, at: HEADER };
-        let metadata_len = u32::from_le_bytes(header.metadata_len).into();
-        let metadata = body.take(metadata_len, header.metadata_checksum, "the metadata")?;
+    pub fn open(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, FormatError> {
+        let bytes = bytes.into();
+        let header = read_header(&bytes, bytes.len() as u64, limits)?;
+        let mut body = Body { bytes: &bytes, at: HEADER };
+        let metadata = body.metadata(&header)?;
         let directory_len = u64::from_le_bytes(header.directory_len);
         let directory_at = (bytes.len() as u64).saturating_sub(directory_len) as usize;
-        let mut end = Body { bytes, at: directory_at };
-        let directory = Section::new(end.take(directory_len, header.directory_checksum, "the section directory")?);
+        let directory = Body { bytes: &bytes, at: directory_at }.take(
+            directory_len,
+            header.directory_checksum,
+            "the section directory",
+        )?;
+        let directory = Section { bytes: &bytes[directory], copy: &OnceLock::new() };
         let entries = rkyv::access::<rkyv::Archived<Vec<Entry>>, rancor::Failure>(directory.aligned(8))
             .map_err(|_| FormatError::invalid("its section directory is malformed"))?;
+        let unpacked = entries.iter().map(|entry| entry.unpacked_len.to_native()).fold(0, u64::saturating_add);
+        within("unpacked_bytes", unpacked, limits.unpacked_bytes)?;
 
-        let mut container = Self { metadata, sections: Vec::new(), by_name: AHashMap::default() };
+        let (mut parts, mut by_name) = (Vec::new(), AHashMap::new());
         for entry in entries.iter() {
-            ensure(entry.compression == 0 && entry.len == entry.unpacked_len, "a section's compression is unknown")?;
             body.skip_padding()?;
             let part = format!("section `{}`", entry.name);
-            let content = body.take(entry.len.to_native(), entry.checksum.to_native().to_le_bytes(), &part)?;
-            let earlier = container.by_name.insert(entry.name.to_string(), container.sections.len());
-            ensure(earlier.is_none(), "two sections have one name")?;
-            container.sections.push((entry.name.to_string(), Section::new(content)));
+            let stored = body.take(entry.len.to_native(), entry.checksum.to_native().to_le_bytes(), &part)?;
+            let unpacked = unpack(entry, &bytes[stored.clone()])
+                .ok_or_else(|| FormatError::invalid(format!("{part} cannot be unpacked")))?;
+            ensure(by_name.insert(entry.name.to_string(), parts.len()).is_none(), "two sections have one name")?;
+            parts.push(Part { name: entry.name.to_string(), stored, unpacked, copy: OnceLock::new() });
         }
         body.skip_padding()?;
         ensure(body.at == directory_at, "its sections do not end where its directory starts")?;
-        Ok(container)
+        Ok(Self { bytes, metadata, parts, by_name })
     }
 
-    /// The slot metadata, which a menu can read without the rest.
-    pub fn metadata(&self) -> &'a [u8] {
-        self.metadata
+    /// The stored [`Metadata`](crate::Metadata).
+    pub fn metadata(&self) -> &[u8] {
+        &self.bytes[self.metadata.clone()]
     }
 
     /// The section of this name.
-    pub fn section(&self, name: &str) -> Option<&Section<'a>> {
-        self.by_name.get(name).map(|&index| &self.sections[index].1)
+    pub fn section(&self, name: &str) -> Option<Section<'_>> {
+        self.by_name.get(name).map(|&at| self.view(&self.parts[at]))
     }
 
     /// All sections with their names, in file order.
-    pub fn sections(&self) -> impl Iterator<Item = (&str, &Section<'a>)> {
-        self.sections.iter().map(|(name, section)| (name.as_str(), section))
+    pub fn sections(&self) -> impl Iterator<Item = (&str, Section<'_>)> {
+        self.parts.iter().map(|part| (part.name.as_str(), self.view(part)))
     }
+
+    fn view<'s>(&'s self, part: &'s Part) -> Section<'s> {
+        Section { bytes: part.unpacked.as_deref().unwrap_or(&self.bytes[part.stored.clone()]), copy: &part.copy }
+    }
+
+    /// The same file with other metadata.
+    pub fn with_metadata(&self, metadata: &[u8]) -> Vec<u8> {
+        let mut writer = Writer::new(metadata, self.bytes.len());
+        for Part { name, stored, unpacked, .. } in &self.parts {
+            match unpacked {
+                Some(unpacked) => writer.packed_section(name, &self.bytes[stored.clone()], unpacked.len() as u64),
+                None => writer.section(name, |out| out.extend_from_slice(&self.bytes[stored.clone()])),
+            }
+        }
+        writer.finish()
+    }
+}
+
+/// Gives nothing if the entry is wrong, and within that nothing if the section is stored plain.
+fn unpack(entry: &ArchivedEntry, stored: &[u8]) -> Option<Option<Vec<u8>>> {
+    // No LZ4 block grows by more than this, so a small file cannot ask for much memory.
+    const BEST_RATIO: usize = 255;
+    let len = usize::try_from(entry.unpacked_len.to_native()).ok()?;
+    match entry.compression {
+        PLAIN if len == stored.len() => Some(None),
+        LZ4 if len / BEST_RATIO <= stored.len() => {
+            let mut unpacked = vec![0; len];
+            (lz4_flex::block::decompress_into(stored, &mut unpacked).ok()? == len).then_some(Some(unpacked))
+        }
+        _ => None,
+    }
+}
+
+/// Checks the header and metadata of a file of `file_len` bytes, given its start.
+///
+/// Gives the stored [`Metadata`](crate::Metadata), or else how many bytes of the start are needed.
+///
+/// # Errors
+/// Any [`FormatError`] that those parts or the length show.
+pub fn read_metadata<'a>(
+    start: &'a [u8],
+    file_len: u64,
+    limits: &Limits,
+) -> Result<Result<&'a [u8], u64>, FormatError> {
+    let header = read_header(start, file_len, limits)?;
+    let needed = HEADER as u64 + u64::from(u32::from_le_bytes(header.metadata_len));
+    if (start.len() as u64) < needed && needed <= file_len {
+        return Ok(Err(needed));
+    }
+    Ok(Ok(&start[Body { bytes: start, at: HEADER }.metadata(&header)?]))
 }
 
 fn damaged(part: &str) -> FormatError {
     FormatError::Damaged { part: part.to_owned() }
 }
 
-fn read_header(bytes: &[u8]) -> Result<Header, FormatError> {
+fn read_header(bytes: &[u8], found: u64, limits: &Limits) -> Result<Header, FormatError> {
     if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
         return Err(FormatError::NotASave);
     }
-    let found = bytes.len() as u64;
     let header = bytes.get(..HEADER).ok_or(FormatError::Truncated { expected: HEADER as u64, found })?;
     let header: Header = bytemuck::pod_read_unaligned(header);
     if header.checksum != checksum(&bytes[..CHECKED_HEADER]) {
@@ -209,7 +306,7 @@ fn read_header(bytes: &[u8]) -> Result<Header, FormatError> {
     match u64::from_le_bytes(header.file_len) {
         expected if found < expected => Err(FormatError::Truncated { expected, found }),
         expected if found > expected => Err(damaged(&format!("its length ({found} bytes, not {expected})"))),
-        _ => Ok(header),
+        _ => within("file_bytes", found, limits.file_bytes).map(|()| header),
     }
 }
 
@@ -218,12 +315,16 @@ struct Body<'a> {
     at: usize,
 }
 
-impl<'a> Body<'a> {
-    fn take(&mut self, len: u64, expected: [u8; 8], part: &str) -> Result<&'a [u8], FormatError> {
+impl Body<'_> {
+    fn metadata(&mut self, header: &Header) -> Result<Range<usize>, FormatError> {
+        self.take(u32::from_le_bytes(header.metadata_len).into(), header.metadata_checksum, "the metadata")
+    }
+
+    fn take(&mut self, len: u64, expected: [u8; 8], part: &str) -> Result<Range<usize>, FormatError> {
         let content = usize::try_from(len).ok().and_then(|len| self.bytes[self.at..].get(..len));
         let content = content.ok_or_else(|| FormatError::invalid(format!("{part} reaches past the end")))?;
         self.at += content.len();
-        if checksum(content) == expected { Ok(content) } else { Err(damaged(part)) }
+        if checksum(content) == expected { Ok(self.at - content.len()..self.at) } else { Err(damaged(part)) }
     }
 
     fn skip_padding(&mut self) -> Result<(), FormatError> {

@@ -32,6 +32,19 @@ pub enum FormatError {
         /// The section, or other part of the file, that failed its check.
         part: String,
     },
+    /// The save is past one of the [`Limits`](crate::Limits).
+    #[error(
+        "the save is past the limit on `{limit}`: it has {found}, and the most is {most}; if it is genuine, raise the limit"
+    )]
+    #[non_exhaustive]
+    TooLarge {
+        /// The name of the limit's field.
+        limit: &'static str,
+        /// What the save has.
+        found: u64,
+        /// The limit.
+        most: u64,
+    },
     /// The checksums are right, but the content breaks the format's rules.
     #[error("the save is not valid: {}; load an earlier save", Escaped(.reason))]
     #[non_exhaustive]

@@ -5,10 +5,16 @@
 use rkyv::{Archive, Deserialize, Serialize, rancor};
 
 use crate::container::Writer;
+use crate::error::ensure;
+use crate::limits::within;
 use crate::values::{Shapes, ValueError};
+use crate::{FormatError, Limits};
 
 /// The name of the section that holds the [`Index`].
 pub const SECTION: &str = "world";
+
+/// What the names of a game's own raw sections start with.
+pub const RAW_PREFIX: &str = "raw/";
 
 /// Stands for "no path" where an index into [`Index::paths`] is expected.
 pub const NO_PATH: u32 = u32::MAX;
@@ -158,15 +164,21 @@ pub enum Role {
     Resource,
     /// A prefab's parameters, with one row for each instance.
     Prefab,
+    /// A provider's data, with one row.
+    Provider,
 }
 
 impl Role {
+    /// Every role.
+    pub const ALL: [Self; 4] = [Self::Component, Self::Resource, Self::Prefab, Self::Provider];
+
     /// The word for this role in section names and messages.
     pub fn word(self) -> &'static str {
         match self {
             Self::Component => "component",
             Self::Resource => "resource",
             Self::Prefab => "prefab",
+            Self::Provider => "provider",
         }
     }
 
@@ -194,6 +206,12 @@ impl Encoding {
     /// Whether integers have their full width.
     pub fn is_raw(&self) -> bool {
         matches!(self, Self::Raw(_))
+    }
+
+    pub(crate) fn check(&self, limits: &Limits) -> Result<(), FormatError> {
+        let (Self::Shaped(shapes) | Self::Raw(shapes)) = self;
+        ensure(shapes.is_tree(), "a value's shapes are malformed")?;
+        within("nesting", shapes.depth().into(), limits.nesting.into())
     }
 
     /// The same number on every platform.
@@ -260,7 +278,7 @@ impl Index {
     ///
     /// # Errors
     /// If it would take 2 GiB or more.
-    pub fn write(&self, writer: &mut Writer) -> Result<(), ValueError> {
+    pub fn write(&self, writer: &mut Writer<'_>) -> Result<(), ValueError> {
         let bytes = rkyv::to_bytes::<rancor::BoxedError>(self).map_err(ValueError::new)?;
         writer.section(SECTION, |out| out.extend_from_slice(&bytes));
         Ok(())
@@ -310,6 +328,7 @@ impl ArchivedRole {
             Self::Component => Role::Component,
             Self::Resource => Role::Resource,
             Self::Prefab => Role::Prefab,
+            Self::Provider => Role::Provider,
         }
     }
 }

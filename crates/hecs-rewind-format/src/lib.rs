@@ -12,6 +12,8 @@ pub mod container;
 mod error;
 pub mod in_place;
 pub mod index;
+mod limits;
+mod metadata;
 mod path;
 mod text;
 mod validate;
@@ -19,5 +21,7 @@ pub mod values;
 
 pub use archive::{Archive, Column};
 pub use error::FormatError;
+pub use limits::Limits;
+pub use metadata::Metadata;
 pub use path::{Label, ParsePathError, Path, PathKey};
 pub use text::Escaped;

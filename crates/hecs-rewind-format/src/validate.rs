@@ -91,7 +91,7 @@ fn column(column: &ArchivedColumn, objects: usize) -> Checked {
     sound &= end <= objects as u64;
     sound &= match column.role.to_native() {
         Role::Component => rows == u64::from(column.rows.to_native()),
-        Role::Resource => rows == 0 && column.rows == 1,
+        Role::Resource | Role::Provider => rows == 0 && column.rows == 1,
         Role::Prefab => rows == 0,
     };
     if sound { Ok(()) } else { Err(FormatError::invalid(format!("the rows of `{}` fit no objects", column.name))) }

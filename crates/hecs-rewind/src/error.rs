@@ -40,6 +40,9 @@ pub enum Error {
         /// Whether it was needed mutably.
         mutable: bool,
     },
+    /// The save holds providers and no world.
+    #[error("this save holds no world; load it with `Registry::load_providers`")]
+    NoWorld,
     /// The entity is not alive.
     #[error("entity {0:?} does not exist")]
     NoSuchEntity(Entity),
@@ -182,7 +185,7 @@ impl fmt::Display for Subject {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RegistryError {
-    /// Two components, two resources or two prefabs have one name.
+    /// Two components, resources, prefabs or providers have one name.
     #[error("{subject} is registered twice; give each its own name")]
     #[non_exhaustive]
     RepeatedName {

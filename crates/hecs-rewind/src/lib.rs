@@ -46,6 +46,8 @@ mod registry;
 mod rewind;
 mod save;
 mod scene;
+#[cfg(feature = "slots")]
+pub mod slots;
 mod snapshot;
 mod timeline;
 
@@ -55,14 +57,14 @@ pub use frame::Frame;
 pub use hecs;
 pub use hecs_rewind_derive::Rewind;
 pub use hecs_rewind_format::values::Value;
-pub use hecs_rewind_format::{FormatError, ParsePathError, Path};
+pub use hecs_rewind_format::{FormatError, Limits, ParsePathError, Path};
 pub use identity::{AlwaysSaved, Key, Name, Parent, Timeless};
 pub use registry::{
-    Archivable, Capture, EntityAsBits, Item, Node, Registry, RegistryBuilder, Rule, Undeclared, Versions,
+    Archivable, Capture, EntityAsBits, Item, Node, Provider, Registry, RegistryBuilder, Rule, Undeclared, Versions,
 };
 pub use rewind::{Rewind, Savable};
 pub use rkyv;
-pub use save::{Archive, Column, Conflict, Entry, Migrated, Object, Report, Save, Unresolved};
+pub use save::{Archive, Column, Conflict, Entry, Header, Migrated, Object, Report, Save, Unresolved};
 pub use scene::Scene;
 pub use snapshot::restore::Lost;
 pub use timeline::{Capacity, Changes, Emitted, End, Events, Playback, Timeline};

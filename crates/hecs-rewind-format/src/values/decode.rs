@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAn
 
 use super::primitive::{self, Decode, malformed};
 use super::shape::Shape;
-use super::{MAX_DEPTH, Value, ValueError};
+use super::{Value, ValueError};
 use crate::index::Encoding;
 
 type Read<T> = Result<T, ValueError>;
@@ -17,6 +17,8 @@ pub struct Decoder<'a> {
     pub(super) input: &'a [u8],
     places: &'a [Vec<Shape>],
     full_width: bool,
+    /// The shapes bound the depth. This bounds what a type may wrap around them.
+    deepest: u32,
     target: Box<dyn Fn(u32) -> Option<u64> + 'a>,
     /// The field or variant whose value is being read.
     field: Option<&'a str>,
@@ -33,7 +35,18 @@ impl<'a> Decoder<'a> {
         let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = encoding;
         let (places, full_width, target) = (&shapes.places, encoding.is_raw(), Box::new(target));
         let (field, is_skipping, ignored, references, names) = Default::default();
-        Self { input, places, full_width, target, field, is_skipping, ignored, references, names }
+        Self {
+            input,
+            deepest: shapes.depth() + 64,
+            places,
+            full_width,
+            target,
+            field,
+            is_skipping,
+            ignored,
+            references,
+            names,
+        }
     }
 
     /// Reads the next value.
@@ -76,9 +89,6 @@ impl<'a> Decoder<'a> {
 
     #[inline]
     pub(super) fn at(&mut self, place: u32, depth: u32) -> Read<At<'_, 'a>> {
-        if depth > MAX_DEPTH {
-            return Err(ValueError::too_deep());
-        }
         Ok(At { shape: self.shape(place)?, decoder: self, depth })
     }
 
@@ -135,7 +145,11 @@ impl<'d, 'a> At<'d, 'a> {
 
     /// Or it may have been wrapped in something. That reads no bytes, so only the depth stops a recursive type.
     fn wrapped(self) -> Read<Self> {
-        if self.depth < MAX_DEPTH { Ok(Self { depth: self.depth + 1, ..self }) } else { Err(ValueError::too_deep()) }
+        if self.depth < self.decoder.deepest {
+            Ok(Self { depth: self.depth + 1, ..self })
+        } else {
+            Err(ValueError::too_deep(self.depth))
+        }
     }
 
     /// Kept apart from the shapes that nest, so that its many temporaries take no stack at each level.
@@ -147,12 +161,19 @@ impl<'d, 'a> At<'d, 'a> {
             Shape::I16 => visitor.visit_i16(decoder.primitive()?),
             Shape::I32 => visitor.visit_i32(decoder.primitive()?),
             Shape::I64 => visitor.visit_i64(decoder.primitive()?),
-            Shape::I128 => visitor.visit_i128(decoder.primitive()?),
+            // serde's narrower numbers take a 64-bit one that fits, but no 128-bit one.
+            Shape::I128 => match decoder.primitive::<i128>()? {
+                number if i64::try_from(number).is_ok() => visitor.visit_i64(number as i64),
+                number => visitor.visit_i128(number),
+            },
             Shape::U8 => visitor.visit_u8(decoder.primitive()?),
             Shape::U16 => visitor.visit_u16(decoder.primitive()?),
             Shape::U32 => visitor.visit_u32(decoder.primitive()?),
             Shape::U64 => visitor.visit_u64(decoder.primitive()?),
-            Shape::U128 => visitor.visit_u128(decoder.primitive()?),
+            Shape::U128 => match decoder.primitive::<u128>()? {
+                number if u64::try_from(number).is_ok() => visitor.visit_u64(number as u64),
+                number => visitor.visit_u128(number),
+            },
             Shape::F32 => visitor.visit_f32(decoder.primitive()?),
             Shape::F64 => visitor.visit_f64(decoder.primitive()?),
             Shape::Char => visitor.visit_char(decoder.primitive()?),
@@ -185,7 +206,7 @@ impl<'d, 'a> At<'d, 'a> {
     }
 
     fn visit_fields<'de, V: Visitor<'de>>(self, first: u32, visitor: V) -> Read<V::Value> {
-        let mut fields = Fields::new(self.decoder, first, self.depth)?;
+        let mut fields = Fields::new(self.decoder, first, self.depth);
         let value = visitor.visit_map(&mut fields)?;
         while de::MapAccess::next_entry::<IgnoredAny, IgnoredAny>(&mut fields)?.is_some() {}
         Ok(value)
@@ -194,7 +215,7 @@ impl<'d, 'a> At<'d, 'a> {
     /// serde would round a number that does not fit a float, and say nothing.
     fn visit_float<'de, V: Visitor<'de>>(self, visitor: V, round: fn(f64) -> f64) -> Read<V::Value> {
         use Shape::*;
-        if !matches!(self.shape, I32 | I64 | U32 | U64 | F64) {
+        if !matches!(self.shape, I32 | I64 | I128 | U32 | U64 | U128 | F64) {
             return self.deserialize_any(visitor);
         }
         let (float, is_exact) = match super::untyped::leaf(self.decoder, self.shape)? {
@@ -366,11 +387,8 @@ pub(super) struct Fields<'d, 'a> {
 impl<'d, 'a> Fields<'d, 'a> {
     /// `depth` is that of the struct.
     #[inline]
-    pub fn new(decoder: &'d mut Decoder<'a>, first: u32, depth: u32) -> Read<Self> {
-        if depth > MAX_DEPTH {
-            return Err(ValueError::too_deep());
-        }
-        Ok(Self { decoder, depth: depth + 1, first, next: Some(first), pending: None })
+    pub fn new(decoder: &'d mut Decoder<'a>, first: u32, depth: u32) -> Self {
+        Self { decoder, depth: depth + 1, first, next: Some(first), pending: None }
     }
 
     /// The name and shape of the next field that is not absent. Its value must be read before the next call.

@@ -1,8 +1,8 @@
 use serde::ser::{self, Serialize};
 
+use super::ValueError;
 use super::primitive::{self, Encode};
 use super::shape::{Shape, Shapes};
-use super::{MAX_DEPTH, ValueError};
 use crate::index::Encoding;
 
 type Written = Result<(), ValueError>;
@@ -13,14 +13,18 @@ type Written = Result<(), ValueError>;
 /// place turned out to have several shapes.
 ///
 /// # Errors
-/// If a value fails to serialize, nests too deeply, or takes new shapes each time.
-pub fn encode(out: &mut Vec<u8>, mut rows: impl FnMut(&mut Encoder<'_>) -> Written) -> Result<Encoding, ValueError> {
+/// If a value fails to serialize, nests more than `nesting` levels deep, or takes new shapes each time.
+pub fn encode(
+    out: &mut Vec<u8>,
+    nesting: u32,
+    mut rows: impl FnMut(&mut Encoder<'_>) -> Written,
+) -> Result<Encoding, ValueError> {
     const MOST_PASSES: usize = 8;
     let start = out.len();
     let mut shapes = Shapes::new();
     for _ in 0..MOST_PASSES {
         out.truncate(start);
-        let mut encoder = Encoder::new(out, &mut shapes, false);
+        let mut encoder = Encoder::new(out, &mut shapes, nesting, false);
         rows(&mut encoder)?;
         if !encoder.forked {
             return Ok(Encoding::Shaped(shapes));
@@ -35,14 +39,23 @@ pub struct Encoder<'a> {
     places: &'a mut Vec<Vec<Shape>>,
     /// The current row's handles and their stored numbers, sorted.
     references: Vec<(u64, u32)>,
+    nesting: u32,
     full_width: bool,
     forked: bool,
     pub(super) met_usize: bool,
 }
 
 impl<'a> Encoder<'a> {
-    pub(super) fn new(out: &'a mut Vec<u8>, shapes: &'a mut Shapes, full_width: bool) -> Self {
-        Self { out, places: &mut shapes.places, references: Vec::new(), full_width, forked: false, met_usize: false }
+    pub(super) fn new(out: &'a mut Vec<u8>, shapes: &'a mut Shapes, nesting: u32, full_width: bool) -> Self {
+        Self {
+            out,
+            places: &mut shapes.places,
+            references: Vec::new(),
+            nesting,
+            full_width,
+            forked: false,
+            met_usize: false,
+        }
     }
 
     /// Writes one value, given the handles within it and the number to store for each.
@@ -65,8 +78,8 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     fn value<T: Serialize + ?Sized>(&mut self, place: u32, depth: u32, value: &T) -> Written {
-        if depth > MAX_DEPTH {
-            return Err(ValueError::too_deep());
+        if depth > self.nesting {
+            return Err(ValueError::too_deep(self.nesting));
         }
         if self.full_width {
             let sizes = [typeid::of::<usize>(), typeid::of::<isize>(), typeid::of::<&usize>(), typeid::of::<&isize>()];

@@ -22,9 +22,6 @@ pub use rows::Stored;
 pub use shape::{Shape, Shapes};
 pub use untyped::OpaqueRow;
 
-/// How deeply a saved value may nest. Each struct, newtype, variant, `Some`, tuple, sequence and map is one level.
-pub const MAX_DEPTH: u32 = 256;
-
 /// Why a value could not be written or read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ValueError(Box<Detail>);
@@ -44,8 +41,8 @@ impl ValueError {
     }
 
     #[cold]
-    fn too_deep() -> Self {
-        Self::new(format_args!("the value nests more than {MAX_DEPTH} levels deep; store long chains in a Vec"))
+    fn too_deep(most: u32) -> Self {
+        Self::new(format_args!("the value nests more than {most} levels deep; store long chains in a Vec"))
     }
 
     #[cold]

@@ -19,7 +19,7 @@ pub fn raw_encoding<T: Serialize>(from_bytes: impl Fn(&[u8]) -> T) -> Option<Enc
     for pattern in patterns {
         let bytes: Vec<u8> = (0..size_of::<T>()).map(pattern).collect();
         let mut out = Vec::new();
-        let mut encoder = Encoder::new(&mut out, &mut shapes, true);
+        let mut encoder = Encoder::new(&mut out, &mut shapes, u32::MAX, true);
         encoder.row(&from_bytes(&bytes), []).ok()?;
         if encoder.met_usize || out != bytes || !shapes.is_fixed() {
             return None;

@@ -93,6 +93,19 @@ impl Shapes {
             })
     }
 
+    /// How deeply the deepest value nests. The places must be a tree.
+    pub(crate) fn depth(&self) -> u32 {
+        let mut depths = vec![0; self.places.len()];
+        for (place, shape) in
+            self.places.iter().enumerate().flat_map(|(at, shapes)| shapes.iter().map(move |it| (at, it)))
+        {
+            // A struct's fields are all one level below it, however many there are.
+            let depth = depths[place] + u32::from(!matches!(shape, Shape::Field(..)));
+            shape.children().for_each(|child| depths[child as usize] = depth);
+        }
+        depths.into_iter().max().unwrap_or(0)
+    }
+
     /// Whether all values have one shape, made of numbers alone.
     pub(super) fn is_fixed(&self) -> bool {
         use Shape::*;

@@ -82,7 +82,7 @@ impl At<'_, '_> {
                 Value::Map(entries.collect::<Read<_>>()?)
             }
             Shape::Struct(first) => {
-                let (mut fields, mut values) = (Fields::new(decoder, first, depth)?, Vec::new());
+                let (mut fields, mut values) = (Fields::new(decoder, first, depth), Vec::new());
                 while let Some((name, shape)) = fields.next_field()? {
                     let name = fields.decoder.shared(name);
                     values.push((name, At { decoder: fields.decoder, shape, depth: depth + 1 }.value(path)?));

@@ -37,7 +37,8 @@ pub(crate) struct Carried(pub Vec<CarriedValue>);
 /// What is unknown and belongs to no entity.
 #[derive(Clone, Default, Rewind)]
 pub(crate) struct Leftovers {
-    pub resources: Vec<CarriedValue>,
+    /// Those of resources and providers.
+    pub values: Vec<CarriedValue>,
     #[rewind(clone)]
     pub sections: Arc<Vec<(String, Vec<u8>)>>,
     /// The updates of absent mods that their data already reflects.

@@ -162,6 +162,8 @@ impl RegistryBuilder {
         unique_names(Role::Component, contents.components.iter().map(|component| &component.name))?;
         unique_names(Role::Resource, contents.resources.iter().map(|resource| &resource.name))?;
         unique_names(Role::Prefab, contents.prefabs.iter().map(|prefab| &prefab.name))?;
+        unique_names(Role::Provider, contents.providers.iter().map(|provider| &provider.name))?;
+        unique_types(contents.providers.iter().map(|provider| (provider.live.0, provider.live.1, &*provider.name)))?;
         let mut ignored = self.ignored;
         let mut seen = AHashSet::new();
         ignored.retain(|declared| seen.insert(declared.info.id()));

@@ -26,6 +26,7 @@ pub(crate) trait Codec: Send + Sync {
         &self,
         column: &dyn Column,
         out: &mut Vec<u8>,
+        nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
     ) -> Result<Encoding, RowError>;
 
@@ -123,6 +124,7 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
         &self,
         column: &dyn Column,
         out: &mut Vec<u8>,
+        nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
     ) -> Result<Encoding, RowError> {
         let rows = column.rows::<S>();
@@ -132,7 +134,7 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
         }
         let mut references = Vec::new();
         let mut at = None;
-        let encoding = values::encode(out, |encoder| {
+        let encoding = values::encode(out, nesting, |encoder| {
             rows.iter().enumerate().try_for_each(|(row, value)| {
                 at = Some(row);
                 value.visit_entities(&mut |entity| references.push((bits(entity), number(entity))));
@@ -194,9 +196,10 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for Converted<T, S> {
         &self,
         column: &dyn Column,
         out: &mut Vec<u8>,
+        nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
     ) -> Result<Encoding, RowError> {
-        self.saved.encode(column, out, number)
+        self.saved.encode(column, out, nesting, number)
     }
 
     fn verify(&self, column: &dyn Column, written: values::Decoder<'_>) -> Result<(), RowError> {

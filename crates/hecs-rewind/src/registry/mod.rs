@@ -8,6 +8,7 @@ mod codec;
 mod held;
 mod in_place;
 mod prefab;
+mod provider;
 mod rule;
 mod updates;
 mod versions;
@@ -29,6 +30,7 @@ pub(crate) use in_place::fingerprint;
 pub use in_place::{Archivable, EntityAsBits};
 pub use prefab::Node;
 pub(crate) use prefab::{Part, Prefab, Stage};
+pub use provider::Provider;
 pub use rule::Rule;
 pub(crate) use rule::Storage;
 pub use updates::Item;
@@ -64,6 +66,8 @@ struct Contents {
     resources: Vec<ResourceType>,
     prefabs: Vec<Prefab>,
     prefab_by_name: AHashMap<String, usize>,
+    providers: Vec<provider::ProviderType>,
+    sections: Vec<String>,
     names: Names,
     parents: Parents,
     hooks: Hooks,
@@ -131,6 +135,10 @@ impl Contents {
         match role {
             Role::Component => self.components.iter().find(|it| it.name == name)?.saved_as(),
             Role::Resource => self.resources.iter().find(|it| it.name == name)?.saved_as(),
+            Role::Provider => {
+                let provider = self.providers.iter().find(|it| it.name == name)?;
+                Some(SavedAs { codec: &*provider.codec, live: provider.live.0, fingerprint: None })
+            }
             Role::Prefab => {
                 let prefab = &self.prefabs[*self.prefab_by_name.get(name)?];
                 Some(SavedAs { codec: &*prefab.codec, live: prefab.parameters.0, fingerprint: None })
@@ -175,6 +183,14 @@ impl Registry {
     ) -> Result<(), Error> {
         let mut resources = self.resources().iter().filter(|resource| needed(&resource.storage));
         resources.try_for_each(|resource| resource.access.check(context, mutable))
+    }
+
+    pub(crate) fn providers(&self) -> &[provider::ProviderType] {
+        &self.0.providers
+    }
+
+    pub(crate) fn declares_section(&self, name: &str) -> bool {
+        self.0.sections.iter().any(|declared| declared == name)
     }
 
     pub(crate) fn prefabs(&self) -> &[Prefab] {

@@ -23,6 +23,8 @@ pub enum Item<'a> {
     Resource(&'a str),
     /// A prefab, with its parameters.
     Prefab(&'a str),
+    /// A provider's data.
+    Provider(&'a str),
 }
 
 impl Item<'_> {
@@ -30,6 +32,7 @@ impl Item<'_> {
         match self {
             Self::Component(name) => (Role::Component, name.to_owned()),
             Self::Resource(name) => (Role::Resource, name.to_owned()),
+            Self::Provider(name) => (Role::Provider, name.to_owned()),
             Self::Prefab(name) => (Role::Prefab, name.to_owned()),
         }
     }
@@ -146,7 +149,7 @@ impl Updates {
             for (name, form) in combine.inputs.iter().chain([&combine.output]) {
                 if self.chain(role, name, at).is_some_and(|chain| chain.version_of(form.id).is_none()) {
                     return fail(format!(
-                        "`{}` is not one of the versions of {}",
+                        "`{}` must be the type of exactly one of the versions of {}",
                         form.name,
                         Subject::new(role, name, None)
                     ));
@@ -209,7 +212,7 @@ impl RegistryBuilder {
     /// Makes the component `to` from the saved component `from`. Call it once for each part.
     ///
     /// `from` is loaded as well if it is still registered, and is otherwise used up. If either has
-    /// [versions](Self::versions), `Old` or `New` must be one of them.
+    /// [versions](Self::versions), `Old` or `New` must be the type of exactly one of them.
     pub fn split<Old: Savable + Any, New: Savable + Any>(
         self,
         from: &str,
@@ -264,7 +267,7 @@ impl RegistryBuilder {
         self
     }
 
-    /// Makes a load fail if the save holds a component, resource, prefab or section that is not registered.
+    /// Makes a load fail if the save holds anything that is not registered.
     /// Otherwise those are reported, and carried into the next save.
     pub fn refuse_unknown(mut self, refuse: bool) -> Self {
         self.contents.updates.refuses_unknown = refuse;

@@ -48,8 +48,9 @@ impl Form {
     /// references still hold the saved handles, and are linked then.
     pub fn write(&self, rows: &[Erased]) -> Result<(Encoding, Vec<u8>), RowError> {
         let mut bytes = Vec::new();
-        let encoding =
-            values::encode(&mut bytes, |encoder| rows.iter().try_for_each(|row| (self.write)(&**row, encoder)));
+        let encoding = values::encode(&mut bytes, u32::MAX, |encoder| {
+            rows.iter().try_for_each(|row| (self.write)(&**row, encoder))
+        });
         Ok((encoding.map_err(|error| (None, error.into()))?, bytes))
     }
 }
@@ -114,9 +115,10 @@ impl Chain {
         self.forms[(version - self.first) as usize]
     }
 
-    /// The last version that has this type.
+    /// The version that has this type, if just one has.
     pub fn version_of(&self, id: TypeId) -> Option<u32> {
-        self.versions().rev().find(|&version| self.form(version).id == id)
+        let mut versions = self.versions().filter(|&version| self.form(version).id == id);
+        versions.next().filter(|_| versions.next().is_none())
     }
 
     /// Reads values of the version `from` and brings them up to `to`. Both are among the chain's.

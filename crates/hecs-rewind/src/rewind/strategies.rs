@@ -205,7 +205,7 @@ impl<T: Pod + Serialize> Via<T> for ByBitsAndSerde {
     }
 
     fn layout(out: &mut Fingerprint) {
-        match values::encode(&mut Vec::new(), |encoder| encoder.row(&T::zeroed(), [])) {
+        match values::encode(&mut Vec::new(), u32::MAX, |encoder| encoder.row(&T::zeroed(), [])) {
             Ok(encoding) => out.hash(encoding.stable_hash()),
             Err(_) => out.opaque::<T>(),
         }

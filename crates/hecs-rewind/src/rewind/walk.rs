@@ -52,8 +52,10 @@ pub(super) fn map_entities<T: Savable>(value: &mut T, map: &mut dyn FnMut(Entity
         return;
     }
     let mut bytes = Vec::new();
-    let copy = values::encode(&mut bytes, |encoder| encoder.row(value, changes.iter().map(|[old, _]| *old).zip(0..)))
-        .and_then(|encoding| Decoder::new(&encoding, &bytes, |at| Some(changes[at as usize][1])).row());
+    let copy = values::encode(&mut bytes, u32::MAX, |encoder| {
+        encoder.row(value, changes.iter().map(|[old, _]| *old).zip(0..))
+    })
+    .and_then(|encoding| Decoder::new(&encoding, &bytes, |at| Some(changes[at as usize][1])).row());
     if let Ok(copy) = copy {
         *value = copy;
     }

@@ -1,11 +1,11 @@
 use std::any::type_name;
+use std::borrow::Cow;
 use std::fmt;
 use std::num::NonZeroUsize;
 
 use bytemuck::Pod;
 use hecs::Entity;
-use hecs_rewind_format::index::{Kind, Role};
-use hecs_rewind_format::values::MAX_DEPTH;
+use hecs_rewind_format::index::{Kind, RAW_PREFIX, Role};
 use hecs_rewind_format::{Column, Path, in_place};
 use rkyv::api::high::HighValidator;
 use rkyv::bytecheck::CheckBytes;
@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::column::entity;
 use crate::registry::fingerprint;
-use crate::{Error, Rewind, Subject};
+use crate::{Error, Header, Limits, Rewind, Subject};
 
 /// A save that has been checked and is read in place, with no world and no registry.
 ///
@@ -45,9 +45,27 @@ impl<'a> Archive<'a> {
     /// Checks every byte of a save. The bytes may lie at any address; only if it is unsuitable is a section copied.
     ///
     /// # Errors
-    /// [`Error::Format`] if the bytes are damaged, cut short, too new, or no save at all.
+    /// [`Error::Format`] if the bytes are damaged, cut short, too new, past the default [`Limits`], or no save.
     pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
-        Ok(Self(hecs_rewind_format::Archive::open(bytes)?))
+        Self::open_with(bytes, &Limits::default())
+    }
+
+    /// Like [`open`](Self::open), with other limits. Given a `Vec`, the archive owns it.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open).
+    pub fn open_with(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, Error> {
+        Ok(Self(hecs_rewind_format::Archive::open(bytes, limits)?))
+    }
+
+    /// What a menu shows.
+    pub fn header(&self) -> Header {
+        Header::from_stored(self.0.metadata.clone())
+    }
+
+    /// A [raw section](crate::Save::section). A slice is an [`io::Read`](std::io::Read).
+    pub fn section(&self, name: &str) -> Option<&[u8]> {
+        self.0.container().section(&format!("{RAW_PREFIX}{name}")).map(|section| section.bytes())
     }
 
     /// The object with this path.
@@ -114,7 +132,7 @@ impl<'a> Object<'a> {
         let fits = column.entry.fingerprint.as_ref().is_some_and(|saved| fingerprint::<T>() == Ok(saved.to_native()));
         let section = section.filter(|_| fits).ok_or_else(|| self.wrong_type::<T>(component))?;
         let bytes = in_place::read(section, column.stored().rows, row).unwrap_or_default();
-        let depth = NonZeroUsize::new(MAX_DEPTH as usize);
+        let depth = NonZeroUsize::new(self.archive.limits.nesting.max(1) as usize);
         let validator = &mut Validator::new(ArchiveValidator::with_max_depth(bytes, depth), SharedValidator::new());
         let archived = rkyv::api::access_with_context::<T::Archived, _, BoxedError>(bytes, validator);
         archived.map(Some).map_err(|cause| Error::Decode { subject: self.subject(component), cause: cause.into() })

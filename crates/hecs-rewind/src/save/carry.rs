@@ -28,8 +28,8 @@ impl File<'_> {
     }
 
     pub(super) fn leftovers(&mut self, leftovers: &Leftovers) {
-        leftovers.resources.iter().for_each(|value| _ = self.carried_column([value]));
-        for (name, bytes) in leftovers.sections.iter() {
+        leftovers.values.iter().for_each(|value| _ = self.carried_column([value]));
+        for (name, bytes) in leftovers.sections.iter().filter(|(name, _)| !self.save.sections.contains_key(name)) {
             self.writer.section(name, |out| out.extend_from_slice(bytes));
         }
         self.index.updates.extend(&leftovers.updates);

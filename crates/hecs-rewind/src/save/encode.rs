@@ -21,7 +21,7 @@ use crate::{Error, Subject};
 
 pub(super) struct File<'a> {
     pub save: &'a Save,
-    pub writer: Writer,
+    pub writer: Writer<'a>,
     pub index: Index,
     pub references: References<'a>,
     paths: PathTable,
@@ -55,9 +55,14 @@ impl Save {
     /// Encodes the save. [`Archive::open`](crate::Archive::open) reads the result.
     ///
     /// # Errors
-    /// [`Error::Encode`] if a value's serde code fails, the value nests more than 256 levels deep, or it fails
-    /// [verification](crate::RegistryBuilder::verify_saves).
+    /// [`Error::Encode`] if a value's serde code fails, or the value nests too deeply or fails
+    /// [verification](crate::RegistryBuilder::verify_saves). [`Error::Format`] if the save is past its other limits.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        self.encode(&|_| ())
+    }
+
+    /// `progress` is told the share of the components that is done.
+    pub(crate) fn encode(&self, progress: &dyn Fn(f32)) -> Result<Vec<u8>, Error> {
         let root = self.objects.columns[ROOT].iter::<Root>().next();
         let level = Level::of(&self.registry, root.map(|(_, root)| root));
         let objects = ById::new(&self.objects.handles);
@@ -65,7 +70,7 @@ impl Save {
         let estimate = self.objects.columns.iter().map(|column| column.values.bytes()).sum::<usize>();
         let mut file = File {
             save: self,
-            writer: Writer::new(&[], estimate + 24 * self.objects.handles.len()),
+            writer: Writer::new(&self.header.to_bytes()?, estimate + 24 * self.objects.handles.len()),
             index: Index::default(),
             paths: PathTable::default(),
             references: References {
@@ -75,13 +80,20 @@ impl Save {
                 numbers: AHashMap::default(),
             },
         };
+        file.writer.compress = &*self.compress;
         file.handles();
         let instances = file.objects(root);
-        let columns = file.components(&marks)?;
-        file.tables(&columns);
-        file.carried_components();
-        file.prefabs(&instances)?;
-        file.resources()?;
+        if self.header.has_world() {
+            let columns = file.components(&marks, progress)?;
+            file.tables(&columns);
+            file.carried_components();
+            file.prefabs(&instances)?;
+            file.resources()?;
+        }
+        file.providers()?;
+        for (name, bytes) in &self.sections {
+            file.writer.section(name, |out| out.extend_from_slice(bytes));
+        }
         file.index.updates = self.registry.updates().steps.iter().map(|(hash, _)| *hash).collect();
         root.inspect(|(_, root)| file.leftovers(&root.leftovers));
         for gone in marks.destroyed() {
@@ -94,7 +106,14 @@ impl Save {
         (index.labels, index.paths) = (paths.labels, paths.paths);
         let subject = || Subject::section(index::SECTION);
         index.write(&mut writer).map_err(|error| Error::Encode { subject: subject(), cause: error.into() })?;
-        Ok(writer.finish())
+        let unpacked = writer.unpacked_len();
+        let bytes = writer.finish();
+        self.limits.check(
+            bytes.len() as u64,
+            unpacked,
+            (index.ids.len() + index.free.len() + index.unsaved.len()) as u64,
+        )?;
+        Ok(bytes)
     }
 }
 
@@ -156,7 +175,8 @@ impl<'a> File<'a> {
         let updates = self.save.registry.updates();
         let encoding = self.writer.section(&role.section(name), |out| {
             let start = out.len();
-            let encoding = codec.encode(values, out, &mut |target| self.references.number(target))?;
+            let encoding =
+                codec.encode(values, out, self.save.limits.nesting, &mut |target| self.references.number(target))?;
             if updates.verifies.unwrap_or(cfg!(debug_assertions)) && !encoding.is_raw() {
                 codec
                     .verify(values, Decoder::new(&encoding, &out[start..], |number| self.references.target(number)))?;
@@ -174,8 +194,9 @@ impl<'a> File<'a> {
 
     /// Returns each component's position in the directory. Components are written by name, so that the order of
     /// registration does not show in the file.
-    fn components(&mut self, marks: &Marks<'_>) -> Result<Vec<Option<u32>>, Error> {
+    fn components(&mut self, marks: &Marks<'_>, progress: &dyn Fn(f32)) -> Result<Vec<Option<u32>>, Error> {
         let save = self.save;
+        let (mut done, rows) = (0, save.objects.columns.iter().map(|column| column.values.len()).sum::<usize>());
         let mut positions = vec![None; save.converted.len()];
         for (at, component) in by_name(save.registry.components(), |component| &component.name) {
             let Some(codec) = &component.storage.codec else { continue };
@@ -187,6 +208,10 @@ impl<'a> File<'a> {
             entry.objects =
                 recorded.members.runs().map(|run| Run { start: run.start, len: run.len() as u32 }).collect();
             marks.mark(at, entry);
+            if values.len() > 0 {
+                done += recorded.values.len();
+                progress(done as f32 / rows as f32);
+            }
         }
         Ok(positions)
     }
@@ -237,6 +262,15 @@ impl<'a> File<'a> {
                 let written = self.column(Role::Resource, &resource.name, &**codec, Some(&resource.storage), &**value);
                 written.map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?;
             }
+        }
+        Ok(())
+    }
+
+    fn providers(&mut self) -> Result<(), Error> {
+        for (at, provider) in by_name(self.save.registry.providers(), |provider| &provider.name) {
+            let written =
+                self.column(Role::Provider, &provider.name, &*provider.codec, None, &*self.save.providers[at]);
+            written.map_err(|error| encode_error(Role::Provider, &provider.name, None, error))?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use hecs_rewind_format::values::Value;
 use super::Archive;
 use crate::{Error, Subject};
 
-/// All saved values of one component, resource or prefab.
+/// All saved values of one component, resource, prefab or provider.
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
     archive: &'a hecs_rewind_format::Archive<'a>,
@@ -54,7 +54,7 @@ impl<'a> Column<'a> {
         self.archive.index().columns[self.at].version.to_native()
     }
 
-    /// Each value, with the path of its object or instance. A resource has no path.
+    /// Each value, with the path of its object or instance. A resource or provider has no path.
     ///
     /// An item is [`Error::Decode`] if the bytes do not fit their own description, and is then the last.
     pub fn values(self) -> impl Iterator<Item = Result<(Option<Path>, Value), Error>> + 'a {
@@ -66,7 +66,7 @@ impl<'a> Column<'a> {
         let instances = instances
             .filter(move |it| it.column == self.at as u32)
             .map(|it| archive.shared_path(it.path.to_native()).cloned());
-        let paths = objects.chain(instances).chain((role == Role::Resource).then_some(None));
+        let paths = objects.chain(instances).chain(matches!(role, Role::Resource | Role::Provider).then_some(None));
         let mut decoder = Some(column.stored().decoder());
         paths.map_while(move |path| match decoder.as_mut()?.value(&|reference| archive.target_path(reference)) {
             Ok(value) => Some(Ok((path, value))),

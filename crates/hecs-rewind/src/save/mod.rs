@@ -3,19 +3,22 @@
 mod archive;
 mod carry;
 mod encode;
+mod header;
 mod inspect;
 mod load;
 mod marks;
 mod paths;
 mod report;
 
-use std::fmt;
+use std::collections::BTreeMap;
+use std::{fmt, io};
 
 use hecs::World;
-use hecs_rewind_format::index::Role;
-use hecs_rewind_format::{Label, Path};
+use hecs_rewind_format::index::{RAW_PREFIX, Role};
+use hecs_rewind_format::{Label, Limits, Path};
 
 pub use archive::{Archive, Object};
+pub use header::Header;
 pub use inspect::Column;
 pub use report::{Conflict, Entry, Migrated, Report, Unresolved};
 
@@ -30,6 +33,15 @@ use crate::{Context, Error, Registry, Scene, Subject};
 ///
 /// It comes from [`Timeline::save`](crate::Timeline::save), or from [`Registry::save`] in a game with no rewind.
 pub struct Save {
+    /// What a menu will show.
+    pub header: Header,
+    /// Encoding fails if the save is past these, since it could not be opened under them.
+    pub limits: Limits,
+    compress: Box<dyn Fn(&str) -> bool + Send + Sync>,
+    /// By their names in the file.
+    sections: BTreeMap<String, Vec<u8>>,
+    /// By provider.
+    providers: Vec<Box<dyn column::Column>>,
     registry: Registry,
     objects: Flat,
     /// By component: the values to store, where they are not the recorded ones.
@@ -55,13 +67,11 @@ impl Save {
         let (timeless, identities) = &present.components[IDENTITY];
         let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
         let mut save = Self {
-            registry: registry.clone(),
             objects: Flat::new(registry, snapshot, present, |at| Scope::Load.manages(registry, at)),
-            converted: Vec::new(),
-            resources: Vec::new(),
             free: snapshot.free.to_vec(),
             unsaved: unsaved.flat_map(|(_, handles)| handles).copied().collect(),
             timeless: timeless.iter().copied().zip(identities.rows().iter().cloned()).collect(),
+            ..Self::of_providers(registry, true, context)?
         };
         for (at, component) in registry.components().iter().enumerate() {
             let values = &*save.objects.columns[at].values;
@@ -78,6 +88,44 @@ impl Save {
                 .push(stored.transpose().map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?);
         }
         Ok(save)
+    }
+
+    fn of_providers(registry: &Registry, has_world: bool, context: &Context<'_>) -> Result<Self, Error> {
+        let providers = registry.providers().iter().map(|provider| {
+            provider
+                .access
+                .save(context)?
+                .map_err(|cause| encode_error(Role::Provider, &provider.name, None, (None, cause)))
+        });
+        let (sections, converted, resources, free, unsaved, timeless) = Default::default();
+        Ok(Self {
+            header: Header::new(has_world),
+            limits: Limits::default(),
+            compress: Box::new(|_| false),
+            providers: providers.collect::<Result<_, _>>()?,
+            registry: registry.clone(),
+            objects: Flat::empty(registry),
+            sections,
+            converted,
+            resources,
+            free,
+            unsaved,
+            timeless,
+        })
+    }
+
+    /// Starts a raw section for bulk data, in place of any other of its name. [`Archive::section`] reads it.
+    ///
+    /// Declare it with [`RegistryBuilder::section`](crate::RegistryBuilder::section), or a load takes it for a mod's.
+    pub fn section(&mut self, name: &str) -> impl io::Write + use<'_> {
+        self.sections.entry(format!("{RAW_PREFIX}{name}")).and_modify(Vec::clear).or_default()
+    }
+
+    /// Compresses the sections that `pick` chooses, with LZ4. A compressed one is unpacked when the save is opened.
+    ///
+    /// `pick` gets names such as `world`, `component/position` and `raw/terrain`.
+    pub fn compress(&mut self, pick: impl Fn(&str) -> bool + Send + Sync + 'static) {
+        self.compress = Box::new(pick);
     }
 
     fn component_error(&self, component: usize, error: RowError) -> Error {
@@ -128,10 +176,19 @@ impl Registry {
         self.save_with(world, &Context::new())
     }
 
-    /// Like [`save`](Self::save), with the resources and whatever conversions need.
+    /// Makes a save that holds the providers and no world, as for settings.
     ///
     /// # Errors
-    /// [`Error::MissingContext`] if a saved resource is not lent, and [`Error::Encode`] if a conversion fails.
+    /// [`Error::MissingContext`] if a provider is not lent, and [`Error::Encode`] if one fails.
+    pub fn save_providers(&self, context: &Context<'_>) -> Result<Save, Error> {
+        Save::of_providers(self, false, context)
+    }
+
+    /// Like [`save`](Self::save), with the resources, the providers and whatever conversions need.
+    ///
+    /// # Errors
+    /// [`Error::MissingContext`] if a saved resource or a provider is not lent, and [`Error::Encode`] if a conversion
+    /// or a provider fails.
     pub fn save_with(&self, world: &mut World, context: &Context<'_>) -> Result<Save, Error> {
         self.check_resources(context, false, |storage| storage.codec.is_some())?;
         Scene::new(self).assign_paths(world);

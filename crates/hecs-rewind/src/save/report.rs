@@ -38,7 +38,7 @@ pub struct Report {
     pub ignored_fields: Vec<(Subject, String)>,
     /// What the save holds and the registry does not know. It will be in the next save too.
     pub unknown: Vec<Subject>,
-    /// Registered resources that the save does not hold. They keep their values.
+    /// What is registered and not in the save. A resource keeps its value, and a provider gets its default.
     pub missing: Vec<Subject>,
     /// Whether the world has the same objects under the same handles as when it was saved, and will go on to hand out
     /// the same new ones.
@@ -89,7 +89,7 @@ pub enum Conflict {
         /// Its prefab in the level.
         now: String,
     },
-    /// The level now uses a saved object's path for another object. The saved one was respawned under a new number.
+    /// The level now uses a saved object's path for another object. The saved one was respawned under a new path.
     #[non_exhaustive]
     PathTaken {
         /// The path that the level uses.

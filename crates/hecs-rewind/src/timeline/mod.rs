@@ -197,10 +197,11 @@ impl Timeline {
         self.save_with(&Context::new())
     }
 
-    /// Like [`save`](Self::save), with whatever [conversions](crate::Rule::converted) need.
+    /// Like [`save`](Self::save), with the providers and whatever [conversions](crate::Rule::converted) need.
     ///
     /// # Errors
-    /// [`Error::NothingRecorded`] if there is no frame, and [`Error::Encode`] if a conversion fails.
+    /// [`Error::NothingRecorded`] if there is no frame, [`Error::MissingContext`] if a provider is not lent, and
+    /// [`Error::Encode`] if a conversion or a provider fails.
     pub fn save_with(&self, context: &Context<'_>) -> Result<Save, Error> {
         self.current().ok_or(Error::NothingRecorded)?;
         let Recorder { snapshot, present, .. } = &self.recorder;

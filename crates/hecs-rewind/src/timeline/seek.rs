@@ -4,7 +4,7 @@ use hecs::{Entity, World};
 use super::Timeline;
 use crate::registry::Stage;
 use crate::snapshot::Recorder;
-use crate::snapshot::restore::{Outcome, Plan, Restore, Scope, Strangers};
+use crate::snapshot::restore::{Extras, Outcome, Plan, Restore, Scope, Strangers};
 use crate::{Context, Error, Events, Frame, Lost};
 
 /// What a seek did to the world, apart from values.
@@ -104,7 +104,13 @@ impl Timeline {
             return Err(error);
         }
         let is_off_frame = plan.changed_sides || !aliases.is_empty();
-        let outcome = restore.run(world, survey, plan, &mut stage.world, AHashMap::default(), &aliases);
+        let outcome = restore.run(
+            world,
+            survey,
+            plan,
+            &mut stage.world,
+            Extras { follow: AHashMap::default(), aliases, before_hooks: &|| () },
+        );
 
         if !outcome.survey_is_fresh {
             survey.take(world);

@@ -200,8 +200,8 @@ fn a_path_that_holds_another_prefab_is_reported_unless_the_prefab_was_renamed() 
     let mut later = level(orc(), &["*orc", "*orc"]);
     let report = load(&mut later, &bytes);
     assert_eq!(report.conflicts[0].to_string(), "/0.Goblin was a `goblin` and is now a `orc`");
-    assert_eq!(healths(&later), ["/0.Goblin=10", "/1.Goblin=10", "/2.Goblin=1"]);
-    assert_eq!(later.of("/2.Goblin"), Some(Sprite("goblin")));
+    assert_eq!(healths(&later), ["/0#displaced.Goblin=1", "/0.Goblin=10", "/1.Goblin=10"]);
+    assert_eq!(later.of("/0#displaced.Goblin"), Some(Sprite("goblin")));
 
     let mut renamed = level(orc().rename(Item::Prefab("goblin"), "orc"), &["*orc", "*orc"]);
     assert_eq!((load(&mut renamed, &bytes).conflicts, healths(&renamed)), (vec![], vec!["/0.Goblin=1".to_owned()]));
@@ -290,5 +290,45 @@ fn a_hook_builds_a_body_once_from_final_values_and_may_spawn() {
     for (link, health) in [("/0.Link", 2), ("/1.Link", 1)] {
         let body = later.world.get::<&Body>(later.find(link).unwrap()).unwrap();
         assert_eq!((body.0, later.get(body.1), later.count::<Sprite>()), (health, Some(Sprite("collider")), 2));
+    }
+}
+
+const TWO_CRATES: [&str; 4] = ["Crate:a", "Crate/Lid", "Crate:b", "Crate/Lid"];
+
+#[test]
+fn a_removed_object_and_its_children_are_not_taken_for_the_neighbour_that_moved_up() {
+    let unkeyed = TWO_CRATES.map(|line| line.split(':').next().unwrap());
+    for (lines, builder) in
+        [(TWO_CRATES, builder as fn() -> _), (unkeyed, || builder().redirect("/1.Crate", "/0.Crate"))]
+    {
+        let mut game = level(crate::common::builder(), &lines);
+        hurt(&mut game, "/0.Crate/0.Lid", 1);
+        hurt(&mut game, "/1.Crate/0.Lid", 2);
+        let mut retiring = level(builder().retire("/0.Crate"), &lines[2..]);
+        assert_eq!(load(&mut retiring, &game.save()).conflicts, []);
+        assert_eq!(healths(&retiring), ["/0.Crate/0.Lid=2", "/0.Crate=10"]);
+        let mut keeping = level(builder(), &lines[2..]);
+        assert_eq!(load(&mut keeping, &game.save()).conflicts.len(), 1);
+        assert_eq!(
+            healths(&keeping),
+            ["/0#displaced.Crate/0.Lid=1", "/0#displaced.Crate=10", "/0.Crate/0.Lid=2", "/0.Crate=10"]
+        );
+    }
+}
+
+#[test]
+fn a_keyed_object_that_leaves_the_level_and_returns_is_as_the_player_left_it() {
+    for (is_destroyed, between) in [(false, "Crate:b"), (true, "Crate:b"), (true, "Crate:z")] {
+        let mut game = level(builder(), &TWO_CRATES);
+        game.spawn(None, "Fan", (Target(game.find("/0.Crate")),));
+        hurt(&mut game, "/0.Crate/0.Lid", 1);
+        is_destroyed.then(|| destroy(&mut game, "/0.Crate"));
+        let mut without = level(builder(), &[between, "Crate/Lid"]);
+        load(&mut without, &game.save());
+        assert_ne!(without.of("/0.Fan"), Some(Target(without.find("/0.Crate"))));
+        assert_eq!(without.of("/0.Crate/0.Lid"), Some(Health(10)));
+        let mut again = level(builder(), &TWO_CRATES);
+        load(&mut again, &without.save());
+        assert_eq!((again.find("/0.Crate").is_none(), again.of("/0.Crate/0.Lid")), (is_destroyed, Some(Health(1))));
     }
 }

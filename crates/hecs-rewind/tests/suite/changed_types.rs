@@ -326,7 +326,35 @@ fn updates_that_cannot_work_are_refused_when_the_registry_is_built() {
     assert!(refusal(builder().rename(Item::Component("hp"), "helth")).contains("leads to component `helth`"));
     assert!(
         refusal(with_versions(second).split("old", "it", |_: u8| Some(1_u8)))
-            .contains("`u8` is not one of the versions")
+            .contains("`u8` must be the type of exactly one of the versions")
     );
     assert!(refusal(builder().redirect("/Door", "/0.Gate")).contains("\"/Door\" is not a path"));
+}
+
+#[test]
+fn a_merge_runs_even_if_the_save_never_knew_its_other_half() {
+    let mut game = Game::with(Registry::builder().component::<u32>("health"));
+    let entity = game.world.spawn((5_u32,));
+    let merge = |health: Option<u32>, armour: Option<u32>| Some(health? * 100 + armour.unwrap_or(0));
+    let mut later =
+        Game::with(Registry::builder().component::<u32>("health").merge(["health", "armour"], "health", merge));
+    later.load(&game.save());
+    assert_eq!(later.get(entity), Some(500_u32));
+}
+
+#[test]
+fn a_rename_onto_a_name_in_use_joins_prefabs_and_needs_a_component_out_of_the_way() {
+    let mut game = Game::with(builder().prefab("imp", |_: &u32, _| Ok(Node::new("Goblin", ()))));
+    let entity = game.world.spawn((Health(5), at(7.0)));
+    ["imp", "goblin"].into_iter().for_each(|prefab| _ = game.instantiate(None, prefab, 1_u32));
+    let (bytes, mut later) = (game.save(), Game::with(builder().rename(Item::Prefab("imp"), "goblin")));
+    assert_eq!((later.load(&bytes).unknown, later.count::<Sprite>()), (vec![], 2));
+
+    let base = || Registry::builder().component::<Position>("health").component::<u32>("points");
+    let error = Game::with(base().rename(Item::Component("position"), "health")).try_load(&bytes).unwrap_err();
+    assert!(error.to_string().contains("which the save holds too"), "{error}");
+    let mut later =
+        Game::with(base().split("health", "points", Some::<u32>).rename(Item::Component("position"), "health"));
+    later.load(&bytes);
+    assert_eq!((later.get(entity), later.get(entity)), (Some(at(7.0)), Some(5_u32)));
 }

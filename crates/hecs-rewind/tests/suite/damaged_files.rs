@@ -1,4 +1,4 @@
-use hecs_rewind::{Archive, Error, FormatError};
+use hecs_rewind::{Archive, Error, FormatError, Limits};
 use hecs_rewind_format::container::{Container, Writer};
 use hecs_rewind_format::index::{self, Index};
 
@@ -24,8 +24,9 @@ fn format_error(bytes: &[u8]) -> FormatError {
 
 /// The same file with changed sections and valid checksums.
 pub fn forge(bytes: &[u8], mut change: impl FnMut(&str, &mut Vec<u8>)) -> Vec<u8> {
-    let mut writer = Writer::new(&[], 0);
-    for (name, section) in Container::open(bytes).unwrap().sections() {
+    let container = Container::open(bytes, &Limits::default()).unwrap();
+    let mut writer = Writer::new(container.metadata(), 0);
+    for (name, section) in container.sections() {
         let mut content = section.bytes().to_vec();
         change(name, &mut content);
         writer.section(name, |out| out.extend(content));

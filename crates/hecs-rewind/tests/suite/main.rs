@@ -15,8 +15,13 @@ mod mods;
 mod outside_time;
 mod own_archives;
 mod playback;
+mod providers;
 mod registering;
 mod rewinding;
 mod scaling;
 mod scenes;
 mod serde_forms;
+#[cfg(feature = "files")]
+mod slot_faults;
+#[cfg(feature = "files")]
+mod slots;

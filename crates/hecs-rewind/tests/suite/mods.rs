@@ -1,6 +1,7 @@
+use std::io::Write;
+
 use hecs::Entity;
 use hecs_rewind::{Archive, Context, Error, Item, Node, RegistryBuilder, Rewind, Timeless, Versions};
-use hecs_rewind_format::container::{Container, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
@@ -42,15 +43,9 @@ fn modded_save() -> Vec<u8> {
     game.world.insert(hero, (Curse::Bound { to: vec![ghost, well], word: "ash".into() }, [2.0_f32, 3.0])).unwrap();
     game.set(well, Curse::Lifted);
     game.world.remove_one::<[f32; 2]>(altar).unwrap();
-    let bytes =
-        game.registry.save_with(&mut game.world, &Context::new().with(&Moon(ghost))).unwrap().to_bytes().unwrap();
-    let mut writer = Writer::new(&[], 0);
-    Container::open(&bytes)
-        .unwrap()
-        .sections()
-        .for_each(|(name, section)| writer.section(name, |out| out.extend(section.bytes())));
-    writer.section("mod:notes", |out| out.extend(b"boo"));
-    writer.finish()
+    let mut save = game.registry.save_with(&mut game.world, &Context::new().with(&Moon(ghost))).unwrap();
+    save.section("mod:notes").write_all(b"boo").unwrap();
+    save.to_bytes().unwrap()
 }
 
 #[test]
@@ -75,7 +70,7 @@ fn a_mods_data_is_back_after_playing_and_saving_without_it() {
     let mut bare = Game::new();
     bare.load(&plain.save());
     let bytes = bare.save();
-    assert_eq!(Container::open(&bytes).unwrap().section("mod:notes").unwrap().bytes(), b"boo");
+    assert_eq!(Archive::open(&bytes).unwrap().section("mod:notes").unwrap(), b"boo");
 
     let (mut game, mut moon) = (level(true, 2), Moon(Entity::DANGLING));
     let report = game

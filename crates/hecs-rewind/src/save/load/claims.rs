@@ -9,7 +9,7 @@ use hecs_rewind_format::{Label, Path, PathKey};
 
 use super::Load;
 use super::columns::SavedColumns;
-use super::paths::{Moves, Paths};
+use super::paths::{Moves, Paths, before_displacement};
 use crate::registry::KEY;
 use crate::{Conflict, Error, Key, Report};
 
@@ -55,32 +55,46 @@ impl<'a> Load<'a> {
         paths.redirect(saved.steps.iter().map(|(_, step)| *step));
         let baseline = &self.level.baseline;
         let mut is_claimed = vec![false; baseline.identities().len()];
-        let keyed = self.match_keys(&mut claims, paths, report);
-        keyed.iter().for_each(|&slot| is_claimed[slot as usize] = true);
+        self.match_keys(&mut claims, paths, report);
         let relabelled = self.relabel(&claims, saved, paths);
         paths.apply(relabelled);
+        self.displace_misfits(&mut claims, paths, report);
 
+        claims.iter().filter_map(|claim| claim.slot).for_each(|slot| is_claimed[slot as usize] = true);
         for claim in claims.iter_mut().filter(|claim| claim.slot.is_none()) {
-            let Some(&slot) = baseline.slots.get(&claim.path_key(paths)) else { continue };
-            let theirs = claim.key.as_ref().and_then(|_| baseline.objects.columns[KEY].get::<Key>(slot));
-            let has_other_key = theirs.is_some_and(|theirs| claim.key.as_deref() != Some(theirs));
-            if !has_other_key && !std::mem::replace(&mut is_claimed[slot as usize], true) {
-                claim.slot = Some(slot);
-            }
+            let slot = baseline.slots.get(&claim.path_key(paths)).copied();
+            claim.slot = slot.filter(|&slot| !std::mem::replace(&mut is_claimed[slot as usize], true));
         }
-        for claim in &mut claims {
-            let Some((slot, saved)) = claim.slot.zip(claim.prefab) else { continue };
-            let identity = &baseline.identities()[slot as usize];
-            if let Some(now) = identity.prefab(self.registry).filter(|now| *now != saved) {
+        Ok(claims)
+    }
+
+    /// A claim is not the level's object at its path if their keys or their prefabs differ.
+    fn displace_misfits(&self, claims: &mut [Claim<'_>], paths: &mut Paths<'_>, report: &mut Report) {
+        let baseline = &self.level.baseline;
+        let mut misfits = Vec::new();
+        for claim in claims.iter_mut().filter(|claim| claim.key.is_some() || claim.prefab.is_some()) {
+            let Some(&slot) = baseline.slots.get(&claim.path_key(paths)) else { continue };
+            let (identity, key) =
+                (&baseline.identities()[slot as usize], baseline.objects.columns[KEY].get::<Key>(slot));
+            if let Some((saved, now)) =
+                claim.prefab.zip(identity.prefab(self.registry)).filter(|(saved, now)| saved != now)
+            {
                 report.conflicts.push(Conflict::OtherPrefab {
                     path: identity.path.clone(),
                     saved: saved.to_owned(),
                     now: now.to_owned(),
                 });
-                claim.slot = None;
+            } else if claim.key.as_deref().zip(key).is_none_or(|(saved, now)| saved == &**now) {
+                continue;
             }
+            claim.slot = None;
+            misfits.push(identity.path.clone());
         }
-        Ok(claims)
+        let keys: AHashSet<PathKey> = misfits.iter().map(Path::key).collect();
+        misfits.retain(|path| path.parent().is_none_or(|parent| !keys.contains(&parent.key())));
+        // What was matched by its own key stays, whatever becomes of its parent.
+        let matched = claims.iter().filter_map(|claim| Some(&baseline.identities()[claim.slot? as usize].path));
+        paths.apply_and_displace(matched.map(|path| (path.key(), path.clone())).collect(), misfits);
     }
 
     fn list_claims<'s>(&'s self, saved: &'s SavedColumns<'a>) -> Result<Vec<Claim<'s>>, Error> {
@@ -114,8 +128,8 @@ impl<'a> Load<'a> {
         Ok(placed.chain(destroyed).collect())
     }
 
-    /// Returns the slots that were claimed. A key that either side has twice is reported, and not used.
-    fn match_keys(&self, claims: &mut [Claim<'_>], paths: &mut Paths<'_>, report: &mut Report) -> Vec<u32> {
+    /// A key that either side has twice is reported, and not used.
+    fn match_keys(&self, claims: &mut [Claim<'_>], paths: &mut Paths<'_>, report: &mut Report) {
         let baseline = &self.level.baseline;
         let mut holders: BTreeMap<&str, (Vec<u32>, Vec<usize>)> = BTreeMap::new();
         baseline.objects.columns[KEY]
@@ -141,13 +155,12 @@ impl<'a> Load<'a> {
         let moves = pairs.iter().map(|&(claim, slot)| (claims[claim].path_key(paths), path_of(slot))).collect();
         paths.apply(moves);
         pairs.iter().for_each(|&(claim, slot)| claims[claim].slot = Some(slot));
-        pairs.into_iter().map(|(_, slot)| slot).collect()
     }
 
     /// An object with no name is labelled by its components, so a patch or a mod that changes those changes its
     /// path. A label that only the save has is taken for the likest one that only the level has, if one is likest.
     fn relabel(&self, claims: &[Claim<'_>], saved: &SavedColumns<'_>, paths: &Paths<'_>) -> Moves {
-        let is_unnamed = |path: &Path| path.name().is_none();
+        let is_unnamed = |path: &Path| path.name().is_none() && before_displacement(path.label()).is_none();
         let in_level: Vec<&Path> =
             self.level.baseline.identities().iter().map(|it| &it.path).filter(|it| is_unnamed(it)).collect();
         if in_level.is_empty() {

@@ -21,7 +21,7 @@ pub(super) struct SavedColumn<'a> {
     pub encoding: Cow<'a, Encoding>,
     bytes: Cow<'a, [u8]>,
     index: &'a ArchivedIndex,
-    /// For each row its object, or for a prefab its instance. A resource has one row, and 0 for that.
+    /// For each row its object, or for a prefab its instance. A resource or provider has one row, and 0 for that.
     pub owners: Vec<u32>,
     pub untouched: Vec<u8>,
     pub added: Vec<u8>,
@@ -50,27 +50,29 @@ pub(super) struct SavedColumns<'a> {
 }
 
 impl<'a> SavedColumns<'a> {
-    pub fn new(load: Load<'a>, report: &mut Report) -> Result<Self, Error> {
+    /// Takes the columns of the given roles.
+    pub fn new(load: Load<'a>, roles: &[Role], report: &mut Report) -> Result<Self, Error> {
         let (index, updates) = (load.archive.index(), load.registry.updates());
         let reflected: AHashSet<u64> = index.updates.iter().map(|hash| hash.to_native()).collect();
         let steps = updates.steps.iter().enumerate().filter(|(_, (hash, _))| !reflected.contains(hash));
         let mut saved = Self { columns: BTreeMap::new(), steps: steps.map(|(at, (_, step))| (at, step)).collect() };
         saved.read_directory(load);
-        let mut inputs = Vec::new();
+        saved.columns.retain(|_, column| roles.contains(&column.role));
+        let mut inputs: Vec<&str> = Vec::new();
         for (at, step) in saved.steps.clone() {
             match step {
-                Step::Rename { role, from, to } if saved.get(*role, to).is_none_or(SavedColumn::is_empty) => {
-                    if let Some(column) = saved.remove(*role, from) {
-                        saved.insert(SavedColumn { name: to.clone(), ..column });
-                    }
+                Step::Rename { role, from, to } => {
+                    let was_used_up =
+                        *role == Role::Component && inputs.extract_if(.., |input| input == to).count() > 0;
+                    saved.rename(*role, from, to, was_used_up)?;
                 }
-                Step::Discard { role, name } => drop(saved.remove(*role, name)),
+                Step::Discard { role, name } => saved.columns.retain(|_, it| (it.role, &it.name) != (*role, name)),
                 Step::Combine(combine) => inputs.extend(saved.combine(load, at, combine, report)?),
                 _ => {}
             }
         }
         for name in inputs.into_iter().filter(|name| load.registry.saved_as(Role::Component, name).is_none()) {
-            saved.remove(Role::Component, name);
+            saved.columns.remove(&(Role::Component.word(), name.to_owned()));
         }
         for column in saved.columns.values_mut().filter(|column| !column.owners.is_empty()) {
             load.migrate(column, report)?;
@@ -95,7 +97,7 @@ impl<'a> SavedColumns<'a> {
                 index,
                 owners: match role {
                     Role::Component => entry.owners().collect(),
-                    Role::Resource => vec![0],
+                    Role::Resource | Role::Provider => vec![0],
                     Role::Prefab => instances,
                 },
                 untouched: entry.untouched.to_vec(),
@@ -109,8 +111,23 @@ impl<'a> SavedColumns<'a> {
         self.columns.insert((column.role.word(), column.name.clone()), column);
     }
 
-    fn remove(&mut self, role: Role, name: &str) -> Option<SavedColumn<'a>> {
-        self.columns.remove(&(role.word(), name.to_owned()))
+    fn rename(&mut self, role: Role, from: &str, to: &str, may_replace: bool) -> Result<(), Error> {
+        let is_taken = !may_replace && self.get(role, to).is_some_and(|column| !column.is_empty());
+        if role == Role::Prefab {
+            // Two prefabs can become one. Their columns are only ever iterated, so each keeps its own place.
+            self.columns
+                .values_mut()
+                .filter(|it| it.role == role && it.name == from)
+                .for_each(|it| to.clone_into(&mut it.name));
+        } else if let Some(column) = self.columns.remove(&(role.word(), from.to_owned())) {
+            if !is_taken {
+                self.insert(SavedColumn { name: to.to_owned(), ..column });
+            } else if !column.is_empty() {
+                let cause = format!("it is renamed to `{to}`, which the save holds too; discard or merge one of them");
+                return Err(Error::Decode { subject: column.subject(None), cause: cause.into() });
+            }
+        }
+        Ok(())
     }
 
     pub fn get(&self, role: Role, name: &str) -> Option<&SavedColumn<'a>> {
@@ -139,7 +156,7 @@ impl<'a> SavedColumns<'a> {
             combine.inputs.iter().map(|(name, form)| Some((self.get(Role::Component, name)?, *form))).collect();
         let replaces_input = combine.inputs.iter().any(|(input, _)| input == name);
         let exists = !replaces_input && self.get(Role::Component, name).is_some_and(|column| !column.is_empty());
-        if exists || inputs.iter().flatten().all(|(column, _)| column.name == *name && combine.inputs.len() > 1) {
+        if exists || inputs.iter().all(Option::is_none) {
             return Ok(Vec::new());
         }
         // By object: its inputs, whether all are as the level made them, and whether the level made none.
@@ -251,7 +268,7 @@ impl Load<'_> {
         let path = row.map(|row| column.owners[row] as usize).and_then(|owner| match column.role {
             Role::Component => Some(self.archive.path(&index.segments[owner])),
             Role::Prefab => self.archive.shared_path(index.instances[owner].path.to_native()).cloned(),
-            Role::Resource => None,
+            Role::Resource | Role::Provider => None,
         });
         Error::Decode { subject: column.subject(path), cause }
     }

@@ -8,7 +8,7 @@ use hecs_rewind_format::{Label, Path, PathKey};
 use super::Load;
 use super::claims::{Claim, Who};
 use super::columns::SavedColumns;
-use super::paths::{Mover, Moves, Paths};
+use super::paths::{Mover, Moves, Paths, before_displacement, undisplaced};
 use crate::column::bits;
 use crate::identity::{Identity, Placement, Root};
 use crate::scene::Inherited;
@@ -80,6 +80,16 @@ impl<'a> Matching<'a> {
         Ok(matching)
     }
 
+    /// For a load of no object at all.
+    pub fn none(load: Load<'a>) -> Self {
+        let objects = vec![
+            Object { kind: Kind::Anonymous, slot: None, live: None, dropped: true };
+            load.archive.index().ids.len()
+        ];
+        let (by_slot, root, outside, inherited) = Default::default();
+        Self { objects, paths: Paths::new(load.archive), by_slot, root, outside, inherited }
+    }
+
     pub fn present(&self) -> impl Iterator<Item = (u32, &Object)> {
         (0..).zip(&self.objects).filter(|(_, object)| !object.dropped)
     }
@@ -95,14 +105,24 @@ impl<'a> Matching<'a> {
         // A path is retired if moving the retired ones elsewhere moves it.
         let elsewhere = Path::from_parts(None, crate::save::anonymous(), 0);
         let mut mover = Mover::new(retired.iter().map(|path| (path.key(), elsewhere.clone())).collect());
+        let any_displaced = self.paths.have_moved()
+            || (0..index.labels.len() as u32).any(|at| before_displacement(load.archive.label(at)).is_some());
         for at in self.unmatched() {
             let column = index.instance_of(at).map(|instance| index.instances[instance].column.to_native() as usize);
             let path =
                 (!retired.is_empty() && self.objects[at as usize].kind == Kind::Placed).then(|| self.paths.object(at));
+            let path = path.map(|path| if any_displaced { undisplaced(&path) } else { path });
             if column.is_some_and(|column| is_discarded[column]) || path.is_some_and(|path| mover.apply(&path) != path)
             {
                 self.objects[at as usize].dropped = true;
-                report.retired.push(self.paths.object(at));
+                report.retired.push(load.archive.path(&index.segments[at as usize]));
+            } else if self.paths.have_moved() {
+                let moved_to = self.paths.object(at);
+                if before_displacement(moved_to.label()).is_some()
+                    && moved_to.label() != load.archive.label(index.segments[at as usize].label.to_native())
+                {
+                    report.conflicts.push(Conflict::PathTaken { path: undisplaced(&moved_to), moved_to });
+                }
             }
         }
     }

@@ -7,6 +7,7 @@ mod identities;
 mod links;
 mod matching;
 mod paths;
+mod providers;
 mod tables;
 mod unknown;
 mod values;
@@ -14,18 +15,19 @@ mod values;
 use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
+use hecs_rewind_format::index::Role;
 
 use self::columns::SavedColumns;
 use self::handles::Handles;
 use self::links::Links;
 use self::matching::Matching;
 use super::{Archive, Entry, Report, anonymous};
-use crate::column::{bits, entity};
+use crate::column::{Column, bits, entity};
 use crate::identity::{Identity, Root};
 use crate::registry::{CARRIED, Stage};
 use crate::scene::Level;
 use crate::snapshot::allocator::IdSet;
-use crate::snapshot::restore::{Plan, Restore, Scope, Shelf};
+use crate::snapshot::restore::{Extras, Plan, Restore, Scope, Shelf};
 use crate::snapshot::{Snapshot, Survey};
 use crate::{Context, Error, Lost, Registry};
 
@@ -45,6 +47,7 @@ struct Prepared {
     plan: Plan,
     stage: Stage,
     follow: AHashMap<Entity, Entity>,
+    providers: Vec<Box<dyn Column>>,
     report: Report,
 }
 
@@ -60,18 +63,27 @@ impl Registry {
         self.load_with(world, archive, &Context::new())
     }
 
-    /// Like [`load`](Self::load), with the resources and whatever prefabs, conversions and hooks need.
+    /// Like [`load`](Self::load), with the resources, the providers and whatever prefabs, conversions and hooks need.
     ///
     /// # Errors
-    /// [`Error::MissingContext`] if a saved resource is not lent mutably, and any error of [`dry_run`](Self::dry_run).
+    /// [`Error::MissingContext`] if a saved resource or a provider is not lent mutably, and any error
+    /// of [`dry_run`](Self::dry_run).
     pub fn load_with(&self, world: &mut World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
         self.check_resources(context, true, |storage| storage.codec.is_some())?;
+        self.check_providers(context)?;
         world.flush();
-        let Prepared { mut survey, snapshot, plan, mut stage, follow, mut report } =
+        let Prepared { mut survey, snapshot, plan, mut stage, follow, providers, mut report } =
             prepare(self, world, archive, context)?;
         let restore =
             Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
-        let outcome = restore.run(world, &mut survey, plan, &mut stage.world, follow, &AHashMap::default());
+        let give = || self.give_to_providers(context, &providers);
+        let outcome = restore.run(
+            world,
+            &mut survey,
+            plan,
+            &mut stage.world,
+            Extras { follow, aliases: AHashMap::default(), before_hooks: &give },
+        );
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
         Ok(report)
@@ -83,7 +95,9 @@ impl Registry {
     /// as lost.
     ///
     /// # Errors
-    /// [`Error::Decode`] if a saved value does not fit its type or a migration fails, [`Error::UnknownVersion`] and
+    /// [`Error::Decode`] if a saved value does not fit its type or a migration or a lent provider fails,
+    /// [`Error::NoWorld`] if the save has only providers,
+    /// [`Error::UnknownVersion`] and
     /// [`Error::LayoutChanged`] if a type cannot be read, [`Error::Unknown`] if the registry refuses what it does not
     /// know, and [`Error::Prefab`] if a prefab fails.
     pub fn dry_run(&self, world: &World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
@@ -107,10 +121,13 @@ fn prepare(
     archive: &Archive<'_>,
     context: &Context<'_>,
 ) -> Result<Prepared, Error> {
+    if !archive.0.metadata.has_world {
+        return Err(Error::NoWorld);
+    }
     let level = Level::of(registry, Root::of(world).as_deref());
     let load = Load { registry, archive: &archive.0, world, level: &level };
     let mut report = Report::default();
-    let saved = SavedColumns::new(load, &mut report)?;
+    let saved = SavedColumns::new(load, &Role::ALL, &mut report)?;
     report.unknown = load.unknown(&saved)?;
     let matching = Matching::new(load, &saved, !report.unknown.is_empty(), &mut report)?;
     let handles = Handles::assign(load, &matching);
@@ -132,6 +149,7 @@ fn prepare(
     let mut columns = sources.components(&mut links, &mut report)?;
     let resources = sources.resources(&mut links, &mut report)?;
     columns[CARRIED].push(load.carried_components(&saved, &matching, &handles.of, &mut links)?);
+    let providers = load.providers(&saved, &mut links, context, &mut report)?;
     let leftovers = load.leftovers(&saved, &mut links)?;
 
     load.list_objects(&matching, &handles, &identities, &mut report);
@@ -150,7 +168,7 @@ fn prepare(
     plan.revive.iter_mut().for_each(|revival| revival.staged = staged.get(&bits(revival.entity)).copied());
     let removed = plan.remove.iter().filter(|&&entity| !world.satisfies::<&Root>(entity));
     report.removed = removed.map(|&entity| Entry { entity, path: path_in(world, entity) }).collect();
-    Ok(Prepared { survey, snapshot, plan, stage, follow, report })
+    Ok(Prepared { survey, snapshot, plan, stage, follow, providers, report })
 }
 
 fn path_in(world: &World, entity: Entity) -> Path {

@@ -1,7 +1,7 @@
 //! The paths of a save, as they are in today's level.
 
 use ahash::{AHashMap, AHashSet};
-use hecs_rewind_format::{Archive, Path, PathKey};
+use hecs_rewind_format::{Archive, Label, Path, PathKey};
 
 use crate::registry::Step;
 
@@ -37,6 +37,32 @@ impl Mover {
         }
         self.0[&path.key()].clone()
     }
+}
+
+/// What a label starts with when its object has had to give up its path. No level builds such a label.
+const DISPLACED: &str = "displaced";
+
+fn displaced(path: &Path) -> Path {
+    let Label { generated, text } = path.label();
+    let text = format!("{DISPLACED}{}{text}", if *generated { '#' } else { '.' }).into();
+    Path::from_parts(path.parent(), Label { generated: true, text }, path.number())
+}
+
+/// The label that a displaced one was made from.
+pub(super) fn before_displacement(label: &Label) -> Option<Label> {
+    let rest = label.text.strip_prefix(DISPLACED).filter(|_| label.generated)?;
+    let earlier = Label { generated: rest.starts_with('#'), text: rest.strip_prefix(['#', '.'])?.into() };
+    Some(earlier)
+}
+
+/// A path as it would be if nothing on it had been displaced.
+pub(super) fn undisplaced(path: &Path) -> Path {
+    let chain: Vec<&Path> = path.ancestors().collect();
+    let steps = chain.into_iter().rev().fold(None, |parent: Option<Path>, step| {
+        let label = std::iter::successors(Some(step.label().clone()), before_displacement).last()?;
+        Some(Path::from_parts(parent.as_ref(), label, step.number()))
+    });
+    steps.expect("a path has a step")
 }
 
 impl<'a> Paths<'a> {
@@ -87,10 +113,33 @@ impl<'a> Paths<'a> {
         (0..self.archive.index().paths.len() as u32).filter_map(|at| self.shared(at))
     }
 
+    /// Whatever the save has at a destination, and does not move itself, is displaced. Otherwise it would be taken for
+    /// the newcomer, and its children for the newcomer's.
     pub fn apply(&mut self, moves: Moves) {
-        if moves.iter().any(|(old, new)| *old != new.key()) {
-            self.moved = Some(self.after(moves, |_| true));
+        self.apply_and_displace(moves, Vec::new());
+    }
+
+    /// Like [`apply`](Self::apply), and displaces `others` too.
+    pub fn apply_and_displace(&mut self, mut moves: Moves, mut others: Vec<Path>) {
+        if others.is_empty() && moves.iter().all(|(old, new)| *old == new.key()) {
+            return;
         }
+        let objects = (0..self.archive.index().ids.len() as u32).map(|at| self.key(at));
+        let saved: AHashSet<PathKey> = objects.chain(self.all_shared().map(Path::key)).collect();
+        let mut mover = Mover::new(moves.clone());
+        let arrivals = moves.iter().filter(|(old, new)| saved.contains(old) && saved.contains(&new.key()));
+        others.extend(
+            arrivals
+                .map(|(_, new)| new)
+                .filter(|new| !moves.contains_key(&new.key()) && mover.apply(new) == **new)
+                .cloned(),
+        );
+        for path in others {
+            let free = std::iter::successors(Some(displaced(&path)), |it| Some(displaced(it)))
+                .find(|it| !saved.contains(&it.key()));
+            moves.insert(path.key(), free.expect("the save has only so many paths"));
+        }
+        self.moved = Some(self.after(moves, |_| true));
     }
 
     /// Moves only the objects that `wanted` picks, and instances. To all else the old paths mean the level's objects.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ahash::AHashSet;
 use hecs::Entity;
-use hecs_rewind_format::index::{self, Role, bit};
+use hecs_rewind_format::index::{self, RAW_PREFIX, Role, bit};
 
 use super::Load;
 use super::columns::{SavedColumn, SavedColumns};
@@ -31,17 +31,22 @@ impl<'a> Load<'a> {
             columns.flat_map(|(role, name)| [role.section(name), role.in_place_section(name)]).collect();
         let sections = self.archive.container().sections().map(|(name, section)| (name, section.bytes()));
         // A stray section under a column's name would clash with that column in the next save.
-        let is_reserved =
-            |name: &str| ["component/", "resource/", "prefab/", "rkyv/"].iter().any(|it| name.starts_with(it));
-        sections.filter(move |(name, _)| *name != index::SECTION && !known.contains(*name) && !is_reserved(name))
+        let is_reserved = |name: &str| {
+            ["component/", "resource/", "prefab/", "provider/", "rkyv/"].iter().any(|it| name.starts_with(it))
+        };
+        let registry = self.registry;
+        let is_declared =
+            move |name: &str| name.strip_prefix(RAW_PREFIX).is_some_and(|name| registry.declares_section(name));
+        sections.filter(move |(name, _)| {
+            !is_declared(name) && *name != index::SECTION && !known.contains(*name) && !is_reserved(name)
+        })
     }
 
     /// Everything unknown, for the report.
     pub(super) fn unknown(&self, saved: &SavedColumns<'a>) -> Result<Vec<Subject>, Error> {
-        let columns = [Role::Component, Role::Resource, Role::Prefab]
-            .into_iter()
-            .flat_map(|role| self.unknown_columns(saved, role));
-        let sections = self.unknown_sections().map(|(name, _)| Subject::section(name));
+        let columns = Role::ALL.into_iter().flat_map(|role| self.unknown_columns(saved, role));
+        let sections =
+            self.unknown_sections().map(|(name, _)| Subject::section(name.strip_prefix(RAW_PREFIX).unwrap_or(name)));
         let subjects: Vec<Subject> = columns.map(|column| column.subject(None)).chain(sections).collect();
         match self.registry.updates().refuses_unknown && !subjects.is_empty() {
             true => Err(Error::Unknown { subjects }),
@@ -110,9 +115,9 @@ impl<'a> Load<'a> {
 
     pub(super) fn leftovers(&self, saved: &SavedColumns<'a>, links: &mut Links<'_>) -> Result<Leftovers, Error> {
         let mut leftovers = Leftovers::default();
-        for column in self.unknown_columns(saved, Role::Resource) {
+        for column in self.unknown_columns(saved, Role::Resource).chain(self.unknown_columns(saved, Role::Provider)) {
             let values = self.carry(column, links, |_| Some((column.subject(None), None)))?;
-            leftovers.resources.extend(values.into_iter().map(|(_, value)| value));
+            leftovers.values.extend(values.into_iter().map(|(_, value)| value));
         }
         leftovers.sections =
             Arc::new(self.unknown_sections().map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect());

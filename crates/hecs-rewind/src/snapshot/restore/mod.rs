@@ -73,6 +73,16 @@ pub(crate) struct Restore<'a, 'loans> {
     pub context: &'a Context<'loans>,
 }
 
+/// What a restore does besides following its plan.
+pub(crate) struct Extras<'a> {
+    /// New targets for the references that the snapshot does not replace.
+    pub follow: AHashMap<Entity, Entity>,
+    /// New targets for those that it does.
+    pub aliases: AHashMap<Entity, Entity>,
+    /// Runs once the world is complete.
+    pub before_hooks: &'a dyn Fn(),
+}
+
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub removed: Vec<Entity>,
@@ -99,17 +109,16 @@ impl Restore<'_, '_> {
         Ok(())
     }
 
-    /// `survey` is the one that the plan was made from. `follow` gives new targets for references that the snapshot
-    /// does not replace, and `aliases` for those that it does.
+    /// `survey` is the one that the plan was made from.
     pub fn run(
         &self,
         world: &mut World,
         survey: &mut Survey,
         mut plan: Plan,
         stage: &mut World,
-        mut follow: AHashMap<Entity, Entity>,
-        aliases: &AHashMap<Entity, Entity>,
+        extras: Extras<'_>,
     ) -> Outcome {
+        let Extras { mut follow, aliases, before_hooks } = extras;
         let hooks = self.registry.hooks();
         let ids_before = survey.ids();
         for hook in &hooks.before_remove {
@@ -136,7 +145,7 @@ impl Restore<'_, '_> {
         if self.overwrite(world, &runs) || is_structural {
             IndexCache::forget(world);
         }
-        self.map_references(world, aliases, |is_restored| is_restored);
+        self.map_references(world, &aliases, |is_restored| is_restored);
 
         let free = self.freelist(&plan, outside);
         let has_spare_ids = ids_before > world.len() as usize + free.len();
@@ -148,6 +157,7 @@ impl Restore<'_, '_> {
             allocator::set_free(world, &free);
         }
 
+        before_hooks();
         let revived: Vec<Entity> = plan.revive.iter().map(|revival| revival.entity).collect();
         if !hooks.after_revive.is_empty() && !revived.is_empty() {
             self.run_revive_hooks(world, survey, stage, &plan, &revived);

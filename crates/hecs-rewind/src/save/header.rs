@@ -1,0 +1,85 @@
+use std::time::{Duration, SystemTime};
+
+use hecs_rewind_format::index::Encoding;
+use hecs_rewind_format::values::{self, Decoder};
+use hecs_rewind_format::{Limits, Metadata, container};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Subject};
+
+/// What a menu shows of a save. It is stored first, so that it can be read without the rest.
+///
+/// Times are kept to the millisecond.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Header {
+    /// The game's own version, in any form.
+    pub game_version: String,
+    /// When it was saved. Saving to a slot sets this; otherwise it is the start of 1970.
+    pub saved_at: SystemTime,
+    /// How long the player had played.
+    pub play_time: Duration,
+    /// An image, in whatever format the game likes.
+    pub thumbnail: Vec<u8>,
+    details: Option<(Encoding, Vec<u8>)>,
+    has_world: bool,
+    pub(crate) slot: String,
+    pub(crate) sequence: u64,
+}
+
+fn details_subject() -> Subject {
+    Subject { kind: "header", name: "details".to_owned(), path: None }
+}
+
+impl Header {
+    pub(crate) fn new(has_world: bool) -> Self {
+        Self::from_stored(Metadata { has_world, ..Metadata::default() })
+    }
+
+    pub(crate) fn from_stored(stored: Metadata) -> Self {
+        let Metadata { saved_at, sequence, play_time, slot, game_version, thumbnail, details, has_world } = stored;
+        let (saved_at, play_time) =
+            (SystemTime::UNIX_EPOCH + Duration::from_millis(saved_at), Duration::from_millis(play_time));
+        Self { game_version, saved_at, play_time, thumbnail, details, has_world, slot, sequence }
+    }
+
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        let Self { game_version, saved_at, play_time, thumbnail, details, has_world, slot, sequence } = self.clone();
+        let saved_at = saved_at.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
+        let play_time = u64::try_from(play_time.as_millis()).unwrap_or(u64::MAX);
+        let stored = Metadata { saved_at, sequence, play_time, slot, game_version, thumbnail, details, has_world };
+        stored.to_bytes().map_err(|error| Error::Encode { subject: details_subject(), cause: error.into() })
+    }
+
+    /// The version of the file format.
+    pub fn format_version(&self) -> u32 {
+        container::VERSION
+    }
+
+    /// Whether the save holds a world, and not only providers.
+    pub fn has_world(&self) -> bool {
+        self.has_world
+    }
+
+    /// Stores the game's own metadata, such as the chapter and the squad. It is read back by field name, as a component
+    /// is, and should hold no entity.
+    ///
+    /// # Errors
+    /// [`Error::Encode`] if it fails to serialize.
+    pub fn set_details<T: Serialize>(&mut self, details: &T) -> Result<(), Error> {
+        let mut bytes = Vec::new();
+        let encoding = values::encode(&mut bytes, Limits::default().nesting, |encoder| encoder.row(details, []));
+        self.details =
+            Some((encoding.map_err(|error| Error::Encode { subject: details_subject(), cause: error.into() })?, bytes));
+        Ok(())
+    }
+
+    /// The game's own metadata, if it stored any.
+    ///
+    /// # Errors
+    /// [`Error::Decode`] if it does not fit `T`.
+    pub fn details<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
+        let details = self.details.as_ref().map(|(encoding, bytes)| Decoder::new(encoding, bytes, |_| None).row());
+        details.transpose().map_err(|error| Error::Decode { subject: details_subject(), cause: error.into() })
+    }
+}

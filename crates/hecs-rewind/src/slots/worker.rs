@@ -1,0 +1,43 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+
+use super::jobs::{Job, Run};
+use super::{Event, SlotError, Status, Storage};
+
+/// A thread that carries out jobs in order.
+pub(super) struct Worker(Option<(Sender<Job>, JoinHandle<()>)>);
+
+impl Worker {
+    pub fn start(storage: impl Storage + Send + 'static, events: Sender<Event>) -> Self {
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let work = move || {
+            for job in queue {
+                let run = Run::start(&storage, &events, &job);
+                let status = catch_unwind(AssertUnwindSafe(|| pollster::block_on(run.carry_out(job.task))));
+                run.report(status.unwrap_or_else(|panic| {
+                    let text =
+                        panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+                    Status::Failed(SlotError::Panicked(text.unwrap_or("no message").to_owned()))
+                }));
+            }
+        };
+        // As much stack as a main thread has, so that a value which can be saved there can be saved here.
+        let thread = thread::Builder::new().name("hecs-rewind slots".to_owned()).stack_size(8 << 20).spawn(work);
+        Self(Some((jobs, thread.expect("the system can start a thread"))))
+    }
+
+    pub fn send(&self, job: Job) {
+        let sent = self.0.as_ref().is_some_and(|(jobs, _)| jobs.send(job).is_ok());
+        assert!(sent, "the worker runs until it is dropped");
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        if let Some((jobs, thread)) = self.0.take() {
+            drop(jobs);
+            _ = thread.join();
+        }
+    }
+}
