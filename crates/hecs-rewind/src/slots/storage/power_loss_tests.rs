@@ -25,14 +25,17 @@ enum Fate {
     Garbled,
 }
 
+/// A name that went, and one that came with its file.
+type Change = (Option<String>, Option<(String, usize)>);
+
 #[derive(Clone, Default)]
 struct State {
     /// Each file's content, and whether that is synced.
     files: Vec<(Vec<u8>, bool)>,
     names: BTreeMap<String, usize>,
     synced_names: BTreeMap<String, usize>,
-    /// Changes to the folder since it was synced: a name that went, and one that came.
-    unsynced: Vec<(Option<String>, Option<(String, usize)>)>,
+    /// Changes to the folder since it was synced.
+    unsynced: Vec<Change>,
     steps: usize,
     fault: Option<(usize, Fault)>,
     /// A disk that only pretends, to show that the test would notice.
