@@ -210,8 +210,7 @@ impl<'a> Container<'a> {
             body.skip_padding()?;
             let part = format!("section `{}`", entry.name);
             let stored = body.take(entry.len.to_native(), entry.checksum.to_native().to_le_bytes(), &part)?;
-            let unpacked = unpack(entry, &bytes[stored.clone()])
-                .ok_or_else(|| FormatError::invalid(format!("{part} cannot be unpacked")))?;
+            let unpacked = unpack(entry, &bytes[stored.clone()], &part)?;
             ensure(by_name.insert(entry.name.to_string(), parts.len()).is_none(), "two sections have one name")?;
             parts.push(Part { name: entry.name.to_string(), stored, unpacked, copy: OnceLock::new() });
         }
@@ -252,18 +251,20 @@ impl<'a> Container<'a> {
     }
 }
 
-/// Gives nothing if the entry is wrong, and within that nothing if the section is stored plain.
-fn unpack(entry: &ArchivedEntry, stored: &[u8]) -> Option<Option<Vec<u8>>> {
+/// Gives nothing if the section is stored plain.
+fn unpack(entry: &ArchivedEntry, stored: &[u8], part: &str) -> Result<Option<Vec<u8>>, FormatError> {
     // No LZ4 block grows by more than this, so a small file cannot ask for much memory.
     const BEST_RATIO: usize = 255;
-    let len = usize::try_from(entry.unpacked_len.to_native()).ok()?;
+    let wrong = || FormatError::invalid(format!("{part} cannot be unpacked"));
+    let len = usize::try_from(entry.unpacked_len.to_native()).map_err(|_| wrong())?;
     match entry.compression {
-        PLAIN if len == stored.len() => Some(None),
+        PLAIN if len == stored.len() => Ok(None),
         LZ4 if len / BEST_RATIO <= stored.len() => {
-            let mut unpacked = vec![0; len];
-            (lz4_flex::block::decompress_into(stored, &mut unpacked).ok()? == len).then_some(Some(unpacked))
+            let mut unpacked = bytemuck::try_zeroed_vec(len).map_err(|()| FormatError::OutOfMemory { bytes: len })?;
+            let written = lz4_flex::block::decompress_into(stored, &mut unpacked).ok();
+            (written == Some(len)).then_some(Some(unpacked)).ok_or_else(wrong)
         }
-        _ => None,
+        _ => Err(wrong()),
     }
 }
 

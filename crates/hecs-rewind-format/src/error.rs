@@ -45,6 +45,13 @@ pub enum FormatError {
         /// The limit.
         most: u64,
     },
+    /// The save is within its limits, but this machine cannot hold it.
+    #[error("there is not enough memory to unpack {bytes} bytes of the save")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The size of the section.
+        bytes: usize,
+    },
     /// The checksums are right, but the content breaks the format's rules.
     #[error("the save is not valid: {}; load an earlier save", Escaped(.reason))]
     #[non_exhaustive]

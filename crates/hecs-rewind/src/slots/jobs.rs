@@ -90,7 +90,7 @@ impl<'a, S: Storage> Run<'a, S> {
         Ok(if keys.contains(&ours) {
             Some(ours)
         } else {
-            keys.into_iter().find(|key| names::name(key).as_deref() == Some(slot))
+            keys.iter().find(|key| names::listed(key, &keys).as_deref() == Some(slot)).cloned()
         })
     }
 
@@ -125,9 +125,9 @@ impl<'a, S: Storage> Run<'a, S> {
 
     /// With each slot's key.
     async fn list(&self) -> Done<Vec<(String, Slot)>> {
-        let mut slots = Vec::new();
-        for key in self.storage.keys().await? {
-            let Some(name) = names::name(&key) else { continue };
+        let (mut slots, keys) = (Vec::new(), self.storage.keys().await?);
+        for key in keys.iter().cloned() {
+            let Some(name) = names::listed(&key, &keys) else { continue };
             let header = self.header(&key).await;
             let stored_name = header.as_ref().ok().filter(|it| names::is_hash(&name) && names::key(&it.slot) == key);
             slots.push((key.clone(), Slot { name: stored_name.map_or(name, |header| header.slot.clone()), header }));
@@ -154,8 +154,8 @@ impl<'a, S: Storage> Run<'a, S> {
     }
 
     async fn replace(&self, slot: &str, bytes: &[u8]) -> Done<()> {
-        let Some(key) = self.find(slot).await? else { return Ok(self.storage.write(&names::key(slot), bytes).await?) };
-        let old = self.worth_keeping(&key).await?;
+        let Some(key) = self.find(slot).await? else { return self.create(&names::key(slot), bytes).await };
+        let old = self.worth_keeping(&key).await;
         // The new save goes first, so that a failure changes nothing at all. If the old one then cannot be kept, the
         // one before it still is.
         self.storage.write(&key, bytes).await?;
@@ -165,23 +165,41 @@ impl<'a, S: Storage> Run<'a, S> {
         Ok(())
     }
 
-    /// A damaged save must not push out the whole one before it. One from a newer game is kept.
-    async fn worth_keeping(&self, key: &str) -> Done<Option<Vec<u8>>> {
-        let (bytes, len) = match self.storage.read(key, self.limits.file_bytes).await {
-            Ok(read) => read,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(error.into()),
-        };
+    async fn create(&self, key: &str, bytes: &[u8]) -> Done<()> {
+        let keys = self.storage.keys().await?;
+        // Where case is ignored, a file that was renamed by hand can be this very file. It gets a key of ours first.
+        for renamed in keys.iter().filter(|other| other.eq_ignore_ascii_case(key)) {
+            let taken = || io::Error::new(io::ErrorKind::AlreadyExists, format!("`{renamed}` is in the way"));
+            let ours = names::key(&names::listed(renamed, &keys).ok_or_else(taken)?);
+            for (from, to) in [(names::previous(renamed), names::previous(&ours)), (renamed.clone(), ours)] {
+                if keys.contains(&from) {
+                    let (content, len) = self.storage.read(&from, self.limits.file_bytes).await?;
+                    self.limits.check(len, 0, 0)?;
+                    self.storage.write(&to, &content).await?;
+                    self.storage.remove(&from).await?;
+                }
+            }
+        }
+        // What is left of a slot that was removed by hand must not become the fallback of another game.
+        if keys.contains(&names::previous(key)) {
+            self.storage.remove(&names::previous(key)).await?;
+        }
+        Ok(self.storage.write(key, bytes).await?)
+    }
+
+    /// A damaged or unreadable save must not push out the whole one before it. One from a newer game is kept.
+    async fn worth_keeping(&self, key: &str) -> Option<Vec<u8>> {
+        let (bytes, len) = self.storage.read(key, self.limits.file_bytes).await.ok()?;
         let is_damaged =
             Archive::open_with(&bytes, &self.limits).is_err_and(|error| SlotError::from(error).is_damage());
-        Ok((!is_damaged && bytes.len() as u64 == len).then_some(bytes))
+        (!is_damaged && bytes.len() as u64 == len).then_some(bytes)
     }
 
     async fn load(&self, slot: &str) -> Done<Status> {
         let key = self.existing(slot).await?;
         let (archive, passed_over) = match self.open(&key).await {
             Ok(archive) => (archive, Vec::new()),
-            Err(error) if error.is_damage() => match self.open(&names::previous(&key)).await {
+            Err(error) if calls_for_previous(&error) => match self.open(&names::previous(&key)).await {
                 Ok(archive) => (archive, vec![(slot.to_owned(), error)]),
                 Err(_) => return Err(error),
             },
@@ -228,7 +246,7 @@ impl<'a, S: Storage> Run<'a, S> {
     }
 
     async fn fallback(&self, slot: &str, key: &str, error: &SlotError) -> Option<(String, String, Header)> {
-        let key = error.is_damage().then(|| names::previous(key))?;
+        let key = calls_for_previous(error).then(|| names::previous(key))?;
         let header = self.header(&key).await.ok()?;
         Some((slot.to_owned(), key, header))
     }
@@ -237,8 +255,12 @@ impl<'a, S: Storage> Run<'a, S> {
         let archive = self.open(&self.existing(from).await?).await?;
         let mut header = archive.header();
         to.clone_into(&mut header.slot);
+        // The original stays the newest, so that continuing a game does not lead to its backup.
+        header.sequence = header.sequence.saturating_sub(1);
         if from != to {
-            self.replace(to, &archive.0.container().with_metadata(&header.to_bytes()?)).await?;
+            let bytes = archive.0.container().with_metadata(&header.to_bytes()?);
+            self.limits.check(bytes.len() as u64, 0, 0)?;
+            self.replace(to, &bytes).await?;
         }
         Ok(Status::Copied)
     }
@@ -259,6 +281,11 @@ impl<'a, S: Storage> Run<'a, S> {
         }
         Ok(Status::AllDeleted)
     }
+}
+
+/// A save that is only too new or too large is no reason to go back to an older one.
+fn calls_for_previous(error: &SlotError) -> bool {
+    error.is_damage() || matches!(error, SlotError::Storage(_))
 }
 
 /// The choice rests on what is stored and on nothing else, so a failed autosave does not move the rotation.

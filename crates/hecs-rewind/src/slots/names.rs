@@ -46,6 +46,13 @@ pub(super) fn name(key: &str) -> Option<String> {
     Some(percent_decode_str(key.strip_suffix(ENDING)?).decode_utf8_lossy().into_owned())
 }
 
+/// Like [`name`], but a renamed file goes by its whole key if another of `keys` has the same name.
+pub(super) fn listed(of: &str, keys: &[String]) -> Option<String> {
+    let own = name(of)?;
+    let is_shared = key(&own) != of && keys.iter().any(|other| other != of && name(other).as_ref() == Some(&own));
+    Some(if is_shared { of.to_owned() } else { own })
+}
+
 pub(super) fn previous(key: &str) -> String {
     format!("{}{PREVIOUS_ENDING}", key.strip_suffix(ENDING).unwrap_or(key))
 }

@@ -120,6 +120,7 @@ fn a_size_bomb_and_a_deep_value_are_refused_under_a_memory_cap() {
         assert_eq!(limit_passed(Archive::open(&read("bomb"))), "unpacked_bytes");
         assert_eq!(limit_passed(Archive::open(&read("deep"))), "nesting");
         assert!(Archive::open(&read("bluff")).unwrap_err().to_string().contains("cannot be unpacked"));
+        assert!(Archive::open(&read("large")).unwrap_err().to_string().contains("not enough memory"));
         let Status::Failed(error) = ask(&mut Slots::new(Files::new(folder)), |slots| slots.load("huge")) else {
             panic!()
         };
@@ -135,6 +136,7 @@ fn a_size_bomb_and_a_deep_value_are_refused_under_a_memory_cap() {
     {
         std::fs::write(folder.path().join(name), bytes).unwrap();
     }
+    std::fs::write(folder.path().join("large"), bomb(900 << 20, 900 << 20)).unwrap();
     std::fs::File::create(folder.path().join("huge.save")).unwrap().set_len(900 << 20).unwrap();
     let mut capped = Command::new("sh");
     capped.args(["-c", r#"ulimit -v 400000 && exec "$0" a_size_bomb"#]).arg(std::env::current_exe().unwrap());

@@ -136,11 +136,12 @@ fn a_file_that_the_player_renamed_is_a_slot() {
     assert_eq!(names(&mut slots), ["Before the Boss"]);
 }
 
-/// Storage that counts the bytes read, and can be full or panic.
+/// Storage that counts the bytes read, and can be full, fail to read or panic.
 #[derive(Clone, Default)]
 pub struct Watched {
     memory: Memory,
     read: Arc<AtomicU64>,
+    is_worn: Arc<std::sync::atomic::AtomicBool>,
     pub is_full: Arc<std::sync::atomic::AtomicBool>,
 }
 
@@ -150,6 +151,9 @@ impl Storage for Watched {
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
+        if key == "a.save" && self.is_worn.load(Ordering::Relaxed) {
+            return Err(io::Error::other("bad sector"));
+        }
         self.memory
             .read(key, most)
             .await
@@ -291,4 +295,48 @@ fn encoding_runs_on_the_worker_and_a_panic_there_is_a_failed_event() {
         Status::Failed(SlotError::Panicked(_))
     ));
     assert_eq!(load(&mut slots, "a"), 1);
+}
+
+#[test]
+fn a_renamed_file_is_neither_overwritten_nor_confused_with_another_slot() {
+    let (folder, mut slots) = on_disk();
+    let file = |name: &str| folder.path().join("studio/saves").join(name);
+    [("Boss", 1), ("x", 2), ("x", 3)].into_iter().for_each(|(slot, turn)| save(&mut slots, slot, turn));
+    fs::rename(file("x.save"), file("Boss.save")).unwrap();
+    assert_eq!(names(&mut slots), ["Boss.save", "Boss"]);
+    save(&mut slots, "boss", 4);
+    assert_eq!(["Boss", "Boss.save", "boss"].map(|slot| load(&mut slots, slot)), [1, 3, 4]);
+    assert!(file("%42oss%2Esave.save").exists());
+    save(&mut slots, "x", 5);
+    assert!(!file("x.save.old").exists());
+}
+
+#[test]
+fn a_copy_is_not_continued_from_and_is_held_to_the_limits() {
+    let (folder, mut slots) = on_disk();
+    save(&mut slots, "main", 1);
+    slots.copy("main", "backup");
+    let request = slots.load_newest();
+    assert_eq!(slots.wait(request).unwrap().slot.as_deref(), Some("main"));
+    let mut limits = hecs_rewind::Limits::default();
+    (limits.file_bytes, limits.nesting) =
+        (fs::metadata(folder.path().join("studio/saves/main.save")).unwrap().len(), 3);
+    slots.set_limits(limits);
+    assert!(matches!(ask(&mut slots, |slots| slots.copy("main", &"long".repeat(25))), Status::Failed(_)));
+    let mut deep = Registry::builder().build().unwrap().save_providers(&Context::new()).unwrap();
+    deep.header.set_details(&vec![vec![vec![vec![vec![1]]]]]).unwrap();
+    assert!(matches!(ask(&mut slots, |slots| slots.save("main", deep)), Status::Failed(_)));
+}
+
+#[test]
+fn an_unreadable_slot_gives_its_previous_save_and_can_be_saved_over() {
+    let storage = Watched::default();
+    let mut slots = Slots::new(storage.clone());
+    (1..=2).for_each(|turn| save(&mut slots, "a", turn));
+    storage.is_worn.store(true, Ordering::Relaxed);
+    let (turn, loaded) = turn_of(ask(&mut slots, |slots| slots.load("a")));
+    assert!(turn == 1 && loaded.is_previous);
+    save(&mut slots, "a", 3);
+    storage.is_worn.store(false, Ordering::Relaxed);
+    assert_eq!(load(&mut slots, "a"), 3);
 }
