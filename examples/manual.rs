@@ -16,5 +16,6 @@ pages! {
     rewinding "docs/rewinding.md",
     updates "docs/updates.md",
     storage "docs/storage.md",
+    campaigns "docs/campaigns.md",
     identity "docs/identity.md",
 }

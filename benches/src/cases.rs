@@ -220,6 +220,8 @@ pub fn all() -> Vec<Listed> {
         case("checksum/10", 100, |n| checksum(Crowd::new(n, 10, Plain))),
         case("save/stall", 60, |n| save(n, false)),
         case("save/encode", 60, |n| save(n, true)),
+        case("save/run/0", 60, |n| crate::run::save(n / 10, 0)),
+        case("save/run/50", 60, |n| crate::run::save(n / 10, 50)),
         case("load/named", 20, load),
         case("peek/named", 200, peek),
     ];

@@ -5,3 +5,4 @@ pub mod allocations;
 pub mod baseline;
 pub mod cases;
 pub mod crowd;
+mod run;

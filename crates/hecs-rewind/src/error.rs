@@ -27,6 +27,9 @@ pub enum Error {
         /// The frames that are kept.
         kept: RangeInclusive<Frame>,
     },
+    /// A [campaign](crate::campaign) has entered or left a level since the last record.
+    #[error("the kept frames are from before a change of levels; the next `record` starts a new history")]
+    LevelChanged,
     /// The timeline holds no frame.
     #[error("the timeline holds no frame; call `record` first")]
     NothingRecorded,

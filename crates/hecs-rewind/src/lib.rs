@@ -33,6 +33,7 @@
 // The derive names this crate, and is used within it.
 extern crate self as hecs_rewind;
 
+pub mod campaign;
 mod column;
 mod context;
 pub mod desync;

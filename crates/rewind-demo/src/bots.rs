@@ -12,9 +12,9 @@ fn toward(from: Vec2, to: Vec2) -> [i8; 2] {
 fn each_hero(game: &Game, decide: impl Fn(u32, Vec2) -> Input) -> Vec<Input> {
     let mut inputs = vec![Input::default(); game.level.players()];
     for (hero, at) in &mut game.world.query::<(&Hero, &Position)>() {
-        if let Some(input) = inputs.get_mut(hero.player as usize) {
-            *input = decide(hero.player, at.0);
-        }
+        let player = hero.player as usize;
+        inputs.resize(inputs.len().max(player + 1), Input::default());
+        inputs[player] = decide(hero.player, at.0);
     }
     inputs
 }

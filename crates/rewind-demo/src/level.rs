@@ -14,6 +14,10 @@ use crate::prefabs::Fighter;
 pub struct Level {
     name: String,
     size: Vec2,
+    /// Where heroes from another chamber come in.
+    #[serde(default)]
+    entrance: Vec2,
+    #[serde(default)]
     heroes: Vec<Placed>,
     #[serde(default)]
     enemies: Vec<Placed>,
@@ -55,6 +59,16 @@ impl Level {
         Self::parse("gatehouse.ron", include_str!("../levels/gatehouse.ron")).expect("the tests play this level")
     }
 
+    /// The three chambers, in the order in which they lie. Only the first has heroes.
+    pub fn chambers() -> [Self; 3] {
+        let parse = |file, text| Self::parse(file, text).expect("the tests play this level");
+        [
+            Self::gatehouse(),
+            parse("armoury.ron", include_str!("../levels/armoury.ron")),
+            parse("crypt.ron", include_str!("../levels/crypt.ron")),
+        ]
+    }
+
     /// Reads a UTF-8 level file.
     ///
     /// # Errors
@@ -62,7 +76,12 @@ impl Level {
     pub fn read(path: &Path) -> Result<Self, LevelError> {
         let file = path.display().to_string();
         match std::fs::read_to_string(path) {
-            Ok(text) => Self::parse(&file, text.trim_start_matches('\u{feff}')),
+            Ok(text) => match Self::parse(&file, text.trim_start_matches('\u{feff}'))? {
+                level if level.heroes.is_empty() => {
+                    Err(LevelError { file, place: String::new(), cause: "the level has no hero".to_owned() })
+                }
+                level => Ok(level),
+            },
             Err(error) => Err(LevelError { file, place: String::new(), cause: error.to_string() }),
         }
     }
@@ -79,9 +98,6 @@ impl Level {
         if !self.size.to_array().iter().all(|side| (1.0..=LONGEST_SIDE).contains(side)) {
             return Err(format!("the room's size is {}, but each side must be from 1 to {LONGEST_SIDE}", self.size));
         }
-        if self.heroes.is_empty() {
-            return Err("the level has no hero".to_owned());
-        }
         let fighters = self.heroes.iter().chain(&self.enemies).map(|it| (&*it.name, it.at));
         let mut all = fighters
             .chain(self.crates.iter().map(|&at| ("a crate", at)))
@@ -90,6 +106,15 @@ impl Level {
         outside.map_or(Ok(()), |(name, at)| {
             Err(format!("{name} at {at} is outside the room, whose size is {}", self.size))
         })
+    }
+
+    /// The room's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn entrance(&self) -> Vec2 {
+        self.entrance
     }
 
     /// The room's width and height.
@@ -107,7 +132,13 @@ impl Level {
     }
 
     pub(crate) fn build(&self, scene: &Scene, world: &mut World) -> Result<(), Error> {
-        let room = Some(scene.spawn(world, None, &self.name, ())?);
+        let room = scene.spawn(world, None, &self.name, ())?;
+        self.fill(scene, world, Some(room))?;
+        scene.mark_placed(world);
+        Ok(())
+    }
+
+    pub(crate) fn fill(&self, scene: &Scene, world: &mut World, room: Option<hecs::Entity>) -> Result<(), Error> {
         let fighter = |it: &Placed| Fighter { name: it.name.clone(), at: it.at, health: it.health.get() };
         let squad = Some(scene.spawn(world, room, "Squad", ())?);
         for (player, hero) in (0_u32..).zip(&self.heroes) {
@@ -123,7 +154,6 @@ impl Level {
         for chest in &self.chests {
             scene.instantiate(world, props, "chest", (Position(chest.at), chest.item.clone()))?;
         }
-        scene.mark_placed(world);
         Ok(())
     }
 }

@@ -15,7 +15,12 @@ pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// How long both processes play on after the save.
 const AFTERWARDS: usize = 300;
 
-fn play_frames(game: &mut Game, bot: fn(&Game) -> Vec<Input>, most: usize, is_done: impl Fn(&Game) -> bool) -> Outcome {
+pub fn play_frames(
+    game: &mut Game,
+    bot: fn(&Game) -> Vec<Input>,
+    most: usize,
+    is_done: impl Fn(&Game) -> bool,
+) -> Outcome {
     for _ in 0..most {
         if is_done(game) {
             break;
@@ -26,11 +31,11 @@ fn play_frames(game: &mut Game, bot: fn(&Game) -> Vec<Input>, most: usize, is_do
     Ok(())
 }
 
-fn heroes(game: &Game) -> Vec<Entity> {
+pub fn heroes(game: &Game) -> Vec<Entity> {
     game.world.query::<Entity>().with::<&Hero>().iter().collect()
 }
 
-fn compare(what: &str, expected: &[String], found: &[String]) -> Outcome {
+pub fn compare(what: &str, expected: &[String], found: &[String]) -> Outcome {
     let Some(line) = (0..expected.len().max(found.len())).find(|&line| expected.get(line) != found.get(line)) else {
         return Ok(());
     };
@@ -69,7 +74,7 @@ pub fn play(out: &mut impl Write, level: Level, level_file: Option<&Path>) -> Ou
     if !second.status()?.success() {
         return Err("the second process failed".into());
     }
-    Ok(writeln!(out, "\nEvery state matched.")?)
+    Ok(())
 }
 
 fn die_and_rewind(out: &mut impl Write, game: &mut Game) -> Outcome {

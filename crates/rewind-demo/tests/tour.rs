@@ -29,6 +29,10 @@ fn the_tour_shows_a_death_a_rewind_and_respawned_paths() {
         "2 of 2 heroes",
         "respawned:",
         ".Arrow\n",
+        "Ayla dies, and a rewind",
+        "0.Ayla is dead",
+        "0.Brom is alive",
+        "The Gatehouse is as it was left",
     ] {
         assert!(text.contains(expected), "{expected:?} is not in\n{text}");
     }
@@ -36,7 +40,7 @@ fn the_tour_shows_a_death_a_rewind_and_respawned_paths() {
 
 #[test]
 fn a_level_saved_on_windows_plays_the_same() {
-    assert_eq!(run_level(format!("\u{feff}{}", GATEHOUSE.replace('\n', "\r\n"))), run(&[]));
+    assert_eq!(run_level(format!("\u{feff}{}", GATEHOUSE.replace('\n', "\r\n"))), run_level(GATEHOUSE));
 }
 
 #[test]

@@ -28,6 +28,27 @@ pub struct Timeless;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct AlwaysSaved;
 
+/// Marks an object that goes from level to level, with all that is below it.
+///
+/// Put it on what a level builds. During play, use [`Campaign::enlist`](crate::campaign::Campaign::enlist).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
+pub struct Traveller;
+
+/// The stay of the loaded level that an object belongs to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Resident(pub u64);
+
+impl Rewind for Resident {
+    crate::__saved_as_itself!();
+
+    fn same(&self, other: &Self) -> bool {
+        self == other
+    }
+
+    /// The number means nothing in another process.
+    fn digest(&self, _: &mut crate::rewind::Digest) {}
+}
+
 /// A placed object's lasting identity, such as an editor's id.
 ///
 /// A load matches keys ahead of paths, so an object that has one can be renamed, moved and reordered freely, and what

@@ -18,7 +18,8 @@ pub(crate) use counters::Counters;
 pub use hierarchy::{Name, Parent};
 pub(crate) use hierarchy::{Names, ParentLink, Parents};
 pub(crate) use index::IndexCache;
-pub use markers::{AlwaysSaved, Key, Timeless};
+pub(crate) use markers::Resident;
+pub use markers::{AlwaysSaved, Key, Timeless, Traveller};
 
 use crate::column::Column;
 use crate::rewind::{Differences, Digest, Rewind};
@@ -122,14 +123,33 @@ pub(crate) struct Root {
     pub level: Option<Arc<dyn Any + Send + Sync>>,
     /// The paths behind handles that a load could not resolve.
     pub remembered: Option<Arc<BTreeMap<Entity, Path>>>,
+    /// The id of the last such handle that was made up.
+    pub last_tombstone: u32,
+    /// In a campaign: what top-level paths start with while a level is being built.
+    pub base: Option<Path>,
+    /// In a campaign: differs before and after each change of levels.
+    pub era: Option<u64>,
+    /// In a campaign: the travellers who were sent into the world, living or not.
+    pub party: Option<Arc<Vec<Path>>>,
     pub leftovers: Leftovers,
     pub index: IndexCache,
 }
 
 impl Root {
     pub fn new() -> Self {
-        let (counters, level, remembered, leftovers, index) = Default::default();
-        Self { token: frame::unique(), counters, level, remembered, leftovers, index }
+        let (counters, level, remembered, base, era, party, leftovers, index) = Default::default();
+        Self {
+            token: frame::unique(),
+            counters,
+            level,
+            remembered,
+            last_tombstone: u32::MAX,
+            base,
+            era,
+            party,
+            leftovers,
+            index,
+        }
     }
 
     pub fn find(world: &World) -> Option<Entity> {
@@ -149,6 +169,8 @@ impl Rewind for Root {
             && self.counters.same(&other.counters)
             && same_arc(&self.level, &other.level)
             && same_arc(&self.remembered, &other.remembered)
+            && (self.last_tombstone, self.era) == (other.last_tombstone, other.era)
+            && same_arc(&self.party, &other.party)
             && self.leftovers.same(&other.leftovers)
     }
 

@@ -9,7 +9,7 @@ use hecs_rewind_format::index::Role;
 use super::access::Typed;
 use super::codec::Direct;
 use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
-use crate::identity::{Carried, Identity, Names, ParentLink, Parents, Root};
+use crate::identity::{Carried, Identity, Names, ParentLink, Parents, Resident, Root, Traveller};
 use crate::{AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless};
 
 /// Collects what a [`Registry`] holds. The order of the calls does not matter.
@@ -37,6 +37,8 @@ impl RegistryBuilder {
             .component_with("rewind:carried", Rule::<Carried>::unsaved())
             .component_with("rewind:parent", Rule::<Parent>::foreign::<ParentLink>())
             .component::<Key>("rewind:key")
+            .component_with("rewind:resident", Rule::<Resident>::unsaved())
+            .component::<Traveller>("rewind:traveller")
             .component::<Name>("rewind:name")
             .component::<AlwaysSaved>("rewind:always-saved")
             .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind());

@@ -80,8 +80,9 @@ pub(crate) const ROOT: usize = 1;
 pub(crate) const CARRIED: usize = 2;
 pub(crate) const PARENT: usize = 3;
 pub(crate) const KEY: usize = 4;
+pub(crate) const RESIDENT: usize = 5;
 /// The position of the first component that a game registered.
-pub(crate) const FIRST_OF_GAME: usize = 8;
+pub(crate) const FIRST_OF_GAME: usize = 10;
 
 /// A component or a resource.
 pub(crate) struct Registered<Access: ?Sized> {

@@ -1,5 +1,6 @@
 //! Writes a [`Save`] as a file.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use ahash::AHashMap;
@@ -11,10 +12,10 @@ use hecs_rewind_format::values::Decoder;
 
 use super::marks::Marks;
 use super::paths::PathTable;
-use super::{Save, anonymous, encode_error};
+use super::{Save, Section, anonymous, encode_error};
 use crate::column::{Column, bits, entity};
 use crate::identity::{CarriedValue, Counters, Identity, Instance, Placement, Root};
-use crate::registry::{Codec, IDENTITY, ROOT, RowError, Storage};
+use crate::registry::{Codec, IDENTITY, RESIDENT, ROOT, RowError, Storage};
 use crate::scene::Level;
 use crate::snapshot::allocator::{self, ById, IdSet};
 use crate::{Error, Subject};
@@ -68,9 +69,12 @@ impl Save {
         let objects = ById::new(&self.objects.handles);
         let marks = Marks::new(self, &objects, &level);
         let estimate = self.objects.columns.iter().map(|column| column.values.bytes()).sum::<usize>();
+        let metadata = self.header.to_bytes()?;
+        // The details were encoded before the limits were known.
+        hecs_rewind_format::Metadata::from_bytes(&metadata, &self.limits)?;
         let mut file = File {
             save: self,
-            writer: Writer::new(&self.header.to_bytes()?, estimate + 24 * self.objects.handles.len()),
+            writer: Writer::new(&metadata, estimate + 24 * self.objects.handles.len()),
             index: Index::default(),
             paths: PathTable::default(),
             references: References {
@@ -91,8 +95,13 @@ impl Save {
             file.resources()?;
         }
         file.providers()?;
-        for (name, bytes) in &self.sections {
-            file.writer.section(name, |out| out.extend_from_slice(bytes));
+        for (name, section) in &self.sections {
+            let bytes: Cow<'_, [u8]> = match section {
+                Section::Bytes(bytes) => bytes.into(),
+                Section::Shared(bytes) => (**bytes).into(),
+                Section::Save(save) => save.to_bytes()?.into(),
+            };
+            file.writer.section(name, |out| out.extend_from_slice(&bytes));
         }
         file.index.updates = self.registry.updates().steps.iter().map(|(hash, _)| *hash).collect();
         root.inspect(|(_, root)| file.leftovers(&root.leftovers));
@@ -220,7 +229,7 @@ impl<'a> File<'a> {
         for (layout, len) in &self.save.objects.groups {
             let mut table =
                 index::Table { len: *len as u32, undeclared: layout.undeclared as u32, ..Default::default() };
-            for &at in &layout.declared {
+            for &at in layout.declared.iter().filter(|at| **at != RESIDENT) {
                 match columns.get(at).copied().flatten() {
                     Some(column) => table.columns.push(column),
                     None => table.unsaved.push(self.save.registry.declared()[at].name.clone()),
@@ -258,7 +267,9 @@ impl<'a> File<'a> {
 
     fn resources(&mut self) -> Result<(), Error> {
         for (at, resource) in by_name(self.save.registry.resources(), |resource| &resource.name) {
-            if let Some((codec, value)) = resource.storage.codec.as_ref().zip(self.save.resources[at].as_ref()) {
+            if let Some((codec, value)) =
+                resource.storage.codec.as_ref().zip(self.save.resources.get(at).and_then(Option::as_ref))
+            {
                 let written = self.column(Role::Resource, &resource.name, &**codec, Some(&resource.storage), &**value);
                 written.map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?;
             }
@@ -267,7 +278,9 @@ impl<'a> File<'a> {
     }
 
     fn providers(&mut self) -> Result<(), Error> {
-        for (at, provider) in by_name(self.save.registry.providers(), |provider| &provider.name) {
+        for (at, provider) in
+            by_name(&self.save.registry.providers()[..self.save.providers.len()], |provider| &provider.name)
+        {
             let written =
                 self.column(Role::Provider, &provider.name, &*provider.codec, None, &*self.save.providers[at]);
             written.map_err(|error| encode_error(Role::Provider, &provider.name, None, error))?;
@@ -285,6 +298,7 @@ impl<'a> File<'a> {
         let remembered = root.and_then(|root| root.remembered.as_deref());
         for &handle in &self.references.outsiders {
             let path = remembered.and_then(|paths| paths.get(&entity(handle))).or(known.get(&handle).copied());
+            let path = self.save.whole.as_ref().and_then(|whole| whole.path_of(handle)).or(path);
             self.index.outsiders.push(Outsider { handle, path: self.paths.path(path) });
         }
     }

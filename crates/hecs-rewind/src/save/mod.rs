@@ -7,10 +7,12 @@ mod header;
 mod inspect;
 mod load;
 mod marks;
+mod part;
 mod paths;
 mod report;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::{fmt, io};
 
 use hecs::World;
@@ -20,6 +22,7 @@ use hecs_rewind_format::{Label, Limits, Path};
 pub use archive::{Archive, Object};
 pub use header::Header;
 pub use inspect::Column;
+pub(crate) use part::{CAMPAIGN_PREFIX, PartLoad, Whole};
 pub use report::{Conflict, Entry, Migrated, Report, Unresolved};
 
 use crate::column;
@@ -39,7 +42,7 @@ pub struct Save {
     pub limits: Limits,
     compress: Box<dyn Fn(&str) -> bool + Send + Sync>,
     /// By their names in the file.
-    sections: BTreeMap<String, Vec<u8>>,
+    sections: BTreeMap<String, Section>,
     /// By provider.
     providers: Vec<Box<dyn column::Column>>,
     registry: Registry,
@@ -53,6 +56,16 @@ pub struct Save {
     unsaved: Vec<u64>,
     /// The identities of timeless entities, saved or not.
     timeless: Vec<(u64, Identity)>,
+    /// If this is only a part of a world: all of it, which has the paths of the other objects.
+    whole: Option<Arc<Whole>>,
+}
+
+/// The content of a section that holds no column.
+pub(crate) enum Section {
+    Bytes(Vec<u8>),
+    Shared(Arc<[u8]>),
+    /// Encoded along with the save that holds it.
+    Save(Box<Save>),
 }
 
 impl Save {
@@ -64,61 +77,87 @@ impl Save {
         resources: &[Box<dyn column::Column>],
         context: &Context<'_>,
     ) -> Result<Self, Error> {
-        let (timeless, identities) = &present.components[IDENTITY];
-        let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
-        let mut save = Self {
-            objects: Flat::new(registry, snapshot, present, |at| Scope::Load.manages(registry, at)),
-            free: snapshot.free.to_vec(),
-            unsaved: unsaved.flat_map(|(_, handles)| handles).copied().collect(),
-            timeless: timeless.iter().copied().zip(identities.rows().iter().cloned()).collect(),
-            ..Self::of_providers(registry, true, context)?
-        };
-        for (at, component) in registry.components().iter().enumerate() {
-            let values = &*save.objects.columns[at].values;
-            let converted = component.storage.codec.as_ref().map_or(Ok(None), |codec| codec.convert(values, context));
-            save.converted.push(converted.map_err(|error| save.component_error(at, error))?);
-        }
-        for (at, resource) in registry.resources().iter().enumerate() {
-            let value = if resource.storage.rewound { &*resources[at] } else { &*present.resources[at] };
-            let stored = resource.storage.codec.as_ref().map(|codec| {
-                let converted = codec.convert(value, context);
-                converted.map(|converted| converted.unwrap_or_else(|| value.duplicate()))
-            });
-            save.resources
-                .push(stored.transpose().map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?);
-        }
+        let mut save = Self::of_objects(registry, snapshot, present);
+        save.convert(context)?;
+        save.add_resources(resources, present, context)?;
+        save.add_providers(context)?;
         Ok(save)
     }
 
-    fn of_providers(registry: &Registry, has_world: bool, context: &Context<'_>) -> Result<Self, Error> {
-        let providers = registry.providers().iter().map(|provider| {
-            provider
-                .access
-                .save(context)?
-                .map_err(|cause| encode_error(Role::Provider, &provider.name, None, (None, cause)))
-        });
-        let (sections, converted, resources, free, unsaved, timeless) = Default::default();
-        Ok(Self {
+    fn empty(registry: &Registry, has_world: bool) -> Self {
+        let (sections, providers, converted, resources, free, unsaved, timeless, whole) = Default::default();
+        Self {
             header: Header::new(has_world),
             limits: Limits::default(),
             compress: Box::new(|_| false),
-            providers: providers.collect::<Result<_, _>>()?,
             registry: registry.clone(),
             objects: Flat::empty(registry),
             sections,
+            providers,
             converted,
             resources,
             free,
             unsaved,
             timeless,
-        })
+            whole,
+        }
+    }
+
+    fn of_objects(registry: &Registry, snapshot: &Snapshot, present: &Present) -> Self {
+        let (timeless, identities) = &present.components[IDENTITY];
+        let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
+        Self {
+            objects: Flat::new(registry, snapshot, present, |at| Scope::Load.manages(registry, at)),
+            free: snapshot.free.to_vec(),
+            unsaved: unsaved.flat_map(|(_, handles)| handles).copied().collect(),
+            timeless: timeless.iter().copied().zip(identities.rows().iter().cloned()).collect(),
+            ..Self::empty(registry, true)
+        }
+    }
+
+    fn convert(&mut self, context: &Context<'_>) -> Result<(), Error> {
+        for (at, component) in self.registry.components().iter().enumerate() {
+            let values = &*self.objects.columns[at].values;
+            let converted = component.storage.codec.as_ref().map_or(Ok(None), |codec| codec.convert(values, context));
+            self.converted.push(converted.map_err(|error| self.component_error(at, error))?);
+        }
+        Ok(())
+    }
+
+    fn add_resources(
+        &mut self,
+        rewound: &[Box<dyn column::Column>],
+        present: &Present,
+        context: &Context<'_>,
+    ) -> Result<(), Error> {
+        for (at, resource) in self.registry.resources().iter().enumerate() {
+            let value = if resource.storage.rewound { &*rewound[at] } else { &*present.resources[at] };
+            let stored = resource.storage.codec.as_ref().map(|codec| {
+                let converted = codec.convert(value, context);
+                converted.map(|converted| converted.unwrap_or_else(|| value.duplicate()))
+            });
+            self.resources
+                .push(stored.transpose().map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?);
+        }
+        Ok(())
+    }
+
+    fn add_providers(&mut self, context: &Context<'_>) -> Result<(), Error> {
+        for provider in self.registry.providers() {
+            let data = provider.access.save(context)?;
+            self.providers
+                .push(data.map_err(|cause| encode_error(Role::Provider, &provider.name, None, (None, cause)))?);
+        }
+        Ok(())
     }
 
     /// Starts a raw section for bulk data, in place of any other of its name. [`Archive::section`] reads it.
     ///
     /// Declare it with [`RegistryBuilder::section`](crate::RegistryBuilder::section), or a load takes it for a mod's.
     pub fn section(&mut self, name: &str) -> impl io::Write + use<'_> {
-        self.sections.entry(format!("{RAW_PREFIX}{name}")).and_modify(Vec::clear).or_default()
+        let entry = self.sections.entry(format!("{RAW_PREFIX}{name}")).insert_entry(Section::Bytes(Vec::new()));
+        let Section::Bytes(bytes) = entry.into_mut() else { unreachable!("it was just inserted") };
+        bytes
     }
 
     /// Compresses the sections that `pick` chooses, with LZ4. A compressed one is unpacked when the save is opened.
@@ -181,7 +220,9 @@ impl Registry {
     /// # Errors
     /// [`Error::MissingContext`] if a provider is not lent, and [`Error::Encode`] if one fails.
     pub fn save_providers(&self, context: &Context<'_>) -> Result<Save, Error> {
-        Save::of_providers(self, false, context)
+        let mut save = Save::empty(self, false);
+        save.add_providers(context)?;
+        Ok(save)
     }
 
     /// Like [`save`](Self::save), with the resources, the providers and whatever conversions need.

@@ -30,6 +30,13 @@ impl Scene {
         self.adopt(world, false, None);
     }
 
+    /// Gives a path to each entity that has a `T`, named or not.
+    pub(crate) fn give_paths_to<T: hecs::Component>(&self, world: &mut World) {
+        let pathless: Vec<Entity> =
+            world.query_mut::<Entity>().with::<&T>().without::<&Identity>().into_iter().collect();
+        pathless.into_iter().for_each(|entity| self.adopt(world, false, Some(entity)));
+    }
+
     /// Adopts the named, or with `all` everything that is saved; then `also`; and the ancestors of all those.
     pub(super) fn adopt(&self, world: &mut World, all: bool, also: Option<Entity>) {
         world.flush();

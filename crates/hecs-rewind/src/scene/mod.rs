@@ -6,6 +6,7 @@ mod spawn;
 mod tree;
 
 pub(crate) use level::{Inherited, Level};
+pub(crate) use spawn::ensure_root;
 
 use crate::Registry;
 

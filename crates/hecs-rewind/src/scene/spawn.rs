@@ -106,7 +106,10 @@ pub(super) fn take_path(world: &World, root: Entity, parent: Option<Entity>, lab
     loop {
         let path = match parent.and_then(|parent| world.get::<&mut Identity>(parent).ok()).as_deref_mut() {
             Some(Identity { path, counters, .. }) => counters.take(Some(path), label.clone()),
-            None => world.get::<&mut Root>(root).expect("the caller found it").counters.take(None, label.clone()),
+            None => {
+                let Root { counters, base, .. } = &mut *world.get::<&mut Root>(root).expect("the caller found it");
+                counters.take(base.as_ref(), label.clone())
+            }
         };
         if !any_timeless || super::tree::find(world, &path).is_none() {
             return path;
@@ -119,7 +122,7 @@ pub(super) fn check_alive(world: &mut World, entity: Option<Entity>) -> Result<(
     entity.filter(|&entity| !world.contains(entity)).map_or(Ok(()), |entity| Err(Error::NoSuchEntity(entity)))
 }
 
-pub(super) fn ensure_root(world: &mut World) -> Entity {
+pub(crate) fn ensure_root(world: &mut World) -> Entity {
     Root::find(world).unwrap_or_else(|| {
         // Objects can outlive the root, if the game has despawned it.
         let mut root = Root::new();

@@ -40,6 +40,12 @@ pub(crate) fn handle(id: u32, generation: u32) -> Entity {
     entity(u64::from(generation.max(1)) << 32 | u64::from(id))
 }
 
+/// A handle that is never live, below the one whose id is `last`. Such ids are beyond any real world.
+pub(crate) fn next_tombstone(last: &mut u32) -> Entity {
+    *last -= 1;
+    handle(*last, u32::MAX)
+}
+
 /// The handle that an id has after its entity is despawned.
 pub(crate) fn successor(handle_bits: u64) -> u64 {
     bits(handle(handle_bits as u32, ((handle_bits >> 32) as u32).wrapping_add(1)))

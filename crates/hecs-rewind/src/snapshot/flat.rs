@@ -123,6 +123,27 @@ impl Flat {
         }
     }
 
+    /// A copy of some objects, which are ascending.
+    pub fn select(&self, objects: &[u32]) -> Self {
+        let mut end = 0;
+        let groups = self.groups.iter().map(|(layout, len)| {
+            let start = end;
+            end += *len as u32;
+            (layout.clone(), objects.partition_point(|&it| it < end) - objects.partition_point(|&it| it < start))
+        });
+        let columns = self.columns.iter().map(|from| {
+            let mut column = FlatColumn { members: Members::default(), values: from.values.empty() };
+            for (position, &object) in
+                objects.iter().enumerate().take(if from.values.len() == 0 { 0 } else { usize::MAX })
+            {
+                from.members.row_of(object).inspect(|&row| column.push(position, &*from.values, row..row + 1));
+            }
+            column
+        });
+        let handles = objects.iter().map(|&object| self.handles[object as usize]).collect();
+        Self { handles, groups: groups.filter(|(_, len)| *len > 0).collect(), columns: columns.collect() }
+    }
+
     /// Copies the objects of `other` that `wanted` picks to the end of this list. Groups are not kept.
     pub fn append(&mut self, other: &Self, wanted: impl Fn(u32) -> bool) {
         let mut positions = vec![None; other.handles.len()];

@@ -20,6 +20,7 @@ pub(crate) struct Signs {
     /// Whether any id has been used twice.
     worn: bool,
     root: Option<(Entity, u64)>,
+    era: Option<u64>,
 }
 
 impl Survey {
@@ -49,7 +50,8 @@ impl Survey {
         self.free.extend(world.freelist().map(bits));
         let seen = self.free.iter().fold(seen, |seen, handle| seen | handle);
         let root = world.query::<(Entity, &Root)>().iter().next().map(|(entity, root)| (entity, root.token));
-        self.signs = Signs { ids: count + self.free.len(), worn: seen >> 32 > 1, root };
+        let era = Root::of(world).and_then(|root| root.era);
+        self.signs = Signs { era, ids: count + self.free.len(), worn: seen >> 32 > 1, root };
     }
 
     /// The handles of the archetype at `position`, by row.
@@ -67,6 +69,11 @@ impl Survey {
 
     pub fn bytes(&self) -> usize {
         8 * (self.handles.capacity() + self.starts.capacity() + self.free.capacity())
+    }
+
+    /// Whether a campaign has entered or left a level since the world showed `earlier`.
+    pub fn has_changed_levels_since(&self, earlier: Signs) -> bool {
+        self.signs.era.is_some() && self.signs.era != earlier.era
     }
 
     /// Whether the world was cleared, or replaced by another, since it showed `earlier`. If so, a handle that it had

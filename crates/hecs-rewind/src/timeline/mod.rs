@@ -105,11 +105,12 @@ impl Timeline {
     /// [`Error::MissingContext`] if one of them is not lent.
     pub fn record_with(&mut self, world: &mut World, context: &Context<'_>) -> Result<Frame, Error> {
         self.registry.check_resources(context, false, |storage| storage.rewound || storage.codec.is_some())?;
-        if self.is_torn {
-            self.reset();
-        }
         self.scene.assign_paths(world);
         self.recorder.survey.take(world);
+        if self.is_torn || self.recorder.survey.has_changed_levels_since(self.signs) {
+            self.reset();
+            self.recorder.survey.take(world);
+        }
         let cleared = self.was_cleared();
         self.is_torn = true;
         let delta = if self.ring.entries().is_empty() {

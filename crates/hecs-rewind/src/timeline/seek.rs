@@ -79,11 +79,15 @@ impl Timeline {
     ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame,
+    /// [`Error::LevelChanged`] if it is from before a change of levels,
     /// [`Error::MissingContext`] if a rewound resource is not lent mutably, and [`Error::Prefab`] if a prefab fails.
     pub fn seek_with(&mut self, world: &mut World, frame: Frame, context: &Context<'_>) -> Result<Changes, Error> {
         let target = self.position_of(frame)?;
         self.registry.check_resources(context, true, |storage| storage.rewound)?;
         self.recorder.survey.take(world);
+        if self.recorder.survey.has_changed_levels_since(self.signs) {
+            return Err(Error::LevelChanged);
+        }
         let all_new =
             self.was_cleared() || self.ring.entries()[target].epoch != self.ring.entries()[self.position].epoch;
         let Self { registry, recorder: Recorder { snapshot, survey, shelf, .. }, .. } = self;
@@ -109,7 +113,7 @@ impl Timeline {
             survey,
             plan,
             &mut stage.world,
-            Extras { follow: AHashMap::default(), aliases, before_hooks: &|| () },
+            Extras { follow: AHashMap::default(), aliases, hooks: registry.hooks(), before_hooks: &|| () },
         );
 
         if !outcome.survey_is_fresh {

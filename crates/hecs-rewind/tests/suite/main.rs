@@ -25,3 +25,4 @@ mod serde_forms;
 mod slot_faults;
 #[cfg(feature = "files")]
 mod slots;
+mod travelling;

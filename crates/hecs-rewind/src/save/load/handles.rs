@@ -25,6 +25,9 @@ impl Handles {
         let mut of: Vec<u64> = matching.objects.iter().map(|object| object.live.map_or(0, bits)).collect();
         let mut taken: IdSet =
             of.iter().copied().filter(|handle| *handle != 0).chain(matching.outside.iter().copied()).collect();
+        if load.part.is_some() {
+            return Self::assign_new(load, matching, saved, of, taken);
+        }
         let mut fresh = saved_ids as u32..;
         for (at, _) in matching.present().filter(|(_, object)| object.live.is_none()) {
             let handle =
@@ -40,5 +43,26 @@ impl Handles {
         let spent = saved.iter().copied().chain(unsaved);
         let free = allocator::complete_freelist(&saved_free, &taken, saved_ids.max(taken.end()), spent);
         Self { exact: of == saved && free == saved_free, saved, of, free }
+    }
+
+    /// A part takes handles as spawning would, so that none can equal one that the game still holds.
+    fn assign_new(
+        load: Load<'_>,
+        matching: &Matching<'_>,
+        saved: Vec<u64>,
+        mut of: Vec<u64>,
+        mut taken: IdSet,
+    ) -> Self {
+        let mut free: Vec<u64> = load.world.freelist().map(bits).collect();
+        let mut ids = load.world.len() as usize + free.len();
+        for (at, _) in matching.present().filter(|(_, object)| object.live.is_none()) {
+            of[at as usize] = free.pop().unwrap_or_else(|| {
+                ids += 1;
+                bits(allocator::handle(ids as u32 - 1, 1))
+            });
+            taken.insert(of[at as usize]);
+        }
+        let free = allocator::complete_freelist(&free, &taken, ids, load.world.iter().map(|it| bits(it.entity())));
+        Self { exact: false, saved, of, free }
     }
 }

@@ -134,7 +134,8 @@ impl Load<'_> {
         let (mut staged, mut builder) = (AHashMap::default(), EntityBuilder::new());
         for (at, object) in matching.present().filter(|(_, object)| object.live.is_none()) {
             let Some(identity) = &identities[at as usize] else { continue };
-            let mut part = stage.take_part(self.registry, identity, context)?;
+            let runs_prefabs = self.part.is_none_or(|part| part.runs_prefabs);
+            let mut part = if runs_prefabs { stage.take_part(self.registry, identity, context)? } else { None };
             for &(position, component) in &from_level {
                 let column = &self.level.baseline.objects.columns[position];
                 let Some(row) = object.slot.and_then(|slot| column.members.row_of(slot)) else { continue };
@@ -158,7 +159,7 @@ impl Load<'_> {
         matching: &Matching<'_>,
         identities: &[Option<Identity>],
         leftovers: Leftovers,
-        remembered: BTreeMap<Entity, Path>,
+        (remembered, last_tombstone): (BTreeMap<Entity, Path>, u32),
     ) -> Option<Root> {
         let (index, object) = (self.archive.index(), matching.root?);
         let mut counters = self.level.baseline.counters.clone();
@@ -170,7 +171,16 @@ impl Load<'_> {
         }
         let level = Level { baseline: self.level.baseline.clone(), inherited: inherited(saved, matching) };
         let root = Root::of(self.world).map_or_else(Root::new, |root| Root::clone(&root));
-        Some(Root { counters, level: Some(Arc::new(level)), remembered: Some(Arc::new(remembered)), leftovers, ..root })
+        Some(Root {
+            counters,
+            level: Some(Arc::new(level)),
+            remembered: Some(Arc::new(remembered)),
+            last_tombstone,
+            era: None,
+            party: None,
+            leftovers,
+            ..root
+        })
     }
 }
 

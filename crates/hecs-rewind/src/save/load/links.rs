@@ -11,7 +11,7 @@ use super::Load;
 use super::handles::Handles;
 use super::matching::Matching;
 use crate::column::{bits, entity};
-use crate::identity::Identity;
+use crate::identity::{Identity, Root};
 use crate::snapshot::Survey;
 use crate::snapshot::allocator::{self, ById, IdSet};
 use crate::{Report, Subject, Unresolved};
@@ -65,7 +65,10 @@ impl<'a> Links<'a> {
             matching,
             handles,
             saved: ById::new(&handles.saved),
-            last_tombstone: tombstones.map(|handle| handle as u32).fold(u32::MAX, u32::min),
+            last_tombstone: match load.part {
+                Some(_) => Root::of(load.world).map_or(u32::MAX, |root| root.last_tombstone),
+                None => tombstones.map(|handle| handle as u32).fold(u32::MAX, u32::min),
+            },
             outsiders: outsiders.filter_map(|(handle, path)| Some((handle, path?))).collect(),
             baseline: OnceCell::new(),
             future: OnceCell::new(),
@@ -137,14 +140,15 @@ impl<'a> Links<'a> {
     /// A handle that will never be live. The old one serves if its id has moved on, which keeps an exact load exact.
     fn dead(&mut self, old: Entity, path: Option<&Path>) -> Entity {
         let has_moved_on = self.future().generation(bits(old)).is_some_and(|now| u64::from(now) > bits(old) >> 32);
-        let is_free_to_use = self.remembered.get(&old).is_none_or(|known| Some(known) == path);
+        // A part will share its world with others, whose dead handles it does not know.
+        let is_free_to_use =
+            self.load.part.is_none() && self.remembered.get(&old).is_none_or(|known| Some(known) == path);
         let target = path.map_or(Target::Handle(old), |path| Target::Path(path.key()));
         let dead = *self.tombstones.entry(target).or_insert_with(|| {
             if is_free_to_use && (has_moved_on || is_tombstone(bits(old))) {
                 return old;
             }
-            self.last_tombstone -= 1;
-            allocator::handle(self.last_tombstone, u32::MAX)
+            allocator::next_tombstone(&mut self.last_tombstone)
         });
         path.inspect(|&path| _ = self.remembered.insert(dead, path.clone()));
         dead
@@ -184,9 +188,9 @@ impl<'a> Links<'a> {
         successors.collect()
     }
 
-    /// Returns the paths behind the dead handles.
-    pub fn finish(self, report: &mut Report) -> BTreeMap<Entity, Path> {
+    /// Returns the paths behind the dead handles, and the id of the last that was made up.
+    pub fn finish(self, report: &mut Report) -> (BTreeMap<Entity, Path>, u32) {
         report.unresolved = self.unresolved;
-        self.remembered
+        (self.remembered, self.last_tombstone)
     }
 }

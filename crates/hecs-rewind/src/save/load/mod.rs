@@ -21,10 +21,10 @@ use self::columns::SavedColumns;
 use self::handles::Handles;
 use self::links::Links;
 use self::matching::Matching;
-use super::{Archive, Entry, Report, anonymous};
+use super::{Archive, Entry, PartLoad, Report, anonymous};
 use crate::column::{Column, bits, entity};
 use crate::identity::{Identity, Root};
-use crate::registry::{CARRIED, Stage};
+use crate::registry::{CARRIED, Hooks, Stage};
 use crate::scene::Level;
 use crate::snapshot::allocator::IdSet;
 use crate::snapshot::restore::{Extras, Plan, Restore, Scope, Shelf};
@@ -38,6 +38,7 @@ struct Load<'a> {
     archive: &'a hecs_rewind_format::Archive<'a>,
     world: &'a World,
     level: &'a Level,
+    part: Option<PartLoad>,
 }
 
 /// A load that can no longer fail, and has not touched the world.
@@ -71,19 +72,39 @@ impl Registry {
     pub fn load_with(&self, world: &mut World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
         self.check_resources(context, true, |storage| storage.codec.is_some())?;
         self.check_providers(context)?;
+        self.restore_save(world, archive, None, context)
+    }
+
+    pub(crate) fn load_part(
+        &self,
+        world: &mut World,
+        archive: &Archive<'_>,
+        part: PartLoad,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
+        self.restore_save(world, archive, Some(part), context)
+    }
+
+    fn restore_save(
+        &self,
+        world: &mut World,
+        archive: &Archive<'_>,
+        part: Option<PartLoad>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
         world.flush();
         let Prepared { mut survey, snapshot, plan, mut stage, follow, providers, mut report } =
-            prepare(self, world, archive, context)?;
+            prepare(self, world, archive, part, context)?;
         let restore =
             Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
-        let give = || self.give_to_providers(context, &providers);
-        let outcome = restore.run(
-            world,
-            &mut survey,
-            plan,
-            &mut stage.world,
-            Extras { follow, aliases: AHashMap::default(), before_hooks: &give },
-        );
+        let hooks = if part.is_some() { &Hooks::default() } else { self.hooks() };
+        let extras = Extras {
+            follow,
+            aliases: AHashMap::default(),
+            hooks,
+            before_hooks: &|| self.give_to_providers(context, &providers),
+        };
+        let outcome = restore.run(world, &mut survey, plan, &mut stage.world, extras);
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
         Ok(report)
@@ -101,7 +122,7 @@ impl Registry {
     /// [`Error::LayoutChanged`] if a type cannot be read, [`Error::Unknown`] if the registry refuses what it does not
     /// know, and [`Error::Prefab`] if a prefab fails.
     pub fn dry_run(&self, world: &World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
-        let Prepared { snapshot, plan, stage, follow, mut report, .. } = prepare(self, world, archive, context)?;
+        let Prepared { snapshot, plan, stage, follow, mut report, .. } = prepare(self, world, archive, None, context)?;
         let restore =
             Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
         report.add_lost(
@@ -119,15 +140,16 @@ fn prepare(
     registry: &Registry,
     world: &World,
     archive: &Archive<'_>,
+    part: Option<PartLoad>,
     context: &Context<'_>,
 ) -> Result<Prepared, Error> {
     if !archive.0.metadata.has_world {
         return Err(Error::NoWorld);
     }
     let level = Level::of(registry, Root::of(world).as_deref());
-    let load = Load { registry, archive: &archive.0, world, level: &level };
+    let load = Load { registry, archive: &archive.0, world, level: &level, part };
     let mut report = Report::default();
-    let saved = SavedColumns::new(load, &Role::ALL, &mut report)?;
+    let saved = SavedColumns::new(load, if part.is_some() { &PartLoad::ROLES } else { &Role::ALL }, &mut report)?;
     report.unknown = load.unknown(&saved)?;
     let matching = Matching::new(load, &saved, !report.unknown.is_empty(), &mut report)?;
     let handles = Handles::assign(load, &matching);
@@ -147,16 +169,16 @@ fn prepare(
         staged: &staged,
     };
     let mut columns = sources.components(&mut links, &mut report)?;
-    let resources = sources.resources(&mut links, &mut report)?;
+    let resources = if part.is_none() { sources.resources(&mut links, &mut report)? } else { Vec::new() };
     columns[CARRIED].push(load.carried_components(&saved, &matching, &handles.of, &mut links)?);
-    let providers = load.providers(&saved, &mut links, context, &mut report)?;
+    let providers = if part.is_none() { load.providers(&saved, &mut links, context, &mut report)? } else { Vec::new() };
     let leftovers = load.leftovers(&saved, &mut links)?;
 
     load.list_objects(&matching, &handles, &identities, &mut report);
     let mut survey = Survey::default();
     survey.read(world);
     let kept: IdSet = matching.objects.iter().filter_map(|object| object.live).map(bits).collect();
-    let follow = links.successors(&survey, &kept, &identities);
+    let follow = if part.is_none() { links.successors(&survey, &kept, &identities) } else { AHashMap::default() };
     let root = load.root(&saved, &matching, &identities, leftovers, links.finish(&mut report));
     values::add_identities(&mut columns, &matching, identities, root);
     let mut snapshot = load.tables(&matching, &handles, columns);

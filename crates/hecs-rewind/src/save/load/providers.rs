@@ -55,7 +55,13 @@ impl Registry {
     /// refuses the data, and [`Error::UnknownVersion`] if the data is too new. Then no provider has changed.
     pub fn load_providers(&self, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
         self.check_providers(context)?;
-        let load = Load { registry: self, archive: &archive.0, world: &World::new(), level: &Level::of(self, None) };
+        let load = Load {
+            registry: self,
+            archive: &archive.0,
+            world: &World::new(),
+            level: &Level::of(self, None),
+            part: None,
+        };
         let mut report = Report::default();
         let saved = SavedColumns::new(load, &[Role::Provider], &mut report)?;
         report.unknown = load.unknown(&saved)?;
@@ -69,7 +75,7 @@ impl Registry {
         Ok(report)
     }
 
-    pub(super) fn check_providers(&self, context: &Context<'_>) -> Result<(), Error> {
+    pub(crate) fn check_providers(&self, context: &Context<'_>) -> Result<(), Error> {
         self.providers().iter().try_for_each(|provider| provider.access.check_mutable(context))
     }
 

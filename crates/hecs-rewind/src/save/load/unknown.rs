@@ -32,7 +32,9 @@ impl<'a> Load<'a> {
         let sections = self.archive.container().sections().map(|(name, section)| (name, section.bytes()));
         // A stray section under a column's name would clash with that column in the next save.
         let is_reserved = |name: &str| {
-            ["component/", "resource/", "prefab/", "provider/", "rkyv/"].iter().any(|it| name.starts_with(it))
+            ["component/", "resource/", "prefab/", "provider/", "rkyv/", crate::save::CAMPAIGN_PREFIX]
+                .iter()
+                .any(|it| name.starts_with(it))
         };
         let registry = self.registry;
         let is_declared =

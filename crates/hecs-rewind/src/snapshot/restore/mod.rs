@@ -22,7 +22,7 @@ use super::allocator::{self, IdSet};
 use super::{Snapshot, Survey};
 use crate::column::{bits, entity};
 use crate::identity::IndexCache;
-use crate::registry::{CARRIED, IDENTITY, PARENT, ROOT, Stage, Storage};
+use crate::registry::{CARRIED, Hooks, IDENTITY, PARENT, ROOT, Stage, Storage};
 use crate::{Context, Error, Registry, Timeless};
 
 /// Which components a snapshot speaks for. A restore leaves the others as they are.
@@ -79,6 +79,7 @@ pub(crate) struct Extras<'a> {
     pub follow: AHashMap<Entity, Entity>,
     /// New targets for those that it does.
     pub aliases: AHashMap<Entity, Entity>,
+    pub hooks: &'a Hooks,
     /// Runs once the world is complete.
     pub before_hooks: &'a dyn Fn(),
 }
@@ -118,8 +119,7 @@ impl Restore<'_, '_> {
         stage: &mut World,
         extras: Extras<'_>,
     ) -> Outcome {
-        let Extras { mut follow, aliases, before_hooks } = extras;
-        let hooks = self.registry.hooks();
+        let Extras { mut follow, aliases, hooks, before_hooks } = extras;
         let ids_before = survey.ids();
         for hook in &hooks.before_remove {
             plan.remove.iter().for_each(|&entity| hook(world, entity, self.context));

@@ -1,0 +1,114 @@
+//! Saves of some of a world's objects, as a campaign makes for each level and each traveller.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use hecs::World;
+use hecs_rewind_format::Path;
+use hecs_rewind_format::index::Role;
+
+use super::{Save, Section};
+use crate::column::{Rows, entity};
+use crate::identity::{Identity, Placement, Root};
+use crate::registry::{IDENTITY, ROOT};
+use crate::scene::Level;
+use crate::snapshot::Recorder;
+use crate::snapshot::allocator::ById;
+use crate::{Context, Error, Registry, Scene};
+
+/// A copy of all of a world's saved objects, to take parts from.
+pub(crate) struct Whole {
+    save: Save,
+    by_id: ById,
+}
+
+impl Whole {
+    /// The world must have a root. With `state`, the saved resources and the providers are copied too.
+    pub fn new(registry: &Registry, world: &mut World, state: bool, context: &Context<'_>) -> Result<Arc<Self>, Error> {
+        Scene::new(registry).assign_paths(world);
+        let nothing = Context::new();
+        let now = if state { Recorder::of(registry, world, context) } else { Recorder::of(registry, world, &nothing) };
+        let mut save = Save::of_objects(registry, &now.snapshot, &now.present);
+        if state {
+            registry.check_resources(context, false, |storage| storage.codec.is_some())?;
+            save.add_resources(&now.snapshot.resources, &now.present, context)?;
+            save.add_providers(context)?;
+        }
+        Ok(Arc::new(Self { by_id: ById::new(&save.objects.handles), save }))
+    }
+
+    /// The entities that are saved, in order, without the root.
+    pub fn entities(&self) -> impl Iterator<Item = (u32, hecs::Entity)> {
+        let root = self.root();
+        (0..)
+            .zip(&self.save.objects.handles)
+            .filter(move |(at, _)| *at != root)
+            .map(|(at, handle)| (at, entity(*handle)))
+    }
+
+    fn root(&self) -> u32 {
+        self.save.objects.columns[ROOT].members.iter().next().expect("the world has a root")
+    }
+
+    pub fn path(&self, object: u32) -> Option<&Path> {
+        self.save.objects.columns[IDENTITY].get::<Identity>(object).map(|identity| &identity.path)
+    }
+
+    pub(super) fn path_of(&self, handle: u64) -> Option<&Path> {
+        self.path(self.by_id.get(handle)?)
+    }
+
+    /// A save of these ascending objects under `root`, or else under the world's own root and with its state.
+    /// References to the other objects are stored as paths.
+    pub fn part(self: &Arc<Self>, objects: &[u32], root: Option<&Root>, context: &Context<'_>) -> Result<Save, Error> {
+        let (registry, own_root) = (&self.save.registry, self.root());
+        let mut objects = objects.to_vec();
+        objects.insert(objects.partition_point(|&object| object < own_root), own_root);
+        let mut part = Save { objects: self.save.objects.select(&objects), ..Save::empty(registry, true) };
+        let own: &Root = &self.save.objects.columns[ROOT].values.rows()[0];
+        let new_root = Root { remembered: own.remembered.clone(), ..root.unwrap_or(own).clone() };
+        place(registry, &new_root, &mut part);
+        part.objects.columns[ROOT].values = Rows::boxed(vec![new_root]);
+        let is_unsaved = |handle: &u64| self.by_id.get(*handle).is_none();
+        part.timeless = self.save.timeless.iter().filter(|(handle, _)| is_unsaved(handle)).cloned().collect();
+        if root.is_none() {
+            part.resources = self.save.resources.iter().map(|it| it.as_ref().map(|it| it.duplicate())).collect();
+            part.providers = self.save.providers.iter().map(|it| it.duplicate()).collect();
+        }
+        part.whole = Some(self.clone());
+        part.convert(context)?;
+        Ok(part)
+    }
+}
+
+/// An object counts as placed only in the level that built it, and there even if it has been away.
+fn place(registry: &Registry, root: &Root, part: &mut Save) {
+    let level = Level::of(registry, Some(root));
+    let inherited: AHashMap<&Path, Placement> =
+        level.inherited.iter().map(|it| (&it.path, Placement::Inherited)).collect();
+    let identities = part.objects.columns[IDENTITY].values.rows::<Identity>().iter().map(|identity| {
+        let slot = level.baseline.slot_of(identity).or_else(|| level.baseline.slots.get(&identity.path.key()).copied());
+        let placement = slot.map(Placement::Placed).or_else(|| inherited.get(&identity.path).copied());
+        Identity { placement: placement.unwrap_or(Placement::Spawned), ..identity.clone() }
+    });
+    part.objects.columns[IDENTITY].values = Rows::boxed(identities.collect());
+}
+
+/// The names of a campaign's sections start with this.
+pub(crate) const CAMPAIGN_PREFIX: &str = "campaign/";
+
+impl Save {
+    pub(crate) fn add_campaign_section(&mut self, name: &str, section: Section) {
+        self.sections.insert(format!("{CAMPAIGN_PREFIX}{name}"), section);
+    }
+}
+
+/// How a part is loaded into a scratch world: with no resources, providers or hooks, and under new handles.
+#[derive(Clone, Copy)]
+pub(crate) struct PartLoad {
+    pub runs_prefabs: bool,
+}
+
+impl PartLoad {
+    pub(super) const ROLES: [Role; 2] = [Role::Component, Role::Prefab];
+}
