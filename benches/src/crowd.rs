@@ -10,29 +10,36 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize, Rewind)]
 #[repr(C)]
 pub struct Transform {
-    position: [f32; 3],
-    rotation: [f32; 4],
-    scale: [f32; 3],
+    /// The only part that changes.
+    pub position: [f32; 3],
+    /// A quaternion.
+    pub rotation: [f32; 4],
+    /// By axis.
+    pub scale: [f32; 3],
 }
 
 /// 12 bytes.
 #[derive(Clone, Copy, Pod, Zeroable, Serialize, Deserialize, Rewind)]
 #[repr(C)]
-pub struct Velocity([f32; 3]);
+pub struct Velocity(pub [f32; 3]);
 
 /// 8 bytes.
 #[derive(Clone, Copy, Pod, Zeroable, Serialize, Deserialize, Rewind)]
 #[repr(C)]
 pub struct Health {
-    current: u32,
-    most: u32,
+    /// What is left.
+    pub current: u32,
+    /// When unhurt.
+    pub most: u32,
 }
 
 /// Two allocations.
 #[derive(Clone, Serialize, Deserialize, Rewind)]
 pub struct Inventory {
-    items: Vec<u32>,
-    label: String,
+    /// Eight.
+    pub items: Vec<u32>,
+    /// Twelve letters.
+    pub label: String,
 }
 
 /// The same data in a type that is not `Pod`.
