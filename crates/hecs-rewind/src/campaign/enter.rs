@@ -174,9 +174,9 @@ impl Campaign {
         let built: Vec<Entity> = taken.iter().filter_map(|path| self.scene.find(&part.world, path)).collect();
         for path in &taken {
             let parent = path.parent().and_then(|parent| self.scene.find(&part.world, parent));
-            parent
-                .and_then(|parent| part.world.get::<&mut Identity>(parent).ok())
-                .map(|mut parent| parent.counters.pass(path));
+            if let Some(mut parent) = parent.and_then(|parent| part.world.get::<&mut Identity>(parent).ok()) {
+                parent.counters.pass(path);
+            }
         }
         built.into_iter().for_each(|entity| _ = part.world.despawn(entity));
     }
