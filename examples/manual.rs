@@ -14,6 +14,7 @@ pages! {
     components "docs/components.md",
     determinism "docs/determinism.md",
     rewinding "docs/rewinding.md",
+    replays "docs/replays.md",
     updates "docs/updates.md",
     storage "docs/storage.md",
     campaigns "docs/campaigns.md",

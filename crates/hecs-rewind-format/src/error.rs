@@ -59,6 +59,27 @@ pub enum FormatError {
         /// The rule that is broken.
         reason: String,
     },
+    /// The save was not made as a replay.
+    #[error("this save holds no replay; make one with `Timeline::save_replay`")]
+    NoReplay,
+    /// A frame past the end of a replay was asked for.
+    #[error("the replay has no frame {frame}: it has {frames}, numbered from 0")]
+    #[non_exhaustive]
+    NoSuchFrame {
+        /// The frame that was asked for.
+        frame: usize,
+        /// How many there are.
+        frames: usize,
+    },
+    /// One frame of a replay cannot be read.
+    #[error("in frame {frame} of the replay, {cause}")]
+    #[non_exhaustive]
+    InFrame {
+        /// Its number, from 0.
+        frame: usize,
+        /// What is wrong with it.
+        cause: Box<FormatError>,
+    },
 }
 
 impl FormatError {

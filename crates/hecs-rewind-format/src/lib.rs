@@ -15,6 +15,7 @@ pub mod index;
 mod limits;
 mod metadata;
 mod path;
+pub mod replay;
 mod text;
 mod validate;
 pub mod values;

@@ -65,7 +65,7 @@ pub use registry::{
 };
 pub use rewind::{Rewind, Savable};
 pub use rkyv;
-pub use save::{Archive, Column, Conflict, Entry, Header, Migrated, Object, Report, Save, Unresolved};
+pub use save::{Archive, Column, Conflict, Entry, Header, Migrated, Object, Replay, Report, Save, Unresolved};
 pub use scene::Scene;
 pub use snapshot::restore::Lost;
 pub use timeline::{Capacity, Changes, Emitted, End, Events, Playback, Timeline};

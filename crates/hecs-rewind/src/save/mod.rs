@@ -9,6 +9,7 @@ mod load;
 mod marks;
 mod part;
 mod paths;
+mod replay;
 mod report;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,8 @@ pub use archive::{Archive, Object};
 pub use header::Header;
 pub use inspect::Column;
 pub(crate) use part::{CAMPAIGN_PREFIX, PartLoad, Whole};
+pub(crate) use replay::Reel;
+pub use replay::Replay;
 pub use report::{Conflict, Entry, Migrated, Report, Unresolved};
 
 use crate::column;

@@ -4,6 +4,7 @@ mod capacity;
 mod events;
 mod past;
 mod playback;
+mod replay;
 mod ring;
 mod seek;
 mod timeless;

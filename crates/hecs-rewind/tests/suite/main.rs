@@ -17,6 +17,7 @@ mod own_archives;
 mod playback;
 mod providers;
 mod registering;
+mod replays;
 mod rewinding;
 mod scaling;
 mod scenes;

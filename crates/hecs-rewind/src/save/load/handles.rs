@@ -25,7 +25,7 @@ impl Handles {
         let mut of: Vec<u64> = matching.objects.iter().map(|object| object.live.map_or(0, bits)).collect();
         let mut taken: IdSet =
             of.iter().copied().filter(|handle| *handle != 0).chain(matching.outside.iter().copied()).collect();
-        if load.part.is_some() {
+        if load.mode.part().is_some() {
             return Self::assign_new(load, matching, saved, of, taken);
         }
         let mut fresh = saved_ids as u32..;

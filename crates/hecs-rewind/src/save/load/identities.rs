@@ -8,11 +8,11 @@ use hecs::{Entity, EntityBuilder};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::index::{Kind, Role, bit};
 
-use super::Load;
 use super::columns::SavedColumns;
 use super::links::{Links, Source};
 use super::matching::Matching;
 use super::values::Rows;
+use super::{Load, Mode, shown};
 use crate::column;
 use crate::identity::{Identity, Instance, Leftovers, Placement, Root};
 use crate::registry::Stage;
@@ -95,6 +95,14 @@ impl Load<'_> {
                 }
             }
         }
+        if let Mode::Frame(_) = self.mode {
+            for (identity, object) in identities.iter_mut().zip(&matching.objects) {
+                let live = object.live.and_then(|live| self.world.get::<&Identity>(live).ok());
+                if let Some((identity, live)) = identity.as_mut().zip(live) {
+                    shown::share_identity(identity, &live);
+                }
+            }
+        }
         identities
     }
 
@@ -134,7 +142,7 @@ impl Load<'_> {
         let (mut staged, mut builder) = (AHashMap::default(), EntityBuilder::new());
         for (at, object) in matching.present().filter(|(_, object)| object.live.is_none()) {
             let Some(identity) = &identities[at as usize] else { continue };
-            let runs_prefabs = self.part.is_none_or(|part| part.runs_prefabs);
+            let runs_prefabs = self.mode.part().is_none_or(|part| part.runs_prefabs);
             let mut part = if runs_prefabs { stage.take_part(self.registry, identity, context)? } else { None };
             for &(position, component) in &from_level {
                 let column = &self.level.baseline.objects.columns[position];
@@ -170,8 +178,8 @@ impl Load<'_> {
             identities.iter().flatten().filter(|it| it.path.parent().is_none()).for_each(|it| counters.pass(&it.path));
         }
         let level = Level { baseline: self.level.baseline.clone(), inherited: inherited(saved, matching) };
-        let root = Root::of(self.world).map_or_else(Root::new, |root| Root::clone(&root));
-        Some(Root {
+        let live = Root::of(self.world);
+        let mut root = Root {
             counters,
             level: Some(Arc::new(level)),
             remembered: Some(Arc::new(remembered)),
@@ -179,8 +187,12 @@ impl Load<'_> {
             era: None,
             party: None,
             leftovers,
-            ..root
-        })
+            ..live.as_deref().map_or_else(Root::new, Root::clone)
+        };
+        if let (Mode::Frame(_), Some(live)) = (self.mode, live) {
+            shown::share_root(&mut root, &live);
+        }
+        Some(root)
     }
 }
 

@@ -65,7 +65,7 @@ impl<'a> Links<'a> {
             matching,
             handles,
             saved: ById::new(&handles.saved),
-            last_tombstone: match load.part {
+            last_tombstone: match load.mode.part() {
                 Some(_) => Root::of(load.world).map_or(u32::MAX, |root| root.last_tombstone),
                 None => tombstones.map(|handle| handle as u32).fold(u32::MAX, u32::min),
             },
@@ -142,7 +142,7 @@ impl<'a> Links<'a> {
         let has_moved_on = self.future().generation(bits(old)).is_some_and(|now| u64::from(now) > bits(old) >> 32);
         // A part will share its world with others, whose dead handles it does not know.
         let is_free_to_use =
-            self.load.part.is_none() && self.remembered.get(&old).is_none_or(|known| Some(known) == path);
+            self.load.mode.part().is_none() && self.remembered.get(&old).is_none_or(|known| Some(known) == path);
         let target = path.map_or(Target::Handle(old), |path| Target::Path(path.key()));
         let dead = *self.tombstones.entry(target).or_insert_with(|| {
             if is_free_to_use && (has_moved_on || is_tombstone(bits(old))) {

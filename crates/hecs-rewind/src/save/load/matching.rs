@@ -5,13 +5,14 @@ use hecs::{Entity, Without};
 use hecs_rewind_format::index::{Kind, Role};
 use hecs_rewind_format::{Label, Path, PathKey};
 
-use super::Load;
 use super::claims::{Claim, Who};
 use super::columns::SavedColumns;
 use super::paths::{Mover, Moves, Paths, before_displacement, undisplaced};
+use super::{Load, Mode, Shown};
 use crate::column::bits;
 use crate::identity::{Identity, Placement, Root};
 use crate::scene::Inherited;
+use crate::snapshot::allocator::IdSet;
 use crate::{AlwaysSaved, Conflict, Error, Report, Timeless};
 
 type Unsaved<'a> = Without<&'a Timeless, &'a AlwaysSaved>;
@@ -68,6 +69,9 @@ impl<'a> Matching<'a> {
         matching.renumber(load, report);
         matching.list_inherited(load, claims);
         matching.find_live(load, &is_claimed);
+        if let Mode::Frame(earlier) = load.mode {
+            matching.keep_shown(load, earlier);
+        }
 
         let live_root = Root::find(load.world);
         matching.root = (0..).zip(&matching.objects).find(|(_, object)| object.kind == Kind::Root).map(|(at, _)| at);
@@ -209,5 +213,23 @@ impl<'a> Matching<'a> {
         }
         self.outside = unsaved.into_iter().map(bits).collect();
         self.outside.sort_unstable();
+    }
+
+    /// Gives each object that would be respawned the entity that it had in the frame shown before.
+    fn keep_shown(&mut self, load: Load<'_>, earlier: &Shown) {
+        let index = load.archive.index();
+        let live = self.objects.iter().filter_map(|object| object.live).map(bits);
+        let taken: IdSet = live.chain(self.outside.iter().copied()).collect();
+        for (at, object) in self.objects.iter_mut().enumerate().take(index.ids.len()) {
+            if object.live.is_some() || object.dropped || object.kind == Kind::Root {
+                continue;
+            }
+            let shown = earlier.entity(index.handle(at)).filter(|&entity| !taken.contains(bits(entity)));
+            // The game may have put another entity under that handle since.
+            object.live = shown.filter(|&entity| match load.world.get::<&Identity>(entity) {
+                Ok(identity) => object.kind == Kind::Anonymous || identity.path.key() == self.paths.key(at as u32),
+                Err(_) => load.world.contains(entity) && !load.world.satisfies::<&Root>(entity),
+            });
+        }
     }
 }

@@ -8,6 +8,7 @@ mod links;
 mod matching;
 mod paths;
 mod providers;
+mod shown;
 mod tables;
 mod unknown;
 mod values;
@@ -16,6 +17,8 @@ use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::index::Role;
+
+pub(crate) use shown::Shown;
 
 use self::columns::SavedColumns;
 use self::handles::Handles;
@@ -38,7 +41,29 @@ struct Load<'a> {
     archive: &'a hecs_rewind_format::Archive<'a>,
     world: &'a World,
     level: &'a Level,
-    part: Option<PartLoad>,
+    mode: Mode<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Mode<'a> {
+    Whole,
+    Part(PartLoad),
+    /// A frame of a replay. It has no providers, and keeps the entities of the objects that were shown before it.
+    Frame(&'a Shown),
+}
+
+impl Mode<'_> {
+    fn part(self) -> Option<PartLoad> {
+        if let Self::Part(part) = self { Some(part) } else { None }
+    }
+
+    fn roles(self) -> &'static [Role] {
+        match self {
+            Self::Whole => &Role::ALL,
+            Self::Part(_) => &PartLoad::ROLES,
+            Self::Frame(_) => &[Role::Component, Role::Resource, Role::Prefab],
+        }
+    }
 }
 
 /// A load that can no longer fail, and has not touched the world.
@@ -49,6 +74,7 @@ struct Prepared {
     stage: Stage,
     follow: AHashMap<Entity, Entity>,
     providers: Vec<Box<dyn Column>>,
+    handles: Handles,
     report: Report,
 }
 
@@ -72,7 +98,7 @@ impl Registry {
     pub fn load_with(&self, world: &mut World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
         self.check_resources(context, true, |storage| storage.codec.is_some())?;
         self.check_providers(context)?;
-        self.restore_save(world, archive, None, context)
+        Ok(self.restore_save(world, archive, Mode::Whole, context)?.0)
     }
 
     pub(crate) fn load_part(
@@ -82,22 +108,34 @@ impl Registry {
         part: PartLoad,
         context: &Context<'_>,
     ) -> Result<Report, Error> {
-        self.restore_save(world, archive, Some(part), context)
+        Ok(self.restore_save(world, archive, Mode::Part(part), context)?.0)
+    }
+
+    pub(super) fn load_frame(
+        &self,
+        world: &mut World,
+        archive: &Archive<'_>,
+        earlier: &Shown,
+        context: &Context<'_>,
+    ) -> Result<(Report, Shown), Error> {
+        self.check_resources(context, true, |storage| storage.codec.is_some())?;
+        let (report, handles) = self.restore_save(world, archive, Mode::Frame(earlier), context)?;
+        Ok((report, Shown::new(handles)))
     }
 
     fn restore_save(
         &self,
         world: &mut World,
         archive: &Archive<'_>,
-        part: Option<PartLoad>,
+        mode: Mode<'_>,
         context: &Context<'_>,
-    ) -> Result<Report, Error> {
+    ) -> Result<(Report, Handles), Error> {
         world.flush();
-        let Prepared { mut survey, snapshot, plan, mut stage, follow, providers, mut report } =
-            prepare(self, world, archive, part, context)?;
+        let Prepared { mut survey, snapshot, plan, mut stage, follow, providers, handles, mut report } =
+            prepare(self, world, archive, mode, context)?;
         let restore =
             Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
-        let hooks = if part.is_some() { &Hooks::default() } else { self.hooks() };
+        let hooks = if mode.part().is_some() { &Hooks::default() } else { self.hooks() };
         let extras = Extras {
             follow,
             aliases: AHashMap::default(),
@@ -107,7 +145,7 @@ impl Registry {
         let outcome = restore.run(world, &mut survey, plan, &mut stage.world, extras);
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
-        Ok(report)
+        Ok((report, handles))
     }
 
     /// Gives the report that a load would give, and touches nothing. Use it to try old saves on each new build.
@@ -122,7 +160,8 @@ impl Registry {
     /// [`Error::LayoutChanged`] if a type cannot be read, [`Error::Unknown`] if the registry refuses what it does not
     /// know, and [`Error::Prefab`] if a prefab fails.
     pub fn dry_run(&self, world: &World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
-        let Prepared { snapshot, plan, stage, follow, mut report, .. } = prepare(self, world, archive, None, context)?;
+        let Prepared { snapshot, plan, stage, follow, mut report, .. } =
+            prepare(self, world, archive, Mode::Whole, context)?;
         let restore =
             Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
         report.add_lost(
@@ -140,16 +179,17 @@ fn prepare(
     registry: &Registry,
     world: &World,
     archive: &Archive<'_>,
-    part: Option<PartLoad>,
+    mode: Mode<'_>,
     context: &Context<'_>,
 ) -> Result<Prepared, Error> {
     if !archive.0.metadata.has_world {
         return Err(Error::NoWorld);
     }
     let level = Level::of(registry, Root::of(world).as_deref());
-    let load = Load { registry, archive: &archive.0, world, level: &level, part };
+    let load = Load { registry, archive: &archive.0, world, level: &level, mode };
+    let part = mode.part();
     let mut report = Report::default();
-    let saved = SavedColumns::new(load, if part.is_some() { &PartLoad::ROLES } else { &Role::ALL }, &mut report)?;
+    let saved = SavedColumns::new(load, mode.roles(), &mut report)?;
     report.unknown = load.unknown(&saved)?;
     let matching = Matching::new(load, &saved, !report.unknown.is_empty(), &mut report)?;
     let handles = Handles::assign(load, &matching);
@@ -171,7 +211,11 @@ fn prepare(
     let mut columns = sources.components(&mut links, &mut report)?;
     let resources = if part.is_none() { sources.resources(&mut links, &mut report)? } else { Vec::new() };
     columns[CARRIED].push(load.carried_components(&saved, &matching, &handles.of, &mut links)?);
-    let providers = if part.is_none() { load.providers(&saved, &mut links, context, &mut report)? } else { Vec::new() };
+    let providers = if matches!(mode, Mode::Whole) {
+        load.providers(&saved, &mut links, context, &mut report)?
+    } else {
+        Vec::new()
+    };
     let leftovers = load.leftovers(&saved, &mut links)?;
 
     load.list_objects(&matching, &handles, &identities, &mut report);
@@ -190,7 +234,7 @@ fn prepare(
     plan.revive.iter_mut().for_each(|revival| revival.staged = staged.get(&bits(revival.entity)).copied());
     let removed = plan.remove.iter().filter(|&&entity| !world.satisfies::<&Root>(entity));
     report.removed = removed.map(|&entity| Entry { entity, path: path_in(world, entity) }).collect();
-    Ok(Prepared { survey, snapshot, plan, stage, follow, providers, report })
+    Ok(Prepared { survey, snapshot, plan, stage, follow, providers, handles, report })
 }
 
 fn path_in(world: &World, entity: Entity) -> Path {

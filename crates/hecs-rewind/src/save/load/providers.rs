@@ -3,12 +3,12 @@
 use hecs::World;
 use hecs_rewind_format::index::Role;
 
-use super::Load;
 use super::columns::SavedColumns;
 use super::handles::Handles;
 use super::links::Links;
 use super::matching::Matching;
 use super::values::Rows;
+use super::{Load, Mode};
 use crate::column::Column;
 use crate::scene::Level;
 use crate::{Archive, Context, Error, Registry, Report, Subject};
@@ -60,7 +60,7 @@ impl Registry {
             archive: &archive.0,
             world: &World::new(),
             level: &Level::of(self, None),
-            part: None,
+            mode: Mode::Whole,
         };
         let mut report = Report::default();
         let saved = SavedColumns::new(load, &[Role::Provider], &mut report)?;

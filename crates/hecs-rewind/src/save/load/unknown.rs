@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ahash::AHashSet;
 use hecs::Entity;
 use hecs_rewind_format::index::{self, RAW_PREFIX, Role, bit};
+use hecs_rewind_format::replay;
 
 use super::Load;
 use super::columns::{SavedColumn, SavedColumns};
@@ -14,6 +15,7 @@ use super::matching::Matching;
 use super::values::Batch;
 use crate::column::{Rows, entity};
 use crate::identity::{Carried, CarriedColumn, CarriedValue, Leftovers};
+use crate::save::CAMPAIGN_PREFIX;
 use crate::{Error, Subject};
 
 impl<'a> Load<'a> {
@@ -32,15 +34,19 @@ impl<'a> Load<'a> {
         let sections = self.archive.container().sections().map(|(name, section)| (name, section.bytes()));
         // A stray section under a column's name would clash with that column in the next save.
         let is_reserved = |name: &str| {
-            ["component/", "resource/", "prefab/", "provider/", "rkyv/", crate::save::CAMPAIGN_PREFIX]
-                .iter()
-                .any(|it| name.starts_with(it))
+            ["component/", "resource/", "prefab/", "provider/", "rkyv/"].iter().any(|it| name.starts_with(it))
         };
+        // These describe the file that they are in, and would be wrong in any other.
+        let is_ours = |name: &str| name.starts_with(CAMPAIGN_PREFIX) || name.starts_with(replay::PREFIX);
         let registry = self.registry;
         let is_declared =
             move |name: &str| name.strip_prefix(RAW_PREFIX).is_some_and(|name| registry.declares_section(name));
         sections.filter(move |(name, _)| {
-            !is_declared(name) && *name != index::SECTION && !known.contains(*name) && !is_reserved(name)
+            !is_declared(name)
+                && *name != index::SECTION
+                && !known.contains(*name)
+                && !is_reserved(name)
+                && !is_ours(name)
         })
     }
 

@@ -5,11 +5,11 @@ use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::index::{Role, bit};
 
-use super::Load;
 use super::columns::{SavedColumn, SavedColumns};
 use super::handles::Handles;
 use super::links::{Links, Source};
 use super::matching::Matching;
+use super::{Load, Mode};
 use crate::column::{self, Column};
 use crate::identity::{Identity, Root};
 use crate::registry::{Codec, ComponentType, IDENTITY, Loading, ROOT};
@@ -158,12 +158,16 @@ impl Sources<'_, '_> {
     }
 
     /// A component that did not exist when the save was made cannot have been removed, so a prefab's value stays.
+    /// In a replay, so does the value of an entity that is kept.
     fn prefab_defaults(&self, component: &ComponentType) -> Batch {
         let mut batch = Batch { objects: Vec::new(), values: component.access.empty() };
-        for (&object, &part) in
-            self.staged.iter().filter(|(object, _)| self.matching.objects[**object as usize].slot.is_none())
-        {
-            if let Some(value) = self.stage.entity(part).ok().and_then(|part| component.access.capture(part)) {
+        let keeps_live = matches!(self.load.mode, Mode::Frame(_));
+        for (object, it) in self.matching.present().filter(|(_, object)| object.slot.is_none()) {
+            let entity = match it.live {
+                Some(live) => self.load.world.entity(live).ok().filter(|_| keeps_live),
+                None => self.staged.get(&object).and_then(|&part| self.stage.entity(part).ok()),
+            };
+            if let Some(value) = entity.and_then(|entity| component.access.capture(entity)) {
                 batch.objects.push(object);
                 batch.values.extend_from(&*value, 0..1);
             }

@@ -1,0 +1,115 @@
+use std::ops::Range;
+
+use super::patch::{self, Outline};
+use super::{COUNT, LONGEST_GROUP, group_section, longest_frame, varint};
+use crate::error::ensure;
+use crate::limits::within;
+use crate::{Archive, FormatError, Limits};
+
+/// A checked copy of a replay's sections, from which any frame can be rebuilt.
+pub struct Reader {
+    groups: Vec<Group>,
+    frames: usize,
+    limits: Limits,
+    /// The frame that `bytes` holds.
+    current: Option<usize>,
+    bytes: Vec<u8>,
+    spare: Vec<u8>,
+}
+
+/// A frame that is stored whole, and those that follow from it.
+struct Group {
+    first: usize,
+    bytes: Vec<u8>,
+}
+
+struct Record {
+    epoch: u64,
+    patch: Range<usize>,
+}
+
+/// Reads the record that starts at `at`.
+fn record(group: &[u8], at: usize) -> Option<Record> {
+    let mut rest = &group[at..];
+    let (epoch, len) = (varint::read(&mut rest)?, varint::read(&mut rest)?);
+    let (start, len) = (group.len() - rest.len(), usize::try_from(len).ok().filter(|len| *len <= rest.len())?);
+    Some(Record { epoch, patch: start..start + len })
+}
+
+fn in_frame(frame: usize, cause: FormatError) -> FormatError {
+    FormatError::InFrame { frame, cause: Box::new(cause) }
+}
+
+impl Reader {
+    /// Checks that every patch can be applied, within the limits that the archive was opened with. That takes time in
+    /// proportion to the file, since no frame is built.
+    ///
+    /// # Errors
+    /// [`FormatError::NoReplay`], [`FormatError::Invalid`] or [`FormatError::InFrame`].
+    pub fn open(archive: &Archive<'_>) -> Result<Self, FormatError> {
+        let section = |name: &str| archive.container().section(name).map(|section| section.bytes());
+        let count = <[u8; 8]>::try_from(section(COUNT).ok_or(FormatError::NoReplay)?);
+        let count = u64::from_le_bytes(count.map_err(|_| FormatError::invalid("its count of frames is malformed"))?);
+        let (mut groups, mut frames) = (Vec::new(), 0);
+        while let Some(bytes) = section(&group_section(groups.len())) {
+            let first = frames;
+            frames += check_group(bytes, first, &archive.limits)?;
+            groups.push(Group { first, bytes: bytes.to_vec() });
+        }
+        if frames as u64 != count {
+            return Err(FormatError::invalid(format!("its replay should have {count} frames, and has {frames}")));
+        }
+        ensure(frames > 0, "its replay has no frames")?;
+        Ok(Self { groups, frames, limits: archive.limits, current: None, bytes: Vec::new(), spare: Vec::new() })
+    }
+
+    /// How many frames there are.
+    pub fn frames(&self) -> usize {
+        self.frames
+    }
+
+    /// Rebuilds a frame and opens it as any save. Gives its [epoch](super::Writer::push) too.
+    ///
+    /// # Errors
+    /// [`FormatError::NoSuchFrame`], or [`FormatError::InFrame`] with any error of [`Archive::open`].
+    pub fn frame(&mut self, frame: usize) -> Result<(Archive<'_>, u64), FormatError> {
+        const CHECKED: &str = "`open` checked the group";
+        if frame >= self.frames {
+            return Err(FormatError::NoSuchFrame { frame, frames: self.frames });
+        }
+        let group = &self.groups[self.groups.partition_point(|group| group.first <= frame) - 1];
+        let held = self.current.filter(|current| (group.first..=frame).contains(current));
+        let (mut end, mut epoch) = (0, 0);
+        for at in group.first..=frame {
+            let record = record(&group.bytes, end).expect(CHECKED);
+            (end, epoch) = (record.patch.end, record.epoch);
+            if held.is_none_or(|held| held < at) {
+                let patch = &group.bytes[record.patch];
+                let outline = patch::check(patch, self.bytes.len()).expect(CHECKED);
+                patch::apply(patch, outline, &mut self.bytes, &mut self.spare);
+            }
+        }
+        self.current = Some(frame);
+        let archive = Archive::open(&self.bytes[..], &self.limits).map_err(|cause| in_frame(frame, cause))?;
+        Ok((archive, epoch))
+    }
+}
+
+/// Returns the number of its frames.
+fn check_group(group: &[u8], first: usize, limits: &Limits) -> Result<usize, FormatError> {
+    let (mut frames, mut end, mut len) = (0, 0, 0);
+    while frames == 0 || end < group.len() {
+        let mut check = || {
+            ensure(frames < LONGEST_GROUP, "it is too far from a frame that is stored whole")?;
+            let Record { patch, .. } =
+                record(group, end).ok_or_else(|| FormatError::invalid("its record is cut short"))?;
+            end = patch.end;
+            Outline { len, .. } = patch::check(&group[patch], len).map_err(FormatError::invalid)?;
+            within("file_bytes", len as u64, limits.file_bytes)?;
+            ensure(len <= longest_frame(end), "its patch makes far more bytes than the replay holds")
+        };
+        check().map_err(|cause| in_frame(first + frames, cause))?;
+        frames += 1;
+    }
+    Ok(frames)
+}

@@ -1,0 +1,78 @@
+use ahash::AHashMap;
+
+use super::diff::{Anchor, diff};
+use super::{COUNT, LONGEST_GROUP, group_section, longest_frame, patch, varint};
+use crate::container::{ALIGNMENT, Container};
+use crate::{FormatError, Limits};
+
+/// A group ends once reaching its last frame writes this many frames' worth of bytes.
+const MOST_WORK: usize = 64;
+
+/// Turns one save after another into the sections of a replay.
+#[derive(Default)]
+pub struct Writer {
+    groups: Vec<Vec<u8>>,
+    frames: u64,
+    last: Vec<u8>,
+    /// Where each section of the last frame starts. The directory has no name.
+    starts: AHashMap<Option<String>, usize>,
+    /// The frames of the last group, and the bytes that their patches write.
+    in_group: usize,
+    work: usize,
+}
+
+impl Writer {
+    /// Adds a frame, which is an uncompressed save. In frames of one `epoch`, a handle always means the same entity.
+    ///
+    /// # Errors
+    /// Any [`FormatError`] of its container.
+    pub fn push(&mut self, frame: Vec<u8>, epoch: u64, limits: &Limits) -> Result<(), FormatError> {
+        let starts = starts(&frame, limits)?;
+        let known = starts.iter().filter_map(|(name, new)| Some(Anchor { new: *new, old: *self.starts.get(name)? }));
+        let anchors: Vec<Anchor> = [Anchor { new: 0, old: 0 }].into_iter().chain(known).collect();
+        if !self.continue_group(&frame, epoch, &anchors) {
+            let mut whole = Vec::new();
+            patch::write_step(&mut whole, &frame, 0, 0);
+            write_record(self.groups.push_mut(Vec::new()), epoch, &whole);
+            (self.in_group, self.work) = (0, 0);
+        }
+        (self.frames, self.in_group) = (self.frames + 1, self.in_group + 1);
+        (self.last, self.starts) = (frame, starts.into_iter().collect());
+        Ok(())
+    }
+
+    /// Returns false if the frame must start a new group.
+    fn continue_group(&mut self, frame: &[u8], epoch: u64, anchors: &[Anchor]) -> bool {
+        let has_room = self.in_group < LONGEST_GROUP && self.work / MOST_WORK < frame.len();
+        let Some(group) = self.groups.last_mut().filter(|_| has_room) else { return false };
+        let patch = diff(&self.last, frame, anchors);
+        if patch.len() >= frame.len() || frame.len() > longest_frame(group.len() + patch.len()) {
+            return false;
+        }
+        let in_place = patch::check(&patch, self.last.len()).is_ok_and(|outline| outline.in_place);
+        self.work += if in_place { patch.len() } else { frame.len() };
+        write_record(group, epoch, &patch);
+        true
+    }
+
+    /// The sections, with their names.
+    pub fn finish(self) -> impl Iterator<Item = (String, Vec<u8>)> {
+        let groups = self.groups.into_iter().enumerate().map(|(at, group)| (group_section(at), group));
+        groups.chain([(COUNT.to_owned(), self.frames.to_le_bytes().to_vec())])
+    }
+}
+
+fn write_record(group: &mut Vec<u8>, epoch: u64, patch: &[u8]) {
+    varint::write(group, epoch);
+    varint::write(group, patch.len() as u64);
+    group.extend_from_slice(patch);
+}
+
+/// Where each section of an uncompressed save starts, and last the directory.
+fn starts(frame: &[u8], limits: &Limits) -> Result<Vec<(Option<String>, usize)>, FormatError> {
+    let container = Container::open(frame, limits)?;
+    let offset = |pointer: *const u8| pointer.addr().wrapping_sub(frame.as_ptr().addr()).min(frame.len());
+    let end = container.sections().last().map_or(0, |(_, section)| offset(section.bytes().as_ptr_range().end));
+    let sections = container.sections().map(|(name, it)| (Some(name.to_owned()), offset(it.bytes().as_ptr())));
+    Ok(sections.chain([(None, end.next_multiple_of(ALIGNMENT).min(frame.len()))]).collect())
+}

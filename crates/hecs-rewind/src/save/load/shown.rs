@@ -1,0 +1,75 @@
+//! Lets the frame of a replay keep what is the same as in the frame that was shown before it.
+
+use std::sync::Arc;
+
+use hecs::Entity;
+
+use super::handles::Handles;
+use crate::identity::{Counters, Identity, Instance, Root};
+use crate::scene::{Inherited, Level};
+use crate::snapshot::allocator::ById;
+
+/// The entity that each object of a frame became.
+pub(crate) struct Shown {
+    saved: ById,
+    live: Vec<u64>,
+}
+
+impl Default for Shown {
+    fn default() -> Self {
+        Self { saved: ById::new(&[]), live: Vec::new() }
+    }
+}
+
+impl Shown {
+    pub(super) fn new(handles: Handles) -> Self {
+        Self { saved: ById::new(&handles.saved), live: handles.of }
+    }
+
+    /// The entity of the object that had this handle in the recorded world.
+    pub(super) fn entity(&self, saved: u64) -> Option<Entity> {
+        Entity::from_bits(self.live[self.saved.get(saved)? as usize])
+    }
+}
+
+/// A timeline compares the shared parts of an identity by address, and would record equal copies as a change.
+pub(super) fn share_identity(identity: &mut Identity, live: &Identity) {
+    let is_same = |(a, b): (&Instance, &Instance)| {
+        (a.prefab, &a.path) == (b.prefab, &b.path) && a.parameters.same(0, &*b.parameters, 0)
+    };
+    if identity.origin.as_deref().zip(live.origin.as_deref()).is_some_and(is_same) {
+        identity.origin.clone_from(&live.origin);
+    }
+    share_counters(&mut identity.counters, &live.counters);
+}
+
+/// As [`share_identity`]. The level can list every object, and a timeline would keep a copy for each frame.
+pub(super) fn share_root(root: &mut Root, live: &Root) {
+    let level = |root: &Root| root.level.clone().and_then(|level| level.downcast::<Level>().ok());
+    let is_same = |(a, b): (Arc<Level>, Arc<Level>)| {
+        Arc::ptr_eq(&a.baseline, &b.baseline) && same_objects(&a.inherited, &b.inherited)
+    };
+    if level(root).zip(level(live)).is_some_and(is_same) {
+        root.level.clone_from(&live.level);
+    }
+    if root.remembered == live.remembered {
+        root.remembered.clone_from(&live.remembered);
+    }
+    if root.leftovers.sections == live.leftovers.sections {
+        root.leftovers.sections.clone_from(&live.leftovers.sections);
+    }
+    share_counters(&mut root.counters, &live.counters);
+}
+
+fn same_objects(a: &[Inherited], b: &[Inherited]) -> bool {
+    let is_same = |(a, b): (&Inherited, &Inherited)| {
+        (&a.path, &a.key, &a.prefab, &a.given) == (&b.path, &b.key, &b.prefab, &b.given)
+    };
+    a.len() == b.len() && a.iter().zip(b).all(is_same)
+}
+
+fn share_counters(counters: &mut Counters, live: &Counters) {
+    if !counters.same(live) && counters.iter().eq(live.iter()) {
+        counters.clone_from(live);
+    }
+}

@@ -1,0 +1,104 @@
+//! Writes the frames of a replay into a save, and shows them in a world.
+
+use std::fmt;
+
+use hecs::World;
+use hecs_rewind_format::Limits;
+use hecs_rewind_format::replay::{Reader, Writer};
+
+use super::load::Shown;
+use super::{Archive, Report, Save, Section};
+use crate::snapshot::{Present, Snapshot};
+use crate::{Context, Error, Registry};
+
+/// The frames that [`Timeline::save_replay`](crate::Timeline::save_replay) put in a save, ready to be shown in any
+/// order.
+///
+/// ```
+/// use hecs_rewind::{Archive, Capacity, Context, Registry, Replay, Timeline};
+///
+/// let registry = Registry::builder().component::<u32>("distance").build()?;
+/// let mut timeline = Timeline::new(&registry, Capacity::frames(600));
+/// let mut world = hecs::World::new();
+/// let runner = world.spawn(());
+/// for distance in 0..60_u32 {
+///     world.insert_one(runner, distance)?;
+///     timeline.record(&mut world);
+/// }
+/// let bytes = timeline.save_replay(timeline.kept().unwrap(), &Context::new())?.to_bytes()?;
+///
+/// let mut replay = Replay::open(&registry, &Archive::open(&bytes)?)?;
+/// let mut viewer = hecs::World::new();
+/// replay.show(&mut viewer, 42, &Context::new())?;
+/// assert_eq!((replay.frames(), *viewer.get::<&u32>(runner)?), (60, 42));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Replay {
+    registry: Registry,
+    reader: Reader,
+    shown: Shown,
+    /// That of the frame last shown. It changes where the recorded world was cleared.
+    epoch: u64,
+}
+
+impl Replay {
+    /// Checks the structure of an archive's replay, under the archive's limits, and copies it.
+    ///
+    /// # Errors
+    /// [`Error::Format`] if the save holds no replay, or the replay is malformed, incomplete or past a limit.
+    pub fn open(registry: &Registry, archive: &Archive<'_>) -> Result<Self, Error> {
+        Ok(Self { registry: registry.clone(), reader: Reader::open(&archive.0)?, shown: Shown::default(), epoch: 0 })
+    }
+
+    /// How many frames it has, which is at least one. They are numbered from 0.
+    pub fn frames(&self) -> usize {
+        self.reader.frames()
+    }
+
+    /// Makes the world what it was in a frame, as [loading](Registry::load_with) a save of that frame would.
+    ///
+    /// Unlike a load it leaves providers alone, and keeps each entity that is the same object as in the frame last
+    /// shown, with its unregistered components. So open a `Replay` for each world.
+    ///
+    /// # Errors
+    /// [`Error::Format`] if there is no such frame or it fails a check of [`Archive::open`], [`Error::MissingContext`]
+    /// if a saved resource is not lent mutably, and any error of [`Registry::dry_run`].
+    pub fn show(&mut self, world: &mut World, frame: usize, context: &Context<'_>) -> Result<Report, Error> {
+        let (archive, epoch) = self.reader.frame(frame)?;
+        let earlier = if epoch == self.epoch { &self.shown } else { &Shown::default() };
+        let (report, shown) = self.registry.load_frame(world, &Archive(archive), earlier, context)?;
+        (self.shown, self.epoch) = (shown, epoch);
+        Ok(report)
+    }
+}
+
+impl fmt::Debug for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Replay").field("frames", &self.frames()).finish_non_exhaustive()
+    }
+}
+
+/// A replay that is being written.
+#[derive(Default)]
+pub(crate) struct Reel(Writer);
+
+impl Reel {
+    /// Adds a save of this frame that has no providers.
+    pub fn push(
+        &mut self,
+        registry: &Registry,
+        snapshot: &Snapshot,
+        present: &Present,
+        epoch: u64,
+        context: &Context<'_>,
+    ) -> Result<(), Error> {
+        let mut frame = Save::of_objects(registry, snapshot, present);
+        frame.convert(context)?;
+        frame.add_resources(&snapshot.resources, present, context)?;
+        Ok(self.0.push(frame.to_bytes()?, epoch, &Limits::default())?)
+    }
+
+    pub fn add_to(self, save: &mut Save) {
+        save.sections.extend(self.0.finish().map(|(name, bytes)| (name, Section::Bytes(bytes))));
+    }
+}
