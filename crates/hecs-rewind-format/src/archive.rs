@@ -95,6 +95,7 @@ impl<'a> Archive<'a> {
     }
 
     /// The objects, paths and column directory.
+    #[inline]
     pub fn index(&self) -> &ArchivedIndex {
         self.checked.borrow_dependent()
     }
@@ -112,6 +113,7 @@ impl<'a> Archive<'a> {
         Column { entry, encoding: &self.encodings[at], section: section.expect("`open` found it"), index }
     }
 
+    #[inline]
     fn paths(&self) -> &Paths {
         self.paths.get_or_init(|| {
             let index = self.index();
@@ -158,6 +160,15 @@ impl<'a> Archive<'a> {
         PathKey::new(parent, paths.labels[segment.label.to_native() as usize].1, segment.number.to_native())
     }
 
+    /// Whether [`Archive::path`] would give `path`, found without hashing.
+    #[inline]
+    pub fn is_path(&self, segment: &ArchivedSegment, path: &Path) -> bool {
+        let paths = self.paths();
+        segment.number == path.number()
+            && paths.shared(segment.parent.to_native()) == path.parent()
+            && paths.labels[segment.label.to_native() as usize].0 == *path.label()
+    }
+
     /// The object that has this path.
     pub fn find(&self, path: &Path) -> Option<u32> {
         let index = self.index();
@@ -178,6 +189,7 @@ impl<'a> Archive<'a> {
 }
 
 impl Paths {
+    #[inline]
     fn shared(&self, at: u32) -> Option<&Path> {
         (at != NO_PATH).then(|| &self.shared[at as usize])
     }

@@ -25,6 +25,10 @@ pub(crate) trait InWorld: Any + Send + Sync {
     ) -> Option<Change>;
     fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize);
     fn overwrite(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool;
+    /// Whether [`overwrite`](Self::overwrite) would change nothing.
+    fn holds(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool;
+    /// Whether any value of the column has a reference.
+    fn refers(&self, column: &dyn Column) -> bool;
     fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize);
     fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]);
     fn can_copy(&self) -> bool;
@@ -60,6 +64,14 @@ impl<T: Component> InWorld for Typed<T> {
 
     fn overwrite(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool {
         size_of::<T>() != 0 && self.0.overwrite(&mut archetype.get::<&mut T>().expect(PRESENT)[rows], column, first)
+    }
+
+    fn holds(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool {
+        self.0.holds(&archetype.get::<&T>().expect(PRESENT)[rows], column, first)
+    }
+
+    fn refers(&self, column: &dyn Column) -> bool {
+        self.0.refers(column)
     }
 
     fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize) {

@@ -15,6 +15,9 @@ pub(crate) trait Bridge<T>: Send + Sync {
     fn write(&self, live: &[T], column: &mut dyn Column, at: usize);
     /// Gives `live` the values from row `first` on. Returns false if none of them differed.
     fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool;
+    /// Whether `live` has the values from row `first` on.
+    fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool;
+    fn refers(&self, column: &dyn Column) -> bool;
     fn create(&self, column: &dyn Column, row: usize) -> T;
     fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
         rows.iter().for_each(|&row| _ = out.push(self.create(column, row as usize)));
@@ -24,6 +27,14 @@ pub(crate) trait Bridge<T>: Send + Sync {
         None
     }
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity);
+}
+
+fn refers<S: Stored>(column: &dyn Column) -> bool {
+    column.rows::<S>().iter().any(|value| {
+        let mut found = false;
+        value.visit_entities(&mut |_| found = true);
+        found
+    })
 }
 
 /// For a type that is recorded as itself.
@@ -50,6 +61,18 @@ impl<T: Stored> Bridge<T> for Native<T> {
         }
         let differing = live.iter_mut().zip(stored).filter(|(live, stored)| !T::same(live, stored));
         differing.map(|(live, stored)| live.restore(stored)).count() > 0
+    }
+
+    fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool {
+        let stored = &column.rows::<T>()[first..first + live.len()];
+        match T::plain() {
+            Some(plain) => (plain.bytes)(live) == (plain.bytes)(stored),
+            None => live.iter().zip(stored).all(|(live, stored)| live.same(stored)),
+        }
+    }
+
+    fn refers(&self, column: &dyn Column) -> bool {
+        refers::<T>(column)
     }
 
     fn create(&self, column: &dyn Column, row: usize) -> T {
@@ -134,6 +157,14 @@ impl<T, S: Stored + Capture<T>> Bridge<T> for Foreign<S> {
         let pairs = live.iter_mut().zip(&column.rows::<S>()[first..]);
         let differing = pairs.filter(|(live, stored)| !S::capture(live).same(stored));
         differing.map(|(live, stored)| Capture::restore(stored, live)).count() > 0
+    }
+
+    fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool {
+        live.iter().zip(&column.rows::<S>()[first..]).all(|(live, stored)| S::capture(live).same(stored))
+    }
+
+    fn refers(&self, column: &dyn Column) -> bool {
+        refers::<S>(column)
     }
 
     fn create(&self, column: &dyn Column, row: usize) -> T {

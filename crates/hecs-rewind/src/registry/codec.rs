@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use hecs::Entity;
 use hecs_rewind_format::index::Encoding;
@@ -47,6 +48,16 @@ pub(crate) trait Codec: Send + Sync {
     /// Whether a value's bytes are its saved form.
     fn is_raw(&self) -> bool {
         false
+    }
+
+    /// Whether the saved bytes are an array of the recorded type, so that no row of it can fail to decode.
+    fn is_array(&self, _saved: values::Stored<'_>) -> bool {
+        false
+    }
+
+    /// Appends rows of a column that [is an array](Self::is_array).
+    fn extend_from_array(&self, _column: &mut dyn Column, _saved: values::Stored<'_>, _rows: Range<usize>) {
+        unreachable!("the caller asked `is_array`")
     }
 }
 
@@ -172,6 +183,21 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
 
     fn is_raw(&self) -> bool {
         self.raw.is_some()
+    }
+
+    fn is_array(&self, saved: values::Stored<'_>) -> bool {
+        self.raw.as_ref().is_some_and(|raw| saved.is_array_of(raw, size_of::<S>()))
+    }
+
+    fn extend_from_array(&self, column: &mut dyn Column, saved: values::Stored<'_>, rows: Range<usize>) {
+        // The bytes need not be aligned, so they pass through a buffer that stays in the cache.
+        const BUFFER: usize = 16 << 10;
+        let (plain, size) = (S::plain().expect("only a plain type is raw"), size_of::<S>());
+        let step = BUFFER.div_ceil(size.max(1));
+        for start in rows.clone().step_by(step) {
+            let len = step.min(rows.end - start);
+            column.rows_mut().extend(&plain.read(&saved.bytes[start * size..][..len * size], len));
+        }
     }
 }
 

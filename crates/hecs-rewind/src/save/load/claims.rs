@@ -10,17 +10,44 @@ use hecs_rewind_format::{Label, Path, PathKey};
 use super::Load;
 use super::columns::SavedColumns;
 use super::paths::{Moves, Paths, before_displacement};
+use super::slots::Slots;
 use crate::registry::KEY;
 use crate::{Conflict, Error, Key, Report};
 
 /// A placed object of the save.
-pub(super) struct Claim<'a> {
+pub(super) struct Claim {
     pub who: Who,
+    /// The object of today's level that it is.
+    pub slot: Option<u32>,
+}
+
+/// What a claim has to go by besides its path.
+#[derive(Clone, Default)]
+pub(super) struct Clues<'a> {
     pub key: Option<Arc<str>>,
     /// Under today's name.
     pub prefab: Option<&'a str>,
-    /// The object of today's level that it is.
-    pub slot: Option<u32>,
+}
+
+pub(super) struct Claims<'a> {
+    pub all: Vec<Claim>,
+    /// For the claims that have any, by ascending position in `all`.
+    clues: Vec<(usize, Clues<'a>)>,
+}
+
+impl<'a> Claims<'a> {
+    #[inline]
+    fn push(&mut self, who: Who, clues: Clues<'a>) {
+        if clues.key.is_some() || clues.prefab.is_some() {
+            self.clues.push((self.all.len(), clues));
+        }
+        self.all.push(Claim { who, slot: None });
+    }
+
+    pub fn clues(&self, claim: usize) -> Clues<'a> {
+        let at = self.clues.binary_search_by_key(&claim, |(claim, _)| *claim);
+        at.map(|at| self.clues[at].1.clone()).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +57,7 @@ pub(super) enum Who {
     Destroyed(u32),
 }
 
-impl Claim<'_> {
+impl Claim {
     pub fn path(&self, paths: &Paths<'_>) -> Path {
         match self.who {
             Who::Object(object) => paths.object(object),
@@ -38,6 +65,7 @@ impl Claim<'_> {
         }
     }
 
+    #[inline]
     pub fn path_key(&self, paths: &Paths<'_>) -> PathKey {
         if let Who::Object(object) = self.who { paths.key(object) } else { self.path(paths).key() }
     }
@@ -50,59 +78,64 @@ impl<'a> Load<'a> {
         saved: &'s SavedColumns<'a>,
         paths: &mut Paths<'_>,
         report: &mut Report,
-    ) -> Result<Vec<Claim<'s>>, Error> {
+    ) -> Result<Claims<'s>, Error> {
         let mut claims = self.list_claims(saved)?;
         paths.redirect(saved.steps.iter().map(|(_, step)| *step));
-        let baseline = &self.level.baseline;
-        let mut is_claimed = vec![false; baseline.identities().len()];
         self.match_keys(&mut claims, paths, report);
-        let relabelled = self.relabel(&claims, saved, paths);
+        let relabelled = self.relabel(&claims.all, saved, paths);
         paths.apply(relabelled);
         self.displace_misfits(&mut claims, paths, report);
 
-        claims.iter().filter_map(|claim| claim.slot).for_each(|slot| is_claimed[slot as usize] = true);
-        for claim in claims.iter_mut().filter(|claim| claim.slot.is_none()) {
-            let slot = baseline.slots.get(&claim.path_key(paths)).copied();
+        let (mut slots, mut is_claimed) = (Slots::new(self.level), vec![false; self.level.baseline.identities().len()]);
+        let keyed = claims.clues.iter().filter_map(|(at, _)| claims.all[*at].slot);
+        keyed.for_each(|slot| is_claimed[slot as usize] = true);
+        for claim in claims.all.iter_mut().filter(|claim| claim.slot.is_none()) {
+            let slot = slots.find(claim, paths);
             claim.slot = slot.filter(|&slot| !std::mem::replace(&mut is_claimed[slot as usize], true));
         }
         Ok(claims)
     }
 
     /// A claim is not the level's object at its path if their keys or their prefabs differ.
-    fn displace_misfits(&self, claims: &mut [Claim<'_>], paths: &mut Paths<'_>, report: &mut Report) {
+    fn displace_misfits(&self, claims: &mut Claims<'_>, paths: &mut Paths<'_>, report: &mut Report) {
         let baseline = &self.level.baseline;
         let mut misfits = Vec::new();
-        for claim in claims.iter_mut().filter(|claim| claim.key.is_some() || claim.prefab.is_some()) {
-            let Some(&slot) = baseline.slots.get(&claim.path_key(paths)) else { continue };
+        let mut slots = Slots::new(self.level);
+        for (at, clues) in &claims.clues {
+            let claim = &mut claims.all[*at];
+            let Some(slot) = slots.find(claim, paths) else { continue };
             let (identity, key) =
                 (&baseline.identities()[slot as usize], baseline.objects.columns[KEY].get::<Key>(slot));
             if let Some((saved, now)) =
-                claim.prefab.zip(identity.prefab(self.registry)).filter(|(saved, now)| saved != now)
+                clues.prefab.zip(identity.prefab(self.registry)).filter(|(saved, now)| saved != now)
             {
                 report.conflicts.push(Conflict::OtherPrefab {
                     path: identity.path.clone(),
                     saved: saved.to_owned(),
                     now: now.to_owned(),
                 });
-            } else if claim.key.as_deref().zip(key).is_none_or(|(saved, now)| saved == &**now) {
+            } else if clues.key.as_deref().zip(key).is_none_or(|(saved, now)| saved == &**now) {
                 continue;
             }
             claim.slot = None;
             misfits.push(identity.path.clone());
         }
+        if misfits.is_empty() {
+            return;
+        }
         let keys: AHashSet<PathKey> = misfits.iter().map(Path::key).collect();
         misfits.retain(|path| path.parent().is_none_or(|parent| !keys.contains(&parent.key())));
         // What was matched by its own key stays, whatever becomes of its parent.
-        let matched = claims.iter().filter_map(|claim| Some(&baseline.identities()[claim.slot? as usize].path));
+        let matched = claims.all.iter().filter_map(|claim| Some(&baseline.identities()[claim.slot? as usize].path));
         paths.apply_and_displace(matched.map(|path| (path.key(), path.clone())).collect(), misfits);
     }
 
-    fn list_claims<'s>(&'s self, saved: &'s SavedColumns<'a>) -> Result<Vec<Claim<'s>>, Error> {
+    fn list_claims<'s>(&'s self, saved: &'s SavedColumns<'a>) -> Result<Claims<'s>, Error> {
         let index = self.archive.index();
         let mut keys: AHashMap<u32, Arc<str>> = AHashMap::default();
         if let Some(column) = saved.get(Role::Component, &self.registry.components()[KEY].name) {
             let mut decoder = column.stored().decoder();
-            for (row, &object) in column.owners.iter().enumerate() {
+            for (row, object) in column.owners.iter().enumerate() {
                 keys.insert(
                     object,
                     decoder.row().map_err(|error| self.decode_error(column, (Some(row), error.into())))?,
@@ -112,30 +145,33 @@ impl<'a> Load<'a> {
         // A discarded prefab keeps its name here, so that it is not taken for whatever the level has in its place.
         let prefab = |name: &'s str| saved.name_now(Role::Prefab, name).unwrap_or(name);
         let prefabs: Vec<&str> = index.columns.iter().map(|column| prefab(&column.name)).collect();
-        let placed =
-            (0..).zip(index.kinds.iter()).filter(|(_, kind)| **kind == Kind::Placed).map(|(object, _)| Claim {
-                who: Who::Object(object),
-                key: if keys.is_empty() { None } else { keys.remove(&object) },
-                prefab: index.instance_of(object).map(|at| prefabs[index.instances[at].column.to_native() as usize]),
-                slot: None,
-            });
-        let destroyed = index.destroyed.iter().map(|destroyed| Claim {
-            who: Who::Destroyed(destroyed.path.to_native()),
-            key: destroyed.key.as_deref().map(Arc::from),
-            prefab: destroyed.prefab.as_deref().map(prefab),
-            slot: None,
-        });
-        Ok(placed.chain(destroyed).collect())
+        let mut claims =
+            Claims { all: Vec::with_capacity(index.kinds.len() + index.destroyed.len()), clues: Vec::new() };
+        let mut origins = index.origins.iter().peekable();
+        for (object, kind) in (0..).zip(index.kinds.iter()) {
+            let origin = origins.next_if(|origin| origin.object == object);
+            if *kind == Kind::Placed {
+                let instance = origin.map(|origin| &index.instances[origin.instance.to_native() as usize]);
+                let key = if keys.is_empty() { None } else { keys.remove(&object) };
+                let prefab = instance.map(|instance| prefabs[instance.column.to_native() as usize]);
+                claims.push(Who::Object(object), Clues { key, prefab });
+            }
+        }
+        for destroyed in index.destroyed.iter() {
+            let (key, prefab) = (destroyed.key.as_deref().map(Arc::from), destroyed.prefab.as_deref().map(prefab));
+            claims.push(Who::Destroyed(destroyed.path.to_native()), Clues { key, prefab });
+        }
+        Ok(claims)
     }
 
     /// A key that either side has twice is reported, and not used.
-    fn match_keys(&self, claims: &mut [Claim<'_>], paths: &mut Paths<'_>, report: &mut Report) {
+    fn match_keys(&self, claims: &mut Claims<'_>, paths: &mut Paths<'_>, report: &mut Report) {
         let baseline = &self.level.baseline;
         let mut holders: BTreeMap<&str, (Vec<u32>, Vec<usize>)> = BTreeMap::new();
         baseline.objects.columns[KEY]
             .iter::<Key>()
             .for_each(|(slot, key)| holders.entry(key).or_default().0.push(slot));
-        for (at, key) in claims.iter().enumerate().filter_map(|(at, claim)| Some((at, claim.key.as_deref()?))) {
+        for (at, key) in claims.clues.iter().filter_map(|(at, clues)| Some((*at, clues.key.as_deref()?))) {
             holders.entry(key).or_default().1.push(at);
         }
         let path_of = |slot: u32| baseline.identities()[slot as usize].path.clone();
@@ -147,20 +183,28 @@ impl<'a> Load<'a> {
                     continue;
                 }
                 ([_, _, ..], _) => slots.into_iter().map(path_of).collect(),
-                (_, [_, _, ..]) => saved.into_iter().map(|at| claims[at].path(paths)).collect(),
+                (_, [_, _, ..]) => saved.into_iter().map(|at| claims.all[at].path(paths)).collect(),
                 _ => continue,
             };
             report.conflicts.push(Conflict::DuplicateKey { key: key.to_owned(), paths });
         }
-        let moves = pairs.iter().map(|&(claim, slot)| (claims[claim].path_key(paths), path_of(slot))).collect();
+        let moves = pairs.iter().map(|&(claim, slot)| (claims.all[claim].path_key(paths), path_of(slot))).collect();
         paths.apply(moves);
-        pairs.iter().for_each(|&(claim, slot)| claims[claim].slot = Some(slot));
+        pairs.iter().for_each(|&(claim, slot)| claims.all[claim].slot = Some(slot));
     }
 
     /// An object with no name is labelled by its components, so a patch or a mod that changes those changes its
     /// path. A label that only the save has is taken for the likest one that only the level has, if one is likest.
-    fn relabel(&self, claims: &[Claim<'_>], saved: &SavedColumns<'_>, paths: &Paths<'_>) -> Moves {
+    fn relabel(&self, claims: &[Claim], saved: &SavedColumns<'_>, paths: &Paths<'_>) -> Moves {
         let is_unnamed = |path: &Path| path.name().is_none() && before_displacement(path.label()).is_none();
+        let (segments, labels) = (&self.archive.index().segments[..], &self.archive.index().labels[..]);
+        let has_name = |claim: &Claim| match claim.who {
+            Who::Object(at) => !labels[segments[at as usize].label.to_native() as usize].generated,
+            Who::Destroyed(_) => !is_unnamed(&claim.path(paths)),
+        };
+        if !paths.have_moved() && claims.iter().all(has_name) {
+            return Moves::default();
+        }
         let in_level: Vec<&Path> =
             self.level.baseline.identities().iter().map(|it| &it.path).filter(|it| is_unnamed(it)).collect();
         if in_level.is_empty() {

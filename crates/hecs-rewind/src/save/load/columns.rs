@@ -9,6 +9,7 @@ use hecs_rewind_format::index::{ArchivedIndex, Encoding, Role, bit, set_bit};
 use hecs_rewind_format::values::Stored;
 
 use super::Load;
+use super::runs::Owners;
 use crate::registry::{Combine, Erased, Form, RowError, Step};
 use crate::{Error, Migrated, Report, Subject};
 
@@ -22,7 +23,7 @@ pub(super) struct SavedColumn<'a> {
     bytes: Cow<'a, [u8]>,
     index: &'a ArchivedIndex,
     /// For each row its object, or for a prefab its instance. A resource or provider has one row, and 0 for that.
-    pub owners: Vec<u32>,
+    pub owners: Owners,
     pub untouched: Vec<u8>,
     pub added: Vec<u8>,
     pub removed: Vec<u32>,
@@ -96,9 +97,14 @@ impl<'a> SavedColumns<'a> {
                 bytes: Cow::Borrowed(column.section.bytes()),
                 index,
                 owners: match role {
-                    Role::Component => entry.owners().collect(),
-                    Role::Resource | Role::Provider => vec![0],
-                    Role::Prefab => instances,
+                    Role::Component => Owners::from_runs(
+                        entry
+                            .objects
+                            .iter()
+                            .map(|run| run.start.to_native()..run.start.to_native() + run.len.to_native()),
+                    ),
+                    Role::Resource | Role::Provider => Owners::from_iter([0]),
+                    Role::Prefab => Owners::from_iter(instances),
                 },
                 untouched: entry.untouched.to_vec(),
                 added: entry.added.to_vec(),
@@ -164,7 +170,7 @@ impl<'a> SavedColumns<'a> {
         let mut removed = BTreeSet::new();
         for (at, (column, form)) in inputs.iter().enumerate().filter_map(|(at, input)| Some((at, (*input)?))) {
             let values = load.read_as(column, form, step, report)?;
-            for (row, (&object, value)) in column.owners.iter().zip(values).enumerate() {
+            for (row, (object, value)) in column.owners.iter().zip(values).enumerate() {
                 let entry =
                     objects.entry(object).or_insert_with(|| (inputs.iter().map(|_| None).collect(), true, true));
                 entry.0[at] = Some(value);
@@ -201,7 +207,7 @@ impl<'a> SavedColumns<'a> {
             encoding: Cow::Owned(encoding),
             bytes: Cow::Owned(bytes),
             index: load.archive.index(),
-            owners,
+            owners: Owners::from_iter(owners),
             untouched: untouched_bits,
             added: added_bits,
             removed: removed.into_iter().collect(),
@@ -265,7 +271,7 @@ impl Load<'_> {
     /// The path in the error is the one in the save.
     pub(super) fn decode_error(&self, column: &SavedColumn<'_>, (row, cause): RowError) -> Error {
         let index = self.archive.index();
-        let path = row.map(|row| column.owners[row] as usize).and_then(|owner| match column.role {
+        let path = row.map(|row| column.owners.of(row) as usize).and_then(|owner| match column.role {
             Role::Component => Some(self.archive.path(&index.segments[owner])),
             Role::Prefab => self.archive.shared_path(index.instances[owner].path.to_native()).cloned(),
             Role::Resource | Role::Provider => None,

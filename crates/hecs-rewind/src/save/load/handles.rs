@@ -41,7 +41,11 @@ impl Handles {
 
         let unsaved = index.unsaved.iter().map(|handle| handle.to_native());
         let spent = saved.iter().copied().chain(unsaved);
-        let free = allocator::complete_freelist(&saved_free, &taken, saved_ids.max(taken.end()), spent);
+        let free = if taken.end() <= saved_ids && spent.clone().all(|handle| taken.contains(handle)) {
+            saved_free.iter().copied().filter(|handle| !taken.contains(*handle)).collect()
+        } else {
+            allocator::complete_freelist(&saved_free, &taken, saved_ids.max(taken.end()), spent)
+        };
         Self { exact: of == saved && free == saved_free, saved, of, free }
     }
 

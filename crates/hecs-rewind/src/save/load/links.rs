@@ -9,6 +9,7 @@ use hecs_rewind_format::{Path, PathKey};
 
 use super::Load;
 use super::handles::Handles;
+use super::identities::Identities;
 use super::matching::Matching;
 use crate::column::{bits, entity};
 use crate::identity::{Identity, Root};
@@ -159,7 +160,7 @@ impl<'a> Links<'a> {
         &mut self,
         survey: &Survey,
         kept: &IdSet,
-        identities: &[Option<Identity>],
+        identities: &Identities<'_>,
     ) -> AHashMap<Entity, Entity> {
         let Load { world, registry, .. } = self.load;
         let unsaved_components = registry.components()[crate::registry::FIRST_OF_GAME..].iter().map(|it| &it.storage);
@@ -170,7 +171,7 @@ impl<'a> Links<'a> {
         let outside: IdSet = self.matching.outside.iter().copied().collect();
         let loaded = self.matching.present().filter(|(_, object)| object.live.is_none()).map(|(at, _)| at as usize);
         let loaded: AHashMap<Target, u64> = loaded
-            .map(|at| match &identities[at] {
+            .map(|at| match identities.get(at as u32) {
                 Some(identity) => (Target::Path(identity.path.key()), self.handles.of[at]),
                 None => (
                     Target::Handle(self.handles.saved.get(at).map_or(Entity::DANGLING, |it| entity(*it))),

@@ -1,11 +1,13 @@
 //! Decides which objects the world will have, and which live entity each of them is.
 
+use std::ops::Range;
+
 use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, Without};
 use hecs_rewind_format::index::{Kind, Role};
 use hecs_rewind_format::{Label, Path, PathKey};
 
-use super::claims::{Claim, Who};
+use super::claims::{Claims, Clues, Who};
 use super::columns::SavedColumns;
 use super::paths::{Mover, Moves, Paths, before_displacement, undisplaced};
 use super::{Load, Mode, Shown};
@@ -34,9 +36,18 @@ impl Object {
     }
 }
 
+/// Consecutive objects that have consecutive slots, or none.
+pub(super) struct Span {
+    pub objects: Range<u32>,
+    /// That of the first.
+    pub slot: Option<u32>,
+}
+
 pub(super) struct Matching<'a> {
     /// The save's objects, and then those that only the level has.
     pub objects: Vec<Object>,
+    /// The objects that are not dropped, ascending.
+    pub spans: Vec<Span>,
     pub paths: Paths<'a>,
     /// The object of each slot.
     pub by_slot: Vec<Option<u32>>,
@@ -57,9 +68,10 @@ impl<'a> Matching<'a> {
             index.kinds.iter().map(|kind| Object { kind: kind.to_native(), slot: None, live: None, dropped: false });
         let (by_slot, outside, inherited) =
             (vec![None; load.level.baseline.identities().len()], Vec::new(), Vec::new());
-        let mut matching = Self { objects: objects.collect(), paths, by_slot, root: None, outside, inherited };
+        let mut matching =
+            Self { objects: objects.collect(), spans: Vec::new(), paths, by_slot, root: None, outside, inherited };
         let mut is_claimed = vec![false; matching.by_slot.len()];
-        for (claim, slot) in claims.iter().filter_map(|claim| Some((claim, claim.slot?))) {
+        for (claim, slot) in claims.all.iter().filter_map(|claim| Some((claim, claim.slot?))) {
             is_claimed[slot as usize] = true;
             if let Who::Object(object) = claim.who {
                 (matching.objects[object as usize].slot, matching.by_slot[slot as usize]) = (Some(slot), Some(object));
@@ -67,7 +79,7 @@ impl<'a> Matching<'a> {
         }
         matching.drop_retired(load, saved, report);
         matching.renumber(load, report);
-        matching.list_inherited(load, claims);
+        matching.list_inherited(load, &claims);
         matching.find_live(load, &is_claimed);
         if let Mode::Frame(earlier) = load.mode {
             matching.keep_shown(load, earlier);
@@ -81,6 +93,7 @@ impl<'a> Matching<'a> {
         }
         matching.root.inspect(|&root| matching.objects[root as usize].live = live_root);
         matching.outside.retain(|handle| live_root.map(bits) != Some(*handle));
+        matching.list_spans();
         Ok(matching)
     }
 
@@ -90,12 +103,22 @@ impl<'a> Matching<'a> {
             Object { kind: Kind::Anonymous, slot: None, live: None, dropped: true };
             load.archive.index().ids.len()
         ];
-        let (by_slot, root, outside, inherited) = Default::default();
-        Self { objects, paths: Paths::new(load.archive), by_slot, root, outside, inherited }
+        let (spans, by_slot, root, outside, inherited) = Default::default();
+        Self { objects, spans, paths: Paths::new(load.archive), by_slot, root, outside, inherited }
     }
 
     pub fn present(&self) -> impl Iterator<Item = (u32, &Object)> {
         (0..).zip(&self.objects).filter(|(_, object)| !object.dropped)
+    }
+
+    fn list_spans(&mut self) {
+        let follows = |a: &Object, b: &Object| a.dropped == b.dropped && a.slot.map(|slot| slot + 1) == b.slot;
+        let mut end = 0;
+        for run in self.objects.chunk_by(follows) {
+            let objects = end..end + run.len() as u32;
+            end = objects.end;
+            self.spans.extend((!run[0].dropped).then_some(Span { objects, slot: run[0].slot }));
+        }
     }
 
     fn unmatched(&self) -> Vec<u32> {
@@ -163,8 +186,8 @@ impl<'a> Matching<'a> {
         }
     }
 
-    fn list_inherited(&mut self, load: Load<'_>, claims: Vec<Claim<'_>>) {
-        for claim in claims.into_iter().filter(|claim| claim.slot.is_none()) {
+    fn list_inherited(&mut self, load: Load<'_>, claims: &Claims<'_>) {
+        for (position, claim) in claims.all.iter().enumerate().filter(|(_, claim)| claim.slot.is_none()) {
             let object = match claim.who {
                 Who::Object(at)
                     if self.objects[at as usize].dropped || self.objects[at as usize].kind != Kind::Placed =>
@@ -175,8 +198,9 @@ impl<'a> Matching<'a> {
                 Who::Object(at) => Some(at),
                 Who::Destroyed(_) => None,
             };
-            let (path, prefab) = (claim.path(&self.paths), claim.prefab.map(str::to_owned));
-            self.inherited.push((object, Inherited { path, key: claim.key, prefab, given: Vec::new() }));
+            let Clues { key, prefab } = claims.clues(position);
+            let (path, prefab) = (claim.path(&self.paths), prefab.map(str::to_owned));
+            self.inherited.push((object, Inherited { path, key, prefab, given: Vec::new() }));
         }
     }
 

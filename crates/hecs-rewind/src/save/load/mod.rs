@@ -2,13 +2,17 @@
 
 mod claims;
 mod columns;
+mod fill;
 mod handles;
 mod identities;
 mod links;
 mod matching;
 mod paths;
+mod pieces;
 mod providers;
+mod runs;
 mod shown;
+mod slots;
 mod tables;
 mod unknown;
 mod values;
@@ -22,12 +26,14 @@ pub(crate) use shown::Shown;
 
 use self::columns::SavedColumns;
 use self::handles::Handles;
+use self::identities::Identities;
 use self::links::Links;
 use self::matching::Matching;
+use self::pieces::Batch;
 use super::{Archive, Entry, PartLoad, Report, anonymous};
-use crate::column::{Column, bits, entity};
+use crate::column::{Column, Rows, bits, entity};
 use crate::identity::{Identity, Root};
-use crate::registry::{CARRIED, Hooks, Stage};
+use crate::registry::{CARRIED, Hooks, IDENTITY, ROOT, Stage};
 use crate::scene::Level;
 use crate::snapshot::allocator::IdSet;
 use crate::snapshot::restore::{Extras, Plan, Restore, Scope, Shelf};
@@ -210,7 +216,7 @@ fn prepare(
     };
     let mut columns = sources.components(&mut links, &mut report)?;
     let resources = if part.is_none() { sources.resources(&mut links, &mut report)? } else { Vec::new() };
-    columns[CARRIED].push(load.carried_components(&saved, &matching, &handles.of, &mut links)?);
+    columns[CARRIED].add_batch(load.carried_components(&saved, &matching, &handles.of, &mut links)?);
     let providers = if matches!(mode, Mode::Whole) {
         load.providers(&saved, &mut links, context, &mut report)?
     } else {
@@ -224,11 +230,14 @@ fn prepare(
     let kept: IdSet = matching.objects.iter().filter_map(|object| object.live).map(bits).collect();
     let follow = if part.is_none() { links.successors(&survey, &kept, &identities) } else { AHashMap::default() };
     let root = load.root(&saved, &matching, &identities, leftovers, links.finish(&mut report));
-    values::add_identities(&mut columns, &matching, identities, root);
-    let mut snapshot = load.tables(&matching, &handles, columns);
+    columns[IDENTITY] = identities.into_pieces(&level, &matching);
+    columns[ROOT]
+        .add_batch(Batch { objects: Vec::from_iter(matching.root), values: Rows::boxed(Vec::from_iter(root)) });
+    let (mut snapshot, members) = load.tables(&matching, &handles, &mut columns);
     snapshot.resources = resources;
 
     let mut plan = Plan::new(registry, world, &survey, &snapshot, Scope::Load, Some(&|handle| !kept.contains(handle)));
+    load.fill(&mut snapshot, (&members, &handles.of), &columns, (&plan, &survey));
     let staged: AHashMap<u64, Entity> =
         staged.into_iter().map(|(object, part)| (handles.of[object as usize], part)).collect();
     plan.revive.iter_mut().for_each(|revival| revival.staged = staged.get(&bits(revival.entity)).copied());
@@ -257,13 +266,14 @@ impl Load<'_> {
         &self,
         matching: &Matching<'_>,
         handles: &Handles,
-        identities: &[Option<Identity>],
+        identities: &Identities<'_>,
         report: &mut Report,
     ) {
         let index = self.archive.index();
+        report.matched.reserve(matching.objects.len().min(self.world.len() as usize));
         for (at, object) in matching.present().filter(|(at, _)| Some(*at) != matching.root) {
             let handle = entity(handles.of[at as usize]);
-            let path = identities[at as usize].as_ref().map_or_else(|| matching.paths.object(at), |it| it.path.clone());
+            let path = identities.get(at).map_or_else(|| matching.paths.object(at), |it| it.path.clone());
             let Some(segment) = index.segments.get(at as usize) else {
                 report.added.push(Entry { entity: handle, path });
                 continue;

@@ -89,6 +89,15 @@ impl<'a> Paths<'a> {
         }
     }
 
+    /// Whether an object has this path. It is quicker than making the object's key.
+    #[inline]
+    pub fn is(&self, object: u32, path: &Path) -> bool {
+        match &self.moved {
+            Some((objects, _)) => objects[object as usize] == *path,
+            None => self.archive.is_path(&self.archive.index().segments[object as usize], path),
+        }
+    }
+
     pub fn shared(&self, at: u32) -> Option<&Path> {
         match &self.moved {
             Some((_, shared)) => shared.get(at as usize),

@@ -26,7 +26,7 @@ impl Load<'_> {
             let subject = Subject::new(Role::Provider, &provider.name, None);
             let data = match saved.get(Role::Provider, &provider.name) {
                 Some(column) => {
-                    let rows = Rows { links, column, wanted: &|_, _| true, holder: &|_| (None, None), base: &|_| None };
+                    let rows = Rows { links, column, wanted: vec![0], holder: &|_| (None, None), base: &|_| None };
                     rows.decode(*self, &*provider.codec, context, report)?.values
                 }
                 None => {

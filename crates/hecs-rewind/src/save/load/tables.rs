@@ -1,36 +1,51 @@
 //! Sorts the objects into tables by their sets of components, keeping the save's order.
 
+use std::ops::Range;
+
 use ahash::AHashMap;
 
 use super::Load;
 use super::handles::Handles;
 use super::matching::Matching;
-use super::values::Columns;
+use super::pieces::Pieces;
+use super::runs::{Owners, overlaps};
 use crate::snapshot::restore::Scope;
 use crate::snapshot::{Layout, Snapshot};
+
+/// Consecutive objects that have one set of components.
+struct Stretch {
+    objects: Range<u32>,
+    set: u32,
+}
 
 /// Sets of components as a tree: each is an earlier set and one more component. The first ones are empty, and stand
 /// for the save's tables.
 struct Sets {
     steps: Vec<Option<(u32, usize)>>,
-    by_object: Vec<u32>,
+    /// Ascending. Dropped objects are in none.
+    stretches: Vec<Stretch>,
 }
 
 impl Sets {
-    fn add(&mut self, component: usize, objects: impl Iterator<Item = u32>) {
+    /// `owners` ascend.
+    fn add(&mut self, component: usize, owners: &Owners) {
+        let runs: Vec<Range<u32>> = owners.runs().map(|(objects, _)| objects).collect();
         let mut successors = AHashMap::new();
-        let mut last = (u32::MAX, 0);
-        for object in objects {
-            let set = &mut self.by_object[object as usize];
-            if *set != last.0 {
-                let next = *successors.entry(*set).or_insert_with(|| {
-                    self.steps.push(Some((*set, component)));
+        for Stretch { mut objects, set } in std::mem::take(&mut self.stretches) {
+            for (_, within) in overlaps(&runs, Range::clone, objects.clone()) {
+                let next = *successors.entry(set).or_insert_with(|| {
+                    self.steps.push(Some((set, component)));
                     self.steps.len() as u32 - 1
                 });
-                last = (*set, next);
+                self.push(std::mem::replace(&mut objects.start, within.end)..within.start, set);
+                self.push(within, next);
             }
-            *set = last.1;
+            self.push(objects, set);
         }
+    }
+
+    fn push(&mut self, objects: Range<u32>, set: u32) {
+        self.stretches.extend((!objects.is_empty()).then_some(Stretch { objects, set }));
     }
 
     /// The components of a set, and the save's table that it grew from.
@@ -45,59 +60,53 @@ impl Sets {
 }
 
 impl Load<'_> {
-    pub(super) fn tables(&self, matching: &Matching<'_>, handles: &Handles, columns: Columns) -> Snapshot {
+    /// A snapshot whose columns are still empty, and the objects of each of its tables. It sorts each component's
+    /// pieces by object.
+    pub(super) fn tables(
+        &self,
+        matching: &Matching<'_>,
+        handles: &Handles,
+        components: &mut [Pieces<'_>],
+    ) -> (Snapshot, Vec<Vec<Range<u32>>>) {
         let saved = &self.archive.index().tables;
-        let groups =
-            (0..).zip(saved.iter()).flat_map(|(at, table)| std::iter::repeat_n(at, table.len.to_native() as usize));
-        let by_object = groups.chain(std::iter::repeat(saved.len() as u32)).take(matching.objects.len()).collect();
-        let mut sets = Sets { steps: vec![None; saved.len() + 1], by_object };
-        for (component, batches) in columns.iter().enumerate() {
-            sets.add(component, batches.iter().flat_map(|batch| batch.objects.iter().copied()));
+        let mut sets = Sets { steps: vec![None; saved.len() + 1], stretches: Vec::new() };
+        let present = Owners::from_runs(matching.spans.iter().map(|span| span.objects.clone()));
+        let present: Vec<Range<u32>> = present.runs().map(|(objects, _)| objects).collect();
+        let mut start = 0_u32;
+        for (group, len) in (0..).zip(saved.iter().map(|table| table.len.to_native()).chain([u32::MAX])) {
+            let objects = start..start.saturating_add(len);
+            start = objects.end;
+            overlaps(&present, Range::clone, objects).for_each(|(_, objects)| sets.push(objects, group));
+        }
+        for (component, values) in components.iter_mut().enumerate().filter(|(_, it)| !it.pieces.is_empty()) {
+            values.pieces.sort_by_key(|piece| piece.objects.start);
+            sets.add(component, &Owners::from_runs(values.pieces.iter().map(|piece| piece.objects.clone())));
         }
 
-        let mut members: Vec<Vec<u64>> = vec![Vec::new(); sets.steps.len()];
+        let mut members: Vec<Vec<Range<u32>>> = vec![Vec::new(); sets.steps.len()];
         let mut used: Vec<u32> =
             (0..).zip(saved.iter()).filter(|(_, table)| table.len == 0).map(|(at, _)| at).collect();
-        for (object, _) in matching.present() {
-            let set = sets.by_object[object as usize];
-            if members[set as usize].is_empty() {
-                used.push(set);
+        for Stretch { objects, set } in &sets.stretches {
+            if members[*set as usize].is_empty() {
+                used.push(*set);
             }
-            members[set as usize].push(handles.of[object as usize]);
+            members[*set as usize].push(objects.clone());
         }
         used.sort_by_cached_key(|&set| sets.unfold(set).1);
 
         let declared: AHashMap<&str, usize> =
             self.registry.declared().iter().enumerate().map(|(at, it)| (&*it.name, at)).collect();
-        let mut snapshot = Snapshot::default();
-        let mut tables = vec![0; sets.steps.len()];
+        let (mut snapshot, mut tables) = (Snapshot::default(), Vec::new());
         for set in used {
             let (components, group) = sets.unfold(set);
             let table = snapshot.add_table(self.registry, self.layout(&declared, components, group));
-            let rows = &mut snapshot.tables[table];
-            rows.handles = std::mem::take(&mut members[set as usize]).into();
-            rows.columns.iter_mut().for_each(|column| column.reserve(rows.handles.len()));
-            tables[set as usize] = table;
+            let runs = tables.push_mut(std::mem::take(&mut members[set as usize]));
+            let of: Vec<&[u64]> = runs.iter().map(|run| &handles.of[run.start as usize..run.end as usize]).collect();
+            snapshot.tables[table].handles = of.concat().into();
         }
         snapshot.order = (0..snapshot.tables.len() as u32).collect::<Vec<_>>().into();
         snapshot.free = handles.free.clone().into();
-
-        for (component, batches) in columns.into_iter().enumerate() {
-            let mut rows: Vec<(u32, u32, u32)> = Vec::with_capacity(batches.iter().map(|it| it.objects.len()).sum());
-            for (at, batch) in (0..).zip(&batches) {
-                rows.extend((0..).zip(&batch.objects).map(|(row, &object)| (object, at, row)));
-            }
-            rows.sort_by_key(|row| row.0);
-            let set_of = |object: u32| sets.by_object[object as usize] as usize;
-            for run in rows.chunk_by(|a, b| (a.1, a.2 + 1) == (b.1, b.2) && set_of(a.0) == set_of(b.0)) {
-                let (object, batch, row) = run[0];
-                let table = &mut snapshot.tables[tables[set_of(object)]];
-                let column = table.layout.components.binary_search(&component).expect("the set has the component");
-                table.columns[column]
-                    .extend_from(&*batches[batch as usize].values, row as usize..row as usize + run.len());
-            }
-        }
-        snapshot
+        (snapshot, tables)
     }
 
     fn layout(&self, declared: &AHashMap<&str, usize>, components: Vec<usize>, group: usize) -> Layout {

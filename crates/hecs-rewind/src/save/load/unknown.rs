@@ -12,7 +12,7 @@ use super::Load;
 use super::columns::{SavedColumn, SavedColumns};
 use super::links::{Links, Source};
 use super::matching::Matching;
-use super::values::Batch;
+use super::pieces::Batch;
 use crate::column::{Rows, entity};
 use crate::identity::{Carried, CarriedColumn, CarriedValue, Leftovers};
 use crate::save::CAMPAIGN_PREFIX;
@@ -86,7 +86,7 @@ impl<'a> Load<'a> {
             added,
         };
         let (mut decoder, mut values) = (column.stored().decoder(), Vec::new());
-        for (at, &owner) in column.owners.iter().enumerate() {
+        for (at, owner) in column.owners.iter().enumerate() {
             let (row, targets) =
                 decoder.opaque_row().map_err(|error| self.decode_error(column, (Some(at), error.into())))?;
             let Some(holder) = holder(owner) else { continue };

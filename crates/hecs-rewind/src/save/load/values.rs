@@ -1,41 +1,35 @@
 //! Finds the value of each component of each object: the save's, or the level's where the player left it alone.
 
+use std::ops::Range;
+
 use ahash::AHashMap;
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
-use hecs_rewind_format::index::{Role, bit};
+use hecs_rewind_format::index::Role;
 
 use super::columns::{SavedColumn, SavedColumns};
 use super::handles::Handles;
 use super::links::{Links, Source};
-use super::matching::Matching;
+use super::matching::{Matching, Span};
+use super::pieces::{Batch, Pieces, Store};
+use super::runs::{Owners, clear_runs, overlaps, set_bits};
 use super::{Load, Mode};
-use crate::column::{self, Column};
-use crate::identity::{Identity, Root};
-use crate::registry::{Codec, ComponentType, IDENTITY, Loading, ROOT};
+use crate::column::Column;
+use crate::registry::{Codec, ComponentType, Loading};
 use crate::{Context, Error, Lost, Report, Subject};
-
-/// Values of one component, and the object of each.
-pub(super) struct Batch {
-    pub objects: Vec<u32>,
-    pub values: Box<dyn Column>,
-}
-
-/// By component. An object is in at most one batch of a component.
-pub(super) type Columns = Vec<Vec<Batch>>;
 
 /// The decoding of one saved column. The functions take a row's owner.
 pub(super) struct Rows<'a, 'links> {
     pub links: &'a mut Links<'links>,
     pub column: &'a SavedColumn<'a>,
-    pub wanted: &'a dyn Fn(usize, u32) -> bool,
+    /// The rows to decode, ascending.
+    pub wanted: Vec<u32>,
     pub holder: &'a dyn Fn(u32) -> (Option<Path>, Option<Entity>),
     pub base: &'a dyn Fn(u32) -> Option<Box<dyn Column>>,
 }
 
 struct Decoding<'a, 'links> {
     rows: Rows<'a, 'links>,
-    wanted: Vec<u32>,
     lost: Vec<u32>,
     ignored: Vec<String>,
 }
@@ -50,14 +44,12 @@ impl Rows<'_, '_> {
         report: &mut Report,
     ) -> Result<Batch, Error> {
         let column = self.column;
-        let wanted = (0..).zip(&column.owners).filter(|&(row, &owner)| (self.wanted)(row as usize, owner));
-        let wanted = wanted.map(|(row, _)| row).collect();
-        let mut decoding = Decoding { rows: self, wanted, lost: Vec::new(), ignored: Vec::new() };
+        let mut decoding = Decoding { rows: self, lost: Vec::new(), ignored: Vec::new() };
         let values =
             codec.decode(column.stored(), &mut decoding, context).map_err(|error| load.decode_error(column, error))?;
-        let Decoding { rows, mut wanted, lost, ignored } = decoding;
+        let Decoding { mut rows, lost, ignored } = decoding;
         report.ignored_fields.extend(ignored.into_iter().map(|field| (column.subject(None), field)));
-        for (path, entity) in lost.iter().map(|&row| (rows.holder)(column.owners[row as usize])) {
+        for (path, entity) in lost.iter().map(|&row| (rows.holder)(column.owners.of(row as usize))) {
             report.lost.extend(entity.map(|entity| Lost {
                 entity,
                 path,
@@ -65,24 +57,24 @@ impl Rows<'_, '_> {
                 undeclared: 0,
             }));
         }
-        wanted.retain(|row| lost.binary_search(row).is_err());
-        Ok(Batch { objects: wanted.into_iter().map(|row| column.owners[row as usize]).collect(), values })
+        rows.wanted.retain(|row| lost.binary_search(row).is_err());
+        Ok(Batch { objects: rows.wanted.into_iter().map(|row| column.owners.of(row as usize)).collect(), values })
     }
 }
 
 impl Loading for Decoding<'_, '_> {
     fn wanted(&self) -> Vec<u32> {
-        self.wanted.clone()
+        self.rows.wanted.clone()
     }
 
     fn base(&mut self, row: usize) -> Option<Box<dyn Column>> {
-        (self.rows.base)(self.rows.column.owners[row])
+        (self.rows.base)(self.rows.column.owners.of(row))
     }
 
     fn link(&mut self, row: usize, saved: Entity) -> Entity {
         let Rows { links, column, holder, .. } = &mut self.rows;
         links.link(Source::Save, saved, &|| {
-            let (path, entity) = holder(column.owners[row]);
+            let (path, entity) = holder(column.owners.of(row));
             (column.subject(path), entity)
         })
     }
@@ -106,24 +98,40 @@ pub(super) struct Sources<'a, 'loans> {
     pub staged: &'a AHashMap<u32, Entity>,
 }
 
-impl Sources<'_, '_> {
-    pub fn components(&self, links: &mut Links<'_>, report: &mut Report) -> Result<Columns, Error> {
-        // By object: the last component for which the save has had its say.
-        let mut decided = vec![usize::MAX; self.matching.objects.len()];
-        let components = self.load.registry.components().iter().enumerate();
-        let columns = components.map(|(at, component)| {
-            let Some(codec) = &component.storage.codec else { return Ok(Vec::new()) };
-            let first = match self.saved.get(Role::Component, &component.name) {
-                Some(column) => {
-                    column.removed.iter().for_each(|&object| decided[object as usize] = at);
-                    self.saved(component, &**codec, column, links, report)?
+impl<'a> Sources<'a, '_> {
+    /// By component.
+    pub fn components(&self, links: &mut Links<'_>, report: &mut Report) -> Result<Vec<Pieces<'a>>, Error> {
+        let mut by_slot: Vec<(u32, &Span)> = self.matching.spans.iter().filter_map(|it| Some((it.slot?, it))).collect();
+        by_slot.sort_by_key(|(slot, _)| *slot);
+        let components = self.load.registry.components().iter().enumerate().map(|(at, component)| {
+            let mut pieces = Pieces::default();
+            let Some(codec) = &component.storage.codec else { return Ok(pieces) };
+            let column = self.saved.get(Role::Component, &component.name);
+            match column {
+                Some(column) if codec.is_array(column.stored()) => {
+                    pieces.add(Store::Array(&**codec, column.stored()), self.touched(column));
                 }
-                None => self.prefab_defaults(component),
-            };
-            first.objects.iter().for_each(|&object| decided[object as usize] = at);
-            Ok(vec![first, self.placed(at, |object| decided[object as usize] != at, links)])
+                Some(column) => pieces.add_batch(self.saved(component, &**codec, column, links, report)?),
+                None => pieces.add_batch(self.prefab_defaults(component)),
+            }
+            self.add_placed(at, column.map_or(&[], |column| &column.removed), &by_slot, &mut pieces, links);
+            Ok(pieces)
         });
-        columns.collect()
+        components.collect()
+    }
+
+    /// The objects whose values come from this column, each run with its first row.
+    fn touched(&self, column: &SavedColumn<'_>) -> impl Iterator<Item = (Range<u32>, usize)> {
+        column.owners.runs().flat_map(move |(owners, first)| {
+            let spans = overlaps(&self.matching.spans, |span| span.objects.clone(), owners.clone());
+            spans.flat_map(move |(span, objects)| {
+                let row = first + (objects.start - owners.start) as usize;
+                let untouched = if span.slot.is_some() { &column.untouched[..] } else { &[] };
+                let object = move |at: usize| objects.start + (at - row) as u32;
+                clear_runs(untouched, row..row + objects.len())
+                    .map(move |it| (object(it.start)..object(it.end), it.start))
+            })
+        })
     }
 
     fn holder(&self, object: u32) -> (Option<Path>, Option<Entity>) {
@@ -138,10 +146,7 @@ impl Sources<'_, '_> {
         links: &mut Links<'_>,
         report: &mut Report,
     ) -> Result<Batch, Error> {
-        let wanted = &|row, object: u32| {
-            let object = self.matching.objects[object as usize];
-            !(object.dropped || object.slot.is_some() && bit(&column.untouched, row))
-        };
+        let wanted = self.touched(column).flat_map(|(objects, row)| row as u32..(row + objects.len()) as u32).collect();
         let base = &|object: u32| {
             let entity = match self.matching.objects[object as usize].live {
                 Some(live) => self.load.world.entity(live),
@@ -162,8 +167,9 @@ impl Sources<'_, '_> {
     fn prefab_defaults(&self, component: &ComponentType) -> Batch {
         let mut batch = Batch { objects: Vec::new(), values: component.access.empty() };
         let keeps_live = matches!(self.load.mode, Mode::Frame(_));
-        for (object, it) in self.matching.present().filter(|(_, object)| object.slot.is_none()) {
-            let entity = match it.live {
+        let spans = self.matching.spans.iter().filter(|span| span.slot.is_none());
+        for object in spans.flat_map(|span| span.objects.clone()) {
+            let entity = match self.matching.objects[object as usize].live {
                 Some(live) => self.load.world.entity(live).ok().filter(|_| keeps_live),
                 None => self.staged.get(&object).and_then(|&part| self.stage.entity(part).ok()),
             };
@@ -175,24 +181,47 @@ impl Sources<'_, '_> {
         batch
     }
 
-    /// The baseline's values, for the objects that `wanted` picks.
-    fn placed(&self, component: usize, wanted: impl Fn(u32) -> bool, links: &mut Links<'_>) -> Batch {
-        let column = &self.load.level.baseline.objects.columns[component];
-        let objects = column.members.iter().map(|slot| self.matching.by_slot[slot as usize].filter(|&it| wanted(it)));
-        let (rows, objects): (Vec<usize>, Vec<u32>) =
-            objects.enumerate().filter_map(|(row, it)| Some((row, it?))).unzip();
-        let mut values = column.values.empty();
-        values.reserve(rows.len());
-        for run in rows.chunk_by(|a, b| a + 1 == *b) {
-            values.extend_from(&*column.values, run[0]..run[0] + run.len());
+    /// Adds the baseline's values for the objects that have none yet, and have not had theirs `removed`.
+    fn add_placed(
+        &self,
+        component: usize,
+        removed: &[u32],
+        by_slot: &[(u32, &Span)],
+        pieces: &mut Pieces<'a>,
+        links: &mut Links<'_>,
+    ) {
+        let (column, registered) =
+            (&self.load.level.baseline.objects.columns[component], &self.load.registry.components()[component]);
+        if column.values.len() == 0 {
+            return;
         }
+        let mut decided = vec![0; self.matching.objects.len().div_ceil(8)];
+        let with_values = pieces.pieces.iter().map(|piece| piece.objects.clone());
+        with_values.chain(removed.iter().map(|&it| it..it + 1)).for_each(|objects| set_bits(&mut decided, objects));
+        let mut runs = Vec::new();
+        for (members, first) in Owners::from_runs(column.members.runs()).runs() {
+            let slots_of = |(slot, span): &(u32, &Span)| *slot..slot + span.objects.len() as u32;
+            for ((slot, span), slots) in overlaps(by_slot, slots_of, members.clone()) {
+                let object = (span.objects.start + (slots.start - slot)) as usize;
+                let row = first + (slots.start - members.start) as usize;
+                let open = clear_runs(&decided, object..object + slots.len());
+                runs.extend(open.map(|it| (it.start as u32..it.end as u32, row + (it.start - object))));
+            }
+        }
+        if !registered.access.refers(&*column.values) {
+            return pieces.add(Store::Level(&*column.values), runs);
+        }
+        let owners = Owners::from_runs(runs.iter().map(|(objects, _)| objects.clone()));
+        let mut values = column.values.empty();
+        values.reserve(owners.len());
+        runs.iter().for_each(|(objects, row)| values.extend_from(&*column.values, *row..row + objects.len()));
         values.map_entities(&mut |row, target| {
             links.link(Source::Baseline, target, &|| {
-                let (path, entity) = self.holder(objects[row]);
-                (Subject::new(Role::Component, &self.load.registry.components()[component].name, path), entity)
+                let (path, entity) = self.holder(owners.of(row));
+                (Subject::new(Role::Component, &registered.name, path), entity)
             })
         });
-        Batch { objects, values }
+        pieces.add(Store::Owned(values), owners.runs());
     }
 
     /// By resource: one row, or none if the resource is to stay as it is.
@@ -208,21 +237,9 @@ impl Sources<'_, '_> {
                 resource.access.write(self.context, &mut *live);
                 Some(live).filter(|live| live.len() == 1)
             };
-            let rows = Rows { links, column, wanted: &|_, _| true, holder: &|_| (None, None), base };
+            let rows = Rows { links, column, wanted: vec![0], holder: &|_| (None, None), base };
             Ok(rows.decode(self.load, &**codec, self.context, report)?.values)
         });
         resources.collect()
     }
-}
-
-pub(super) fn add_identities(
-    columns: &mut Columns,
-    matching: &Matching<'_>,
-    identities: Vec<Option<Identity>>,
-    root: Option<Root>,
-) {
-    let objects = (0..).zip(&identities).filter(|(_, identity)| identity.is_some()).map(|(at, _)| at).collect();
-    columns[IDENTITY].push(Batch { objects, values: column::Rows::boxed(identities.into_iter().flatten().collect()) });
-    columns[ROOT]
-        .push(Batch { objects: Vec::from_iter(matching.root), values: column::Rows::boxed(Vec::from_iter(root)) });
 }
