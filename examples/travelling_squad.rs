@@ -69,12 +69,17 @@ fn main() -> Result<(), BoxError> {
     timeline.seek_with(&mut world, safe, &context)?;
     assert_eq!(campaign.roster(&world)?[1].whereabouts, Whereabouts::Present(knight));
     world.get::<&mut Health>(knight)?.0 = 0;
-    campaign.bury(&mut world, knight, &context)?;
+    campaign.bury(&mut world, knight)?;
     campaign.dismiss(&mut world, &dog_path)?;
 
     println!("The cave is streamed in before the forest is streamed out. No seek crosses that.");
     enter(&mut campaign, &mut world, "Cave")?;
+    println!("A trap is set in the forest, and a bat flies from there into the cave.");
+    campaign.set_active(&mut world, "Forest")?;
+    let (trap, bat) = (scene.spawn(&mut world, None, "Trap", ())?, scene.spawn(&mut world, None, "Bat", ())?);
+    campaign.assign(&mut world, bat, "Cave")?;
     campaign.leave(&mut world, "Forest", &context)?;
+    assert!(!world.contains(trap) && world.contains(bat) && campaign.active(&world) == Some("Cave"));
     assert!(timeline.seek_with(&mut world, safe, &context).is_err());
     assert!(find(&world, follower).is_none() && scene.find(&world, &dog_path).is_none());
 
@@ -86,8 +91,10 @@ fn main() -> Result<(), BoxError> {
     println!("A menu reads the roster with no level loaded:");
     let archive = Archive::open(&bytes)?;
     let menu = Campaign::open(&registry, &archive)?;
-    menu.roster(&World::new())?.iter().for_each(|member| println!("  {} {:?}", member.path, member.whereabouts));
-    assert_eq!(menu.inspect(&follower_path, &context, |record| record.get::<&Health>().map(|it| it.0))?, Some(0));
+    let nowhere = World::new();
+    menu.roster(&nowhere)?.iter().for_each(|member| println!("  {} {:?}", member.path, member.whereabouts));
+    let health = menu.inspect(&nowhere, &follower_path, &context, |record| record.get::<&Health>().map(|it| it.0))?;
+    assert_eq!(health, Some(0));
 
     println!("The run is resumed. The coin stays taken, and the smith sees the sword come home.");
     let (mut world, mut gold) = (World::new(), Gold(0));
@@ -105,5 +112,12 @@ fn main() -> Result<(), BoxError> {
     enter(&mut campaign, &mut world, "Village")?;
     assert!(find(&world, "/0.Village/0.Coin").is_some());
     assert_eq!(scene.parent(&world, get(&world, sword)?), find(&world, leader));
+
+    println!("The forest is forgotten, with the trap and the dog in it.");
+    campaign.leave(&mut world, "Forest", &context)?;
+    campaign.forget("Forest")?;
+    assert!(campaign.levels().eq(["Cave", "Village"]));
+    enter(&mut campaign, &mut world, "Forest")?;
+    assert!(find(&world, "/0.Trap").is_none() && scene.find(&world, &dog_path).is_none());
     Ok(())
 }

@@ -1,18 +1,15 @@
 //! Brings a level, and the travellers, into the world.
-//!
-//! Each is built and loaded in a scratch world of its own, where the ordinary load applies all its rules and can fail
-//! without harm. Placeholders there hold the ids that are in use, so the entities keep their handles when they move in.
 
-use ahash::AHashSet;
-use hecs::{ColumnBatchType, Entity, World};
-use hecs_rewind_format::Path;
+use std::sync::Arc;
 
-use super::{Campaign, CampaignError, Done, LevelState, RecordState, Stored, Traveller, base_of, links};
-use crate::column::{bits, entity};
-use crate::identity::{Identity, IndexCache, Resident, Root};
+use hecs::{Entity, World};
+
+use super::scratch::Ids;
+use super::world::root_mut;
+use super::{Campaign, CampaignError, LevelState, base_of, links};
+use crate::identity::{Party, Resident, Seat};
 use crate::save::PartLoad;
-use crate::snapshot::{Survey, allocator};
-use crate::{Archive, BoxError, Context, Report, Timeless, frame};
+use crate::{BoxError, Context, Report, frame};
 
 /// What entering a level did.
 #[derive(Debug)]
@@ -22,60 +19,8 @@ pub struct Arrival {
     pub travellers: Vec<Entity>,
     /// The report of laying the level's remembered state over it, if it had any.
     pub report: Option<Report>,
-    /// The report of rebuilding each of the travellers.
+    /// The report of rebuilding each traveller that was resting.
     pub traveller_reports: Vec<Report>,
-}
-
-struct Placeholder;
-
-/// The ids of the game's world, as they will be once the parts so far have moved in.
-#[derive(Default)]
-pub(super) struct Ids {
-    live: Vec<Entity>,
-    free: Vec<u64>,
-}
-
-/// Objects that are ready to move in.
-pub(super) struct Part {
-    pub world: World,
-    pub root: Entity,
-    pub report: Option<Report>,
-}
-
-impl Ids {
-    fn of(world: &mut World) -> Self {
-        let mut survey = Survey::default();
-        survey.take(world);
-        Self { live: survey.live().iter().copied().map(entity).collect(), free: survey.free }
-    }
-
-    pub fn scratch(&self, base: Option<Path>, last_tombstone: u32) -> Part {
-        let (mut world, mut types) = (World::new(), ColumnBatchType::new());
-        types.add::<Timeless>().add::<Placeholder>();
-        let batch = types.into_batch(self.live.len() as u32);
-        if let Some((mut timeless, mut placeholders)) = batch.writer().zip(batch.writer()) {
-            self.live.iter().for_each(|_| _ = (timeless.push(Timeless), placeholders.push(Placeholder)));
-        }
-        allocator::spawn_batch_as(&mut world, &self.live, batch.build().expect("both columns were filled"));
-        allocator::set_free(&mut world, &self.free);
-        let root = world.spawn((Root { base, last_tombstone, ..Root::new() },));
-        Part { world, root, report: None }
-    }
-
-    /// Takes the part's root out, and counts its entities as live.
-    fn add(&mut self, part: &mut Part) -> Root {
-        let root = part.world.remove_one::<Root>(part.root).unwrap_or_else(|_| Root::new());
-        _ = part.world.despawn(part.root);
-        self.live.extend(part.entities());
-        self.free = part.world.freelist().map(bits).collect();
-        root
-    }
-}
-
-impl Part {
-    fn entities(&self) -> Vec<Entity> {
-        self.world.query::<Entity>().without::<&Placeholder>().iter().collect()
-    }
 }
 
 impl Campaign {
@@ -86,8 +31,9 @@ impl Campaign {
     /// spawns is marked as placed, under paths that start with the level's name.
     ///
     /// # Errors
-    /// [`CampaignError::Loaded`], [`CampaignError::WorldCleared`], [`CampaignError::Build`], and any error of
-    /// [`Registry::dry_run`](crate::Registry::dry_run).
+    /// [`CampaignError::Loaded`], those of a [wrong world](Self::roster),
+    /// [`Error::MissingContext`](crate::Error::MissingContext) unless every resource and provider is lent mutably,
+    /// [`CampaignError::Build`], [`CampaignError::BadLevel`] and [`CampaignError::BadRecord`].
     pub fn enter(
         &mut self,
         world: &mut World,
@@ -96,129 +42,79 @@ impl Campaign {
         build: impl FnOnce(&mut World) -> Result<(), BoxError>,
     ) -> Result<Arrival, CampaignError> {
         self.check_away(level)?;
-        let root = self.prepare(world)?;
-        let (mut ids, mut last_tombstone) =
-            (Ids::of(world), Root::of(world).map_or(u32::MAX, |root| root.last_tombstone));
-        let resting =
-            self.records.iter().filter(|record| record.state == RecordState::Resting && self.loaded.is_empty());
-        let (mut parts, mut paths) = (Vec::new(), Vec::new());
-        for record in resting {
-            let mut part = ids.scratch(None, last_tombstone);
-            self.load_part(&mut part, &record.stored, true, context)?;
-            let part_root = ids.add(&mut part);
-            last_tombstone = part_root.last_tombstone;
-            parts.push((part, part_root));
-            paths.push(record.path.clone());
+        self.check_context(context)?;
+        let renumbering = self.check_world(world)?;
+        let last_tombstone = self.last_tombstone(world);
+        let (mut ids, mut resting) = (Ids::of(world, last_tombstone), Vec::new());
+        for record in self.records.iter().filter(|record| !record.is_dead) {
+            let mut part = self.load_record(&ids, record, PartLoad { runs_prefabs: true }, context)?;
+            resting.push((ids.add(&mut part), part));
         }
-        let mut part = ids.scratch(Some(base_of(level)), last_tombstone);
-        build(&mut part.world).map_err(|cause| CampaignError::Build(level.to_owned(), cause))?;
-        self.scene.mark_placed(&mut part.world);
-        match self.levels.get(level) {
-            Some(LevelState::Away(stored)) => self.load_part(&mut part, stored, true, context)?,
-            _ => self.leave_out_the_taken(world, &mut part, level),
-        }
-        let newcomers = self.record_newcomers(&mut part.world, context)?;
+        let mut part = self.build_level(&ids, level, build)?;
+        let moves = self.reconcile(&mut part, level, self.abroad(world, &renumbering, level)?, context)?;
         let (level_root, tag) = (ids.add(&mut part), Resident(frame::unique()));
         part.entities().into_iter().for_each(|entity| _ = part.world.insert_one(entity, tag));
-        parts.push((part, level_root.clone()));
 
         // Nothing can fail from here on.
+        let root = self.take_over(world, &renumbering);
         self.settle(world);
-        for (part, _) in &mut parts {
-            part.entities().into_iter().for_each(|entity| allocator::put_back(world, &mut part.world, entity, entity));
+        for (their_root, traveller) in &mut resting {
+            ids.move_in(world, traveller);
+            links::inherit(root_mut(world, root), their_root);
         }
-        allocator::set_free(world, &ids.free);
-        IndexCache::forget(world);
-        links::arrive(&self.registry, world, root, parts.iter().map(|(_, root)| root), context);
+        // The level has today's paths already, so it comes in after the moves.
+        moves.apply_to_world(world);
+        ids.move_in(world, &mut part);
+        ids.finish(world);
+        links::inherit(root_mut(world, root), &level_root);
+        links::relink(&self.registry, world, root, context);
+        root_mut(world, root).counters.pass(&base_of(level));
+        part.report.iter().flat_map(|report| &report.added).for_each(|entry| self.reserve(world, &entry.path));
+
         self.levels.insert(level.to_owned(), LevelState::Loaded { root: Box::new(level_root), tag });
+        self.move_stored(&moves);
+        let is_resuming = self.interrupted.extract_if(.., |name| name == level).count() > 0;
+        let travellers = if self.loaded.is_empty() { self.set_out(world, root, tag, is_resuming) } else { Vec::new() };
         self.loaded.push(level.to_owned());
-        self.interrupted.retain(|name| name != level);
-        self.records.extend(newcomers);
-        let travellers = self.send_out(world, root, &paths);
+        Party::change(world, |party| party.active = tag);
+        self.scene.assign_paths(world);
         self.begin_era(world, root);
-        let mut reports: Vec<Option<Report>> = parts.into_iter().map(|(part, _)| part.report).collect();
-        self.finish_arrival(world, reports.iter_mut().flatten(), context);
-        Ok(Arrival {
-            travellers,
-            report: reports.pop().flatten(),
-            traveller_reports: reports.into_iter().flatten().collect(),
-        })
+
+        let traveller_reports = resting.into_iter().filter_map(|(_, traveller)| traveller.report).collect();
+        let mut arrival = Arrival { travellers, report: part.report, traveller_reports };
+        self.finish_arrival(world, &mut arrival, context);
+        Ok(arrival)
     }
 
-    pub(super) fn load_part(
-        &self,
-        part: &mut Part,
-        stored: &Stored,
-        runs_prefabs: bool,
-        context: &Context<'_>,
-    ) -> Done<()> {
-        let archive = Archive::open(&stored.bytes)?;
-        part.report = Some(self.registry.load_part(&mut part.world, &archive, PartLoad { runs_prefabs }, context)?);
-        Ok(())
-    }
-
-    /// A level that starts afresh must not build again what has been carried out of it.
-    fn leave_out_the_taken(&self, world: &World, part: &mut Part, level: &str) {
-        let away = self
-            .levels
-            .values()
-            .filter_map(|state| if let LevelState::Away(stored) = state { Some(stored) } else { None });
-        // For a traveller who is out, the world knows better than the record.
-        let records =
-            self.records.iter().filter(|record| record.state != RecordState::Out).map(|record| &record.stored);
-        let mut taken: Vec<Path> = away.chain(records).flat_map(|stored| stored.guests.iter().cloned()).collect();
-        taken.extend(self.records.iter().map(|record| record.path.clone()));
-        taken.extend(world.query::<&Identity>().iter().map(|identity| identity.path.clone()));
-        let base = base_of(level);
-        taken.retain(|path| path.ancestors().last() == Some(&base));
-        let built: Vec<Entity> = taken.iter().filter_map(|path| self.scene.find(&part.world, path)).collect();
-        for path in &taken {
-            let parent = path.parent().and_then(|parent| self.scene.find(&part.world, parent));
-            if let Some(mut parent) = parent.and_then(|parent| part.world.get::<&mut Identity>(parent).ok()) {
-                parent.counters.pass(path);
-            }
-        }
-        built.into_iter().for_each(|entity| _ = part.world.despawn(entity));
-    }
-
-    /// Returns the travellers' entities. One whose parent did not come along stands by itself.
-    fn send_out(&mut self, world: &mut World, root: Entity, paths: &[Path]) -> Vec<Entity> {
-        let travellers: Vec<Entity> = paths.iter().filter_map(|path| self.scene.find(world, path)).collect();
+    /// Hands the roster over to the world, and returns the living. One whose parent did not come along stands by
+    /// itself, unless the run is being resumed: then the parent's level may be the next to come.
+    fn set_out(&mut self, world: &mut World, root: Entity, active: Resident, is_resuming: bool) -> Vec<Entity> {
+        // An update may have discarded a traveller's prefab.
+        self.records.retain(|record| record.is_dead || self.scene.find(world, &record.path).is_some());
+        let seats = self.records.iter().map(|record| Seat { path: record.path.clone(), keepsake: None }).collect();
+        root_mut(world, root).party = Some(Arc::new(Party { active, seats }));
+        let living = self.records.extract_if(.., |record| !record.is_dead);
+        let travellers: Vec<Entity> = living.filter_map(|record| self.scene.find(world, &record.path)).collect();
         for &traveller in &travellers {
-            if self.scene.parent(world, traveller).is_none() {
+            if !is_resuming && self.scene.parent(world, traveller).is_none() {
                 (self.registry.parents().remove)(world, traveller);
             }
         }
-        let sent: AHashSet<&Path> = paths.iter().collect();
-        self.records
-            .iter_mut()
-            .filter(|record| sent.contains(&record.path))
-            .for_each(|record| record.state = RecordState::Out);
-        let mut marked =
-            world.query::<&Identity>().with::<&Traveller>().iter().map(|it| it.path.clone()).collect::<Vec<_>>();
-        super::roster::change_party(world, root, |party| {
-            marked.retain(|path| !party.contains(path));
-            party.extend(marked);
-        });
         travellers
     }
 
-    fn finish_arrival<'r>(
-        &self,
-        world: &mut World,
-        reports: impl Iterator<Item = &'r mut Report>,
-        context: &Context<'_>,
-    ) {
+    fn finish_arrival(&self, world: &mut World, arrival: &mut Arrival, context: &Context<'_>) {
         let hooks = self.registry.hooks();
-        for report in reports {
+        for report in arrival.traveller_reports.iter_mut().chain(&mut arrival.report) {
             report
                 .unresolved
                 .retain(|it| it.target.as_ref().is_none_or(|target| self.scene.find(world, target).is_none()));
             for entity in report.respawned.iter().map(|entry| entry.entity) {
-                hooks
-                    .after_revive
-                    .iter()
-                    .for_each(|hook| _ = world.contains(entity).then(|| hook(world, entity, context)));
+                for hook in &hooks.after_revive {
+                    if world.contains(entity) {
+                        hook(world, entity, context);
+                    }
+                }
             }
         }
         hooks.after_restore.iter().for_each(|hook| hook(world, context));

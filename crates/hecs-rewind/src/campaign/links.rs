@@ -7,19 +7,42 @@ use ahash::AHashMap;
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
-use crate::identity::{Identity, Root};
-use crate::{Context, Registry, Scene};
+use super::world::root_mut;
+use crate::identity::{Identity, IndexCache, Root};
+use crate::snapshot::allocator;
+use crate::snapshot::restore::Scope;
+use crate::{AlwaysSaved, Context, Registry, Scene, Timeless};
 
-/// Maps the references in the world, and in those resources and providers that are lent mutably.
-fn map_all(registry: &Registry, world: &World, context: &Context<'_>, map: &mut dyn FnMut(Entity) -> Entity) {
+type Map<'a> = &'a mut dyn FnMut(Entity) -> Entity;
+
+/// Maps the references that no save holds.
+pub(super) fn map_unsaved(registry: &Registry, world: &World, context: &Context<'_>, map: Map<'_>) {
+    map_where(registry, world, context, false, map);
+}
+
+fn map_where(registry: &Registry, world: &World, context: &Context<'_>, saved_too: bool, map: Map<'_>) {
     for archetype in world.archetypes() {
-        for (_, component) in archetype.component_types().filter_map(|id| registry.component_of(id)) {
-            component.access.map_entities(archetype, map);
+        let takes_all = saved_too || archetype.has::<Timeless>() && !archetype.has::<AlwaysSaved>();
+        for (at, component) in archetype.component_types().filter_map(|id| registry.component_of(id)) {
+            if takes_all || !Scope::Load.manages(registry, at) {
+                component.access.map_entities(archetype, map);
+            }
         }
     }
-    registry.resources().iter().for_each(|resource| resource.access.map_entities(context, map));
+    let resources = registry.resources().iter().filter(|resource| saved_too || resource.storage.codec.is_none());
+    resources.for_each(|resource| resource.access.map_entities(context, map));
+    IndexCache::forget(world);
+}
+
+/// Maps the references in the world and in the context. Returns whether every provider gave its data.
+fn map_all(registry: &Registry, world: &World, context: &Context<'_>, map: Map<'_>) -> bool {
+    map_where(registry, world, context, true, map);
+    let mut saw_all = true;
     for provider in registry.providers() {
-        let Ok(Ok(mut data)) = provider.access.save(context) else { continue };
+        let Ok(Ok(mut data)) = provider.access.save(context) else {
+            saw_all = false;
+            continue;
+        };
         let mut changed = false;
         data.map_entities(&mut |_, old| {
             let new = map(old);
@@ -30,61 +53,77 @@ fn map_all(registry: &Registry, world: &World, context: &Context<'_>, map: &mut 
             provider.access.load(context, &*data);
         }
     }
+    saw_all
 }
 
-fn remembered(world: &World) -> BTreeMap<Entity, Path> {
+/// Whether the handle is one that is never live, even after a `world.clear()`.
+fn is_tombstone(handle: Entity) -> bool {
+    handle == allocator::handle(handle.id(), u32::MAX)
+}
+
+pub(super) fn remembered(world: &World) -> BTreeMap<Entity, Path> {
     Root::of(world).and_then(|root| root.remembered.as_deref().cloned()).unwrap_or_default()
 }
 
-/// Despawns the entities. A reference to one gets a handle that is never live, even after a `world.clear()`, and its
-/// path is remembered.
+/// Despawns the entities, and remembers the paths of those that are referred to.
 pub(super) fn depart(registry: &Registry, world: &mut World, root: Entity, leaving: &[Entity], context: &Context<'_>) {
-    let path_of = |&entity| (entity, (world.get::<&Identity>(entity).ok().map(|identity| identity.path.clone()), None));
-    let mut gone: AHashMap<Entity, (Option<Path>, Option<Entity>)> = leaving.iter().map(path_of).collect();
+    let paths = leaving.iter().filter_map(|&it| Some((it, Some(world.get::<&Identity>(it).ok()?.path.clone()))));
+    let gone = paths.collect();
     leaving.iter().for_each(|&entity| _ = world.despawn(entity));
-    let (mut paths, mut last) = (remembered(world), Root::of(world).map_or(u32::MAX, |root| root.last_tombstone));
-    map_all(registry, world, context, &mut |target| {
-        let Some((path, tombstone)) = gone.get_mut(&target) else { return target };
-        *tombstone.get_or_insert_with(|| {
-            let tombstone = crate::snapshot::allocator::next_tombstone(&mut last);
-            paths.extend(path.take().map(|path| (tombstone, path)));
-            tombstone
-        })
-    });
-    if let Ok(root) = world.query_one_mut::<&mut Root>(root) {
-        (root.remembered, root.last_tombstone) = (Some(Arc::new(paths)), last);
-    }
+    entomb(registry, world, root, gone, context);
 }
 
-/// Links each remembered reference whose target is now in the world. `parts` are the roots of what has just moved in.
-pub(super) fn arrive<'a>(
+/// Gives a tombstone to each reference whose target is in `gone` or is dead, and remembers its path if that is known.
+pub(super) fn entomb(
     registry: &Registry,
     world: &mut World,
     root: Entity,
-    parts: impl Iterator<Item = &'a Root>,
+    mut gone: AHashMap<Entity, Option<Path>>,
     context: &Context<'_>,
 ) {
-    let (mut paths, mut last) = (remembered(world), u32::MAX);
-    for part in parts {
-        paths.extend(part.remembered.iter().flat_map(|it| it.iter()).map(|(handle, path)| (*handle, path.clone())));
-        last = last.min(part.last_tombstone);
+    let (mut paths, mut last) = (remembered(world), root_mut(world, root).last_tombstone);
+    let mut tombstones = AHashMap::new();
+    map_all(registry, world, context, &mut |target| {
+        if let Some(&tombstone) = tombstones.get(&target) {
+            return tombstone;
+        }
+        let path = match gone.remove(&target) {
+            Some(path) => path,
+            None if is_tombstone(target) || world.contains(target) => return target,
+            None => paths.remove(&target),
+        };
+        let tombstone = allocator::next_tombstone(&mut last);
+        paths.extend(path.map(|path| (tombstone, path)));
+        tombstones.insert(target, tombstone);
+        tombstone
+    });
+    let root = root_mut(world, root);
+    (root.remembered, root.last_tombstone) = (Some(Arc::new(paths)), last);
+}
+
+/// Takes on the remembered references of a part that moves in.
+pub(super) fn inherit(root: &mut Root, part: &Root) {
+    let theirs = part.remembered.iter().flat_map(|paths| paths.iter()).map(|(handle, path)| (*handle, path.clone()));
+    Arc::make_mut(root.remembered.get_or_insert_default()).extend(theirs);
+    root.last_tombstone = root.last_tombstone.min(part.last_tombstone);
+}
+
+/// Links each remembered reference whose target is now in the world, and forgets those that nothing holds any more.
+pub(super) fn relink(registry: &Registry, world: &mut World, root: Entity, context: &Context<'_>) {
+    let (paths, scene) = (remembered(world), Scene::new(registry));
+    if paths.is_empty() {
+        return;
     }
-    let scene = Scene::new(registry);
     let found: AHashMap<Entity, Entity> =
         paths.iter().filter_map(|(old, path)| Some((*old, scene.find(world, path)?))).collect();
-    // What nothing refers to any more is forgotten, unless it may be held by something that is not lent.
-    let sees_all =
-        registry.check_resources(context, true, |_| true).is_ok() && registry.check_providers(context).is_ok();
     let mut still_held = BTreeMap::new();
-    if !paths.is_empty() {
-        map_all(registry, world, context, &mut |target| {
-            still_held
-                .extend(paths.get(&target).filter(|_| !found.contains_key(&target)).map(|path| (target, path.clone())));
-            found.get(&target).copied().unwrap_or(target)
-        });
-    }
-    if let Ok(root) = world.query_one_mut::<&mut Root>(root) {
-        root.remembered = Some(Arc::new(if sees_all { still_held } else { paths }));
-        root.last_tombstone = last.min(root.last_tombstone);
+    let saw_all = map_all(registry, world, context, &mut |target| {
+        found.get(&target).copied().unwrap_or_else(|| {
+            still_held.extend(paths.get(&target).map(|path| (target, path.clone())));
+            target
+        })
+    });
+    if saw_all {
+        root_mut(world, root).remembered = Some(Arc::new(still_held));
     }
 }

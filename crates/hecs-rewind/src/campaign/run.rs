@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use hecs::World;
+use hecs_rewind_format::index::Kind;
 use hecs_rewind_format::{FormatError, Path};
 use rkyv::rancor;
 
-use super::leave::Owner;
-use super::{Campaign, CampaignError, Done, LevelState, Record, RecordState, Stored};
+use super::census::Occasion;
+use super::moves::{Moves, Patches};
+use super::{Campaign, CampaignError, Done, LevelState, Record, Stored, base_of};
 use crate::save::{CAMPAIGN_PREFIX, Section};
-use crate::{Archive, Context, Error, Registry, Report, Save};
+use crate::{Archive, Context, Error, Registry, Save};
 
 /// The section `campaign/run`. The bytes of the levels and records are the sections `campaign/level/N` and
 /// `campaign/traveller/N`, by their positions here. Each is a save of its own.
@@ -25,18 +27,26 @@ struct Manifest {
 struct LevelEntry {
     name: String,
     /// Nothing for a level that was reset, which has no section.
-    guests: Option<Vec<String>>,
+    moves: Option<MovesEntry>,
 }
 
 #[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 struct TravellerEntry {
     path: String,
-    guests: Vec<String>,
+    moves: MovesEntry,
     is_dead: bool,
 }
 
-fn texts(paths: &[Path]) -> Vec<String> {
-    paths.iter().map(Path::to_string).collect()
+/// Rounds of old and new paths. There are none unless a patch has moved an object that the section holds or refers to.
+type MovesEntry = Vec<Vec<[String; 2]>>;
+
+fn moves_entry(stored: &Stored) -> MovesEntry {
+    let rounds = stored.moves.iter().map(|moves| {
+        let mut pairs: Vec<_> = moves.0.iter().map(|(from, to)| [from, to].map(Path::to_string)).collect();
+        pairs.sort();
+        pairs
+    });
+    rounds.collect()
 }
 
 fn malformed() -> CampaignError {
@@ -48,34 +58,32 @@ impl Campaign {
     /// game keeps its totals. Levels that are away are neither decoded nor copied on this thread.
     ///
     /// # Errors
-    /// [`CampaignError::WorldCleared`], and any error of [`Registry::save_with`].
+    /// Those of a [wrong world](Self::roster), and any error of [`Registry::save_with`].
     pub fn save(&self, world: &mut World, context: &Context<'_>) -> Result<Save, CampaignError> {
-        self.prepare(world)?;
-        let census = self.census(world, true, context)?;
-        let mut save = census.share(Owner::Nobody, None, None, context)?.save;
-        let loaded = self.interrupted.iter().chain(&self.loaded).cloned().collect();
+        let renumbering = self.check_world(world)?;
+        self.registry.check_resources(context, false, |storage| storage.codec.is_some())?;
+        self.take_over(world, &renumbering);
+        let census = self.census(world, Occasion::Save, context)?;
+        let mut save = census.run(context)?;
+        let (mut loaded, active) = ([&self.interrupted[..], &self.loaded].concat(), self.active(world));
+        loaded.sort_by_key(|name| Some(name.as_str()) == active);
         let mut manifest = Manifest { levels: Vec::new(), loaded, travellers: Vec::new() };
         for (at, (name, state)) in self.levels.iter().enumerate() {
-            let stored = match state {
+            let (section, moves) = match state {
                 LevelState::Fresh => None,
-                LevelState::Away(stored) => Some((Section::Shared(stored.bytes.clone()), stored.guests.clone())),
-                LevelState::Loaded { .. } => self
-                    .level_share(&census, name, context)
-                    .map(|it| Some((Section::Save(it.save.into()), it.guests)))?,
-            };
-            manifest
-                .levels
-                .push(LevelEntry { name: name.clone(), guests: stored.as_ref().map(|(_, guests)| texts(guests)) });
-            stored.into_iter().for_each(|(section, _)| save.add_campaign_section(&format!("level/{at}"), section));
+                LevelState::Away(stored) => Some((Section::Shared(stored.bytes.clone()), moves_entry(stored))),
+                LevelState::Loaded { .. } => {
+                    Some((Section::Save(self.level_share(&census, name, context)?.into()), Vec::new()))
+                }
+            }
+            .unzip();
+            manifest.levels.push(LevelEntry { name: name.clone(), moves });
+            section.into_iter().for_each(|section| save.add_campaign_section(&format!("level/{at}"), section));
         }
-        for (at, Record { path, stored, state }) in
+        for (at, Record { path, stored, is_dead }) in
             self.records_at_rest(world, &census, context)?.into_iter().enumerate()
         {
-            manifest.travellers.push(TravellerEntry {
-                path: path.to_string(),
-                guests: texts(&stored.guests),
-                is_dead: state == RecordState::Dead,
-            });
+            manifest.travellers.push(TravellerEntry { path: path.to_string(), moves: moves_entry(&stored), is_dead });
             save.add_campaign_section(&format!("traveller/{at}"), Section::Shared(stored.bytes));
         }
         let manifest = rkyv::to_bytes::<rancor::Error>(&manifest).map_err(|_| malformed())?;
@@ -91,52 +99,35 @@ impl Campaign {
         let section = |name: &str| archive.0.container().section(&format!("{CAMPAIGN_PREFIX}{name}"));
         let manifest = section("run").ok_or(CampaignError::NotARun)?.aligned(8);
         let manifest = rkyv::from_bytes::<Manifest, rancor::Failure>(manifest).map_err(|_| malformed())?;
-        let parse = |path: &String| path.parse::<Path>().map_err(|_| malformed());
-        let stored = |name: String, guests: &[String]| -> Done<Stored> {
-            Ok(Stored {
-                bytes: Arc::from(section(&name).ok_or_else(malformed)?.bytes()),
-                guests: guests.iter().map(parse).collect::<Done<_>>()?,
-            })
-        };
-        let mut campaign = Self { interrupted: manifest.loaded, ..Self::new(registry) };
-        for (at, LevelEntry { name, guests }) in manifest.levels.into_iter().enumerate() {
-            let state = guests.map(|guests| stored(format!("level/{at}"), &guests)).transpose()?;
-            campaign.levels.insert(name, state.map_or(LevelState::Fresh, LevelState::Away));
-        }
-        for (at, TravellerEntry { path, guests, is_dead }) in manifest.travellers.iter().enumerate() {
-            let state = if *is_dead { RecordState::Dead } else { RecordState::Resting };
-            campaign.records.push(Record {
-                path: parse(path)?,
-                stored: stored(format!("traveller/{at}"), guests)?,
-                state,
+        let patches = Patches::since(registry, archive);
+        let parse = |path: &String| path.parse().map(|path| patches.redirect(path)).map_err(|_| malformed());
+        let stored = |name: String, moves: &MovesEntry| -> Done<Stored> {
+            let rounds = moves.iter().map(|pairs| {
+                pairs.iter().map(|[from, to]| Ok((parse(from)?, parse(to)?))).collect::<Done<_>>().map(Moves)
             });
+            Ok(Stored::new(Arc::from(section(&name).ok_or_else(malformed)?.bytes()), rounds.collect::<Done<_>>()?))
+        };
+        // A level is renamed by redirecting what its paths start with.
+        let renamed = |name: &String| {
+            let base = patches.redirect(base_of(name));
+            let new =
+                base.name().filter(|new| base == base_of(new) && manifest.levels.iter().all(|it| it.name != *new));
+            new.unwrap_or(name).to_owned()
+        };
+
+        let mut campaign = Self { interrupted: manifest.loaded.iter().map(renamed).collect(), ..Self::new(registry) };
+        for (at, LevelEntry { name, moves }) in manifest.levels.iter().enumerate() {
+            let state = moves.as_ref().map(|moves| stored(format!("level/{at}"), moves)).transpose()?;
+            campaign.levels.insert(renamed(name), state.map_or(LevelState::Fresh, LevelState::Away));
+        }
+        for (at, TravellerEntry { path, moves, is_dead }) in manifest.travellers.iter().enumerate() {
+            let (path, stored) = (parse(path)?, stored(format!("traveller/{at}"), moves)?);
+            campaign.records.push(Record { path, stored, is_dead: *is_dead });
+        }
+        let index = archive.0.index();
+        for counter in index.counters.iter().filter(|it| index.kinds[it.object.to_native() as usize] == Kind::Root) {
+            campaign.root.counters.raise(archive.0.label(counter.label.to_native()), counter.next.to_native());
         }
         Ok(campaign)
-    }
-
-    /// Resumes a run. It empties the world as any load does, and loads the resources and providers. The game then
-    /// [enters](Self::enter) the [interrupted](Self::interrupted) levels.
-    ///
-    /// # Errors
-    /// Any error of [`open`](Self::open) or [`Registry::load_with`].
-    pub fn load(
-        registry: &Registry,
-        world: &mut World,
-        archive: &Archive<'_>,
-        context: &Context<'_>,
-    ) -> Result<(Self, Report), CampaignError> {
-        let mut campaign = Self::open(registry, archive)?;
-        let report = registry.load_with(world, archive, context)?;
-        let root = crate::scene::ensure_root(world);
-        // A level's own timeless entities are not saved, so the load has left them.
-        let tagged =
-            world.query_mut::<hecs::Entity>().with::<&crate::identity::Resident>().into_iter().collect::<Vec<_>>();
-        campaign.remove(world, root, &tagged, context);
-        Ok((campaign, report))
-    }
-
-    /// The levels that were loaded when this run was saved and have not been entered since, the active one last.
-    pub fn interrupted(&self) -> &[String] {
-        &self.interrupted
     }
 }

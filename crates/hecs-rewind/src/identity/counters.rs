@@ -20,6 +20,11 @@ impl Counters {
         Path::from_parts(parent, label, number)
     }
 
+    /// The number that the next child with this label will get.
+    pub fn next(&self, label: &Label) -> u32 {
+        self.0.get(label).copied().unwrap_or(0)
+    }
+
     /// Makes sure that no later child with this label gets a number below `next`.
     pub fn raise(&mut self, label: &Label, next: u32) {
         if self.0.get(label).is_none_or(|known| *known < next) {

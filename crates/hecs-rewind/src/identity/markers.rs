@@ -30,13 +30,19 @@ pub struct AlwaysSaved;
 
 /// Marks an object that goes from level to level, with all that is below it.
 ///
-/// Put it on what a level builds. During play, use [`Campaign::enlist`](crate::campaign::Campaign::enlist).
+/// Put it on what a level or a prefab builds, or call [`Campaign::enlist`](crate::campaign::Campaign::enlist). A
+/// campaign makes a [`Timeless`] traveller [`AlwaysSaved`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct Traveller;
 
 /// The stay of the loaded level that an object belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Resident(pub u64);
+
+impl Resident {
+    /// For an object that belongs to no level, and stays through every change.
+    pub const OF_THE_RUN: Self = Self(u64::MAX);
+}
 
 impl Rewind for Resident {
     crate::__saved_as_itself!();

@@ -2,9 +2,11 @@
 
 mod carried;
 mod counters;
+mod era;
 mod hierarchy;
 mod index;
 mod markers;
+mod party;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -15,11 +17,13 @@ use hecs_rewind_format::Path;
 
 pub(crate) use carried::{Carried, CarriedColumn, CarriedValue, Leftovers};
 pub(crate) use counters::Counters;
+pub(crate) use era::Era;
 pub use hierarchy::{Name, Parent};
 pub(crate) use hierarchy::{Names, ParentLink, Parents};
 pub(crate) use index::IndexCache;
 pub(crate) use markers::Resident;
 pub use markers::{AlwaysSaved, Key, Timeless, Traveller};
+pub(crate) use party::{Keepsake, Party, Seat};
 
 use crate::column::Column;
 use crate::rewind::{Differences, Digest, Rewind};
@@ -127,10 +131,10 @@ pub(crate) struct Root {
     pub last_tombstone: u32,
     /// In a campaign: what top-level paths start with while a level is being built.
     pub base: Option<Path>,
-    /// In a campaign: differs before and after each change of levels.
+    /// In a campaign: the number of its [`Era`].
     pub era: Option<u64>,
-    /// In a campaign: the travellers who were sent into the world, living or not.
-    pub party: Option<Arc<Vec<Path>>>,
+    /// In a campaign: the roster and the active level, while a level is loaded.
+    pub party: Option<Arc<Party>>,
     pub leftovers: Leftovers,
     pub index: IndexCache,
 }

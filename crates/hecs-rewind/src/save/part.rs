@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use hecs::World;
+use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::index::Role;
 
 use super::{Save, Section};
-use crate::column::{Rows, entity};
-use crate::identity::{Identity, Placement, Root};
+use crate::column::{Rows, bits, entity};
+use crate::identity::{Counters, Identity, Placement, Root};
 use crate::registry::{IDENTITY, ROOT};
 use crate::scene::Level;
 use crate::snapshot::Recorder;
@@ -24,7 +24,7 @@ pub(crate) struct Whole {
 
 impl Whole {
     /// The world must have a root. With `state`, the saved resources and the providers are copied too.
-    pub fn new(registry: &Registry, world: &mut World, state: bool, context: &Context<'_>) -> Result<Arc<Self>, Error> {
+    pub fn new(registry: &Registry, world: &mut World, state: bool, context: &Context<'_>) -> Result<Self, Error> {
         Scene::new(registry).assign_paths(world);
         let nothing = Context::new();
         let now = if state { Recorder::of(registry, world, context) } else { Recorder::of(registry, world, &nothing) };
@@ -34,11 +34,38 @@ impl Whole {
             save.add_resources(&now.snapshot.resources, &now.present, context)?;
             save.add_providers(context)?;
         }
-        Ok(Arc::new(Self { by_id: ById::new(&save.objects.handles), save }))
+        Ok(Self { by_id: ById::new(&save.objects.handles), save })
+    }
+
+    /// Visits the target of each reference that was copied.
+    pub fn visit_references(&self, visit: &mut dyn FnMut(Entity)) {
+        let components = self.save.objects.columns.iter().map(|column| &column.values);
+        for column in components.chain(self.save.resources.iter().flatten()).chain(&self.save.providers) {
+            (0..column.len()).for_each(|row| column.visit_entities(row, visit));
+        }
+    }
+
+    /// Gives identities to entities that have none, in the copy alone. `counters` become the root's.
+    pub fn identify(&mut self, identities: &[(Entity, Identity)], counters: Counters) {
+        let columns = &mut self.save.objects.columns;
+        let mut rows: Vec<(u32, Identity)> =
+            columns[IDENTITY].iter::<Identity>().map(|(object, it)| (object, it.clone())).collect();
+        for (entity, identity) in identities.iter().cloned() {
+            match self.by_id.get(bits(entity)) {
+                Some(object) => rows.push((object, identity)),
+                None => self.save.timeless.push((bits(entity), identity)),
+            }
+        }
+        rows.sort_by_key(|(object, _)| *object);
+        columns[IDENTITY].members = Default::default();
+        rows.iter().for_each(|&(object, _)| columns[IDENTITY].members.push(object..object + 1));
+        columns[IDENTITY].values = Rows::boxed(rows.into_iter().map(|(_, identity)| identity).collect());
+        let root = Root { counters, ..columns[ROOT].values.rows::<Root>()[0].clone() };
+        columns[ROOT].values = Rows::boxed(vec![root]);
     }
 
     /// The entities that are saved, in order, without the root.
-    pub fn entities(&self) -> impl Iterator<Item = (u32, hecs::Entity)> {
+    pub fn entities(&self) -> impl Iterator<Item = (u32, Entity)> {
         let root = self.root();
         (0..)
             .zip(&self.save.objects.handles)
@@ -50,7 +77,7 @@ impl Whole {
         self.save.objects.columns[ROOT].members.iter().next().expect("the world has a root")
     }
 
-    pub fn path(&self, object: u32) -> Option<&Path> {
+    fn path(&self, object: u32) -> Option<&Path> {
         self.save.objects.columns[IDENTITY].get::<Identity>(object).map(|identity| &identity.path)
     }
 

@@ -8,7 +8,7 @@ use hecs_rewind_format::Label;
 
 use super::Scene;
 use super::spawn::{ensure_root, take_path};
-use crate::identity::{Identity, IndexCache, Root};
+use crate::identity::{Identity, IndexCache, Root, Traveller};
 use crate::registry::FIRST_OF_GAME;
 use crate::{AlwaysSaved, Timeless};
 
@@ -21,23 +21,17 @@ struct Newcomer {
 }
 
 impl Scene {
-    /// Gives a path to each entity that has a name and no path yet.
+    /// Gives a path to each entity that has none yet, if it has a name or is a [`Traveller`].
     ///
     /// Recording, saving and [`mark_placed`](Self::mark_placed) do this too. Siblings that get their paths together
     /// are numbered by the order of their ids, which is the order of spawning unless ids have been reused. To be
     /// certain of the numbers, call this after each spawn.
     pub fn assign_paths(&self, world: &mut World) {
         self.adopt(world, false, None);
+        self.seat_newcomers(world);
     }
 
-    /// Gives a path to each entity that has a `T`, named or not.
-    pub(crate) fn give_paths_to<T: hecs::Component>(&self, world: &mut World) {
-        let pathless: Vec<Entity> =
-            world.query_mut::<Entity>().with::<&T>().without::<&Identity>().into_iter().collect();
-        pathless.into_iter().for_each(|entity| self.adopt(world, false, Some(entity)));
-    }
-
-    /// Adopts the named, or with `all` everything that is saved; then `also`; and the ancestors of all those.
+    /// Adopts the named and the travellers, or with `all` everything that is saved; then `also`; and the ancestors of all those.
     pub(super) fn adopt(&self, world: &mut World, all: bool, also: Option<Entity>) {
         world.flush();
         let mut newcomers = self.newcomers(world, all);
@@ -72,7 +66,8 @@ impl Scene {
         let name = self.registry.names().component.0;
         let is_new = |archetype: &hecs::Archetype| {
             let saved = || !archetype.has::<Timeless>() || archetype.has::<AlwaysSaved>();
-            (archetype.has_dynamic(name) || all && saved()) && !archetype.has::<Identity>() && !archetype.has::<Root>()
+            let needs_path = archetype.has_dynamic(name) || archetype.has::<Traveller>() || all && saved();
+            needs_path && !archetype.has::<Identity>() && !archetype.has::<Root>()
         };
         let mut newcomers = Vec::new();
         let mut query = world.query::<Entity>();

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod level;
+mod party;
 mod spawn;
 mod tree;
 

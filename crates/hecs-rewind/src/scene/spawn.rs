@@ -87,6 +87,7 @@ impl Scene {
             });
             spawned.push(entity);
         }
+        self.note_travellers(world, &spawned);
         spawned[0]
     }
 

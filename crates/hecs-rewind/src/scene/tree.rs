@@ -93,7 +93,9 @@ impl Scene {
     /// [`Error::NoSuchEntity`] if one is dead. Then none is despawned.
     pub fn despawn(&self, world: &mut World, entities: &[Entity]) -> Result<(), Error> {
         entities.iter().try_for_each(|&entity| check_alive(world, Some(entity)))?;
-        self.subtrees(world, entities).into_iter().for_each(|entity| _ = world.despawn(entity));
+        let doomed = self.subtrees(world, entities);
+        self.note_travellers(world, &doomed);
+        doomed.into_iter().for_each(|entity| _ = world.despawn(entity));
         Ok(())
     }
 

@@ -73,7 +73,11 @@ impl Survey {
 
     /// Whether a campaign has entered or left a level since the world showed `earlier`.
     pub fn has_changed_levels_since(&self, earlier: Signs) -> bool {
-        self.signs.era.is_some() && self.signs.era != earlier.era
+        match self.signs.era {
+            Some(now) => earlier.era != Some(now),
+            // A cleared world does not show whether its levels were left first.
+            None => earlier.era.is_some_and(crate::identity::Era::has_ended),
+        }
     }
 
     /// Whether the world was cleared, or replaced by another, since it showed `earlier`. If so, a handle that it had

@@ -1,0 +1,148 @@
+//! Copies the world, and decides whom each object belongs to.
+
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+use hecs::{Entity, World};
+
+use super::world::{Unsaved, root_mut};
+use super::{Campaign, CampaignError, Done, LevelState, Traveller, generated, links};
+use crate::identity::{Identity, IndexCache, Party, Resident, Root};
+use crate::save::Whole;
+use crate::{AlwaysSaved, Context, Save};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Owner {
+    Traveller(Entity),
+    /// A level, or the run.
+    Resident(Resident),
+}
+
+impl Owner {
+    pub const RUN: Self = Self::Resident(Resident::OF_THE_RUN);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Occasion {
+    /// The world plays on as it is.
+    Save,
+    /// Some objects leave the world, and the others stay.
+    Departure,
+}
+
+/// A copy of the world, divided among its owners.
+pub(super) struct Census {
+    whole: Arc<Whole>,
+    objects: AHashMap<Owner, Vec<u32>>,
+    owners: AHashMap<Entity, Owner>,
+    /// Those that only the copy has.
+    identities: Vec<(Entity, Identity)>,
+}
+
+impl Census {
+    /// The run's own objects, with the resources and providers.
+    pub fn run(&self, context: &Context<'_>) -> Done<Save> {
+        self.share(Owner::RUN, None, context)
+    }
+
+    pub fn traveller(&self, traveller: Entity, context: &Context<'_>) -> Done<Save> {
+        self.share(Owner::Traveller(traveller), Some(&Root::new()), context)
+    }
+
+    fn share(&self, owner: Owner, root: Option<&Root>, context: &Context<'_>) -> Done<Save> {
+        Ok(self.whole.part(self.objects.get(&owner).map_or(&[][..], Vec::as_slice), root, context)?)
+    }
+
+    /// Gives the world the paths that the copy has, and returns the entities of some owners in query order.
+    pub fn close(self, world: &mut World, root: Entity, wanted: impl Fn(Owner) -> bool) -> Vec<Entity> {
+        for (entity, identity) in self.identities {
+            root_mut(world, root).counters.pass(&identity.path);
+            _ = world.insert_one(entity, identity);
+        }
+        IndexCache::forget(world);
+        self.whole.entities().map(|(_, entity)| entity).filter(|entity| wanted(self.owners[entity])).collect()
+    }
+}
+
+/// A traveller's record is a save, so it must be saved even if it is timeless.
+pub(super) fn save_timeless_travellers(world: &mut World) {
+    let unsaved: Vec<Entity> = world.query_mut::<Entity>().with::<(&Traveller, Unsaved<'_>)>().into_iter().collect();
+    unsaved.into_iter().for_each(|entity| _ = world.insert_one(entity, AlwaysSaved));
+}
+
+impl Campaign {
+    /// An object belongs to the nearest traveller above it. Failing that, its topmost ancestor decides: by its tag, or
+    /// else it goes to the active level, or with none to the run.
+    pub(super) fn census(&self, world: &mut World, occasion: Occasion, context: &Context<'_>) -> Done<Census> {
+        save_timeless_travellers(world);
+        let mut whole = Whole::new(&self.registry, world, true, context)?;
+        let identities = self.identify_targets(world, &mut whole, occasion, context);
+        let (tags, active) = (self.tags(), Party::of(world).map_or(Resident::OF_THE_RUN, |party| party.active));
+        let (mut owners, mut objects) = (AHashMap::new(), AHashMap::<Owner, Vec<u32>>::new());
+        let mut chain = Vec::new();
+        for (object, start) in whole.entities() {
+            let mut entity = start;
+            let owner = loop {
+                if let Some(&owner) = owners.get(&entity) {
+                    break owner;
+                }
+                chain.push(entity);
+                if world.satisfies::<&Traveller>(entity) {
+                    break Owner::Traveller(entity);
+                }
+                // A game's own parents may form a loop.
+                let Some(parent) = self.scene.parent(world, entity).filter(|_| chain.len() <= world.len() as usize)
+                else {
+                    let tag = world.get::<&Resident>(entity).ok().map(|tag| *tag).filter(|tag| tags.contains(tag));
+                    break Owner::Resident(tag.unwrap_or(active));
+                };
+                entity = parent;
+            };
+            owners.extend(chain.drain(..).map(|entity| (entity, owner)));
+            objects.entry(owner).or_default().push(object);
+        }
+        Ok(Census { whole: Arc::new(whole), objects, owners, identities })
+    }
+
+    /// Only a path leads from one part of a run to another, so each entity that is referred to needs one. It gets it
+    /// in the copy, since a save must not change the order of the world's queries.
+    fn identify_targets(
+        &self,
+        world: &World,
+        whole: &mut Whole,
+        occasion: Occasion,
+        context: &Context<'_>,
+    ) -> Vec<(Entity, Identity)> {
+        let mut query = world.query::<(Entity, hecs::Satisfies<Unsaved<'_>>)>().without::<hecs::Or<&Identity, &Root>>();
+        let pathless = query.iter().filter(|(_, is_unsaved)| !is_unsaved || occasion == Occasion::Departure);
+        let mut pathless: Vec<Entity> = pathless.map(|(entity, _)| entity).collect();
+        drop(query);
+        if pathless.is_empty() {
+            return Vec::new();
+        }
+        let mut targets = AHashSet::new();
+        whole.visit_references(&mut |target| _ = targets.insert(target));
+        if occasion == Occasion::Departure {
+            links::map_unsaved(&self.registry, world, context, &mut |target| {
+                targets.insert(target);
+                target
+            });
+        }
+        pathless.retain(|entity| targets.contains(entity));
+        let (mut counters, label) =
+            (Root::of(world).map(|it| it.counters.clone()).unwrap_or_default(), generated("rewind:unnamed"));
+        let identities: Vec<_> =
+            pathless.into_iter().map(|it| (it, Identity::new(counters.take(None, label.clone()), None))).collect();
+        if !identities.is_empty() {
+            whole.identify(&identities, counters);
+        }
+        identities
+    }
+
+    pub(super) fn level_share(&self, census: &Census, level: &str, context: &Context<'_>) -> Done<Save> {
+        let Some(LevelState::Loaded { root, tag }) = self.levels.get(level) else {
+            return Err(CampaignError::NotLoaded(level.to_owned()));
+        };
+        census.share(Owner::Resident(*tag), Some(root), context)
+    }
+}

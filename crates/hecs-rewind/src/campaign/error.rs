@@ -1,0 +1,58 @@
+use hecs_rewind_format::{Escaped, Path};
+
+use crate::{BoxError, Error};
+
+/// Why a campaign could not do something. The campaign and the world are as they were.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CampaignError {
+    /// The world is not the one that the loaded levels are in.
+    #[error("the world was cleared or replaced while level `{}` was loaded; call `Campaign::leave` first", Escaped(.0))]
+    WorldCleared(String),
+    /// Another campaign has used the world, or this one has moved on in another.
+    #[error("the world holds another run, or an earlier time of this one; clear it, or use a new world")]
+    OtherRun,
+    /// A plain load has replaced a campaign's world, or has brought in what was saved from one.
+    #[error("a plain load cannot restore a run; save with `Campaign::save`, and resume with `Campaign::load`")]
+    PlainLoad,
+    /// The level is loaded, and must not be.
+    #[error("level `{}` is loaded; leave it first", Escaped(.0))]
+    Loaded(String),
+    /// The level is not loaded, and must be.
+    #[error("level `{}` is not loaded", Escaped(.0))]
+    NotLoaded(String),
+    /// No level is loaded, and one must be.
+    #[error("no level is loaded; enter one first")]
+    NoLevel,
+    /// The function that builds the level failed.
+    #[error("level `{}` could not be built: {}", Escaped(.0), .1)]
+    Build(String, BoxError),
+    /// What the run remembers of the level does not load.
+    #[error("in level `{}`: {}", Escaped(.0), .1)]
+    BadLevel(String, Box<Error>),
+    /// The traveller's record does not load.
+    #[error("in the record of {0}: {1}")]
+    BadRecord(Path, Box<Error>),
+    /// The roster has no such traveller.
+    #[error("{0} is not in the roster")]
+    NoSuchTraveller(Path),
+    /// The traveller is dead, or is in the world.
+    #[error("{0} is not resting; change the entity of one who is in a level, and leave the dead as they are")]
+    NotResting(Path),
+    /// The save was not made by [`Campaign::save`](super::Campaign::save).
+    #[error("this save holds no run; load it with `Registry::load`")]
+    NotARun,
+    /// Saving or loading failed.
+    #[error(transparent)]
+    Other(#[from] Error),
+}
+
+impl CampaignError {
+    pub(super) fn in_level(level: &str) -> impl FnOnce(Error) -> Self {
+        move |cause| Self::BadLevel(level.to_owned(), cause.into())
+    }
+
+    pub(super) fn in_record(path: &Path) -> impl FnOnce(Error) -> Self {
+        move |cause| Self::BadRecord(path.clone(), cause.into())
+    }
+}

@@ -1,0 +1,131 @@
+//! A level or a traveller as bytes, and what the rest of the run must know of it.
+
+use std::sync::{Arc, OnceLock};
+
+use ahash::AHashMap;
+use hecs_rewind_format::Path;
+use hecs_rewind_format::index::{Kind, Role};
+
+use super::moves::{Moves, Patches};
+use super::{Campaign, CampaignError, Done, LevelState, base_of, top_of};
+use crate::registry::{KEY, Updates};
+use crate::{Archive, Error, Registry, Save, Subject};
+
+/// Objects as bytes, which are not decoded until they are wanted.
+#[derive(Clone)]
+pub(super) struct Stored {
+    pub bytes: Arc<[u8]>,
+    /// What has happened to paths since the bytes were made, in order.
+    pub moves: Vec<Moves>,
+    contents: OnceLock<Arc<Contents>>,
+}
+
+/// Under today's paths.
+pub(super) struct Contents {
+    /// The objects that were not born in the level that holds them.
+    pub guests: Vec<Guest>,
+    /// The objects elsewhere that it refers to.
+    pub targets: Vec<Path>,
+}
+
+/// An object that is outside the level it was born in, with what tells it from another of its path.
+#[derive(Clone)]
+pub(super) struct Guest {
+    pub path: Path,
+    pub key: Option<Arc<str>>,
+    pub prefab: Option<String>,
+    /// It is a dead traveller's record. The object may be a corpse somewhere, or be gone.
+    pub is_dead: bool,
+}
+
+/// The [`Key`](crate::Key) of each object that has one.
+pub(super) fn keys(registry: &Registry, archive: &Archive<'_>) -> Result<AHashMap<u32, Arc<str>>, Error> {
+    let name = &registry.components()[KEY].name;
+    let Some(column) = archive.0.find_column(Role::Component, name) else { return Ok(AHashMap::new()) };
+    let column = archive.0.column(column);
+    let mut decoder = column.stored().decoder();
+    let keys = column.entry.owners().map(|object| match decoder.row() {
+        Ok(key) => Ok((object, key)),
+        Err(cause) => Err(Error::Decode { subject: Subject::new(Role::Component, name, None), cause: cause.into() }),
+    });
+    keys.collect()
+}
+
+impl Stored {
+    pub fn new(bytes: Arc<[u8]>, moves: Vec<Moves>) -> Self {
+        Self { bytes, moves, contents: OnceLock::new() }
+    }
+
+    pub fn of(save: &Save) -> Result<Self, Error> {
+        Ok(Self::new(save.to_bytes()?.into(), Vec::new()))
+    }
+
+    /// `home` is what the paths of its own objects start with.
+    fn contents(&self, registry: &Registry, home: Option<&Path>, is_dead: bool) -> Result<&Contents, Error> {
+        if let Some(contents) = self.contents.get() {
+            return Ok(contents);
+        }
+        let archive = Archive::open(&self.bytes)?;
+        let (index, patches, mut keys) =
+            (archive.0.index(), Patches::since(registry, &archive), keys(registry, &archive)?);
+        let foreign = |path: Path| {
+            let path = self.moves.iter().fold(patches.redirect(path), |path, moves| moves.apply(&path));
+            (Some(top_of(&path)) != home).then_some(path)
+        };
+        let objects =
+            (0..).zip(index.kinds.iter()).filter(|(_, kind)| **kind == Kind::Placed || **kind == Kind::Spawned);
+        let guests = objects.filter_map(|(object, _): (u32, _)| {
+            let path = foreign(archive.0.path(&index.segments[object as usize]))?;
+            let prefab = index.instance_of(object).map(|at| {
+                let name = index.columns[index.instances[at].column.to_native() as usize].name.as_str();
+                Updates::name_after(patches.steps.iter().copied(), Role::Prefab, name).unwrap_or(name).to_owned()
+            });
+            Some(Guest { path, key: keys.remove(&object), prefab, is_dead })
+        });
+        let targets =
+            index.outsiders.iter().filter_map(|it| foreign(archive.0.shared_path(it.path.to_native())?.clone()));
+        let contents = Contents { guests: guests.collect(), targets: targets.collect() };
+        Ok(self.contents.get_or_init(|| Arc::new(contents)))
+    }
+
+    /// Notes the moves that concern it, for when it is next loaded.
+    fn follow(&mut self, moves: &Moves) {
+        let Some(contents) = self.contents.get() else { return self.moves.push(moves.clone()) };
+        let paths = contents.guests.iter().map(|guest| &guest.path).chain(&contents.targets);
+        let steps = paths.flat_map(Path::ancestors).filter_map(|step| moves.0.get_key_value(step));
+        let ours = Moves(steps.map(|(from, to)| (from.clone(), to.clone())).collect());
+        if ours.0.iter().any(|(from, to)| from != to) {
+            self.moves.push(ours);
+            self.contents = OnceLock::new();
+        }
+    }
+}
+
+impl Campaign {
+    /// Those of each record, and of each level that is away.
+    pub(super) fn stored_contents(&self) -> Done<Vec<&Contents>> {
+        let levels = self.levels.iter().filter_map(|(name, state)| {
+            let LevelState::Away(stored) = state else { return None };
+            Some(stored.contents(&self.registry, Some(&base_of(name)), false).map_err(CampaignError::in_level(name)))
+        });
+        let records = self.records.iter().map(|record| {
+            record.stored.contents(&self.registry, None, record.is_dead).map_err(CampaignError::in_record(&record.path))
+        });
+        levels.chain(records).collect()
+    }
+
+    pub(super) fn move_stored(&mut self, moves: &Moves) {
+        if moves.0.iter().all(|(from, to)| from == to) {
+            return;
+        }
+        for state in self.levels.values_mut() {
+            if let LevelState::Away(stored) = state {
+                stored.follow(moves);
+            }
+        }
+        for record in &mut self.records {
+            record.path = moves.apply(&record.path);
+            record.stored.follow(moves);
+        }
+    }
+}
