@@ -279,8 +279,30 @@ impl Index {
     /// # Errors
     /// If it would take 2 GiB or more.
     pub fn write(&self, writer: &mut Writer<'_>) -> Result<(), ValueError> {
-        let bytes = rkyv::to_bytes::<rancor::BoxedError>(self).map_err(ValueError::new)?;
-        writer.section(SECTION, |out| out.extend_from_slice(&bytes));
+        writer.section(SECTION, |out| {
+            let appender = Appender { start: out.len(), out };
+            rkyv::api::high::to_bytes_in::<_, rancor::BoxedError>(self, appender).map(drop).map_err(ValueError::new)
+        })
+    }
+}
+
+/// Lets rkyv write straight into a file, counting positions from the start of the section.
+struct Appender<'a> {
+    out: &'a mut Vec<u8>,
+    start: usize,
+}
+
+impl rkyv::ser::Positional for Appender<'_> {
+    #[inline]
+    fn pos(&self) -> usize {
+        self.out.len() - self.start
+    }
+}
+
+impl<E> rkyv::ser::Writer<E> for Appender<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> Result<(), E> {
+        self.out.extend_from_slice(bytes);
         Ok(())
     }
 }

@@ -78,6 +78,7 @@ impl Path {
     }
 
     /// The path of the object that this one was born under.
+    #[inline]
     pub fn parent(&self) -> Option<&Path> {
         self.0.parent.as_ref()
     }
@@ -88,11 +89,13 @@ impl Path {
     }
 
     /// The object's number among siblings of its name.
+    #[inline]
     pub fn number(&self) -> u32 {
         self.0.number
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn label(&self) -> &Label {
         &self.0.label
     }

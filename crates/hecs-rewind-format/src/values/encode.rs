@@ -1,3 +1,5 @@
+use std::mem::{ManuallyDrop, discriminant};
+
 use serde::ser::{self, Serialize};
 
 use super::ValueError;
@@ -37,7 +39,7 @@ pub fn encode(
 pub struct Encoder<'a> {
     out: &'a mut Vec<u8>,
     places: &'a mut Vec<Vec<Shape>>,
-    /// The current row's handles and their stored numbers, sorted.
+    /// The current row's handles and their stored numbers, sorted while it is written.
     references: Vec<(u64, u32)>,
     nesting: u32,
     full_width: bool,
@@ -65,15 +67,25 @@ impl<'a> Encoder<'a> {
     ///
     /// # Errors
     /// If the value fails to serialize or nests too deeply.
+    #[inline]
     pub fn row<T: Serialize + ?Sized>(
         &mut self,
         value: &T,
         references: impl IntoIterator<Item = (u64, u32)>,
     ) -> Written {
-        self.references.clear();
         self.references.extend(references);
-        self.references.sort_unstable();
-        self.value(0, 0, value)
+        if self.references.len() > 1 {
+            self.references.sort_unstable();
+        }
+        let written = self.value(0, 0, value);
+        self.references.clear();
+        written
+    }
+
+    /// Gives the next [`row`](Self::row) one more handle and its number.
+    #[inline]
+    pub fn refer(&mut self, handle: u64, number: u32) {
+        self.references.push((handle, number));
     }
 
     #[inline]
@@ -89,7 +101,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Finds the shape at `place` that `is` accepts, or adds one with `children` new places, and writes its number.
-    #[inline]
+    #[inline(always)]
     fn choose<R>(
         &mut self,
         place: u32,
@@ -97,7 +109,24 @@ impl<'a> Encoder<'a> {
         children: usize,
         make: impl FnOnce(u32) -> Shape,
     ) -> R {
-        let place = place as usize;
+        if let [only] = &self.places[place as usize][..]
+            && let Some(found) = is(only)
+            && !only.has_no_bytes()
+        {
+            return found;
+        }
+        self.choose_numbered(place as usize, is, children, make)
+    }
+
+    /// Kept apart, so that the usual place with its one shape costs a few instructions.
+    #[inline(never)]
+    fn choose_numbered<R>(
+        &mut self,
+        place: usize,
+        is: impl Fn(&Shape) -> Option<R>,
+        children: usize,
+        make: impl FnOnce(u32) -> Shape,
+    ) -> R {
         let known = self.places[place].iter().enumerate().find_map(|(number, shape)| Some((number, is(shape)?)));
         let (number, found) = known.unwrap_or_else(|| {
             let shape = make(self.places.len() as u32);
@@ -120,10 +149,11 @@ impl<'a> Encoder<'a> {
         shapes.len() - 1
     }
 
-    #[inline]
-    fn leaf(&mut self, place: u32, shape: Shape) {
-        let kind = std::mem::discriminant(&shape);
-        self.choose(place, |known| (std::mem::discriminant(known) == kind).then_some(()), 0, |_| shape);
+    /// `shape` is a function, since a `Shape` that was made in vain would have to be dropped.
+    #[inline(always)]
+    fn leaf(&mut self, place: u32, shape: impl Fn() -> Shape + Copy) {
+        let is = move |known: &Shape| (discriminant(known) == discriminant(&*ManuallyDrop::new(shape()))).then_some(());
+        self.choose(place, is, 0, move |_| shape());
     }
 }
 
@@ -142,8 +172,8 @@ macro_rules! places {
 }
 
 impl<'e, 'a> At<'e, 'a> {
-    #[inline]
-    fn primitive(self, shape: Shape, value: impl Encode) -> Written {
+    #[inline(always)]
+    fn primitive(self, shape: impl Fn() -> Shape + Copy, value: impl Encode) -> Written {
         self.encoder.leaf(self.place, shape);
         primitive::write(self.encoder.out, value, self.encoder.full_width);
         Ok(())
@@ -160,6 +190,7 @@ impl<'e, 'a> At<'e, 'a> {
         self.inside(place)
     }
 
+    #[inline]
     fn list(self, place: u32, len: Option<usize>) -> List<'e, 'a> {
         let start = self.encoder.out.len();
         let promised = len.unwrap_or(0);
@@ -177,7 +208,7 @@ macro_rules! primitives {
     ($($method:ident $ty:ty => $shape:ident,)*) => {$(
         #[inline]
         fn $method(self, value: $ty) -> Written {
-            self.primitive(Shape::$shape, value)
+            self.primitive(|| Shape::$shape, value)
         }
     )*};
 }
@@ -207,13 +238,13 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
     fn serialize_u64(self, value: u64) -> Written {
         let references = &self.encoder.references;
         match references.binary_search_by_key(&value, |reference| reference.0).map(|at| references[at].1) {
-            Ok(number) => self.primitive(Shape::Reference, number),
-            Err(_) => self.primitive(Shape::U64, value),
+            Ok(number) => self.primitive(|| Shape::Reference, number),
+            Err(_) => self.primitive(|| Shape::U64, value),
         }
     }
 
     fn serialize_unit(self) -> Written {
-        self.primitive(Shape::Unit, ())
+        self.primitive(|| Shape::Unit, ())
     }
 
     fn serialize_unit_struct(self, _: &'static str) -> Written {
@@ -221,7 +252,7 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
     }
 
     fn serialize_none(self) -> Written {
-        self.primitive(Shape::None, ())
+        self.primitive(|| Shape::None, ())
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
@@ -250,6 +281,7 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
         self.variant(name).serialize_newtype_struct(name, value)
     }
 
+    #[inline]
     fn serialize_seq(self, len: Option<usize>) -> Result<List<'e, 'a>, ValueError> {
         let place = places!(self, Shape::Seq(place) => *place, 1, Shape::Seq);
         Ok(self.list(place, len))
@@ -316,6 +348,7 @@ impl ser::SerializeSeq for List<'_, '_> {
         self.at.write(self.at.place, value)
     }
 
+    #[inline]
     fn end(self) -> Written {
         if self.len != self.promised {
             let mut prefix = Vec::new();
@@ -403,13 +436,13 @@ macro_rules! fields {
 
             fn skip_field(&mut self, name: &'static str) -> Written {
                 let place = self.advance(name);
-                self.at.encoder.leaf(place, Shape::Absent);
+                self.at.encoder.leaf(place, || Shape::Absent);
                 Ok(())
             }
 
             #[inline]
             fn end(self) -> Written {
-                self.at.encoder.leaf(self.at.place, Shape::End);
+                self.at.encoder.leaf(self.at.place, || Shape::End);
                 if self.is_empty {
                     self.at.encoder.out.push(0);
                 }

@@ -2,6 +2,7 @@
 
 mod change;
 mod rows;
+mod store;
 
 use std::any::Any;
 use std::ops::Range;
@@ -28,10 +29,23 @@ pub(crate) trait Column: Any + Send + Sync {
     fn reserve(&mut self, additional: usize);
     fn extend_from(&mut self, other: &dyn Column, rows: Range<usize>);
     fn copy_from(&mut self, other: &dyn Column);
+    /// Lets [`share`](Self::share) do without a copy until the next change. A column that stays still settles by itself.
+    fn settle(&mut self);
+    /// The same rows, which are copied only if they have not settled.
+    fn share(&self) -> Box<dyn Column>;
     /// Empties the column, as a change that can be undone.
     fn update_to_empty(&mut self, encoder: &mut Encoder) -> Option<Change>;
     fn apply(&mut self, change: &Change, patches: &Patches, direction: Direction);
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool;
+    /// Compares `rows` with those of `other` from the given one on. Sets a bit, from the given one on, for each that is
+    /// the same and has only references that `accept` accepts.
+    fn mark_same(
+        &self,
+        rows: Range<usize>,
+        other: (&dyn Column, usize),
+        accept: &dyn Fn(Entity) -> bool,
+        bits: (&mut [u8], usize),
+    );
     fn visit_entities(&self, row: usize, visit: &mut dyn FnMut(Entity));
     fn map_entities(&mut self, map: &mut dyn FnMut(usize, Entity) -> Entity);
     /// The wrapping sum of each row's hash under its seed. `raw` says that a row's bytes are its digest.

@@ -5,18 +5,19 @@ use hecs_rewind_delta::{Encoder, Patches};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::change::Edit;
+use super::store::Store;
 use super::{Change, Column, Direction, Stored};
 use crate::rewind::{Differences, Digest, Plain, keeps};
 
 /// A list of recorded values that knows its size.
 pub(crate) struct Rows<S> {
-    values: Vec<S>,
+    values: Store<S>,
     heap: usize,
 }
 
 impl<S> Default for Rows<S> {
     fn default() -> Self {
-        Self { values: Vec::new(), heap: 0 }
+        Self { values: Vec::new().into(), heap: 0 }
     }
 }
 
@@ -30,7 +31,7 @@ impl<S> Deref for Rows<S> {
 
 impl<S: Stored> From<Vec<S>> for Rows<S> {
     fn from(values: Vec<S>) -> Self {
-        Self { heap: heap_of(&values), values }
+        Self { heap: heap_of(&values), values: values.into() }
     }
 }
 
@@ -71,7 +72,8 @@ impl<S: Stored> Rows<S> {
     /// Doubling, as `Vec` would, wastes too much of a byte budget.
     fn make_room(&mut self, more: usize) {
         if self.values.capacity() - self.values.len() < more {
-            self.values.reserve_exact(more.max(self.values.len() / 8));
+            let more = more.max(self.values.len() / 8);
+            self.values.reserve_exact(more);
         }
     }
 
@@ -90,6 +92,7 @@ impl<S: Stored> Rows<S> {
             start = forced + 1;
         }
         if rows.is_empty() && self.values.len() == new.len() {
+            self.values.note_still_frame();
             return None;
         }
         let mut before = Vec::with_capacity(rows.len() + self.values.len() - common);
@@ -127,7 +130,9 @@ impl<S: Stored> Rows<S> {
                 }
             }
         }
-        self.extend(beyond);
+        if !beyond.is_empty() {
+            self.extend(beyond);
+        }
     }
 }
 
@@ -171,6 +176,17 @@ impl<S: Stored> Column for Rows<S> {
         self.write(0, other.rows::<S>());
     }
 
+    fn settle(&mut self) {
+        // The kernels write to a plain column in every frame.
+        if S::plain().is_none() {
+            self.values.settle();
+        }
+    }
+
+    fn share(&self) -> Box<dyn Column> {
+        Box::new(Self { values: self.values.clone(), heap: self.heap })
+    }
+
     fn update_to_empty(&mut self, encoder: &mut Encoder) -> Option<Change> {
         self.update(&[], &[], encoder)
     }
@@ -196,6 +212,20 @@ impl<S: Stored> Column for Rows<S> {
 
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool {
         self.values[row].same(&other.rows::<S>()[other_row])
+    }
+
+    fn mark_same(
+        &self,
+        rows: Range<usize>,
+        (other, first): (&dyn Column, usize),
+        accept: &dyn Fn(Entity) -> bool,
+        (bits, first_bit): (&mut [u8], usize),
+    ) {
+        for (bit, (value, other)) in (first_bit..).zip(self.values[rows].iter().zip(&other.rows::<S>()[first..])) {
+            let mut same = value.same(other);
+            value.visit_entities(&mut |target| same = same && accept(target));
+            bits[bit / 8] |= u8::from(same) << (bit % 8);
+        }
     }
 
     fn visit_entities(&self, row: usize, visit: &mut dyn FnMut(Entity)) {

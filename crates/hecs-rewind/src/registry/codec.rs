@@ -22,10 +22,10 @@ pub(crate) trait Codec: Send + Sync {
         Ok(None)
     }
 
-    /// `number` gives the stored number of a reference.
+    /// Writes the consecutive pieces of one column. `number` gives the stored number of a reference.
     fn encode(
         &self,
-        column: &dyn Column,
+        pieces: &[&dyn Column],
         out: &mut Vec<u8>,
         nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
@@ -40,7 +40,7 @@ pub(crate) trait Codec: Send + Sync {
     ) -> Result<Box<dyn Column>, RowError>;
 
     /// Checks that what [`encode`](Self::encode) wrote reads back as values that serialize the same.
-    fn verify(&self, column: &dyn Column, written: values::Decoder<'_>) -> Result<(), RowError>;
+    fn verify(&self, pieces: &[&dyn Column], written: values::Decoder<'_>) -> Result<(), RowError>;
 
     /// Whether saved values of this type are what it reads.
     fn reads(&self, id: TypeId) -> bool;
@@ -133,26 +133,28 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
 impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
     fn encode(
         &self,
-        column: &dyn Column,
+        pieces: &[&dyn Column],
         out: &mut Vec<u8>,
         nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
     ) -> Result<Encoding, RowError> {
-        let rows = column.rows::<S>();
         if let Some((raw, plain)) = self.raw.as_ref().zip(S::plain()) {
-            out.extend_from_slice((plain.bytes)(rows));
+            pieces.iter().for_each(|piece| out.extend_from_slice((plain.bytes)(piece.rows())));
             return Ok(raw.clone());
         }
-        let mut references = Vec::new();
-        let mut at = None;
+        let mut at = 0;
         let encoding = values::encode(out, nesting, |encoder| {
-            rows.iter().enumerate().try_for_each(|(row, value)| {
-                at = Some(row);
-                value.visit_entities(&mut |entity| references.push((bits(entity), number(entity))));
-                value.with_saved(|saved| encoder.row(saved, references.drain(..)))
-            })
+            at = 0;
+            for piece in pieces {
+                for value in piece.rows::<S>().iter() {
+                    value.visit_entities(&mut |entity| encoder.refer(bits(entity), number(entity)));
+                    value.with_saved(|saved| encoder.row(saved, []))?;
+                    at += 1;
+                }
+            }
+            Ok(())
         });
-        encoding.map_err(|error| (at, error.into()))
+        encoding.map_err(|error| (Some(at), error.into()))
     }
 
     fn decode(
@@ -164,9 +166,9 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
         self.read(saved, load).map(Rows::boxed)
     }
 
-    fn verify(&self, column: &dyn Column, mut written: values::Decoder<'_>) -> Result<(), RowError> {
+    fn verify(&self, pieces: &[&dyn Column], mut written: values::Decoder<'_>) -> Result<(), RowError> {
         const HELP: &str = "check its serde attributes, such as `skip_serializing` with no `default`";
-        column.rows::<S>().iter().enumerate().try_for_each(|(row, value)| {
+        pieces.iter().flat_map(|piece| piece.rows::<S>().iter()).enumerate().try_for_each(|(row, value)| {
             let failure = match written.row::<S::Saved>() {
                 Ok(read) if value.with_saved(|saved| serializes_alike(saved, &read)) => return Ok(()),
                 Ok(_) => format!("it reads back as another value; {HELP}"),
@@ -220,16 +222,16 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for Converted<T, S> {
 
     fn encode(
         &self,
-        column: &dyn Column,
+        pieces: &[&dyn Column],
         out: &mut Vec<u8>,
         nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
     ) -> Result<Encoding, RowError> {
-        self.saved.encode(column, out, nesting, number)
+        self.saved.encode(pieces, out, nesting, number)
     }
 
-    fn verify(&self, column: &dyn Column, written: values::Decoder<'_>) -> Result<(), RowError> {
-        self.saved.verify(column, written)
+    fn verify(&self, pieces: &[&dyn Column], written: values::Decoder<'_>) -> Result<(), RowError> {
+        self.saved.verify(pieces, written)
     }
 
     fn reads(&self, id: TypeId) -> bool {

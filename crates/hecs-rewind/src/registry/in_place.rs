@@ -14,8 +14,10 @@ use crate::{BoxError, Rewind};
 pub(crate) struct InPlace {
     /// Or the name of a type within, whose layout cannot be seen.
     pub fingerprint: Result<u64, &'static str>,
-    pub write: fn(&dyn Column, &mut Vec<u8>) -> Result<(), BoxError>,
+    pub write: WritePieces,
 }
+
+type WritePieces = fn(&[&dyn Column], &mut Vec<u8>) -> Result<(), BoxError>;
 
 /// What [`Rule::archived`](crate::Rule::archived) asks of a type: rkyv's `Archive` and `Serialize`. It is implemented
 /// for every type that has them.
@@ -33,8 +35,9 @@ pub(crate) fn fingerprint<T: Rewind + rkyv::Archive>() -> Result<u64, &'static s
 
 impl InPlace {
     pub fn of<T: Stored + Archivable>() -> Self {
-        let write = |column: &dyn Column, out: &mut Vec<u8>| {
-            let archives = column.rows::<T>().iter().map(rkyv::to_bytes::<BoxedError>);
+        let write = |pieces: &[&dyn Column], out: &mut Vec<u8>| {
+            let rows: Vec<&T> = pieces.iter().flat_map(|piece| piece.rows().iter()).collect();
+            let archives = rows.into_iter().map(rkyv::to_bytes::<BoxedError>);
             Ok(hecs_rewind_format::in_place::write(out, archives)?)
         };
         Self { fingerprint: fingerprint::<T>(), write }

@@ -37,6 +37,7 @@ pub(super) struct References<'a> {
 }
 
 impl References<'_> {
+    #[inline]
     pub fn number(&mut self, target: Entity) -> u32 {
         self.by_id.get(bits(target)).unwrap_or_else(|| {
             *self.numbers.entry(bits(target)).or_insert_with(|| {
@@ -68,13 +69,12 @@ impl Save {
         let level = Level::of(&self.registry, root.map(|(_, root)| root));
         let objects = ById::new(&self.objects.handles);
         let marks = Marks::new(self, &objects, &level);
-        let estimate = self.objects.columns.iter().map(|column| column.values.bytes()).sum::<usize>();
         let metadata = self.header.to_bytes()?;
         // The details were encoded before the limits were known.
         hecs_rewind_format::Metadata::from_bytes(&metadata, &self.limits)?;
         let mut file = File {
             save: self,
-            writer: Writer::new(&metadata, estimate + 24 * self.objects.handles.len()),
+            writer: Writer::new(&metadata, self.estimate()),
             index: Index::default(),
             paths: PathTable::default(),
             references: References {
@@ -124,6 +124,15 @@ impl Save {
         )?;
         Ok(bytes)
     }
+
+    /// A little over the size of most files, as a buffer that grows is copied.
+    fn estimate(&self) -> usize {
+        const INDEX_PER_OBJECT: usize = 24;
+        let columns = self.objects.columns.iter().zip(self.registry.components());
+        let stored = columns.filter(|(_, component)| component.storage.codec.is_some());
+        let values: usize = stored.flat_map(|(column, _)| column.pieces()).map(Column::bytes).sum();
+        values + INDEX_PER_OBJECT * self.objects.handles.len()
+    }
 }
 
 impl<'a> File<'a> {
@@ -136,7 +145,10 @@ impl<'a> File<'a> {
         // The frame's freelist does not know of timeless entities that have come or gone since.
         let live: IdSet = objects.handles.iter().chain(unsaved).copied().collect();
         let ids = free.iter().map(|&handle| handle as u32 as usize + 1).fold(live.end(), usize::max);
-        self.index.free = allocator::complete_freelist(free, &live, ids, std::iter::empty());
+        let is_complete = ids == objects.handles.len() + unsaved.len() + free.len()
+            && !free.iter().any(|&handle| live.contains(handle));
+        self.index.free =
+            if is_complete { free.clone() } else { allocator::complete_freelist(free, &live, ids, std::iter::empty()) };
         self.index.unsaved = unsaved.clone();
     }
 
@@ -166,6 +178,7 @@ impl<'a> File<'a> {
         instances
     }
 
+    #[inline]
     fn counters(&mut self, object: u32, counters: &Counters) {
         for (label, next) in counters.iter() {
             self.index.counters.push(Counter { object, label: self.paths.label(label), next });
@@ -179,7 +192,7 @@ impl<'a> File<'a> {
         name: &str,
         codec: &dyn Codec,
         storage: Option<&Storage>,
-        values: &dyn Column,
+        values: &[&dyn Column],
     ) -> Result<&mut index::Column, RowError> {
         let updates = self.save.registry.updates();
         let encoding = self.writer.section(&role.section(name), |out| {
@@ -197,7 +210,8 @@ impl<'a> File<'a> {
                 .section(&role.in_place_section(name), |out| (in_place.write)(values, out))
                 .map_err(|error| (None, error))?;
         }
-        let entry = index::Column::new(role, name, *updates.versions(role, name).end(), encoding, values.len() as u32);
+        let rows = values.iter().map(|piece| piece.len() as u32).sum();
+        let entry = index::Column::new(role, name, *updates.versions(role, name).end(), encoding, rows);
         Ok(self.index.columns.push_mut(index::Column { fingerprint: storage.and_then(Storage::fingerprint), ..entry }))
     }
 
@@ -205,20 +219,23 @@ impl<'a> File<'a> {
     /// registration does not show in the file.
     fn components(&mut self, marks: &Marks<'_>, progress: &dyn Fn(f32)) -> Result<Vec<Option<u32>>, Error> {
         let save = self.save;
-        let (mut done, rows) = (0, save.objects.columns.iter().map(|column| column.values.len()).sum::<usize>());
+        let (mut done, rows) = (0, save.objects.columns.iter().map(|column| column.len()).sum::<usize>());
         let mut positions = vec![None; save.converted.len()];
         for (at, component) in by_name(save.registry.components(), |component| &component.name) {
             let Some(codec) = &component.storage.codec else { continue };
             positions[at] = Some(self.index.columns.len() as u32);
             let recorded = &save.objects.columns[at];
-            let values = save.converted[at].as_deref().unwrap_or(&*recorded.values);
-            let entry = self.column(Role::Component, &component.name, &**codec, Some(&component.storage), values);
+            let values: Vec<&dyn Column> = match &save.converted[at][..] {
+                [] => recorded.pieces().collect(),
+                converted => converted.iter().map(|piece| &**piece).collect(),
+            };
+            let entry = self.column(Role::Component, &component.name, &**codec, Some(&component.storage), &values);
             let entry = entry.map_err(|error| save.component_error(at, error))?;
             entry.objects =
                 recorded.members.runs().map(|run| Run { start: run.start, len: run.len() as u32 }).collect();
             marks.mark(at, entry);
-            if values.len() > 0 {
-                done += recorded.values.len();
+            if recorded.len() > 0 {
+                done += recorded.len();
                 progress(done as f32 / rows as f32);
             }
         }
@@ -254,7 +271,7 @@ impl<'a> File<'a> {
             };
             let mut parameters = instances[0].parameters.empty();
             instances.iter().for_each(|instance| parameters.extend_from(&*instance.parameters, 0..1));
-            self.column(Role::Prefab, name, &*prefab.codec, None, &*parameters).map_err(|error| {
+            self.column(Role::Prefab, name, &*prefab.codec, None, &[&*parameters]).map_err(|error| {
                 encode_error(Role::Prefab, name, error.0.map(|row| instances[row].path.clone()), error)
             })?;
         }
@@ -270,7 +287,8 @@ impl<'a> File<'a> {
             if let Some((codec, value)) =
                 resource.storage.codec.as_ref().zip(self.save.resources.get(at).and_then(Option::as_ref))
             {
-                let written = self.column(Role::Resource, &resource.name, &**codec, Some(&resource.storage), &**value);
+                let written =
+                    self.column(Role::Resource, &resource.name, &**codec, Some(&resource.storage), &[&**value]);
                 written.map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?;
             }
         }
@@ -282,7 +300,7 @@ impl<'a> File<'a> {
             by_name(&self.save.registry.providers()[..self.save.providers.len()], |provider| &provider.name)
         {
             let written =
-                self.column(Role::Provider, &provider.name, &*provider.codec, None, &*self.save.providers[at]);
+                self.column(Role::Provider, &provider.name, &*provider.codec, None, &[&*self.save.providers[at]]);
             written.map_err(|error| encode_error(Role::Provider, &provider.name, None, error))?;
         }
         Ok(())

@@ -1,11 +1,14 @@
 //! Compares a save's placed objects with the level's baseline.
 
+use std::ops::Range;
+
 use ahash::AHashMap;
+use hecs::Entity;
 use hecs_rewind_format::index::{self, set_bit};
 use hecs_rewind_format::{Path, PathKey};
 
 use super::Save;
-use crate::column::{Column, bits};
+use crate::column::bits;
 use crate::identity::{Identity, Key, Placement};
 use crate::registry::{IDENTITY, KEY};
 use crate::scene::Level;
@@ -20,13 +23,19 @@ pub(super) struct Destroyed<'a> {
     pub handle: Option<u64>,
 }
 
+/// Consecutive objects in consecutive slots. A level that has seen little change is a few of these.
+struct Stretch {
+    objects: Range<u32>,
+    slot: u32,
+}
+
 pub(super) struct Marks<'a> {
     save: &'a Save,
     handles: &'a ById,
     placed_handles: ById,
     level: &'a Level,
-    /// By object.
-    slots: Vec<Option<u32>>,
+    /// The objects that have slots, ascending.
+    stretches: Vec<Stretch>,
     /// By slot.
     objects: Vec<Option<u32>>,
     /// By slot: whether it is alive, though perhaps not saved.
@@ -38,23 +47,31 @@ pub(super) struct Marks<'a> {
 impl<'a> Marks<'a> {
     pub fn new(save: &'a Save, handles: &'a ById, level: &'a Level) -> Self {
         let count = level.baseline.identities().len();
-        let (slots, objects, alive) = (vec![None; save.objects.handles.len()], vec![None; count], vec![false; count]);
+        let (stretches, objects, alive) = (Vec::new(), vec![None; count], vec![false; count]);
         let placed_handles = ById::new(&level.baseline.objects.handles);
         let mut marks =
-            Self { save, handles, placed_handles, level, slots, objects, alive, inherited: AHashMap::default() };
+            Self { save, handles, placed_handles, level, stretches, objects, alive, inherited: AHashMap::default() };
         let timeless = save.timeless.iter().map(|(_, identity)| (None, identity));
         let saved =
             save.objects.columns[IDENTITY].iter::<Identity>().map(|(object, identity)| (Some(object), identity));
-        for (object, identity) in timeless.chain(saved).filter(|(_, it)| it.placement != Placement::Spawned) {
-            match level.baseline.slot_of(identity) {
-                Some(slot) => {
-                    (marks.alive[slot as usize], marks.objects[slot as usize]) = (true, object);
-                    object.inspect(|&object| marks.slots[object as usize] = Some(slot));
-                }
-                None => _ = marks.inherited.insert(identity.path.key(), object),
-            }
-        }
+        let placed = timeless.chain(saved).filter(|(_, it)| it.placement != Placement::Spawned);
+        placed.for_each(|(object, identity)| match level.baseline.slot_of(identity) {
+            Some(slot) => marks.place(object, slot),
+            None => _ = marks.inherited.insert(identity.path.key(), object),
+        });
         marks
+    }
+
+    #[inline]
+    fn place(&mut self, object: Option<u32>, slot: u32) {
+        (self.alive[slot as usize], self.objects[slot as usize]) = (true, object);
+        let Some(object) = object else { return };
+        match self.stretches.last_mut() {
+            Some(last) if last.objects.end == object && last.slot + last.objects.len() as u32 == slot => {
+                last.objects.end += 1
+            }
+            _ => self.stretches.push(Stretch { objects: object..object + 1, slot }),
+        }
     }
 
     pub fn destroyed(&self) -> impl Iterator<Item = Destroyed<'a>> {
@@ -78,33 +95,48 @@ impl<'a> Marks<'a> {
     }
 
     /// After a load that moved handles, one that the baseline has for some object can belong to another.
-    fn has_same_targets(&self, values: &dyn Column, row: usize) -> bool {
-        let mut same = true;
-        values.visit_entities(row, &mut |target| {
-            let then = self.placed_handles.get(bits(target)).and_then(|slot| self.objects[slot as usize]);
-            same &= then == self.handles.get(bits(target));
-        });
-        same
+    #[inline]
+    fn is_same_target(&self, target: Entity) -> bool {
+        let then = self.placed_handles.get(bits(target)).and_then(|slot| self.objects[slot as usize]);
+        then == self.handles.get(bits(target))
     }
 
     pub fn mark(&self, component: usize, entry: &mut index::Column) {
         let (now, then) = (&self.save.objects.columns[component], &self.level.baseline.objects.columns[component]);
-        if !self.alive.is_empty() {
-            for (row, object) in now.members.iter().enumerate() {
-                match self.slots[object as usize].map(|slot| then.members.row_of(slot)) {
-                    Some(Some(base))
-                        if now.values.same(row, &*then.values, base) && self.has_same_targets(&*now.values, row) =>
-                    {
-                        set_bit(&mut entry.untouched, row)
+        let mut removed = Vec::new();
+        if now.len() + then.len() > 0 {
+            entry.untouched = vec![0; now.len().div_ceil(8)];
+            let mut pieces = now.pieces();
+            let (mut piece, mut piece_rows) = (&*now.values, 0..0);
+            for &Stretch { ref objects, mut slot } in &self.stretches {
+                let mut object = objects.start;
+                while object < objects.end {
+                    let ((row, now_len), (base, then_len)) = (now.members.span(object), then.members.span(slot));
+                    let mut len = (objects.end - object).min(now_len).min(then_len);
+                    match (row, base) {
+                        (Some(row), Some(base)) => {
+                            while piece_rows.end <= row {
+                                piece = pieces.next().expect("every member has a row");
+                                piece_rows = piece_rows.end..piece_rows.end + piece.len();
+                            }
+                            len = len.min((piece_rows.end - row) as u32);
+                            let rows = row - piece_rows.start..row - piece_rows.start + len as usize;
+                            let accept = |target| self.is_same_target(target);
+                            piece.mark_same(rows, (&*then.values, base), &accept, (&mut entry.untouched, row));
+                        }
+                        (Some(row), None) => (row..row + len as usize).for_each(|row| set_bit(&mut entry.added, row)),
+                        (None, Some(_)) => removed.extend((slot..slot + len).zip(object..)),
+                        (None, None) => {}
                     }
-                    Some(None) => set_bit(&mut entry.added, row),
-                    _ => {}
+                    (object, slot) = (object + len, slot + len);
                 }
             }
+            entry.untouched.truncate(entry.untouched.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1));
         }
-        let had = then.members.iter().filter_map(|slot| self.objects[slot as usize]);
+        removed.sort_unstable();
         let inherited = self.level.inherited.iter().filter(|it| it.given.iter().any(|name| **name == entry.name));
-        let had = had.chain(inherited.filter_map(|it| *self.inherited.get(&it.path.key())?));
-        entry.removed = had.filter(|&object| now.members.row_of(object).is_none()).collect();
+        let inherited = inherited.filter_map(|it| *self.inherited.get(&it.path.key())?);
+        let inherited = inherited.filter(|&object| now.members.row_of(object).is_none());
+        entry.removed = removed.into_iter().map(|(_, object)| object).chain(inherited).collect();
     }
 }

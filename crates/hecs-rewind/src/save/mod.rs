@@ -50,8 +50,8 @@ pub struct Save {
     providers: Vec<Box<dyn column::Column>>,
     registry: Registry,
     objects: Flat,
-    /// By component: the values to store, where they are not the recorded ones.
-    converted: Vec<Option<Box<dyn column::Column>>>,
+    /// By component: the pieces to store, where they are not the recorded ones.
+    converted: Vec<Vec<Box<dyn column::Column>>>,
     /// By resource: the value to store, if it is saved.
     resources: Vec<Option<Box<dyn column::Column>>>,
     free: Vec<u64>,
@@ -80,7 +80,8 @@ impl Save {
         resources: &[Box<dyn column::Column>],
         context: &Context<'_>,
     ) -> Result<Self, Error> {
-        let mut save = Self::of_objects(registry, snapshot, present);
+        let objects = Flat::sharing(registry, snapshot, present, |at| Scope::Load.manages(registry, at));
+        let mut save = Self::around(objects, registry, snapshot, present);
         save.convert(context)?;
         save.add_resources(resources, present, context)?;
         save.add_providers(context)?;
@@ -107,10 +108,15 @@ impl Save {
     }
 
     fn of_objects(registry: &Registry, snapshot: &Snapshot, present: &Present) -> Self {
+        let objects = Flat::new(registry, snapshot, present, |at| Scope::Load.manages(registry, at));
+        Self::around(objects, registry, snapshot, present)
+    }
+
+    fn around(objects: Flat, registry: &Registry, snapshot: &Snapshot, present: &Present) -> Self {
         let (timeless, identities) = &present.components[IDENTITY];
         let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
         Self {
-            objects: Flat::new(registry, snapshot, present, |at| Scope::Load.manages(registry, at)),
+            objects,
             free: snapshot.free.to_vec(),
             unsaved: unsaved.flat_map(|(_, handles)| handles).copied().collect(),
             timeless: timeless.iter().copied().zip(identities.rows().iter().cloned()).collect(),
@@ -120,9 +126,17 @@ impl Save {
 
     fn convert(&mut self, context: &Context<'_>) -> Result<(), Error> {
         for (at, component) in self.registry.components().iter().enumerate() {
-            let values = &*self.objects.columns[at].values;
-            let converted = component.storage.codec.as_ref().map_or(Ok(None), |codec| codec.convert(values, context));
-            self.converted.push(converted.map_err(|error| self.component_error(at, error))?);
+            let mut converted: Vec<Box<dyn column::Column>> = Vec::new();
+            if let Some(codec) = &component.storage.codec {
+                for piece in self.objects.columns[at].pieces() {
+                    let piece = codec.convert(piece, context).map_err(|(row, cause)| {
+                        let first: usize = converted.iter().map(|piece| piece.len()).sum();
+                        self.component_error(at, (row.map(|row| first + row), cause))
+                    });
+                    converted.extend(piece?);
+                }
+            }
+            self.converted.push(converted);
         }
         Ok(())
     }

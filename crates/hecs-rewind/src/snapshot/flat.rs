@@ -16,7 +16,9 @@ pub(crate) struct Flat {
 
 pub(crate) struct FlatColumn {
     pub members: Members,
+    /// All the rows, unless the list was made by [`Flat::sharing`]: then the shared ones come before these.
     pub values: Box<dyn Column>,
+    shared: Vec<Box<dyn Column>>,
 }
 
 /// The objects that have a component, ascending, in the order of its rows.
@@ -46,59 +48,109 @@ impl Members {
         self.runs().flatten()
     }
 
+    /// The row of `object`, and how many objects from it on are members if it is one, or are not if it is not.
+    #[inline]
+    pub fn span(&self, object: u32) -> (Option<usize>, u32) {
+        match self.runs.get(self.runs.partition_point(|(objects, _)| objects.end <= object)) {
+            Some((objects, _)) if object < objects.start => (None, objects.start - object),
+            Some((objects, row)) => (Some(row + (object - objects.start) as usize), objects.end - object),
+            None => (None, u32::MAX),
+        }
+    }
+
     #[inline]
     pub fn row_of(&self, object: u32) -> Option<usize> {
-        let (objects, row) = self.runs.get(self.runs.partition_point(|(objects, _)| objects.end <= object))?;
-        Some(row + object.checked_sub(objects.start)? as usize)
+        self.span(object).0
     }
 }
 
 impl FlatColumn {
+    fn new(values: Box<dyn Column>) -> Self {
+        Self { members: Members::default(), values, shared: Vec::new() }
+    }
+
+    /// The rows, in one or more consecutive pieces.
+    pub fn pieces(&self) -> impl Iterator<Item = &dyn Column> {
+        self.shared.iter().chain([&self.values]).map(|piece| &**piece)
+    }
+
+    pub fn len(&self) -> usize {
+        self.members.runs.last().map_or(0, |(objects, row)| row + objects.len())
+    }
+
     fn push(&mut self, first_object: usize, from: &dyn Column, rows: Range<usize>) {
         self.members.push(first_object as u32..(first_object + rows.len()) as u32);
         self.values.extend_from(from, rows);
     }
 
     pub fn get<S: Stored>(&self, object: u32) -> Option<&S> {
-        self.members.row_of(object).map(|row| &self.values.rows()[row])
+        let mut row = self.members.row_of(object)?;
+        self.pieces().find_map(|piece| {
+            piece.rows().get(row).or_else(|| {
+                row -= piece.len();
+                None
+            })
+        })
     }
 
     pub fn iter<S: Stored>(&self) -> impl Iterator<Item = (u32, &S)> {
-        self.members.iter().zip(self.values.rows().iter())
+        self.members.iter().zip(self.pieces().flat_map(|piece| piece.rows().iter()))
     }
 }
 
 impl Flat {
     pub fn empty(registry: &Registry) -> Self {
-        let columns = registry.components().iter();
-        let columns =
-            columns.map(|component| FlatColumn { members: Members::default(), values: component.access.empty() });
+        let columns = registry.components().iter().map(|component| FlatColumn::new(component.access.empty()));
         Self { handles: Vec::new(), groups: Vec::new(), columns: columns.collect() }
     }
 
     /// Copies the entities that are saved, with the components that `wanted` picks.
     pub fn new(registry: &Registry, snapshot: &Snapshot, present: &Present, wanted: impl Fn(usize) -> bool) -> Self {
         let mut flat = Self::empty(registry);
-        let tables = snapshot.ordered().filter(|table| !table.layout.timeless);
         let mut rows = vec![0; flat.columns.len()];
-        for table in tables.clone() {
+        for table in snapshot.ordered() {
             table.layout.components.iter().for_each(|&component| rows[component] += table.handles.len());
         }
         for (component, rows) in rows.into_iter().enumerate().filter(|(component, _)| wanted(*component)) {
             flat.columns[component].values.reserve(rows);
         }
-        for table in tables {
-            let columns = table.layout.components.iter().zip(&table.columns);
+        flat.add(snapshot, present, wanted, |column, from| column.values.extend_from(from, 0..from.len()));
+        flat
+    }
+
+    /// Like [`new`](Self::new), but it shares the columns that have settled. Such a list is only for reading.
+    pub fn sharing(
+        registry: &Registry,
+        snapshot: &Snapshot,
+        present: &Present,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Self {
+        let mut flat = Self::empty(registry);
+        flat.add(snapshot, present, wanted, |column, from| column.shared.push(from.share()));
+        flat
+    }
+
+    fn add(
+        &mut self,
+        snapshot: &Snapshot,
+        present: &Present,
+        wanted: impl Fn(usize) -> bool,
+        add_rows: impl Fn(&mut FlatColumn, &dyn Column),
+    ) {
+        self.handles.reserve(snapshot.ids() - snapshot.free.len());
+        for table in snapshot.ordered().filter(|table| !table.layout.timeless) {
+            let objects = self.handles.len() as u32..(self.handles.len() + table.handles.len()) as u32;
+            let columns = table.layout.components.iter().zip(&table.columns).filter(|_| !objects.is_empty());
             for (&component, column) in columns.filter(|(component, _)| wanted(**component)) {
-                flat.columns[component].push(flat.handles.len(), &**column, 0..column.len());
+                self.columns[component].members.push(objects.clone());
+                add_rows(&mut self.columns[component], &**column);
             }
-            flat.add_group(&table.layout, &table.handles);
+            self.add_group(&table.layout, &table.handles);
         }
         for (layout, handles) in present.timeless.iter().filter(|(layout, _)| layout.saved) {
-            flat.add_group(layout, handles);
+            self.add_group(layout, handles);
         }
-        flat.add_present(present, wanted);
-        flat
+        self.add_present(present, wanted);
     }
 
     fn add_group(&mut self, layout: &Arc<Layout>, handles: &[u64]) {
@@ -132,7 +184,7 @@ impl Flat {
             (layout.clone(), objects.partition_point(|&it| it < end) - objects.partition_point(|&it| it < start))
         });
         let columns = self.columns.iter().map(|from| {
-            let mut column = FlatColumn { members: Members::default(), values: from.values.empty() };
+            let mut column = FlatColumn::new(from.values.empty());
             for (position, &object) in
                 objects.iter().enumerate().take(if from.values.len() == 0 { 0 } else { usize::MAX })
             {

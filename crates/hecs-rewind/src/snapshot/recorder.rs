@@ -43,6 +43,7 @@ impl Recorder {
             table.handles.extend(self.survey.of(position));
             for (&component, column) in table.layout.components.iter().zip(&mut table.columns) {
                 registry.components()[component].access.write(archetype, &mut **column, 0);
+                column.settle();
             }
         }
         snapshot.order.extend(&order);

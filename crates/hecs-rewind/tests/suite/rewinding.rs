@@ -284,3 +284,53 @@ fn a_byte_limit_counts_the_parameters_of_dead_objects() {
     }
     assert!(game.timeline.kept().unwrap().start().number() > 300 - 64);
 }
+
+#[test]
+fn a_save_shares_what_has_long_been_still_and_never_sees_later_frames() {
+    thread_local!(static CLONES: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
+    #[derive(serde::Serialize, serde::Deserialize, Rewind)]
+    struct Counted(u32);
+    impl Clone for Counted {
+        fn clone(&self) -> Self {
+            CLONES.set(CLONES.get() + 1);
+            Self(self.0)
+        }
+    }
+    let mut game = Game::with(builder().component::<Counted>("counted"));
+    let [first, ..] = [1, 2, 3].map(|number| game.world.spawn((Counted(number),)));
+    game.world.spawn((Counted(4), Burning));
+    let mut saves = Vec::new();
+    for (number, frames, clones) in [(1, 1, 0), (5, 10, 3), (6, 200, 0), (7, 1, 3)] {
+        game.set(first, Counted(number));
+        (0..frames).for_each(|_| _ = game.record());
+        CLONES.set(0);
+        saves.push((number, game.timeline.save().unwrap()));
+        assert_eq!(CLONES.get(), clones);
+    }
+    for (number, save) in saves {
+        game.load(&save.to_bytes().unwrap());
+        assert!(game.world.query_mut::<&Counted>().into_iter().map(|it| it.0).eq([number, 2, 3, 4]));
+    }
+}
+
+#[test]
+fn a_save_tells_untouched_from_changed_in_a_level_whose_rows_were_shuffled() {
+    let build = |health| {
+        let mut game = Game::new();
+        let props: Vec<_> = (0..60).map(|_| game.spawn(None, "Prop", (Health(health), at(0.0)))).collect();
+        props.iter().step_by(4).for_each(|&prop| game.set(prop, Burning));
+        game.mark_placed();
+        (game, props)
+    };
+    let play = |(game, props): &mut (Game, Vec<hecs::Entity>)| {
+        props.iter().step_by(5).for_each(|&prop| game.set(prop, Health(7)));
+        props.iter().step_by(7).for_each(|&prop| game.set(prop, Target(None)));
+        props.iter().step_by(9).for_each(|&prop| _ = game.world.remove_one::<Health>(prop));
+        props.iter().step_by(13).for_each(|&prop| game.world.despawn(prop).unwrap());
+    };
+    let (mut old, mut patched, mut loaded) = (build(1), build(2), build(2).0);
+    play(&mut old);
+    play(&mut patched);
+    loaded.load(&old.0.save());
+    assert_eq!(dump(&loaded.world), dump(&patched.0.world));
+}

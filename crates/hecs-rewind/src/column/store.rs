@@ -1,0 +1,62 @@
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+/// A `Vec` that can be shared while nobody changes it.
+///
+/// Changing shared values means cloning them all. So only *settled* ones are shared, which are unlikely to change in
+/// the few frames for which a save holds them.
+pub(super) struct Store<S> {
+    own: Vec<S>,
+    /// Takes the place of `own`.
+    settled: Option<Arc<Vec<S>>>,
+    still_frames: u8,
+}
+
+impl<S> Store<S> {
+    const FRAMES_TO_SETTLE: u8 = 120;
+
+    pub fn note_still_frame(&mut self) {
+        self.still_frames = self.still_frames.saturating_add(1);
+        if self.still_frames == Self::FRAMES_TO_SETTLE {
+            self.settle();
+        }
+    }
+
+    pub fn settle(&mut self) {
+        if !self.own.is_empty() {
+            self.settled = Some(Arc::new(std::mem::take(&mut self.own)));
+        }
+    }
+}
+
+impl<S> From<Vec<S>> for Store<S> {
+    fn from(own: Vec<S>) -> Self {
+        Self { own, settled: None, still_frames: 0 }
+    }
+}
+
+impl<S: Clone> Clone for Store<S> {
+    fn clone(&self) -> Self {
+        Self { own: self.own.clone(), settled: self.settled.clone(), still_frames: 0 }
+    }
+}
+
+impl<S> Deref for Store<S> {
+    type Target = Vec<S>;
+
+    #[inline]
+    fn deref(&self) -> &Vec<S> {
+        self.settled.as_deref().unwrap_or(&self.own)
+    }
+}
+
+impl<S: Clone> DerefMut for Store<S> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Vec<S> {
+        if let Some(settled) = self.settled.take() {
+            self.own = Arc::unwrap_or_clone(settled);
+        }
+        self.still_frames = 0;
+        &mut self.own
+    }
+}
