@@ -13,6 +13,13 @@ use crate::{Context, Error};
 
 pub(crate) struct Typed<T>(pub Box<dyn Bridge<T>>);
 
+/// A row to copy a value from.
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    Live(u32),
+    Recorded(u32),
+}
+
 /// Each method that takes an archetype or a batch requires it to have the component.
 pub(crate) trait InWorld: Any + Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
@@ -32,7 +39,17 @@ pub(crate) trait InWorld: Any + Send + Sync {
     fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize);
     fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]);
     fn can_copy(&self) -> bool;
-    fn copy(&self, archetype: &Archetype, batch: &ColumnBatchBuilder);
+    fn is_plain(&self, column: &dyn Column) -> bool;
+    /// Copies `recorded` if it is plain, and otherwise the live values.
+    fn copy(&self, archetype: &Archetype, recorded: Option<&dyn Column>, batch: &ColumnBatchBuilder);
+    /// Needs [`can_copy`](Self::can_copy), and a column if any source is recorded.
+    fn gather(
+        &self,
+        archetype: &Archetype,
+        column: Option<&dyn Column>,
+        sources: &[Source],
+        batch: &ColumnBatchBuilder,
+    );
     /// One row, if the entity has the component.
     fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>>;
     fn map_entities(&self, archetype: &Archetype, map: &mut dyn FnMut(Entity) -> Entity);
@@ -86,9 +103,24 @@ impl<T: Component> InWorld for Typed<T> {
         self.0.copier().is_some()
     }
 
-    fn copy(&self, archetype: &Archetype, batch: &ColumnBatchBuilder) {
+    fn is_plain(&self, column: &dyn Column) -> bool {
+        self.0.plain(column).is_some()
+    }
+
+    fn copy(&self, archetype: &Archetype, recorded: Option<&dyn Column>, batch: &ColumnBatchBuilder) {
         let copy = self.0.copier().expect("the caller asked `can_copy`");
-        copy(&archetype.get::<&T>().expect(PRESENT), &mut batch.writer().expect(PRESENT));
+        let live = archetype.get::<&T>().expect(PRESENT);
+        copy(recorded.and_then(|column| self.0.plain(column)).unwrap_or(&live), &mut batch.writer().expect(PRESENT));
+    }
+
+    fn gather(
+        &self,
+        archetype: &Archetype,
+        column: Option<&dyn Column>,
+        sources: &[Source],
+        batch: &ColumnBatchBuilder,
+    ) {
+        self.0.gather(&archetype.get::<&T>().expect(PRESENT), column, sources, &mut batch.writer().expect(PRESENT));
     }
 
     fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>> {

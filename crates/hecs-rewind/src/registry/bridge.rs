@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use hecs::{BatchWriter, Entity};
 use hecs_rewind_delta::Encoder;
 
+use super::Source;
 use crate::column::{Change, Column, Rows, Stored};
 
 type Copier<T> = fn(&[T], &mut BatchWriter<'_, T>);
@@ -26,6 +27,12 @@ pub(crate) trait Bridge<T>: Send + Sync {
     fn copier(&self) -> Option<Copier<T>> {
         None
     }
+    /// The recorded values, if they are nothing but the bytes of live ones.
+    fn plain<'a>(&self, _column: &'a dyn Column) -> Option<&'a [T]> {
+        None
+    }
+    /// Needs a [`copier`](Self::copier), and a column if any source is recorded.
+    fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>);
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity);
 }
 
@@ -56,8 +63,11 @@ impl<T: Stored> Bridge<T> for Native<T> {
     fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool {
         let stored = &column.rows::<T>()[first..first + live.len()];
         if let Some(plain) = T::plain() {
-            (plain.bytes_mut)(live).copy_from_slice((plain.bytes)(stored));
-            return true;
+            // Comparing costs half as much as copying, and stops at the first difference.
+            const BLOCK: usize = 16 << 10;
+            let blocks = (plain.bytes_mut)(live).chunks_mut(BLOCK).zip((plain.bytes)(stored).chunks(BLOCK));
+            let differing = blocks.filter(|(live, stored)| live != stored);
+            return differing.map(|(live, stored)| live.copy_from_slice(stored)).count() > 0;
         }
         let differing = live.iter_mut().zip(stored).filter(|(live, stored)| !T::same(live, stored));
         differing.map(|(live, stored)| live.restore(stored)).count() > 0
@@ -86,6 +96,21 @@ impl<T: Stored> Bridge<T> for Native<T> {
 
     fn copier(&self) -> Option<Copier<T>> {
         Some(|live, out| live.iter().for_each(|value| _ = out.push(value.clone())))
+    }
+
+    fn plain<'a>(&self, column: &'a dyn Column) -> Option<&'a [T]> {
+        T::plain().map(|_| &**column.rows())
+    }
+
+    fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>) {
+        let stored = column.map_or(&[][..], |column| column.rows::<T>());
+        for source in sources {
+            let (values, row) = match *source {
+                Source::Live(row) => (live, row),
+                Source::Recorded(row) => (stored, row),
+            };
+            _ = out.push(values[row as usize].clone());
+        }
     }
 
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {
@@ -173,6 +198,16 @@ impl<T, S: Stored + Capture<T>> Bridge<T> for Foreign<S> {
 
     fn copier(&self) -> Option<Copier<T>> {
         S::IS_WHOLE.then_some(|live, out| live.iter().for_each(|value| _ = out.push(S::capture(value).create())))
+    }
+
+    fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>) {
+        let stored = column.map_or(&[][..], |column| column.rows::<S>());
+        for source in sources {
+            _ = out.push(match *source {
+                Source::Live(row) => S::capture(&live[row as usize]).create(),
+                Source::Recorded(row) => stored[row as usize].create(),
+            });
+        }
     }
 
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {

@@ -21,7 +21,7 @@ use ahash::AHashMap;
 use hecs::{Entity, TypeInfo, World};
 use hecs_rewind_format::index::Role;
 
-pub(crate) use access::Typed;
+pub(crate) use access::{Source, Typed};
 pub use audit::Undeclared;
 pub use bridge::Capture;
 pub use builder::RegistryBuilder;

@@ -195,3 +195,63 @@ fn an_archetype_that_a_timeless_entity_made_in_the_abandoned_future_keeps_its_ea
     game.set(camera, Burning);
     assert!(game.world.iter().map(|entity| entity.entity()).eq([camera, later]));
 }
+
+/// Despawns and spawns all over two archetypes, so that ids pass between them, and moves every survivor.
+fn churn(world: &mut World, round: usize, births: usize, with_sprites: bool) {
+    let all: Vec<Entity> = world.query_mut::<Entity>().into_iter().collect();
+    all.into_iter().skip(round).step_by(11 + round).for_each(|entity| world.despawn(entity).unwrap());
+    for birth in 0..births {
+        let entity = world.spawn((at(birth as f32), Health(round as u32)));
+        if birth % 3 == 0 {
+            world.insert_one(entity, Bag(vec![birth.to_string()])).unwrap();
+        }
+        if with_sprites {
+            world.insert_one(entity, Sprite("any")).unwrap();
+        }
+    }
+    world.query_mut::<&mut Position>().into_iter().for_each(|position| position.y += 1.0);
+}
+
+#[test]
+fn a_crowd_that_shrinks_churns_or_grows_comes_back_row_for_row() {
+    for (births, with_sprites) in [0, 200, 900].into_iter().flat_map(|births| [(births, false), (births, true)]) {
+        let dress = move |world: &mut World, entity, _: &hecs_rewind::Context<'_>| {
+            if with_sprites {
+                world.insert_one(entity, Sprite("any")).unwrap();
+            }
+        };
+        let mut game = Game::with(builder().after_revive(dress));
+        let state = |world: &World| (dump(world), world.freelist().collect::<Vec<_>>());
+        let frames = [0, 1, 2, 3].map(|round| {
+            churn(&mut game.world, round, if round == 0 { 4000 } else { births }, with_sprites);
+            (game.record(), state(&game.world))
+        });
+        for (frame, expected) in [2, 0, 3, 1].map(|round| &frames[round]) {
+            assert_eq!(game.seek(*frame).lost, []);
+            assert!(state(&game.world) == *expected, "frame {frame} with {births} births");
+        }
+    }
+}
+
+#[test]
+fn a_survivor_that_changes_rows_or_worlds_keeps_what_is_not_rewound() {
+    #[derive(Clone, Debug, PartialEq, hecs_rewind::Rewind)]
+    struct Lamp(u32, #[rewind(keep)] u32);
+
+    for grows in [false, true] {
+        let mut game = Game::with(builder().component::<Lamp>("lamp"));
+        let lamps: Vec<Entity> = (0..9).map(|number| game.world.spawn((Lamp(number, 0), at(1.0)))).collect();
+        let frame = game.record();
+        (0..).zip(&lamps).for_each(|(texture, &lamp)| game.world.insert(lamp, (Lamp(99, texture), at(2.0))).unwrap());
+        if grows {
+            game.world.spawn((Lamp(99, 99), at(2.0)));
+        }
+        game.world.despawn(lamps[0]).unwrap();
+        game.world.insert_one(lamps[3], Burning).unwrap();
+        game.world.remove_one::<Burning>(lamps[3]).unwrap();
+        game.seek(frame);
+        let found = game.world.query_mut::<(Entity, &Lamp, &Position)>().into_iter();
+        let expected = (0..).zip(lamps).map(|(number, lamp)| (lamp, Lamp(number, number), at(1.0)));
+        assert!(found.map(|(entity, lamp, position)| (entity, lamp.clone(), *position)).eq(expected));
+    }
+}

@@ -2,8 +2,9 @@
 
 use hecs::World;
 
+use super::plan::differing_rows;
 use crate::column::entity;
-use crate::snapshot::allocator::{self, IdSet};
+use crate::snapshot::allocator::{self, ById, IdSet};
 use crate::snapshot::{Snapshot, Survey};
 
 const NONE: u32 = u32::MAX;
@@ -25,7 +26,20 @@ pub(super) fn whole_runs(snapshot: &Snapshot, whole: &[Option<u32>]) -> Vec<Run>
     runs.collect()
 }
 
-/// Orders the rows, and says where each table's entities are. It needs a fresh survey, and spoils the freelist.
+/// An archetype that is not just its table.
+struct Unsettled {
+    position: usize,
+    /// The table whose rows it follows.
+    table: Option<usize>,
+    /// The rows that do not hold that table's entity.
+    loose: Vec<u32>,
+    /// By row: the row to go to.
+    goals: Vec<u32>,
+    taken: Vec<bool>,
+}
+
+/// Orders the rows, and says where each table's entities are. It needs a fresh survey. It also says whether any entity
+/// moved, which spoils the survey and the freelist.
 ///
 /// Unregistered components can put an entity in another archetype than its table's. Then the others keep their rows,
 /// and the gaps are filled from the end, as a removal would have done.
@@ -35,86 +49,106 @@ pub(super) fn arrange(
     survey: &Survey,
     snapshot: &Snapshot,
     outside: &IdSet,
-) -> Vec<Run> {
+) -> (Vec<Run>, bool) {
     let mut whole = vec![None; snapshot.tables.len()];
-    // The table whose rows an archetype follows, for those that are not whole.
-    let mut unsettled: Vec<(usize, Option<usize>)> = Vec::new();
+    // By table: the archetype that follows it, and the rows in which the two differ.
+    let mut homes = vec![None; snapshot.tables.len()];
+    let mut groups = Vec::new();
     for (position, archetype) in world.archetypes().enumerate().filter(|(_, archetype)| !archetype.is_empty()) {
-        match snapshot.table_of(position, archetype) {
+        let (table, live) = (snapshot.table_of(position, archetype), survey.of(position));
+        let wrong = differing_rows(live, table.map_or(&[], |table| &snapshot.tables[table].handles));
+        match table {
             Some(table) if snapshot.tables[table].layout.timeless => {}
-            Some(table) if *snapshot.tables[table].handles == *survey.of(position) => {
-                whole[table] = Some(position as u32)
+            Some(table) if wrong.is_empty() => whole[table] = Some(position as u32),
+            _ => {
+                let loose: Vec<u32> = wrong.iter().copied().take_while(|&row| (row as usize) < live.len()).collect();
+                let mut goals: Vec<u32> = (0..live.len() as u32).collect();
+                loose.iter().for_each(|&row| goals[row as usize] = NONE);
+                groups.push(Unsettled { position, table, loose, goals, taken: vec![false; live.len()] });
+                table.into_iter().zip([wrong]).for_each(|(table, wrong)| homes[table] = Some((position as u32, wrong)));
             }
-            table => unsettled.push((position, table)),
         }
     }
     let mut runs = whole_runs(snapshot, &whole);
-    let handles = || unsettled.iter().flat_map(|(position, _)| survey.of(*position));
-    let ids = handles().map(|&handle| handle as u32 as usize + 1).max().unwrap_or(0);
-    // By id: the generation, the entry of `unsettled`, and the row to go to.
-    let mut places = vec![(0, NONE, NONE); ids];
-    for (group, (position, _)) in (0..).zip(&unsettled) {
-        survey
-            .of(*position)
-            .iter()
-            .for_each(|&handle| places[handle as u32 as usize] = ((handle >> 32) as u32, group, NONE));
+    if groups.is_empty() {
+        return (runs, false);
     }
 
+    let loose = (0..).zip(&groups).flat_map(|(at, group)| group.loose.iter().map(move |&row| (at, row)));
+    let loose: Vec<(usize, u32)> = loose.collect();
+    let handles: Vec<u64> = loose.iter().map(|&(at, row)| survey.of(groups[at].position)[row as usize]).collect();
+    let by_id = ById::new(&handles);
+    let find = |handle| by_id.get(handle).filter(|_| !outside.contains(handle)).map(|at| loose[at as usize]);
     let tables =
         snapshot.tables.iter().enumerate().filter(|(at, table)| whole[*at].is_none() && !table.layout.timeless);
-    let wanted =
-        tables.flat_map(|(at, table)| (0..).zip(table.handles.iter()).map(move |(row, &handle)| (at, row, handle)));
-    let mut taken: Vec<Vec<bool>> =
-        unsettled.iter().map(|(position, _)| vec![false; survey.of(*position).len()]).collect();
-    let place_of = |places: &[(u32, u32, u32)], handle: u64| {
-        let id = handle as u32 as usize;
-        places.get(id).is_some_and(|place| place.0 == (handle >> 32) as u32 && !outside.contains(handle)).then_some(id)
-    };
-    wanted.clone().for_each(|(table, row, handle)| {
-        let Some(id) = place_of(&places, handle) else { return };
-        let group = places[id].1 as usize;
-        let follows_table = *unsettled[group].1.get_or_insert(table) == table;
-        if let Some(taken) = taken[group].get_mut(row as usize).filter(|_| follows_table) {
-            (*taken, places[id].2) = (true, row);
-        }
+    let tables = tables.map(|(at, table)| {
+        let (home, mut wrong) = homes[at].take().unwrap_or_else(|| (NONE, differing_rows(&[], &table.handles)));
+        wrong.retain(|&row| (row as usize) < table.handles.len());
+        (at, &*table.handles, home, wrong)
     });
-    for ((position, _), taken) in unsettled.iter().zip(&taken) {
-        let handles = survey.of(*position);
-        let mut gaps = (0..).zip(taken).filter(|(_, taken)| !**taken).map(|(row, _)| row);
-        for &handle in handles {
-            let row = &mut places[handle as u32 as usize].2;
-            if *row == NONE {
-                *row = gaps.next().expect("there are as many rows as entities");
+    let tables: Vec<_> = tables.collect();
+
+    for (table, handles, _, wrong) in &tables {
+        for (row, (group, now)) in wrong.iter().filter_map(|&row| Some((row, find(handles[row as usize])?))) {
+            let group = &mut groups[group];
+            let follows_table = *group.table.get_or_insert(*table) == *table;
+            if let Some(taken) = group.taken.get_mut(row as usize).filter(|_| follows_table) {
+                (*taken, group.goals[now as usize]) = (true, row);
             }
         }
-        permute(world, stage, handles.to_vec(), |handle| places[handle as u32 as usize].2 as usize);
     }
-    wanted.for_each(|(table, row, handle)| {
-        let Some(id) = place_of(&places, handle) else { return };
-        let (table, archetype, at) = (table as u32, unsettled[places[id].1 as usize].0 as u32, places[id].2);
-        match runs.last_mut() {
-            Some(run)
-                if (run.table, run.row + run.len, run.archetype, run.at + run.len) == (table, row, archetype, at) =>
-            {
-                run.len += 1
+    let mut has_moved = false;
+    for Unsettled { position, loose, goals, taken, .. } in &mut groups {
+        let mut gaps = loose.iter().filter(|&&row| !taken[row as usize]);
+        for &row in &*loose {
+            if goals[row as usize] == NONE {
+                goals[row as usize] = *gaps.next().expect("there are as many rows as entities");
             }
-            _ => runs.push(Run { table, row, archetype, at, len: 1 }),
         }
-    });
-    runs
+        has_moved |= permute(world, stage, survey.of(*position).to_vec(), goals.clone());
+    }
+    for (table, handles, home, wrong) in tables {
+        let (table, mut next) = (table as u32, 0);
+        for row in wrong {
+            extend(&mut runs, Run { table, row: next, archetype: home, at: next, len: row - next });
+            if let Some((group, now)) = find(handles[row as usize]) {
+                let (archetype, at) = (groups[group].position as u32, groups[group].goals[now as usize]);
+                extend(&mut runs, Run { table, row, archetype, at, len: 1 });
+            }
+            next = row + 1;
+        }
+        extend(&mut runs, Run { table, row: next, archetype: home, at: next, len: handles.len() as u32 - next });
+    }
+    (runs, has_moved)
+}
+
+fn extend(runs: &mut Vec<Run>, next: Run) {
+    match runs.last_mut() {
+        _ if next.len == 0 => {}
+        Some(run)
+            if (run.table, run.row + run.len, run.archetype, run.at + run.len)
+                == (next.table, next.row, next.archetype, next.at) =>
+        {
+            run.len += next.len
+        }
+        _ => runs.push(next),
+    }
 }
 
 /// Taking an entity out and putting it back swaps it with the last row. That is enough to make any order, with at
-/// most three moves for every two rows that are wrong.
-fn permute(world: &mut World, stage: &mut World, mut rows: Vec<u64>, goal: impl Fn(u64) -> usize) {
-    let last = rows.len() - 1;
+/// most three moves for every two rows that are wrong. Returns whether it made any.
+fn permute(world: &mut World, stage: &mut World, mut rows: Vec<u64>, mut goals: Vec<u32>) -> bool {
+    let (last, mut has_moved) = (rows.len() - 1, false);
     for row in 0..last {
-        while goal(rows[row]) != row {
-            let swapped = Some(goal(rows[last])).filter(|goal| *goal != last).unwrap_or(row);
+        while goals[row] as usize != row {
+            let swapped = Some(goals[last] as usize).filter(|goal| *goal != last).unwrap_or(row);
             let handle = entity(rows[swapped]);
             let staged = allocator::take_out(world, stage, handle);
             allocator::put_back(world, stage, staged, handle);
             rows.swap(swapped, last);
+            goals.swap(swapped, last);
+            has_moved = true;
         }
     }
+    has_moved
 }

@@ -6,6 +6,7 @@ mod arrange;
 mod plan;
 mod populate;
 mod rebuild;
+mod refill;
 
 use std::any::TypeId;
 
@@ -18,6 +19,7 @@ pub(crate) use rebuild::Shelf;
 
 use self::arrange::Run;
 use self::plan::Revival;
+use self::rebuild::Rebuild;
 use super::allocator::{self, IdSet};
 use super::{Snapshot, Survey};
 use crate::column::{bits, entity};
@@ -124,48 +126,53 @@ impl Restore<'_, '_> {
         for hook in &hooks.before_remove {
             plan.remove.iter().for_each(|&entity| hook(world, entity, self.context));
         }
-        plan.remove.iter().for_each(|&entity| _ = world.despawn(entity));
         let moved = self.displace(world, stage, &mut plan, ids_before);
         follow.extend(moved.iter().copied());
         // An entity that has changed sides keeps its values, though its archetype does not say so.
         self.map_references(world, &follow, |is_restored| !is_restored || plan.changed_sides);
 
-        self.reshape(world, stage, &plan.reshape);
-        self.revive(world, stage, &plan.revive);
+        if plan.is_structural {
+            self.populate(world, stage, survey, &plan);
+        }
         let orphaned = self.detach_orphans(world, &plan);
         let outside: IdSet = plan.outside.iter().copied().collect();
+        let free = self.freelist(&plan, &outside);
         let is_structural = plan.is_structural || !orphaned.is_empty();
-        let free_before = std::mem::take(&mut survey.free);
-        let runs = if is_structural {
+        if is_structural || *free != survey.free {
+            allocator::set_free(world, &free);
             survey.take(world);
-            arrange::arrange(world, stage, survey, self.snapshot, &outside)
-        } else {
-            arrange::whole_runs(self.snapshot, &plan.whole)
+        }
+        let runs = match is_structural {
+            true => self.arrange(world, stage, survey, &outside),
+            false => arrange::whole_runs(self.snapshot, &plan.whole),
         };
-        if self.overwrite(world, &runs) || is_structural {
+        let mut rebuild = self.plan_rebuild(world, &runs, ids_before > survey.ids());
+        rebuild.iter_mut().for_each(|rebuild| self.defer_plain_columns(world, &runs, rebuild));
+        if self.overwrite(world, &runs, rebuild.as_ref()) || is_structural {
             IndexCache::forget(world);
         }
         self.map_references(world, &aliases, |is_restored| is_restored);
-
-        let free = self.freelist(&plan, outside);
-        let has_spare_ids = ids_before > world.len() as usize + free.len();
-        let mut survey_is_fresh = !is_structural && *free == free_before;
-        survey.free = free_before;
-        if self.settle(world, survey, &runs, &free, has_spare_ids) {
-            survey_is_fresh = false;
-        } else if !survey_is_fresh {
-            allocator::set_free(world, &free);
-        }
+        let mut survey_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, survey, rebuild));
 
         before_hooks();
         let revived: Vec<Entity> = plan.revive.iter().map(|revival| revival.entity).collect();
         if !hooks.after_revive.is_empty() && !revived.is_empty() {
-            self.run_revive_hooks(world, survey, stage, &plan, &revived);
+            survey_is_fresh = self.run_revive_hooks(world, survey, stage, &outside, &revived);
         }
         let lost = self.lost(&plan, |revival| world.entity(revival.entity).ok().map(Some));
         hooks.after_restore.iter().for_each(|hook| hook(world, self.context));
         survey_is_fresh &= hooks.after_restore.is_empty();
         Outcome { removed: plan.remove, revived, moved, orphaned, lost, survey_is_fresh }
+    }
+
+    /// Orders the rows. It needs a fresh survey, and keeps it so.
+    fn arrange(&self, world: &mut World, stage: &mut World, survey: &mut Survey, outside: &IdSet) -> Vec<Run> {
+        let (runs, has_moved) = arrange::arrange(world, stage, survey, self.snapshot, outside);
+        if has_moved {
+            allocator::set_free(world, &survey.free);
+            survey.take(world);
+        }
+        runs
     }
 
     /// The new ids lie beyond all that the history has used, so that going on rewinding does not move them again.
@@ -219,7 +226,7 @@ impl Restore<'_, '_> {
     }
 
     /// Writes the values. Returns whether a path or a parent may have changed.
-    fn overwrite(&self, world: &World, runs: &[Run]) -> bool {
+    fn overwrite(&self, world: &World, runs: &[Run], rebuild: Option<&Rebuild>) -> bool {
         let archetypes: Vec<_> = world.archetypes().collect();
         let mut hierarchy_changed = false;
         for run in runs {
@@ -227,6 +234,9 @@ impl Restore<'_, '_> {
             let (archetype, rows) = (archetypes[run.archetype as usize], run.at as usize..(run.at + run.len) as usize);
             for (&component, column) in table.layout.components.iter().zip(&table.columns) {
                 let access = &self.registry.components()[component].access;
+                if rebuild.is_some_and(|it| it.writes_plain_columns_of(run.archetype)) && access.is_plain(&**column) {
+                    continue;
+                }
                 let changed = access.overwrite(archetype, rows.clone(), &**column, run.row as usize);
                 hierarchy_changed |= changed && matches!(component, IDENTITY | PARENT);
             }
@@ -239,7 +249,7 @@ impl Restore<'_, '_> {
         hierarchy_changed
     }
 
-    fn freelist(&self, plan: &Plan, mut live: IdSet) -> std::borrow::Cow<'_, [u64]> {
+    fn freelist(&self, plan: &Plan, outside: &IdSet) -> std::borrow::Cow<'_, [u64]> {
         if plan.same_outside {
             return (*self.snapshot.free).into();
         }
@@ -248,6 +258,7 @@ impl Restore<'_, '_> {
             tables.flat_map(|table| table.handles.iter().copied())
         };
         let elsewhere: IdSet = plan.elsewhere.iter().copied().collect();
+        let mut live = outside.clone();
         live.extend(handles(false).filter(|handle| !elsewhere.contains(*handle)));
         let ids = self.snapshot.ids().max(live.end());
         allocator::complete_freelist(
@@ -259,15 +270,16 @@ impl Restore<'_, '_> {
         .into()
     }
 
-    /// A hook that inserts a component moves its entity, so the order is made once more afterwards.
+    /// A hook that inserts a component moves its entity, so the order is made once more afterwards. Returns
+    /// whether the survey is fresh.
     fn run_revive_hooks(
         &self,
         world: &mut World,
         survey: &mut Survey,
         stage: &mut World,
-        plan: &Plan,
+        outside: &IdSet,
         revived: &[Entity],
-    ) {
+    ) -> bool {
         for hook in &self.registry.hooks().after_revive {
             for &entity in revived {
                 if world.contains(entity) {
@@ -276,11 +288,8 @@ impl Restore<'_, '_> {
             }
         }
         survey.take(world);
-        let free = survey.free.clone();
-        let runs = arrange::arrange(world, stage, survey, self.snapshot, &plan.outside.iter().copied().collect());
-        if !self.settle(world, survey, &runs, &free, false) {
-            allocator::set_free(world, &free);
-        }
+        let runs = self.arrange(world, stage, survey, outside);
+        self.plan_rebuild(world, &runs, false).is_none_or(|rebuild| self.rebuild(world, survey, rebuild))
     }
 
     /// `extras` gives an entity that has the revived one's components besides the table's, if there are any. It gives

@@ -59,7 +59,7 @@ impl Plan {
     ) -> Self {
         let is_stranger = |handle| strangers.is_some_and(|is_stranger| is_stranger(handle));
         let mut plan = Self { whole: vec![None; snapshot.tables.len()], ..Self::default() };
-        let mut rows_now: Vec<&[u64]> = vec![&[]; snapshot.tables.len()];
+        let mut wrong_rows: Vec<Option<Vec<u32>>> = vec![None; snapshot.tables.len()];
         let mut loose = Vec::new();
         for (position, archetype) in world.archetypes().enumerate().filter(|(_, archetype)| !archetype.is_empty()) {
             let live = survey.of(position);
@@ -70,18 +70,22 @@ impl Plan {
             }
             let table = snapshot.table_of(position, archetype);
             let wanted = table.map_or(&[][..], |table| &snapshot.tables[table].handles);
-            table.inspect(|&table| rows_now[table] = live);
-            if live == wanted && strangers.is_none_or(|is_stranger| !live.iter().copied().any(is_stranger)) {
-                table.inspect(|&table| plan.whole[table] = Some(position as u32));
-                continue;
-            }
-            let unsaved = timeless && !archetype.has::<AlwaysSaved>();
-            for (row, &handle) in live.iter().enumerate() {
-                match is_stranger(handle) {
-                    true if unsaved => plan.outside.push(handle),
-                    false if wanted.get(row) == Some(&handle) => {}
-                    _ => loose.push(handle),
+            let wrong = match strangers {
+                None => differing_rows(live, wanted),
+                Some(is_stranger) => {
+                    let is_right =
+                        |row| live.get(row).is_some_and(|it| Some(it) == wanted.get(row) && !is_stranger(*it));
+                    (0..live.len().max(wanted.len()) as u32).filter(|&row| !is_right(row as usize)).collect()
                 }
+            };
+            let unsaved = timeless && !archetype.has::<AlwaysSaved>();
+            for &handle in wrong.iter().map_while(|&row| live.get(row as usize)) {
+                if unsaved && is_stranger(handle) { &mut plan.outside } else { &mut loose }.push(handle);
+            }
+            match table {
+                Some(table) if wrong.is_empty() => plan.whole[table] = Some(position as u32),
+                Some(table) => wrong_rows[table] = Some(wrong),
+                None => {}
             }
         }
 
@@ -89,11 +93,9 @@ impl Plan {
         let (mut claimed, mut needed) = (IdSet::default(), IdSet::default());
         let (mut timeless_then, mut still_timeless) = (0, 0);
         for (at, table) in snapshot.tables.iter().enumerate().filter(|(at, _)| plan.whole[*at].is_none()) {
-            for (row, &handle) in table.handles.iter().enumerate() {
-                if rows_now[at].get(row) == Some(&handle) && !is_stranger(handle) {
-                    continue;
-                }
-                let spot = Spot { table: at as u32, row: row as u32 };
+            let wrong = wrong_rows[at].take().unwrap_or_else(|| differing_rows(&[], &table.handles));
+            for (row, handle) in wrong.into_iter().map_while(|row| Some((row, *table.handles.get(row as usize)?))) {
+                let spot = Spot { table: at as u32, row };
                 let survivor = world.entity(entity(handle)).ok().filter(|_| !is_stranger(handle));
                 timeless_then += usize::from(table.layout.timeless);
                 match (survivor, table.layout.timeless, outside.contains(handle)) {
@@ -126,6 +128,11 @@ impl Plan {
         plan
     }
 
+    pub fn revivals_of(&self, table: u32) -> &[Revival] {
+        let from = &self.revive[self.revive.partition_point(|it| it.spot.table < table)..];
+        &from[..from.partition_point(|it| it.spot.table == table)]
+    }
+
     /// Keeps timeless entities that have moved from coming back a second time under their old handles.
     pub fn leave_out(&mut self, moved: &AHashMap<Entity, Entity>) {
         if moved.is_empty() {
@@ -136,6 +143,25 @@ impl Plan {
         let unneeded: IdSet = self.elsewhere.iter().copied().collect();
         self.displace.retain(|&entity| !unneeded.contains(bits(entity)));
     }
+}
+
+/// The ascending rows in which two lists differ, with those that only one of them has.
+pub(super) fn differing_rows(a: &[u64], b: &[u64]) -> Vec<u32> {
+    const BLOCK: usize = 256;
+    let common = a.len().min(b.len());
+    let (mut rows, mut found) = (Vec::new(), [0; BLOCK]);
+    let blocks = a[..common].chunks(BLOCK).zip(b[..common].chunks(BLOCK));
+    for (first, (a, b)) in (0..).step_by(BLOCK).zip(blocks).filter(|(_, (a, b))| a != b) {
+        // Scattered differences would defeat branch prediction.
+        let mut count = 0;
+        for (row, (a, b)) in (first..).zip(a.iter().zip(b)) {
+            found[count % BLOCK] = row;
+            count += usize::from(a != b);
+        }
+        rows.extend_from_slice(&found[..count]);
+    }
+    rows.extend(common as u32..a.len().max(b.len()) as u32);
+    rows
 }
 
 fn has_components_of(registry: &Registry, entity: EntityRef<'_>, layout: &Layout, scope: Scope) -> bool {

@@ -2,13 +2,13 @@
 
 use hecs::{ColumnBatchType, Entity, EntityBuilder, World};
 
-use super::plan::{Revival, Spot};
+use super::plan::{Plan, Revival, Spot};
 use super::{Restore, Scope};
 use crate::column::entity;
-use crate::snapshot::{Table, allocator};
+use crate::snapshot::{Survey, Table, allocator};
 
 impl Restore<'_, '_> {
-    pub(super) fn reshape(&self, world: &mut World, stage: &mut World, spots: &[Spot]) {
+    fn reshape(&self, world: &mut World, stage: &mut World, spots: &[Spot]) {
         let mut builder = EntityBuilder::new();
         for &spot in spots {
             let handle = entity(self.snapshot.tables[spot.table as usize].handles[spot.row as usize]);
@@ -18,10 +18,29 @@ impl Restore<'_, '_> {
         }
     }
 
-    pub(super) fn revive(&self, world: &mut World, stage: &mut World, revivals: &[Revival]) {
+    /// Removes and revives entities. It needs the survey that the plan was made from.
+    pub(super) fn populate(&self, world: &mut World, stage: &mut World, survey: &mut Survey, plan: &Plan) {
+        self.reshape(world, stage, &plan.reshape);
+        if !plan.reshape.is_empty() || !plan.displace.is_empty() {
+            survey.take(world);
+        }
+        let refills = self.refills(world, survey, plan);
+        let mut is_refilled = vec![false; self.snapshot.tables.len()];
+        for refill in &refills {
+            refill.clear(world);
+            is_refilled[refill.table as usize] = true;
+        }
+        plan.remove.iter().for_each(|&entity| _ = world.despawn(entity));
+        refills.into_iter().for_each(|refill| refill.fill(world));
+        for table in (0..).zip(is_refilled).filter_map(|(table, is_refilled)| (!is_refilled).then_some(table)) {
+            self.revive(world, stage, plan.revivals_of(table));
+        }
+    }
+
+    /// The revivals are of one table.
+    fn revive(&self, world: &mut World, stage: &mut World, revivals: &[Revival]) {
         let mut builder = EntityBuilder::new();
-        let alike = |a: &Revival, b: &Revival| a.spot.table == b.spot.table && a.staged.is_some() == b.staged.is_some();
-        for group in revivals.chunk_by(alike) {
+        for group in revivals.chunk_by(|a, b| a.staged.is_some() == b.staged.is_some()) {
             if group[0].staged.is_none() {
                 self.revive_batch(world, &self.snapshot.tables[group[0].spot.table as usize], group);
             }

@@ -6,12 +6,13 @@
 use std::any::TypeId;
 
 use ahash::{AHashMap, AHashSet};
-use hecs::{ColumnBatchBuilder, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World};
+use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World};
 
 use super::Restore;
 use super::arrange::Run;
 use crate::column::entity;
-use crate::snapshot::{Survey, allocator};
+use crate::registry::ComponentType;
+use crate::snapshot::{Survey, Table, allocator};
 use crate::{Registry, Timeless};
 
 /// What hecs needs to know of an undeclared type in order to make an empty archetype with it.
@@ -45,7 +46,12 @@ impl Shelf {
         }
     }
 
-    fn batch(&self, registry: &Registry, types: impl Iterator<Item = TypeId>, len: u32) -> Option<ColumnBatchBuilder> {
+    pub(super) fn batch(
+        &self,
+        registry: &Registry,
+        types: impl Iterator<Item = TypeId>,
+        len: u32,
+    ) -> Option<ColumnBatchBuilder> {
         let mut batch = ColumnBatchType::new();
         for id in types {
             let declared = registry.position(id).map(|at| registry.declared()[at].info);
@@ -61,36 +67,60 @@ enum Wanted {
     Missing(ColumnBatchBuilder),
 }
 
+/// How to make the new world.
+pub(super) struct Rebuild {
+    wanted: Vec<Wanted>,
+    /// By archetype: the table that its plain columns will be copied from, so that they need no overwriting first.
+    sources: Vec<Option<u32>>,
+}
+
+impl Rebuild {
+    pub fn writes_plain_columns_of(&self, archetype: u32) -> bool {
+        self.sources[archetype as usize].is_some()
+    }
+}
+
 impl Restore<'_, '_> {
-    /// Gives the world the snapshot's archetypes in their order, and no ids but the live ones and `free`. Returns
-    /// whether that changed anything.
-    pub(super) fn settle(
-        &self,
-        world: &mut World,
-        survey: &mut Survey,
-        runs: &[Run],
-        free: &[u64],
-        has_spare_ids: bool,
-    ) -> bool {
+    /// Gives nothing if the world has the snapshot's archetypes in their order, and no spare ids.
+    pub(super) fn plan_rebuild(&self, world: &World, runs: &[Run], has_spare_ids: bool) -> Option<Rebuild> {
         let wanted = self.wanted_archetypes(world, runs);
-        if !has_spare_ids && is_in_order(world, &wanted) {
-            return false;
+        (has_spare_ids || !is_in_order(world, &wanted))
+            .then(|| Rebuild { wanted, sources: vec![None; world.archetypes().len()] })
+    }
+
+    /// Leaves it to the rebuild to write the plain columns of each archetype that it copies and that is just one table.
+    pub(super) fn defer_plain_columns(&self, world: &World, runs: &[Run], rebuild: &mut Rebuild) {
+        let archetypes: Vec<_> = world.archetypes().collect();
+        for run in runs.iter().filter(|run| run.len as usize == self.snapshot.tables[run.table as usize].handles.len())
+        {
+            let archetype = archetypes[run.archetype as usize];
+            if run.len == archetype.len() && self.copiers(archetype).is_some() {
+                rebuild.sources[run.archetype as usize] = Some(run.table);
+            }
         }
-        allocator::set_free(world, &[]);
-        survey.take(world);
+    }
+
+    /// Leaves the world no ids but the live and the listed free ones. It needs a fresh survey, and returns whether that
+    /// is still fresh.
+    pub(super) fn rebuild(&self, world: &mut World, survey: &Survey, Rebuild { wanted, sources }: Rebuild) -> bool {
         let mut old = std::mem::take(world);
         let mut moved = vec![false; old.archetypes().len()];
+        let keeps_positions = wanted.len() == moved.len()
+            && (0..).zip(&wanted).all(|(at, it)| matches!(it, Wanted::Existing(position) if *position == at));
         let others: Vec<usize> =
             old.archetypes().enumerate().filter(|(_, it)| !it.is_empty()).map(|(at, _)| at).collect();
         for wanted in wanted.into_iter().chain(others.into_iter().map(Wanted::Existing)) {
             match wanted {
                 Wanted::Missing(batch) => allocator::spawn_batch_as(world, &[], batch.build().expect("it has no rows")),
                 Wanted::Existing(position) if std::mem::replace(&mut moved[position], true) => {}
-                Wanted::Existing(position) => self.move_archetype(&mut old, position, survey.of(position), world),
+                Wanted::Existing(position) => {
+                    let source = sources[position].map(|table| &self.snapshot.tables[table as usize]);
+                    self.move_archetype(&mut old, position, survey.of(position), source, world)
+                }
             }
         }
-        allocator::set_free(world, free);
-        true
+        allocator::set_free(world, &survey.free);
+        keeps_positions && world.archetypes().len() == moved.len()
     }
 
     fn wanted_archetypes(&self, world: &World, runs: &[Run]) -> Vec<Wanted> {
@@ -112,16 +142,29 @@ impl Restore<'_, '_> {
         wanted.collect()
     }
 
-    fn move_archetype(&self, old: &mut World, position: usize, handles: &[u64], new: &mut World) {
+    /// The archetype's components, if all of them can be copied.
+    pub(super) fn copiers(&self, archetype: &Archetype) -> Option<Vec<(usize, &ComponentType)>> {
+        let components = archetype.component_types().map(|id| self.registry.component_of(id));
+        components.map(|component| component.filter(|(_, it)| it.access.can_copy())).collect()
+    }
+
+    fn move_archetype(
+        &self,
+        old: &mut World,
+        position: usize,
+        handles: &[u64],
+        source: Option<&Table>,
+        new: &mut World,
+    ) {
         let handles: Vec<Entity> = handles.iter().copied().map(entity).collect();
         let archetype = old.archetypes().nth(position).expect("the position is the old world's");
-        let components = archetype.component_types().map(|id| self.registry.component_of(id).map(|(_, it)| &it.access));
-        let copyable = components.map(|access| access.filter(|access| access.can_copy())).collect::<Option<Vec<_>>>();
-        let Some(accesses) = copyable.or(handles.is_empty().then(Vec::new)) else {
+        let Some(copiers) = self.copiers(archetype).or(handles.is_empty().then(Vec::new)) else {
             return handles.into_iter().for_each(|handle| allocator::put_back(new, old, handle, handle));
         };
         if let Some(batch) = self.shelf.batch(self.registry, archetype.component_types(), archetype.len()) {
-            accesses.into_iter().for_each(|access| access.copy(archetype, &batch));
+            for (at, component) in copiers {
+                component.access.copy(archetype, source.and_then(|table| table.column(at)), &batch);
+            }
             allocator::spawn_batch_as(new, &handles, batch.build().expect("every column was filled"));
         }
     }
