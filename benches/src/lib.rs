@@ -6,3 +6,4 @@ pub mod baseline;
 pub mod cases;
 pub mod crowd;
 mod run;
+pub mod targets;

@@ -1,0 +1,52 @@
+//! What each case of the `ratios` benchmark should reach, on Crowd at 100,000 entities.
+
+/// The limits of one case. Any of them may be absent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    /// The case's name in the benchmark's output.
+    pub case: &'static str,
+    /// The least speed-up over `clone`. One under 1 allows more time than a clone takes.
+    pub speedup: Option<f64>,
+    /// The most microseconds, for a case that has no ratio.
+    pub micros: Option<f64>,
+    /// The most bytes: of a frame, of a save or of the whole history, as the case reports them.
+    pub bytes: Option<usize>,
+}
+
+const KB: usize = 1_000;
+const MB: usize = 1_000_000;
+
+const fn ratio(case: &'static str, speedup: f64, bytes: Option<usize>) -> Target {
+    Target { case, speedup: Some(speedup), micros: None, bytes }
+}
+
+/// Every target.
+pub const TARGETS: &[Target] = &[
+    ratio("record/1", 7.0, Some(30 * KB)),
+    ratio("record/10", 6.0, Some(260 * KB)),
+    ratio("record/100", 5.0, Some(2_400 * KB)),
+    ratio("record/10/avx2", 4.5, None),
+    ratio("record/10/portable", 2.0, None),
+    ratio("record/10/value", 3.0, None),
+    ratio("record/churn", 4.0, None),
+    ratio("record/fragmented", 4.0, None),
+    ratio("record/map", 6.0, Some(32 * KB)),
+    ratio("record/10/p99", 1.0, None),
+    ratio("back8/1", 6.0, None),
+    ratio("back8/10", 4.0, None),
+    ratio("back8/100", 2.0, None),
+    ratio("back8/churn", 1.0, None),
+    ratio("back1/growing", 0.8, None),
+    ratio("seek/10", 0.5, None),
+    ratio("checksum/10", 4.0, None),
+    ratio("save/stall", 2.0, None),
+    ratio("save/encode", 0.33, Some(10 * MB)),
+    ratio("load/named", 0.2, None),
+    ratio("peek/named", 2.0, None),
+    Target { case: "hour", speedup: None, micros: Some(16_000.0), bytes: Some(40 * MB) },
+];
+
+/// The target of a case, if it has one.
+pub fn of(case: &str) -> Option<Target> {
+    TARGETS.iter().find(|target| target.case == case).copied()
+}
