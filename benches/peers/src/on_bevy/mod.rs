@@ -1,0 +1,6 @@
+//! The peers that run on bevy. Each needs another version of it, so each compiles `mirror.rs` for itself.
+
+#![allow(clippy::duplicate_mod)]
+
+pub mod ggrs;
+pub mod save;
