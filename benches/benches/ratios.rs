@@ -13,7 +13,7 @@ static ALLOCATOR: Counting = Counting;
 fn measure(case: &mut Case, samples: usize, percentile: usize) -> (f64, usize) {
     let (mut times, bytes): (Vec<_>, Vec<_>) = (0..samples).map(|_| case.sample()).unzip();
     times.sort_unstable();
-    (times[samples * percentile / 100].as_secs_f64() * 1e6, bytes.iter().sum::<usize>() / samples)
+    (times[(samples * percentile / 100).min(samples - 1)].as_secs_f64() * 1e6, bytes.iter().sum::<usize>() / samples)
 }
 
 fn main() {
@@ -34,6 +34,8 @@ fn main() {
         let mut case = (listed.prepare)(entities);
         let (ours_us, bytes) = measure(&mut case, listed.samples, listed.percentile);
         let bytes = if bytes == 0 { String::new() } else { bytes.to_string() };
-        println!("{},{ours_us:.0},{clone_us:.0},{:.2},{bytes}", listed.name, clone_us / ours_us);
+        let ratio =
+            if listed.name == cases::HOUR { ",".into() } else { format!("{clone_us:.0},{:.2}", clone_us / ours_us) };
+        println!("{},{ours_us:.0},{ratio},{bytes}", listed.name);
     }
 }

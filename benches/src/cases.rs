@@ -33,7 +33,6 @@ pub(crate) fn timed<R>(call: impl FnOnce() -> R) -> (R, Duration) {
 struct Played {
     crowd: Crowd,
     timeline: Timeline,
-    frames: usize,
     /// The fingerprints of some of the kept frames.
     known: VecDeque<(Frame, u64)>,
     /// What the timeline has allocated since its first frame.
@@ -41,12 +40,17 @@ struct Played {
 }
 
 impl Played {
-    fn new(mut crowd: Crowd, kernel: Kernel, check_every: usize) -> Self {
+    fn new(crowd: Crowd, kernel: Kernel, check_every: usize) -> Self {
         let frames = if crowd.members.len() >= 1_000_000 { 60 } else { 600 };
-        let mut timeline = Timeline::new(&crowd.registry, Capacity::frames(frames));
+        Self::within(Capacity::frames(frames), frames, crowd, kernel, check_every)
+    }
+
+    /// `frames` is about how many the capacity holds.
+    fn within(capacity: Capacity, frames: usize, mut crowd: Crowd, kernel: Kernel, check_every: usize) -> Self {
+        let mut timeline = Timeline::new(&crowd.registry, capacity);
         timeline.use_kernel(kernel);
         timeline.record(&mut crowd.world);
-        let mut played = Self { crowd, timeline, frames, known: VecDeque::new(), history_bytes: 0 };
+        let mut played = Self { crowd, timeline, known: VecDeque::new(), history_bytes: 0 };
         for frame in 0..frames + frames / 4 {
             played.play();
             if frame % check_every == 0 {
@@ -81,11 +85,26 @@ impl Played {
 
 /// `record`, and the mean size of a kept frame, keyframes included.
 pub fn record(crowd: Crowd, kernel: Kernel) -> Case {
-    let mut played = Played::new(crowd, kernel, 25);
+    recording(Played::new(crowd, kernel, 25))
+}
+
+/// `record` under a byte limit that 600 loose frames would overflow, so that every call packs as well.
+pub fn record_packing(crowd: Crowd) -> Case {
+    let capacity = Capacity::bytes(1000 * crowd.members.len());
+    let played = Played::within(capacity, 700, crowd, Kernel::best(), 25);
+    assert!(played.timeline.usage().packed_frames > 100 && played.timeline.frame(0).is_none());
+    recording(played)
+}
+
+fn recording(mut played: Played) -> Case {
     let newest = played.remember();
     played.seek(played.known[0]);
     played.seek(newest);
-    Case::new(move || (played.play(), played.history_bytes.max(0) as usize / played.frames))
+    Case::new(move || {
+        let time = played.play();
+        let kept = played.timeline.kept().expect("a frame was recorded");
+        (time, played.history_bytes.max(0) as usize / (1 + kept.end().number() - kept.start().number()) as usize)
+    })
 }
 
 /// `seek` a few frames back, as rollback does.
@@ -175,6 +194,9 @@ pub fn peek(entities: usize) -> Case {
     })
 }
 
+/// The case that has its own size, and no ratio.
+pub const HOUR: &str = "hour";
+
 /// A case by name, with the number of samples to take and the percentile to quote.
 pub struct Listed {
     /// Its name in the output.
@@ -190,7 +212,7 @@ pub struct Listed {
 /// Every case that this processor can run.
 pub fn all() -> Vec<Listed> {
     use Variant::*;
-    fn recording(entities: usize, percent: usize, variant: Variant) -> Case {
+    fn on_best(entities: usize, percent: usize, variant: Variant) -> Case {
         record(Crowd::new(entities, percent, variant), Kernel::best())
     }
     fn kernel(name: &str) -> Option<Kernel> {
@@ -201,16 +223,17 @@ pub fn all() -> Vec<Listed> {
     }
     let case = |name, samples, prepare| Listed { name, prepare, samples, percentile: 50 };
     let mut all = vec![
-        case("record/1", 900, |n| recording(n, 1, Plain)),
-        case("record/10", 600, |n| recording(n, 10, Plain)),
-        case("record/100", 300, |n| recording(n, 100, Plain)),
+        case("record/1", 900, |n| on_best(n, 1, Plain)),
+        case("record/10", 600, |n| on_best(n, 10, Plain)),
+        case("record/100", 300, |n| on_best(n, 100, Plain)),
         case("record/10/avx2", 300, |n| with_kernel(n, "avx2")),
         case("record/10/portable", 300, |n| with_kernel(n, "portable")),
-        case("record/10/value", 300, |n| recording(n, 10, Value)),
-        case("record/churn", 300, |n| recording(n, 10, Churn)),
-        case("record/fragmented", 300, |n| recording(n, 10, Fragmented)),
-        case("record/map", 900, |n| recording(n, 1, Map)),
-        Listed { percentile: 99, ..case("record/10/p99", 3000, |n| recording(n, 10, Plain)) },
+        case("record/10/value", 300, |n| on_best(n, 10, Value)),
+        case("record/churn", 300, |n| on_best(n, 10, Churn)),
+        case("record/fragmented", 300, |n| on_best(n, 10, Fragmented)),
+        case("record/map", 900, |n| on_best(n, 1, Map)),
+        case("record/10/packing", 600, |n| record_packing(Crowd::new(n, 10, Plain))),
+        Listed { percentile: 99, ..case("record/10/p99", 3000, |n| record_packing(Crowd::new(n, 10, Plain))) },
         case("back8/1", 100, |n| back(Crowd::new(n, 1, Plain), 8)),
         case("back8/10", 100, |n| back(Crowd::new(n, 10, Plain), 8)),
         case("back8/100", 60, |n| back(Crowd::new(n, 100, Plain), 8)),
@@ -224,6 +247,7 @@ pub fn all() -> Vec<Listed> {
         case("save/run/50", 60, |n| crate::run::save(n / 10, 50)),
         case("load/named", 20, load),
         case("peek/named", 200, peek),
+        Listed { percentile: 100, ..case(HOUR, 1000, |_| crate::hour::seek()) },
     ];
     all.retain(|listed| !listed.name.ends_with("avx2") || kernel("avx2").is_some());
     all

@@ -5,5 +5,6 @@ pub mod allocations;
 pub mod baseline;
 pub mod cases;
 pub mod crowd;
+pub mod hour;
 mod run;
 pub mod targets;

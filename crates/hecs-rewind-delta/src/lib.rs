@@ -2,7 +2,7 @@
 //!
 //! Arrays are compared in blocks of 64 bytes. A block that differs costs one head (its distance from the last such
 //! block, and a mask of its sixteen words) and the XOR of each word that differs. XOR is its own inverse, so one
-//! patch leads both from old to new and from new to old.
+//! patch leads both from old to new and from new to old. A [`Packer`] makes a run of patches smaller still.
 //!
 //! ```
 //! use hecs_rewind_delta::{Encoder, Kernel};
@@ -17,6 +17,7 @@
 //! ```
 
 mod kernel;
+mod pack;
 mod patches;
 mod portable;
 mod scan;
@@ -25,4 +26,5 @@ mod scan;
 mod x86;
 
 pub use kernel::Kernel;
+pub use pack::{Packed, Packer, Part};
 pub use patches::{Encoder, Patches, Span};

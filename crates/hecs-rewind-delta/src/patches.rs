@@ -1,5 +1,5 @@
 use crate::Kernel;
-use crate::scan::{BLOCK, Block, Output, padded};
+use crate::scan::{BLOCK, Block, Output, WORDS, padded};
 
 /// Collects the patches of many arrays, so that they share one allocation.
 #[derive(Debug)]
@@ -36,20 +36,33 @@ impl Encoder {
     /// If `new` is longer than `kept`, or the collected patches exceed 16 GiB.
     pub fn update(&mut self, kept: &mut [u8], new: &[u8]) -> Span {
         assert!(new.len() <= kept.len(), "lengthen the kept array with zeros first");
-        let (first_head, first_word) = (count(&self.out.heads), count(&self.out.words));
-        self.out.last_block = 0;
-        let (new_blocks, mut new_tail) = new.as_chunks::<BLOCK>();
-        let (shared, rest) = kept.split_at_mut(new_blocks.len() * BLOCK);
-        self.kernel.update(shared.as_chunks_mut().0, new_blocks, 0, &mut self.out);
-        for (index, bytes) in rest.chunks_mut(BLOCK).enumerate() {
-            let mut block: [Block; 1] = [padded(bytes)];
-            let new = [padded(std::mem::take(&mut new_tail))];
-            if block != new {
-                self.kernel.update(&mut block, &new, new_blocks.len() + index, &mut self.out);
-                bytes.copy_from_slice(&block[0][..bytes.len()]);
+        let kernel = self.kernel;
+        self.collect(|out| {
+            let (new_blocks, mut new_tail) = new.as_chunks::<BLOCK>();
+            let (shared, rest) = kept.split_at_mut(new_blocks.len() * BLOCK);
+            kernel.update(shared.as_chunks_mut().0, new_blocks, 0, out);
+            for (index, bytes) in rest.chunks_mut(BLOCK).enumerate() {
+                let mut block: [Block; 1] = [padded(bytes)];
+                let new = [padded(std::mem::take(&mut new_tail))];
+                if block != new {
+                    kernel.update(&mut block, &new, new_blocks.len() + index, out);
+                    bytes.copy_from_slice(&block[0][..bytes.len()]);
+                }
             }
-        }
+        })
+    }
+
+    /// Makes what `write` adds the patch of one array.
+    pub(crate) fn collect(&mut self, write: impl FnOnce(&mut Output)) -> Span {
+        let (first_head, first_word) = (count(&self.out.heads), count(&self.out.words));
+        (self.out.first_head, self.out.last_block) = (self.out.heads.len(), 0);
+        write(&mut self.out);
         Span { first_head, heads: count(&self.out.heads) - first_head, first_word }
+    }
+
+    /// The kernel that it runs.
+    pub fn kernel(&self) -> Kernel {
+        self.kernel
     }
 
     /// Hands over the patches collected so far, and starts afresh.
@@ -89,14 +102,46 @@ impl Patches {
     /// # Panics
     /// May panic if `span` belongs to other patches, or `bytes` is shorter than the kept array was.
     pub fn apply(&self, span: Span, bytes: &mut [u8]) {
+        let (heads, words) = self.of(span);
+        self.kernel.apply(heads, words, bytes);
+    }
+
+    /// The span's heads, and the words from its first on.
+    fn of(&self, span: Span) -> (&[u32], &[u32]) {
         let (heads, words) = self.data.split_at(self.heads as usize);
-        let heads = &heads[span.first_head as usize..][..span.heads as usize];
-        self.kernel.apply(heads, &words[span.first_word as usize..], bytes);
+        (&heads[span.first_head as usize..][..span.heads as usize], &words[span.first_word as usize..])
+    }
+
+    /// Calls `visit` with the index and the XOR of each word that differs, ascending.
+    #[inline]
+    pub(crate) fn for_each_word(&self, span: Span, mut visit: impl FnMut(u32, u32)) {
+        let (heads, words) = self.of(span);
+        let (mut block, mut at) = (0, 0);
+        for head in heads {
+            block += head >> 16;
+            let mut mask = *head as u16;
+            while mask != 0 {
+                visit(block * WORDS as u32 + mask.trailing_zeros(), words[at]);
+                (mask, at) = (mask & (mask - 1), at + 1);
+            }
+        }
+    }
+
+    /// The size of one array's patch.
+    pub fn bytes_of(&self, span: Span) -> usize {
+        self.of(span).0.iter().map(|&head| 4 + 4 * (head as u16).count_ones() as usize).sum()
     }
 
     /// The size of all patches.
     pub fn heap_bytes(&self) -> usize {
         size_of_val(&*self.data)
+    }
+}
+
+/// No patch at all.
+impl Default for Patches {
+    fn default() -> Self {
+        Self { kernel: Kernel::best(), heads: 0, data: Box::default() }
     }
 }
 

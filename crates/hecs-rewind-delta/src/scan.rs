@@ -14,13 +14,31 @@ const LONGEST_GAP: usize = 0xffff;
 pub(crate) struct Output {
     pub heads: Vec<u32>,
     pub words: Vec<u32>,
+    /// Where the heads of the current array start.
+    pub first_head: usize,
     pub last_block: usize,
     staged: Box<[u32; (GROUP + 1) * WORDS]>,
 }
 
 impl Output {
     pub fn new() -> Self {
-        Self { heads: Vec::new(), words: Vec::new(), last_block: 0, staged: Box::new([0; _]) }
+        Self { heads: Vec::new(), words: Vec::new(), first_head: 0, last_block: 0, staged: Box::new([0; _]) }
+    }
+
+    /// Adds one word that differs, past all that the array has so far.
+    #[inline]
+    pub fn push_word(&mut self, index: u32, xor: u32) {
+        let (block, bit) = (index as usize / WORDS, 1 << (index as usize % WORDS));
+        self.words.push(xor);
+        if let Some(head) = self.heads[self.first_head..].last_mut().filter(|_| block == self.last_block) {
+            return *head |= bit;
+        }
+        while block - self.last_block > LONGEST_GAP {
+            self.heads.push((LONGEST_GAP as u32) << 16);
+            self.last_block += LONGEST_GAP;
+        }
+        self.heads.push(((block - self.last_block) as u32) << 16 | bit);
+        self.last_block = block;
     }
 
     pub fn heap_bytes(&self) -> usize {

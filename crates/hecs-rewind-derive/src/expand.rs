@@ -78,6 +78,7 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         })
     };
     let (visit, map) = (each(quote!(visit_entities)), each(quote!(map_entities)));
+    let (visit_lists, edit_lists) = (each(quote!(visit_lists)), each(quote!(edit_lists)));
     let restore = both(model, quote!(*__this = ::core::clone::Clone::clone(__other)), |variant| {
         let fields = calls(variant.state(), |_, via, a, b| quote!(#via.restore(#a, #b);));
         quote!(#(#fields)*)
@@ -116,6 +117,10 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         fn visit_entities(&self, __visit: &mut dyn ::core::ops::FnMut(__p::Entity)) { #visit }
         #[inline]
         fn map_entities(&mut self, __visit: &mut dyn ::core::ops::FnMut(__p::Entity) -> __p::Entity) { #map }
+        #[inline]
+        fn visit_lists<'__a>(&'__a self, __visit: __p::VisitList<'__a, '_>) { #visit_lists }
+        #[inline]
+        fn edit_lists(&mut self, __visit: __p::EditList<'_>) { #edit_lists }
         #[inline]
         fn restore(&mut self, __other: &Self) { #restore }
         #[inline]

@@ -12,11 +12,12 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub(crate) fn new(number: u64) -> Self {
-        Self { number, stamp: unique() }
+    /// `stamp` is from [`unique`], and shared by frames that were recorded with no seek between them.
+    pub(crate) fn new(number: u64, stamp: u64) -> Self {
+        Self { number, stamp }
     }
 
-    /// Whether it was recorded before [`unique`] gave `moment`.
+    /// Whether it was recorded before the seek in which [`unique`] gave `moment`.
     pub(crate) fn is_before(self, moment: u64) -> bool {
         self.stamp < moment
     }

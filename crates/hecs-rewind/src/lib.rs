@@ -68,7 +68,7 @@ pub use rkyv;
 pub use save::{Archive, Column, Conflict, Entry, Header, Migrated, Object, Replay, Report, Save, Unresolved};
 pub use scene::Scene;
 pub use snapshot::restore::Lost;
-pub use timeline::{Capacity, Changes, Emitted, End, Events, Playback, Timeline};
+pub use timeline::{Capacity, Changes, Emitted, End, Events, Playback, Timeline, Usage};
 
 /// For the derive's output only.
 #[doc(hidden)]
@@ -79,6 +79,7 @@ pub mod __private {
 
     pub use crate::__saved_as_itself as saved_as_itself;
     pub use crate::rewind::{
-        ByAddress, ByBits, BySerde, Differences, Digest, Fingerprint, Plain, Probe, Unsupported, Via, field, tiers,
+        ByAddress, ByBits, BySerde, Differences, Digest, EditList, Fingerprint, Plain, Probe, Unsupported, Via,
+        VisitList, field, tiers,
     };
 }

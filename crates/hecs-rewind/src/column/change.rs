@@ -3,6 +3,7 @@ use std::any::Any;
 use hecs_rewind_delta::Span;
 
 use super::Stored;
+use super::lists::Patched;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -31,12 +32,15 @@ pub(super) struct Edit<S> {
     pub rows: Box<[u32]>,
     pub before: Box<[S]>,
     pub after: Box<[S]>,
+    /// The changed rows that are too large to hold twice.
+    pub patched: Box<[(u32, Patched<S>)]>,
 }
 
 impl<S: Stored> Edit<S> {
     pub fn into_change(self) -> Change {
         let values: usize =
             self.before.iter().chain(&self.after).map(|value| size_of::<S>() + value.heap_bytes()).sum();
-        Change::Values { bytes: size_of::<Self>() + size_of_val(&*self.rows) + values, edit: Box::new(self) }
+        let patched: usize = self.patched.iter().map(|row| size_of_val(row) + row.1.heap_bytes()).sum();
+        Change::Values { bytes: size_of::<Self>() + size_of_val(&*self.rows) + values + patched, edit: Box::new(self) }
     }
 }

@@ -1,6 +1,7 @@
 //! Recorded values of one type, and the changes between two states of them.
 
 mod change;
+mod lists;
 mod rows;
 mod store;
 
@@ -24,6 +25,8 @@ impl<T: Rewind + Send + Sync + 'static> Stored for T {}
 pub(crate) trait Column: Any + Send + Sync {
     fn len(&self) -> usize;
     fn bytes(&self) -> usize;
+    /// The values as bytes, if they are plain.
+    fn as_bytes(&self) -> Option<&[u8]>;
     fn empty(&self) -> Box<dyn Column>;
     fn truncate(&mut self, len: usize);
     fn reserve(&mut self, additional: usize);

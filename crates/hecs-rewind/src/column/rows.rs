@@ -1,10 +1,11 @@
 use std::ops::{Deref, Range};
 
 use hecs::Entity;
-use hecs_rewind_delta::{Encoder, Patches};
+use hecs_rewind_delta::{Encoder, Kernel, Patches};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::change::Edit;
+use super::lists::Patched;
 use super::store::Store;
 use super::{Change, Column, Direction, Stored};
 use crate::rewind::{Differences, Digest, Plain, keeps};
@@ -49,7 +50,7 @@ impl<S: Stored> Rows<S> {
     pub fn update(&mut self, new: &[S], renewed: &[u32], encoder: &mut Encoder) -> Option<Change> {
         match S::plain() {
             Some(plain) => self.update_plain(&plain, new, encoder),
-            None => self.update_values(new, renewed),
+            None => self.update_values(new, renewed, encoder.kernel()),
         }
     }
 
@@ -77,12 +78,11 @@ impl<S: Stored> Rows<S> {
         }
     }
 
-    fn update_values(&mut self, new: &[S], mut renewed: &[u32]) -> Option<Change> {
+    fn update_values(&mut self, new: &[S], renewed: &[u32], kernel: Kernel) -> Option<Change> {
         let common = self.values.len().min(new.len());
-        let mut rows = Vec::new();
-        let mut start = 0;
+        let (mut rows, mut start, mut to_force) = (Vec::new(), 0, renewed.iter());
         loop {
-            let forced = renewed.split_off_first().map_or(common, |&row| common.min(row as usize));
+            let forced = to_force.next().map_or(common, |&row| common.min(row as usize));
             let pairs = self.values[start..forced].iter().zip(&new[start..forced]);
             pairs.zip(start as u32..).filter(|((old, new), _)| !old.same(new)).for_each(|(_, row)| rows.push(row));
             if forced == common {
@@ -95,20 +95,34 @@ impl<S: Stored> Rows<S> {
             self.values.note_still_frame();
             return None;
         }
+        let mut patched = Vec::new();
+        rows.retain(|&row| {
+            let new = &new[row as usize];
+            let can_patch = Patched::may_suit(new) && renewed.binary_search(&row).is_err();
+            let patch = can_patch.then(|| self.edit(row, |old| Patched::update(old, new, kernel))).flatten();
+            patch.map(|patch| patched.push((row, patch))).is_none()
+        });
         let mut before = Vec::with_capacity(rows.len() + self.values.len() - common);
         before.extend(rows.iter().map(|&row| self.replace(row as usize, &new[row as usize])));
         self.heap = self.heap.saturating_sub(heap_of(&self.values[common..]));
         before.extend(self.values.drain(common..));
         self.extend(&new[common..]);
         let after = rows.iter().map(|&row| &new[row as usize]).chain(&new[common..]).cloned().collect();
-        Some(Edit { common, rows: rows.into(), before: before.into(), after }.into_change())
+        Some(Edit { common, rows: rows.into(), before: before.into(), after, patched: patched.into() }.into_change())
     }
 
     #[inline]
     fn replace(&mut self, row: usize, value: &S) -> S {
-        let old = std::mem::replace(&mut self.values[row], value.clone());
-        self.heap = (self.heap + self.values[row].heap_bytes()).saturating_sub(old.heap_bytes());
-        old
+        self.edit(row as u32, |old| std::mem::replace(old, value.clone()))
+    }
+
+    #[inline]
+    fn edit<R>(&mut self, row: u32, change: impl FnOnce(&mut S) -> R) -> R {
+        let value = &mut self.values[row as usize];
+        let before = value.heap_bytes();
+        let result = change(value);
+        self.heap = (self.heap + value.heap_bytes()).saturating_sub(before);
+        result
     }
 
     pub fn extend(&mut self, values: &[S]) {
@@ -143,6 +157,10 @@ impl<S: Stored> Column for Rows<S> {
 
     fn bytes(&self) -> usize {
         size_of::<Self>() + self.values.capacity() * size_of::<S>() + self.heap
+    }
+
+    fn as_bytes(&self) -> Option<&[u8]> {
+        S::plain().map(|plain| (plain.bytes)(&self.values))
     }
 
     fn empty(&self) -> Box<dyn Column> {
@@ -204,6 +222,7 @@ impl<S: Stored> Column for Rows<S> {
                 let side = if direction == Direction::Back { &edit.before } else { &edit.after };
                 let (changed, tail) = side.split_at(edit.rows.len());
                 edit.rows.iter().zip(changed).for_each(|(&row, value)| drop(self.replace(row as usize, value)));
+                edit.patched.iter().for_each(|(row, patch)| self.edit(*row, |value| patch.apply(value, direction)));
                 self.truncate(edit.common);
                 self.extend(tail);
             }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use hecs::Entity;
 
 use super::strategies::{Own, rewind_via};
-use super::{Digest, Fingerprint, Plain, Rewind, Via};
+use super::{Digest, EditList, Fingerprint, Plain, Rewind, Via, VisitList};
 
 /// Treats a container through the strategies of its type arguments.
 pub struct Inside<Inner>(pub(super) PhantomData<Inner>);
@@ -55,6 +55,42 @@ fn map_copy<T: Clone, V: Via<T>>(value: &mut T, map: Map<'_>, rebuild: impl FnOn
 fn mapped<T: Clone, V: Via<T>>(mut value: T, map: Map<'_>) -> T {
     V::map_entities(&mut value, map);
     value
+}
+
+/// For a container that is one list if its items are plain.
+macro_rules! is_list {
+    ($ty:ty) => {
+        fn visit_lists<'a>(value: &'a $ty, visit: VisitList<'a, '_>) {
+            match V::plain().filter(|_| size_of::<T>() > 0) {
+                Some(plain) => visit((plain.bytes)(value)),
+                None => value.iter().for_each(|item| V::visit_lists(item, visit)),
+            }
+        }
+
+        fn edit_lists(value: &mut $ty, edit: EditList<'_>) {
+            let Some(plain) = V::plain().filter(|_| size_of::<T>() > 0) else {
+                return value.iter_mut().for_each(|item| V::edit_lists(item, edit));
+            };
+            if let Some(bytes) = edit((plain.bytes_mut)(value)) {
+                *value = plain.read(&bytes, bytes.len() / size_of::<T>()).into();
+            }
+        }
+    };
+}
+
+/// For a container whose items may hold lists.
+macro_rules! holds_lists {
+    ($ty:ty, $iter:ident, $iter_mut:ident) => {
+        #[inline]
+        fn visit_lists<'a>(value: &'a $ty, visit: VisitList<'a, '_>) {
+            value.$iter().for_each(|item| V::visit_lists(item, visit));
+        }
+
+        #[inline]
+        fn edit_lists(value: &mut $ty, edit: EditList<'_>) {
+            value.$iter_mut().for_each(|item| V::edit_lists(item, edit));
+        }
+    };
 }
 
 macro_rules! collections {
@@ -110,10 +146,12 @@ collections! {
         same |a, b| same_slices::<T, V>(a, b),
         owned |value| Some(value.capacity()),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    { is_list!(Vec<T>); }
     Box<[T]>, [] [], digest_in_order,
         same |a, b| same_slices::<T, V>(a, b),
         owned |value| Some(value.len()),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    { is_list!(Box<[T]>); }
     Arc<[T]>, [] [], digest_in_order,
         same |a, b| Arc::ptr_eq(a, b) || same_slices::<T, V>(a, b),
         owned |value| None,
@@ -124,6 +162,7 @@ collections! {
         same |a, b| same_items::<T, V>(a.iter(), b.iter()),
         owned |value| Some(value.capacity()),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    { holds_lists!(VecDeque<T>, iter, iter_mut); }
     LinkedList<T>, [] [], digest_in_order,
         same |a, b| same_items::<T, V>(a.iter(), b.iter()),
         owned |value| Some(value.len()),
@@ -156,6 +195,8 @@ collections! {
             V::keeps(depth)
         }
 
+        holds_lists!([T; N], iter, iter_mut);
+
         #[inline]
         fn restore(value: &mut [T; N], from: &[T; N]) {
             value.iter_mut().zip(from).for_each(|(item, from)| V::restore(item, from));
@@ -181,6 +222,8 @@ collections! {
         fn keeps(depth: u8) -> bool {
             V::keeps(depth)
         }
+
+        holds_lists!(Option<T>, iter, iter_mut);
 
         #[inline]
         fn restore(value: &mut Option<T>, from: &Option<T>) {
@@ -226,6 +269,8 @@ macro_rules! maps {
                 });
             }
 
+            holds_lists!($ty, values, values_mut);
+
             fn layout(out: &mut Fingerprint) {
                 out.word(stringify!($ty));
                 KeyVia::layout(out);
@@ -269,6 +314,14 @@ impl<T: Clone, V: Via<T>, Rest> Via<Box<T>> for Inside<(V, Rest)> {
 
     fn keeps(depth: u8) -> bool {
         V::keeps(depth)
+    }
+
+    fn visit_lists<'a>(value: &'a Box<T>, visit: VisitList<'a, '_>) {
+        V::visit_lists(value, visit);
+    }
+
+    fn edit_lists(value: &mut Box<T>, edit: EditList<'_>) {
+        V::edit_lists(value, edit);
     }
 
     fn restore(value: &mut Box<T>, from: &Box<T>) {
@@ -393,6 +446,14 @@ macro_rules! tuples {
 
             fn keeps(depth: u8) -> bool {
                 $($via::keeps(depth))||*
+            }
+
+            fn visit_lists<'a>(value: &'a ($($ty,)*), visit: VisitList<'a, '_>) {
+                $($via::visit_lists(&value.$at, visit);)*
+            }
+
+            fn edit_lists(value: &mut ($($ty,)*), edit: EditList<'_>) {
+                $($via::edit_lists(&mut value.$at, edit);)*
             }
 
             fn restore(value: &mut ($($ty,)*), from: &($($ty,)*)) {

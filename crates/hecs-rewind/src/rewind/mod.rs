@@ -86,6 +86,16 @@ pub trait Rewind: Clone {
         self.clone_from(from);
     }
 
+    /// Calls `visit` with the bytes of each list of plain data that this value owns, always in the same order.
+    #[doc(hidden)]
+    #[inline]
+    fn visit_lists<'a>(&'a self, _visit: VisitList<'a, '_>) {}
+
+    /// Like `visit_lists`, but `edit` may change a list in place or return its new content.
+    #[doc(hidden)]
+    #[inline]
+    fn edit_lists(&mut self, _edit: EditList<'_>) {}
+
     #[doc(hidden)]
     fn digest(&self, out: &mut Digest);
 
@@ -125,6 +135,12 @@ pub trait Rewind: Clone {
     #[doc(hidden)]
     fn from_saved(saved: Self::Saved, base: Option<&Self>) -> Option<Self>;
 }
+
+#[doc(hidden)]
+pub type VisitList<'a, 'f> = &'f mut dyn FnMut(&'a [u8]);
+
+#[doc(hidden)]
+pub type EditList<'f> = &'f mut dyn FnMut(&mut [u8]) -> Option<Vec<u8>>;
 
 /// Whether a type has a kept field that a restore leaves alone.
 pub(crate) fn keeps<T: Rewind>() -> bool {

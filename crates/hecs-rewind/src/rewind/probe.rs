@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use hecs::Entity;
 
-use super::{Differences, Digest, Fingerprint, Via};
+use super::{Differences, Digest, EditList, Fingerprint, Via, VisitList};
 
 /// Stands for `T`, given the strategies `Inner` of its type arguments.
 pub struct Probe<T: ?Sized, Inner>(PhantomData<Inner>, PhantomData<T>);
@@ -83,14 +83,14 @@ pub fn field<T: Clone, V: Via<T>>(_: V) -> impl Calls<T> {
 struct Picked<V>(PhantomData<V>);
 
 macro_rules! calls {
-    ($($method:ident($($argument:ident: $ty:ty),*) -> $out:ty;)*) => {
+    ($($method:ident $(<$life:lifetime>)? ($($argument:ident: $ty:ty),*) -> $out:ty;)*) => {
         pub trait Calls<T> {
-            $(fn $method(self, $($argument: $ty),*) -> $out;)*
+            $(fn $method $(<$life>)? (self, $($argument: $ty),*) -> $out;)*
         }
 
         impl<T: Clone, V: Via<T>> Calls<T> for Picked<V> {$(
             #[inline(always)]
-            fn $method(self, $($argument: $ty),*) -> $out {
+            fn $method $(<$life>)? (self, $($argument: $ty),*) -> $out {
                 V::$method($($argument),*)
             }
         )*}
@@ -105,6 +105,8 @@ calls! {
     visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) -> ();
     map_entities(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) -> ();
     restore(value: &mut T, from: &T) -> ();
+    visit_lists<'a>(value: &'a T, visit: VisitList<'a, '_>) -> ();
+    edit_lists(value: &mut T, edit: EditList<'_>) -> ();
     digest(value: &T, out: &mut Digest) -> ();
     differences(a: &T, b: &T, out: &mut Differences) -> ();
 }

@@ -7,7 +7,7 @@ use hecs::Entity;
 use hecs_rewind_format::values;
 use serde::Serialize;
 
-use super::{Differences, Digest, Fingerprint, Plain, Rewind, Savable, walk};
+use super::{Differences, Digest, EditList, Fingerprint, Plain, Rewind, Savable, VisitList, walk};
 
 /// The methods of [`Rewind`], supplied for `T` from outside.
 #[diagnostic::on_unimplemented(
@@ -31,6 +31,12 @@ pub trait Via<T: Clone> {
     fn restore(value: &mut T, from: &T) {
         value.clone_from(from);
     }
+
+    #[inline]
+    fn visit_lists<'a>(_: &'a T, _: VisitList<'a, '_>) {}
+
+    #[inline]
+    fn edit_lists(_: &mut T, _: EditList<'_>) {}
 
     fn digest(_: &T, _: &mut Digest) {}
 
@@ -87,6 +93,16 @@ impl<T: Rewind> Via<T> for Own {
     }
 
     #[inline]
+    fn visit_lists<'a>(value: &'a T, visit: VisitList<'a, '_>) {
+        value.visit_lists(visit);
+    }
+
+    #[inline]
+    fn edit_lists(value: &mut T, edit: EditList<'_>) {
+        value.edit_lists(edit);
+    }
+
+    #[inline]
     fn digest(value: &T, out: &mut Digest) {
         value.digest(out);
     }
@@ -139,6 +155,16 @@ macro_rules! rewind_via {
             #[inline]
             fn restore(&mut self, from: &Self) {
                 <$via as $crate::rewind::Via<Self>>::restore(self, from);
+            }
+
+            #[inline]
+            fn visit_lists<'a>(&'a self, visit: $crate::rewind::VisitList<'a, '_>) {
+                <$via as $crate::rewind::Via<Self>>::visit_lists(self, visit);
+            }
+
+            #[inline]
+            fn edit_lists(&mut self, edit: $crate::rewind::EditList<'_>) {
+                <$via as $crate::rewind::Via<Self>>::edit_lists(self, edit);
             }
 
             #[inline]

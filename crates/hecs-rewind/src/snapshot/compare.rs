@@ -2,14 +2,16 @@
 //! difference exactly when their checksums are not equal.
 
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
+use ahash::AHashMap;
 use hecs::Entity;
 use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Escaped, Path};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::allocator::ById;
-use super::{Snapshot, Table};
+use super::{Delta, Snapshot, Table, Target};
 use crate::Registry;
 use crate::column::{Column, entity};
 use crate::registry::Storage;
@@ -62,25 +64,62 @@ fn hash_column(role: Role, name: &str, storage: &Storage, column: &dyn Column, s
     column.hash_rows(seeds, salt, storage.codec.as_ref().is_some_and(|codec| codec.is_raw()))
 }
 
-impl Snapshot {
-    fn recorded(&self) -> impl Iterator<Item = &Table> {
-        self.ordered().filter(|table| !table.layout.timeless && !table.handles.is_empty())
-    }
+/// The columns' parts of a snapshot's checksum, for as long as they hold.
+#[derive(Default)]
+pub(crate) struct Sums(Mutex<AHashMap<Target, u64>>);
 
-    /// A sum over entities and values, so that no order can show in it.
-    pub fn checksum(&self, registry: &Registry) -> u64 {
-        let mut sum = 0_u64;
-        for table in self.recorded() {
-            sum = table.handles.iter().map(|handle| xxh3_64(&handle.to_le_bytes())).fold(sum, u64::wrapping_add);
-            for (&at, column) in table.layout.components.iter().zip(&table.columns) {
-                let it = &registry.components()[at];
-                sum = sum.wrapping_add(hash_column(Role::Component, &it.name, &it.storage, &**column, &table.handles));
+impl Sums {
+    /// Forgets the columns that have changed. A row is hashed with its handle.
+    pub fn forget(&mut self, delta: &Delta, snapshot: &Snapshot) {
+        let known = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if known.is_empty() {
+            return;
+        }
+        for &(target, _) in &delta.changes {
+            known.remove(&target);
+            if let Target::Handles { table } = target {
+                let columns = 0..snapshot.tables[table as usize].columns.len() as u32;
+                columns.for_each(|column| _ = known.remove(&Target::Column { table, column }));
             }
         }
-        let resources = registry.resources().iter().zip(&self.resources);
-        let resources =
-            resources.map(|(it, column)| hash_column(Role::Resource, &it.name, &it.storage, &**column, &[0]));
-        resources.fold(sum, u64::wrapping_add)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.lock().map_or(0, |known| known.capacity() * size_of::<(Target, u64)>())
+    }
+}
+
+impl Table {
+    fn is_recorded(&self) -> bool {
+        !self.layout.timeless && !self.handles.is_empty()
+    }
+}
+
+impl Snapshot {
+    fn recorded(&self) -> impl Iterator<Item = &Table> {
+        self.ordered().filter(|table| table.is_recorded())
+    }
+
+    /// A sum over entities and values, so that no order can show in it. Only what `known` lacks is hashed.
+    pub fn checksum(&self, registry: &Registry, known: &Sums) -> u64 {
+        let mut known = known.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sum = 0_u64;
+        let mut add =
+            |target, hash: &dyn Fn() -> u64| sum = sum.wrapping_add(*known.entry(target).or_insert_with(hash));
+        for &table in self.order.iter().filter(|&&table| self.tables[table as usize].is_recorded()) {
+            let Table { layout, handles, columns } = &self.tables[table as usize];
+            let hashes = handles.iter().map(|handle| xxh3_64(&handle.to_le_bytes()));
+            add(Target::Handles { table }, &|| hashes.clone().fold(0, u64::wrapping_add));
+            for (column, (&at, values)) in (0..).zip(layout.components.iter().zip(columns)) {
+                let it = &registry.components()[at];
+                let hash = || hash_column(Role::Component, &it.name, &it.storage, &**values, handles);
+                add(Target::Column { table, column }, &hash);
+            }
+        }
+        for (at, (it, values)) in (0..).zip(registry.resources().iter().zip(&self.resources)) {
+            add(Target::Resource(at), &|| hash_column(Role::Resource, &it.name, &it.storage, &**values, &[0]));
+        }
+        sum
     }
 
     /// Resources come first, and then entities by handle.

@@ -31,8 +31,10 @@ impl Extract {
         Self { tables: tables.collect() }
     }
 
-    pub fn apply(&mut self, delta: &Delta, direction: Direction) {
-        delta.changes.iter().for_each(|(target, change)| self.apply_one(*target, change, &delta.patches, direction));
+    pub fn apply(&mut self, deltas: &[&Delta], direction: Direction) {
+        for Delta { changes, patches } in deltas {
+            changes.iter().for_each(|(target, change)| self.apply_one(*target, change, patches, direction));
+        }
     }
 
     fn apply_one(&mut self, target: Target, change: &Change, patches: &Patches, direction: Direction) {

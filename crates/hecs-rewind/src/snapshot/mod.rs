@@ -17,6 +17,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use hecs::Archetype;
 
+pub(crate) use compare::Sums;
 pub use compare::{Change, Difference};
 pub(crate) use delta::{Delta, Target};
 pub(crate) use extract::Extract;
@@ -113,12 +114,23 @@ impl Snapshot {
         self.order.bytes() + self.free.bytes() + tables.chain(resources).sum::<usize>()
     }
 
-    /// Takes the state of another snapshot of the same history, reusing its own memory.
-    pub fn copy_from(&mut self, other: &Self) {
+    /// Empties the columns that are not plain.
+    pub fn drop_values(&mut self) {
+        let columns = self.tables.iter_mut().flat_map(|table| &mut table.columns).chain(&mut self.resources);
+        columns.filter(|column| column.as_bytes().is_none()).for_each(|column| *column = column.empty());
+    }
+
+    /// Adds the tables that only another snapshot of the same history has, empty.
+    pub fn add_tables_of(&mut self, other: &Self) {
         for table in other.tables.iter().skip(self.tables.len()) {
             let columns = table.columns.iter().map(|column| column.empty()).collect();
             self.tables.push(Table { layout: table.layout.clone(), handles: Rows::default(), columns });
         }
+    }
+
+    /// Takes the state of another snapshot of the same history, reusing its own memory.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.add_tables_of(other);
         self.resources.extend(other.resources[self.resources.len()..].iter().map(|column| column.empty()));
         for (at, table) in self.tables.iter_mut().enumerate() {
             match other.tables.get(at) {

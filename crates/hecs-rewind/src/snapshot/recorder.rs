@@ -2,7 +2,7 @@ use hecs::World;
 use hecs_rewind_delta::{Encoder, Kernel};
 
 use super::restore::Shelf;
-use super::{Delta, Layout, Present, Snapshot, Survey, Table, Target};
+use super::{Delta, Layout, Present, Snapshot, Sums, Survey, Table, Target};
 use crate::column::{Change, Column};
 use crate::{Context, Registry};
 
@@ -13,6 +13,8 @@ pub(crate) struct Recorder {
     pub survey: Survey,
     pub shelf: Shelf,
     pub encoder: Encoder,
+    /// Whoever else changes the snapshot resets these.
+    pub sums: Sums,
 }
 
 impl Recorder {
@@ -23,6 +25,7 @@ impl Recorder {
             survey: Survey::default(),
             shelf: Shelf::default(),
             encoder: Encoder::new(kernel),
+            sums: Sums::default(),
         }
     }
 
@@ -96,7 +99,9 @@ impl Recorder {
                 note(Target::Resource(at), resource.access.update(context, &mut **column, encoder));
             }
         }
-        Delta { changes: changes.into(), patches: encoder.finish() }
+        let delta = Delta { changes: changes.into(), patches: encoder.finish() };
+        self.sums.forget(&delta, snapshot);
+        delta
     }
 
     /// Refreshes what has no history, and returns the table of each archetype. It needs a fresh survey.
@@ -117,6 +122,6 @@ impl Recorder {
 
     /// The size of all but the snapshot.
     pub fn working_bytes(&self) -> usize {
-        self.present.bytes() + self.survey.bytes() + self.encoder.heap_bytes()
+        self.present.bytes() + self.survey.bytes() + self.encoder.heap_bytes() + self.sums.bytes()
     }
 }

@@ -156,6 +156,11 @@ impl EventLog {
         self.cancelled.add(self.records, self.abandoned.drain(..));
     }
 
+    /// The first frame that has an event still to be confirmed.
+    pub fn oldest(&self) -> Option<u64> {
+        self.recorded.front().map(|event| event.number)
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }

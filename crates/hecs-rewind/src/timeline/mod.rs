@@ -8,6 +8,7 @@ mod replay;
 mod ring;
 mod seek;
 mod timeless;
+mod usage;
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -19,6 +20,7 @@ pub use capacity::Capacity;
 pub use events::{Emitted, Events};
 pub use playback::Playback;
 pub use seek::{Changes, End};
+pub use usage::Usage;
 
 use self::events::EventLog;
 use self::ring::Ring;
@@ -49,11 +51,10 @@ pub struct Timeline {
     registry: Registry,
     scene: Scene,
     capacity: Capacity,
-    kernel: Kernel,
     recorder: Recorder,
     ring: Ring,
-    /// The position in the ring of the frame that the snapshot holds.
-    position: usize,
+    /// The number of the frame that the snapshot holds.
+    position: u64,
     /// The world as it was left by the last record or seek.
     signs: Signs,
     was_told_of_clear: bool,
@@ -73,9 +74,8 @@ impl Timeline {
             registry: registry.clone(),
             scene: Scene::new(registry),
             capacity,
-            kernel,
             recorder: Recorder::new(registry, kernel),
-            ring: Ring::default(),
+            ring: Ring::new(kernel),
             position: 0,
             signs: Signs::default(),
             was_told_of_clear: false,
@@ -89,7 +89,7 @@ impl Timeline {
     /// For benchmarks and tests of the slower kernels.
     #[doc(hidden)]
     pub fn use_kernel(&mut self, kernel: Kernel) {
-        (self.kernel, self.recorder.encoder) = (kernel, Encoder::new(kernel));
+        (self.ring.kernel, self.recorder.encoder) = (kernel, Encoder::new(kernel));
     }
 
     /// Records the world as the next frame. If an earlier frame was sought, the frames after that one are dropped.
@@ -114,24 +114,22 @@ impl Timeline {
         }
         let cleared = self.was_cleared();
         self.is_torn = true;
-        let delta = if self.ring.entries().is_empty() {
+        let delta = if self.ring.frames.is_empty() {
             self.recorder.start(&self.registry, world, context);
             None
         } else {
-            self.ring.truncate(self.position);
+            self.ring.drop_after(self.position, &self.recorder.snapshot);
             Some(self.recorder.update(&self.registry, world, context, cleared))
         };
         let snapshot_bytes = self.recorder.snapshot.bytes();
         let frame = self.ring.push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
         self.off_frame = None;
         self.events.recorded(frame.number());
-        let fixed_bytes = snapshot_bytes + self.working_bytes();
-        self.ring.evict(self.capacity, |oldest| {
-            self.events.confirm(oldest);
-            fixed_bytes + self.events.bytes()
-        });
-        self.position = self.ring.entries().len() - 1;
-        self.timeless.recorded(world, self.ring.entries()[0].frame);
+        let room = self.capacity.bytes.saturating_sub(snapshot_bytes + self.working_bytes());
+        self.ring.pack(self.capacity, room, &self.recorder.snapshot, snapshot_bytes);
+        self.ring.evict(self.capacity, room, &mut self.events);
+        self.position = frame.number();
+        self.timeless.recorded(world, self.ring.frames.get(self.ring.frames.oldest()).unwrap_or(frame));
         (self.signs, self.was_told_of_clear, self.is_torn) = (self.recorder.survey.signs, false, false);
         Ok(frame)
     }
@@ -154,28 +152,27 @@ impl Timeline {
     /// Forgets all frames. The next one recorded is number 0 of a new history.
     pub fn reset(&mut self) {
         self.events.reset(self.current().map(Frame::number));
-        let (kernel, events) = (self.kernel, std::mem::take(&mut self.events));
+        let (kernel, events) = (self.ring.kernel, std::mem::take(&mut self.events));
         *self = Self { events, ..Self::new(&self.registry, self.capacity) };
         self.use_kernel(kernel);
     }
 
     /// The frame that was last recorded or sought.
     pub fn current(&self) -> Option<Frame> {
-        self.ring.entries().get(self.position).filter(|_| !self.is_torn).map(|entry| entry.frame)
+        self.frame(self.position)
     }
 
     /// The oldest and the newest of the kept frames.
     pub fn kept(&self) -> Option<RangeInclusive<Frame>> {
-        let entries = Some(self.ring.entries()).filter(|_| !self.is_torn)?;
-        Some(entries.front()?.frame..=entries.back()?.frame)
+        Some(self.frame(self.ring.frames.oldest())?..=self.frame(self.ring.frames.newest())?)
     }
 
     /// The kept frame that has this number.
     pub fn frame(&self, number: u64) -> Option<Frame> {
-        self.ring.position(number).filter(|_| !self.is_torn).map(|position| self.ring.entries()[position].frame)
+        self.ring.frames.get(number).filter(|_| !self.is_torn)
     }
 
-    /// The memory that the timeline holds, which is what [`Capacity::bytes`] limits.
+    /// The memory that the timeline holds, which is what [`Capacity::bytes`] limits. [`usage`](Self::usage) says for what.
     pub fn bytes(&self) -> usize {
         self.ring.bytes() + self.recorder.snapshot.bytes() + self.working_bytes() + self.events.bytes()
     }
@@ -185,10 +182,12 @@ impl Timeline {
         self.recorder.working_bytes() + off_frame
     }
 
-    fn position_of(&self, frame: Frame) -> Result<usize, Error> {
+    fn position_of(&self, frame: Frame) -> Result<u64, Error> {
         let kept = self.kept().ok_or(Error::NothingRecorded)?;
-        let position = self.ring.position(frame.number()).filter(|&at| self.ring.entries()[at].frame == frame);
-        position.ok_or(Error::FrameNotKept { frame, kept })
+        self.frame(frame.number())
+            .filter(|it| *it == frame)
+            .map(Frame::number)
+            .ok_or(Error::FrameNotKept { frame, kept })
     }
 
     /// Copies the frame that was last recorded or sought.

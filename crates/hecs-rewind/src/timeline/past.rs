@@ -64,7 +64,7 @@ impl Timeline {
         let (mut trail, mut row) = (Vec::new(), 0);
         for position in first..=last {
             if position > first {
-                self.ring.deltas(position - 1, position).for_each(|(delta, direction)| extract.apply(delta, direction));
+                self.ring.walk(position - 1, position, |deltas, direction| extract.apply(deltas, direction));
             }
             // An entity seldom changes its row.
             let stayed =
@@ -76,15 +76,15 @@ impl Timeline {
             };
             if let Some((found, values)) = stayed.or_else(search).filter(|_| self.shares_entities(position)) {
                 row = found;
-                trail.push((self.ring.entries()[position].frame, typed.0.create(values, row)));
+                trail.extend(self.frame(position).map(|frame| (frame, typed.0.create(values, row))));
             }
         }
         Ok(trail)
     }
 
     /// Whether a handle means the same entity in that frame as in the current one, which it does not across a clear.
-    pub(super) fn shares_entities(&self, position: usize) -> bool {
-        self.ring.entries()[position].epoch == self.ring.entries()[self.position].epoch
+    pub(super) fn shares_entities(&self, position: u64) -> bool {
+        self.ring.frames.share_entities(position, self.position)
     }
 
     fn rewound<T: Component>(&self) -> Result<(usize, &Typed<T>), Error> {
@@ -95,11 +95,11 @@ impl Timeline {
         })
     }
 
-    fn extract(&self, component: usize, position: usize) -> Extract {
+    fn extract(&self, component: usize, position: u64) -> Extract {
         let current = &self.recorder.snapshot;
         let (source, from) = self.ring.shortcut(self.position, position).unwrap_or((current, self.position));
         let mut extract = Extract::new(current, source, component);
-        self.ring.deltas(from, position).for_each(|(delta, direction)| extract.apply(delta, direction));
+        self.ring.walk(from, position, |deltas, direction| extract.apply(deltas, direction));
         extract
     }
 
@@ -117,7 +117,7 @@ impl Timeline {
     /// platform, whatever the order of registration, of rows or of a hash map. It leaves out timeless entities, kept
     /// and `#[serde(skip)]` fields, clocks, and what can only be cloned.
     pub fn checksum(&self) -> Option<u64> {
-        self.current().map(|_| self.recorder.snapshot.checksum(&self.registry))
+        self.current().map(|_| self.recorder.snapshot.checksum(&self.registry, &self.recorder.sums))
     }
 
     /// The ways in which two kept frames differ, among all that [`checksum`](Self::checksum) covers.

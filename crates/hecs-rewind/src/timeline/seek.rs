@@ -3,8 +3,8 @@ use hecs::{Entity, World};
 
 use super::Timeline;
 use crate::registry::Stage;
-use crate::snapshot::Recorder;
 use crate::snapshot::restore::{Extras, Outcome, Plan, Restore, Scope, Strangers};
+use crate::snapshot::{Recorder, Sums};
 use crate::{Context, Error, Events, Frame, Lost};
 
 /// What a seek did to the world, apart from values.
@@ -88,8 +88,8 @@ impl Timeline {
         if self.recorder.survey.has_changed_levels_since(self.signs) {
             return Err(Error::LevelChanged);
         }
-        let all_new =
-            self.was_cleared() || self.ring.entries()[target].epoch != self.ring.entries()[self.position].epoch;
+        let all_new = self.was_cleared() || !self.shares_entities(target);
+        self.recorder.sums = Sums::default();
         let Self { registry, recorder: Recorder { snapshot, survey, shelf, .. }, .. } = self;
         let newcomers = if all_new { Default::default() } else { self.timeless.newcomers(world, survey, snapshot) };
         let is_stranger = |handle| all_new || newcomers.contains(&handle);
@@ -122,7 +122,8 @@ impl Timeline {
         self.recorder.observe(&self.registry, world, context);
         self.off_frame = is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
         self.timeless.sought(world, is_stranger, &outcome.moved);
-        let (undone, redone) = self.events.sought(self.ring.entries()[self.position].frame.number(), frame.number());
+        let (undone, redone) = self.events.sought(self.position, target);
+        self.ring.frames.interrupt();
         (self.position, self.signs) = (target, self.recorder.survey.signs);
         (self.was_told_of_clear, self.is_torn) = (false, false);
         let Outcome { revived, removed, lost, moved, orphaned, .. } = outcome;

@@ -1,0 +1,169 @@
+//! Packs old frames a few at a time, trailing the newest.
+//!
+//! Packing needs each frame's values and not only its changes. So it takes over a keyframe, and moves that one's plain
+//! columns forward as it goes.
+
+use super::Ring;
+use super::stretch::Draft;
+use crate::Capacity;
+use crate::snapshot::Snapshot;
+
+/// This many of the newest frames stay loose, where seeking is fastest.
+const LOOSE_FRAMES: u64 = 600;
+
+/// And this many when memory is short, which is enough for rollback.
+const FEWEST_LOOSE_FRAMES: u64 = 16;
+
+/// One record packs at most this many frames, and of loose bytes the larger of [`WORK`] and an eighth of a snapshot.
+/// A frame that is larger by itself stays loose.
+const FRAMES_AT_ONCE: usize = 4;
+const WORK: usize = 512 << 10;
+
+/// A stretch ends at this many frames, or when its loose size reaches the larger of [`WORK`] and a snapshot. That
+/// bounds the time to unpack it.
+const STRETCH_FRAMES: usize = 256;
+
+/// Of the room for history, the loose frames and one stretch each take at most this part when memory is short.
+const PART_OF_ROOM: usize = 16;
+
+/// Among packed frames, a keyframe is kept when the changes since the last one outweigh this many snapshots, counted
+/// as they are packed or as they were loose.
+const PACKED_SPACING: usize = 3;
+const UNPACKED_SPACING: u64 = 32;
+
+pub(super) struct Packing {
+    /// The plain columns of the frame `number`, up to which packing has come.
+    state: Snapshot,
+    state_bytes: usize,
+    number: u64,
+    draft: Option<Draft>,
+    packed_since_keyframe: usize,
+}
+
+impl Packing {
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.state_bytes + self.draft.as_ref().map_or(0, Draft::bytes)
+    }
+
+    fn start_at(&mut self, number: u64) {
+        self.state.drop_values();
+        (self.number, self.state_bytes) = (number, self.state.bytes());
+    }
+}
+
+impl Ring {
+    /// Does one record's share of packing. `room` is the part of the byte limit that is left for the ring.
+    pub fn pack(&mut self, capacity: Capacity, room: usize, snapshot: &Snapshot, snapshot_bytes: usize) {
+        // With less room, packing's own memory would cost more history than it gains.
+        if room / 4 < snapshot_bytes.max(8 << 10) {
+            return self.stop_packing();
+        }
+        let allowance = WORK.max(snapshot_bytes / 8);
+        let stretch_limit = WORK.max(snapshot_bytes).min(room / PART_OF_ROOM);
+        let mut work = 0;
+        for _ in 0..FRAMES_AT_ONCE {
+            let start = self.keyframes.from(self.packed_up_to);
+            let first_keyframe = || self.keyframes.list().get(start).map(|keyframe| keyframe.number);
+            let Some(from) = self.packing.as_ref().map(|packing| packing.number).or_else(first_keyframe) else {
+                return;
+            };
+            let Some(number) = self.pieces.after(from).map(|piece| piece.last) else { return };
+            if !self.is_due(number, capacity, room) {
+                return;
+            }
+            if self.packing.is_none() {
+                let state = self.keyframes.take(start).expect("it was just seen").snapshot;
+                let packing = Packing { state, state_bytes: 0, number, draft: None, packed_since_keyframe: 0 };
+                self.packing.insert(Box::new(packing)).start_at(from);
+                return;
+            }
+            let bytes = self.pieces.after(from).and_then(|piece| piece.loose()).map_or(0, |it| it.plain_bytes());
+            work += bytes;
+            if work > allowance && work > bytes {
+                return;
+            }
+            let is_packed = bytes <= allowance.min(stretch_limit);
+            let draft = self.packing.as_ref().and_then(|packing| packing.draft.as_ref());
+            if draft.is_some_and(|draft| {
+                let is_full = draft.steps == STRETCH_FRAMES || draft.unpacked_bytes + bytes > stretch_limit;
+                is_full || !is_packed || number - draft.last > u32::MAX.into()
+            }) {
+                self.finish_stretch();
+            }
+            let (Some(packing), Some(delta)) = (&mut self.packing, self.pieces.after(from).and_then(|it| it.loose()))
+            else {
+                unreachable!("what lies ahead of packing is loose");
+            };
+            packing.state.add_tables_of(snapshot);
+            delta.apply_plain(&mut packing.state);
+            (packing.number, packing.state_bytes) = (number, packing.state.bytes());
+            if is_packed {
+                packing.draft.get_or_insert_with(|| Draft::new(number)).push(number, delta, &packing.state);
+            }
+        }
+    }
+
+    fn is_due(&self, number: u64, capacity: Capacity, room: usize) -> bool {
+        let (newest, age) = (self.frames.newest(), self.frames.newest() - number);
+        let is_short = self.bytes() > room - room / 4;
+        if age >= LOOSE_FRAMES {
+            return is_short || capacity.frames as u64 > 2 * LOOSE_FRAMES;
+        }
+        let loose = || self.pieces.weight(newest) - self.pieces.weight(number - 1);
+        is_short && age >= FEWEST_LOOSE_FRAMES && loose() > (room / PART_OF_ROOM) as u64
+    }
+
+    fn finish_stretch(&mut self) {
+        let Some(packing) = &mut self.packing else { return };
+        let Some(draft) = packing.draft.take() else { return };
+        let (first, last) = (draft.first, draft.last);
+        packing.packed_since_keyframe += self.pieces.pack(first, last, |loose| draft.finish(loose, self.kernel));
+        self.packed_up_to = last;
+        let mut at = self.keyframes.from(first);
+        while let Some(keyframe) = self.keyframes.list().get(at).filter(|keyframe| keyframe.number <= last) {
+            let previous = at.checked_sub(1).map_or(self.frames.oldest(), |at| self.keyframes.list()[at].number);
+            let unpacked = self.pieces.weight(keyframe.number) - self.pieces.weight(previous);
+            if packing.packed_since_keyframe >= PACKED_SPACING * keyframe.bytes
+                || unpacked >= UNPACKED_SPACING * keyframe.bytes as u64
+            {
+                (packing.packed_since_keyframe, at) = (0, at + 1);
+            } else {
+                self.keyframes.retire(at);
+            }
+        }
+    }
+
+    fn stop_packing(&mut self) {
+        self.finish_stretch();
+        self.packing = None;
+    }
+
+    /// The frames after `number`, which `snapshot` holds, are about to go.
+    pub(super) fn pack_nothing_after(&mut self, number: u64, snapshot: &Snapshot) {
+        if self.packing.as_ref().is_some_and(|packing| packing.number > number) {
+            self.finish_stretch();
+        }
+        if let Some(packing) = self.packing.as_mut().filter(|packing| packing.number > number) {
+            packing.state.copy_from(snapshot);
+            packing.start_at(number);
+        }
+        self.packed_up_to = self.packed_up_to.min(number);
+    }
+
+    /// The frames before `number` are about to go.
+    pub(super) fn pack_nothing_before(&mut self, number: u64) {
+        let Some(packing) = &self.packing else { return };
+        if self.pieces.after(packing.number).is_some_and(|next| next.last <= number) {
+            self.stop_packing();
+        } else if packing.draft.as_ref().is_some_and(|draft| draft.first <= number) {
+            self.finish_stretch();
+        }
+    }
+
+    /// Gives up packing's memory, as the last resort of a byte limit. Returns false if it had none.
+    pub(super) fn drop_packing(&mut self) -> bool {
+        let had_some = self.packing.is_some();
+        self.stop_packing();
+        had_some
+    }
+}
