@@ -41,6 +41,9 @@ impl Encoder {
             let (new_blocks, mut new_tail) = new.as_chunks::<BLOCK>();
             let (shared, rest) = kept.split_at_mut(new_blocks.len() * BLOCK);
             kernel.update(shared.as_chunks_mut().0, new_blocks, 0, out);
+            if rest == new_tail {
+                return;
+            }
             for (index, bytes) in rest.chunks_mut(BLOCK).enumerate() {
                 let mut block: [Block; 1] = [padded(bytes)];
                 let new = [padded(std::mem::take(&mut new_tail))];

@@ -2,16 +2,14 @@
 //! difference exactly when their checksums are not equal.
 
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
 
-use ahash::AHashMap;
 use hecs::Entity;
 use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Escaped, Path};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::allocator::ById;
-use super::{Delta, Snapshot, Table, Target};
+use super::{Memo, Snapshot, Table, Target};
 use crate::Registry;
 use crate::column::{Column, entity};
 use crate::registry::Storage;
@@ -64,31 +62,6 @@ fn hash_column(role: Role, name: &str, storage: &Storage, column: &dyn Column, s
     column.hash_rows(seeds, salt, storage.codec.as_ref().is_some_and(|codec| codec.is_raw()))
 }
 
-/// The columns' parts of a snapshot's checksum, for as long as they hold.
-#[derive(Default)]
-pub(crate) struct Sums(Mutex<AHashMap<Target, u64>>);
-
-impl Sums {
-    /// Forgets the columns that have changed. A row is hashed with its handle.
-    pub fn forget(&mut self, delta: &Delta, snapshot: &Snapshot) {
-        let known = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if known.is_empty() {
-            return;
-        }
-        for &(target, _) in &delta.changes {
-            known.remove(&target);
-            if let Target::Handles { table } = target {
-                let columns = 0..snapshot.tables[table as usize].columns.len() as u32;
-                columns.for_each(|column| _ = known.remove(&Target::Column { table, column }));
-            }
-        }
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.0.lock().map_or(0, |known| known.capacity() * size_of::<(Target, u64)>())
-    }
-}
-
 impl Table {
     fn is_recorded(&self) -> bool {
         !self.layout.timeless && !self.handles.is_empty()
@@ -100,9 +73,9 @@ impl Snapshot {
         self.ordered().filter(|table| table.is_recorded())
     }
 
-    /// A sum over entities and values, so that no order can show in it. Only what `known` lacks is hashed.
-    pub fn checksum(&self, registry: &Registry, known: &Sums) -> u64 {
-        let mut known = known.0.lock().unwrap_or_else(PoisonError::into_inner);
+    /// A sum over entities and values, so that no order can show in it. Only what `memo` lacks is hashed.
+    pub fn checksum(&self, registry: &Registry, memo: &Memo) -> u64 {
+        let mut known = memo.sums();
         let mut sum = 0_u64;
         let mut add =
             |target, hash: &dyn Fn() -> u64| sum = sum.wrapping_add(*known.entry(target).or_insert_with(hash));

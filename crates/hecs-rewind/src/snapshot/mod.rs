@@ -6,6 +6,7 @@ mod delta;
 mod extract;
 mod flat;
 mod layout;
+mod memo;
 mod present;
 mod recorder;
 pub(crate) mod restore;
@@ -17,12 +18,12 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use hecs::Archetype;
 
-pub(crate) use compare::Sums;
 pub use compare::{Change, Difference};
 pub(crate) use delta::{Delta, Target};
 pub(crate) use extract::Extract;
 pub(crate) use flat::Flat;
 pub(crate) use layout::Layout;
+pub(crate) use memo::Memo;
 pub(crate) use present::Present;
 pub(crate) use recorder::Recorder;
 pub(crate) use survey::{Signs, Survey};
@@ -55,6 +56,10 @@ pub(crate) struct Table {
 impl Table {
     pub fn column(&self, component: usize) -> Option<&dyn Column> {
         self.layout.components.binary_search(&component).ok().map(|at| &*self.columns[at])
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.handles.bytes() + self.columns.iter().map(|column| column.bytes()).sum::<usize>()
     }
 
     pub fn identities(&self) -> Option<&[Identity]> {
@@ -105,13 +110,11 @@ impl Snapshot {
     }
 
     pub fn bytes(&self) -> usize {
-        let tables = self.tables.iter().map(|table| {
-            size_of::<Table>()
-                + table.handles.bytes()
-                + table.columns.iter().map(|column| column.bytes()).sum::<usize>()
-        });
-        let resources = self.resources.iter().map(|column| column.bytes());
-        self.order.bytes() + self.free.bytes() + tables.chain(resources).sum::<usize>()
+        self.bytes_beside_tables() + self.tables.iter().map(Table::bytes).sum::<usize>()
+    }
+
+    fn bytes_beside_tables(&self) -> usize {
+        self.order.bytes() + self.free.bytes() + self.resources.iter().map(|column| column.bytes()).sum::<usize>()
     }
 
     /// Empties the columns that are not plain.

@@ -2,7 +2,7 @@ use hecs::World;
 use hecs_rewind_delta::{Encoder, Kernel};
 
 use super::restore::Shelf;
-use super::{Delta, Layout, Present, Snapshot, Sums, Survey, Table, Target};
+use super::{Delta, Layout, Memo, Present, Snapshot, Survey, Table, Target};
 use crate::column::{Change, Column};
 use crate::{Context, Registry};
 
@@ -13,8 +13,8 @@ pub(crate) struct Recorder {
     pub survey: Survey,
     pub shelf: Shelf,
     pub encoder: Encoder,
-    /// Whoever else changes the snapshot resets these.
-    pub sums: Sums,
+    /// Whoever else changes the snapshot resets this.
+    pub memo: Memo,
 }
 
 impl Recorder {
@@ -25,7 +25,7 @@ impl Recorder {
             survey: Survey::default(),
             shelf: Shelf::default(),
             encoder: Encoder::new(kernel),
-            sums: Sums::default(),
+            memo: Memo::default(),
         }
     }
 
@@ -67,15 +67,22 @@ impl Recorder {
         let mut renewed = Vec::new();
         for (position, (archetype, &at)) in world.archetypes().zip(&order).enumerate() {
             let (table, handles) = (&mut snapshot.tables[at as usize], survey.of(position));
+            let has_same_rows = !cleared && *table.handles == *handles;
             renewed.clear();
-            if cleared || *table.handles != *handles {
-                let pairs = (0..).zip(table.handles.iter().zip(handles));
-                renewed.extend(pairs.filter(|(_, (old, new))| cleared || old != new).map(|(row, _)| row));
+            if !has_same_rows {
+                // A plain value is all in its bytes, whoever it belongs to.
+                if table.columns.iter().any(|column| column.as_bytes().is_none()) {
+                    let pairs = (0..).zip(table.handles.iter().zip(handles));
+                    renewed.extend(pairs.filter(|(_, (old, new))| cleared || old != new).map(|(row, _)| row));
+                }
                 note(Target::Handles { table: at }, table.handles.update(handles, &[], encoder));
             } else if handles.is_empty() {
                 continue;
             }
             for (index, (&component, column)) in (0..).zip(table.layout.components.iter().zip(&mut table.columns)) {
+                if has_same_rows && registry.declared()[component].info.layout().size() == 0 {
+                    continue;
+                }
                 let change =
                     registry.components()[component].access.update(archetype, &mut **column, &renewed, encoder);
                 note(Target::Column { table: at, column: index }, change);
@@ -100,7 +107,7 @@ impl Recorder {
             }
         }
         let delta = Delta { changes: changes.into(), patches: encoder.finish() };
-        self.sums.forget(&delta, snapshot);
+        self.memo.forget(&delta, snapshot);
         delta
     }
 
@@ -122,6 +129,6 @@ impl Recorder {
 
     /// The size of all but the snapshot.
     pub fn working_bytes(&self) -> usize {
-        self.present.bytes() + self.survey.bytes() + self.encoder.heap_bytes() + self.sums.bytes()
+        self.present.bytes() + self.survey.bytes() + self.encoder.heap_bytes() + self.memo.bytes()
     }
 }

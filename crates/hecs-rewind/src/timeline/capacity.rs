@@ -21,7 +21,8 @@ impl Capacity {
         Self { frames, bytes: usize::MAX }
     }
 
-    /// As many frames as fit into this much memory, which counts the whole snapshot and the working buffers too.
+    /// As many frames as fit into this much memory, which counts the whole snapshot and the working buffers too. Old
+    /// frames are packed to make it last.
     ///
     /// It does not count what is shared with the world: the content of an `Arc`, the level's baseline, and the scene's
     /// counter for each name that has ever been used.

@@ -121,7 +121,7 @@ impl Timeline {
             self.ring.drop_after(self.position, &self.recorder.snapshot);
             Some(self.recorder.update(&self.registry, world, context, cleared))
         };
-        let snapshot_bytes = self.recorder.snapshot.bytes();
+        let snapshot_bytes = self.recorder.memo.size_of(&self.recorder.snapshot);
         let frame = self.ring.push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
         self.off_frame = None;
         self.events.recorded(frame.number());

@@ -117,7 +117,7 @@ impl Timeline {
     /// platform, whatever the order of registration, of rows or of a hash map. It leaves out timeless entities, kept
     /// and `#[serde(skip)]` fields, clocks, and what can only be cloned.
     pub fn checksum(&self) -> Option<u64> {
-        self.current().map(|_| self.recorder.snapshot.checksum(&self.registry, &self.recorder.sums))
+        self.current().map(|_| self.recorder.snapshot.checksum(&self.registry, &self.recorder.memo))
     }
 
     /// The ways in which two kept frames differ, among all that [`checksum`](Self::checksum) covers.

@@ -4,7 +4,7 @@ use hecs::{Entity, World};
 use super::Timeline;
 use crate::registry::Stage;
 use crate::snapshot::restore::{Extras, Outcome, Plan, Restore, Scope, Strangers};
-use crate::snapshot::{Recorder, Sums};
+use crate::snapshot::{Memo, Recorder};
 use crate::{Context, Error, Events, Frame, Lost};
 
 /// What a seek did to the world, apart from values.
@@ -89,7 +89,7 @@ impl Timeline {
             return Err(Error::LevelChanged);
         }
         let all_new = self.was_cleared() || !self.shares_entities(target);
-        self.recorder.sums = Sums::default();
+        self.recorder.memo = Memo::default();
         let Self { registry, recorder: Recorder { snapshot, survey, shelf, .. }, .. } = self;
         let newcomers = if all_new { Default::default() } else { self.timeless.newcomers(world, survey, snapshot) };
         let is_stranger = |handle| all_new || newcomers.contains(&handle);

@@ -28,8 +28,11 @@ const PART_OF_ROOM: usize = 16;
 
 /// Among packed frames, a keyframe is kept when the changes since the last one outweigh this many snapshots, counted
 /// as they are packed or as they were loose.
-const PACKED_SPACING: usize = 3;
-const UNPACKED_SPACING: u64 = 32;
+const PACKED_SPACING: usize = 2;
+const UNPACKED_SPACING: u64 = 24;
+
+/// A smaller snapshot counts as this large there, since seeks are then quick enough with fewer keyframes.
+const SMALLEST_SPACING_UNIT: usize = 128 << 10;
 
 pub(super) struct Packing {
     /// The plain columns of the frame `number`, up to which packing has come.
@@ -123,9 +126,8 @@ impl Ring {
         while let Some(keyframe) = self.keyframes.list().get(at).filter(|keyframe| keyframe.number <= last) {
             let previous = at.checked_sub(1).map_or(self.frames.oldest(), |at| self.keyframes.list()[at].number);
             let unpacked = self.pieces.weight(keyframe.number) - self.pieces.weight(previous);
-            if packing.packed_since_keyframe >= PACKED_SPACING * keyframe.bytes
-                || unpacked >= UNPACKED_SPACING * keyframe.bytes as u64
-            {
+            let unit = keyframe.bytes.max(SMALLEST_SPACING_UNIT);
+            if packing.packed_since_keyframe >= PACKED_SPACING * unit || unpacked >= UNPACKED_SPACING * unit as u64 {
                 (packing.packed_since_keyframe, at) = (0, at + 1);
             } else {
                 self.keyframes.retire(at);
