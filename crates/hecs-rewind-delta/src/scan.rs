@@ -6,7 +6,7 @@ pub(crate) type Block = [u8; BLOCK];
 
 /// Blocks that are searched before any is encoded. The search has no branch to mispredict, and a group is still in
 /// the first-level cache when its changed blocks are visited again.
-const GROUP: usize = 64;
+pub(crate) const GROUP: usize = 64;
 const LONGEST_GAP: usize = 0xffff;
 
 /// Heads are kept apart from words, so that reading one head never waits for the count of the last one's words.

@@ -1,6 +1,6 @@
 use std::arch::x86_64::*;
 
-use crate::scan::{self, Block, Output};
+use crate::scan::{self, BLOCK, Block, GROUP, Output};
 
 /// Proof that the processor has AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,15 @@ impl Avx2 {
     }
 }
 
+/// Encoding reads only what the search has just fetched, so memory would stand idle meanwhile.
+#[inline]
+#[target_feature(enable = "sse")]
+fn fetch_ahead(kept: &Block, new: &Block) {
+    for block in [kept, new] {
+        _mm_prefetch::<_MM_HINT_T0>(block.as_ptr().wrapping_add(GROUP * BLOCK).cast());
+    }
+}
+
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn load_512(block: &Block) -> __m512i {
@@ -59,6 +68,7 @@ fn store_512(block: &mut Block, value: __m512i) {
 fn update_512(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
     let differs = |kept: &Block, new: &Block| _mm512_cmpneq_epi32_mask(load_512(kept), load_512(new)) != 0;
     scan::update(kept, new, first, out, differs, |kept, new, words| {
+        fetch_ahead(kept, new);
         let new = load_512(new);
         let xor = _mm512_xor_si512(load_512(kept), new);
         let mask = _mm512_test_epi32_mask(xor, xor);
@@ -112,6 +122,7 @@ fn update_256(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output)
         _mm256_testz_si256(any, any) == 0
     };
     scan::update(kept, new, first, out, differs, |kept, new, words| {
+        fetch_ahead(kept, new);
         let (mut mask, mut count) = (0, 0);
         for (half, xor) in xor_256(kept, new).into_iter().enumerate() {
             let equal = _mm256_cmpeq_epi32(xor, _mm256_setzero_si256());

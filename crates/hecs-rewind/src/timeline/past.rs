@@ -84,7 +84,7 @@ impl Timeline {
 
     /// Whether a handle means the same entity in that frame as in the current one, which it does not across a clear.
     pub(super) fn shares_entities(&self, position: u64) -> bool {
-        self.ring.frames.share_entities(position, self.position)
+        self.ring.frames.epoch(position) == self.ring.frames.epoch(self.position)
     }
 
     fn rewound<T: Component>(&self) -> Result<(usize, &Typed<T>), Error> {

@@ -32,7 +32,7 @@ impl Timeline {
             if position > first {
                 self.ring.travel(&mut snapshot, position - 1, position);
             }
-            let (present, epoch) = (self.present_in(&snapshot, position), self.ring.entries()[position].epoch);
+            let (present, epoch) = (self.present_in(&snapshot, position), self.ring.frames.epoch(position));
             reel.push(&self.registry, &snapshot, &present, epoch, context)?;
         }
         let present = self.present_in(&snapshot, last);
@@ -43,7 +43,7 @@ impl Timeline {
 
     /// What has no history, as far as it fits a kept frame. Today's timeless entities may have had other ids then, or
     /// been within time, or not have existed.
-    fn present_in(&self, frame: &Snapshot, position: usize) -> Present {
+    fn present_in(&self, frame: &Snapshot, position: u64) -> Present {
         let (now, mut then) = (&self.recorder.present, Present::new(&self.registry));
         let is_same_world = self.shares_entities(position);
         let saved_now = now.timeless.iter().filter(|(layout, _)| layout.saved && is_same_world);

@@ -42,9 +42,9 @@ impl Frames {
         (self.oldest..self.end).contains(&number).then(|| Frame::new(number, self.run(number).stamp))
     }
 
-    /// Whether a handle means the same entity in two kept frames, which it does not across a clear.
-    pub fn share_entities(&self, a: u64, b: u64) -> bool {
-        self.run(a).epoch == self.run(b).epoch
+    /// A number for a kept frame that changes whenever the world was cleared.
+    pub fn epoch(&self, number: u64) -> u64 {
+        self.run(number).epoch
     }
 
     /// Makes the frames from now on differ from any that had their numbers, and count as later than this moment.
