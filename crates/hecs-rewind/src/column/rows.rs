@@ -240,10 +240,20 @@ impl<S: Stored> Column for Rows<S> {
         accept: &dyn Fn(Entity) -> bool,
         (bits, first_bit): (&mut [u8], usize),
     ) {
-        for (bit, (value, other)) in (first_bit..).zip(self.values[rows].iter().zip(&other.rows::<S>()[first..])) {
-            let mut same = value.same(other);
+        let (values, others) = (&self.values[rows.clone()], &other.rows::<S>()[first..][..rows.len()]);
+        let mut mark =
+            |row: usize, same: bool| bits[(first_bit + row) / 8] |= u8::from(same) << ((first_bit + row) % 8);
+        if let Some(plain) = S::plain() {
+            let (values, others, size) = ((plain.bytes)(values), (plain.bytes)(others), size_of::<S>());
+            for row in 0..rows.len() {
+                mark(row, values[row * size..][..size] == others[row * size..][..size]);
+            }
+            return;
+        }
+        for (row, value) in values.iter().enumerate() {
+            let mut same = value.same(&others[row]);
             value.visit_entities(&mut |target| same = same && accept(target));
-            bits[bit / 8] |= u8::from(same) << (bit % 8);
+            mark(row, same);
         }
     }
 

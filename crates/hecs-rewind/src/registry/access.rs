@@ -42,7 +42,7 @@ pub(crate) trait InWorld: Any + Send + Sync {
     fn is_plain(&self, column: &dyn Column) -> bool;
     /// Copies `recorded` if it is plain, and otherwise the live values.
     fn copy(&self, archetype: &Archetype, recorded: Option<&dyn Column>, batch: &ColumnBatchBuilder);
-    /// Needs [`can_copy`](Self::can_copy), and a column if any source is recorded.
+    /// Needs [`can_copy`](Self::can_copy), and a column if any source is recorded. The rows must be overwritten afterwards.
     fn gather(
         &self,
         archetype: &Archetype,

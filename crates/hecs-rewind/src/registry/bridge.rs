@@ -31,7 +31,8 @@ pub(crate) trait Bridge<T>: Send + Sync {
     fn plain<'a>(&self, _column: &'a dyn Column) -> Option<&'a [T]> {
         None
     }
-    /// Needs a [`copier`](Self::copier), and a column if any source is recorded.
+    /// Needs a [`copier`](Self::copier), and a column if any source is recorded. Values that have a plain column are left
+    /// for [`overwrite`](Self::overwrite), which streams them far faster than they could be picked out.
     fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>);
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity);
 }
@@ -103,6 +104,10 @@ impl<T: Stored> Bridge<T> for Native<T> {
     }
 
     fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>) {
+        if let Some(plain) = T::plain().filter(|_| column.is_some()) {
+            let zero = (plain.zeroed)();
+            return sources.iter().for_each(|_| _ = out.push(zero.clone()));
+        }
         let stored = column.map_or(&[][..], |column| column.rows::<T>());
         for source in sources {
             let (values, row) = match *source {

@@ -154,21 +154,27 @@ impl<'a> File<'a> {
 
     /// Writes kinds, paths, counters and origins, and returns the instances in the order of their numbers.
     fn objects(&mut self, root: Option<(u32, &Root)>) -> Vec<&'a Instance> {
+        let childless = Counters::default();
         let label = self.paths.label(&anonymous());
         self.index.kinds = vec![Kind::Anonymous; self.index.ids.len()];
         self.index.segments = self.index.ids.iter().map(|&number| Segment { parent: NO_PATH, label, number }).collect();
         let (mut instances, mut numbers) = (Vec::new(), AHashMap::new());
-        for (object, identity) in self.save.objects.columns[IDENTITY].iter::<Identity>() {
-            let is_spawned = identity.placement == Placement::Spawned;
-            self.index.kinds[object as usize] = if is_spawned { Kind::Spawned } else { Kind::Placed };
-            self.index.segments[object as usize] = self.paths.segment(&identity.path);
-            self.counters(object, &identity.counters);
-            if let Some(origin) = identity.origin.as_deref() {
-                let instance = *numbers.entry(std::ptr::from_ref(origin)).or_insert_with(|| {
-                    instances.push(origin);
-                    instances.len() as u32 - 1
-                });
-                self.index.origins.push(Origin { object, instance });
+        for (first, identities) in self.save.objects.columns[IDENTITY].slices::<Identity>() {
+            for (at, identity) in identities.iter().enumerate() {
+                let object = first + at as u32;
+                let is_spawned = identity.placement == Placement::Spawned;
+                self.index.kinds[object as usize] = if is_spawned { Kind::Spawned } else { Kind::Placed };
+                self.index.segments[object as usize] = self.paths.segment(&identity.path);
+                if !identity.counters.same(&childless) {
+                    self.counters(object, &identity.counters);
+                }
+                if let Some(origin) = identity.origin.as_deref() {
+                    let instance = *numbers.entry(std::ptr::from_ref(origin)).or_insert_with(|| {
+                        instances.push(origin);
+                        instances.len() as u32 - 1
+                    });
+                    self.index.origins.push(Origin { object, instance });
+                }
             }
         }
         if let Some((object, root)) = root {
@@ -178,7 +184,6 @@ impl<'a> File<'a> {
         instances
     }
 
-    #[inline]
     fn counters(&mut self, object: u32, counters: &Counters) {
         for (label, next) in counters.iter() {
             self.index.counters.push(Counter { object, label: self.paths.label(label), next });

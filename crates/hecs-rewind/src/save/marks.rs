@@ -51,15 +51,22 @@ impl<'a> Marks<'a> {
         let placed_handles = ById::new(&level.baseline.objects.handles);
         let mut marks =
             Self { save, handles, placed_handles, level, stretches, objects, alive, inherited: AHashMap::default() };
-        let timeless = save.timeless.iter().map(|(_, identity)| (None, identity));
-        let saved =
-            save.objects.columns[IDENTITY].iter::<Identity>().map(|(object, identity)| (Some(object), identity));
-        let placed = timeless.chain(saved).filter(|(_, it)| it.placement != Placement::Spawned);
-        placed.for_each(|(object, identity)| match level.baseline.slot_of(identity) {
-            Some(slot) => marks.place(object, slot),
-            None => _ = marks.inherited.insert(identity.path.key(), object),
-        });
+        save.timeless.iter().for_each(|(_, identity)| marks.note(None, identity));
+        for (first, identities) in save.objects.columns[IDENTITY].slices::<Identity>() {
+            for (at, identity) in identities.iter().enumerate() {
+                marks.note(Some(first + at as u32), identity);
+            }
+        }
         marks
+    }
+
+    #[inline]
+    fn note(&mut self, object: Option<u32>, identity: &Identity) {
+        match self.level.baseline.slot_of(identity) {
+            Some(slot) => self.place(object, slot),
+            None if identity.placement == Placement::Spawned => {}
+            None => _ = self.inherited.insert(identity.path.key(), object),
+        }
     }
 
     #[inline]

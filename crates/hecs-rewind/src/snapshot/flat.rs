@@ -94,7 +94,24 @@ impl FlatColumn {
     }
 
     pub fn iter<S: Stored>(&self) -> impl Iterator<Item = (u32, &S)> {
-        self.members.iter().zip(self.pieces().flat_map(|piece| piece.rows().iter()))
+        self.slices().into_iter().flat_map(|(first, values)| (first..).zip(values))
+    }
+
+    /// The values of consecutive objects, each with the first of them.
+    pub fn slices<S: Stored>(&self) -> Vec<(u32, &[S])> {
+        let (mut slices, mut pieces, mut rest) = (Vec::new(), self.pieces(), &[][..]);
+        for mut objects in self.members.runs() {
+            while !objects.is_empty() {
+                while rest.is_empty() {
+                    rest = &**pieces.next().expect("every member has a row").rows::<S>();
+                }
+                let values;
+                (values, rest) = rest.split_at(rest.len().min(objects.len()));
+                slices.push((objects.start, values));
+                objects.start += values.len() as u32;
+            }
+        }
+        slices
     }
 }
 
