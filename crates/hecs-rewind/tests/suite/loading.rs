@@ -303,3 +303,64 @@ fn a_component_removed_while_no_level_was_built_stays_removed() {
     fresh.load(&bare.save());
     assert_eq!(fresh.of::<Health>("/0.Level/0.Crate"), None);
 }
+
+#[test]
+fn scattered_changes_load_alike_into_a_fresh_level_a_played_one_and_one_built_in_another_order() {
+    let level = |reversed: bool| {
+        let mut game = Game::new();
+        for at in (0..300).map(|at| if reversed { 299 - at } else { at }) {
+            let prop = game.spawn(None, &format!("Prop {at}"), (self::at(at as f32), Health(at)));
+            if at < 150 {
+                game.set(prop, Sprite("prop"));
+            }
+            if at % 3 == 0 {
+                game.set(prop, Bag(vec![at.to_string()]));
+            }
+        }
+        game.mark_placed();
+        game
+    };
+    let play = |game: &mut Game, seed: u64| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for _ in 0..seed % 5 * 20 {
+            let Some(prop) = game.find(&format!("/0.Prop {}", random.u32(..300))) else { continue };
+            // Half of the seeds change values alone.
+            match random.u8(..if seed.is_multiple_of(2) { 2 } else { 5 }) {
+                0 => game.set(prop, at(random.f32())),
+                1 => game.set(prop, Health(random.u32(..))),
+                2 => game.set(prop, Bag(Vec::new())),
+                3 => _ = game.world.remove_one::<Health>(prop),
+                _ => game.world.despawn(prop).unwrap(),
+            }
+        }
+    };
+    let values = |game: &Game| {
+        let props = (0..300).map(|at| game.find(&format!("/0.Prop {at}")));
+        let values = |prop| (game.get::<Position>(prop), game.get::<Health>(prop), game.get::<Bag>(prop));
+        props.map(|prop| prop.map(values)).collect::<Vec<_>>()
+    };
+    for seed in 0..20 {
+        let (mut saved, mut played) = (level(false), level(false));
+        play(&mut saved, seed);
+        play(&mut played, seed / 2 + 101);
+        let bytes = [&[0], &saved.save()[..]].concat();
+        for mut game in [level(false), played, level(true)] {
+            game.load(&bytes[1..]);
+            assert_eq!(values(&game), values(&saved), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn what_a_removal_hook_writes_to_an_untouched_value_is_overwritten() {
+    let hurt_all = |world: &hecs::World, _, _: &hecs_rewind::Context<'_>| {
+        world.query::<&mut Health>().iter().for_each(|health| health.0 = 0);
+    };
+    let mut game = Game::with(builder().before_remove(hurt_all));
+    let hero = game.spawn(None, "Hero", (Health(9),));
+    game.mark_placed();
+    let bytes = game.save();
+    game.world.spawn((Burning,));
+    assert_eq!(game.load(&bytes).removed.len(), 1);
+    assert_eq!(game.get(hero), Some(Health(9)));
+}

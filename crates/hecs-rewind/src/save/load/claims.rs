@@ -31,12 +31,13 @@ pub(super) struct Clues<'a> {
 
 pub(super) struct Claims<'a> {
     pub all: Vec<Claim>,
+    /// By object: the level's path of those that were found by it. It is cloned for the report while it is in the cache.
+    pub found: Vec<Option<Path>>,
     /// For the claims that have any, by ascending position in `all`.
     clues: Vec<(usize, Clues<'a>)>,
 }
 
 impl<'a> Claims<'a> {
-    #[inline]
     fn push(&mut self, who: Who, clues: Clues<'a>) {
         if clues.key.is_some() || clues.prefab.is_some() {
             self.clues.push((self.all.len(), clues));
@@ -86,12 +87,17 @@ impl<'a> Load<'a> {
         paths.apply(relabelled);
         self.displace_misfits(&mut claims, paths, report);
 
-        let (mut slots, mut is_claimed) = (Slots::new(self.level), vec![false; self.level.baseline.identities().len()]);
+        let placed = self.level.baseline.identities();
+        let (mut slots, mut is_claimed) = (Slots::new(self.level), vec![false; placed.len()]);
+        claims.found.resize(self.archive.index().ids.len(), None);
         let keyed = claims.clues.iter().filter_map(|(at, _)| claims.all[*at].slot);
         keyed.for_each(|slot| is_claimed[slot as usize] = true);
         for claim in claims.all.iter_mut().filter(|claim| claim.slot.is_none()) {
             let slot = slots.find(claim, paths);
             claim.slot = slot.filter(|&slot| !std::mem::replace(&mut is_claimed[slot as usize], true));
+            if let (Who::Object(object), Some(slot)) = (claim.who, claim.slot) {
+                claims.found[object as usize] = Some(placed[slot as usize].path.clone());
+            }
         }
         Ok(claims)
     }
@@ -145,14 +151,19 @@ impl<'a> Load<'a> {
         // A discarded prefab keeps its name here, so that it is not taken for whatever the level has in its place.
         let prefab = |name: &'s str| saved.name_now(Role::Prefab, name).unwrap_or(name);
         let prefabs: Vec<&str> = index.columns.iter().map(|column| prefab(&column.name)).collect();
-        let mut claims =
-            Claims { all: Vec::with_capacity(index.kinds.len() + index.destroyed.len()), clues: Vec::new() };
+        let mut claims = Claims {
+            all: Vec::with_capacity(index.kinds.len() + index.destroyed.len()),
+            found: Vec::new(),
+            clues: Vec::new(),
+        };
         let mut origins = index.origins.iter().peekable();
         for (object, kind) in (0..).zip(index.kinds.iter()) {
             let origin = origins.next_if(|origin| origin.object == object);
-            if *kind == Kind::Placed {
+            if *kind == Kind::Placed && origin.is_none() && keys.is_empty() {
+                claims.all.push(Claim { who: Who::Object(object), slot: None });
+            } else if *kind == Kind::Placed {
                 let instance = origin.map(|origin| &index.instances[origin.instance.to_native() as usize]);
-                let key = if keys.is_empty() { None } else { keys.remove(&object) };
+                let key = keys.remove(&object);
                 let prefab = instance.map(|instance| prefabs[instance.column.to_native() as usize]);
                 claims.push(Who::Object(object), Clues { key, prefab });
             }

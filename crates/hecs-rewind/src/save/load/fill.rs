@@ -1,6 +1,7 @@
 //! Copies the values into the tables, except where the world has them already.
 //!
 //! Most of a level is as it was built. Leaving such a column out of its table saves cloning it only to drop it again.
+//! A restore needs every column only of the tables in which it revives or reshapes an entity.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -9,12 +10,12 @@ use std::sync::Arc;
 use hecs::Archetype;
 
 use super::Load;
-use super::identities::{copy_placed, holds_placed};
+use super::identities::copy_placed;
+use super::matching::Matching;
 use super::pieces::{Piece, Pieces, Store};
 use super::runs::overlaps;
 use crate::Timeless;
 use crate::column::Column;
-use crate::identity::Identity;
 use crate::registry::IDENTITY;
 use crate::snapshot::allocator::ById;
 use crate::snapshot::restore::Plan;
@@ -79,6 +80,7 @@ impl Load<'_> {
     pub(super) fn fill(
         &self,
         snapshot: &mut Snapshot,
+        matching: &Matching<'_>,
         (members, handles): (&[Vec<Range<u32>>], &[u64]),
         components: &[Pieces<'_>],
         (plan, survey): (&Plan, &Survey),
@@ -92,7 +94,8 @@ impl Load<'_> {
         let mut homes = Homes::new(self, survey);
         for ((table, runs), needs_all) in snapshot.tables.iter_mut().zip(members).zip(needs_all) {
             let homes = if needs_all || runs.is_empty() { None } else { homes.of(runs, handles) };
-            let is_live = |at: usize| homes.as_ref().is_some_and(|homes| self.holds(at, &components[at], homes));
+            let is_live =
+                |at: usize| homes.as_ref().is_some_and(|homes| self.holds(matching, at, &components[at], homes));
             let layout = Arc::get_mut(&mut table.layout).expect("a load does not share its layouts");
             layout.components = layout.components.iter().copied().filter(|&at| !is_live(at)).collect();
             let columns = layout.components.iter().map(|&at| self.copy(at, &components[at], runs));
@@ -101,16 +104,17 @@ impl Load<'_> {
     }
 
     /// Whether the entities have these values now.
-    fn holds(&self, component: usize, values: &Pieces<'_>, homes: &[Home<'_>]) -> bool {
+    fn holds(&self, matching: &Matching<'_>, component: usize, values: &Pieces<'_>, homes: &[Home<'_>]) -> bool {
         let access = &self.registry.components()[component].access;
         homes.iter().all(|Home { objects, archetype, row }| {
             values.within(objects.clone()).all(|(store, piece)| {
                 let first = row + (piece.objects.start - objects.start) as usize;
                 let rows = first..first + piece.objects.len();
                 match store {
-                    Store::Level(column) if component == IDENTITY => archetype
-                        .get::<&Identity>()
-                        .is_some_and(|live| holds_placed(&live[rows], column.rows(), piece.rows())),
+                    Store::Level(_) if component == IDENTITY => {
+                        let objects = &matching.objects[piece.objects.start as usize..piece.objects.end as usize];
+                        objects.iter().all(|object| object.is_as_placed)
+                    }
                     Store::Level(column) => access.holds(archetype, rows, *column, piece.row as usize),
                     Store::Owned(column) => access.holds(archetype, rows, &**column, piece.row as usize),
                     Store::Array(..) => false,

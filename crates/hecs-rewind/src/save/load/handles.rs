@@ -10,6 +10,8 @@ pub(super) struct Handles {
     pub saved: Vec<u64>,
     /// As they will be, by object. A dropped object has 0.
     pub of: Vec<u64>,
+    /// Those of the live entities that are objects.
+    pub kept: IdSet,
     pub free: Vec<u64>,
     pub exact: bool,
 }
@@ -23,10 +25,16 @@ impl Handles {
         let saved_ids = saved.len() + saved_free.len() + index.unsaved.len();
 
         let mut of: Vec<u64> = matching.objects.iter().map(|object| object.live.map_or(0, bits)).collect();
-        let mut taken: IdSet =
-            of.iter().copied().filter(|handle| *handle != 0).chain(matching.outside.iter().copied()).collect();
+        let live = of.iter().copied().filter(|handle| *handle != 0);
+        let kept: IdSet = live.clone().collect();
+        // A world that has every object under its saved handle, and nothing outside, needs no choices.
+        if load.mode.part().is_none() && of == saved && matching.outside.is_empty() && index.unsaved.is_empty() {
+            return Self { exact: true, saved, of, kept, free: saved_free };
+        }
+        let mut taken: IdSet = live.chain(matching.outside.iter().copied()).collect();
         if load.mode.part().is_some() {
-            return Self::assign_new(load, matching, saved, of, taken);
+            let free = Self::assign_new(load, matching, &mut of, taken);
+            return Self { exact: false, saved, of, kept, free };
         }
         let mut fresh = saved_ids as u32..;
         for (at, _) in matching.present().filter(|(_, object)| object.live.is_none()) {
@@ -46,17 +54,12 @@ impl Handles {
         } else {
             allocator::complete_freelist(&saved_free, &taken, saved_ids.max(taken.end()), spent)
         };
-        Self { exact: of == saved && free == saved_free, saved, of, free }
+        Self { exact: of == saved && free == saved_free, saved, of, kept, free }
     }
 
-    /// A part takes handles as spawning would, so that none can equal one that the game still holds.
-    fn assign_new(
-        load: Load<'_>,
-        matching: &Matching<'_>,
-        saved: Vec<u64>,
-        mut of: Vec<u64>,
-        mut taken: IdSet,
-    ) -> Self {
+    /// A part takes handles as spawning would, so that none can equal one that the game still holds. Returns the
+    /// freelist.
+    fn assign_new(load: Load<'_>, matching: &Matching<'_>, of: &mut [u64], mut taken: IdSet) -> Vec<u64> {
         let mut free: Vec<u64> = load.world.freelist().map(bits).collect();
         let mut ids = load.world.len() as usize + free.len();
         for (at, _) in matching.present().filter(|(_, object)| object.live.is_none()) {
@@ -66,7 +69,6 @@ impl Handles {
             });
             taken.insert(of[at as usize]);
         }
-        let free = allocator::complete_freelist(&free, &taken, ids, load.world.iter().map(|it| bits(it.entity())));
-        Self { exact: false, saved, of, free }
+        allocator::complete_freelist(&free, &taken, ids, load.world.iter().map(|it| bits(it.entity())))
     }
 }

@@ -43,16 +43,6 @@ pub(super) fn copy_placed(copy: &mut column::Rows<Identity>, baseline: &[Identit
     slots.for_each(|slot| copy.extend(&[placed(&baseline[slot], slot)]));
 }
 
-/// Whether `live` is what [`copy_placed`] would give.
-pub(super) fn holds_placed(live: &[Identity], baseline: &[Identity], slots: Range<usize>) -> bool {
-    live.iter().zip(&baseline[slots.clone()]).zip(slots).all(|((live, placed), slot)| {
-        live.placement == Placement::Placed(slot as u32)
-            && live.path == placed.path
-            && same_arc(&live.origin, &placed.origin)
-            && live.counters.same(&placed.counters)
-    })
-}
-
 impl Identities<'_> {
     /// Its placement is not to be relied on.
     #[inline]

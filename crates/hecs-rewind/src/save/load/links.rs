@@ -36,11 +36,28 @@ enum Target {
     Handle(Entity),
 }
 
+/// Handles that are the same after the load. Nearly every reference has one, and a bit for each stays in the cache
+/// where a table of handles does not. So it knows only those of the first generation.
+struct Unmoved(IdSet);
+
+impl Unmoved {
+    fn new(then_and_now: impl Iterator<Item = (u64, u64)>) -> Self {
+        Self(then_and_now.filter(|&(then, now)| then == now && then >> 32 == 1).map(|(then, _)| then).collect())
+    }
+
+    #[inline]
+    fn contains(&self, handle: Entity) -> bool {
+        bits(handle) >> 32 == 1 && self.0.contains(bits(handle))
+    }
+}
+
 pub(super) struct Links<'a> {
     load: Load<'a>,
     matching: &'a Matching<'a>,
     handles: &'a Handles,
-    saved: ById,
+    unmoved_saved: OnceCell<Unmoved>,
+    unmoved_placed: OnceCell<Unmoved>,
+    saved: OnceCell<ById>,
     outsiders: AHashMap<u64, &'a Path>,
     baseline: OnceCell<ById>,
     /// The entities outside, then the objects, then the freelist.
@@ -65,7 +82,9 @@ impl<'a> Links<'a> {
             load,
             matching,
             handles,
-            saved: ById::new(&handles.saved),
+            unmoved_saved: OnceCell::new(),
+            unmoved_placed: OnceCell::new(),
+            saved: OnceCell::new(),
             last_tombstone: match load.mode.part() {
                 Some(_) => Root::of(load.world).map_or(u32::MAX, |root| root.last_tombstone),
                 None => tombstones.map(|handle| handle as u32).fold(u32::MAX, u32::min),
@@ -80,7 +99,26 @@ impl<'a> Links<'a> {
         }
     }
 
+    #[inline]
     pub fn link(&mut self, source: Source, target: Entity, holder: Holder<'_>) -> Entity {
+        if self.unmoved(source).contains(target) { target } else { self.look_up(source, target, holder) }
+    }
+
+    #[inline]
+    fn unmoved(&self, source: Source) -> &Unmoved {
+        let now = &self.handles.of;
+        match source {
+            Source::Save => self
+                .unmoved_saved
+                .get_or_init(|| Unmoved::new(self.handles.saved.iter().copied().zip(now.iter().copied()))),
+            Source::Baseline => self.unmoved_placed.get_or_init(|| {
+                let slots = self.load.level.baseline.objects.handles.iter().zip(&self.matching.by_slot);
+                Unmoved::new(slots.filter_map(|(&then, &object)| Some((then, now[object? as usize]))))
+            }),
+        }
+    }
+
+    fn look_up(&mut self, source: Source, target: Entity, holder: Holder<'_>) -> Entity {
         let found = match source {
             _ if target == Entity::DANGLING => Ok(target),
             Source::Save => self.find_saved(target),
@@ -107,7 +145,7 @@ impl<'a> Links<'a> {
 
     /// The live handle, or else the target's path.
     fn find_saved(&self, target: Entity) -> Result<Entity, Option<Path>> {
-        if let Some(object) = self.saved.get(bits(target)) {
+        if let Some(object) = self.saved.get_or_init(|| ById::new(&self.handles.saved)).get(bits(target)) {
             return self.object(object).ok_or_else(|| self.load.path(self.matching, object));
         }
         let path = *self.outsiders.get(&bits(target)).ok_or(None)?;

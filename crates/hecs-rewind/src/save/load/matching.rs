@@ -12,7 +12,7 @@ use super::columns::SavedColumns;
 use super::paths::{Mover, Moves, Paths, before_displacement, undisplaced};
 use super::{Load, Mode, Shown};
 use crate::column::bits;
-use crate::identity::{Identity, Placement, Root};
+use crate::identity::{Identity, Placement, Root, same_arc};
 use crate::scene::Inherited;
 use crate::snapshot::allocator::IdSet;
 use crate::{AlwaysSaved, Conflict, Error, Report, Timeless};
@@ -25,11 +25,17 @@ pub(super) struct Object {
     /// Its position in today's baseline.
     pub slot: Option<u32>,
     pub live: Option<Entity>,
+    /// Whether the live entity has just the identity that the level gave it.
+    pub is_as_placed: bool,
     /// A saved object that the load leaves out.
     pub dropped: bool,
 }
 
 impl Object {
+    fn new(kind: Kind) -> Self {
+        Self { kind, slot: None, live: None, is_as_placed: false, dropped: false }
+    }
+
     /// Whether it has a path that comes from the save alone.
     fn is_unmatched(&self) -> bool {
         matches!(self.kind, Kind::Placed | Kind::Spawned) && self.slot.is_none() && !self.dropped
@@ -51,6 +57,8 @@ pub(super) struct Matching<'a> {
     pub paths: Paths<'a>,
     /// The object of each slot.
     pub by_slot: Vec<Option<u32>>,
+    /// [`Claims::found`], until the report takes it.
+    pub found: Vec<Option<Path>>,
     pub root: Option<u32>,
     /// The live entities that the load leaves alone.
     pub outside: Vec<u64>,
@@ -64,12 +72,19 @@ impl<'a> Matching<'a> {
         let index = load.archive.index();
         let mut paths = Paths::new(load.archive);
         let claims = load.claims(saved, &mut paths, report)?;
-        let objects =
-            index.kinds.iter().map(|kind| Object { kind: kind.to_native(), slot: None, live: None, dropped: false });
+        let objects = index.kinds.iter().map(|kind| Object::new(kind.to_native()));
         let (by_slot, outside, inherited) =
             (vec![None; load.level.baseline.identities().len()], Vec::new(), Vec::new());
-        let mut matching =
-            Self { objects: objects.collect(), spans: Vec::new(), paths, by_slot, root: None, outside, inherited };
+        let mut matching = Self {
+            objects: objects.collect(),
+            spans: Vec::new(),
+            found: Vec::new(),
+            paths,
+            by_slot,
+            root: None,
+            outside,
+            inherited,
+        };
         let mut is_claimed = vec![false; matching.by_slot.len()];
         for (claim, slot) in claims.all.iter().filter_map(|claim| Some((claim, claim.slot?))) {
             is_claimed[slot as usize] = true;
@@ -77,9 +92,12 @@ impl<'a> Matching<'a> {
                 (matching.objects[object as usize].slot, matching.by_slot[slot as usize]) = (Some(slot), Some(object));
             }
         }
-        matching.drop_retired(load, saved, report);
-        matching.renumber(load, report);
+        if matching.objects.iter().any(Object::is_unmatched) {
+            matching.drop_retired(load, saved, report);
+            matching.renumber(load, report);
+        }
         matching.list_inherited(load, &claims);
+        matching.found = claims.found;
         matching.find_live(load, &is_claimed);
         if let Mode::Frame(earlier) = load.mode {
             matching.keep_shown(load, earlier);
@@ -89,7 +107,7 @@ impl<'a> Matching<'a> {
         matching.root = (0..).zip(&matching.objects).find(|(_, object)| object.kind == Kind::Root).map(|(at, _)| at);
         if matching.root.is_none() && (needs_root || live_root.is_some() || !matching.inherited.is_empty()) {
             matching.root = Some(matching.objects.len() as u32);
-            matching.objects.push(Object { kind: Kind::Root, slot: None, live: None, dropped: false });
+            matching.objects.push(Object::new(Kind::Root));
         }
         matching.root.inspect(|&root| matching.objects[root as usize].live = live_root);
         matching.outside.retain(|handle| live_root.map(bits) != Some(*handle));
@@ -99,12 +117,9 @@ impl<'a> Matching<'a> {
 
     /// For a load of no object at all.
     pub fn none(load: Load<'a>) -> Self {
-        let objects = vec![
-            Object { kind: Kind::Anonymous, slot: None, live: None, dropped: true };
-            load.archive.index().ids.len()
-        ];
-        let (spans, by_slot, root, outside, inherited) = Default::default();
-        Self { objects, spans, paths: Paths::new(load.archive), by_slot, root, outside, inherited }
+        let objects = vec![Object { dropped: true, ..Object::new(Kind::Anonymous) }; load.archive.index().ids.len()];
+        let (spans, found, by_slot, root, outside, inherited) = Default::default();
+        Self { objects, spans, found, paths: Paths::new(load.archive), by_slot, root, outside, inherited }
     }
 
     pub fn present(&self) -> impl Iterator<Item = (u32, &Object)> {
@@ -206,33 +221,41 @@ impl<'a> Matching<'a> {
 
     /// Finds the live entity of each object that has one, and adds the objects that are new in the level.
     fn find_live(&mut self, load: Load<'_>, is_claimed: &[bool]) {
-        let baseline = &load.level.baseline;
+        let placed = load.level.baseline.identities();
         let mut by_slot = vec![None; is_claimed.len()];
         // Spawned objects are replaced. But one that has turned timeless would not be removed, and so be there twice.
         let mut by_path: AHashMap<PathKey, Entity> = AHashMap::default();
         for (entity, identity, is_unsaved) in
             &mut load.world.query::<(Entity, &Identity, hecs::Satisfies<Unsaved<'_>>)>()
         {
-            match baseline.slot_of(identity) {
-                Some(slot) => by_slot[slot as usize] = Some((entity, is_unsaved)),
-                None if identity.placement == Placement::Spawned && !is_unsaved => {}
-                None => _ = by_path.insert(identity.path.key(), entity),
+            match identity.placement {
+                Placement::Placed(slot) if placed.get(slot as usize).is_some_and(|it| it.path == identity.path) => {
+                    let Identity { origin, counters, .. } = &placed[slot as usize];
+                    let is_as_placed = same_arc(&identity.origin, origin) && identity.counters.same(counters);
+                    by_slot[slot as usize] = Some((entity, is_unsaved, is_as_placed));
+                }
+                Placement::Spawned if !is_unsaved => {}
+                _ => _ = by_path.insert(identity.path.key(), entity),
             }
         }
         let mut unsaved: AHashSet<Entity> = load.world.query::<Entity>().with::<Unsaved<'_>>().iter().collect();
         for (at, object) in (0..).zip(&mut self.objects) {
             object.live = match object.slot {
-                Some(slot) => by_slot[slot as usize].map(|(entity, _)| entity),
+                Some(slot) => {
+                    object.is_as_placed = matches!(by_slot[slot as usize], Some((_, _, true)));
+                    by_slot[slot as usize].map(|(entity, ..)| entity)
+                }
                 None if object.is_unmatched() && !by_path.is_empty() => by_path.remove(&self.paths.key(at)),
                 None => None,
             };
             object.live.filter(|_| !unsaved.is_empty()).inspect(|live| _ = unsaved.remove(live));
         }
         for (slot, live) in by_slot.into_iter().enumerate().filter(|(slot, _)| !is_claimed[*slot]) {
-            if live.is_none_or(|(_, is_unsaved)| !is_unsaved) {
+            if live.is_none_or(|(_, is_unsaved, _)| !is_unsaved) {
                 self.by_slot[slot] = Some(self.objects.len() as u32);
-                let (slot, live) = (Some(slot as u32), live.map(|(entity, _)| entity));
-                self.objects.push(Object { kind: Kind::Placed, slot, live, dropped: false });
+                let is_as_placed = matches!(live, Some((_, _, true)));
+                let (slot, live) = (Some(slot as u32), live.map(|(entity, ..)| entity));
+                self.objects.push(Object { slot, live, is_as_placed, ..Object::new(Kind::Placed) });
             }
         }
         self.outside = unsaved.into_iter().map(bits).collect();

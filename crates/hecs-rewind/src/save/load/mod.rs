@@ -35,8 +35,7 @@ use crate::column::{Column, Rows, bits, entity};
 use crate::identity::{Identity, Root};
 use crate::registry::{CARRIED, Hooks, IDENTITY, ROOT, Stage};
 use crate::scene::Level;
-use crate::snapshot::allocator::IdSet;
-use crate::snapshot::restore::{Extras, Plan, Restore, Scope, Shelf};
+use crate::snapshot::restore::{Extras, Plan, Restore, Scope, Shelf, Strangers};
 use crate::snapshot::{Snapshot, Survey};
 use crate::{Context, Error, Lost, Registry};
 
@@ -197,7 +196,8 @@ fn prepare(
     let mut report = Report::default();
     let saved = SavedColumns::new(load, mode.roles(), &mut report)?;
     report.unknown = load.unknown(&saved)?;
-    let matching = Matching::new(load, &saved, !report.unknown.is_empty(), &mut report)?;
+    let mut matching = Matching::new(load, &saved, !report.unknown.is_empty(), &mut report)?;
+    let found = std::mem::take(&mut matching.found);
     let handles = Handles::assign(load, &matching);
     let mut links = Links::new(load, &matching, &handles);
 
@@ -224,11 +224,11 @@ fn prepare(
     };
     let leftovers = load.leftovers(&saved, &mut links)?;
 
-    load.list_objects(&matching, &handles, &identities, &mut report);
+    load.list_objects(&matching, &handles, &identities, found, &mut report);
     let mut survey = Survey::default();
     survey.read(world);
-    let kept: IdSet = matching.objects.iter().filter_map(|object| object.live).map(bits).collect();
-    let follow = if part.is_none() { links.successors(&survey, &kept, &identities) } else { AHashMap::default() };
+    let kept = &handles.kept;
+    let follow = if part.is_none() { links.successors(&survey, kept, &identities) } else { AHashMap::default() };
     let root = load.root(&saved, &matching, &identities, leftovers, links.finish(&mut report));
     columns[IDENTITY] = identities.into_pieces(&level, &matching);
     columns[ROOT]
@@ -236,8 +236,10 @@ fn prepare(
     let (mut snapshot, members) = load.tables(&matching, &handles, &mut columns);
     snapshot.resources = resources;
 
-    let mut plan = Plan::new(registry, world, &survey, &snapshot, Scope::Load, Some(&|handle| !kept.contains(handle)));
-    load.fill(&mut snapshot, (&members, &handles.of), &columns, (&plan, &survey));
+    let is_stranger = |handle| !kept.contains(handle);
+    let strangers: Strangers<'_> = survey.live().iter().copied().any(is_stranger).then_some(&is_stranger);
+    let mut plan = Plan::new(registry, world, &survey, &snapshot, Scope::Load, strangers);
+    load.fill(&mut snapshot, &matching, (&members, &handles.of), &columns, (&plan, &survey));
     let staged: AHashMap<u64, Entity> =
         staged.into_iter().map(|(object, part)| (handles.of[object as usize], part)).collect();
     plan.revive.iter_mut().for_each(|revival| revival.staged = staged.get(&bits(revival.entity)).copied());
@@ -267,24 +269,28 @@ impl Load<'_> {
         matching: &Matching<'_>,
         handles: &Handles,
         identities: &Identities<'_>,
+        mut found: Vec<Option<Path>>,
         report: &mut Report,
     ) {
         let index = self.archive.index();
+        let (segments, have_moved) = (&index.segments[..], matching.paths.have_moved());
         report.matched.reserve(matching.objects.len().min(self.world.len() as usize));
         for (at, object) in matching.present().filter(|(at, _)| Some(*at) != matching.root) {
             let handle = entity(handles.of[at as usize]);
-            let path = identities.get(at).map_or_else(|| matching.paths.object(at), |it| it.path.clone());
-            let Some(segment) = index.segments.get(at as usize) else {
+            let path = found.get_mut(at as usize).and_then(Option::take).unwrap_or_else(|| {
+                identities.get(at).map_or_else(|| matching.paths.object(at), |identity| identity.path.clone())
+            });
+            let Some(segment) = segments.get(at as usize) else {
                 report.added.push(Entry { entity: handle, path });
                 continue;
             };
-            if matching.paths.have_moved() && self.archive.key(segment) != path.key() {
+            if have_moved && self.archive.key(segment) != path.key() {
                 report.redirected.push((self.archive.path(segment), path.clone()));
             }
             if object.live.is_some() { &mut report.matched } else { &mut report.respawned }
                 .push(Entry { entity: handle, path });
-            if index.handle(at as usize) != bits(handle) {
-                report.moved.push((entity(index.handle(at as usize)), handle));
+            if handles.saved[at as usize] != bits(handle) {
+                report.moved.push((entity(handles.saved[at as usize]), handle));
             }
         }
         report.exact = handles.exact;
