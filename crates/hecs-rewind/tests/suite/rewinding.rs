@@ -314,23 +314,29 @@ fn a_save_shares_what_has_long_been_still_and_never_sees_later_frames() {
 }
 
 #[test]
-fn a_save_tells_untouched_from_changed_in_a_level_whose_rows_were_shuffled() {
-    let build = |health| {
+fn a_save_tells_untouched_from_changed_whether_or_not_rows_were_shuffled() {
+    let build = |health: u32| {
         let mut game = Game::new();
-        let props: Vec<_> = (0..60).map(|_| game.spawn(None, "Prop", (Health(health), at(0.0)))).collect();
+        let props: Vec<_> =
+            (0..60).map(|number| game.spawn(None, "Prop", (Health(health + number), at(0.0)))).collect();
         props.iter().step_by(4).for_each(|&prop| game.set(prop, Burning));
         game.mark_placed();
         (game, props)
     };
-    let play = |(game, props): &mut (Game, Vec<hecs::Entity>)| {
+    let play = |(game, props): &mut (Game, Vec<hecs::Entity>), shuffles: bool| {
         props.iter().step_by(5).for_each(|&prop| game.set(prop, Health(7)));
+        if !shuffles {
+            return;
+        }
         props.iter().step_by(7).for_each(|&prop| game.set(prop, Target(None)));
         props.iter().step_by(9).for_each(|&prop| _ = game.world.remove_one::<Health>(prop));
         props.iter().step_by(13).for_each(|&prop| game.world.despawn(prop).unwrap());
     };
-    let (mut old, mut patched, mut loaded) = (build(1), build(2), build(2).0);
-    play(&mut old);
-    play(&mut patched);
-    loaded.load(&old.0.save());
-    assert_eq!(dump(&loaded.world), dump(&patched.0.world));
+    for shuffles in [false, true] {
+        let (mut old, mut patched, mut loaded) = (build(100), build(200), build(200).0);
+        play(&mut old, shuffles);
+        play(&mut patched, shuffles);
+        loaded.load(&old.0.save());
+        assert_eq!(dump(&loaded.world), dump(&patched.0.world));
+    }
 }
