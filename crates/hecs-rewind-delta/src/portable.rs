@@ -1,11 +1,11 @@
-use crate::scan::{self, Block, Output, WORDS};
+use crate::scan::{self, Block, Cursor, Output, WORDS};
 
 pub(crate) fn update(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
     scan::update(kept, new, first, out, differs, encode);
 }
 
-pub(crate) fn apply(heads: &[u32], words: &[u32], bytes: &mut [u8]) {
-    scan::apply(heads, words, bytes, |block, mut mask, words| {
+pub(crate) fn apply(cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8]) {
+    scan::apply(cursor, end, bytes, |block, mut mask, words| {
         let block = block.as_chunks_mut::<4>().0;
         for word in words {
             let target = &mut block[mask.trailing_zeros() as usize % WORDS];

@@ -90,13 +90,20 @@ pub(crate) fn update(
     }
 }
 
-/// `flip` is given exactly one word for each bit of the mask.
+/// What is left of a patch that is being applied.
+pub(crate) struct Cursor<'a> {
+    pub heads: &'a [u32],
+    pub words: &'a [u32],
+    pub block: usize,
+}
+
+/// Applies the patch to the blocks before `end`. `flip` is given exactly one word for each bit of the mask.
 #[inline(always)]
-pub(crate) fn apply(heads: &[u32], mut words: &[u32], bytes: &mut [u8], flip: impl Fn(&mut Block, u16, &[u32])) {
+pub(crate) fn apply(cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8], flip: impl Fn(&mut Block, u16, &[u32])) {
     let (blocks, tail) = bytes.as_chunks_mut::<BLOCK>();
-    let mut index = 0;
-    for &head in heads {
-        index += (head >> 16) as usize;
+    let Cursor { mut heads, mut words, block: mut index } = *cursor;
+    while let Some((&head, later)) = heads.split_first().filter(|(head, _)| index + ((**head >> 16) as usize) < end) {
+        (heads, index) = (later, index + (head >> 16) as usize);
         let mask = head as u16;
         let (own, rest) = words.split_at(mask.count_ones() as usize);
         words = rest;
@@ -109,6 +116,7 @@ pub(crate) fn apply(heads: &[u32], mut words: &[u32], bytes: &mut [u8], flip: im
             tail.copy_from_slice(&block[..tail.len()]);
         }
     }
+    *cursor = Cursor { heads, words, block: index };
 }
 
 pub(crate) fn padded(bytes: &[u8]) -> Block {

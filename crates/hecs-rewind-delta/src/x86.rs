@@ -1,6 +1,6 @@
 use std::arch::x86_64::*;
 
-use crate::scan::{self, BLOCK, Block, GROUP, Output};
+use crate::scan::{self, BLOCK, Block, Cursor, GROUP, Output};
 
 /// Proof that the processor has AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,9 +24,9 @@ impl Avx512 {
         unsafe { update_512(kept, new, first, out) }
     }
 
-    pub fn apply(self, heads: &[u32], words: &[u32], bytes: &mut [u8]) {
+    pub fn apply(self, cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8]) {
         // SAFETY: `self` exists only if `detect` found the features.
-        unsafe { apply_512(heads, words, bytes) }
+        unsafe { apply_512(cursor, end, bytes) }
     }
 }
 
@@ -82,8 +82,8 @@ fn update_512(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output)
 }
 
 #[target_feature(enable = "avx512f,popcnt,bmi1")]
-fn apply_512(heads: &[u32], words: &[u32], bytes: &mut [u8]) {
-    scan::apply(heads, words, bytes, |block, mask, words| {
+fn apply_512(cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8]) {
+    scan::apply(cursor, end, bytes, |block, mask, words| {
         // SAFETY: the load reads one word for each bit of the mask, which is how many `scan::apply` passes.
         let xor = unsafe { _mm512_maskz_expandloadu_epi32(mask, words.as_ptr().cast()) };
         store_512(block, _mm512_xor_si512(load_512(block), xor));

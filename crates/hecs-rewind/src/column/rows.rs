@@ -229,6 +229,22 @@ impl<S: Stored> Column for Rows<S> {
         }
     }
 
+    fn apply_all(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
+        let Some(plain) = S::plain() else {
+            return changes.iter().for_each(|(change, patches)| self.apply(change, patches, direction));
+        };
+        let (mut spans, mut longest, mut len) = (Vec::with_capacity(changes.len()), 0, self.values.len());
+        for &(change, patches) in changes {
+            let &Change::Plain { before, after, span } = change else { unreachable!("the column is plain") };
+            spans.push((patches, span));
+            longest = longest.max(before).max(after);
+            len = if direction == Direction::Back { before } else { after } as usize;
+        }
+        self.lengthen(&plain, longest as usize);
+        Patches::apply_all(&spans, (plain.bytes_mut)(&mut self.values));
+        self.truncate(len);
+    }
+
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool {
         self.values[row].same(&other.rows::<S>()[other_row])
     }

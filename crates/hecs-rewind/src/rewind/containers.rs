@@ -26,7 +26,7 @@ type Map<'a> = &'a mut dyn FnMut(Entity) -> Entity;
 fn same_slices<T: Clone, V: Via<T>>(a: &[T], b: &[T]) -> bool {
     a.len() == b.len()
         && match V::plain() {
-            Some(plain) => (plain.bytes)(a) == (plain.bytes)(b),
+            Some(plain) => super::same_bytes((plain.bytes)(a), (plain.bytes)(b)),
             None => a.iter().zip(b).all(|(a, b)| V::same(a, b)),
         }
 }

@@ -83,7 +83,10 @@ leaves! {
     SystemTime { same_if_equal!(); } |_, _| ();
 
     String {
-        same_if_equal!();
+        #[inline]
+        fn same(&self, other: &Self) -> bool {
+            super::same_bytes(self.as_bytes(), other.as_bytes())
+        }
 
         fn heap_bytes(&self) -> usize {
             self.capacity()

@@ -142,6 +142,22 @@ pub type VisitList<'a, 'f> = &'f mut dyn FnMut(&'a [u8]);
 #[doc(hidden)]
 pub type EditList<'f> = &'f mut dyn FnMut(&mut [u8]) -> Option<Vec<u8>>;
 
+/// Most strings and lists in components are short, and a call to `memcmp` would cost more than comparing them.
+#[inline(always)]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    a.len() == b.len()
+        && match a.len() {
+            0 => true,
+            4..8 => same_ends::<4>(a, b),
+            8..16 => same_ends::<8>(a, b),
+            16..=32 => same_ends::<16>(a, b),
+            _ => a == b,
+        }
+}
+
 /// Whether a type has a kept field that a restore leaves alone.
 pub(crate) fn keeps<T: Rewind>() -> bool {
     T::keeps(6)

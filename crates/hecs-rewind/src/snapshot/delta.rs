@@ -94,12 +94,16 @@ impl Delta {
         }
     }
 
-    /// Applies the deltas one after another.
+    /// Applies the deltas one after another, a column at a time.
     pub fn apply_all(deltas: &[&Self], snapshot: &mut Snapshot, direction: Direction) {
-        for delta in deltas {
-            for (target, change) in &delta.changes {
-                snapshot.column_mut(*target).apply(change, &delta.patches, direction);
-            }
+        let changes = deltas.iter().flat_map(|delta| delta.changes.iter().map(|(at, it)| (*at, (it, &delta.patches))));
+        let mut changes: Vec<_> = changes.collect();
+        changes.sort_by_key(|(target, _)| target.key());
+        let mut own = Vec::new();
+        for group in changes.chunk_by(|a, b| a.0 == b.0) {
+            own.clear();
+            own.extend(group.iter().map(|(_, change)| *change));
+            snapshot.column_mut(group[0].0).apply_all(&own, direction);
         }
     }
 

@@ -187,3 +187,17 @@ fn only_types_whose_serde_fields_cover_their_bytes_are_stored_raw() {
     assert!(is_raw(at(1.0)) && is_raw(Marked(glam::Vec3::X)) && is_raw(Marked(glam::Quat::IDENTITY)));
     assert!(!is_raw(Skipping(1, 0)) && !is_raw(Index(5)) && !is_raw(Marked(glam::Vec3A::Y)));
 }
+
+#[test]
+fn a_change_to_any_byte_of_a_short_string_or_list_is_seen() {
+    for len in 0..40 {
+        let (text, list) = ("a".repeat(len), vec![0_u8; len]);
+        assert!(text.same(&text.clone()) && list.same(&list.clone()) && !text.same(&"a".repeat(len + 1)));
+        for at in 0..len {
+            let (mut other_text, mut other_list) = (text.clone(), list.clone());
+            other_text.replace_range(at..=at, "b");
+            other_list[at] = 1;
+            assert!(!text.same(&other_text) && !list.same(&other_list), "byte {at} of {len}");
+        }
+    }
+}
