@@ -21,18 +21,20 @@ fn main() {
     let (sizes, filters): (Vec<String>, Vec<String>) =
         arguments.partition(|argument| argument.parse::<usize>().is_ok());
     let entities = sizes.last().and_then(|size| size.parse().ok()).unwrap_or(100_000);
+    // A larger world gives a steady figure with fewer samples.
+    let fewer = (entities / 250_000).max(1);
     // One baseline for all cases, sampled again beside each so that both see the same machine.
     let mut clone = baseline::clone(entities);
     // Its first few hundred frames are slowed by the allocator asking the system for fresh pages.
-    measure(&mut clone, 600, 50);
+    measure(&mut clone, 600 / fewer, 50);
     println!("case,ours_us,clone_us,speedup,bytes");
     for listed in cases::all() {
         if !filters.is_empty() && !filters.iter().any(|filter| listed.name.contains(filter)) {
             continue;
         }
-        let (clone_us, _) = measure(&mut clone, 120, 50);
+        let (clone_us, _) = measure(&mut clone, 120 / fewer, 50);
         let mut case = (listed.prepare)(entities);
-        let (ours_us, bytes) = measure(&mut case, listed.samples, listed.percentile);
+        let (ours_us, bytes) = measure(&mut case, (listed.samples / fewer).max(5), listed.percentile);
         let bytes = if bytes == 0 { String::new() } else { bytes.to_string() };
         let ratio =
             if listed.name == cases::HOUR { ",".into() } else { format!("{clone_us:.0},{:.2}", clone_us / ours_us) };

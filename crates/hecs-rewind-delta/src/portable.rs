@@ -5,14 +5,20 @@ pub(crate) fn update(kept: &mut [Block], new: &[Block], first: usize, out: &mut 
 }
 
 pub(crate) fn apply(cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8]) {
-    scan::apply(cursor, end, bytes, |block, mut mask, words| {
-        let block = block.as_chunks_mut::<4>().0;
-        for word in words {
-            let target = &mut block[mask.trailing_zeros() as usize % WORDS];
-            *target = (u32::from_ne_bytes(*target) ^ word).to_ne_bytes();
-            mask &= mask - 1;
-        }
-    });
+    scan::apply(
+        cursor,
+        end,
+        bytes,
+        |_| (),
+        |block, mut mask, words| {
+            let block = block.as_chunks_mut::<4>().0;
+            for word in words {
+                let target = &mut block[mask.trailing_zeros() as usize % WORDS];
+                *target = (u32::from_ne_bytes(*target) ^ word).to_ne_bytes();
+                mask &= mask - 1;
+            }
+        },
+    );
 }
 
 #[inline(always)]

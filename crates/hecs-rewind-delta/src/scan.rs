@@ -9,6 +9,9 @@ pub(crate) type Block = [u8; BLOCK];
 pub(crate) const GROUP: usize = 64;
 const LONGEST_GAP: usize = 0xffff;
 
+/// Changed blocks lie scattered, so each is asked for this many heads before its turn.
+const LOOK_AHEAD: usize = 32;
+
 /// Heads are kept apart from words, so that reading one head never waits for the count of the last one's words.
 #[derive(Debug)]
 pub(crate) struct Output {
@@ -99,10 +102,21 @@ pub(crate) struct Cursor<'a> {
 
 /// Applies the patch to the blocks before `end`. `flip` is given exactly one word for each bit of the mask.
 #[inline(always)]
-pub(crate) fn apply(cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8], flip: impl Fn(&mut Block, u16, &[u32])) {
+pub(crate) fn apply(
+    cursor: &mut Cursor<'_>,
+    end: usize,
+    bytes: &mut [u8],
+    fetch: impl Fn(*const Block),
+    flip: impl Fn(&mut Block, u16, &[u32]),
+) {
     let (blocks, tail) = bytes.as_chunks_mut::<BLOCK>();
     let Cursor { mut heads, mut words, block: mut index } = *cursor;
+    let mut ahead = index + heads.iter().take(LOOK_AHEAD).map(|head| (head >> 16) as usize).sum::<usize>();
     while let Some((&head, later)) = heads.split_first().filter(|(head, _)| index + ((**head >> 16) as usize) < end) {
+        if let Some(head) = heads.get(LOOK_AHEAD) {
+            ahead += (head >> 16) as usize;
+            fetch(blocks.as_ptr().wrapping_add(ahead));
+        }
         (heads, index) = (later, index + (head >> 16) as usize);
         let mask = head as u16;
         let (own, rest) = words.split_at(mask.count_ones() as usize);

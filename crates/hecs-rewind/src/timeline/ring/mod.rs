@@ -24,8 +24,9 @@ use crate::snapshot::{Delta, Snapshot, Target};
 /// most half as much memory again.
 const KEYFRAME_SPACING: u64 = 2;
 
-/// Copying a byte of a keyframe costs about this many times less than applying a byte of a delta.
-const COPY_ADVANTAGE: u64 = 8;
+/// Copying a byte of a keyframe costs about this many times less than applying a byte of a delta. It is nearer 1 if the
+/// changes are dense, and nearer 4 if they are scattered.
+const COPY_ADVANTAGE: u64 = 2;
 
 /// And applying a byte costs about this many times less than unpacking it.
 const LOOSE_ADVANTAGE: u64 = 8;
