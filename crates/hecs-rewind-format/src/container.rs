@@ -234,6 +234,11 @@ impl<'a> Container<'a> {
         self.parts.iter().map(|part| (part.name.as_str(), self.view(part)))
     }
 
+    /// How many bytes of the file each of the [`sections`](Self::sections) takes.
+    pub fn stored_lens(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(|part| part.stored.len())
+    }
+
     fn view<'s>(&'s self, part: &'s Part) -> Section<'s> {
         Section { bytes: part.unpacked.as_deref().unwrap_or(&self.bytes[part.stored.clone()]), copy: &part.copy }
     }

@@ -16,6 +16,7 @@ mod limits;
 mod metadata;
 mod path;
 pub mod replay;
+pub mod run;
 mod text;
 mod validate;
 pub mod values;

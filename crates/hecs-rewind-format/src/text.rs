@@ -4,6 +4,13 @@ use std::fmt::{self, Display, Write};
 #[derive(Clone, Copy, Debug)]
 pub struct Escaped<'a>(pub &'a str);
 
+impl Escaped<'_> {
+    /// Whether a character is one that it escapes: a control character, or one that reorders text.
+    pub fn escapes(c: char) -> bool {
+        c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    }
+}
+
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|c| write_char(f, c))
@@ -11,6 +18,5 @@ impl Display for Escaped<'_> {
 }
 
 pub(crate) fn write_char(f: &mut fmt::Formatter<'_>, c: char) -> fmt::Result {
-    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if c.is_control() || reorders_text { c.escape_unicode().fmt(f) } else { f.write_char(c) }
+    if Escaped::escapes(c) { c.escape_unicode().fmt(f) } else { f.write_char(c) }
 }

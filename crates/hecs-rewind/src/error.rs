@@ -30,6 +30,9 @@ pub enum Error {
     /// A [campaign](crate::campaign) has entered or left a level since the last record.
     #[error("the kept frames are from before a change of levels; the next `record` starts a new history")]
     LevelChanged,
+    /// A plain load was given a saved run, of which it would drop every level and traveller.
+    #[error("the save is a whole run; resume it with `Campaign::load`")]
+    IsARun,
     /// The timeline holds no frame.
     #[error("the timeline holds no frame; call `record` first")]
     NothingRecorded,

@@ -55,7 +55,7 @@ impl Campaign {
 
         let parked = Parked::new(registry, world, context);
         let mut report =
-            registry.load_with(world, archive, context).inspect_err(|_| parked.undo(registry, world, context))?;
+            registry.load_own(world, archive, context).inspect_err(|_| parked.undo(registry, world, context))?;
         let root = ensure_root(world);
         parked.entomb(registry, world, root, &mut report, context);
         links::relink(registry, world, root, context);
@@ -77,7 +77,7 @@ impl Campaign {
         mut build: impl FnMut(&str, &mut World) -> Result<(), BoxError>,
     ) -> Result<RunReport, CampaignError> {
         let (campaign, world) = (Self::open(registry, archive)?, World::new());
-        let (run, travellers) = (registry.dry_run(&world, archive, context)?, campaign.try_records(context)?);
+        let (run, travellers) = (registry.dry_run_own(&world, archive, context)?, campaign.try_records(context)?);
         let mut levels = Vec::new();
         for name in campaign.levels.keys() {
             let mut part = campaign.build_level(&Ids::none(), name, |world| build(name, world))?;

@@ -3,44 +3,17 @@
 use std::sync::Arc;
 
 use hecs::World;
+use hecs_rewind_format::Path;
 use hecs_rewind_format::index::Kind;
-use hecs_rewind_format::{FormatError, Path};
-use rkyv::rancor;
+use hecs_rewind_format::run::{self, Manifest};
 
 use super::census::Occasion;
 use super::moves::{Moves, Patches};
 use super::{Campaign, CampaignError, Done, LevelState, Record, Stored, base_of};
-use crate::save::{CAMPAIGN_PREFIX, Section};
+use crate::save::Section;
 use crate::{Archive, Context, Error, Registry, Save};
 
-/// The section `campaign/run`. The bytes of the levels and records are the sections `campaign/level/N` and
-/// `campaign/traveller/N`, by their positions here. Each is a save of its own.
-#[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
-struct Manifest {
-    levels: Vec<LevelEntry>,
-    /// The levels that were loaded, the active one last.
-    loaded: Vec<String>,
-    travellers: Vec<TravellerEntry>,
-}
-
-#[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
-struct LevelEntry {
-    name: String,
-    /// Nothing for a level that was reset, which has no section.
-    moves: Option<MovesEntry>,
-}
-
-#[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
-struct TravellerEntry {
-    path: String,
-    moves: MovesEntry,
-    is_dead: bool,
-}
-
-/// Rounds of old and new paths. There are none unless a patch has moved an object that the section holds or refers to.
-type MovesEntry = Vec<Vec<[String; 2]>>;
-
-fn moves_entry(stored: &Stored) -> MovesEntry {
+fn moves_entry(stored: &Stored) -> run::Moves {
     let rounds = stored.moves.iter().map(|moves| {
         let mut pairs: Vec<_> = moves.0.iter().map(|(from, to)| [from, to].map(Path::to_string)).collect();
         pairs.sort();
@@ -50,7 +23,7 @@ fn moves_entry(stored: &Stored) -> MovesEntry {
 }
 
 fn malformed() -> CampaignError {
-    Error::from(FormatError::invalid("its list of levels and travellers is malformed")).into()
+    Error::from(run::malformed()).into()
 }
 
 impl Campaign {
@@ -77,17 +50,16 @@ impl Campaign {
                 }
             }
             .unzip();
-            manifest.levels.push(LevelEntry { name: name.clone(), moves });
-            section.into_iter().for_each(|section| save.add_campaign_section(&format!("level/{at}"), section));
+            manifest.levels.push(run::Level { name: name.clone(), moves });
+            section.into_iter().for_each(|section| save.add_campaign_section(Manifest::level_section(at), section));
         }
         for (at, Record { path, stored, is_dead }) in
             self.records_at_rest(world, &census, context)?.into_iter().enumerate()
         {
-            manifest.travellers.push(TravellerEntry { path: path.to_string(), moves: moves_entry(&stored), is_dead });
-            save.add_campaign_section(&format!("traveller/{at}"), Section::Shared(stored.bytes));
+            manifest.travellers.push(run::Traveller { path: path.to_string(), moves: moves_entry(&stored), is_dead });
+            save.add_campaign_section(Manifest::traveller_section(at), Section::Shared(stored.bytes));
         }
-        let manifest = rkyv::to_bytes::<rancor::Error>(&manifest).map_err(|_| malformed())?;
-        save.add_campaign_section("run", Section::Bytes(manifest.to_vec()));
+        save.add_campaign_section(run::SECTION.to_owned(), Section::Bytes(manifest.to_bytes().map_err(Error::from)?));
         Ok(save)
     }
 
@@ -96,16 +68,18 @@ impl Campaign {
     /// # Errors
     /// [`CampaignError::NotARun`], and [`Error::Format`].
     pub fn open(registry: &Registry, archive: &Archive<'_>) -> Result<Self, CampaignError> {
-        let section = |name: &str| archive.0.container().section(&format!("{CAMPAIGN_PREFIX}{name}"));
-        let manifest = section("run").ok_or(CampaignError::NotARun)?.aligned(8);
-        let manifest = rkyv::from_bytes::<Manifest, rancor::Failure>(manifest).map_err(|_| malformed())?;
+        let container = archive.0.container();
+        let manifest = Manifest::read(container).map_err(Error::from)?.ok_or(CampaignError::NotARun)?;
         let patches = Patches::since(registry, archive);
         let parse = |path: &String| path.parse().map(|path| patches.redirect(path)).map_err(|_| malformed());
-        let stored = |name: String, moves: &MovesEntry| -> Done<Stored> {
+        let stored = |name: String, moves: &run::Moves| -> Done<Stored> {
             let rounds = moves.iter().map(|pairs| {
                 pairs.iter().map(|[from, to]| Ok((parse(from)?, parse(to)?))).collect::<Done<_>>().map(Moves)
             });
-            Ok(Stored::new(Arc::from(section(&name).ok_or_else(malformed)?.bytes()), rounds.collect::<Done<_>>()?))
+            Ok(Stored::new(
+                Arc::from(container.section(&name).ok_or_else(malformed)?.bytes()),
+                rounds.collect::<Done<_>>()?,
+            ))
         };
         // A level is renamed by redirecting what its paths start with.
         let renamed = |name: &String| {
@@ -116,12 +90,12 @@ impl Campaign {
         };
 
         let mut campaign = Self { interrupted: manifest.loaded.iter().map(renamed).collect(), ..Self::new(registry) };
-        for (at, LevelEntry { name, moves }) in manifest.levels.iter().enumerate() {
-            let state = moves.as_ref().map(|moves| stored(format!("level/{at}"), moves)).transpose()?;
+        for (at, run::Level { name, moves }) in manifest.levels.iter().enumerate() {
+            let state = moves.as_ref().map(|moves| stored(Manifest::level_section(at), moves)).transpose()?;
             campaign.levels.insert(renamed(name), state.map_or(LevelState::Fresh, LevelState::Away));
         }
-        for (at, TravellerEntry { path, moves, is_dead }) in manifest.travellers.iter().enumerate() {
-            let (path, stored) = (parse(path)?, stored(format!("traveller/{at}"), moves)?);
+        for (at, run::Traveller { path, moves, is_dead }) in manifest.travellers.iter().enumerate() {
+            let (path, stored) = (parse(path)?, stored(Manifest::traveller_section(at), moves)?);
             campaign.records.push(Record { path, stored, is_dead: *is_dead });
         }
         let index = archive.0.index();

@@ -23,7 +23,7 @@ use hecs_rewind_format::{Label, Limits, Path};
 pub use archive::{Archive, Object};
 pub use header::Header;
 pub use inspect::Column;
-pub(crate) use part::{CAMPAIGN_PREFIX, PartLoad, Whole};
+pub(crate) use part::{PartLoad, Whole};
 pub(crate) use replay::Reel;
 pub use replay::Replay;
 pub use report::{Conflict, Entry, Migrated, Report, Unresolved};

@@ -121,12 +121,9 @@ fn place(registry: &Registry, root: &Root, part: &mut Save) {
     part.objects.columns[IDENTITY].values = Rows::boxed(identities.collect());
 }
 
-/// The names of a campaign's sections start with this.
-pub(crate) const CAMPAIGN_PREFIX: &str = "campaign/";
-
 impl Save {
-    pub(crate) fn add_campaign_section(&mut self, name: &str, section: Section) {
-        self.sections.insert(format!("{CAMPAIGN_PREFIX}{name}"), section);
+    pub(crate) fn add_campaign_section(&mut self, name: String, section: Section) {
+        self.sections.insert(name, section);
     }
 }
 

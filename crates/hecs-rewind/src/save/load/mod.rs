@@ -83,6 +83,10 @@ struct Prepared {
     report: Report,
 }
 
+fn refuse_run(archive: &Archive<'_>) -> Result<(), Error> {
+    archive.0.container().section(hecs_rewind_format::run::SECTION).map_or(Ok(()), |_| Err(Error::IsARun))
+}
+
 impl Registry {
     /// Makes the world what it was when the save was made. It may be empty, a freshly built level, or a running game.
     /// Where the player left a placed object's value alone, today's level supplies it.
@@ -101,6 +105,17 @@ impl Registry {
     /// [`Error::MissingContext`] if a saved resource or a provider is not lent mutably, and any error
     /// of [`dry_run`](Self::dry_run).
     pub fn load_with(&self, world: &mut World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
+        refuse_run(archive)?;
+        self.load_own(world, archive, context)
+    }
+
+    /// Loads what the save itself holds, and none of the saves within it.
+    pub(crate) fn load_own(
+        &self,
+        world: &mut World,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
         self.check_resources(context, true, |storage| storage.codec.is_some())?;
         self.check_providers(context)?;
         Ok(self.restore_save(world, archive, Mode::Whole, context)?.0)
@@ -160,11 +175,21 @@ impl Registry {
     ///
     /// # Errors
     /// [`Error::Decode`] if a saved value does not fit its type or a migration or a lent provider fails,
-    /// [`Error::NoWorld`] if the save has only providers,
+    /// [`Error::NoWorld`] if the save has only providers, [`Error::IsARun`] if it is a campaign's,
     /// [`Error::UnknownVersion`] and
     /// [`Error::LayoutChanged`] if a type cannot be read, [`Error::Unknown`] if the registry refuses what it does not
     /// know, and [`Error::Prefab`] if a prefab fails.
     pub fn dry_run(&self, world: &World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
+        refuse_run(archive)?;
+        self.dry_run_own(world, archive, context)
+    }
+
+    pub(crate) fn dry_run_own(
+        &self,
+        world: &World,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
         let Prepared { snapshot, plan, stage, follow, mut report, .. } =
             prepare(self, world, archive, Mode::Whole, context)?;
         let restore =

@@ -15,7 +15,6 @@ use super::matching::Matching;
 use super::pieces::Batch;
 use crate::column::{Rows, entity};
 use crate::identity::{Carried, CarriedColumn, CarriedValue, Leftovers};
-use crate::save::CAMPAIGN_PREFIX;
 use crate::{Error, Subject};
 
 impl<'a> Load<'a> {
@@ -37,7 +36,8 @@ impl<'a> Load<'a> {
             ["component/", "resource/", "prefab/", "provider/", "rkyv/"].iter().any(|it| name.starts_with(it))
         };
         // These describe the file that they are in, and would be wrong in any other.
-        let is_ours = |name: &str| name.starts_with(CAMPAIGN_PREFIX) || name.starts_with(replay::PREFIX);
+        let is_ours =
+            |name: &str| name.starts_with(hecs_rewind_format::run::PREFIX) || name.starts_with(replay::PREFIX);
         let registry = self.registry;
         let is_declared =
             move |name: &str| name.strip_prefix(RAW_PREFIX).is_some_and(|name| registry.declares_section(name));

@@ -118,7 +118,9 @@ fn a_campaign_refuses_what_a_plain_load_has_made() {
     let mut run = Run::new();
     let (whole, plain, unrelated) = (run.save(), run.game.save(), Game::new().save());
     assert!(matches!(run.try_load(&plain), Err(CampaignError::NotARun)));
-    for bytes in [&plain, &unrelated, &whole] {
+    assert!(matches!(run.game.try_load(&whole), Err(hecs_rewind::Error::IsARun)));
+    assert!(run.campaign.roster(&run.game.world).is_ok());
+    for bytes in [&plain, &unrelated] {
         run.game.load(bytes);
         assert!(matches!(run.campaign.roster(&run.game.world), Err(CampaignError::PlainLoad)));
         run.resume(&whole);
