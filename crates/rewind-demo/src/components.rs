@@ -26,7 +26,7 @@ pub struct Hero {
 /// Chases and strikes heroes.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, Rewind)]
 pub struct Enemy {
-    /// The hero that it has seen.
+    /// The hero that it has seen, or that was nearest when it was hit.
     pub target: Option<Entity>,
     /// Frames until it can strike again.
     pub rest: u32,
@@ -58,9 +58,52 @@ pub struct Item;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, Rewind)]
 pub struct Coin(pub u32);
 
+/// Unbars the exit, and kills the hero who pulls it. It is timeless, so a rewind undoes only the second.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, Rewind)]
+pub struct Lever {
+    /// Whether that has happened.
+    pub is_pulled: bool,
+}
+
+/// One body of a stress test. It drifts, and bounces off the walls.
+#[derive(Clone, Copy, Debug, Pod, Zeroable, Serialize, Deserialize, Rewind)]
+#[repr(C)]
+pub struct Mote {
+    /// In metres.
+    pub at: Vec2,
+    /// Metres per frame.
+    pub velocity: Vec2,
+}
+
 /// How an object is shown. It is neither recorded nor saved: its prefab brings it back.
-#[derive(Clone, Copy, Debug)]
-pub struct Look(pub char);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Look {
+    /// A disc.
+    Coin,
+    /// A square.
+    Crate,
+    /// A box with a lid.
+    Chest,
+    /// A diamond beside its holder.
+    Item,
+    /// A stick in a ring.
+    Lever,
+    /// A line.
+    Arrow,
+    /// A spiked shape, with its full health.
+    Enemy(u32),
+    /// A circle, with its full health.
+    Hero(u32),
+}
+
+/// Something that happened to a hero in one frame. It is an event of the timeline.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mark {
+    /// One was struck.
+    Hit,
+    /// The hero of this name died there.
+    Death(String, Vec2),
+}
 
 /// The game's random generator, which lives outside the world.
 #[derive(Clone, Debug, Serialize, Deserialize, Rewind)]

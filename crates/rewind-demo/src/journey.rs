@@ -1,72 +1,155 @@
+use std::time::Duration;
+
 use glam::Vec2;
-use hecs::{Entity, World};
-use hecs_rewind::campaign::{Campaign, CampaignError, Traveller};
-use hecs_rewind::{Archive, Capacity, Context, Scene, Timeline};
+use hecs::Entity;
+use hecs_rewind::campaign::{Arrival, Campaign, CampaignError, Traveller, Whereabouts};
+use hecs_rewind::{Archive, BoxError, Context, Path, Save};
+use serde::{Deserialize, Serialize};
 
-use crate::{Dice, Game, Hero, Level, Position, Purse, registry};
+use crate::{Enemy, Game, Health, Hero, Level, Position, registry};
 
-/// A run through the three chambers.
+/// A run through chambers that lie in a row.
 pub struct Journey {
     /// The chamber that the squad is in.
     pub game: Game,
     /// The squad's roster and the other chambers.
     pub campaign: Campaign,
+    /// How long the run has been played, rewinds included.
+    pub play_time: Duration,
+    chambers: Vec<Level>,
+    here: usize,
+}
+
+/// A way out of a chamber.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Door {
+    /// To the chamber before.
+    Entrance,
+    /// To the next.
+    Exit,
+}
+
+/// What the slot menu says of a run. It is stored in the save's header.
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    /// Where the squad is.
+    pub chamber: String,
+    /// Each hero's name and health, which is 0 for the dead.
+    pub squad: Vec<(String, u32)>,
 }
 
 impl Journey {
-    /// Starts in the first chamber, or resumes a saved run where it was.
+    /// Starts in the first of the chambers.
     ///
     /// # Errors
-    /// If the bytes are not a whole run of this game.
-    pub fn new(save: Option<&[u8]>) -> Result<Self, CampaignError> {
-        let (registry, [first, ..]) = (registry(), Level::chambers());
-        let (scene, timeline) = (Scene::new(&registry), Timeline::new(&registry, Capacity::frames(Game::HISTORY)));
-        let mut game = Game { world: World::new(), scene, timeline, level: first, dice: Dice(1), purse: Purse(0) };
-        let campaign = match save.map(Archive::open).transpose()? {
-            Some(save) => game.with_timeline(|_, world, context| Campaign::load(&registry, world, &save, context))?.0,
-            None => Campaign::new(&registry),
-        };
-        let was_loaded = |level: &Level| campaign.interrupted().iter().any(|name| name == level.name());
-        let level = Level::chambers().into_iter().find(was_loaded).unwrap_or_else(|| game.level.clone());
-        let mut journey = Self { game, campaign };
-        journey.enter(level)?;
+    /// Only if a prefab is missing from the registry.
+    pub fn new(chambers: Vec<Level>) -> Result<Self, CampaignError> {
+        let registry = registry();
+        let (game, campaign) = (Game::empty(&registry, chambers[0].clone()), Campaign::new(&registry));
+        let mut journey = Self { game, campaign, play_time: Duration::ZERO, chambers, here: 0 };
+        journey.enter(0)?;
         journey.game.record()?;
         Ok(journey)
     }
 
-    /// Leaves this chamber, and puts the squad at the entrance of another.
+    /// Resumes a saved run where it was, and gives the paths of the objects that were respawned.
     ///
     /// # Errors
-    /// If what the run remembers of the chamber cannot be loaded.
-    pub fn go(&mut self, level: Level) -> Result<(), CampaignError> {
-        let here = self.game.level.name().to_owned();
-        self.game.with_timeline(|_, world, context| self.campaign.leave(world, &here, context))?;
-        for (row, hero) in (0_u8..).zip(self.enter(level)?) {
-            let at = (self.game.level.entrance() + Vec2::Y * 2.0 * f32::from(row)).min(self.game.level.size());
-            _ = self.game.world.insert_one(hero, Position(at));
+    /// If the save is not a whole run through these chambers.
+    pub fn resume(chambers: Vec<Level>, save: &Archive<'_>) -> Result<(Self, Vec<Path>), BoxError> {
+        let registry = registry();
+        let mut game = Game::empty(&registry, chambers[0].clone());
+        let (campaign, _) = game.with_timeline(|_, world, context| Campaign::load(&registry, world, save, context))?;
+        let name = campaign.interrupted().first().ok_or("the run was saved between chambers")?;
+        let here = chambers.iter().position(|level| level.name() == name);
+        let here = here.ok_or_else(|| format!("the run was saved in {name:?}, and this game has no such chamber"))?;
+        let mut journey = Self { game, campaign, play_time: save.header().play_time, chambers, here };
+        let arrival = journey.enter(here)?;
+        journey.game.record()?;
+        let respawned = arrival.report.into_iter().chain(arrival.traveller_reports).flat_map(|report| report.respawned);
+        Ok((journey, respawned.map(|entry| entry.path).collect()))
+    }
+
+    /// The chamber behind a door, if there is one.
+    fn behind(&self, door: Door) -> Option<usize> {
+        match door {
+            Door::Entrance => self.here.checked_sub(1),
+            Door::Exit => Some(self.here + 1).filter(|&next| next < self.chambers.len()),
+        }
+    }
+
+    /// The doors that lead somewhere: where each is, and the name of the chamber behind it.
+    pub fn doors(&self) -> impl Iterator<Item = (Door, Vec2, &str)> {
+        let doors = [Door::Entrance, Door::Exit].into_iter().zip(self.game.level.doors());
+        doors.filter_map(|(door, at)| Some((door, at?, self.chambers[self.behind(door)?].name())))
+    }
+
+    /// The open door that a hero stands in.
+    pub fn door_at(&self, hero: Vec2) -> Option<Door> {
+        let door = self.doors().find(|(_, at, _)| at.distance(hero) < 1.3)?.0;
+        (door == Door::Entrance || self.game.is_exit_open()).then_some(door)
+    }
+
+    /// Whether the squad is in the last chamber, and no enemy is.
+    pub fn is_won(&self) -> bool {
+        self.behind(Door::Exit).is_none() && self.game.world.query::<&Enemy>().iter().len() == 0
+    }
+
+    /// Takes the squad through a door.
+    ///
+    /// # Errors
+    /// If what the run remembers of the chamber cannot be loaded. The squad then stays where it was.
+    pub fn go(&mut self, door: Door) -> Result<(), CampaignError> {
+        let Some(next) = self.behind(door) else { return Ok(()) };
+        let name = self.chambers[self.here].name();
+        self.game.with_timeline(|_, world, context| self.campaign.leave(world, name, context))?;
+        let (arrival, door, outcome) = match self.enter(next) {
+            Ok(arrival) => (arrival, usize::from(door == Door::Entrance), Ok(())),
+            Err(error) => (self.enter(self.here)?, usize::from(door == Door::Exit), Err(error)),
+        };
+        let size = self.game.level.size();
+        let inside = self.game.level.doors()[door].unwrap_or_default().move_towards(size / 2.0, 2.0);
+        for (row, hero) in arrival.travellers.into_iter().enumerate() {
+            _ = self.game.world.insert_one(hero, Position((inside + Vec2::Y * 1.4 * row as f32).min(size)));
         }
         self.game.record()?;
-        Ok(())
+        outcome
     }
 
-    fn enter(&mut self, level: Level) -> Result<Vec<Entity>, CampaignError> {
-        let Game { world, scene, dice, purse, .. } = &mut self.game;
-        let context = Context::new().with_mut(dice).with_mut(purse);
-        let arrival = self.campaign.enter(world, level.name(), &context, |world| {
-            level.fill(scene, world, None)?;
-            let heroes: Vec<Entity> = world.query_mut::<Entity>().with::<&Hero>().into_iter().collect();
-            Ok(heroes.into_iter().try_for_each(|hero| world.insert_one(hero, Traveller))?)
-        })?;
-        drop(context);
-        self.game.level = level;
-        Ok(arrival.travellers)
+    fn enter(&mut self, chamber: usize) -> Result<Arrival, CampaignError> {
+        let (level, Game { world, scene, dice, purse, .. }) = (&self.chambers[chamber], &mut self.game);
+        let arrival =
+            self.campaign.enter(world, level.name(), &Context::new().with_mut(dice).with_mut(purse), |world| {
+                level.fill(scene, world, None)?;
+                let heroes: Vec<Entity> = world.query_mut::<Entity>().with::<&Hero>().into_iter().collect();
+                Ok(heroes.into_iter().try_for_each(|hero| world.insert_one(hero, Traveller))?)
+            })?;
+        (self.game.level, self.here) = (level.clone(), chamber);
+        Ok(arrival)
     }
 
-    /// The whole run.
+    /// Each member's name, and its entity unless it is dead.
+    ///
+    /// # Errors
+    /// Only if the world was cleared.
+    pub fn squad(&self) -> Result<Vec<(String, Option<Entity>)>, CampaignError> {
+        let members = self.campaign.roster(&self.game.world)?.into_iter().map(|member| {
+            let entity = if let Whereabouts::Present(entity) = member.whereabouts { Some(entity) } else { None };
+            (member.path.name().unwrap_or_default().to_owned(), entity)
+        });
+        Ok(members.collect())
+    }
+
+    /// The whole run, with a header for the slot menu.
     ///
     /// # Errors
     /// Only if a registered resource is not lent.
-    pub fn save(&mut self) -> Result<Vec<u8>, CampaignError> {
-        Ok(self.game.with_timeline(|_, world, context| self.campaign.save(world, context))?.to_bytes()?)
+    pub fn save(&mut self) -> Result<Save, CampaignError> {
+        let mut save = self.game.with_timeline(|_, world, context| self.campaign.save(world, context))?;
+        let health = |hero: Option<Entity>| Some(self.game.world.get::<&Health>(hero?).ok()?.0);
+        let squad = self.squad()?.into_iter().map(|(name, hero)| (name, health(hero).unwrap_or(0))).collect();
+        save.header.set_details(&Summary { chamber: self.game.level.name().to_owned(), squad })?;
+        (save.header.game_version, save.header.play_time) = (env!("CARGO_PKG_VERSION").to_owned(), self.play_time);
+        Ok(save)
     }
 }

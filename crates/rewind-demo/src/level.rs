@@ -1,11 +1,10 @@
-use std::path::Path;
-
 use glam::Vec2;
-use hecs::World;
+use hecs::{Entity, World};
 use hecs_rewind::{Error, Scene};
 use serde::Deserialize;
 
 use crate::Position;
+use crate::level_file::Point;
 use crate::prefabs::Fighter;
 
 /// A room and what stands in it, as a designer types it in RON.
@@ -13,99 +12,50 @@ use crate::prefabs::Fighter;
 #[serde(deny_unknown_fields)]
 pub struct Level {
     name: String,
-    size: Vec2,
-    /// Where heroes from another chamber come in.
-    #[serde(default)]
-    entrance: Vec2,
+    pub(crate) size: Point,
+    entrance: Option<Point>,
+    exit: Option<Point>,
     #[serde(default)]
     heroes: Vec<Placed>,
     #[serde(default)]
     enemies: Vec<Placed>,
     #[serde(default)]
-    crates: Vec<Vec2>,
+    crates: Vec<Point>,
     #[serde(default)]
     chests: Vec<PlacedChest>,
+    #[serde(default)]
+    levers: Vec<Point>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Placed {
     name: String,
-    at: Vec2,
+    at: Point,
     health: std::num::NonZeroU32,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct PlacedChest {
-    at: Vec2,
+    at: Point,
     item: String,
 }
 
-/// A level file that cannot be used. It prints as the file, the line if it has one, and the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{file}{place}: {}", .cause.replace(char::is_control, "\u{fffd}"))]
-pub struct LevelError {
-    file: String,
-    place: String,
-    cause: String,
-}
-
-const LONGEST_SIDE: f32 = 200.0;
-
 impl Level {
-    /// The level that ships with the game.
+    /// The first of the chambers.
     pub fn gatehouse() -> Self {
-        Self::parse("gatehouse.ron", include_str!("../levels/gatehouse.ron")).expect("the tests play this level")
+        Self::chambers().swap_remove(0)
     }
 
-    /// The three chambers, in the order in which they lie. Only the first has heroes.
-    pub fn chambers() -> [Self; 3] {
-        let parse = |file, text| Self::parse(file, text).expect("the tests play this level");
-        [
-            Self::gatehouse(),
-            parse("armoury.ron", include_str!("../levels/armoury.ron")),
-            parse("crypt.ron", include_str!("../levels/crypt.ron")),
-        ]
-    }
-
-    /// Reads a UTF-8 level file.
-    ///
-    /// # Errors
-    /// If it cannot be read, is not a level, or puts something outside the room.
-    pub fn read(path: &Path) -> Result<Self, LevelError> {
-        let file = path.display().to_string();
-        match std::fs::read_to_string(path) {
-            Ok(text) => match Self::parse(&file, text.trim_start_matches('\u{feff}'))? {
-                level if level.heroes.is_empty() => {
-                    Err(LevelError { file, place: String::new(), cause: "the level has no hero".to_owned() })
-                }
-                level => Ok(level),
-            },
-            Err(error) => Err(LevelError { file, place: String::new(), cause: error.to_string() }),
-        }
-    }
-
-    fn parse(file: &str, text: &str) -> Result<Self, LevelError> {
-        let error = |place, cause| LevelError { file: file.to_owned(), place, cause };
-        let level: Self =
-            ron::from_str(text).map_err(|it| error(format!(":{}", it.span.start), it.code.to_string()))?;
-        level.check().map_err(|cause| error(String::new(), cause))?;
-        Ok(level)
-    }
-
-    fn check(&self) -> Result<(), String> {
-        if !self.size.to_array().iter().all(|side| (1.0..=LONGEST_SIDE).contains(side)) {
-            return Err(format!("the room's size is {}, but each side must be from 1 to {LONGEST_SIDE}", self.size));
-        }
-        let fighters = self.heroes.iter().chain(&self.enemies).map(|it| (&*it.name, it.at));
-        let mut all = fighters
-            .chain(self.crates.iter().map(|&at| ("a crate", at)))
-            .chain(self.chests.iter().map(|it| ("a chest", it.at)));
-        let outside = all.find(|(_, at)| !self.contains(*at));
-        outside.map_or(Ok(()), |(name, at)| {
-            Err(format!("{name} at {at} is outside the room, whose size is {}", self.size))
-        })
+    /// The three chambers that ship with the game, in the order in which they lie. Only the first has heroes.
+    pub fn chambers() -> Vec<Self> {
+        let files = [
+            ("gatehouse.ron", include_str!("../levels/gatehouse.ron")),
+            ("armoury.ron", include_str!("../levels/armoury.ron")),
+            ("crypt.ron", include_str!("../levels/crypt.ron")),
+        ];
+        files.map(|(file, text)| Self::parse(file, text).expect("the tests play this level")).into()
     }
 
     /// The room's name.
@@ -113,13 +63,9 @@ impl Level {
         &self.name
     }
 
-    pub(crate) fn entrance(&self) -> Vec2 {
-        self.entrance
-    }
-
     /// The room's width and height.
     pub fn size(&self) -> Vec2 {
-        self.size
+        self.size.at
     }
 
     /// The number of heroes, which is also the number of inputs in a frame.
@@ -127,8 +73,23 @@ impl Level {
         self.heroes.len()
     }
 
+    /// The entrance and the exit.
+    pub(crate) fn doors(&self) -> [Option<Vec2>; 2] {
+        [self.entrance, self.exit].map(|door| Some(door?.at))
+    }
+
     pub(crate) fn contains(&self, at: Vec2) -> bool {
-        at.cmpge(Vec2::ZERO).all() && at.cmple(self.size).all()
+        at.cmpge(Vec2::ZERO).all() && at.cmple(self.size()).all()
+    }
+
+    /// All that has a place, with a word for it.
+    pub(crate) fn places(&self) -> impl Iterator<Item = (&str, Point)> {
+        let fighters = self.heroes.iter().chain(&self.enemies).map(|it| (&*it.name, it.at));
+        fighters
+            .chain(self.crates.iter().map(|&at| ("a crate", at)))
+            .chain(self.chests.iter().map(|it| ("a chest", it.at)))
+            .chain(self.levers.iter().map(|&at| ("a lever", at)))
+            .chain(self.entrance.into_iter().chain(self.exit).map(|at| ("a door", at)))
     }
 
     pub(crate) fn build(&self, scene: &Scene, world: &mut World) -> Result<(), Error> {
@@ -138,8 +99,8 @@ impl Level {
         Ok(())
     }
 
-    pub(crate) fn fill(&self, scene: &Scene, world: &mut World, room: Option<hecs::Entity>) -> Result<(), Error> {
-        let fighter = |it: &Placed| Fighter { name: it.name.clone(), at: it.at, health: it.health.get() };
+    pub(crate) fn fill(&self, scene: &Scene, world: &mut World, room: Option<Entity>) -> Result<(), Error> {
+        let fighter = |it: &Placed| Fighter { name: it.name.clone(), at: it.at.at, health: it.health.get() };
         let squad = Some(scene.spawn(world, room, "Squad", ())?);
         for (player, hero) in (0_u32..).zip(&self.heroes) {
             scene.instantiate(world, squad, "hero", (fighter(hero), player))?;
@@ -148,11 +109,14 @@ impl Level {
             scene.instantiate(world, room, "enemy", fighter(enemy))?;
         }
         let props = Some(scene.spawn(world, room, "Props", ())?);
-        for &at in &self.crates {
-            scene.instantiate(world, props, "crate", Position(at))?;
+        for point in &self.crates {
+            scene.instantiate(world, props, "crate", Position(point.at))?;
         }
         for chest in &self.chests {
-            scene.instantiate(world, props, "chest", (Position(chest.at), chest.item.clone()))?;
+            scene.instantiate(world, props, "chest", (Position(chest.at.at), chest.item.clone()))?;
+        }
+        for point in &self.levers {
+            scene.instantiate(world, props, "lever", Position(point.at))?;
         }
         Ok(())
     }

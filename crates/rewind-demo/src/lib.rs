@@ -1,15 +1,19 @@
-//! A small squad game with no graphics, written the way that a game would use `hecs-rewind`.
+//! A small squad game, apart from its window, written the way that a game would use `hecs-rewind`.
 
 pub mod bots;
 mod components;
 mod game;
 mod journey;
 mod level;
+mod level_file;
 mod prefabs;
 mod rules;
 
-pub use components::{Arrow, Chest, Coin, Crate, Dice, Enemy, Health, Hero, Item, Look, Position, Purse};
+pub use components::{
+    Arrow, Chest, Coin, Crate, Dice, Enemy, Health, Hero, Item, Lever, Look, Mark, Mote, Position, Purse,
+};
 pub use game::{Game, registry};
-pub use journey::Journey;
-pub use level::{Level, LevelError};
+pub use journey::{Door, Journey, Summary};
+pub use level::Level;
+pub use level_file::LevelError;
 pub use rules::Input;

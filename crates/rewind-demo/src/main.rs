@@ -1,50 +1,69 @@
-//! Plays the tour in the terminal.
+//! Opens the game in a window, or plays the tour in the terminal.
 
-mod crossing;
-mod map;
 mod tour;
+mod window;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use hecs_rewind::slots::Files;
 use rewind_demo::Level;
 
-/// Plays a short game, rewinds it, saves it and loads it in a new process, and then crosses three chambers,
-/// checking each step.
+/// A small game about rewinding time, made with hecs-rewind.
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
+    /// Play a scripted game in the terminal, which checks each rewind and load
+    #[arg(long, conflicts_with_all = ["load", "stress"])]
+    tour: bool,
+    /// Start from a saved slot, such as `quicksave`
+    #[arg(long, value_name = "SLOT")]
+    load: Option<String>,
+    /// Keep saves in this folder [default: the platform's data folder, or for the tour a temporary one]
+    #[arg(long, value_name = "DIR")]
+    saves: Option<PathBuf>,
     /// Play this RON level in place of the built-in ones
     #[arg(long, value_name = "FILE")]
     level: Option<PathBuf>,
-    /// The tour's second process: load this save, and compare with the states written beside it
-    #[arg(long, value_name = "FILE", hide = true)]
+    /// Fill the room with this many moving bodies, up to 2,000,000
+    #[arg(long, value_name = "N", conflicts_with = "load", value_parser = clap::value_parser!(u32).range(..=2_000_000))]
+    stress: Option<u32>,
+    /// The tour's second process: load this save, and compare with the expected states
+    #[arg(long, value_name = "FILE", hide = true, requires = "expect")]
     resume: Option<PathBuf>,
     /// The same for the run across the chambers
-    #[arg(long, value_name = "FILE", hide = true)]
+    #[arg(long, value_name = "FILE", hide = true, requires = "expect")]
     resume_run: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", hide = true)]
+    expect: Option<PathBuf>,
 }
 
-fn run(arguments: &Arguments) -> tour::Outcome {
-    let level = arguments.level.as_deref().map_or_else(|| Ok(Level::gatehouse()), Level::read)?;
-    let out = &mut std::io::stdout();
-    match (&arguments.resume, &arguments.resume_run) {
-        (Some(save), _) => tour::resume(out, level, save),
-        (_, Some(save)) => crossing::resume(out, save),
-        (None, None) => {
-            tour::play(out, level, arguments.level.as_deref())?;
-            if arguments.level.is_none() {
-                crossing::play(out)?;
-            }
-            Ok(writeln!(out, "\nEvery state matched.")?)
-        }
+fn run(Arguments { tour, load, saves, level, stress, resume, resume_run, expect }: Arguments) -> tour::Outcome {
+    let chambers =
+        level.as_deref().map_or_else(|| Ok(Level::chambers()), |file| Level::read(file).map(|it| vec![it]))?;
+    let (first, out) = (chambers[0].clone(), &mut io::stdout());
+    match (resume, resume_run, expect) {
+        (Some(save), _, Some(expected)) => return tour::resume(out, first, &save, &expected),
+        (_, Some(save), Some(expected)) => return tour::crossing::resume(out, &save, &expected),
+        _ => {}
     }
+    if !tour {
+        let files =
+            saves.clone().map_or_else(|| Files::for_game("hecs-rewind", "rewind-demo"), |it| Ok(Files::new(it)))?;
+        let Err(window::NoDisplay) = window::open(window::Play::new(chambers, files, load, stress.unwrap_or(0))?)
+        else {
+            return Ok(());
+        };
+        writeln!(out, "There is no display to open a window on, so here is the tour.\n")?;
+    }
+    let temporary = tempfile::tempdir()?;
+    tour::play(out, first, level.as_deref(), saves.as_deref().unwrap_or(temporary.path()))
 }
 
 fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
+    match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("rewind-demo: {error}");

@@ -5,13 +5,16 @@ use hecs::{Component, Entity, World};
 use hecs_rewind::Error;
 use serde::{Deserialize, Serialize};
 
-use crate::{Arrow, Chest, Coin, Crate, Enemy, Game, Health, Hero, Item, Position};
+use crate::{Arrow, Chest, Coin, Crate, Enemy, Game, Health, Hero, Item, Lever, Mark, Mote, Position};
 
 const HERO_SPEED: f32 = 0.07;
 const ENEMY_SPEED: f32 = 0.03;
 const ARROW_SPEED: f32 = 0.25;
 const SIGHT: f32 = 9.0;
 const REACH: f32 = 0.6;
+
+/// How near an enemy comes to strike, and to other enemies.
+pub(crate) const ARM: f32 = 1.3;
 
 /// What one player does in one frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,11 +46,19 @@ impl Game {
     ///
     /// # Errors
     /// Only if a prefab is missing from the registry.
-    pub fn advance(&mut self, inputs: &[Input]) -> Result<(), Error> {
+    pub fn advance(&mut self, inputs: &[Input]) -> Result<Vec<Mark>, Error> {
+        let mut marks = Vec::new();
         self.move_heroes(inputs)?;
-        self.move_enemies();
+        self.move_enemies(&mut marks);
         self.move_arrows();
-        self.remove_the_dead()
+        self.move_motes();
+        self.remove_the_dead(&mut marks)?;
+        Ok(marks)
+    }
+
+    /// Whether every lever has been pulled.
+    pub fn is_exit_open(&self) -> bool {
+        self.world.query::<&Lever>().iter().all(|lever| lever.is_pulled)
     }
 
     fn set<T: Component>(&mut self, entity: Entity, at: Vec2, state: T) {
@@ -90,6 +101,11 @@ impl Game {
                 self.scene.set_parent(&mut self.world, item, Some(hero))?;
             }
         }
+        if let Some(lever) = touching::<&Lever>(&self.world, at)
+            && self.world.get::<&mut Lever>(lever).is_ok_and(|mut it| !std::mem::replace(&mut it.is_pulled, true))
+        {
+            self.hurt(hero, u32::MAX);
+        }
         if let Some(coin) = touching::<&Coin>(&self.world, at) {
             self.purse.0 += self.world.get::<&Coin>(coin).map_or(0, |coin| coin.0);
             self.scene.despawn(&mut self.world, &[coin])?;
@@ -97,17 +113,25 @@ impl Game {
         Ok(())
     }
 
-    fn move_enemies(&mut self) {
+    fn move_enemies(&mut self, marks: &mut Vec<Mark>) {
         for (entity, mut at, mut enemy) in all::<Enemy>(&mut self.world) {
             let chased = enemy.target.and_then(|hero| Some((hero, self.world.get::<&Position>(hero).ok()?.0)));
             let seen =
                 chased.or_else(|| nearest::<&Hero>(&self.world, at).filter(|(_, hero)| at.distance(*hero) < SIGHT));
             (enemy.target, enemy.rest) = (seen.map(|(hero, _)| hero), enemy.rest.saturating_sub(1));
             match seen {
-                Some((_, goal)) if at.distance(goal) >= REACH => at = at.move_towards(goal, ENEMY_SPEED),
+                Some((_, goal)) if at.distance(goal) >= ARM => {
+                    let (next, mut others) =
+                        (at.move_towards(goal, ENEMY_SPEED), self.world.query::<(&Enemy, &Position)>());
+                    let is_in_the_way = |other: Vec2| other != at && other.distance(next) < ARM.min(other.distance(at));
+                    let aside = at + (next - at).perp();
+                    at = if others.iter().any(|(_, other)| is_in_the_way(other.0)) { aside } else { next };
+                    at = at.clamp(Vec2::ZERO, self.level.size());
+                }
                 Some((hero, _)) if enemy.rest == 0 => {
                     let damage = 5 + self.dice.roll(6);
                     self.hurt(hero, damage);
+                    marks.push(Mark::Hit);
                     enemy.rest = 30;
                 }
                 _ => {}
@@ -121,18 +145,34 @@ impl Game {
             let at = at + arrow.velocity;
             self.set(entity, at, arrow);
             let hit = touching::<Breakable<'_>>(&self.world, at);
-            hit.inspect(|&hit| self.hurt(hit, arrow.damage));
+            if let Some(hit) = hit {
+                self.hurt(hit, arrow.damage);
+                let hero = nearest::<&Hero>(&self.world, at).map(|(hero, _)| hero);
+                _ = self.world.get::<&mut Enemy>(hit).map(|mut enemy| enemy.target = hero);
+            }
             if hit.is_some() || !self.level.contains(at) {
                 _ = self.world.despawn(entity);
             }
         }
     }
 
-    fn remove_the_dead(&mut self) -> Result<(), Error> {
+    fn move_motes(&mut self) {
+        let size = self.level.size();
+        for Mote { at, velocity } in self.world.query_mut::<&mut Mote>() {
+            let next = *at + *velocity;
+            *velocity = Vec2::select(next.cmplt(Vec2::ZERO) | next.cmpgt(size), -*velocity, *velocity);
+            *at += *velocity;
+        }
+    }
+
+    fn remove_the_dead(&mut self, marks: &mut Vec<Mark>) -> Result<(), Error> {
         for (entity, at, _) in all::<Health>(&mut self.world).into_iter().filter(|(.., health)| health.0 == 0) {
             if self.world.satisfies::<&Crate>(entity) {
                 let coin = Coin(self.dice.roll(10));
                 self.scene.instantiate(&mut self.world, None, "coin", (Position(at), coin))?;
+            }
+            if self.world.satisfies::<&Hero>(entity) {
+                marks.push(Mark::Death(self.name(entity), at));
             }
             self.scene.despawn(&mut self.world, &[entity])?;
         }

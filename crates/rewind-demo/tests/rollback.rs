@@ -50,7 +50,7 @@ impl Peer {
                 .unwrap()
             {
                 Served::Advance(inputs) => {
-                    self.game.advance(&inputs.iter().map(|input| input.0).collect::<Vec<_>>()).unwrap()
+                    self.game.advance(&inputs.iter().map(|input| input.0).collect::<Vec<_>>()).unwrap();
                 }
                 Served::Sought(changes) => {
                     self.rollbacks += 1;

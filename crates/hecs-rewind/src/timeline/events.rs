@@ -199,6 +199,11 @@ impl Timeline {
         emitted
     }
 
+    /// The events that a seek can still undo or redo, oldest first. A game can mark them on a timeline bar.
+    pub fn events(&self) -> Events {
+        Events(self.events.recorded.iter().cloned().collect())
+    }
+
     /// Takes the events that have left the ring, and so have happened for good. A reset or load confirms all events up
     /// to the current frame.
     ///

@@ -108,3 +108,13 @@ proptest! {
         prop_assert_eq!((confirmed, confirmed + cancelled), (standing, new));
     }
 }
+
+#[test]
+fn the_events_of_the_kept_frames_are_listed_until_their_future_is_dropped() {
+    let mut game = Game::new();
+    play(&mut game, 60, true);
+    game.timeline.seek_by(&mut game.world, -20).unwrap();
+    assert_eq!(sounds(&game.timeline.events()), [(50, 1)]);
+    game.record();
+    assert_eq!(sounds(&game.timeline.events()), []);
+}

@@ -3,24 +3,23 @@
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
 
 use hecs::Entity;
+use hecs_rewind::Archive;
 use hecs_rewind::campaign::Whereabouts;
-use rewind_demo::{Game, Health, Hero, Journey, Level, Look, Position, bots};
+use rewind_demo::{Door, Game, Health, Hero, Input, Journey, Level, Lever, Look, Position, bots};
 
-use crate::map;
-use crate::tour::{Outcome, compare, heroes, play_frames};
+use super::{Outcome, compare, heroes, in_new_process, map, play_frames, read_expected, store};
 
 /// The squad with what it carries, or else the rest of the chamber. It goes by paths, since travel changes handles.
 fn describe(game: &Game, is_squad: bool) -> Vec<String> {
     let Game { world, scene, .. } = game;
-    let mut query = world.query::<(Entity, &Look, Option<&Position>, Option<&Health>)>();
-    let lines = query.iter().filter_map(|(entity, look, at, health)| {
+    let mut query = world.query::<(Entity, &Look, Option<&Position>, Option<&Health>, Option<&Lever>)>();
+    let lines = query.iter().filter_map(|(entity, look, at, health, lever)| {
         let parent = scene.parent(world, entity);
         let is_hero = |it: Entity| world.satisfies::<&Hero>(it);
         let [path, holder] = [Some(entity), parent.filter(|_| at.is_none())].map(|it| scene.path(world, it?));
-        let line = format!("{path:?} in {holder:?}: {look:?} {at:?} {health:?}");
+        let line = format!("{path:?} in {holder:?}: {look:?} {at:?} {health:?} {lever:?}");
         ((is_hero(entity) || parent.is_some_and(is_hero)) == is_squad).then_some(line)
     });
     let mut lines: Vec<_> = lines.chain(is_squad.then(|| format!("{:?} {:?}", game.dice, game.purse))).collect();
@@ -28,8 +27,8 @@ fn describe(game: &Game, is_squad: bool) -> Vec<String> {
     lines
 }
 
-fn charge(game: &mut Game) -> Outcome {
-    play_frames(game, bots::reckless, Game::HISTORY - 1, |game| heroes(game).len() < 2)
+fn until_a_death(game: &mut Game, bot: fn(&Game) -> Vec<Input>) -> Outcome {
+    play_frames(game, bot, Game::HISTORY - 1, |game| heroes(game).len() < 2)
 }
 
 fn show_roster(out: &mut impl Write, journey: &Journey, expected: [&str; 2]) -> Outcome {
@@ -42,47 +41,46 @@ fn show_roster(out: &mut impl Write, journey: &Journey, expected: [&str; 2]) -> 
     compare("in the roster", &expected.map(String::from), &found)
 }
 
-pub fn play(out: &mut impl Write) -> Outcome {
-    let ([_, armoury, crypt], mut journey) = (Level::chambers(), Journey::new(None)?);
+pub fn play(out: &mut impl Write, folder: &Path) -> Outcome {
+    let mut journey = Journey::new(Level::chambers())?;
     play_frames(&mut journey.game, bots::careful, 400, |_| false)?;
     writeln!(out, "\n7. A new run. The squad fights through the Gatehouse.\n{}", map::draw(&journey.game))?;
     let mut states = vec![describe(&journey.game, false)];
 
-    journey.go(armoury)?;
-    let (safe, state) = (journey.game.record()?, journey.game.describe());
-    charge(&mut journey.game)?;
-    writeln!(out, "\n8. In the Armoury Ayla dies, and a rewind brings her back.")?;
+    journey.go(Door::Exit)?;
+    let (safe, state) = (journey.game.record()?, describe(&journey.game, true));
+    until_a_death(&mut journey.game, bots::curious)?;
+    writeln!(out, "\n8. In the Armoury a lever opens the exit. Ayla dies, and a rewind brings her back.")?;
     show_roster(out, &journey, ["dead", "alive"])?;
     journey.game.seek(safe)?;
-    compare("after the rewind", &state, &journey.game.describe())?;
-    writeln!(out, "   After the rewind:")?;
+    compare("after the rewind", &state, &describe(&journey.game, true))?;
+    if !journey.game.is_exit_open() {
+        return Err("the rewind undid the timeless lever".into());
+    }
+    writeln!(out, "   After the rewind the lever, which is timeless, is still pulled:")?;
     show_roster(out, &journey, ["alive", "alive"])?;
     play_frames(&mut journey.game, bots::careful, 400, |_| false)?;
     writeln!(out, "{}", map::draw(&journey.game))?;
     states.push(describe(&journey.game, false));
 
-    journey.go(crypt)?;
-    charge(&mut journey.game)?;
+    journey.go(Door::Exit)?;
+    until_a_death(&mut journey.game, bots::reckless)?;
     writeln!(out, "\n9. In the Crypt she dies for good, and the run is saved.\n{}", map::draw(&journey.game))?;
     states.extend([false, true].map(|is_squad| describe(&journey.game, is_squad)));
-    let folder = tempfile::tempdir()?;
-    let save = folder.path().join("run.save");
-    fs::write(&save, journey.save()?)?;
-    fs::write(save.with_extension("ron"), ron::to_string(&states)?)?;
+    let save = store(folder, "run", journey.save()?)?;
     out.flush()?;
-    let second = Command::new(std::env::current_exe()?).arg("--resume-run").arg(&save).status()?;
-    if second.success() { Ok(()) } else { Err("the second process failed".into()) }
+    in_new_process(&[Path::new("--resume-run"), &save], &states)
 }
 
-pub fn resume(out: &mut impl Write, save: &Path) -> Outcome {
-    let states: Vec<Vec<String>> = ron::from_str(&fs::read_to_string(save.with_extension("ron"))?)?;
+pub fn resume(out: &mut impl Write, save: &Path, expected: &Path) -> Outcome {
+    let states = read_expected(expected)?;
     let [left @ .., here, squad] = &states[..] else { return Err("the expected states are missing".into()) };
-    let mut journey = Journey::new(Some(&fs::read(save)?))?;
+    let (mut journey, _) = Journey::resume(Level::chambers(), &Archive::open(&fs::read(save)?)?)?;
     compare("in the chamber after the load", here, &describe(&journey.game, false))?;
     compare("in the squad after the load", squad, &describe(&journey.game, true))?;
     writeln!(out, "\n10. A new process resumes the run, and Brom walks back.")?;
-    for (level, state) in Level::chambers().into_iter().zip(left).rev() {
-        journey.go(level)?;
+    for state in left.iter().rev() {
+        journey.go(Door::Entrance)?;
         compare("on coming back", state, &describe(&journey.game, false))?;
         writeln!(out, "   The {} is as it was left.\n{}", journey.game.level.name(), map::draw(&journey.game))?;
     }

@@ -1,16 +1,19 @@
 //! A scripted game that checks itself.
 
+pub mod crossing;
+mod map;
+
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hecs::Entity;
+use hecs_rewind::slots::{Files, Slots, Status};
+use hecs_rewind::{BoxError, Save};
 use rewind_demo::{Arrow, Game, Hero, Input, Level, bots};
 
-use crate::map;
-
-pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+pub type Outcome<T = ()> = Result<T, BoxError>;
 
 /// How long both processes play on after the save.
 const AFTERWARDS: usize = 300;
@@ -25,8 +28,7 @@ pub fn play_frames(
         if is_done(game) {
             break;
         }
-        game.advance(&bot(game))?;
-        game.record()?;
+        game.play(&bot(game))?;
     }
     Ok(())
 }
@@ -50,9 +52,41 @@ fn states(game: &mut Game) -> Outcome<[Vec<String>; 2]> {
     Ok([now, game.describe()])
 }
 
-pub fn play(out: &mut impl Write, level: Level, level_file: Option<&Path>) -> Outcome {
+/// Saves to a slot whose name needs no escaping, and gives its file.
+fn store(folder: &Path, slot: &str, save: Save) -> Outcome<PathBuf> {
+    let mut slots = Slots::new(Files::new(folder));
+    let request = slots.save(slot, save);
+    match slots.wait(request).map(|event| event.status) {
+        Some(Status::Failed(error)) => Err(format!("{}: {error}", folder.display()).into()),
+        _ => Ok(folder.join(slot).with_extension("save")),
+    }
+}
+
+/// Runs this program again, to load a save and compare it with the `expected` states.
+fn in_new_process(arguments: &[&Path], expected: &[Vec<String>]) -> Outcome {
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(&file, ron::to_string(expected)?)?;
+    let status = Command::new(std::env::current_exe()?).args(arguments).arg("--expect").arg(file.path()).status()?;
+    if status.success() { Ok(()) } else { Err("the second process failed".into()) }
+}
+
+fn read_expected(file: &Path) -> Outcome<Vec<Vec<String>>> {
+    Ok(ron::from_str(&fs::read_to_string(file)?)?)
+}
+
+/// Plays the whole tour, and leaves its saves in `folder`. A level from a file has no other chambers to cross.
+pub fn play(out: &mut impl Write, level: Level, level_file: Option<&Path>, folder: &Path) -> Outcome {
+    play_chamber(out, level, level_file, folder)?;
+    if level_file.is_none() {
+        crossing::play(out, folder)?;
+    }
+    Ok(writeln!(out, "\nEvery state matched.")?)
+}
+
+fn play_chamber(out: &mut impl Write, level: Level, level_file: Option<&Path>, folder: &Path) -> Outcome {
     let mut game = Game::new(level)?;
-    writeln!(out, "1. Play.  @ hero  g enemy  # crate  = chest  - arrow  $ coin\n{}", map::draw(&game))?;
+    store(folder, "start", game.timeline.save()?)?;
+    writeln!(out, "1. Play.  @ hero  g enemy  # crate  = chest  - arrow  $ coin  ! lever\n{}", map::draw(&game))?;
     die_and_rewind(out, &mut game)?;
 
     let standing = heroes(&game).len();
@@ -62,19 +96,11 @@ pub fn play(out: &mut impl Write, level: Level, level_file: Option<&Path>) -> Ou
     writeln!(out, "\n4. Play differently: shoot, and keep away. {} of {standing} heroes stand.", heroes(&game).len())?;
     writeln!(out, "{}", map::draw(&game))?;
 
-    let folder = tempfile::tempdir()?;
-    let (save, bytes) = (folder.path().join("tour.save"), game.timeline.save()?.to_bytes()?);
-    fs::write(&save, &bytes)?;
-    fs::write(save.with_extension("ron"), ron::to_string(&states(&mut game)?)?)?;
-    writeln!(out, "\n5. Save {} bytes to a file.", bytes.len())?;
+    let save = store(folder, "fight", game.timeline.save()?)?;
+    writeln!(out, "\n5. Save {} bytes to a file.", fs::metadata(&save)?.len())?;
     out.flush()?;
-
-    let mut second = Command::new(std::env::current_exe()?);
-    second.arg("--resume").arg(&save).args(level_file.into_iter().flat_map(|file| [Path::new("--level"), file]));
-    if !second.status()?.success() {
-        return Err("the second process failed".into());
-    }
-    Ok(())
+    let level = level_file.into_iter().flat_map(|file| [Path::new("--level"), file]);
+    in_new_process(&[Path::new("--resume"), &save].into_iter().chain(level).collect::<Vec<_>>(), &states(&mut game)?)
 }
 
 fn die_and_rewind(out: &mut impl Write, game: &mut Game) -> Outcome {
@@ -98,16 +124,16 @@ fn die_and_rewind(out: &mut impl Write, game: &mut Game) -> Outcome {
     Ok(())
 }
 
-pub fn resume(out: &mut impl Write, level: Level, save: &Path) -> Outcome {
+pub fn resume(out: &mut impl Write, level: Level, save: &Path, expected: &Path) -> Outcome {
     let mut game = Game::new(level)?;
     let report = game.load(&fs::read(save)?)?;
     writeln!(out, "\n6. A new process builds the level afresh and loads the file.")?;
     report.to_string().lines().try_for_each(|line| writeln!(out, "   {line}"))?;
     writeln!(out, "{}", map::draw(&game))?;
 
-    let expected: [Vec<String>; 2] = ron::from_str(&fs::read_to_string(save.with_extension("ron"))?)?;
+    let [now, later] = &read_expected(expected)?[..] else { return Err("the expected states are missing".into()) };
     let found = states(&mut game)?;
-    compare("after the load", &expected[0], &found[0])?;
-    compare("after playing on", &expected[1], &found[1])?;
+    compare("after the load", now, &found[0])?;
+    compare("after playing on", later, &found[1])?;
     Ok(writeln!(out, "   It equals the game that never stopped, now and {AFTERWARDS} frames later.")?)
 }

@@ -9,10 +9,19 @@ pub fn draw(game: &Game) -> String {
     let mut rows = vec![vec![' '; right + 1]; bottom + 1];
     let mut query = game.world.query::<(&Position, &Look)>();
     let mut shown: Vec<_> = query.iter().collect();
-    shown.sort_by_key(|(_, look)| (look.0 == '@', look.0));
+    shown.sort_by_key(|(_, look)| **look);
     for (at, look) in shown {
         let [x, y] = cell(at.0);
-        rows[y.min(bottom)][x.min(right)] = look.0;
+        rows[y.min(bottom)][x.min(right)] = match look {
+            Look::Hero(_) => '@',
+            Look::Enemy(_) => 'g',
+            Look::Crate => '#',
+            Look::Chest => '=',
+            Look::Item => '/',
+            Look::Coin => '$',
+            Look::Arrow => '-',
+            Look::Lever => '!',
+        };
     }
     let edge = format!("   +{}+", "-".repeat(right + 1));
     let rows: String = rows.into_iter().map(|row| format!("   |{}|\n", String::from_iter(row))).collect();

@@ -1,0 +1,53 @@
+//! A whole save as one JSON document, written an object at a time.
+
+use std::collections::BTreeMap;
+
+use hecs_rewind_format::index::Role;
+use hecs_rewind_format::values::Value;
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
+
+use crate::info::{self, Info};
+use crate::json::{self, Base64};
+use crate::object::State;
+use crate::save::{Done, Save};
+use crate::{tree, verify};
+
+#[derive(Serialize)]
+pub struct Export<'a> {
+    info: Info<'a>,
+    thumbnail: Base64<'a>,
+    #[serde(serialize_with = "json::named")]
+    resources: Vec<(&'a str, Value)>,
+    #[serde(serialize_with = "json::named")]
+    providers: Vec<(&'a str, Value)>,
+    #[serde(serialize_with = "objects")]
+    objects: &'a Save<'a>,
+    sections: BTreeMap<&'a str, Base64<'a>>,
+}
+
+fn objects<S: Serializer>(save: &Save<'_>, out: S) -> Result<S::Ok, S::Error> {
+    let (mut list, alive) = (out.serialize_seq(None)?, tree::alive(save));
+    for part in save.parts() {
+        for object in part.objects().map_err(S::Error::custom)? {
+            let object = object.map_err(S::Error::custom)?;
+            if object.entry.state != State::Destroyed || !alive.contains(&object.entry.path) {
+                list.serialize_element(&object)?;
+            }
+        }
+    }
+    list.end()
+}
+
+/// Checks all values first, so that a damaged save gives no half document.
+pub fn of<'a>(save: &'a Save<'a>) -> Done<Export<'a>> {
+    verify::values(save)?;
+    Ok(Export {
+        info: info::of(save)?,
+        thumbnail: Base64(&save.top.metadata.thumbnail),
+        resources: save.top_part().singles(Role::Resource)?,
+        providers: save.top_part().singles(Role::Provider)?,
+        objects: save,
+        sections: save.opaque_sections().map(|(name, bytes)| (name, Base64(bytes))).collect(),
+    })
+}

@@ -1,0 +1,124 @@
+//! The header, and where a file's bytes go.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::time::{Duration, SystemTime};
+
+use hecs_rewind_format::values::Value;
+use hecs_rewind_format::{Escaped, container};
+use serde::Serialize;
+
+use crate::json;
+use crate::object::State;
+use crate::save::{Done, Part, Save};
+
+/// The last second that a date with four digits can name.
+const END_OF_9999: Duration = Duration::from_secs(253_402_300_799);
+
+#[derive(Serialize)]
+pub struct Info<'a> {
+    bytes: usize,
+    format_version: u32,
+    game_version: &'a str,
+    slot: &'a str,
+    saved_at: Option<String>,
+    play_time_ms: u64,
+    thumbnail_bytes: usize,
+    #[serde(serialize_with = "json::optional")]
+    details: Option<Value>,
+    has_world: bool,
+    objects: usize,
+    destroyed: usize,
+    /// The levels and travellers of a run.
+    parts: Vec<&'a str>,
+    replay_frames: Option<usize>,
+    sections: Vec<Section<'a>>,
+    /// Summed over all parts, largest first.
+    columns: Vec<Column<'a>>,
+}
+
+#[derive(Serialize)]
+struct Section<'a> {
+    name: &'a str,
+    stored_bytes: usize,
+    bytes: usize,
+}
+
+#[derive(Serialize)]
+struct Column<'a> {
+    role: &'static str,
+    name: &'a str,
+    version: u32,
+    rows: usize,
+    bytes: usize,
+}
+
+fn columns<'a>(save: &'a Save<'_>) -> Vec<Column<'a>> {
+    let mut sums = BTreeMap::new();
+    for rows in save.parts().flat_map(Part::columns) {
+        let entry = rows.column.entry;
+        let (role, name, version) = (entry.role.to_native().word(), rows.name(), entry.version.to_native());
+        let sum = sums.entry((role, name, version)).or_insert(Column { role, name, version, rows: 0, bytes: 0 });
+        sum.rows += entry.rows.to_native() as usize;
+        sum.bytes += rows.column.section.bytes().len();
+    }
+    let mut columns: Vec<_> = sums.into_values().collect();
+    columns.sort_by_key(|column| std::cmp::Reverse(column.bytes));
+    columns
+}
+
+pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
+    let header = &save.top.metadata;
+    let saved_at = SystemTime::UNIX_EPOCH + Duration::from_millis(header.saved_at).min(END_OF_9999);
+    let sections = save.top.container().sections().zip(save.top.container().stored_lens());
+    let sections = sections.map(|((name, it), stored_bytes)| Section { name, stored_bytes, bytes: it.bytes().len() });
+    let (alive, entries) = (crate::tree::alive(save), || save.parts().flat_map(Part::entries));
+    Ok(Info {
+        bytes: save.bytes,
+        format_version: container::VERSION,
+        game_version: &header.game_version,
+        slot: &header.slot,
+        saved_at: (header.saved_at > 0).then(|| humantime::format_rfc3339_seconds(saved_at).to_string()),
+        play_time_ms: header.play_time,
+        thumbnail_bytes: header.thumbnail.len(),
+        details: save.details()?,
+        has_world: header.has_world,
+        objects: entries().filter(|it| it.state != State::Destroyed).count(),
+        destroyed: entries().filter(|it| it.state == State::Destroyed && !alive.contains(&it.path)).count(),
+        parts: save.parts().filter_map(|part| part.title).collect(),
+        replay_frames: save.replay()?.map(|replay| replay.frames()),
+        sections: sections.collect(),
+        columns: columns(save),
+    })
+}
+
+impl Display for Info<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let objects = format!("{}, and {} destroyed", self.objects, self.destroyed);
+        let lines = [
+            ("size", format!("{} bytes", self.bytes)),
+            ("format version", self.format_version.to_string()),
+            ("game version", self.game_version.to_owned()),
+            ("slot", self.slot.to_owned()),
+            ("saved at", self.saved_at.clone().unwrap_or_default()),
+            ("play time", humantime::format_duration(Duration::from_secs(self.play_time_ms / 1000)).to_string()),
+            ("thumbnail", format!("{} bytes", self.thumbnail_bytes)),
+            ("details", self.details.as_ref().map(Value::to_string).unwrap_or_default()),
+            ("objects", if self.has_world { objects } else { "none: it holds no world".to_owned() }),
+            ("replay", self.replay_frames.map(|frames| format!("{frames} frames")).unwrap_or_default()),
+        ];
+        for (label, text) in lines.iter().filter(|(_, text)| !text.is_empty()) {
+            writeln!(f, "{label:<16}{}", Escaped(text))?;
+        }
+        self.parts.iter().try_for_each(|part| writeln!(f, "{:<16}{}", "holds", Escaped(part)))?;
+        writeln!(f, "\n{:>12}{:>12}  section", "stored", "unpacked")?;
+        for Section { name, stored_bytes, bytes } in &self.sections {
+            writeln!(f, "{stored_bytes:>12}{bytes:>12}  {}", Escaped(name))?;
+        }
+        writeln!(f, "\n{:>12}{:>12}{:>9}  values", "bytes", "rows", "version")?;
+        for Column { role, name, version, rows, bytes } in &self.columns {
+            writeln!(f, "{bytes:>12}{rows:>12}{version:>9}  {role} {}", Escaped(name))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,195 @@
+//! A file, and the saves within it. A run holds one for each level and traveller.
+
+use std::cell::Cell;
+use std::fmt::{self, Display};
+use std::io::Read;
+
+use hecs_rewind_format::index::{RAW_PREFIX, Role};
+use hecs_rewind_format::run::Manifest;
+use hecs_rewind_format::values::{Decoder, Value, ValueError};
+use hecs_rewind_format::{Archive, Column, Escaped, FormatError, Limits, replay};
+
+/// What went wrong, and where.
+pub struct Failure {
+    pub place: String,
+    pub cause: String,
+}
+
+pub type Done<T> = Result<T, Failure>;
+
+impl Failure {
+    pub fn new(place: impl Display, cause: impl Display) -> Self {
+        Self { place: place.to_string(), cause: cause.to_string() }
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.cause)
+    }
+}
+
+pub struct File {
+    name: String,
+    bytes: usize,
+    archive: Archive<'static>,
+}
+
+impl File {
+    pub fn read(path: &std::path::Path, limits: &Limits) -> Done<Self> {
+        let (name, mut bytes) = (path.display().to_string(), Vec::new());
+        let read = std::fs::File::open(path).and_then(|file| {
+            limits.check(file.metadata()?.len(), 0, 0).map_err(std::io::Error::other)?;
+            file.take(limits.file_bytes.saturating_add(1)).read_to_end(&mut bytes)
+        });
+        let len = read.map_err(|error| Failure::new(&name, error))?;
+        let archive = Archive::open(bytes, limits).map_err(|error| Failure::new(&name, error))?;
+        Ok(Self { name, bytes: len, archive })
+    }
+
+    /// Checks the saves within it as the file itself was checked.
+    pub fn open(&self) -> Done<Save<'_>> {
+        let container = self.archive.container();
+        let manifest = Manifest::read(container).map_err(|error| Failure::new(&self.name, error))?;
+        let mut limits = self.archive.limits;
+        let inner = manifest.iter().flat_map(|run| {
+            let levels = run.levels.iter().enumerate().filter(|(_, level)| level.moves.is_some());
+            let levels = levels.map(|(at, it)| (Manifest::level_section(at), format!("level {}", it.name), false));
+            let travellers = run.travellers.iter().enumerate();
+            levels.chain(
+                travellers
+                    .map(|(at, it)| (Manifest::traveller_section(at), format!("traveller {}", it.path), it.is_dead)),
+            )
+        });
+        let inner = inner.map(|(section, title, is_dead)| {
+            let failure = |cause: &dyn Display| Failure::new(&self.name, format_args!("in the {title}: {cause}"));
+            let bytes = container.section(&section).ok_or_else(|| failure(&"its section is missing"))?.bytes();
+            let archive = Archive::open(bytes, &limits).map_err(|error| failure(&error))?;
+            // All are open at once, so they share one limit.
+            limits.unpacked_bytes -= archive.container().sections().map(|(_, it)| it.bytes().len() as u64).sum::<u64>();
+            Ok(Inner { title, is_dead, archive })
+        });
+        Ok(Save { name: &self.name, bytes: self.bytes, top: &self.archive, inner: inner.collect::<Done<_>>()? })
+    }
+}
+
+struct Inner<'a> {
+    title: String,
+    is_dead: bool,
+    archive: Archive<'a>,
+}
+
+pub struct Save<'a> {
+    pub name: &'a str,
+    pub bytes: usize,
+    pub top: &'a Archive<'a>,
+    inner: Vec<Inner<'a>>,
+}
+
+/// The file's own save, or one within it.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    pub file: &'a str,
+    /// Which level or traveller it is.
+    pub title: Option<&'a str>,
+    pub is_dead: bool,
+    pub archive: &'a Archive<'a>,
+}
+
+impl Save<'_> {
+    pub fn top_part(&self) -> Part<'_> {
+        Part { file: self.name, title: None, is_dead: false, archive: self.top }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Part<'_>> + Clone {
+        let inner = self.inner.iter();
+        let inner =
+            inner.map(|it| Part { file: self.name, title: Some(&it.title), is_dead: it.is_dead, archive: &it.archive });
+        [self.top_part()].into_iter().chain(inner)
+    }
+
+    /// The frames before this one, if the file is a replay.
+    pub fn replay(&self) -> Done<Option<replay::Reader>> {
+        match replay::Reader::open(self.top) {
+            Err(FormatError::NoReplay) => Ok(None),
+            other => other.map(Some).map_err(|error| Failure::new(self.name, error)),
+        }
+    }
+
+    /// The game's own metadata.
+    pub fn details(&self) -> Done<Option<Value>> {
+        let details = self.top.metadata.details.as_ref();
+        let details = details.map(|(encoding, bytes)| Decoder::new(encoding, bytes, |_| None).value(&|_| None));
+        details.transpose().map_err(|error| Failure::new(self.name, format_args!("in the header's details: {error}")))
+    }
+
+    /// The sections that hold no objects or values: the game's own, a replay's, and any that this tool does not know.
+    pub fn opaque_sections(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let is_read = |name: &str| {
+            let folder = name.split_once('/').map_or(name, |(folder, _)| folder);
+            ["world", "rkyv", "campaign"].contains(&folder) || Role::ALL.iter().any(|role| role.word() == folder)
+        };
+        let sections = self.top.container().sections();
+        sections.filter(move |(name, _)| name.starts_with(RAW_PREFIX) || !is_read(name)).map(|(n, it)| (n, it.bytes()))
+    }
+}
+
+impl<'a> Part<'a> {
+    pub fn columns(self) -> impl Iterator<Item = Rows<'a>> {
+        (0..self.archive.index().columns.len()).map(move |at| self.rows(at))
+    }
+
+    pub fn rows(self, column: usize) -> Rows<'a> {
+        let column = self.archive.column(column);
+        Rows { part: self, column, decoder: column.stored().decoder(), row: 0 }
+    }
+
+    /// The resources or the providers, by name.
+    pub fn singles(self, role: Role) -> Done<Vec<(&'a str, Value)>> {
+        let columns = self.columns().filter(|rows| rows.column.entry.role == role && rows.column.entry.rows > 0);
+        columns.map(|mut rows| Ok((rows.name(), rows.value(0)?))).collect()
+    }
+}
+
+/// Reads one column forwards.
+pub struct Rows<'a> {
+    part: Part<'a>,
+    pub column: Column<'a>,
+    decoder: Decoder<'a>,
+    row: usize,
+}
+
+impl<'a> Rows<'a> {
+    pub fn name(&self) -> &'a str {
+        &self.column.entry.name
+    }
+
+    fn failure(&self, error: ValueError) -> Failure {
+        let within = self.part.title.map(|title| format!(" of the {title}")).unwrap_or_default();
+        let (role, name) = (self.column.entry.role.to_native().word(), Escaped(self.name()));
+        Failure::new(self.part.file, format_args!("the {role} `{name}`{within} cannot be read: {error}"))
+    }
+
+    /// A row that is not before the last one read.
+    pub fn value(&mut self, row: usize) -> Done<Value> {
+        let (archive, is_broken) = (self.part.archive, Cell::new(false));
+        let path = |reference| {
+            is_broken.set(is_broken.get() || archive.index().target(reference).is_none());
+            archive.target_path(reference)
+        };
+        let value = (self.row..row).try_for_each(|_| self.decoder.skip()).and_then(|()| self.decoder.value(&path));
+        self.row = row + 1;
+        let value = if is_broken.get() { Err(ValueError::new("a reference leads out of the save")) } else { value };
+        value.map_err(|error| self.failure(error))
+    }
+
+    pub fn next(&mut self) -> Done<Value> {
+        self.value(self.row)
+    }
+
+    /// Reads every row, and checks that nothing is left over.
+    pub fn check(mut self) -> Done<()> {
+        (0..self.column.entry.rows.to_native()).try_for_each(|_| self.next().map(drop))?;
+        self.decoder.finish().map_err(|error| self.failure(error))
+    }
+}

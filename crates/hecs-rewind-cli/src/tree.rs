@@ -1,0 +1,73 @@
+//! The objects by path.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::{self, Display};
+
+use hecs_rewind_format::Path;
+use serde::Serialize;
+
+use crate::object::{Entry, State};
+use crate::save::{Part, Save};
+
+/// Deeper objects are not indented further, so that a long chain does not fill the screen with blanks.
+const DEEPEST_INDENT: usize = 40;
+
+/// In the order of the tree. A path that only leads to other objects has no entry.
+pub struct Tree<'a>(Vec<(usize, Path, Vec<Entry<'a>>)>);
+
+/// The paths of a run's living objects. A level that one has left lists it as destroyed.
+pub fn alive(save: &Save<'_>) -> HashSet<Path> {
+    save.parts().flat_map(Part::entries).filter(|it| it.state != State::Destroyed).map(|it| it.path).collect()
+}
+
+pub fn of<'a>(save: &'a Save<'_>) -> Tree<'a> {
+    let alive = alive(save);
+    let mut entries: HashMap<Path, Vec<Entry<'_>>> = HashMap::new();
+    let mut children: HashMap<Option<Path>, Vec<Path>> = HashMap::new();
+    for entry in save.parts().flat_map(Part::entries) {
+        if entry.state == State::Destroyed && alive.contains(&entry.path) {
+            continue;
+        }
+        for path in entry.path.ancestors() {
+            if entries.contains_key(path) {
+                break;
+            }
+            entries.insert(path.clone(), Vec::new());
+            children.entry(path.parent().cloned()).or_default().push(path.clone());
+        }
+        entries.entry(entry.path.clone()).or_default().push(entry);
+    }
+    let mut below = |parent: Option<Path>, depth: usize| {
+        let mut paths = children.remove(&parent).unwrap_or_default();
+        paths.sort_by(|a, b| (b.label(), b.number()).cmp(&(a.label(), a.number())));
+        paths.into_iter().map(move |path| (depth, path))
+    };
+    let (mut waiting, mut lines): (Vec<_>, _) = (below(None, 0).collect(), Vec::new());
+    while let Some((depth, path)) = waiting.pop() {
+        waiting.extend(below(Some(path.clone()), depth + 1));
+        let entries = entries.remove(&path).unwrap_or_default();
+        lines.push((depth, path, entries));
+    }
+    Tree(lines)
+}
+
+impl Display for Tree<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (depth, path, entries) in &self.0 {
+            write!(f, "{:1$}", "", 2 * DEEPEST_INDENT.min(*depth))?;
+            if *depth > DEEPEST_INDENT {
+                write!(f, "[depth {depth}] ")?;
+            }
+            write!(f, "{}", Path::from_parts(None, path.label().clone(), path.number()))?;
+            entries.iter().try_for_each(|entry| write!(f, "  ({})", entry.notes()))?;
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for Tree<'_> {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.0.iter().flat_map(|(.., entries)| entries))
+    }
+}
