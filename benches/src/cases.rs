@@ -97,11 +97,15 @@ pub fn record_packing(crowd: Crowd) -> Case {
 }
 
 fn recording(mut played: Played) -> Case {
-    let newest = played.remember();
-    played.seek(played.known[0]);
-    played.seek(newest);
+    let mut samples = 0_usize;
     Case::new(move || {
         let time = played.play();
+        if samples.is_multiple_of(140) {
+            let newest = played.remember();
+            played.seek(played.known[0]);
+            played.seek(newest);
+        }
+        samples += 1;
         let kept = played.timeline.kept().expect("a frame was recorded");
         (time, played.history_bytes.max(0) as usize / (1 + kept.end().number() - kept.start().number()) as usize)
     })
@@ -142,18 +146,25 @@ pub fn checksum(crowd: Crowd) -> Case {
 }
 
 /// A named crowd in which all have moved since it was placed, its timeline, and its save.
-fn saved(entities: usize) -> (Crowd, Timeline, Vec<u8>) {
+///
+/// If it is `busy`, objects have just gone, so that the save can share no column with the timeline.
+fn saved(entities: usize, busy: bool) -> (Crowd, Timeline, Vec<u8>) {
     let mut crowd = Crowd::new(entities, 100, Variant::Named);
     let mut timeline = Timeline::new(&crowd.registry, Capacity::frames(2));
     crowd.step();
     timeline.record(&mut crowd.world);
+    if busy {
+        // One of each archetype that has many.
+        [2, 5, 10].into_iter().for_each(|at| crowd.world.despawn(crowd.members[at]).expect("it is alive"));
+        timeline.record(&mut crowd.world);
+    }
     let bytes = timeline.save().and_then(|save| save.to_bytes()).expect("the crowd can be saved");
     (crowd, timeline, bytes)
 }
 
 /// The game thread's share of a save, or with `encode` all of it.
-pub fn save(entities: usize, encode: bool) -> Case {
-    let (crowd, timeline, expected) = saved(entities);
+pub fn save(entities: usize, encode: bool, busy: bool) -> Case {
+    let (crowd, timeline, expected) = saved(entities, busy);
     let mut loaded = hecs::World::new();
     crowd.registry.load(&mut loaded, &Archive::open(&expected).expect("it is whole")).expect("it fits");
     assert_eq!(fingerprint(&loaded), fingerprint(&crowd.world));
@@ -167,7 +178,7 @@ pub fn save(entities: usize, encode: bool) -> Case {
 
 /// Checking a save and loading it into the built level.
 pub fn load(entities: usize) -> Case {
-    let (played, _, bytes) = saved(entities);
+    let (played, _, bytes) = saved(entities, false);
     let expected = fingerprint(&played.world);
     Case::new(move || {
         let mut level = Crowd::new(entities, 100, Variant::Named);
@@ -180,7 +191,7 @@ pub fn load(entities: usize) -> Case {
 
 /// Opening a save, finding one path and reading its transform in place.
 pub fn peek(entities: usize) -> Case {
-    let (crowd, _, bytes) = saved(entities);
+    let (crowd, _, bytes) = saved(entities, false);
     let mut random = fastrand::Rng::with_seed(3);
     Case::new(move || {
         let entity = crowd.members[random.usize(..entities)];
@@ -241,8 +252,9 @@ pub fn all() -> Vec<Listed> {
         case("back1/growing", 60, |n| back(Crowd::new(n, 10, Growing), 1)),
         case("seek/10", 200, |n| seek(Crowd::new(n, 10, Plain))),
         case("checksum/10", 100, |n| checksum(Crowd::new(n, 10, Plain))),
-        case("save/stall", 60, |n| save(n, false)),
-        case("save/encode", 60, |n| save(n, true)),
+        case("save/stall", 60, |n| save(n, false, false)),
+        case("save/stall/busy", 60, |n| save(n, false, true)),
+        case("save/encode", 60, |n| save(n, true, false)),
         case("save/run/0", 60, |n| crate::run::save(n / 10, 0)),
         case("save/run/50", 60, |n| crate::run::save(n / 10, 50)),
         case("load/named", 20, load),

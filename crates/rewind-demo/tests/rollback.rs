@@ -202,7 +202,7 @@ fn two_processes_roll_back_over_a_bad_line_and_agree() {
     assert!(children.iter_mut().all(|child| child.wait().unwrap().success()));
 
     let mut alone = Peer::new().game;
-    (0..LAST_FRAME).for_each(|frame| alone.advance(&[input(0, frame), input(1, frame)]).unwrap());
+    (0..LAST_FRAME).for_each(|frame| _ = alone.advance(&[input(0, frame), input(1, frame)]).unwrap());
     alone.record().unwrap();
     for result in results {
         assert_eq!(Some(result[0]), alone.timeline.checksum());

@@ -5,6 +5,7 @@ use std::mem;
 use hecs_rewind_delta::{Encoder, Kernel, Patches, Span};
 
 use super::{Direction, Stored};
+use crate::rewind::keeps;
 
 /// A value with fewer bytes than this in its lists is as cheap to copy.
 const LARGE: usize = 2048;
@@ -22,8 +23,22 @@ pub(super) struct Patched<S> {
     /// Those that differ, ascending.
     lists: Box<[List]>,
     patches: Patches,
-    /// The value before and after with its lists emptied, unless only their content differs.
+    /// The value before and after with its lists emptied, unless only their content can differ.
     shells: Option<[S; 2]>,
+}
+
+/// A value whose lists have been taken out, so that many patches in a row copy them only once.
+pub(super) struct Opened<'a, S> {
+    lists: Vec<Vec<u8>>,
+    shell: &'a S,
+}
+
+impl<S: Stored> Opened<'_, S> {
+    pub fn close(self, value: &mut S) {
+        let mut lists = self.lists.into_iter();
+        *value = self.shell.clone();
+        value.edit_lists(&mut |_| lists.next());
+    }
 }
 
 fn lists<S: Stored>(value: &S) -> Vec<&[u8]> {
@@ -62,31 +77,38 @@ impl<S: Stored> Patched<S> {
             position += 1;
             None
         });
-        let shells = (!kept.same(new)).then(|| [shell(mem::replace(kept, new.clone())), shell(new.clone())]);
+        let shells =
+            (keeps::<S>() || !kept.same(new)).then(|| [shell(mem::replace(kept, new.clone())), shell(new.clone())]);
         Some(Self { lists: changed.into(), patches: encoder.finish(), shells })
     }
 
-    pub fn apply(&self, value: &mut S, direction: Direction) {
+    /// Patches `opened` if there is one, and otherwise `value`. If it returns one, `value` is stale until that is closed.
+    pub fn apply<'a>(
+        &'a self,
+        value: &mut S,
+        opened: Option<Opened<'a, S>>,
+        direction: Direction,
+    ) -> Option<Opened<'a, S>> {
         let side = usize::from(direction == Direction::Forward);
-        let Some(shells) = &self.shells else {
+        let Some(shell) = self.shells.as_ref().map(|shells| &shells[side]).or(opened.as_ref().map(|it| it.shell))
+        else {
             let (mut changed, mut positions) = (self.lists.iter().peekable(), 0..);
-            return value.edit_lists(&mut |bytes| {
+            value.edit_lists(&mut |bytes| {
                 let position = positions.next();
                 let list = changed.next_if(|list| Some(list.position) == position)?;
                 self.patches.apply(list.span, bytes);
                 None
             });
+            return None;
         };
-        let mut contents: Vec<Vec<u8>> = lists(value).into_iter().map(<[u8]>::to_vec).collect();
+        let mut lists = opened.map_or_else(|| lists(value).into_iter().map(<[u8]>::to_vec).collect(), |it| it.lists);
         for List { position, lengths, span } in &self.lists {
-            let bytes = &mut contents[*position];
+            let bytes = &mut lists[*position];
             bytes.resize(lengths[0].max(lengths[1]), 0);
             self.patches.apply(*span, bytes);
             bytes.truncate(lengths[side]);
         }
-        let mut contents = contents.into_iter();
-        *value = shells[side].clone();
-        value.edit_lists(&mut |_| contents.next());
+        Some(Opened { lists, shell })
     }
 
     pub fn heap_bytes(&self) -> usize {

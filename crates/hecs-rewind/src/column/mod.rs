@@ -38,9 +38,8 @@ pub(crate) trait Column: Any + Send + Sync {
     fn share(&self) -> Box<dyn Column>;
     /// Empties the column, as a change that can be undone.
     fn update_to_empty(&mut self, encoder: &mut Encoder) -> Option<Change>;
-    fn apply(&mut self, change: &Change, patches: &Patches, direction: Direction);
     /// Applies changes one after another.
-    fn apply_all(&mut self, changes: &[(&Change, &Patches)], direction: Direction);
+    fn apply(&mut self, changes: &[(&Change, &Patches)], direction: Direction);
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool;
     /// Compares `rows` with those of `other` from the given one on. Sets a bit, from the given one on, for each that is
     /// the same and has only references that `accept` accepts.

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 
 use hecs::Entity;
@@ -111,6 +112,25 @@ impl<S: Stored> Rows<S> {
         Some(Edit { common, rows: rows.into(), before: before.into(), after, patched: patched.into() }.into_change())
     }
 
+    fn apply_edits(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
+        let mut opened = BTreeMap::new();
+        for (change, _) in changes {
+            let Change::Values { edit, .. } = change else { unreachable!("the column is not plain") };
+            let edit: &Edit<S> = edit.downcast_ref().expect("a change is applied to the column that made it");
+            let side = if direction == Direction::Back { &edit.before } else { &edit.after };
+            let (changed, tail) = side.split_at(edit.rows.len());
+            edit.rows.iter().zip(changed).for_each(|(&row, value)| drop(self.replace(row as usize, value)));
+            opened.retain(|row: &u32, _| (*row as usize) < edit.common && edit.rows.binary_search(row).is_err());
+            for (row, patch) in &edit.patched {
+                let value = self.edit(*row, |value| patch.apply(value, opened.remove(row), direction));
+                opened.extend(value.map(|value| (*row, value)));
+            }
+            self.truncate(edit.common);
+            self.extend(tail);
+        }
+        opened.into_iter().for_each(|(row, value)| self.edit(row, |stale| value.close(stale)));
+    }
+
     #[inline]
     fn replace(&mut self, row: usize, value: &S) -> S {
         self.edit(row as u32, |old| std::mem::replace(old, value.clone()))
@@ -209,30 +229,8 @@ impl<S: Stored> Column for Rows<S> {
         self.update(&[], &[], encoder)
     }
 
-    fn apply(&mut self, change: &Change, patches: &Patches, direction: Direction) {
-        match change {
-            &Change::Plain { before, after, span } => {
-                let plain = S::plain().expect("only a plain column makes plain changes");
-                self.lengthen(&plain, before.max(after) as usize);
-                patches.apply(span, (plain.bytes_mut)(&mut self.values));
-                self.truncate(if direction == Direction::Back { before } else { after } as usize);
-            }
-            Change::Values { edit, .. } => {
-                let edit: &Edit<S> = edit.downcast_ref().expect("a change is applied to the column that made it");
-                let side = if direction == Direction::Back { &edit.before } else { &edit.after };
-                let (changed, tail) = side.split_at(edit.rows.len());
-                edit.rows.iter().zip(changed).for_each(|(&row, value)| drop(self.replace(row as usize, value)));
-                edit.patched.iter().for_each(|(row, patch)| self.edit(*row, |value| patch.apply(value, direction)));
-                self.truncate(edit.common);
-                self.extend(tail);
-            }
-        }
-    }
-
-    fn apply_all(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
-        let Some(plain) = S::plain() else {
-            return changes.iter().for_each(|(change, patches)| self.apply(change, patches, direction));
-        };
+    fn apply(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
+        let Some(plain) = S::plain() else { return self.apply_edits(changes, direction) };
         let (mut spans, mut longest, mut len) = (Vec::with_capacity(changes.len()), 0, self.values.len());
         for &(change, patches) in changes {
             let &Change::Plain { before, after, span } = change else { unreachable!("the column is plain") };

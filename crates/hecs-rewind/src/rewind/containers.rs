@@ -111,7 +111,8 @@ macro_rules! collections {
             #[inline]
             fn heap_bytes($owner: &$ty) -> usize {
                 let slots: Option<usize> = $slots;
-                slots.map_or(0, |slots| slots * size_of::<T>() + $owner.iter().map(V::heap_bytes).sum::<usize>())
+                let inner = || if V::plain().is_some() { 0 } else { $owner.iter().map(V::heap_bytes).sum::<usize>() };
+                slots.map_or(0, |slots| slots * size_of::<T>() + inner())
             }
 
             #[inline]

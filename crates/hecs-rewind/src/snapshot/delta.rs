@@ -103,14 +103,14 @@ impl Delta {
         for group in changes.chunk_by(|a, b| a.0 == b.0) {
             own.clear();
             own.extend(group.iter().map(|(_, change)| *change));
-            snapshot.column_mut(group[0].0).apply_all(&own, direction);
+            snapshot.column_mut(group[0].0).apply(&own, direction);
         }
     }
 
     /// Moves the plain columns forward, and leaves the others.
     pub fn apply_plain(&self, snapshot: &mut Snapshot) {
         for (target, change) in self.changes.iter().filter(|(_, change)| matches!(change, Change::Plain { .. })) {
-            snapshot.column_mut(*target).apply(change, &self.patches, Direction::Forward);
+            snapshot.column_mut(*target).apply(&[(change, &self.patches)], Direction::Forward);
         }
     }
 }

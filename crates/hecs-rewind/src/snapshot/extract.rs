@@ -42,9 +42,9 @@ impl Extract {
         let Some(part) = &mut self.tables[table as usize] else { return };
         match target {
             Target::Column { column, .. } if column as usize == part.position => {
-                part.values.apply(change, patches, direction)
+                part.values.apply(&[(change, patches)], direction)
             }
-            Target::Handles { .. } => part.handles.apply(change, patches, direction),
+            Target::Handles { .. } => part.handles.apply(&[(change, patches)], direction),
             _ => {}
         }
     }

@@ -25,7 +25,8 @@ impl Capacity {
     /// frames are packed to make it last.
     ///
     /// It does not count what is shared with the world: the content of an `Arc`, the level's baseline, and the scene's
-    /// counter for each name that has ever been used.
+    /// counter for each name that has ever been used. Nor can it see what an event or a value that can only be cloned
+    /// owns on the heap. For a value that only serde can read, that is an estimate.
     pub const fn bytes(bytes: usize) -> Self {
         Self { frames: usize::MAX, bytes }
     }

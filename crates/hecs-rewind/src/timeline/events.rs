@@ -52,22 +52,27 @@ impl fmt::Debug for Events {
 
 /// Events that wait for the game to take them, each with the count of records at which it came.
 #[derive(Default)]
-struct News(VecDeque<(u64, Event)>);
+struct News {
+    events: VecDeque<(u64, Event)>,
+    bytes: usize,
+}
 
 impl News {
     /// A game that never asks must not leak.
     const KEPT_FOR: u64 = 600;
 
     fn add(&mut self, now: u64, events: impl IntoIterator<Item = Event>) {
-        self.0.extend(events.into_iter().map(|event| (now, event)));
+        self.events.extend(events.into_iter().inspect(|event| self.bytes += event.bytes()).map(|event| (now, event)));
     }
 
     fn forget(&mut self, now: u64) {
-        self.0.drain(..self.0.partition_point(|(then, _)| then + Self::KEPT_FOR < now));
+        let old = self.events.drain(..self.events.partition_point(|(then, _)| then + Self::KEPT_FOR < now));
+        self.bytes -= old.map(|(_, event)| event.bytes()).sum::<usize>();
     }
 
     fn take(&mut self) -> Events {
-        Events(self.0.drain(..).map(|(_, event)| event).collect())
+        self.bytes = 0;
+        Events(self.events.drain(..).map(|(_, event)| event).collect())
     }
 }
 
@@ -163,6 +168,9 @@ impl EventLog {
 
     pub fn bytes(&self) -> usize {
         self.bytes
+            + self.abandoned.iter().map(Event::bytes).sum::<usize>()
+            + self.confirmed.bytes
+            + self.cancelled.bytes
     }
 }
 

@@ -79,3 +79,22 @@ fn any_edits_to_large_lists_rewind_both_ways() {
         assert!(game.get::<Map>(entity) == *expected, "frame {frame}");
     }
 }
+
+#[test]
+fn a_kept_field_beside_a_large_list_comes_back_as_it_was_at_the_last_change() {
+    #[derive(Clone, Rewind)]
+    struct Tiles {
+        cells: Vec<u32>,
+        #[rewind(keep)]
+        texture: u8,
+    }
+
+    let mut game = Game::with(builder().component::<Tiles>("tiles"));
+    let entity = game.world.spawn((Tiles { cells: vec![0; 1000], texture: 1 },));
+    game.record();
+    game.set(entity, Tiles { cells: vec![1; 1000], texture: 2 });
+    let frame = game.record();
+    game.world.despawn(entity).unwrap();
+    game.seek(frame);
+    assert_eq!(game.get::<Tiles>(entity).unwrap().texture, 2);
+}

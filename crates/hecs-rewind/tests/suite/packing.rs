@@ -154,3 +154,27 @@ fn usage_adds_up_and_names_the_heaviest_component_first() {
         assert!(usage.packed_frames > 0 && components > usage.other);
     }
 }
+
+#[test]
+fn a_full_history_of_values_that_are_not_plain_is_evicted_a_little_at_a_time() {
+    let mut game = game(Capacity::bytes(1 << 20), 1, 300);
+    let lengths = (0..1000).map(|frame| {
+        drift(&mut game);
+        game.world.query_mut::<&mut Health>().into_iter().for_each(|health| health.0 = frame);
+        game.record().number() - game.timeline.kept().unwrap().start().number()
+    });
+    let lengths: Vec<u64> = lengths.skip(500).collect();
+    assert!(5 * lengths.iter().min().unwrap() > 4 * lengths.iter().max().unwrap(), "{lengths:?}");
+}
+
+#[test]
+fn events_that_wait_to_be_taken_are_counted() {
+    let mut game = game(Capacity::frames(2), 0, 0);
+    for _ in 0..100 {
+        game.timeline.emit([0_u8; 1000]);
+        game.record();
+    }
+    let before = game.timeline.bytes();
+    assert_eq!(game.timeline.take_confirmed().iter().count(), 99);
+    assert!(before - game.timeline.bytes() > 99_000);
+}

@@ -20,7 +20,7 @@ const FRAMES_AT_ONCE: usize = 4;
 const WORK: usize = 512 << 10;
 
 /// A stretch ends at this many frames, or when its loose size reaches the larger of [`WORK`] and a snapshot. That
-/// bounds the time to unpack it.
+/// bounds the time to unpack it or to drop it.
 const STRETCH_FRAMES: usize = 256;
 
 /// Of the room for history, the loose frames and one stretch each take at most this part when memory is short.
@@ -80,15 +80,16 @@ impl Ring {
                 self.packing.insert(Box::new(packing)).start_at(from);
                 return;
             }
-            let bytes = self.pieces.after(from).and_then(|piece| piece.loose()).map_or(0, |it| it.plain_bytes());
+            let delta = self.pieces.after(from).and_then(|piece| piece.loose());
+            let (bytes, with_values) = delta.map_or((0, 0), |it| (it.plain_bytes(), it.heap_bytes()));
             work += bytes;
             if work > allowance && work > bytes {
                 return;
             }
-            let is_packed = bytes <= allowance.min(stretch_limit);
+            let is_packed = bytes <= allowance && with_values <= stretch_limit;
             let draft = self.packing.as_ref().and_then(|packing| packing.draft.as_ref());
             if draft.is_some_and(|draft| {
-                let is_full = draft.steps == STRETCH_FRAMES || draft.unpacked_bytes + bytes > stretch_limit;
+                let is_full = draft.steps == STRETCH_FRAMES || draft.loose_bytes + with_values > stretch_limit;
                 is_full || !is_packed || number - draft.last > u32::MAX.into()
             }) {
                 self.finish_stretch();

@@ -26,13 +26,15 @@ pub(super) struct Draft {
     pub first: u64,
     pub last: u64,
     pub steps: usize,
-    pub unpacked_bytes: usize,
+    /// The size of its deltas, values included.
+    pub loose_bytes: usize,
+    unpacked_bytes: usize,
     packer: Packer,
 }
 
 impl Draft {
     pub fn new(first: u64) -> Self {
-        Self { first, last: first, steps: 0, unpacked_bytes: 0, packer: Packer::default() }
+        Self { first, last: first, steps: 0, loose_bytes: 0, unpacked_bytes: 0, packer: Packer::default() }
     }
 
     /// `state` holds the plain columns of the frame that `delta` leads to, which is under 2³² frames past the last.
@@ -43,6 +45,7 @@ impl Draft {
         });
         self.packer.push((number - self.last) as u32, &delta.patches, &parts.collect::<Vec<_>>());
         self.unpacked_bytes += size_of::<(u64, Delta)>() + delta.plain_bytes();
+        self.loose_bytes += size_of::<(u64, Delta)>() + delta.heap_bytes();
         (self.last, self.steps) = (number, self.steps + 1);
     }
 
