@@ -137,7 +137,12 @@ impl<'a> From<Entry<'a>> for Object<'a> {
 pub fn find<'a>(save: &'a Save<'_>, path: &Path) -> Done<Object<'a>> {
     let alive = save.parts().find_map(|part| part.find(path).transpose());
     let gone = || save.parts().flat_map(Part::destroyed).find(|entry| entry.path == *path).map(|it| Ok(it.into()));
-    let missing = || Err(Failure::new(save.name, format_args!("there is no object {path}; `tree` lists them")));
+    let missing = || {
+        Err(Failure::new(
+            save.name,
+            format_args!("there is no object {path}; in `tree`, each object has its state in brackets"),
+        ))
+    };
     alive.or_else(gone).unwrap_or_else(missing)
 }
 

@@ -58,7 +58,7 @@ pub struct Item;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, Rewind)]
 pub struct Coin(pub u32);
 
-/// Unbars the exit, and kills the hero who pulls it. It is timeless, so a rewind undoes only the second.
+/// Unbars the exit, and kills every hero. It is timeless, so a rewind undoes only the second.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, Rewind)]
 pub struct Lever {
     /// Whether that has happened.

@@ -59,7 +59,11 @@ impl Journey {
     pub fn resume(chambers: Vec<Level>, save: &Archive<'_>) -> Result<(Self, Vec<Path>), BoxError> {
         let registry = registry();
         let mut game = Game::empty(&registry, chambers[0].clone());
-        let (campaign, _) = game.with_timeline(|_, world, context| Campaign::load(&registry, world, save, context))?;
+        let (campaign, _) =
+            match game.with_timeline(|_, world, context| Campaign::load(&registry, world, save, context)) {
+                Err(CampaignError::NotARun) => return Err("it holds a single room, and not a run of this game".into()),
+                loaded => loaded?,
+            };
         let name = campaign.interrupted().first().ok_or("the run was saved between chambers")?;
         let here = chambers.iter().position(|level| level.name() == name);
         let here = here.ok_or_else(|| format!("the run was saved in {name:?}, and this game has no such chamber"))?;

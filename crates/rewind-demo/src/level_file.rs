@@ -1,7 +1,7 @@
 //! Reads a level as a person typed it, and says where a mistake is.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use glam::Vec2;
@@ -38,30 +38,58 @@ impl<'de> Deserialize<'de> for Point {
     }
 }
 
+fn line_after(start: &[u8]) -> String {
+    format!(":{}", start.split(|byte| *byte == b'\n').count())
+}
+
+/// The place and cause of a syntax error. ron notices a missing comma or quote only at the next thing that it reads.
+fn explain(text: &str, error: &ron::error::SpannedError) -> (String, String) {
+    let ron::error::Position { line, col } = error.span.start;
+    let code =
+        (1..).zip(text.lines()).take(line).filter(|(_, it)| !it.trim().is_empty() && !it.trim().starts_with("//"));
+    let code: Vec<(usize, &str)> = code.collect();
+    let is_quote_open =
+        |it: &str| it.split("//").next().is_some_and(|it| it.replace(r#"\""#, "").matches('"').count() % 2 == 1);
+    if let Some((line, _)) = code.iter().find(|(_, it)| is_quote_open(it)).filter(|it| it.0 < line) {
+        return (format!(":{line}"), "a quote is not closed".to_owned());
+    }
+    match (&error.code, &code[..]) {
+        (ron::Error::ExpectedComma, [.., (before, _), (_, last)])
+            if last.chars().take(col.saturating_sub(1)).all(char::is_whitespace) =>
+        {
+            (format!(":{before}"), "a comma is missing at the end of this line".to_owned())
+        }
+        (cause, _) => (format!(":{}", error.span.start), cause.to_string()),
+    }
+}
+
 impl Level {
     /// Reads a UTF-8 level file of at most 64 KiB.
     ///
     /// # Errors
     /// If it cannot be read, is not a level, has no hero, or puts something outside the room.
     pub fn read(path: &Path) -> Result<Self, LevelError> {
-        let file = path.display().to_string();
-        let error =
-            |cause: &dyn ToString| LevelError { file: file.clone(), place: String::new(), cause: cause.to_string() };
-        let text = File::open(path).and_then(|file| io::read_to_string(file.take(LARGEST_FILE + 1)));
-        let text = text.map_err(|it| error(&it))?;
-        if text.len() as u64 > LARGEST_FILE {
-            return Err(error(&format_args!("a level file may have at most {LARGEST_FILE} bytes")));
+        let (file, mut bytes) = (path.display().to_string(), Vec::new());
+        let error = |place, cause| LevelError { file: file.clone(), place, cause };
+        let read = File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+        if read.map_err(|it| error(String::new(), it.to_string()))? as u64 > LARGEST_FILE {
+            return Err(error(String::new(), format!("a level file may have at most {LARGEST_FILE} bytes")));
         }
+        let text = str::from_utf8(&bytes).map_err(|it| {
+            error(line_after(&bytes[..it.valid_up_to()]), "this is not UTF-8; save the file as UTF-8".into())
+        })?;
         let level = Self::parse(&file, text.trim_start_matches('\u{feff}'))?;
-        if level.players() == 0 { Err(error(&"the level has no hero")) } else { Ok(level) }
+        if level.players() == 0 { Err(error(String::new(), "the level has no hero".into())) } else { Ok(level) }
     }
 
     pub(crate) fn parse(file: &str, text: &str) -> Result<Self, LevelError> {
         let error = |place, cause| LevelError { file: file.to_owned(), place, cause };
         let options = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
-        let level: Self =
-            options.from_str(text).map_err(|it| error(format!(":{}", it.span.start), it.code.to_string()))?;
-        let line = |point: Point| format!(":{}", text[..point.address - text.as_ptr().addr()].split('\n').count());
+        let level: Self = options.from_str(text).map_err(|it| {
+            let (place, cause) = explain(text, &it);
+            error(place, cause)
+        })?;
+        let line = |point: Point| line_after(&text.as_bytes()[..point.address - text.as_ptr().addr()]);
         let size = level.size();
         if !size.to_array().iter().all(|side| (1.0..=LONGEST_SIDE).contains(side)) {
             let cause = format!("the room's size is {size}, but each side must be from 1 to {LONGEST_SIDE}");

@@ -50,12 +50,17 @@ fn run(Arguments { tour, load, saves, level, stress, resume, resume_run, expect 
         _ => {}
     }
     if !tour {
-        let files =
-            saves.clone().map_or_else(|| Files::for_game("hecs-rewind", "rewind-demo"), |it| Ok(Files::new(it)))?;
+        // Trying out a level must not overwrite the saves of the real game.
+        let game = if level.is_some() || stress.is_some() { "rewind-demo-trials" } else { "rewind-demo" };
+        let files = saves.clone().map_or_else(|| Files::for_game("hecs-rewind", game), |it| Ok(Files::new(it)))?;
+        let needs_window = load.is_some() || stress.is_some();
         let Err(window::NoDisplay) = window::open(window::Play::new(chambers, files, load, stress.unwrap_or(0))?)
         else {
             return Ok(());
         };
+        if needs_window {
+            return Err("there is no display to open a window on, which --load and --stress need".into());
+        }
         writeln!(out, "There is no display to open a window on, so here is the tour.\n")?;
     }
     let temporary = tempfile::tempdir()?;
@@ -65,6 +70,9 @@ fn run(Arguments { tour, load, saves, level, stress, resume, resume_run, expect 
 fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::FAILURE
+        }
         Err(error) => {
             eprintln!("rewind-demo: {error}");
             ExitCode::FAILURE

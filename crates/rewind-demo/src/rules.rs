@@ -104,7 +104,7 @@ impl Game {
         if let Some(lever) = touching::<&Lever>(&self.world, at)
             && self.world.get::<&mut Lever>(lever).is_ok_and(|mut it| !std::mem::replace(&mut it.is_pulled, true))
         {
-            self.hurt(hero, u32::MAX);
+            self.world.query_mut::<&mut Health>().with::<&Hero>().into_iter().for_each(|health| health.0 = 0);
         }
         if let Some(coin) = touching::<&Coin>(&self.world, at) {
             self.purse.0 += self.world.get::<&Coin>(coin).map_or(0, |coin| coin.0);

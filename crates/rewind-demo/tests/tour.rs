@@ -29,7 +29,7 @@ fn the_tour_shows_a_death_a_rewind_and_respawned_paths() {
         "2 of 2 heroes",
         "respawned:",
         ".Arrow\n",
-        "Ayla dies, and a rewind",
+        "kills the squad",
         "is still pulled",
         "0.Ayla is dead",
         "0.Brom is alive",
@@ -83,6 +83,8 @@ fn a_mistake_in_a_level_is_named() {
         (GATEHOUSE.replace("crates", "crate"), "my level.ron:14:"),
         (GATEHOUSE.replace("health: 40", "health: 0"), "my level.ron:6:"),
         (GATEHOUSE.replace("(14, 6)", "(140, 6)"), "my level.ron:10: Goblin at [140, 6] is outside the room"),
+        (GATEHOUSE.replace("health: 40),", "health: 40)"), "my level.ron:6: a comma is missing"),
+        (GATEHOUSE.replace("Ayla\"", "Ayla"), "my level.ron:6: a quote is not closed"),
         (GATEHOUSE.replace("(8, 7)", "(8; 7)"), "my level.ron:14:"),
         (GATEHOUSE.replace("(4, 12)", "(4, 12, 1)"), "expected two numbers"),
         (GATEHOUSE.to_owned() + &" ".repeat(70_000), "at most 65536 bytes"),
@@ -92,6 +94,8 @@ fn a_mistake_in_a_level_is_named() {
         let (succeeded, text) = run_level(level);
         assert!(!succeeded && text.contains(expected), "{text}");
     }
+    let latin_1: Vec<u8> = GATEHOUSE.replace("Brom", "Renée").chars().map(|letter| letter as u8).collect();
+    assert!(run_level(latin_1).1.contains("my level.ron:7: this is not UTF-8"));
 }
 
 #[test]

@@ -50,8 +50,8 @@ pub fn play(out: &mut impl Write, folder: &Path) -> Outcome {
     journey.go(Door::Exit)?;
     let (safe, state) = (journey.game.record()?, describe(&journey.game, true));
     until_a_death(&mut journey.game, bots::curious)?;
-    writeln!(out, "\n8. In the Armoury a lever opens the exit. Ayla dies, and a rewind brings her back.")?;
-    show_roster(out, &journey, ["dead", "alive"])?;
+    writeln!(out, "\n8. In the Armoury a lever opens the exit and kills the squad. A rewind saves them.")?;
+    show_roster(out, &journey, ["dead", "dead"])?;
     journey.game.seek(safe)?;
     compare("after the rewind", &state, &describe(&journey.game, true))?;
     if !journey.game.is_exit_open() {
@@ -65,7 +65,7 @@ pub fn play(out: &mut impl Write, folder: &Path) -> Outcome {
 
     journey.go(Door::Exit)?;
     until_a_death(&mut journey.game, bots::reckless)?;
-    writeln!(out, "\n9. In the Crypt she dies for good, and the run is saved.\n{}", map::draw(&journey.game))?;
+    writeln!(out, "\n9. In the Crypt Ayla dies for good, and the run is saved.\n{}", map::draw(&journey.game))?;
     states.extend([false, true].map(|is_squad| describe(&journey.game, is_squad)));
     let save = store(folder, "run", journey.save()?)?;
     out.flush()?;

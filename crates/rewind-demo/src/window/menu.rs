@@ -60,25 +60,26 @@ impl Menu {
     }
 
     pub fn update(&mut self, controls: &Controls) -> Option<Choice> {
-        use KeyCode::{Delete, Down, Enter, Escape, Left, Q, Right, S, Up};
-        let key =
-            [Escape, Q, Enter, S, Delete, Left, Right, Up, Down].into_iter().find(|key| controls.pressed(*key))?;
+        use KeyCode::{A, D, Delete, Down, Enter, Escape, F5, Left, Q, Right, S, Up, W};
+        let key = [Escape, Q, Enter, F5, Delete, Left, Right, Up, Down, A, D, W, S]
+            .into_iter()
+            .find(|key| controls.pressed(*key))?;
         let is_confirmed = self.to_confirm.take() == Some(key);
         let card = self.cards.get(self.chosen).map(|(name, content)| (name.clone(), matches!(content, Content::Empty)));
         let step = match (key, card) {
             (Escape, _) => return Some(Choice::Close),
             (Q, _) => return Some(Choice::Quit),
             (Enter, Some((name, false))) => return Some(Choice::Load(name)),
-            (S, Some((name, is_empty))) if is_empty || is_confirmed => return Some(Choice::Save(name)),
+            (F5, Some((name, is_empty))) if is_empty || is_confirmed => return Some(Choice::Save(name)),
             (Delete, Some((name, false))) if is_confirmed => return Some(Choice::Delete(name)),
-            (S | Delete, Some((_, false))) => {
+            (F5 | Delete, Some((_, false))) => {
                 self.to_confirm = Some(key);
                 0
             }
-            (Left, _) => -1,
-            (Right, _) => 1,
-            (Up, _) => -(COLUMNS as isize),
-            (Down, _) => COLUMNS as isize,
+            (Left | A, _) => -1,
+            (Right | D, _) => 1,
+            (Up | W, _) => -(COLUMNS as isize),
+            (Down | S, _) => COLUMNS as isize,
             _ => 0,
         };
         self.chosen = self.chosen.saturating_add_signed(step).min(self.cards.len().saturating_sub(1));

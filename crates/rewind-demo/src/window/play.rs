@@ -208,7 +208,8 @@ impl Play {
     fn resume(&mut self, slot: &str, loaded: &Loaded) {
         match Journey::resume(self.chambers.clone(), &loaded.archive) {
             Ok((journey, respawned)) => {
-                (self.journey, self.respawned, self.menu) = (journey, (respawned, 90), None);
+                let steps = if respawned.iter().any(|path| path.name().is_some()) { 90 } else { 0 };
+                (self.journey, self.respawned, self.menu) = (journey, (respawned, steps), None);
                 self.clock.set(Time::Stopped);
                 let previous = if loaded.is_previous { ": it is damaged, so this is the save before" } else { "" };
                 self.tell(format!("Loaded “{slot}”{previous}"), loaded.is_previous);

@@ -21,6 +21,9 @@ pub struct Saves {
 }
 
 fn with_thumbnail(journey: &mut Journey) -> Result<Save, BoxError> {
+    if journey.squad()?.iter().all(|(_, hero)| hero.is_none()) {
+        return Err("Not saved: no hero is alive, so the save could not be played".into());
+    }
     let mut save = journey.save()?;
     save.header.thumbnail = thumbnail::of(&journey.game);
     Ok(save)

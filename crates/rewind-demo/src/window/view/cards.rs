@@ -20,7 +20,8 @@ pub fn draw(menu: &Menu, text: &mut Text) {
         text.draw(&format!("page {} of {pages}", page + 1), vec2(WIDTH - MARGIN, 24.0), style(14.0, DIM, RIGHT));
     }
     if let Some(key) = menu.to_confirm {
-        let words = if key == KeyCode::S { "Press S again to save over it." } else { "Press Del again to delete it." };
+        let words =
+            if key == KeyCode::F5 { "Press F5 again to save over it." } else { "Press Del again to delete it." };
         text.draw(words, vec2(WIDTH / 2.0, 18.0), style(21.0, HIT, CENTRE));
     }
     for (at, (name, content)) in menu.cards.iter().skip(page * PAGE).take(PAGE).enumerate() {
@@ -31,7 +32,7 @@ pub fn draw(menu: &Menu, text: &mut Text) {
         draw_card(name, content, grown(card, -10.0), text);
     }
     let keys =
-        [("Arrows", "choose"), ("Enter", "load"), ("S", "save"), ("Del", "delete"), ("Esc", "back"), ("Q", "quit")];
+        [("Arrows", "choose"), ("Enter", "load"), ("F5", "save"), ("Del", "delete"), ("Esc", "back"), ("Q", "quit")];
     hud::draw_keys(&keys, text);
 }
 

@@ -5,7 +5,7 @@ use rewind_demo::{Health, Lever};
 
 use super::palette::{DEATH, DIM, GOLD, GRID, INK, LIFE, NIGHT, TIME, TIMELESS};
 use super::text::{CENTRE, LEFT, RIGHT, Style, Text, style};
-use super::{MARGIN, WIDTH, fill, grown};
+use super::{MARGIN, WIDTH, fill};
 use crate::window::Play;
 use crate::window::clock::{STEPS_PER_SECOND, Time};
 
@@ -67,6 +67,9 @@ fn advice(play: &Play) -> (String, Color) {
     let is_alone = play.leader().is_none();
     let has_lever = game.world.query::<&Lever>().iter().len() > 0;
     let (advice, colour) = match (game.fallen(), play.clock.time) {
+        (Some(_), Time::Stopped) if is_alone && has_lever && game.is_exit_open() => {
+            ("The squad is dead, but the lever is timeless. Hold R to rewind.", TIMELESS)
+        }
         (Some((name, _)), Time::Stopped) => {
             let other = if is_alone || play.intro.is_some() { "" } else { ", or press Enter to go on" };
             return (format!("{name} has fallen. Hold R to rewind{other}."), DEATH);
@@ -79,7 +82,7 @@ fn advice(play: &Play) -> (String, Color) {
         (_, Time::Stopped) => ("Time stands still. Move to play on from here, or drag the bar.", TIME),
         _ if play.journey.is_won() => ("The last enemy is gone. You have won!", GOLD),
         _ if !game.is_exit_open() => {
-            ("The lever unbars the door, and kills whoever pulls it. It is timeless.", TIMELESS)
+            ("The lever unbars the door, and kills the whole squad. It is timeless.", TIMELESS)
         }
         _ if has_lever => ("The lever stays pulled, however far you rewind.", TIMELESS),
         _ if play.journey.doors().any(|door| door.0 == rewind_demo::Door::Exit) => {
@@ -104,16 +107,22 @@ pub fn draw_keys(keys: &[(&str, &str)], text: &mut Text) {
     }
 }
 
+/// An error covers the advice, and good news has a line of its own. Neither hides the room.
 pub fn draw_notices(play: &Play, text: &mut Text) {
-    let mut bottom = if play.menu.is_some() { 650.0 } else { 592.0 };
-    for notice in play.notices.iter().rev() {
+    for notice in &play.notices {
         let colour = if notice.is_error { DEATH } else { LIFE };
-        let style = Style { width: 900.0, lines: 3, ..style(16.0, colour, CENTRE) };
-        let at = vec2(WIDTH / 2.0, bottom - text.measure(&notice.text, vec2(0.0, 0.0), style).h);
-        let place = text.measure(&notice.text, at, style);
-        fill(grown(place, 7.0), colour);
-        fill(grown(place, 6.0), NIGHT);
-        text.draw(&notice.text, at, style);
-        bottom = place.y - 20.0;
+        let top = match (&play.menu, notice.is_error) {
+            (None, true) => 58.0,
+            (None, false) => 613.0,
+            (Some(_), true) => 634.0,
+            (Some(_), false) => 22.0,
+        };
+        let style = Style { width: WIDTH - 2.0 * MARGIN, lines: 2, ..style(15.0, colour, CENTRE) };
+        if notice.is_error {
+            fill(Rect::new(0.0, top - 2.0, WIDTH, 43.0), NIGHT);
+        }
+        if play.menu.as_ref().is_none_or(|menu| notice.is_error || menu.to_confirm.is_none()) {
+            text.draw(&notice.text, vec2(WIDTH / 2.0, top), style);
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! The bodies of a stress test. There are too many to draw one by one, so they are plotted into a picture.
 
-use hecs::Entity;
 use macroquad::color::hsl_to_rgb;
 use macroquad::prelude::{DrawTextureParams, Rect, Texture2D, WHITE, draw_texture_ex};
 use rewind_demo::{Game, Mote};
@@ -19,7 +18,7 @@ impl Motes {
     }
 
     pub fn draw(&mut self, game: &Game, floor: Rect) {
-        let mut motes = game.world.query::<(Entity, &Mote)>();
+        let mut motes = game.world.query::<&Mote>();
         let motes = motes.iter();
         if motes.len() == 0 {
             return;
@@ -27,10 +26,9 @@ impl Motes {
         let colours = [0.5, 0.58, 0.68, 0.8, 0.1].map(|hue| <[u8; 4]>::from(hsl_to_rgb(hue, 0.8, 0.6)));
         let scale = glam::Vec2::from(SIZE.map(|side| side as f32 - 1.0)) / game.level.size();
         self.pixels.fill([0; 4]);
-        for (entity, mote) in motes {
+        for (row, mote) in motes.enumerate() {
             let [x, y] = (mote.at * scale).to_array().map(|axis| axis as usize);
-            self.pixels[y.min(SIZE[1] - 1) * SIZE[0] + x.min(SIZE[0] - 1)] =
-                colours[entity.id() as usize % colours.len()];
+            self.pixels[y.min(SIZE[1] - 1) * SIZE[0] + x.min(SIZE[0] - 1)] = colours[row % colours.len()];
         }
         self.texture.update_from_bytes(SIZE[0] as u32, SIZE[1] as u32, self.pixels.as_flattened());
         let params = DrawTextureParams { dest_size: Some(floor.size()), ..DrawTextureParams::default() };

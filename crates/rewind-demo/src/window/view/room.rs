@@ -81,7 +81,7 @@ fn draw_doors(play: &Play, floor: &Floor, text: &mut Text) {
         }
         let align = if at.x > floor.rect.center().x { 1.0 } else { 0.0 };
         let label = if is_open { format!("To the {name}") } else { "Barred".to_owned() };
-        text.draw(&label, vec2(frame.x + frame.w * align, frame.bottom() + 2.0), style(13.0, DIM, align));
+        text.draw(&label, vec2(frame.x + frame.w * align, frame.y - 20.0), style(13.0, DIM, align));
     }
 }
 
