@@ -1,5 +1,5 @@
 use crate::portable;
-use crate::scan::{Block, Cursor, Output};
+use crate::scan::{Block, Output};
 #[cfg(target_arch = "x86_64")]
 use crate::x86::{Avx2, Avx512};
 
@@ -57,12 +57,12 @@ impl Kernel {
         }
     }
 
-    pub(crate) fn apply(self, cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8]) {
+    pub(crate) fn apply(self, heads: &[u32], words: &[u32], bytes: &mut [u8]) {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx512(kernel) => kernel.apply(cursor, end, bytes),
+            Choice::Avx512(kernel) => kernel.apply(heads, words, bytes),
             // AVX2 cannot spread words by a mask, and most blocks hold only a few.
-            _ => portable::apply(cursor, end, bytes),
+            _ => portable::apply(heads, words, bytes),
         }
     }
 }

@@ -1,5 +1,5 @@
 use crate::Kernel;
-use crate::scan::{BLOCK, Block, Cursor, Output, WORDS, padded};
+use crate::scan::{BLOCK, Block, Output, WORDS, padded};
 
 /// Collects the patches of many arrays, so that they share one allocation.
 #[derive(Debug)]
@@ -105,32 +105,8 @@ impl Patches {
     /// # Panics
     /// May panic if `span` belongs to other patches, or `bytes` is shorter than the kept array was.
     pub fn apply(&self, span: Span, bytes: &mut [u8]) {
-        self.kernel.apply(&mut self.cursor(span), usize::MAX, bytes);
-    }
-
-    /// Applies several patches of one array, which may come in any order. It does them a tile of the array at a time,
-    /// so that the array passes through the cache less often.
-    ///
-    /// # Panics
-    /// As [`apply`](Self::apply) does.
-    pub fn apply_all(patches: &[(&Self, Span)], bytes: &mut [u8]) {
-        const TILE_BLOCKS: usize = 2048;
-        /// The processor fetches ahead in only so many lists.
-        const AT_ONCE: usize = 8;
-        let ends = (TILE_BLOCKS..bytes.len() / BLOCK).step_by(TILE_BLOCKS).chain([usize::MAX]);
-        let mut cursors = Vec::new();
-        for patches in patches.chunks(AT_ONCE) {
-            cursors.clear();
-            cursors.extend(patches.iter().map(|(patches, span)| (patches.kernel, patches.cursor(*span))));
-            for end in ends.clone() {
-                cursors.iter_mut().for_each(|(kernel, cursor)| kernel.apply(cursor, end, bytes));
-            }
-        }
-    }
-
-    fn cursor(&self, span: Span) -> Cursor<'_> {
         let (heads, words) = self.of(span);
-        Cursor { heads, words, block: 0 }
+        self.kernel.apply(heads, words, bytes);
     }
 
     /// The span's heads, and the words from its first on.

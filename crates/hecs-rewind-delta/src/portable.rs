@@ -1,13 +1,13 @@
-use crate::scan::{self, Block, Cursor, Output, WORDS};
+use crate::scan::{self, Block, Output, WORDS};
 
 pub(crate) fn update(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
     scan::update(kept, new, first, out, differs, encode);
 }
 
-pub(crate) fn apply(cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8]) {
+pub(crate) fn apply(heads: &[u32], words: &[u32], bytes: &mut [u8]) {
     scan::apply(
-        cursor,
-        end,
+        heads,
+        words,
         bytes,
         |_| (),
         |block, mut mask, words| {

@@ -6,7 +6,7 @@ pub(crate) type Block = [u8; BLOCK];
 
 /// Blocks that are searched before any is encoded. The search has no branch to mispredict, and a group is still in
 /// the first-level cache when its changed blocks are visited again.
-pub(crate) const GROUP: usize = 64;
+const GROUP: usize = 64;
 const LONGEST_GAP: usize = 0xffff;
 
 /// Changed blocks lie scattered, so each is asked for this many heads before its turn.
@@ -93,31 +93,24 @@ pub(crate) fn update(
     }
 }
 
-/// What is left of a patch that is being applied.
-pub(crate) struct Cursor<'a> {
-    pub heads: &'a [u32],
-    pub words: &'a [u32],
-    pub block: usize,
-}
-
-/// Applies the patch to the blocks before `end`. `flip` is given exactly one word for each bit of the mask.
+/// `flip` is given exactly one word for each bit of the mask, and `fetch` a block that will soon be flipped.
 #[inline(always)]
 pub(crate) fn apply(
-    cursor: &mut Cursor<'_>,
-    end: usize,
+    heads: &[u32],
+    mut words: &[u32],
     bytes: &mut [u8],
     fetch: impl Fn(*const Block),
     flip: impl Fn(&mut Block, u16, &[u32]),
 ) {
     let (blocks, tail) = bytes.as_chunks_mut::<BLOCK>();
-    let Cursor { mut heads, mut words, block: mut index } = *cursor;
-    let mut ahead = index + heads.iter().take(LOOK_AHEAD).map(|head| (head >> 16) as usize).sum::<usize>();
-    while let Some((&head, later)) = heads.split_first().filter(|(head, _)| index + ((**head >> 16) as usize) < end) {
-        if let Some(head) = heads.get(LOOK_AHEAD) {
-            ahead += (head >> 16) as usize;
+    let gap = |head: &u32| (head >> 16) as usize;
+    let (mut index, mut ahead) = (0, heads.iter().take(LOOK_AHEAD).map(gap).sum::<usize>());
+    for (at, &head) in heads.iter().enumerate() {
+        if let Some(later) = heads.get(at + LOOK_AHEAD) {
+            ahead += gap(later);
             fetch(blocks.as_ptr().wrapping_add(ahead));
         }
-        (heads, index) = (later, index + (head >> 16) as usize);
+        index += gap(&head);
         let mask = head as u16;
         let (own, rest) = words.split_at(mask.count_ones() as usize);
         words = rest;
@@ -130,7 +123,6 @@ pub(crate) fn apply(
             tail.copy_from_slice(&block[..tail.len()]);
         }
     }
-    *cursor = Cursor { heads, words, block: index };
 }
 
 pub(crate) fn padded(bytes: &[u8]) -> Block {

@@ -1,6 +1,6 @@
 use std::arch::x86_64::*;
 
-use crate::scan::{self, BLOCK, Block, Cursor, GROUP, Output};
+use crate::scan::{self, BLOCK, Block, Output};
 
 /// Proof that the processor has AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,9 +24,9 @@ impl Avx512 {
         unsafe { update_512(kept, new, first, out) }
     }
 
-    pub fn apply(self, cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8]) {
+    pub fn apply(self, heads: &[u32], words: &[u32], bytes: &mut [u8]) {
         // SAFETY: `self` exists only if `detect` found the features.
-        unsafe { apply_512(cursor, end, bytes) }
+        unsafe { apply_512(heads, words, bytes) }
     }
 }
 
@@ -38,15 +38,6 @@ impl Avx2 {
     pub fn update(self, kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
         // SAFETY: `self` exists only if `detect` found the features.
         unsafe { update_256(kept, new, first, out) }
-    }
-}
-
-/// Encoding reads only what the search has just fetched, so memory would stand idle meanwhile.
-#[inline]
-#[target_feature(enable = "sse")]
-fn fetch_ahead(kept: &Block, new: &Block) {
-    for block in [kept, new] {
-        _mm_prefetch::<_MM_HINT_T0>(block.as_ptr().wrapping_add(GROUP * BLOCK).cast());
     }
 }
 
@@ -68,7 +59,6 @@ fn store_512(block: &mut Block, value: __m512i) {
 fn update_512(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
     let differs = |kept: &Block, new: &Block| _mm512_cmpneq_epi32_mask(load_512(kept), load_512(new)) != 0;
     scan::update(kept, new, first, out, differs, |kept, new, words| {
-        fetch_ahead(kept, new);
         let new = load_512(new);
         let xor = _mm512_xor_si512(load_512(kept), new);
         let mask = _mm512_test_epi32_mask(xor, xor);
@@ -82,13 +72,13 @@ fn update_512(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output)
 }
 
 #[target_feature(enable = "avx512f,popcnt,bmi1")]
-fn apply_512(cursor: &mut Cursor<'_>, end: usize, bytes: &mut [u8]) {
+fn apply_512(heads: &[u32], words: &[u32], bytes: &mut [u8]) {
     // An array is not aligned to cache lines, so a block lies in two.
     let fetch = |block: *const Block| {
         _mm_prefetch::<_MM_HINT_T0>(block.cast());
         _mm_prefetch::<_MM_HINT_T0>(block.cast::<i8>().wrapping_add(BLOCK - 1));
     };
-    scan::apply(cursor, end, bytes, fetch, |block, mask, words| {
+    scan::apply(heads, words, bytes, fetch, |block, mask, words| {
         // SAFETY: the load reads one word for each bit of the mask, which is how many `scan::apply` passes.
         let xor = unsafe { _mm512_maskz_expandloadu_epi32(mask, words.as_ptr().cast()) };
         store_512(block, _mm512_xor_si512(load_512(block), xor));
@@ -127,7 +117,6 @@ fn update_256(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output)
         _mm256_testz_si256(any, any) == 0
     };
     scan::update(kept, new, first, out, differs, |kept, new, words| {
-        fetch_ahead(kept, new);
         let (mut mask, mut count) = (0, 0);
         for (half, xor) in xor_256(kept, new).into_iter().enumerate() {
             let equal = _mm256_cmpeq_epi32(xor, _mm256_setzero_si256());

@@ -65,18 +65,3 @@ fn changes_megabytes_apart_cost_a_few_words() {
     }
     assert!(check(&old, &new).heap_bytes() < check(&[], &[]).heap_bytes() + 50);
 }
-
-#[test]
-fn many_patches_at_once_do_what_they_do_one_by_one() {
-    for kernel in Kernel::available() {
-        let (mut encoder, mut kept, mut new) = (Encoder::new(kernel), vec![0; 400_003], vec![0_u8; 400_003]);
-        let steps = (1..=11).map(|step| {
-            new.iter_mut().rev().step_by(step * step * step).for_each(|byte| *byte += 1);
-            let span = encoder.update(&mut kept, &new);
-            (encoder.finish(), span)
-        });
-        let steps: Vec<_> = steps.collect();
-        Patches::apply_all(&steps.iter().map(|(patches, span)| (patches, *span)).collect::<Vec<_>>(), &mut kept);
-        assert!(kept.iter().all(|byte| *byte == 0), "{}", kernel.name());
-    }
-}

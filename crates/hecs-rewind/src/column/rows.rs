@@ -231,16 +231,12 @@ impl<S: Stored> Column for Rows<S> {
 
     fn apply(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
         let Some(plain) = S::plain() else { return self.apply_edits(changes, direction) };
-        let (mut spans, mut longest, mut len) = (Vec::with_capacity(changes.len()), 0, self.values.len());
         for &(change, patches) in changes {
             let &Change::Plain { before, after, span } = change else { unreachable!("the column is plain") };
-            spans.push((patches, span));
-            longest = longest.max(before).max(after);
-            len = if direction == Direction::Back { before } else { after } as usize;
+            self.lengthen(&plain, before.max(after) as usize);
+            patches.apply(span, (plain.bytes_mut)(&mut self.values));
+            self.truncate(if direction == Direction::Back { before } else { after } as usize);
         }
-        self.lengthen(&plain, longest as usize);
-        Patches::apply_all(&spans, (plain.bytes_mut)(&mut self.values));
-        self.truncate(len);
     }
 
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool {
