@@ -15,6 +15,7 @@ pub mod index;
 mod limits;
 mod metadata;
 mod path;
+mod primitive;
 pub mod replay;
 pub mod run;
 mod text;

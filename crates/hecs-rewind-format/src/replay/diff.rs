@@ -125,7 +125,7 @@ mod tests {
         for start in [0, 1, 15, 700, 2600] {
             for (removed, added) in [(0, 0), (0, 1), (1, 0), (5, 5), (40, 0), (0, 40), (100, 33), (3000 - start, 9)] {
                 let new = [&old[..start], &noise(added, 1), &old[start + removed..]].concat();
-                assert!(patch_len(&old, &new) <= added + 12, "{removed} for {added} at {start}");
+                assert!(patch_len(&old, &new) <= added + 16, "{removed} for {added} at {start}");
             }
         }
     }
@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn empty_and_unrelated_frames_are_stored_whole() {
         assert_eq!(patch_len(&noise(100, 0), &[]), 0);
-        assert_eq!(patch_len(&[], &noise(100, 0)), 103);
-        assert_eq!(patch_len(&noise(7, 1), &noise(100, 0)), 103);
+        assert_eq!(patch_len(&[], &noise(100, 0)), 102);
+        assert_eq!(patch_len(&noise(7, 1), &noise(100, 0)), 102);
     }
 }

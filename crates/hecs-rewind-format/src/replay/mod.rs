@@ -3,7 +3,6 @@
 mod diff;
 mod patch;
 mod read;
-mod varint;
 mod write;
 
 pub use read::Reader;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::varint;
+use crate::primitive;
 
 /// New bytes, and then bytes of the frame before.
 struct Step<'a> {
@@ -12,22 +12,21 @@ struct Step<'a> {
 
 /// `jump` moves the place that is copied from, which otherwise advances as the output does.
 pub(super) fn write_step(out: &mut Vec<u8>, new: &[u8], jump: i64, copy: usize) {
-    varint::write(out, (new.len() as u64) << 1 | u64::from(jump != 0));
+    primitive::write(out, (new.len() as u64) << 1 | u64::from(jump != 0), false);
     out.extend_from_slice(new);
     if jump != 0 {
-        varint::write(out, (jump << 1 ^ jump >> 63) as u64);
+        primitive::write(out, jump, false);
     }
-    varint::write(out, copy as u64);
+    primitive::write(out, copy, false);
 }
 
 #[inline]
 fn read_step<'a>(patch: &mut &'a [u8], source: &mut usize) -> Option<Step<'a>> {
-    let head = varint::read(patch)?;
+    let head: u64 = primitive::read(patch, false).ok()?;
     let new = patch.split_off(..usize::try_from(head >> 1).ok()?)?;
-    let zigzag = if head & 1 == 1 { varint::read(patch)? } else { 0 };
-    let jump = isize::try_from((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)).ok()?;
+    let jump = if head & 1 == 1 { primitive::read(patch, false).ok()? } else { 0 };
     let start = source.checked_add(new.len())?.checked_add_signed(jump)?;
-    *source = start.checked_add(usize::try_from(varint::read(patch)?).ok()?)?;
+    *source = start.checked_add(primitive::read(patch, false).ok()?)?;
     Some(Step { new, copy: start..*source })
 }
 

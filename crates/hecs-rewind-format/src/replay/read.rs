@@ -1,10 +1,10 @@
 use std::ops::Range;
 
 use super::patch::{self, Outline};
-use super::{COUNT, LONGEST_GROUP, group_section, longest_frame, varint};
+use super::{COUNT, LONGEST_GROUP, group_section, longest_frame};
 use crate::error::ensure;
 use crate::limits::within;
-use crate::{Archive, FormatError, Limits};
+use crate::{Archive, FormatError, Limits, primitive};
 
 /// A checked copy of a replay's sections, from which any frame can be rebuilt.
 pub struct Reader {
@@ -31,9 +31,9 @@ struct Record {
 /// Reads the record that starts at `at`.
 fn record(group: &[u8], at: usize) -> Option<Record> {
     let mut rest = &group[at..];
-    let (epoch, len) = (varint::read(&mut rest)?, varint::read(&mut rest)?);
-    let (start, len) = (group.len() - rest.len(), usize::try_from(len).ok().filter(|len| *len <= rest.len())?);
-    Some(Record { epoch, patch: start..start + len })
+    let (epoch, len) = (primitive::read(&mut rest, false).ok()?, primitive::read::<usize>(&mut rest, false).ok()?);
+    let start = group.len() - rest.len();
+    (len <= rest.len()).then(|| Record { epoch, patch: start..start + len })
 }
 
 fn in_frame(frame: usize, cause: FormatError) -> FormatError {

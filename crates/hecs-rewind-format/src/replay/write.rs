@@ -1,9 +1,9 @@
 use ahash::AHashMap;
 
 use super::diff::{Anchor, diff};
-use super::{COUNT, LONGEST_GROUP, group_section, longest_frame, patch, varint};
+use super::{COUNT, LONGEST_GROUP, group_section, longest_frame, patch};
 use crate::container::{ALIGNMENT, Container};
-use crate::{FormatError, Limits};
+use crate::{FormatError, Limits, primitive};
 
 /// A group ends once reaching its last frame writes this many frames' worth of bytes.
 const MOST_WORK: usize = 64;
@@ -63,8 +63,8 @@ impl Writer {
 }
 
 fn write_record(group: &mut Vec<u8>, epoch: u64, patch: &[u8]) {
-    varint::write(group, epoch);
-    varint::write(group, patch.len() as u64);
+    primitive::write(group, epoch, false);
+    primitive::write(group, patch.len(), false);
     group.extend_from_slice(patch);
 }
 

@@ -5,10 +5,10 @@ use ahash::AHashMap;
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, Visitor};
 
-use super::primitive::{self, Decode, malformed};
 use super::shape::Shape;
 use super::{Value, ValueError};
 use crate::index::Encoding;
+use crate::primitive::{self, Decode, malformed};
 
 type Read<T> = Result<T, ValueError>;
 

@@ -3,9 +3,9 @@ use std::mem::{ManuallyDrop, discriminant};
 use serde::ser::{self, Serialize};
 
 use super::ValueError;
-use super::primitive::{self, Encode};
 use super::shape::{Shape, Shapes};
 use crate::index::Encoding;
+use crate::primitive::{self, Encode};
 
 type Written = Result<(), ValueError>;
 

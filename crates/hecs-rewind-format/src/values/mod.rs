@@ -6,7 +6,6 @@
 mod decode;
 mod encode;
 mod generic;
-mod primitive;
 mod raw;
 mod rows;
 mod shape;

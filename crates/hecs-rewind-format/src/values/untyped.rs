@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::decode::{At, Decoder, Fields};
-use super::primitive;
 use super::{Shape, Value, ValueError};
 use crate::Path;
+use crate::primitive;
 
 type Read<T> = Result<T, ValueError>;
 

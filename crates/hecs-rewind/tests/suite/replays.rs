@@ -473,11 +473,15 @@ fn damage_under_repaired_checksums_never_shows_a_wrong_frame() {
 
 /// A record as `docs/format.md` describes it, whose patch is these numbers.
 fn record_of(numbers: &[u64]) -> Vec<u8> {
-    fn leb128(number: u64) -> Vec<u8> {
-        if number < 128 { vec![number as u8] } else { [vec![number as u8 | 128], leb128(number >> 7)].concat() }
+    fn varint(number: u64) -> Vec<u8> {
+        match number {
+            ..251 => vec![number as u8],
+            251..0x1_0000 => [&[251], &number.to_le_bytes()[..2]].concat(),
+            _ => [&[253], &number.to_le_bytes()[..]].concat(),
+        }
     }
-    let patch: Vec<u8> = numbers.iter().copied().flat_map(leb128).collect();
-    [leb128(0), leb128(patch.len() as u64), patch].concat()
+    let patch: Vec<u8> = numbers.iter().copied().flat_map(varint).collect();
+    [varint(0), varint(patch.len() as u64), patch].concat()
 }
 
 #[test]

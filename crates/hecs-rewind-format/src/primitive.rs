@@ -1,11 +1,11 @@
-//! The only module that uses bincode.
+//! Numbers and characters as bytes. The only module that uses bincode.
 
 use bincode::config;
 use bincode::enc::write::Writer;
 use bincode::error::EncodeError;
-pub(super) use bincode::{Decode, Encode};
+pub(crate) use bincode::{Decode, Encode};
 
-use super::ValueError;
+use crate::values::ValueError;
 
 struct Appender<'a>(&'a mut Vec<u8>);
 
@@ -18,7 +18,7 @@ impl Writer for Appender<'_> {
 }
 
 #[inline(always)]
-pub(super) fn write(out: &mut Vec<u8>, value: impl Encode, full_width: bool) {
+pub(crate) fn write(out: &mut Vec<u8>, value: impl Encode, full_width: bool) {
     let written = if full_width {
         bincode::encode_into_writer(value, Appender(out), config::standard().with_fixed_int_encoding())
     } else {
@@ -28,7 +28,7 @@ pub(super) fn write(out: &mut Vec<u8>, value: impl Encode, full_width: bool) {
 }
 
 #[inline(always)]
-pub(super) fn read<T: Decode<()>>(input: &mut &[u8], full_width: bool) -> Result<T, ValueError> {
+pub(crate) fn read<T: Decode<()>>(input: &mut &[u8], full_width: bool) -> Result<T, ValueError> {
     let read = if full_width {
         bincode::decode_from_slice(input, config::standard().with_fixed_int_encoding())
     } else {
@@ -40,6 +40,6 @@ pub(super) fn read<T: Decode<()>>(input: &mut &[u8], full_width: bool) -> Result
 }
 
 #[cold]
-pub(super) fn malformed() -> ValueError {
+pub(crate) fn malformed() -> ValueError {
     ValueError::new("the stored bytes do not fit the stored shape")
 }
