@@ -214,9 +214,10 @@ impl Encoding {
         within("nesting", shapes.depth().into(), limits.nesting.into())
     }
 
-    /// The same number on every platform.
+    /// A hash of the shapes. It goes into saves, so it must never change.
     pub fn stable_hash(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(&rkyv::to_bytes::<rancor::Error>(self).expect("shapes stay under 2 GiB"))
+        let (Self::Shaped(shapes) | Self::Raw(shapes)) = self;
+        shapes.stable_hash()
     }
 }
 

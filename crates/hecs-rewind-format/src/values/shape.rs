@@ -1,5 +1,7 @@
 use rkyv::{Archive, Deserialize, Serialize};
 
+use crate::primitive;
+
 /// The shapes of one column's values, as a tree of *places*.
 ///
 /// Place 0 is the row itself; others are its fields, elements and so on. A place lists each shape that was met
@@ -104,6 +106,24 @@ impl Shapes {
             shape.children().for_each(|child| depths[child as usize] = depth);
         }
         depths.into_iter().max().unwrap_or(0)
+    }
+
+    /// It rests on tags, names and places alone, since rkyv may arrange the same archive in more than one way.
+    pub(crate) fn stable_hash(&self) -> u64 {
+        let mut bytes = Vec::new();
+        for (place, shapes) in self.places.iter().enumerate() {
+            for shape in shapes {
+                let archive = rkyv::to_bytes::<rkyv::rancor::Error>(shape).expect("a name stays under 2 GiB");
+                let tag = archive[archive.len() - size_of::<ArchivedShape>()];
+                let name = match shape {
+                    Shape::UnitVariant(name) | Shape::Variant(name, _) | Shape::Field(name, ..) => name.as_str(),
+                    _ => "",
+                };
+                let children: Vec<u64> = shape.children().collect();
+                primitive::write(&mut bytes, (place, tag, name, &children[..]), false);
+            }
+        }
+        xxhash_rust::xxh3::xxh3_64(&bytes)
     }
 
     /// Whether all values have one shape, made of numbers alone.
