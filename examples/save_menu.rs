@@ -101,8 +101,8 @@ fn run_frames(slots: &mut Slots) -> Outcome<Option<Game>> {
         match event.status {
             Status::Saved => println!("Saved {slot:?}."),
             Status::Copied => println!("Copied to {slot:?}."),
+            Status::Deleted if slot.is_empty() => println!("Deleted all saves."),
             Status::Deleted => println!("Deleted {slot:?}."),
-            Status::AllDeleted => println!("Deleted all saves."),
             Status::Failed(error) => println!("Failed: {error}."),
             Status::Loaded(loaded) => {
                 loaded.passed_over.iter().for_each(|(slot, error)| println!("Passed over {slot:?}: {error}."));

@@ -1,7 +1,8 @@
 //! A game is patched twice. A save from its first version loads in the third, directly and by way of the second.
 
 use hecs::World;
-use hecs_rewind::{Archive, Context, Item, Key, Registry, RegistryBuilder, Rewind, Scene, Versions};
+use hecs_rewind::updates::{Item, Versions};
+use hecs_rewind::{Archive, Context, Key, Registry, RegistryBuilder, Rewind, Scene};
 use serde::{Deserialize, Serialize};
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;

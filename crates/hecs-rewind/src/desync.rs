@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use hecs::World;
 
-pub use crate::snapshot::{Change, Difference};
+pub use crate::difference::{Change, Difference};
 use crate::{Capacity, Context, Error, Registry, Timeline};
 
 /// Plays `frames` frames. After each it rewinds up to `distance` frames, plays them again, and compares each replayed

@@ -6,7 +6,7 @@ use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Escaped, FormatError, Path};
 
 use crate::Frame;
-use crate::snapshot::Difference;
+use crate::difference::Difference;
 
 /// An error from a game's own prefab or conversion.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -162,7 +162,7 @@ fn describe_kept(frame: Frame, kept: &RangeInclusive<Frame>) -> String {
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Subject {
-    /// What it is, in a word or two, such as `component`, `resource` or `prefab`.
+    /// What it is: `component`, `resource`, `prefab`, `provider`, `section` or `header`. Other words may be added.
     pub kind: &'static str,
     /// The registered name.
     pub name: String,

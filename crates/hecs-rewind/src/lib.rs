@@ -37,6 +37,7 @@ pub mod campaign;
 mod column;
 mod context;
 pub mod desync;
+mod difference;
 mod error;
 mod frame;
 #[cfg(feature = "ggrs")]
@@ -57,18 +58,40 @@ pub use error::{BoxError, Error, RegistryError, Subject};
 pub use frame::Frame;
 pub use hecs;
 pub use hecs_rewind_derive::Rewind;
-pub use hecs_rewind_format::values::Value;
 pub use hecs_rewind_format::{FormatError, Limits, ParsePathError, Path};
 pub use identity::{AlwaysSaved, Key, Name, Parent, Timeless};
-pub use registry::{
-    Archivable, Capture, EntityAsBits, Item, Node, Provider, Registry, RegistryBuilder, Rule, Undeclared, Versions,
-};
+pub use registry::{Capture, Node, Provider, Registry, RegistryBuilder, Rule};
 pub use rewind::{Rewind, Savable};
 pub use rkyv;
-pub use save::{Archive, Column, Conflict, Entry, Header, Migrated, Object, Replay, Report, Save, Unresolved};
+pub use save::{Archive, Header, Replay, Report, Save};
 pub use scene::Scene;
-pub use snapshot::restore::Lost;
-pub use timeline::{Capacity, Changes, Emitted, End, Events, Playback, Timeline, Usage};
+pub use timeline::{Capacity, Changes, End, Playback, Timeline};
+
+/// Side effects that are tied to frames. Start from [`Timeline::emit`].
+pub mod events {
+    pub use crate::timeline::{Emitted, Events};
+}
+
+/// Reading an [`Archive`] with no world, in place or with none of the game's types.
+pub mod inspect {
+    pub use hecs_rewind_format::values::Value;
+
+    pub use crate::registry::{Archivable, EntityAsBits};
+    pub use crate::save::{Column, Object};
+}
+
+/// The details that a [`Report`], [`Changes`], [`Registry::undeclared`] and [`Timeline::usage`] give.
+pub mod report {
+    pub use crate::registry::Undeclared;
+    pub use crate::save::{Conflict, Entry, Migrated, Unresolved};
+    pub use crate::snapshot::restore::Lost;
+    pub use crate::timeline::Usage;
+}
+
+/// Keeping old saves loadable as a game changes. Start from [`RegistryBuilder::versions`].
+pub mod updates {
+    pub use crate::registry::{Item, Versions};
+}
 
 /// For the derive's output only.
 #[doc(hidden)]

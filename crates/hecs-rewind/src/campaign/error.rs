@@ -25,14 +25,32 @@ pub enum CampaignError {
     #[error("no level is loaded; enter one first")]
     NoLevel,
     /// The function that builds the level failed.
-    #[error("level `{}` could not be built: {}", Escaped(.0), .1)]
-    Build(String, BoxError),
+    #[error("level `{}` could not be built: {cause}", Escaped(.level))]
+    #[non_exhaustive]
+    Build {
+        /// Its name.
+        level: String,
+        /// The function's error.
+        cause: BoxError,
+    },
     /// What the run remembers of the level does not load.
-    #[error("in level `{}`: {}", Escaped(.0), .1)]
-    BadLevel(String, Box<Error>),
+    #[error("in level `{}`: {cause}", Escaped(.level))]
+    #[non_exhaustive]
+    BadLevel {
+        /// Its name.
+        level: String,
+        /// The error of loading it.
+        cause: Box<Error>,
+    },
     /// The traveller's record does not load.
-    #[error("in the record of {0}: {1}")]
-    BadRecord(Path, Box<Error>),
+    #[error("in the record of {traveller}: {cause}")]
+    #[non_exhaustive]
+    BadRecord {
+        /// Whose it is.
+        traveller: Path,
+        /// The error of loading it.
+        cause: Box<Error>,
+    },
     /// The roster has no such traveller.
     #[error("{0} is not in the roster")]
     NoSuchTraveller(Path),
@@ -49,10 +67,10 @@ pub enum CampaignError {
 
 impl CampaignError {
     pub(super) fn in_level(level: &str) -> impl FnOnce(Error) -> Self {
-        move |cause| Self::BadLevel(level.to_owned(), cause.into())
+        move |cause| Self::BadLevel { level: level.to_owned(), cause: cause.into() }
     }
 
     pub(super) fn in_record(path: &Path) -> impl FnOnce(Error) -> Self {
-        move |cause| Self::BadRecord(path.clone(), cause.into())
+        move |cause| Self::BadRecord { traveller: path.clone(), cause: cause.into() }
     }
 }

@@ -12,9 +12,10 @@ use super::stored::{self, Guest};
 use super::{Campaign, CampaignError, Done, LevelState, Stored, base_of, generated, links, top_of};
 use crate::identity::{Identity, Party, Root};
 use crate::registry::KEY;
+use crate::save::Conflict;
 use crate::save::PartLoad;
 use crate::scene::Level;
-use crate::{Archive, Conflict, Context, Error, Key};
+use crate::{Archive, Context, Error, Key};
 
 /// What the rest of the run knows of one level's paths.
 #[derive(Default)]

@@ -94,7 +94,7 @@ impl Campaign {
         build: impl FnOnce(&mut World) -> Result<(), BoxError>,
     ) -> Done<Part> {
         let (mut part, fail) =
-            (ids.scratch(Some(base_of(level))), |cause| CampaignError::Build(level.to_owned(), cause));
+            (ids.scratch(Some(base_of(level))), |cause| CampaignError::Build { level: level.to_owned(), cause });
         build(&mut part.world).map_err(fail)?;
         part.world.flush();
         if !part.world.satisfies::<&Root>(part.root)

@@ -46,7 +46,7 @@ impl InPlace {
 
 /// Lets rkyv archive an `Entity`, as the bits of its handle: `#[rkyv(with = EntityAsBits)]`.
 ///
-/// In an archive they are the handle that [`Object::entity`](crate::Object::entity) gives for the target.
+/// In an archive they are the handle that [`Object::entity`](crate::inspect::Object::entity) gives for the target.
 #[derive(Clone, Copy, Debug)]
 pub struct EntityAsBits;
 

@@ -99,7 +99,7 @@ impl<T: 'static> Rule<T> {
     }
 
     /// Like [`new`](Self::new), and saved as its own rkyv archive as well, which
-    /// [`Object::archived`](crate::Object::archived) reads in place with its heap data.
+    /// [`Object::archived`](crate::inspect::Object::archived) reads in place with its heap data.
     ///
     /// The value is stored twice, so that tools and migrations can still read it by name. If the type's layout changes,
     /// older saves are refused until it is given a new [version](crate::RegistryBuilder::versions).

@@ -168,7 +168,8 @@ impl RegistryBuilder {
     /// Gives something a new version, because the meaning of its values has changed.
     ///
     /// ```
-    /// use hecs_rewind::{Item, Registry, Rewind, Versions};
+    /// use hecs_rewind::updates::{Item, Versions};
+    /// use hecs_rewind::{Registry, Rewind};
     /// use serde::{Deserialize, Serialize};
     ///
     /// #[derive(Serialize, Deserialize)]

@@ -20,7 +20,8 @@ pub use probe::{Probe, field, tiers};
 pub use strategies::{ByAddress, ByBits, ByBitsAndSerde, ByClone, BySerde, Unsupported, Via};
 pub(crate) use walk::serializes_alike;
 
-/// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`.
+/// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`, never by hand: its hidden items
+/// can change in any release. For a type that the derive cannot take, see [`Rule`](crate::Rule).
 ///
 /// The derive takes structs and enums. A type that is also [`Pod`] is recorded through the vector kernels; any other
 /// is compared row by row and cloned when it has changed.
@@ -70,6 +71,7 @@ pub trait Rewind: Clone {
     fn same(&self, other: &Self) -> bool;
 
     /// The size of the heap memory that this value owns. What an `Arc` shares is not counted.
+    #[doc(hidden)]
     fn heap_bytes(&self) -> usize {
         0
     }

@@ -4,7 +4,8 @@ use hecs::Entity;
 use hecs_rewind_format::{Escaped, Path};
 use serde::Serialize;
 
-use crate::{Lost, Subject};
+use crate::Subject;
+use crate::snapshot::restore::Lost;
 
 /// What a load did. It prints as a summary for people.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

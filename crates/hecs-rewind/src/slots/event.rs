@@ -54,10 +54,8 @@ pub enum Status {
     Listed(Vec<Slot>),
     /// The copy is in storage.
     Copied,
-    /// The slot is gone.
+    /// The slot is gone. If the event names none, all are.
     Deleted,
-    /// All slots are gone.
-    AllDeleted,
     /// It failed. A slot that was being written holds its whole old save or the whole new one.
     Failed(SlotError),
 }

@@ -279,7 +279,7 @@ impl<'a, S: Storage> Run<'a, S> {
         for key in previous.chain(keys.iter().filter(|key| names::name(key).is_some())) {
             self.storage.remove(key).await?;
         }
-        Ok(Status::AllDeleted)
+        Ok(Status::Deleted)
     }
 }
 

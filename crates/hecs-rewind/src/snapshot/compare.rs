@@ -1,61 +1,15 @@
 //! Checksums of snapshots, and the differences between two. Both see the same things, so two frames have a
 //! difference exactly when their checksums are not equal.
 
-use std::fmt;
-
-use hecs::Entity;
 use hecs_rewind_format::index::Role;
-use hecs_rewind_format::{Escaped, Path};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::allocator::ById;
 use super::{Memo, Snapshot, Table, Target};
 use crate::Registry;
 use crate::column::{Column, entity};
+use crate::difference::{Change, Difference};
 use crate::registry::Storage;
-
-/// One way in which two frames differ. It prints as a line for people.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Difference {
-    /// The entity, unless this is about a resource.
-    pub entity: Option<Entity>,
-    /// The entity's path, if it has one.
-    pub path: Option<Path>,
-    /// The registered name of the component or resource, unless this is about the whole entity.
-    pub name: Option<String>,
-    /// What differs.
-    pub change: Change,
-}
-
-/// What became of an entity, component or resource from the first frame to the second.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub enum Change {
-    /// Only the second frame has it.
-    Added,
-    /// Only the first frame has it.
-    Removed,
-    /// This field differs, as in `stats.speed`. It is empty if the value has no fields that the derive knows.
-    Field(String),
-}
-
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.entity {
-            Some(entity) => write!(f, "entity {entity:?}"),
-            None => f.write_str("resource"),
-        }?;
-        self.path.iter().try_for_each(|path| write!(f, " {path}"))?;
-        self.name.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
-        match &self.change {
-            Change::Added => f.write_str(" was added"),
-            Change::Removed => f.write_str(" was removed"),
-            Change::Field(field) if field.is_empty() => f.write_str(" differs"),
-            Change::Field(field) => write!(f, " differs in `{field}`"),
-        }
-    }
-}
 
 fn hash_column(role: Role, name: &str, storage: &Storage, column: &dyn Column, seeds: &[u64]) -> u64 {
     let salt = xxh3_64_with_seed(name.as_bytes(), role as u64);

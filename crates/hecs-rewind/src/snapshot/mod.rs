@@ -18,7 +18,6 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use hecs::Archetype;
 
-pub use compare::{Change, Difference};
 pub(crate) use delta::{Delta, Target};
 pub(crate) use extract::Extract;
 pub(crate) use flat::Flat;

@@ -182,7 +182,8 @@ impl Timeline {
     /// [cancelled](Self::take_cancelled), once, however often it was replayed.
     ///
     /// ```
-    /// use hecs_rewind::{Capacity, Emitted, Registry, Timeline};
+    /// use hecs_rewind::events::Emitted;
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
     ///
     /// #[derive(Debug, PartialEq)]
     /// struct Bang;

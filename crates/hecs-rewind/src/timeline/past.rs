@@ -7,7 +7,7 @@ use hecs::{Component, Entity};
 
 use super::Timeline;
 use crate::column::{bits, entity};
-use crate::desync::Difference;
+use crate::difference::Difference;
 use crate::registry::Typed;
 use crate::snapshot::{Extract, Snapshot};
 use crate::{Error, Frame, Subject};

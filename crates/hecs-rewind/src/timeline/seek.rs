@@ -1,11 +1,11 @@
 use ahash::AHashMap;
 use hecs::{Entity, World};
 
-use super::Timeline;
+use super::{Events, Timeline};
 use crate::registry::Stage;
-use crate::snapshot::restore::{Extras, Outcome, Plan, Restore, Scope, Strangers};
+use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, Scope, Strangers};
 use crate::snapshot::{Memo, Recorder};
-use crate::{Context, Error, Events, Frame, Lost};
+use crate::{Context, Error, Frame};
 
 /// What a seek did to the world, apart from values.
 #[derive(Clone, Debug)]

@@ -1,5 +1,7 @@
 use hecs::Entity;
-use hecs_rewind::{Archive, Conflict, Context, Item, Key, Node, RegistryBuilder, Timeless};
+use hecs_rewind::report::Conflict;
+use hecs_rewind::updates::Item;
+use hecs_rewind::{Archive, Context, Key, Node, RegistryBuilder, Timeless};
 
 use crate::common::*;
 

@@ -1,8 +1,7 @@
 use bytemuck::{Pod, Zeroable};
 use hecs::{Component, Entity};
-use hecs_rewind::{
-    Archive, Context, Error, Item, Node, Registry, RegistryBuilder, Report, Rewind, Savable, Timeless, Versions,
-};
+use hecs_rewind::updates::{Item, Versions};
+use hecs_rewind::{Archive, Context, Error, Node, Registry, RegistryBuilder, Report, Rewind, Savable, Timeless};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;

@@ -125,7 +125,7 @@ pub fn path(text: &str) -> Path {
     text.parse().unwrap()
 }
 
-pub fn paths(entries: &[hecs_rewind::Entry]) -> Vec<String> {
+pub fn paths(entries: &[hecs_rewind::report::Entry]) -> Vec<String> {
     let mut paths: Vec<String> = entries.iter().map(|entry| entry.path.to_string()).collect();
     paths.sort();
     paths

@@ -1,4 +1,5 @@
-use hecs_rewind::{Capacity, Emitted, Events, Timeline};
+use hecs_rewind::events::{Emitted, Events};
+use hecs_rewind::{Capacity, Timeline};
 use proptest::prelude::*;
 
 use crate::common::*;

@@ -4,6 +4,7 @@ mod changed_levels;
 mod changed_types;
 mod common;
 mod damaged_files;
+mod damaged_replays;
 mod deriving;
 mod desyncs;
 mod events;

@@ -1,7 +1,8 @@
 use std::io::Write;
 
 use hecs::Entity;
-use hecs_rewind::{Archive, Context, Error, Item, Node, RegistryBuilder, Rewind, Timeless, Versions};
+use hecs_rewind::updates::{Item, Versions};
+use hecs_rewind::{Archive, Context, Error, Node, RegistryBuilder, Rewind, Timeless};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;

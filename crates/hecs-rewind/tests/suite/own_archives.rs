@@ -1,5 +1,7 @@
 use hecs::Entity;
-use hecs_rewind::{Archive, EntityAsBits, Item, Registry, RegistryBuilder, Rewind, Rule, Versions};
+use hecs_rewind::inspect::EntityAsBits;
+use hecs_rewind::updates::{Item, Versions};
+use hecs_rewind::{Archive, Registry, RegistryBuilder, Rewind, Rule};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;

@@ -1,7 +1,8 @@
 use std::io::{Read, Write};
 
 use hecs::Entity;
-use hecs_rewind::{Archive, BoxError, Context, Error, Item, Provider, Registry, RegistryBuilder, Timeless, Versions};
+use hecs_rewind::updates::{Item, Versions};
+use hecs_rewind::{Archive, BoxError, Context, Error, Provider, Registry, RegistryBuilder, Timeless};
 
 use crate::common::*;
 

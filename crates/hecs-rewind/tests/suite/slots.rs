@@ -78,7 +78,7 @@ fn slots_are_saved_listed_copied_and_deleted() {
         assert_eq!(error.to_string(), "there is no slot named `b`");
         save(&mut slots, "a", 4);
         fs::write(folder.path().join("studio/saves/notes.txt"), "mine").unwrap();
-        assert!(matches!(ask(&mut slots, Slots::delete_all), Status::AllDeleted) && names(&mut slots).is_empty());
+        assert!(matches!(ask(&mut slots, Slots::delete_all), Status::Deleted) && names(&mut slots).is_empty());
     }
     let mut left: Vec<_> =
         fs::read_dir(folder.path().join("studio/saves")).unwrap().map(|it| it.unwrap().file_name()).collect();

@@ -12,7 +12,8 @@ use super::columns::SavedColumns;
 use super::paths::{Moves, Paths, before_displacement};
 use super::slots::Slots;
 use crate::registry::KEY;
-use crate::{Conflict, Error, Key, Report};
+use crate::save::Conflict;
+use crate::{Error, Key, Report};
 
 /// A placed object of the save.
 pub(super) struct Claim {

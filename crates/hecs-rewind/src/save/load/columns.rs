@@ -11,7 +11,8 @@ use hecs_rewind_format::values::Stored;
 use super::Load;
 use super::runs::Owners;
 use crate::registry::{Combine, Erased, Form, RowError, Step};
-use crate::{Error, Migrated, Report, Subject};
+use crate::save::Migrated;
+use crate::{Error, Report, Subject};
 
 /// A column as today's game would have saved it.
 pub(super) struct SavedColumn<'a> {

@@ -13,9 +13,10 @@ use super::identities::Identities;
 use super::matching::Matching;
 use crate::column::{bits, entity};
 use crate::identity::{Identity, Root};
+use crate::save::Unresolved;
 use crate::snapshot::Survey;
 use crate::snapshot::allocator::{self, ById, IdSet};
-use crate::{Report, Subject, Unresolved};
+use crate::{Report, Subject};
 
 /// Ids from here up are beyond any real world. With the last generation they make handles that are never live.
 const FIRST_TOMBSTONE: u32 = 1 << 31;

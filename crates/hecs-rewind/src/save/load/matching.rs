@@ -13,9 +13,10 @@ use super::paths::{Mover, Moves, Paths, before_displacement, undisplaced};
 use super::{Load, Mode, Shown};
 use crate::column::bits;
 use crate::identity::{Identity, Placement, Root, same_arc};
+use crate::save::Conflict;
 use crate::scene::Inherited;
 use crate::snapshot::allocator::IdSet;
-use crate::{AlwaysSaved, Conflict, Error, Report, Timeless};
+use crate::{AlwaysSaved, Error, Report, Timeless};
 
 type Unsaved<'a> = Without<&'a Timeless, &'a AlwaysSaved>;
 

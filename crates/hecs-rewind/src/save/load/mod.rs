@@ -35,9 +35,9 @@ use crate::column::{Column, Rows, bits, entity};
 use crate::identity::{Identity, Root};
 use crate::registry::{CARRIED, Hooks, IDENTITY, ROOT, Stage};
 use crate::scene::Level;
-use crate::snapshot::restore::{Extras, Plan, Restore, Scope, Shelf, Strangers};
+use crate::snapshot::restore::{Extras, Lost, Plan, Restore, Scope, Shelf, Strangers};
 use crate::snapshot::{Snapshot, Survey};
-use crate::{Context, Error, Lost, Registry};
+use crate::{Context, Error, Registry};
 
 /// What every step of a load reads.
 #[derive(Clone, Copy)]

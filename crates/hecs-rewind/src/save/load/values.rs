@@ -16,7 +16,8 @@ use super::runs::{Owners, clear_runs, overlaps, set_bits};
 use super::{Load, Mode};
 use crate::column::Column;
 use crate::registry::{Codec, ComponentType, Loading};
-use crate::{Context, Error, Lost, Report, Subject};
+use crate::snapshot::restore::Lost;
+use crate::{Context, Error, Report, Subject};
 
 /// The decoding of one saved column. The functions take a row's owner.
 pub(super) struct Rows<'a, 'links> {

@@ -1,4 +1,6 @@
-use hecs_rewind::{Conflict, Item, Key};
+use hecs_rewind::Key;
+use hecs_rewind::report::Conflict;
+use hecs_rewind::updates::Item;
 
 use super::*;
 

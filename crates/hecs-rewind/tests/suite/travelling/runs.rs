@@ -31,7 +31,9 @@ fn a_traveller_whose_prefab_fails_stops_the_load() {
     let bytes = Run::new().save();
     let registry = Registry::builder().prefab("goblin", |_: &u32, _| Err::<Node, _>("no sprite".into()));
     let mut later = Run::unstarted(registry, build);
-    assert!(matches!(later.try_load(&bytes), Err(CampaignError::BadRecord(member, _)) if member == path(HERO)));
+    assert!(
+        matches!(later.try_load(&bytes), Err(CampaignError::BadRecord { traveller, .. }) if traveller == path(HERO))
+    );
     assert_eq!(later.game.world.len(), 0);
 }
 

@@ -90,7 +90,7 @@ fn a_failed_first_enter_leaves_the_world_empty() {
     ];
     for build in builds {
         let mut run = Run::unstarted(builder(), build);
-        assert!(matches!(run.try_enter("A"), Err(CampaignError::Build(..))));
+        assert!(matches!(run.try_enter("A"), Err(CampaignError::Build { .. })));
         assert_eq!((run.game.world.len(), run.campaign.levels().count()), (0, 0));
     }
 }

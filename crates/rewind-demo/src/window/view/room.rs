@@ -114,11 +114,12 @@ fn draw_objects(play: &Play, floor: &Floor, text: &mut Text) {
     let mut objects: Vec<_> =
         game.world.query::<(Entity, &Look, &Position)>().iter().map(|it| (*it.1, it.0, it.2.0)).collect();
     objects.sort_by_key(|object| object.0);
+    let leader = play.leader().map(|(entity, _)| entity);
     for (look, entity, at) in objects {
         let at = floor.at(blended.get(&entity).copied().unwrap_or(at));
         figures::draw(game, entity, look, at, floor.metre);
         let radius = palette::radius(look) * floor.metre;
-        if play.leader().is_some_and(|leader| leader.0 == entity) {
+        if leader == Some(entity) {
             draw_poly(at.x, at.y, 24, 0.4 * radius, 0.0, INK);
         }
         if matches!(look, Look::Hero(_) | Look::Enemy(_)) {
