@@ -9,6 +9,7 @@ mod deriving;
 mod desyncs;
 mod events;
 mod exactness;
+mod format_1;
 mod large_values;
 mod loading;
 mod messy_components;
