@@ -22,7 +22,7 @@ fn build_level(scene: &Scene) -> Result<(World, [Entity; 3]), Error> {
     let yard = scene.spawn(&mut world, None, "Yard", ())?;
     let mut add_crate = || scene.spawn(&mut world, Some(yard), "Crate", (Health(10), Sprite(1)));
     let crates = [add_crate()?, add_crate()?, add_crate()?];
-    scene.mark_placed(&mut world);
+    scene.mark_placed(&mut world, "yard");
     Ok((world, crates))
 }
 

@@ -43,7 +43,8 @@ struct Summary {
 
 struct Game {
     registry: Registry,
-    level: String,
+    /// Which cells of the map have been seen. Bulk data like this can have a raw section.
+    fog: Vec<u8>,
     world: World,
     elder: Entity,
     journal: Journal,
@@ -52,19 +53,12 @@ struct Game {
 
 impl Game {
     fn new(level: &str) -> Outcome<Self> {
-        let registry = Registry::builder().provider::<Journal>("journal").section("level").build()?;
+        let registry = Registry::builder().provider::<Journal>("journal").section("fog").build()?;
         let (scene, mut world) = (Scene::new(&registry), World::new());
         let place = scene.spawn(&mut world, None, level, ())?;
         let elder = scene.spawn(&mut world, Some(place), "Elder", ())?;
-        scene.mark_placed(&mut world);
-        Ok(Self {
-            registry,
-            level: level.to_owned(),
-            world,
-            elder,
-            journal: Journal::default(),
-            play_time: Duration::ZERO,
-        })
+        scene.mark_placed(&mut world, level);
+        Ok(Self { registry, fog: vec![0; 4096], world, elder, journal: Journal::default(), play_time: Duration::ZERO })
     }
 
     fn accept(&mut self, title: &str) {
@@ -77,16 +71,16 @@ impl Game {
         (save.header.game_version, save.header.play_time) = ("1.0".to_owned(), self.play_time);
         save.header.thumbnail = b"the bytes of a PNG".to_vec();
         save.header.set_details(&Summary { quests: self.journal.quests.len() })?;
-        save.section("level").write_all(self.level.as_bytes())?;
+        save.section("fog").write_all(&self.fog)?;
         save.compress(|_| true);
         Ok(save)
     }
 
     /// Learns from the save which level to build, builds it, and lays the save over it.
     fn resume(loaded: &Loaded) -> Outcome<Self> {
-        let mut level = String::new();
-        loaded.archive.section("level").ok_or("the save names no level")?.read_to_string(&mut level)?;
-        let mut game = Self { play_time: loaded.archive.header().play_time, ..Self::new(&level)? };
+        let header = loaded.archive.header();
+        let mut game = Self { play_time: header.play_time, ..Self::new(header.level().ok_or("it has no level")?)? };
+        loaded.archive.section("fog").ok_or("it has no map")?.read_exact(&mut game.fog)?;
         game.registry.load_with(&mut game.world, &loaded.archive, &Context::new().with_mut(&mut game.journal))?;
         Ok(game)
     }

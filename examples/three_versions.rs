@@ -18,7 +18,7 @@ impl Game {
         let (registry, mut world) = (builder.build()?, World::new());
         let scene = Scene::new(&registry);
         level(&scene, &mut world)?;
-        scene.mark_placed(&mut world);
+        scene.mark_placed(&mut world, "yard");
         Ok(Self { registry, scene, world })
     }
 

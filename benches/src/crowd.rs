@@ -184,7 +184,7 @@ impl Crowd {
             }
             self.members.push(entity);
         }
-        scene.mark_placed(&mut self.world);
+        scene.mark_placed(&mut self.world, "crowd");
     }
 
     /// Moves a newly drawn choice of members to the front.

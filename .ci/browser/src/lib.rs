@@ -42,7 +42,7 @@ impl Game {
             .expect("the names are distinct");
         let (scene, mut world) = (Scene::new(&registry), World::new());
         scene.spawn(&mut world, None, "Forge", (Ledger(HashMap::new()),))?;
-        scene.mark_placed(&mut world);
+        scene.mark_placed(&mut world, "yard");
         Ok(Self { scene, world, timeline: Timeline::new(&registry, Capacity::frames(200)) })
     }
 

@@ -50,7 +50,7 @@ impl Folder {
         let mind = Mind { mood: Mood::Calm, speed: f32::NAN, stock: BTreeMap::from([(1, vec![5, 6])]) };
         let hero = scene.spawn(&mut world, level, "Hero", (100_u32, mind)).unwrap();
         let barrel = scene.spawn(&mut world, level, "Barrel", (5_u32,)).unwrap();
-        scene.mark_placed(&mut world);
+        scene.mark_placed(&mut world, "yard");
         folder.write("a", save(&mut world, 1).to_bytes().unwrap());
 
         world.despawn(barrel).unwrap();

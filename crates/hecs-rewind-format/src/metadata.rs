@@ -20,6 +20,8 @@ pub struct Metadata {
     pub slot: String,
     /// Any text.
     pub game_version: String,
+    /// The name of the level that the world held, if it held one.
+    pub level: Option<String>,
     /// An image in any format.
     pub thumbnail: Vec<u8>,
     /// One value of the game's own type.

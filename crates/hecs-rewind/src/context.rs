@@ -37,17 +37,30 @@ impl<'a> Context<'a> {
         Self::default()
     }
 
-    /// Lends a value for reading, in place of any other of its type.
+    /// Lends a value for reading.
+    ///
+    /// # Panics
+    /// If a value of this type is lent already, since nothing could tell the two apart.
     #[must_use]
-    pub fn with<T: Any>(mut self, value: &'a T) -> Self {
-        self.loans.push((TypeId::of::<T>(), RefCell::new(Loan::Shared(value))));
-        self
+    #[track_caller]
+    pub fn with<T: Any>(self, value: &'a T) -> Self {
+        self.add::<T>(Loan::Shared(value))
     }
 
-    /// Lends a value for reading and writing, in place of any other of its type.
+    /// Lends a value for reading and writing.
+    ///
+    /// # Panics
+    /// As for [`with`](Self::with).
     #[must_use]
-    pub fn with_mut<T: Any>(mut self, value: &'a mut T) -> Self {
-        self.loans.push((TypeId::of::<T>(), RefCell::new(Loan::Mutable(value))));
+    #[track_caller]
+    pub fn with_mut<T: Any>(self, value: &'a mut T) -> Self {
+        self.add::<T>(Loan::Mutable(value))
+    }
+
+    #[track_caller]
+    fn add<T: Any>(mut self, loan: Loan<'a>) -> Self {
+        assert!(self.loan::<T>().is_none(), "`{}` is lent twice; give each value a type of its own", type_name::<T>());
+        self.loans.push((TypeId::of::<T>(), RefCell::new(loan)));
         self
     }
 
@@ -90,7 +103,7 @@ impl<'a> Context<'a> {
     }
 
     fn loan<T: Any>(&self) -> Option<&RefCell<Loan<'a>>> {
-        self.loans.iter().rev().find(|(id, _)| *id == TypeId::of::<T>()).map(|(_, loan)| loan)
+        self.loans.iter().find(|(id, _)| *id == TypeId::of::<T>()).map(|(_, loan)| loan)
     }
 }
 

@@ -33,6 +33,17 @@ pub enum Error {
     /// A plain load was given a saved run, of which it would drop every level and traveller.
     #[error("the save is a whole run; resume it with `Campaign::load`")]
     IsARun,
+    /// The world holds another level than the save was made in, so its objects would be taken for the save's.
+    #[error("the save was made {}, but the world holds level `{}`; clear the world{}, and load again",
+        .saved.as_ref().map_or("with no level".to_owned(), |saved| format!("in level `{}`", Escaped(saved))),
+        Escaped(.built), if .saved.is_some() { ", build that level" } else { "" })]
+    #[non_exhaustive]
+    OtherLevel {
+        /// The save's [level](crate::Header::level).
+        saved: Option<String>,
+        /// The world's.
+        built: String,
+    },
     /// The timeline holds no frame.
     #[error("the timeline holds no frame; call `record` first")]
     NothingRecorded,
@@ -199,7 +210,9 @@ pub enum RegistryError {
         subject: Subject,
     },
     /// One type is registered twice.
-    #[error("type `{type_name}` is registered as `{first}` and again as `{second}`; register it once")]
+    #[error(
+        "type `{type_name}` is registered as `{first}` and again as `{second}`; register it once, or give each value a type of its own"
+    )]
     #[non_exhaustive]
     RepeatedType {
         /// The Rust type.

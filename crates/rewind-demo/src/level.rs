@@ -95,7 +95,7 @@ impl Level {
     pub(crate) fn build(&self, scene: &Scene, world: &mut World) -> Result<(), Error> {
         let room = scene.spawn(world, None, &self.name, ())?;
         self.fill(scene, world, Some(room))?;
-        scene.mark_placed(world);
+        scene.mark_placed(world, &self.name);
         Ok(())
     }
 

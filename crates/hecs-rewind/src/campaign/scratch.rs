@@ -103,7 +103,7 @@ impl Campaign {
             return Err(fail("it cleared the world that it was given, or despawned what it had not spawned".into()));
         }
         save_timeless_travellers(&mut part.world);
-        self.scene.mark_placed(&mut part.world);
+        self.scene.mark_placed(&mut part.world, level);
         Ok(part)
     }
 

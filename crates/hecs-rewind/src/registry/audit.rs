@@ -1,4 +1,5 @@
 use std::any::TypeId;
+use std::fmt;
 
 use hecs::{Entity, World};
 
@@ -17,8 +18,15 @@ pub struct Undeclared {
     pub declared: Vec<String>,
 }
 
+impl fmt::Display for Undeclared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self { entity, declared, .. }, count) = (self, self.types.len());
+        write!(f, "entity {entity:?} has {declared:?} and {count} more, which need `component`, `supply` or `ignore`")
+    }
+}
+
 impl Registry {
-    /// Lists the entities with a component that is neither registered, ignored nor waived. Timeless entities are left
+    /// Lists the entities with a component that is neither registered, supplied, ignored nor waived. Timeless entities are left
     /// out unless they are saved.
     ///
     /// Such a component does not rewind, which is easy to miss. Assert in a test that the list is empty.

@@ -8,7 +8,7 @@ use hecs_rewind_delta::Encoder;
 use super::Source;
 use crate::column::{Change, Column, Rows, Stored};
 
-type Copier<T> = fn(&[T], &mut BatchWriter<'_, T>);
+pub(super) type Copier<T> = fn(&[T], &mut BatchWriter<'_, T>);
 
 pub(crate) trait Bridge<T>: Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
@@ -37,7 +37,7 @@ pub(crate) trait Bridge<T>: Send + Sync {
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity);
 }
 
-fn refers<S: Stored>(column: &dyn Column) -> bool {
+pub(super) fn refers<S: Stored>(column: &dyn Column) -> bool {
     column.rows::<S>().iter().any(|value| {
         let mut found = false;
         value.visit_entities(&mut |_| found = true);
@@ -120,112 +120,5 @@ impl<T: Stored> Bridge<T> for Native<T> {
 
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {
         live.iter_mut().for_each(|value| value.map_entities(map));
-    }
-}
-
-/// Stands in for a foreign type that cannot be recorded as it is: one that is not `Clone`, or hides its references.
-///
-/// Implement it for a type of your own that derives [`Rewind`](crate::Rewind) and holds the state in the open. Its
-/// references are then found and mapped like any others. Register it with [`Rule::foreign`](crate::Rule::foreign).
-///
-/// ```
-/// use hecs::Entity;
-/// use hecs_rewind::{Capture, Registry, Rewind, Rule};
-/// use serde::{Deserialize, Serialize};
-///
-/// struct Joint { user_data: u64 } // from another crate
-///
-/// #[derive(Clone, Serialize, Deserialize, Rewind)]
-/// struct JointState { anchor: Option<Entity> }
-///
-/// impl Capture<Joint> for JointState {
-///     fn capture(joint: &Joint) -> Self {
-///         Self { anchor: Entity::from_bits(joint.user_data) }
-///     }
-///
-///     fn create(&self) -> Joint {
-///         Joint { user_data: self.anchor.map_or(0, |anchor| anchor.to_bits().get()) }
-///     }
-/// }
-///
-/// let registry = Registry::builder().component_with("joint", Rule::foreign::<JointState>()).build();
-/// assert!(registry.is_ok());
-/// ```
-pub trait Capture<T> {
-    /// Reads the state out of a live value. It is called for every value in every frame.
-    fn capture(value: &T) -> Self;
-
-    /// Makes a live value that has this state.
-    fn create(&self) -> T;
-
-    /// Whether a value holds nothing but its state, so that it may be moved by capturing and creating it.
-    #[doc(hidden)]
-    const IS_WHOLE: bool = false;
-
-    /// Gives a live value this state. Write it if the value holds more than its state.
-    fn restore(&self, value: &mut T) {
-        *value = self.create();
-    }
-}
-
-pub(crate) struct Foreign<S>(pub PhantomData<fn() -> S>);
-
-impl<T, S: Stored + Capture<T>> Bridge<T> for Foreign<S> {
-    fn empty(&self) -> Box<dyn Column> {
-        Rows::<S>::boxed(Vec::new())
-    }
-
-    fn update(&self, live: &[T], column: &mut dyn Column, renewed: &[u32], encoder: &mut Encoder) -> Option<Change> {
-        column.rows_mut().update(&live.iter().map(S::capture).collect::<Vec<S>>(), renewed, encoder)
-    }
-
-    fn write(&self, live: &[T], column: &mut dyn Column, at: usize) {
-        column.rows_mut().write(at, &live.iter().map(S::capture).collect::<Vec<S>>());
-    }
-
-    fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool {
-        let pairs = live.iter_mut().zip(&column.rows::<S>()[first..]);
-        let differing = pairs.filter(|(live, stored)| !S::capture(live).same(stored));
-        differing.map(|(live, stored)| Capture::restore(stored, live)).count() > 0
-    }
-
-    fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool {
-        live.iter().zip(&column.rows::<S>()[first..]).all(|(live, stored)| S::capture(live).same(stored))
-    }
-
-    fn refers(&self, column: &dyn Column) -> bool {
-        refers::<S>(column)
-    }
-
-    fn create(&self, column: &dyn Column, row: usize) -> T {
-        column.rows::<S>()[row].create()
-    }
-
-    fn copier(&self) -> Option<Copier<T>> {
-        S::IS_WHOLE.then_some(|live, out| live.iter().for_each(|value| _ = out.push(S::capture(value).create())))
-    }
-
-    fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>) {
-        let stored = column.map_or(&[][..], |column| column.rows::<S>());
-        for source in sources {
-            _ = out.push(match *source {
-                Source::Live(row) => S::capture(&live[row as usize]).create(),
-                Source::Recorded(row) => stored[row as usize].create(),
-            });
-        }
-    }
-
-    fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {
-        for value in live {
-            let (mut state, mut changed) = (S::capture(value), false);
-            state.map_entities(&mut |old| {
-                let new = map(old);
-                changed |= new != old;
-                new
-            });
-            if changed {
-                Capture::restore(&state, value);
-            }
-        }
     }
 }

@@ -1,22 +1,26 @@
-use std::any::{TypeId, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
-use hecs::{Component, DynamicBundle, Entity, TypeInfo, World};
+use hecs::{Component, DynamicBundle, Entity, EntityRef, TypeInfo, World};
 use hecs_rewind_format::index::Role;
 
 use super::access::Typed;
 use super::codec::Direct;
 use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
 use crate::identity::{Carried, Identity, Names, ParentLink, Parents, Resident, Root, Traveller};
-use crate::{AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless};
+use crate::{
+    AlwaysSaved, BoxError, Context, Error, Key, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless,
+};
 
-/// Collects what a [`Registry`] holds. The order of the calls does not matter.
+/// Collects what a [`Registry`] holds. The order of the calls matters only among hooks, and among updates.
 #[must_use]
 pub struct RegistryBuilder {
     pub(super) contents: Contents,
     ignored: Vec<Declared>,
+    /// Their hooks come first, so that the others see whole entities.
+    supplied: Vec<Declared>,
     waived: Vec<TypeInfo>,
 }
 
@@ -31,7 +35,8 @@ fn type_of<T: 'static>() -> (TypeId, &'static str) {
 
 impl RegistryBuilder {
     pub(super) fn new() -> Self {
-        let builder = Self { contents: Contents::default(), ignored: Vec::new(), waived: Vec::new() }
+        let (contents, ignored, supplied, waived) = Default::default();
+        let builder = Self { contents, ignored, supplied, waived }
             .component_with("rewind:identity", Rule::<Identity>::unsaved())
             .component_with("rewind:scene", Rule::<Root>::unsaved())
             .component_with("rewind:carried", Rule::<Carried>::unsaved())
@@ -120,15 +125,63 @@ impl RegistryBuilder {
         self
     }
 
-    /// Takes names from the game's own component, which must be registered, in place of [`Name`].
+    /// Takes names from the game's own component, which must be registered, in place of [`Name`]. Only a game that
+    /// wants paths made of its names needs this.
     pub fn names<N: Component>(mut self, read: fn(&N) -> &str, make: fn(&str) -> N) -> Self {
         self.contents.names = Names::new(move |name| read(name).into(), move |name| make(name));
         self
     }
 
-    /// Takes parents from the game's own component, which must be registered, in place of [`Parent`].
+    /// Takes parents from the game's own component, which must be registered, in place of [`Parent`]. Without this call
+    /// it still rewinds and saves, as any reference does, but paths and the [`Scene`](crate::Scene) do not see it.
     pub fn parents<P: Component>(mut self, read: fn(&P) -> Option<Entity>, make: fn(Entity) -> P) -> Self {
         self.contents.parents = Parents::new(read, make);
+        self
+    }
+
+    /// Makes an unregistered component, such as a sprite, for each entity that a seek or load brings back without one.
+    ///
+    /// `make` sees the entity's final values, and the `A` that the game lends through the [`Context`]. If that is
+    /// missing, the seek or load fails before anything has changed. `()` need not be lent. The type counts as
+    /// [ignored](Self::ignore), unless it is registered.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Context, Registry, Timeline};
+    ///
+    /// struct Sprite(u32);
+    /// struct Textures(Vec<u32>);
+    ///
+    /// let registry = Registry::builder()
+    ///     .component::<usize>("kind")
+    ///     .supply(|entity, textures: &Textures| Some(Sprite(textures.0[*entity.get::<&usize>()?])))
+    ///     .build()?;
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// let coin = world.spawn((1_usize, Sprite(71)));
+    /// let frame = timeline.record(&mut world);
+    /// world.despawn(coin)?;
+    /// timeline.seek_with(&mut world, frame, &Context::new().with(&Textures(vec![70, 71])))?;
+    /// assert_eq!(world.get::<&Sprite>(coin)?.0, 71);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn supply<T: Component, A: Any>(
+        mut self,
+        make: impl Fn(EntityRef<'_>, &A) -> Option<T> + Send + Sync + 'static,
+    ) -> Self {
+        fn lend<A: Any, R>(context: &Context<'_>, call: impl FnOnce(&A) -> R) -> Result<R, Error> {
+            match (&() as &dyn Any).downcast_ref() {
+                Some(unit) => Ok(call(unit)),
+                None => Ok(call(&*context.get()?)),
+            }
+        }
+        let hook = move |world: &mut World, entity, context: &Context<'_>| {
+            let bare = world.entity(entity).ok().filter(|it| !it.has::<T>() && !it.has::<Root>());
+            if let Some(value) = bare.and_then(|bare| lend(context, |lent| make(bare, lent)).ok()?) {
+                _ = world.insert_one(entity, value);
+            }
+        };
+        self.contents.hooks.after_revive.insert(self.supplied.len(), Box::new(hook));
+        self.contents.hooks.needs.push(|context| lend(context, |_: &A| ()));
+        self.supplied.push(declare::<T>(type_name::<T>()));
         self
     }
 
@@ -140,7 +193,8 @@ impl RegistryBuilder {
 
     /// Adds a hook for each entity that a seek or load has brought back.
     ///
-    /// By then every value, reference and resource is final. The hook may insert components and spawn entities.
+    /// By then every value, reference and resource is final. The hook may insert components and spawn entities. To
+    /// add one component, [`supply`](Self::supply) is shorter.
     pub fn after_revive(mut self, hook: impl Fn(&mut World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
         self.contents.hooks.after_revive.push(Box::new(hook));
         self
@@ -167,6 +221,8 @@ impl RegistryBuilder {
         unique_names(Role::Provider, contents.providers.iter().map(|provider| &provider.name))?;
         unique_types(contents.providers.iter().map(|provider| (provider.live.0, provider.live.1, &*provider.name)))?;
         let mut ignored = self.ignored;
+        let is_registered = |id| contents.components.iter().any(|component| component.live.0 == id);
+        ignored.extend(self.supplied.into_iter().filter(|declared| !is_registered(declared.info.id())));
         let mut seen = AHashSet::new();
         ignored.retain(|declared| seen.insert(declared.info.id()));
         let components =
@@ -175,7 +231,7 @@ impl RegistryBuilder {
         unique_types(contents.resources.iter().map(|resource| (resource.live.0, resource.live.1, &*resource.name)))?;
         for ((id, type_name), purpose) in [(contents.names.component, "names"), (contents.parents.component, "parents")]
         {
-            if !contents.components.iter().any(|component| component.live.0 == id) {
+            if !is_registered(id) {
                 return Err(RegistryError::NotRegistered { type_name, purpose });
             }
         }

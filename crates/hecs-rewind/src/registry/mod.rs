@@ -5,6 +5,7 @@ mod audit;
 mod bridge;
 mod builder;
 mod codec;
+mod foreign;
 mod held;
 mod in_place;
 mod prefab;
@@ -23,9 +24,9 @@ use hecs_rewind_format::index::Role;
 
 pub(crate) use access::{Source, Typed};
 pub use audit::Undeclared;
-pub use bridge::Capture;
 pub use builder::RegistryBuilder;
 pub(crate) use codec::{Codec, Loading, RowError};
+pub use foreign::Capture;
 pub(crate) use in_place::fingerprint;
 pub use in_place::{Archivable, EntityAsBits};
 pub use prefab::Node;
@@ -105,6 +106,7 @@ pub(crate) struct Declared {
 
 type RemoveHook = Box<dyn Fn(&World, Entity, &Context<'_>) + Send + Sync>;
 type ReviveHook = Box<dyn Fn(&mut World, Entity, &Context<'_>) + Send + Sync>;
+type Need = fn(&Context<'_>) -> Result<(), Error>;
 type RestoreHook = Box<dyn Fn(&mut World, &Context<'_>) + Send + Sync>;
 
 #[derive(Default)]
@@ -112,6 +114,8 @@ pub(crate) struct Hooks {
     pub before_remove: Vec<RemoveHook>,
     pub after_revive: Vec<ReviveHook>,
     pub after_restore: Vec<RestoreHook>,
+    /// Each checks that the context has something that a hook needs, since a hook runs too late to fail.
+    pub needs: Vec<Need>,
 }
 
 /// How something that is registered is saved.
@@ -175,7 +179,8 @@ impl Registry {
         &self.0.resources
     }
 
-    /// Checks that the context offers each resource that `needed` picks.
+    /// Checks that the context offers each resource that `needed` picks. `mutable` is for a restore, so it checks what
+    /// the hooks need as well.
     pub(crate) fn check_resources(
         &self,
         context: &Context<'_>,
@@ -183,7 +188,8 @@ impl Registry {
         needed: impl Fn(&Storage) -> bool,
     ) -> Result<(), Error> {
         let mut resources = self.resources().iter().filter(|resource| needed(&resource.storage));
-        resources.try_for_each(|resource| resource.access.check(context, mutable))
+        resources.try_for_each(|resource| resource.access.check(context, mutable))?;
+        self.hooks().needs.iter().filter(|_| mutable).try_for_each(|check| check(context))
     }
 
     pub(crate) fn providers(&self) -> &[provider::ProviderType] {

@@ -3,8 +3,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::bridge::{Bridge, Capture, Foreign, Native};
+use super::bridge::{Bridge, Native};
 use super::codec::{Codec, Converted, Direct};
+use super::foreign::{Capture, Foreign};
 use super::held::{HeldClone, HeldPlain, HeldSerde};
 use super::in_place::{Archivable, InPlace};
 use crate::column::Stored;
@@ -17,7 +18,7 @@ use crate::{BoxError, Context, Rewind, Savable};
 /// |---|---|---|
 /// | derives `Rewind` | [`new`](Self::new), [`converted`](Self::converted), [`archived`](Self::archived) | [`unsaved`](Self::unsaved) |
 /// | is foreign and `Clone` | [`plain`](Self::plain), [`serde`](Self::serde) | [`cloned`](Self::cloned) |
-/// | needs a [`Capture`] | [`foreign`](Self::foreign) | [`foreign_unsaved`](Self::foreign_unsaved) |
+/// | is foreign, and shows its state by methods | [`via`](Self::via), [`foreign`](Self::foreign) | [`foreign_unsaved`](Self::foreign_unsaved) |
 ///
 /// ```
 /// use std::time::Instant;
@@ -137,7 +138,26 @@ impl<T: 'static> Rule<T> {
         Self::foreign_unsaved::<HeldClone<T>>()
     }
 
-    /// A foreign type that is rewound and saved as its stand-in `S`.
+    /// A foreign type that is rewound and saved as the state that `capture` reads and `create` makes it from.
+    ///
+    /// ```
+    /// use fastrand::Rng;
+    /// use hecs_rewind::{Registry, Rule};
+    ///
+    /// let registry = Registry::builder().resource_with("dice", Rule::via(Rng::get_seed, Rng::with_seed));
+    /// assert!(registry.build().is_ok());
+    /// ```
+    pub fn via<S>(
+        capture: impl Fn(&T) -> S + Send + Sync + 'static,
+        create: impl Fn(S) -> T + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Rewind<Saved: Savable> + Send + Sync + 'static,
+    {
+        Self::with::<S>(Foreign((capture, create))).saved_by(Direct::<S>::new())
+    }
+
+    /// Like [`via`](Self::via), by a [`Capture`], which can restore a value in place.
     pub fn foreign<S>() -> Self
     where
         S: Capture<T> + Rewind<Saved: Savable> + Send + Sync + 'static,
@@ -150,7 +170,7 @@ impl<T: 'static> Rule<T> {
     where
         S: Capture<T> + Rewind + Send + Sync + 'static,
     {
-        Self::with::<S>(Foreign::<S>(PhantomData))
+        Self::with::<S>(Foreign(PhantomData::<fn() -> S>))
     }
 
     /// Leaves the value alone on a seek, as for a count of deaths. Only its current value is kept, for saves.

@@ -64,7 +64,7 @@ pub(crate) use walk::serializes_alike;
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be rewound",
-    note = "add `#[derive(Clone, Rewind)]` to it; if it is another crate's type, register it with a `Rule`"
+    note = "add `#[derive(Clone, Rewind)]` to it; if it is another crate's type, pass `component_with` or `resource_with` a `Rule`, such as `Rule::serde()` or `Rule::via(…)`"
 )]
 pub trait Rewind: Clone {
     /// Whether the two hold the same state, bit for bit: `0.0` differs from `-0.0`, and a NaN equals itself.

@@ -21,6 +21,7 @@ pub struct Header {
     pub play_time: Duration,
     /// An image, in whatever format the game likes.
     pub thumbnail: Vec<u8>,
+    pub(super) level: Option<String>,
     details: Option<(Encoding, Vec<u8>)>,
     has_world: bool,
     pub(crate) slot: String,
@@ -37,23 +38,32 @@ impl Header {
     }
 
     pub(crate) fn from_stored(stored: Metadata) -> Self {
-        let Metadata { saved_at, sequence, play_time, slot, game_version, thumbnail, details, has_world } = stored;
+        let Metadata { saved_at, sequence, play_time, slot, game_version, level, thumbnail, details, has_world } =
+            stored;
         let (saved_at, play_time) =
             (SystemTime::UNIX_EPOCH + Duration::from_millis(saved_at), Duration::from_millis(play_time));
-        Self { game_version, saved_at, play_time, thumbnail, details, has_world, slot, sequence }
+        Self { game_version, saved_at, play_time, level, thumbnail, details, has_world, slot, sequence }
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        let Self { game_version, saved_at, play_time, thumbnail, details, has_world, slot, sequence } = self.clone();
+        let Self { game_version, saved_at, play_time, level, thumbnail, details, has_world, slot, sequence } =
+            self.clone();
         let saved_at = saved_at.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
         let play_time = u64::try_from(play_time.as_millis()).unwrap_or(u64::MAX);
-        let stored = Metadata { saved_at, sequence, play_time, slot, game_version, thumbnail, details, has_world };
+        let stored =
+            Metadata { saved_at, sequence, play_time, slot, game_version, level, thumbnail, details, has_world };
         stored.to_bytes().map_err(|error| Error::Encode { subject: details_subject(), cause: error.into() })
     }
 
     /// The version of the file format.
     pub fn format_version(&self) -> u32 {
         container::VERSION
+    }
+
+    /// The level to build before loading: the name that [`Scene::mark_placed`](crate::Scene::mark_placed) was given. A
+    /// saved [run](crate::campaign) has none, and lists its levels itself.
+    pub fn level(&self) -> Option<&str> {
+        self.level.as_deref()
     }
 
     /// Whether the save holds a world, and not only providers.

@@ -29,8 +29,9 @@ pub use replay::Replay;
 pub use report::{Conflict, Entry, Migrated, Report, Unresolved};
 
 use crate::column;
-use crate::identity::Identity;
-use crate::registry::{IDENTITY, RowError};
+use crate::identity::{Identity, Root};
+use crate::registry::{IDENTITY, ROOT, RowError};
+use crate::scene::Level;
 use crate::snapshot::restore::Scope;
 use crate::snapshot::{Flat, Present, Recorder, Snapshot};
 use crate::{Context, Error, Registry, Scene, Subject};
@@ -115,13 +116,16 @@ impl Save {
     fn around(objects: Flat, registry: &Registry, snapshot: &Snapshot, present: &Present) -> Self {
         let (timeless, identities) = &present.components[IDENTITY];
         let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
-        Self {
+        let level = Level::of(registry, objects.columns[ROOT].iter::<Root>().next().map(|(_, root)| root));
+        let mut save = Self {
             objects,
             free: snapshot.free.to_vec(),
             unsaved: unsaved.flat_map(|(_, handles)| handles).copied().collect(),
             timeless: timeless.iter().copied().zip(identities.rows().iter().cloned()).collect(),
             ..Self::empty(registry, true)
-        }
+        };
+        save.header.level.clone_from(&level.name);
+        save
     }
 
     fn convert(&mut self, context: &Context<'_>) -> Result<(), Error> {

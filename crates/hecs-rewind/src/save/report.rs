@@ -39,10 +39,11 @@ pub struct Report {
     pub ignored_fields: Vec<(Subject, String)>,
     /// What the save holds and the registry does not know. It will be in the next save too.
     pub unknown: Vec<Subject>,
-    /// What is registered and not in the save. A resource keeps its value, and a provider gets its default.
+    /// What is registered and not in the save, because it is new or is never saved. A resource keeps its value, and a
+    /// provider gets its default.
     pub missing: Vec<Subject>,
     /// Whether the world has the same objects under the same handles as when it was saved, and will go on to hand out
-    /// the same new ones.
+    /// the same new ones. It says nothing of unsaved state; see `lost` and `missing`.
     pub exact: bool,
 }
 
@@ -141,7 +142,7 @@ impl fmt::Display for Report {
         if self.exact {
             write!(f, "handles are as saved")
         } else {
-            write!(f, "not exact, {} handles changed", self.moved.len())
+            write!(f, "not exact; changed handles: {}", self.moved.len())
         }?;
         list(f, "respawned", &self.respawned, |f, entry| entry.path.fmt(f))?;
         list(f, "removed", &self.removed, |f, entry| entry.path.fmt(f))?;
@@ -161,7 +162,11 @@ impl fmt::Display for Report {
         list(f, "lost components", &self.lost, |f, lost| {
             lost.path.as_ref().map_or(Ok(()), |path| write!(f, "{path}:"))?;
             lost.components.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
-            if lost.undeclared > 0 { write!(f, " {} undeclared", lost.undeclared) } else { Ok(()) }
+            if lost.undeclared > 0 {
+                write!(f, " {} of a type that needs `component`, `supply` or `ignore`", lost.undeclared)
+            } else {
+                Ok(())
+            }
         })?;
         list(f, "not registered, and carried along", &self.unknown, |f, subject| subject.fmt(f))?;
         list(f, "not in the save", &self.missing, |f, subject| subject.fmt(f))

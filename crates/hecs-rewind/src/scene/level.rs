@@ -15,6 +15,8 @@ use crate::{Context, Registry};
 /// What a world knows of its placed objects, living or not.
 #[derive(Clone)]
 pub(crate) struct Level {
+    /// What the game called it, or if it has built nothing, what the last save that was loaded did.
+    pub name: Option<String>,
     pub baseline: Arc<Baseline>,
     pub inherited: Vec<Inherited>,
 }
@@ -44,8 +46,13 @@ impl Level {
         root.and_then(|root| root.level.clone()?.downcast().ok()).unwrap_or_else(|| {
             let baseline =
                 Baseline { objects: Flat::empty(registry), slots: AHashMap::default(), counters: Counters::default() };
-            Arc::new(Self { baseline: Arc::new(baseline), inherited: Vec::new() })
+            Arc::new(Self { name: None, baseline: Arc::new(baseline), inherited: Vec::new() })
         })
+    }
+
+    /// Its name, if the game has built any of it.
+    pub fn built(&self) -> Option<&String> {
+        self.name.as_ref().filter(|_| !self.baseline.slots.is_empty())
     }
 }
 
@@ -67,7 +74,10 @@ impl Scene {
     ///
     /// Call it once the level is built, before any play or load. A load then lays saved state over these objects, so
     /// they keep their handles and their unsaved components. Calling it again adds what has been built since.
-    pub fn mark_placed(&self, world: &mut World) {
+    ///
+    /// Saves know the level by `name`, so keep it the same from one version of the game to the next. A load refuses a
+    /// save of any other level, and [`Header::level`](crate::Header::level) says which one to build for it.
+    pub fn mark_placed(&self, world: &mut World, name: &str) {
         self.adopt(world, true, None);
         let root = ensure_root(world);
         let now = Recorder::of(&self.registry, world, &Context::new());
@@ -90,6 +100,7 @@ impl Scene {
             slots.entry(identity.path.key()).or_insert(slot);
         }
         level.baseline = Arc::new(Baseline { objects, slots, counters: root.counters.clone() });
+        level.name = Some(name.to_owned());
         root.level = Some(Arc::new(level));
     }
 }

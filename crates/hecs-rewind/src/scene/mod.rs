@@ -24,7 +24,7 @@ use crate::Registry;
 /// let level = scene.spawn(&mut world, None, "Level", ())?;
 /// let first = scene.spawn(&mut world, Some(level), "Crate", ())?;
 /// let second = scene.spawn(&mut world, Some(level), "Crate", ())?;
-/// scene.mark_placed(&mut world);
+/// scene.mark_placed(&mut world, "level 1");
 ///
 /// world.despawn(first)?;
 /// assert_eq!(scene.path(&world, second).unwrap().to_string(), "/0.Level/1.Crate");

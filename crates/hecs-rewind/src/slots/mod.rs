@@ -28,6 +28,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(not(target_arch = "wasm32"))]
+mod blocking;
 mod event;
 mod jobs;
 mod names;
@@ -154,30 +156,6 @@ impl Slots {
             self.receive(event);
         }
         self.finished < self.requested
-    }
-
-    /// Waits until every request is finished. Call it before quitting, and then poll, to learn of a failure.
-    #[cfg(not(target_arch = "wasm32"))]
-    pub fn flush(&mut self) {
-        self.wait_until(self.requested);
-    }
-
-    /// Waits for one request, and takes its last event out of those to be polled. Gives nothing if that event has been
-    /// taken already.
-    #[cfg(not(target_arch = "wasm32"))]
-    pub fn wait(&mut self, request: Request) -> Option<Event> {
-        self.wait_until(request.0.min(self.requested));
-        let at = self.received.iter().rposition(|event| event.request == request && event.status.is_final())?;
-        self.received.remove(at)
-    }
-
-    #[cfg(not(target_arch = "wasm32"))]
-    fn wait_until(&mut self, finished: u64) {
-        while self.finished < finished
-            && let Ok(event) = self.events.recv()
-        {
-            self.receive(event);
-        }
     }
 }
 

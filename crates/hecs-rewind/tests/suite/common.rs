@@ -92,7 +92,7 @@ impl Game {
     }
 
     pub fn mark_placed(&mut self) {
-        self.scene.mark_placed(&mut self.world);
+        self.scene.mark_placed(&mut self.world, "level");
     }
 
     pub fn find(&self, text: &str) -> Option<Entity> {

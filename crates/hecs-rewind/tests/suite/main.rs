@@ -15,6 +15,7 @@ mod loading;
 mod messy_components;
 mod model;
 mod mods;
+mod other_levels;
 mod outside_time;
 mod own_archives;
 mod packing;
@@ -30,4 +31,5 @@ mod serde_forms;
 mod slot_faults;
 #[cfg(feature = "files")]
 mod slots;
+mod supplying;
 mod travelling;

@@ -38,8 +38,7 @@ pub fn load(slots: &mut Slots, slot: &str) -> u32 {
 }
 
 pub fn list(slots: &mut Slots) -> Vec<Slot> {
-    let Status::Listed(listed) = ask(slots, Slots::list) else { panic!() };
-    listed
+    slots.list_now().unwrap()
 }
 
 fn names(slots: &mut Slots) -> Vec<String> {
@@ -339,4 +338,18 @@ fn an_unreadable_slot_gives_its_previous_save_and_can_be_saved_over() {
     save(&mut slots, "a", 3);
     storage.is_worn.store(false, Ordering::Relaxed);
     assert_eq!(load(&mut slots, "a"), 3);
+}
+
+#[test]
+fn blocking_calls_give_their_own_results_and_leave_other_events_to_be_polled() {
+    let storage = Watched::default();
+    let mut slots = Slots::new(storage.clone());
+    let earlier = slots.save("earlier", game_at(1));
+    slots.save_now("a", game_at(2)).unwrap();
+    assert_eq!(turn_of(Status::Loaded(slots.load_now("a").unwrap().into())).0, 2);
+    assert!(matches!(slots.load_now("b"), Err(SlotError::NoSuchSlot(_))));
+    storage.is_full.store(true, Ordering::Relaxed);
+    assert!(matches!(slots.save_now("a", game_at(3)), Err(SlotError::Full(_))));
+    let events: Vec<_> = std::iter::from_fn(|| slots.poll()).collect();
+    assert!(events.iter().all(|event| event.request == earlier) && events.last().unwrap().status.is_final());
 }

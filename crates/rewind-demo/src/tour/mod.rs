@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hecs::Entity;
-use hecs_rewind::slots::{Files, Slots, Status};
+use hecs_rewind::slots::{Files, Slots};
 use hecs_rewind::{BoxError, Save};
 use rewind_demo::{Arrow, Game, Hero, Input, Level, bots};
 
@@ -54,12 +54,8 @@ fn states(game: &mut Game) -> Outcome<[Vec<String>; 2]> {
 
 /// Saves to a slot whose name needs no escaping, and gives its file.
 fn store(folder: &Path, slot: &str, save: Save) -> Outcome<PathBuf> {
-    let mut slots = Slots::new(Files::new(folder));
-    let request = slots.save(slot, save);
-    match slots.wait(request).map(|event| event.status) {
-        Some(Status::Failed(error)) => Err(format!("{}: {error}", folder.display()).into()),
-        _ => Ok(folder.join(slot).with_extension("save")),
-    }
+    Slots::new(Files::new(folder)).save_now(slot, save).map_err(|error| format!("{}: {error}", folder.display()))?;
+    Ok(folder.join(slot).with_extension("save"))
 }
 
 /// Runs this program again, to load a save and compare it with the `expected` states.

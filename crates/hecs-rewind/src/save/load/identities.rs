@@ -248,7 +248,8 @@ impl<'a> Load<'a> {
                 .filter(|it| it.path.parent().is_none())
                 .for_each(|it| counters.pass(&it.path));
         }
-        let level = Level { baseline: self.level.baseline.clone(), inherited: inherited(saved, matching) };
+        let name = self.level.built().or(self.archive.metadata.level.as_ref()).cloned();
+        let level = Level { name, baseline: self.level.baseline.clone(), inherited: inherited(saved, matching) };
         let live = Root::of(self.world);
         let mut root = Root {
             counters,

@@ -83,13 +83,23 @@ struct Prepared {
     report: Report,
 }
 
-fn refuse_run(archive: &Archive<'_>) -> Result<(), Error> {
-    archive.0.container().section(hecs_rewind_format::run::SECTION).map_or(Ok(()), |_| Err(Error::IsARun))
-}
-
 impl Registry {
-    /// Makes the world what it was when the save was made. It may be empty, a freshly built level, or a running game.
-    /// Where the player left a placed object's value alone, today's level supplies it.
+    /// Refuses a save that a plain load would turn into a wrong world.
+    fn check_fit(&self, world: &World, archive: &Archive<'_>) -> Result<(), Error> {
+        if archive.0.container().section(hecs_rewind_format::run::SECTION).is_some() {
+            return Err(Error::IsARun);
+        }
+        let saved = &archive.0.metadata;
+        match Level::of(self, Root::of(world).as_deref()).built() {
+            Some(built) if saved.has_world && saved.level.as_ref() != Some(built) => {
+                Err(Error::OtherLevel { saved: saved.level.clone(), built: built.clone() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the world what it was when the save was made. It may be empty, the save's level as freshly built, or a
+    /// game that is running in that level. Where the player left a placed object's value alone, today's level supplies it.
     ///
     /// A game that has a timeline calls [`Timeline::load`](crate::Timeline::load) instead.
     ///
@@ -105,7 +115,7 @@ impl Registry {
     /// [`Error::MissingContext`] if a saved resource or a provider is not lent mutably, and any error
     /// of [`dry_run`](Self::dry_run).
     pub fn load_with(&self, world: &mut World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
-        refuse_run(archive)?;
+        self.check_fit(world, archive)?;
         self.load_own(world, archive, context)
     }
 
@@ -139,6 +149,7 @@ impl Registry {
         context: &Context<'_>,
     ) -> Result<(Report, Shown), Error> {
         self.check_resources(context, true, |storage| storage.codec.is_some())?;
+        self.check_fit(world, archive)?;
         let (report, handles) = self.restore_save(world, archive, Mode::Frame(earlier), context)?;
         Ok((report, Shown::new(handles)))
     }
@@ -176,11 +187,11 @@ impl Registry {
     /// # Errors
     /// [`Error::Decode`] if a saved value does not fit its type or a migration or a lent provider fails,
     /// [`Error::NoWorld`] if the save has only providers, [`Error::IsARun`] if it is a campaign's,
-    /// [`Error::UnknownVersion`] and
+    /// [`Error::OtherLevel`] if the world holds another level, [`Error::UnknownVersion`] and
     /// [`Error::LayoutChanged`] if a type cannot be read, [`Error::Unknown`] if the registry refuses what it does not
     /// know, and [`Error::Prefab`] if a prefab fails.
     pub fn dry_run(&self, world: &World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
-        refuse_run(archive)?;
+        self.check_fit(world, archive)?;
         self.dry_run_own(world, archive, context)
     }
 

@@ -47,7 +47,7 @@ pub(super) fn share_identity(identity: &mut Identity, live: &Identity) {
 pub(super) fn share_root(root: &mut Root, live: &Root) {
     let level = |root: &Root| root.level.clone().and_then(|level| level.downcast::<Level>().ok());
     let is_same = |(a, b): (Arc<Level>, Arc<Level>)| {
-        Arc::ptr_eq(&a.baseline, &b.baseline) && same_objects(&a.inherited, &b.inherited)
+        a.name == b.name && Arc::ptr_eq(&a.baseline, &b.baseline) && same_objects(&a.inherited, &b.inherited)
     };
     if level(root).zip(level(live)).is_some_and(is_same) {
         root.level.clone_from(&live.level);

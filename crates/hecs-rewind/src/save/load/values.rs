@@ -228,8 +228,8 @@ impl<'a> Sources<'a, '_> {
     /// By resource: one row, or none if the resource is to stay as it is.
     pub fn resources(&self, links: &mut Links<'_>, report: &mut Report) -> Result<Vec<Box<dyn Column>>, Error> {
         let resources = self.load.registry.resources().iter().map(|resource| {
-            let Some(codec) = &resource.storage.codec else { return Ok(resource.access.empty()) };
-            let Some(column) = self.saved.get(Role::Resource, &resource.name) else {
+            let column = self.saved.get(Role::Resource, &resource.name);
+            let Some((codec, column)) = resource.storage.codec.as_ref().zip(column) else {
                 report.missing.push(Subject::new(Role::Resource, &resource.name, None));
                 return Ok(resource.access.empty());
             };

@@ -115,6 +115,7 @@ enum Weather {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Rewind, rkyv::Archive, rkyv::Serialize)]
+#[expect(clippy::type_complexity, reason = "it is a list of types")]
 struct Legend {
     signed: (i8, i16, i32, i64, i128, isize),
     unsigned: (u8, u16, u32, u64, u128, usize),
@@ -193,6 +194,7 @@ fn basics() -> RegistryBuilder {
 fn everything() -> RegistryBuilder {
     basics()
         .component::<Mind>("mind")
+        .component::<[u16; 2]>("span")
         .component_with("chart", Rule::<Chart>::archived())
         .resource_with("weather", Rule::<Weather>::archived())
         .provider::<Quests>("quests")
@@ -201,13 +203,16 @@ fn everything() -> RegistryBuilder {
         .rename(Item::Component("hp"), "life")
         .discard(Item::Prefab("bear"))
         .split("body", "tile", |(tile, _mass): (Tile, f32)| Some(tile))
+        .merge(["wounds", "armour"], "life", |wounds: Option<u32>, _: Option<u32>| wounds.map(Life))
+        .redirect("/0.Court", "/0.Yard")
+        .redirect("/0.Yard", "/0.Court")
         .redirect("/0.Court", "/0.Yard")
 }
 
 #[test]
 fn the_samples_are_as_they_were_first_written() {
     let hashes = [WORLD, "settings.save", "run.save", "replay.save"].map(|it| xxhash_rust::xxh3::xxh3_64(&sample(it)));
-    assert_eq!(hashes, [0x2d9902211fe292aa, 0xc1c3b03b26e3852b, 0x4eda60975dd30d40, 0x71a66cd83423aa2a]);
+    assert_eq!(hashes, [0x246e94c933328ef5, 0x0cbb24cf53d6d5bf, 0xb4add2fe69331f51, 0xf7b9227e4546a26d]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! In this save the gate was damaged, the middle crate and the placed wolf destroyed, the last crate given a mind and
+//! In this save the gate was damaged and given a chart, the middle crate and the placed wolf destroyed, the last crate given a mind and
 //! robbed of its tile, and the well carried out of the yard. A wolf, an unnamed entity and a timeless clock were spawned.
 
 use hecs_rewind::{AlwaysSaved, Archive, Key, Name, Report, Timeless};
@@ -13,11 +13,12 @@ fn level(life: u32) -> Game {
     for column in 0..3 {
         game.spawn(yard, "Crate", (Life(life), Tile { column, height: 0.5 }));
     }
-    game.spawn(yard, "Well/井戸\n", ());
+    game.spawn(yard, "Well/井戸\\\n", ());
     let wolf = game.instantiate(yard, "wolf", 9_u32);
     game.set(wolf, Key::new("guard"));
-    game.world.spawn((Life(life),));
-    game.mark_placed();
+    (0..10).for_each(|at| _ = game.world.spawn((Life(life), [at, 300_u16])));
+    game.world.spawn(());
+    game.scene.mark_placed(&mut game.world, "yard");
     game.spawn(None, "Camera", (Timeless,));
     game
 }
@@ -30,17 +31,19 @@ fn load(game: &mut Game, bytes: &[u8]) -> (Report, Outside) {
 
 fn check_content(game: &Game, outside: Outside, untouched_life: u32) {
     let [gate, wolf, well] =
-        ["/0.Yard/0.Gate", "/0.Wolf", r"/0.Yard/0.Well\/井戸\u{a}"].map(|it| game.find(it).unwrap());
+        ["/0.Yard/0.Gate", "/0.Wolf", r"/0.Yard/0.Well\/井戸\\\u{a}"].map(|it| game.find(it).unwrap());
     assert_eq!((game.get(gate), game.get(gate)), (Some(Life(20)), Some(Key::new("gate"))));
     assert_eq!(game.of("/0.Yard/0.Crate"), Some(Tile { column: 0, height: 0.5 }));
-    assert_eq!([game.of("/0.Yard/0.Crate"), game.of("/0#life")], [Some(Life(untouched_life)); 2]);
+    assert_eq!([game.of("/0.Yard/0.Crate"), game.of("/9#life+span")], [Some(Life(untouched_life)); 2]);
+    assert_eq!((game.of("/9#life+span"), game.find("/0#entity").is_some()), (Some([9_u16, 300]), true));
     assert_eq!(["/0.Yard/1.Crate", "/0.Yard/0.Wolf", "/0.Yard/0.Wolf/0.Tail"].map(|it| game.find(it)), [None; 3]);
     assert_eq!((game.of("/0.Yard/2.Crate"), game.of("/0.Yard/2.Crate")), (None::<Tile>, Some(mind(gate, None))));
-    assert_eq!((game.scene.parent(&game.world, well), game.get(well)), (Some(wolf), Some(Name::new("Well/井戸\n"))));
+    assert_eq!((game.scene.parent(&game.world, well), game.get(well)), (Some(wolf), Some(Name::new("Well/井戸\\\n"))));
     assert_eq!((game.get(wolf), game.get(wolf)), (Some(Life(29)), Some(mind(well, Some("Afraid of sheep")))));
     assert_eq!((game.get(wolf), game.of("/0.Wolf/0.Tail")), (Some(chart(gate)), Some(Sprite("tail"))));
     assert_eq!((game.of("/0.Clock"), game.of("/0.Clock")), (Some(Timeless), Some(AlwaysSaved)));
-    assert!(!game.world.contains(game.get::<Watches>(gate).unwrap().0));
+    assert!([gate, well].iter().all(|&it| !game.world.contains(game.get::<Watches>(it).unwrap().0)));
+    assert_eq!(game.get(gate), Some(chart(well)));
     let mut unnamed = game.world.query::<(&Tile, &Watches)>();
     assert!(unnamed.iter().eq([(&Tile { column: -7, height: 1.5 }, &Watches(wolf))]));
     let (weather, quests) = (Weather::Storm { name: "The long night".into() }, vec![("Hunt".into(), Some(wolf))]);
@@ -54,7 +57,8 @@ fn it_loads_exactly_into_its_level() {
     check_content(&game, outside, 50);
     assert!(report.exact && report.conflicts.is_empty() && report.migrated.is_empty(), "{report}");
     assert_eq!(paths(&report.respawned), ["/0.Clock", "/0.Wolf", "/0.Wolf/0.Tail", "/4#"]);
-    assert_eq!(report.unresolved[0].target, Some(path("/0.Yard/1.Crate")));
+    let targets: BTreeSet<_> = report.unresolved.iter().map(|it| it.target.as_ref().map(ToString::to_string)).collect();
+    assert_eq!(targets, [None, Some("/0.Yard/1.Crate".into())].into());
     assert_eq!(game.of("/0.Clock"), Some(Watches(game.find("/0.Camera").unwrap())));
     assert_eq!(game.of("/0.Yard/0.Gate"), Some(Sprite("gate")));
 
@@ -83,7 +87,7 @@ fn saving_it_again_keeps_its_content_its_unknown_section_and_its_updates() {
     // If an update were hashed differently today, the second save would list it twice.
     let [first, second] = [first, second]
         .map(|bytes| hecs_rewind_format::Archive::open(bytes, &Limits::default()).unwrap().index().updates.to_vec());
-    assert_eq!((first.len(), first), (4, second));
+    assert_eq!((first.len(), first), (7, second));
 }
 
 #[test]
@@ -102,14 +106,14 @@ fn it_is_read_in_place() {
 #[test]
 #[cfg(feature = "files")]
 fn it_is_found_as_a_slot_with_its_header() {
-    use hecs_rewind::slots::{Files, Slots, Status};
+    use hecs_rewind::slots::{Files, Slots};
 
-    let mut slots = Slots::new(Files::new(FOLDER));
-    let request = slots.load("Chapter 1");
-    let Status::Loaded(loaded) = slots.wait(request).unwrap().status else { panic!("it did not load") };
-    let header = loaded.archive.header();
-    assert_eq!((&*header.game_version, &*header.thumbnail), ("1.0.3", &b"a picture"[..]));
+    // Long enough to use all parts of a stored length.
+    const VERSION: &str = "1.0.3, the winter edition, with the marshes and with all of the wolves";
+    let header = Slots::new(Files::new(FOLDER)).load_now("Chapter 1").unwrap().archive.header();
+    assert_eq!(header.level(), Some("yard"));
+    assert_eq!((&*header.game_version, &*header.thumbnail), (VERSION, &b"a picture"[..]));
     assert_eq!((header.play_time, header.format_version()), (Duration::from_millis(3_723_004), 1));
-    assert_eq!(header.saved_at, std::time::UNIX_EPOCH + Duration::from_millis(1_798_219_475_341));
+    assert_eq!(header.saved_at, std::time::UNIX_EPOCH + Duration::from_millis(1_798_220_097_682));
     assert_eq!(header.details().unwrap(), Some(("The yard".to_owned(), 7_u8)));
 }
