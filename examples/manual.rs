@@ -11,6 +11,7 @@ macro_rules! pages {
 
 pages! {
     readme "README.md",
+    guide "docs/guide.md",
     components "docs/components.md",
     determinism "docs/determinism.md",
     rewinding "docs/rewinding.md",
