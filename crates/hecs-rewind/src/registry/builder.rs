@@ -1,18 +1,16 @@
-use std::any::{Any, TypeId, type_name};
+use std::any::{TypeId, type_name};
 use std::fmt;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
-use hecs::{Component, DynamicBundle, Entity, EntityRef, TypeInfo, World};
+use hecs::{Component, DynamicBundle, Entity, TypeInfo, World};
 use hecs_rewind_format::index::Role;
 
 use super::access::Typed;
 use super::codec::Direct;
 use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
 use crate::identity::{Carried, Identity, Names, ParentLink, Parents, Resident, Root, Traveller};
-use crate::{
-    AlwaysSaved, BoxError, Context, Error, Key, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless,
-};
+use crate::{AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless};
 
 /// Collects what a [`Registry`] holds. The order of the calls matters only among hooks, and among updates.
 #[must_use]
@@ -20,11 +18,11 @@ pub struct RegistryBuilder {
     pub(super) contents: Contents,
     ignored: Vec<Declared>,
     /// Their hooks come first, so that the others see whole entities.
-    supplied: Vec<Declared>,
+    pub(super) supplied: Vec<Declared>,
     waived: Vec<TypeInfo>,
 }
 
-fn declare<T: Component>(name: &str) -> Declared {
+pub(super) fn declare<T: Component>(name: &str) -> Declared {
     let remove: fn(&mut World, Entity) = |world, entity| _ = world.remove_one::<T>(entity);
     Declared { name: name.to_owned(), info: TypeInfo::of::<T>(), remove: Some(remove) }
 }
@@ -136,73 +134,6 @@ impl RegistryBuilder {
     /// it still rewinds and saves, as any reference does, but paths and the [`Scene`](crate::Scene) do not see it.
     pub fn parents<P: Component>(mut self, read: fn(&P) -> Option<Entity>, make: fn(Entity) -> P) -> Self {
         self.contents.parents = Parents::new(read, make);
-        self
-    }
-
-    /// Makes an unregistered component, such as a sprite, for each entity that a seek or load brings back without one.
-    ///
-    /// `make` sees the entity's final values, and the `A` that the game lends through the [`Context`]. If that is
-    /// missing, the seek or load fails before anything has changed. `()` need not be lent. The type counts as
-    /// [ignored](Self::ignore), unless it is registered.
-    ///
-    /// ```
-    /// use hecs_rewind::{Capacity, Context, Registry, Timeline};
-    ///
-    /// struct Sprite(u32);
-    /// struct Textures(Vec<u32>);
-    ///
-    /// let registry = Registry::builder()
-    ///     .component::<usize>("kind")
-    ///     .supply(|entity, textures: &Textures| Some(Sprite(textures.0[*entity.get::<&usize>()?])))
-    ///     .build()?;
-    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
-    /// let coin = world.spawn((1_usize, Sprite(71)));
-    /// let frame = timeline.record(&mut world);
-    /// world.despawn(coin)?;
-    /// timeline.seek_with(&mut world, frame, &Context::new().with(&Textures(vec![70, 71])))?;
-    /// assert_eq!(world.get::<&Sprite>(coin)?.0, 71);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn supply<T: Component, A: Any>(
-        mut self,
-        make: impl Fn(EntityRef<'_>, &A) -> Option<T> + Send + Sync + 'static,
-    ) -> Self {
-        fn lend<A: Any, R>(context: &Context<'_>, call: impl FnOnce(&A) -> R) -> Result<R, Error> {
-            match (&() as &dyn Any).downcast_ref() {
-                Some(unit) => Ok(call(unit)),
-                None => Ok(call(&*context.get()?)),
-            }
-        }
-        let hook = move |world: &mut World, entity, context: &Context<'_>| {
-            let bare = world.entity(entity).ok().filter(|it| !it.has::<T>() && !it.has::<Root>());
-            if let Some(value) = bare.and_then(|bare| lend(context, |lent| make(bare, lent)).ok()?) {
-                _ = world.insert_one(entity, value);
-            }
-        };
-        self.contents.hooks.after_revive.insert(self.supplied.len(), Box::new(hook));
-        self.contents.hooks.needs.push(|context| lend(context, |_: &A| ()));
-        self.supplied.push(declare::<T>(type_name::<T>()));
-        self
-    }
-
-    /// Adds a hook that sees each entity that a seek or load is about to remove. Nothing has changed yet.
-    pub fn before_remove(mut self, hook: impl Fn(&World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
-        self.contents.hooks.before_remove.push(Box::new(hook));
-        self
-    }
-
-    /// Adds a hook for each entity that a seek or load has brought back.
-    ///
-    /// By then every value, reference and resource is final. The hook may insert components and spawn entities. To
-    /// add one component, [`supply`](Self::supply) is shorter.
-    pub fn after_revive(mut self, hook: impl Fn(&mut World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
-        self.contents.hooks.after_revive.push(Box::new(hook));
-        self
-    }
-
-    /// Adds a hook that runs once at the end of each seek and load, to rebuild derived data such as a spatial index.
-    pub fn after_restore(mut self, hook: impl Fn(&mut World, &Context<'_>) + Send + Sync + 'static) -> Self {
-        self.contents.hooks.after_restore.push(Box::new(hook));
         self
     }
 

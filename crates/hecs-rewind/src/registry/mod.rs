@@ -7,6 +7,7 @@ mod builder;
 mod codec;
 mod foreign;
 mod held;
+mod hooks;
 mod in_place;
 mod prefab;
 mod provider;
@@ -27,6 +28,7 @@ pub use audit::Undeclared;
 pub use builder::RegistryBuilder;
 pub(crate) use codec::{Codec, Loading, RowError};
 pub use foreign::Capture;
+pub(crate) use hooks::Hooks;
 pub(crate) use in_place::fingerprint;
 pub use in_place::{Archivable, EntityAsBits};
 pub use prefab::Node;
@@ -102,20 +104,6 @@ pub(crate) struct Declared {
     pub info: TypeInfo,
     /// A waived type has none, as nothing can name it.
     pub remove: Option<fn(&mut World, Entity)>,
-}
-
-type RemoveHook = Box<dyn Fn(&World, Entity, &Context<'_>) + Send + Sync>;
-type ReviveHook = Box<dyn Fn(&mut World, Entity, &Context<'_>) + Send + Sync>;
-type Need = fn(&Context<'_>) -> Result<(), Error>;
-type RestoreHook = Box<dyn Fn(&mut World, &Context<'_>) + Send + Sync>;
-
-#[derive(Default)]
-pub(crate) struct Hooks {
-    pub before_remove: Vec<RemoveHook>,
-    pub after_revive: Vec<ReviveHook>,
-    pub after_restore: Vec<RestoreHook>,
-    /// Each checks that the context has something that a hook needs, since a hook runs too late to fail.
-    pub needs: Vec<Need>,
 }
 
 /// How something that is registered is saved.

@@ -32,4 +32,5 @@ mod slot_faults;
 #[cfg(feature = "files")]
 mod slots;
 mod supplying;
+mod threads;
 mod travelling;

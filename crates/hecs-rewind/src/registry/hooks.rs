@@ -1,0 +1,92 @@
+//! A game's code that runs within each seek and load.
+
+use std::any::{Any, type_name};
+
+use hecs::{Component, Entity, EntityRef, World};
+
+use super::builder::{RegistryBuilder, declare};
+use crate::identity::Root;
+use crate::{Context, Error};
+
+type RemoveHook = Box<dyn Fn(&World, Entity, &Context<'_>) + Send + Sync>;
+type ReviveHook = Box<dyn Fn(&mut World, Entity, &Context<'_>) + Send + Sync>;
+type Need = fn(&Context<'_>) -> Result<(), Error>;
+type RestoreHook = Box<dyn Fn(&mut World, &Context<'_>) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    pub before_remove: Vec<RemoveHook>,
+    pub after_revive: Vec<ReviveHook>,
+    pub after_restore: Vec<RestoreHook>,
+    /// Each checks that the context has something that a hook needs, since a hook runs too late to fail.
+    pub needs: Vec<Need>,
+}
+
+impl RegistryBuilder {
+    /// Makes an unregistered component, such as a sprite, for each entity that a seek or load brings back without one.
+    ///
+    /// `make` sees the entity's final values, and the `A` that the game lends through the [`Context`]. If that is
+    /// missing, the seek or load fails before anything has changed. `()` need not be lent. The type counts as
+    /// [ignored](Self::ignore), unless it is registered.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Context, Registry, Timeline};
+    ///
+    /// struct Sprite(u32);
+    /// struct Textures(Vec<u32>);
+    ///
+    /// let registry = Registry::builder()
+    ///     .component::<usize>("kind")
+    ///     .supply(|entity, textures: &Textures| Some(Sprite(textures.0[*entity.get::<&usize>()?])))
+    ///     .build()?;
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// let coin = world.spawn((1_usize, Sprite(71)));
+    /// let frame = timeline.record(&mut world);
+    /// world.despawn(coin)?;
+    /// timeline.seek_with(&mut world, frame, &Context::new().with(&Textures(vec![70, 71])))?;
+    /// assert_eq!(world.get::<&Sprite>(coin)?.0, 71);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn supply<T: Component, A: Any>(
+        mut self,
+        make: impl Fn(EntityRef<'_>, &A) -> Option<T> + Send + Sync + 'static,
+    ) -> Self {
+        fn lend<A: Any, R>(context: &Context<'_>, call: impl FnOnce(&A) -> R) -> Result<R, Error> {
+            match (&() as &dyn Any).downcast_ref() {
+                Some(unit) => Ok(call(unit)),
+                None => Ok(call(&*context.get()?)),
+            }
+        }
+        let hook = move |world: &mut World, entity, context: &Context<'_>| {
+            let bare = world.entity(entity).ok().filter(|it| !it.has::<T>() && !it.has::<Root>());
+            if let Some(value) = bare.and_then(|bare| lend(context, |lent| make(bare, lent)).ok()?) {
+                _ = world.insert_one(entity, value);
+            }
+        };
+        self.contents.hooks.after_revive.insert(self.supplied.len(), Box::new(hook));
+        self.contents.hooks.needs.push(|context| lend(context, |_: &A| ()));
+        self.supplied.push(declare::<T>(type_name::<T>()));
+        self
+    }
+
+    /// Adds a hook that sees each entity that a seek or load is about to remove. Nothing has changed yet.
+    pub fn before_remove(mut self, hook: impl Fn(&World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
+        self.contents.hooks.before_remove.push(Box::new(hook));
+        self
+    }
+
+    /// Adds a hook for each entity that a seek or load has brought back.
+    ///
+    /// By then every value, reference and resource is final. The hook may insert components and spawn entities. To
+    /// add one component, [`supply`](Self::supply) is shorter.
+    pub fn after_revive(mut self, hook: impl Fn(&mut World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
+        self.contents.hooks.after_revive.push(Box::new(hook));
+        self
+    }
+
+    /// Adds a hook that runs once at the end of each seek and load, to rebuild derived data such as a spatial index.
+    pub fn after_restore(mut self, hook: impl Fn(&mut World, &Context<'_>) + Send + Sync + 'static) -> Self {
+        self.contents.hooks.after_restore.push(Box::new(hook));
+        self
+    }
+}
