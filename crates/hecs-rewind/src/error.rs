@@ -44,6 +44,9 @@ pub enum Error {
         /// The world's.
         built: String,
     },
+    /// The game's own code panicked in an earlier call, and left the world half changed.
+    #[error("a panic left the world half changed; load a save, or if it came in a seek, seek again")]
+    Interrupted,
     /// The timeline holds no frame.
     #[error("the timeline holds no frame; call `record` first")]
     NothingRecorded,

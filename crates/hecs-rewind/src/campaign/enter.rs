@@ -9,6 +9,7 @@ use super::world::root_mut;
 use super::{Campaign, CampaignError, LevelState, base_of, links};
 use crate::identity::{Party, Resident, Seat};
 use crate::save::PartLoad;
+use crate::snapshot::interrupted::Watch;
 use crate::{BoxError, Context, Report, frame};
 
 /// What entering a level did.
@@ -56,6 +57,9 @@ impl Campaign {
         part.entities().into_iter().for_each(|entity| _ = part.world.insert_one(entity, tag));
 
         // Nothing can fail from here on.
+        let watch = Watch::over(world);
+        let world = &mut *watch.world;
+        self.is_torn = true;
         let root = self.take_over(world, &renumbering);
         self.settle(world);
         for (their_root, traveller) in &mut resting {
@@ -83,6 +87,7 @@ impl Campaign {
         let traveller_reports = resting.into_iter().filter_map(|(_, traveller)| traveller.report).collect();
         let mut arrival = Arrival { travellers, report: part.report, traveller_reports };
         self.finish_arrival(world, &mut arrival, context);
+        self.is_torn = false;
         Ok(arrival)
     }
 

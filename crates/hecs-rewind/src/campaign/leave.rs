@@ -7,6 +7,7 @@ use super::world::{Unsaved, root_mut};
 use super::{Campaign, CampaignError, LevelState, Stored, links};
 use crate::Context;
 use crate::identity::{Party, Resident};
+use crate::snapshot::interrupted::Watch;
 
 impl Campaign {
     /// Keeps a level's state as bytes, and removes its entities. If it is the last level loaded, the travellers' records
@@ -22,8 +23,13 @@ impl Campaign {
         let root = self.take_over(world, &self.check_world(world)?);
         let census = self.census(world, Occasion::Departure, context)?;
         let stored = Stored::of(&self.level_share(&census, level, context)?)?;
-        if is_last {
-            self.records = self.records_at_rest(world, &census, context)?;
+        let records = is_last.then(|| self.records_at_rest(world, &census, context)).transpose()?;
+
+        let watch = Watch::over(world);
+        let world = &mut *watch.world;
+        self.is_torn = true;
+        if let Some(records) = records {
+            self.records = records;
             self.interrupted.clear();
             root_mut(world, root).party = None;
         }
@@ -37,6 +43,7 @@ impl Campaign {
             Party::change(world, |party| party.active = if party.active == tag { latest } else { party.active });
         }
         self.remove(world, root, &leaving, context);
+        self.is_torn = false;
         Ok(())
     }
 

@@ -9,8 +9,8 @@ use hecs_rewind_format::Path;
 
 use super::world::root_mut;
 use crate::identity::{Identity, IndexCache, Root};
-use crate::snapshot::allocator;
 use crate::snapshot::restore::Scope;
+use crate::snapshot::{allocator, interrupted};
 use crate::{AlwaysSaved, Context, Registry, Scene, Timeless};
 
 type Map<'a> = &'a mut dyn FnMut(Entity) -> Entity;
@@ -69,7 +69,7 @@ pub(super) fn remembered(world: &World) -> BTreeMap<Entity, Path> {
 pub(super) fn depart(registry: &Registry, world: &mut World, root: Entity, leaving: &[Entity], context: &Context<'_>) {
     let paths = leaving.iter().filter_map(|&it| Some((it, Some(world.get::<&Identity>(it).ok()?.path.clone()))));
     let gone = paths.collect();
-    leaving.iter().for_each(|&entity| _ = world.despawn(entity));
+    interrupted::despawn(world, leaving);
     entomb(registry, world, root, gone, context);
 }
 

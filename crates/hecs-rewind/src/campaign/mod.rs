@@ -76,6 +76,8 @@ pub struct Campaign {
     /// The world's root as the last change left it. It is put back if the game clears the world between levels.
     root: Root,
     era: Era,
+    /// Set while a game's own code runs on a half-changed run.
+    is_torn: bool,
 }
 
 enum LevelState {
@@ -119,7 +121,17 @@ impl Campaign {
     pub fn new(registry: &Registry) -> Self {
         let (levels, loaded, interrupted, records) = Default::default();
         let (registry, scene) = (registry.clone(), Scene::new(registry));
-        Self { registry, scene, levels, loaded, interrupted, records, root: Root::new(), era: Era::begin() }
+        Self {
+            registry,
+            scene,
+            levels,
+            loaded,
+            interrupted,
+            records,
+            root: Root::new(),
+            era: Era::begin(),
+            is_torn: false,
+        }
     }
 }
 

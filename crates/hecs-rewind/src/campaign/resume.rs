@@ -12,6 +12,7 @@ use super::{Campaign, CampaignError, Done, LevelState, Traveller, links};
 use crate::identity::{Identity, Resident};
 use crate::save::PartLoad;
 use crate::scene::ensure_root;
+use crate::snapshot::interrupted::Watch;
 use crate::{Archive, BoxError, Context, Registry, Report};
 
 /// What loading each part of a run would do. A reference from one part to another is listed as unresolved.
@@ -53,6 +54,8 @@ impl Campaign {
         let guests = campaign.stored_contents()?.into_iter().flat_map(|contents| &contents.guests);
         let stored: AHashSet<Path> = guests.map(|guest| guest.path.clone()).collect();
 
+        let watch = Watch::over(world);
+        let world = &mut *watch.world;
         let parked = Parked::new(registry, world, context);
         let mut report =
             registry.load_own(world, archive, context).inspect_err(|_| parked.undo(registry, world, context))?;

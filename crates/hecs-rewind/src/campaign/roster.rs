@@ -7,6 +7,7 @@ use hecs_rewind_format::Path;
 use super::census::{Occasion, Owner};
 use super::{Campaign, CampaignError, Done, Record, Stored, Traveller};
 use crate::identity::{Identity, Party, Root};
+use crate::snapshot::interrupted::Watch;
 use crate::{Context, Error};
 
 /// One line of the roster.
@@ -35,8 +36,8 @@ impl Campaign {
     /// The travellers, living and dead, in the order in which they joined. With no level loaded, any world will do.
     ///
     /// # Errors
-    /// Those of a wrong world: [`CampaignError::WorldCleared`], [`CampaignError::OtherRun`] and
-    /// [`CampaignError::PlainLoad`].
+    /// Those of a wrong world: [`CampaignError::WorldCleared`], [`CampaignError::OtherRun`],
+    /// [`CampaignError::PlainLoad`] and [`Error::Interrupted`].
     pub fn roster(&self, world: &World) -> Result<Vec<Member>, CampaignError> {
         let member = |path: &Path, whereabouts| Member { path: path.clone(), whereabouts };
         let recorded =
@@ -104,9 +105,13 @@ impl Campaign {
     ) -> Done<()> {
         let census = self.census(world, Occasion::Departure, context)?;
         let stored = Stored::of(&census.traveller(entity, context)?)?;
+        let watch = Watch::over(world);
+        let world = &mut *watch.world;
+        self.is_torn = true;
         self.set_record(Record { path: path.clone(), stored, is_dead: false });
         let leaving = census.close(world, root, |owner| owner == Owner::Traveller(entity));
         self.remove(world, root, &leaving, context);
+        self.is_torn = false;
         Ok(())
     }
 

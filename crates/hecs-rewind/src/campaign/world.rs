@@ -8,7 +8,8 @@ use super::moves::Moves;
 use super::{Campaign, CampaignError, Done, generated, top_of};
 use crate::identity::{Era, Identity, Placement, Root};
 use crate::scene::ensure_root;
-use crate::{AlwaysSaved, Context, Timeless};
+use crate::snapshot::interrupted;
+use crate::{AlwaysSaved, Context, Error, Timeless};
 
 /// Matches the entities that no save holds.
 pub(super) type Unsaved<'a> = hecs::Without<&'a Timeless, &'a AlwaysSaved>;
@@ -24,6 +25,9 @@ impl Campaign {
     /// Between levels a world that no run has used will do. The result is what [`take_over`](Self::take_over) must do
     /// to its paths.
     pub(super) fn check_world(&self, world: &World) -> Done<Moves> {
+        if self.is_torn || interrupted::needs(world).is_some() {
+            return Err(Error::Interrupted.into());
+        }
         match Root::of(world).as_deref() {
             Some(root) if root.era == Some(self.era.number()) => Ok(Moves::default()),
             Some(root) if root.era.is_some() => Err(CampaignError::OtherRun),

@@ -33,7 +33,7 @@ use crate::identity::{Identity, Root};
 use crate::registry::{IDENTITY, ROOT, RowError};
 use crate::scene::Level;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{Flat, Present, Recorder, Snapshot};
+use crate::snapshot::{Flat, Present, Recorder, Snapshot, interrupted};
 use crate::{Context, Error, Registry, Scene, Subject};
 
 /// A copy of one frame's state, ready to be turned into bytes on any thread.
@@ -249,10 +249,11 @@ impl Registry {
     /// Like [`save`](Self::save), with the resources, the providers and whatever conversions need.
     ///
     /// # Errors
-    /// [`Error::MissingContext`] if a saved resource or a provider is not lent, and [`Error::Encode`] if a conversion
-    /// or a provider fails.
+    /// [`Error::MissingContext`] if a saved resource or a provider is not lent, [`Error::Encode`] if a conversion
+    /// or a provider fails, and [`Error::Interrupted`] if a panic has left the world half changed.
     pub fn save_with(&self, world: &mut World, context: &Context<'_>) -> Result<Save, Error> {
         self.check_resources(context, false, |storage| storage.codec.is_some())?;
+        interrupted::check(world)?;
         Scene::new(self).assign_paths(world);
         let now = Recorder::of(self, world, context);
         Save::new(self, &now.snapshot, &now.present, &now.snapshot.resources, context)

@@ -6,6 +6,7 @@ use super::Scene;
 use super::spawn::{check_alive, ensure_root};
 use crate::Error;
 use crate::identity::{Identity, IndexCache, Placement, Root};
+use crate::snapshot::interrupted;
 
 pub(super) fn find(world: &World, path: &Path) -> Option<Entity> {
     let entity = IndexCache::read(world, |index| index.by_path.get(&path.key()).copied())?;
@@ -95,7 +96,7 @@ impl Scene {
         entities.iter().try_for_each(|&entity| check_alive(world, Some(entity)))?;
         let doomed = self.subtrees(world, entities);
         self.note_travellers(world, &doomed);
-        doomed.into_iter().for_each(|entity| _ = world.despawn(entity));
+        interrupted::despawn(world, &doomed);
         Ok(())
     }
 

@@ -5,6 +5,7 @@ mod compare;
 mod delta;
 mod extract;
 mod flat;
+pub(crate) mod interrupted;
 mod layout;
 mod memo;
 mod present;

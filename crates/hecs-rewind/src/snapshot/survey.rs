@@ -49,8 +49,9 @@ impl Survey {
         self.free.clear();
         self.free.extend(world.freelist().map(bits));
         let seen = self.free.iter().fold(seen, |seen, handle| seen | handle);
-        let root = world.query::<(Entity, &Root)>().iter().next().map(|(entity, root)| (entity, root.token));
-        let era = Root::of(world).and_then(|root| root.era);
+        let root =
+            world.query::<(Entity, &Root)>().iter().next().map(|(entity, root)| ((entity, root.token), root.era));
+        let (root, era) = (root.map(|it| it.0), root.and_then(|it| it.1));
         self.signs = Signs { era, ids: count + self.free.len(), worn: seen >> 32 > 1, root };
     }
 

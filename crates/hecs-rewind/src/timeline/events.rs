@@ -200,7 +200,7 @@ impl Timeline {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn emit<E: PartialEq + Any + Send + Sync>(&mut self, event: E) -> Emitted {
-        let number = self.current().map_or(0, |frame| frame.number() + 1);
+        let number = self.played().map_or(0, |number| number + 1);
         let expected = self.events.expected(number);
         let earlier = expected.iter().position(|earlier| earlier.value.downcast_ref() == Some(&event));
         let emitted = earlier.and_then(|at| expected.remove(at)).map_or(Emitted::New, |_| Emitted::Repeat);

@@ -12,6 +12,7 @@ mod usage;
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::panic::resume_unwind;
 
 use hecs::World;
 use hecs_rewind_delta::{Encoder, Kernel};
@@ -25,7 +26,8 @@ pub use usage::Usage;
 use self::events::EventLog;
 use self::ring::Ring;
 use self::timeless::TimelessLog;
-use crate::snapshot::{Recorder, Signs};
+use crate::snapshot::restore::Scope;
+use crate::snapshot::{Recorder, Signs, interrupted};
 use crate::{Archive, Context, Error, Frame, Registry, Report, Save, Scene};
 
 /// The recorded past of a world, and the way back into it.
@@ -95,7 +97,8 @@ impl Timeline {
     /// Records the world as the next frame. If an earlier frame was sought, the frames after that one are dropped.
     ///
     /// # Panics
-    /// If a resource is registered. Then use [`record_with`](Self::record_with).
+    /// If a resource is registered. Then use [`record_with`](Self::record_with). Also where that would give
+    /// [`Error::Interrupted`].
     pub fn record(&mut self, world: &mut World) -> Frame {
         self.record_with(world, &Context::new()).unwrap_or_else(|error| panic!("{error}"))
     }
@@ -103,9 +106,11 @@ impl Timeline {
     /// Like [`record`](Self::record), with the registered resources.
     ///
     /// # Errors
-    /// [`Error::MissingContext`] if one of them is not lent.
+    /// [`Error::MissingContext`] if one of them is not lent, and [`Error::Interrupted`] if a panic has left the world
+    /// half changed.
     pub fn record_with(&mut self, world: &mut World, context: &Context<'_>) -> Result<Frame, Error> {
         self.registry.check_resources(context, false, |storage| storage.rewound || storage.codec.is_some())?;
+        interrupted::check(world)?;
         self.scene.assign_paths(world);
         self.recorder.survey.take(world);
         if self.is_torn || self.recorder.survey.has_changed_levels_since(self.signs) {
@@ -125,10 +130,10 @@ impl Timeline {
         let frame = self.ring.push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
         self.off_frame = None;
         self.events.recorded(frame.number());
+        self.position = frame.number();
         let room = self.capacity.bytes.saturating_sub(snapshot_bytes + self.working_bytes());
         self.ring.pack(self.capacity, room, &self.recorder.snapshot, snapshot_bytes);
         self.ring.evict(self.capacity, room, &mut self.events);
-        self.position = frame.number();
         self.timeless.recorded(world, self.ring.frames.get(self.ring.frames.oldest()).unwrap_or(frame));
         (self.signs, self.was_told_of_clear, self.is_torn) = (self.recorder.survey.signs, false, false);
         Ok(frame)
@@ -151,10 +156,16 @@ impl Timeline {
 
     /// Forgets all frames. The next one recorded is number 0 of a new history.
     pub fn reset(&mut self) {
-        self.events.reset(self.current().map(Frame::number));
+        self.is_torn = true;
+        self.events.reset(self.played());
         let (kernel, events) = (self.ring.kernel, std::mem::take(&mut self.events));
         *self = Self { events, ..Self::new(&self.registry, self.capacity) };
         self.use_kernel(kernel);
+    }
+
+    /// The number of the frame that play has reached, which events go by even if the history is torn.
+    fn played(&self) -> Option<u64> {
+        self.ring.frames.get(self.position).map(Frame::number)
     }
 
     /// The frame that was last recorded or sought.
@@ -229,7 +240,12 @@ impl Timeline {
         context: &Context<'_>,
     ) -> Result<Report, Error> {
         self.registry.check_resources(context, false, |storage| storage.rewound)?;
-        let report = self.registry.load_with(world, archive, context)?;
+        let loaded = interrupted::attempt(|| self.registry.load_with(world, archive, context));
+        let report = loaded.unwrap_or_else(|panic| {
+            // A save would join the old frame to providers that are loaded already.
+            self.is_torn |= interrupted::needs(world) == Some(Scope::Load);
+            resume_unwind(panic)
+        })?;
         self.reset();
         self.record_with(world, context)?;
         Ok(report)

@@ -1,10 +1,12 @@
+use std::panic::resume_unwind;
+
 use ahash::AHashMap;
 use hecs::{Entity, World};
 
 use super::{Events, Timeline};
 use crate::registry::Stage;
 use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, Scope, Strangers};
-use crate::snapshot::{Memo, Recorder};
+use crate::snapshot::{Memo, Recorder, interrupted};
 use crate::{Context, Error, Frame};
 
 /// What a seek did to the world, apart from values.
@@ -79,16 +81,20 @@ impl Timeline {
     ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame,
-    /// [`Error::LevelChanged`] if it is from before a change of levels,
+    /// [`Error::LevelChanged`] if it is from before a change of levels, [`Error::Interrupted`] if a load has panicked,
     /// [`Error::MissingContext`] if a rewound resource is not lent mutably, and [`Error::Prefab`] if a prefab fails.
     pub fn seek_with(&mut self, world: &mut World, frame: Frame, context: &Context<'_>) -> Result<Changes, Error> {
         let target = self.position_of(frame)?;
         self.registry.check_resources(context, true, |storage| storage.rewound)?;
+        if interrupted::needs(world) == Some(Scope::Load) {
+            return Err(Error::Interrupted);
+        }
         self.recorder.survey.take(world);
         if self.recorder.survey.has_changed_levels_since(self.signs) {
             return Err(Error::LevelChanged);
         }
-        let all_new = self.was_cleared() || !self.shares_entities(target);
+        let was_cleared = self.was_cleared();
+        let all_new = was_cleared || !self.shares_entities(target);
         self.recorder.memo = Memo::default();
         let Self { registry, recorder: Recorder { snapshot, survey, shelf, .. }, .. } = self;
         let newcomers = if all_new { Default::default() } else { self.timeless.newcomers(world, survey, snapshot) };
@@ -102,31 +108,43 @@ impl Timeline {
         plan.leave_out(&aliases);
         let mut stage = Stage::default();
         let restore = Restore { registry, snapshot, scope: Scope::Seek, shelf, context };
-        if let Err(error) = restore.stage_prefabs(&mut plan, &mut stage) {
-            self.ring.travel(snapshot, target, self.position);
-            self.is_torn = false;
-            return Err(error);
-        }
         let is_off_frame = plan.changed_sides || !aliases.is_empty();
-        let outcome = restore.run(
-            world,
-            survey,
-            plan,
-            &mut stage.world,
-            Extras { follow: AHashMap::default(), aliases, hooks: registry.hooks(), before_hooks: &|| () },
-        );
+        let extras = Extras { follow: AHashMap::default(), aliases, hooks: registry.hooks(), before_hooks: &|| () };
+        let restored = interrupted::attempt(|| {
+            restore.stage_prefabs(&mut plan, &mut stage)?;
+            Ok(restore.run(world, survey, plan, &mut stage.world, extras))
+        });
+        let outcome = match restored {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(error)) => {
+                self.turn_back(target);
+                return Err(error);
+            }
+            Err(panic) => {
+                // A half-restored world can look as if it had been cleared.
+                survey.take(world);
+                (self.signs, self.was_told_of_clear) = (survey.signs, was_cleared);
+                self.turn_back(target);
+                resume_unwind(panic)
+            }
+        };
 
+        let (undone, redone) = self.events.sought(std::mem::replace(&mut self.position, target), target);
         if !outcome.survey_is_fresh {
             survey.take(world);
         }
         self.recorder.observe(&self.registry, world, context);
         self.off_frame = is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
         self.timeless.sought(world, is_stranger, &outcome.moved);
-        let (undone, redone) = self.events.sought(self.position, target);
         self.ring.frames.interrupt();
-        (self.position, self.signs) = (target, self.recorder.survey.signs);
-        (self.was_told_of_clear, self.is_torn) = (false, false);
+        (self.signs, self.was_told_of_clear, self.is_torn) = (self.recorder.survey.signs, false, false);
         let Outcome { revived, removed, lost, moved, orphaned, .. } = outcome;
         Ok(Changes { frame, revived, removed, lost, moved, orphaned, undone, redone, stopped_at: None })
+    }
+
+    /// Gives up a seek that has brought the snapshot to `target`.
+    fn turn_back(&mut self, target: u64) {
+        self.ring.travel(&mut self.recorder.snapshot, target, self.position);
+        self.is_torn = false;
     }
 }

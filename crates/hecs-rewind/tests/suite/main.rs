@@ -19,6 +19,7 @@ mod other_levels;
 mod outside_time;
 mod own_archives;
 mod packing;
+mod panics;
 mod playback;
 mod providers;
 mod registering;

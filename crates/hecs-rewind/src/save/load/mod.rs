@@ -35,6 +35,7 @@ use crate::column::{Column, Rows, bits, entity};
 use crate::identity::{Identity, Root};
 use crate::registry::{CARRIED, Hooks, IDENTITY, ROOT, Stage};
 use crate::scene::Level;
+use crate::snapshot::interrupted::Watch;
 use crate::snapshot::restore::{Extras, Lost, Plan, Restore, Scope, Shelf, Strangers};
 use crate::snapshot::{Snapshot, Survey};
 use crate::{Context, Error, Registry};
@@ -162,8 +163,11 @@ impl Registry {
         context: &Context<'_>,
     ) -> Result<(Report, Handles), Error> {
         world.flush();
+        // Declared first, so that it also sees a panic in dropping what was prepared.
+        let watch;
         let Prepared { mut survey, snapshot, plan, mut stage, follow, providers, handles, mut report } =
             prepare(self, world, archive, mode, context)?;
+        watch = Watch::over(world);
         let restore =
             Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
         let hooks = if mode.part().is_some() { &Hooks::default() } else { self.hooks() };
@@ -173,7 +177,7 @@ impl Registry {
             hooks,
             before_hooks: &|| self.give_to_providers(context, &providers),
         };
-        let outcome = restore.run(world, &mut survey, plan, &mut stage.world, extras);
+        let outcome = restore.run(watch.world, &mut survey, plan, &mut stage.world, extras);
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
         Ok((report, handles))

@@ -1,6 +1,7 @@
 //! Makes a world match a snapshot. Seeks and loads both end here.
 //!
-//! The [`Plan`] is made first, and whatever can fail is done with it. [`Restore::run`] cannot fail.
+//! The [`Plan`] is made first, and whatever can fail is done with it. [`Restore::run`] cannot fail, though a game's
+//! code can panic in it.
 
 mod arrange;
 mod plan;
@@ -9,6 +10,7 @@ mod rebuild;
 mod refill;
 
 use std::any::TypeId;
+use std::panic::resume_unwind;
 
 use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
@@ -21,7 +23,7 @@ use self::arrange::Run;
 use self::plan::Revival;
 use self::rebuild::Rebuild;
 use super::allocator::{self, IdSet};
-use super::{Snapshot, Survey};
+use super::{Snapshot, Survey, interrupted};
 use crate::column::{bits, entity};
 use crate::identity::IndexCache;
 use crate::registry::{CARRIED, Hooks, IDENTITY, PARENT, ROOT, Stage, Storage};
@@ -121,22 +123,42 @@ impl Restore<'_, '_> {
         stage: &mut World,
         extras: Extras<'_>,
     ) -> Outcome {
+        let ids = survey.ids().max(self.snapshot.ids());
+        interrupted::attempt(|| self.carry_out(world, survey, &mut plan, stage, extras)).unwrap_or_else(|panic| {
+            // One of these handles can mean either of two entities, or one that its hook has not seen. Without them,
+            // the next restore can trust whatever it finds.
+            let doubtful = plan.remove.iter().copied().chain(plan.revive.iter().map(|revival| revival.entity));
+            let doubtful: Vec<Entity> = doubtful.filter(|&entity| !world.satisfies::<&Timeless>(entity)).collect();
+            interrupted::despawn(world, &doubtful);
+            interrupted::mark(world, self.scope, ids);
+            resume_unwind(panic)
+        })
+    }
+
+    fn carry_out(
+        &self,
+        world: &mut World,
+        survey: &mut Survey,
+        plan: &mut Plan,
+        stage: &mut World,
+        extras: Extras<'_>,
+    ) -> Outcome {
         let Extras { mut follow, aliases, hooks, before_hooks } = extras;
         let ids_before = survey.ids();
         for hook in &hooks.before_remove {
             plan.remove.iter().for_each(|&entity| hook(world, entity, self.context));
         }
-        let moved = self.displace(world, stage, &mut plan, ids_before);
+        let moved = self.displace(world, stage, plan, ids_before);
         follow.extend(moved.iter().copied());
         // An entity that has changed sides keeps its values, though its archetype does not say so.
         self.map_references(world, &follow, |is_restored| !is_restored || plan.changed_sides);
 
         if plan.is_structural {
-            self.populate(world, stage, survey, &plan);
+            self.populate(world, stage, survey, plan);
         }
-        let orphaned = self.detach_orphans(world, &plan);
+        let orphaned = self.detach_orphans(world, plan);
         let outside: IdSet = plan.outside.iter().copied().collect();
-        let free = self.freelist(&plan, &outside);
+        let free = self.freelist(plan, &outside);
         let is_structural = plan.is_structural || !orphaned.is_empty();
         if is_structural || *free != survey.free {
             allocator::set_free(world, &free);
@@ -159,10 +181,10 @@ impl Restore<'_, '_> {
         if !hooks.after_revive.is_empty() && !revived.is_empty() {
             survey_is_fresh = self.run_revive_hooks(world, survey, stage, &outside, &revived);
         }
-        let lost = self.lost(&plan, |revival| world.entity(revival.entity).ok().map(Some));
+        let lost = self.lost(plan, |revival| world.entity(revival.entity).ok().map(Some));
         hooks.after_restore.iter().for_each(|hook| hook(world, self.context));
         survey_is_fresh &= hooks.after_restore.is_empty();
-        Outcome { removed: plan.remove, revived, moved, orphaned, lost, survey_is_fresh }
+        Outcome { removed: std::mem::take(&mut plan.remove), revived, moved, orphaned, lost, survey_is_fresh }
     }
 
     /// Orders the rows. It needs a fresh survey, and keeps it so.

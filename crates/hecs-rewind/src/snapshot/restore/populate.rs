@@ -1,11 +1,13 @@
 //! Gives a world the snapshot's entities, each with the right set of components.
 
+use std::panic::resume_unwind;
+
 use hecs::{ColumnBatchType, Entity, EntityBuilder, World};
 
 use super::plan::{Plan, Revival, Spot};
 use super::{Restore, Scope};
 use crate::column::entity;
-use crate::snapshot::{Survey, Table, allocator};
+use crate::snapshot::{Survey, Table, allocator, interrupted};
 
 impl Restore<'_, '_> {
     fn reshape(&self, world: &mut World, stage: &mut World, spots: &[Spot]) {
@@ -13,8 +15,9 @@ impl Restore<'_, '_> {
         for &spot in spots {
             let handle = entity(self.snapshot.tables[spot.table as usize].handles[spot.row as usize]);
             let staged = allocator::take_out(world, stage, handle);
-            self.conform(stage, staged, spot, false, &mut builder);
+            let conformed = interrupted::attempt(|| self.conform(stage, staged, spot, false, &mut builder));
             allocator::put_back(world, stage, staged, handle);
+            conformed.unwrap_or_else(|panic| resume_unwind(panic));
         }
     }
 
@@ -30,7 +33,7 @@ impl Restore<'_, '_> {
             refill.clear(world);
             is_refilled[refill.table as usize] = true;
         }
-        plan.remove.iter().for_each(|&entity| _ = world.despawn(entity));
+        interrupted::despawn(world, &plan.remove);
         refills.into_iter().for_each(|refill| refill.fill(world));
         for table in (0..).zip(is_refilled).filter_map(|(table, is_refilled)| (!is_refilled).then_some(table)) {
             self.revive(world, stage, plan.revivals_of(table));

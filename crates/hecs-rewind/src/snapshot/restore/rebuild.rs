@@ -4,6 +4,7 @@
 //! Leftover ids would have to go on the freelist, from which `reserve_entities` hands them out in another order.
 
 use std::any::TypeId;
+use std::panic::resume_unwind;
 
 use ahash::{AHashMap, AHashSet};
 use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World};
@@ -12,7 +13,7 @@ use super::Restore;
 use super::arrange::Run;
 use crate::column::entity;
 use crate::registry::ComponentType;
-use crate::snapshot::{Survey, Table, allocator};
+use crate::snapshot::{Survey, Table, allocator, interrupted};
 use crate::{Registry, Timeless};
 
 /// What hecs needs to know of an undeclared type in order to make an empty archetype with it.
@@ -115,7 +116,12 @@ impl Restore<'_, '_> {
                 Wanted::Existing(position) if std::mem::replace(&mut moved[position], true) => {}
                 Wanted::Existing(position) => {
                     let source = sources[position].map(|table| &self.snapshot.tables[table as usize]);
-                    self.move_archetype(&mut old, position, survey.of(position), source, world)
+                    let handles = survey.of(position);
+                    let done = interrupted::attempt(|| self.move_archetype(&mut old, position, handles, source, world));
+                    if let Err(panic) = done {
+                        move_the_rest(&mut old, world);
+                        resume_unwind(panic);
+                    }
                 }
             }
         }
@@ -168,6 +174,12 @@ impl Restore<'_, '_> {
             allocator::spawn_batch_as(new, &handles, batch.build().expect("every column was filled"));
         }
     }
+}
+
+/// Saves what no later restore could bring back, such as timeless entities. A move runs none of a game's code.
+fn move_the_rest(old: &mut World, new: &mut World) {
+    let rest: Vec<Entity> = old.query_mut::<Entity>().into_iter().filter(|&entity| !new.contains(entity)).collect();
+    rest.into_iter().for_each(|handle| allocator::put_back(new, old, handle, handle));
 }
 
 /// Timeless archetypes do not count: they would call for a new world on every seek.

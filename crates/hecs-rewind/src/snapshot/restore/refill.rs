@@ -11,6 +11,7 @@ use super::plan::{Plan, Revival, differing_rows};
 use crate::column::{bits, entity};
 use crate::registry::Source;
 use crate::snapshot::allocator::{self, IdSet};
+use crate::snapshot::interrupted::despawn;
 use crate::snapshot::{Survey, Table};
 
 pub(super) struct Refill {
@@ -39,10 +40,6 @@ impl Refill {
         despawn(world, &self.fillers);
         self.end.into_iter().for_each(|end| allocator::spawn_batch_as(world, &end.handles, end.values));
     }
-}
-
-fn despawn(world: &mut World, entities: &[Entity]) {
-    entities.iter().for_each(|&entity| world.despawn(entity).expect("the survey is fresh"));
 }
 
 impl Restore<'_, '_> {
