@@ -35,6 +35,37 @@ fn a_camera_that_took_a_dead_entitys_id_moves_and_references_follow() {
 }
 
 #[test]
+fn timeless_entities_that_keep_moving_do_not_use_up_ids() {
+    let mut game = Game::new();
+    let victim = game.world.spawn((Health(1),));
+    let mut frame = game.record();
+    for _ in 0..200 {
+        game.world.despawn(victim).unwrap();
+        game.world.spawn((Timeless,));
+        let [(_, spark)] = game.seek(frame).moved[..] else { panic!() };
+        game.world.despawn(spark).unwrap();
+        frame = game.record();
+    }
+    assert!(game.world.freelist().len() < 70);
+}
+
+#[test]
+fn a_timeless_entity_does_not_keep_a_handle_that_was_used_on_the_way_forward() {
+    let mut game = Game::new();
+    let start = game.record();
+    let arrow = game.world.spawn((Health(1),));
+    let flying = game.record();
+    game.world.despawn(arrow).unwrap();
+    let landed = game.record();
+    game.seek(start);
+    assert_eq!(game.world.spawn((Timeless,)), arrow);
+    assert_eq!(game.seek(landed).moved.len(), 1);
+    game.record();
+    game.seek(flying);
+    assert_eq!((game.get(arrow), game.count::<Timeless>()), (Some(Health(1)), 1));
+}
+
+#[test]
 fn a_timeless_entity_spawned_in_the_past_is_not_overwritten_by_the_future() {
     let mut game = Game::new();
     let start = game.record();

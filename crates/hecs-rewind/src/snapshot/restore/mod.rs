@@ -22,7 +22,7 @@ pub(crate) use rebuild::Shelf;
 use self::arrange::Run;
 use self::plan::Revival;
 use self::rebuild::Rebuild;
-use super::allocator::{self, IdSet};
+use super::allocator::{self, ById, IdSet};
 use super::{Snapshot, Survey, interrupted};
 use crate::column::{bits, entity};
 use crate::identity::IndexCache;
@@ -148,7 +148,7 @@ impl Restore<'_, '_> {
         for hook in &hooks.before_remove {
             plan.remove.iter().for_each(|&entity| hook(world, entity, self.context));
         }
-        let moved = self.displace(world, stage, plan, ids_before);
+        let moved = self.displace(world, stage, plan, survey);
         follow.extend(moved.iter().copied());
         // An entity that has changed sides keeps its values, though its archetype does not say so.
         self.map_references(world, &follow, |is_restored| !is_restored || plan.changed_sides);
@@ -197,14 +197,31 @@ impl Restore<'_, '_> {
         runs
     }
 
-    /// The new ids lie beyond all that the history has used, so that going on rewinding does not move them again.
-    fn displace(&self, world: &mut World, stage: &mut World, plan: &mut Plan, ids: usize) -> Vec<(Entity, Entity)> {
+    /// Handles that the history is unlikely to have used, so that going on rewinding does not move their entities again.
+    ///
+    /// A new id is safest, but it stays in every later frame. So once the freelist is long, its far end serves.
+    fn spare_handles(&self, survey: &Survey) -> impl Iterator<Item = Entity> {
+        let in_use_soon = 64 + survey.live().len() / 8;
+        let far_end = &self.snapshot.free[..self.snapshot.free.len().saturating_sub(in_use_soon)];
+        let free_now = ById::new(&survey.free);
+        let reused = far_end
+            .iter()
+            .filter_map(move |&then| Some(then.max(bits(allocator::handle(then as u32, free_now.generation(then)?)))));
+        let new = survey.ids().max(self.snapshot.ids()) as u32..;
+        reused.map(entity).chain(new.map(|id| allocator::handle(id, 1)))
+    }
+
+    fn displace(
+        &self,
+        world: &mut World,
+        stage: &mut World,
+        plan: &mut Plan,
+        survey: &Survey,
+    ) -> Vec<(Entity, Entity)> {
         if plan.displace.is_empty() {
             return Vec::new();
         }
-        let first = ids.max(self.snapshot.ids()) as u32;
-        let moved: Vec<_> =
-            plan.displace.iter().zip(first..).map(|(&old, id)| (old, allocator::handle(id, 1))).collect();
+        let moved: Vec<_> = plan.displace.iter().copied().zip(self.spare_handles(survey)).collect();
         for &(old, new) in &moved {
             let staged = allocator::take_out(world, stage, old);
             allocator::put_back(world, stage, staged, new);

@@ -5,7 +5,7 @@ use hecs::{Entity, EntityRef, World};
 
 use super::Scope;
 use crate::column::{bits, entity};
-use crate::snapshot::allocator::IdSet;
+use crate::snapshot::allocator::{ById, IdSet};
 use crate::snapshot::{Layout, Snapshot, Survey};
 use crate::{AlwaysSaved, Registry, Timeless};
 
@@ -36,7 +36,7 @@ pub(crate) struct Plan {
     pub revive: Vec<Revival>,
     /// Live entities that the restore leaves alone.
     pub outside: Vec<u64>,
-    /// Those of `outside` whose id a revived entity needs.
+    /// Those of `outside` whose id a revived entity needs, or whose handle an earlier entity has had.
     pub displace: Vec<Entity>,
     /// The snapshot's entities that are not revived, because they are alive under other handles.
     pub elsewhere: Vec<u64>,
@@ -124,7 +124,12 @@ impl Plan {
         plan.is_structural = !loose.is_empty() || !plan.revive.is_empty() || plan.changed_sides;
         plan.same_outside = timeless_then == still_timeless && still_timeless == plan.outside.len();
         plan.remove = loose.into_iter().filter(|handle| !claimed.contains(*handle)).map(entity).collect();
+        if scope == Scope::Seek {
+            needed
+                .extend(spent(snapshot, plan.outside.iter().copied().filter(|handle| is_stranger(*handle)).collect()));
+        }
         plan.displace = plan.outside.iter().copied().filter(|handle| needed.contains(*handle)).map(entity).collect();
+        plan.is_structural |= !plan.displace.is_empty();
         plan
     }
 
@@ -143,6 +148,18 @@ impl Plan {
         let unneeded: IdSet = self.elsewhere.iter().copied().collect();
         self.displace.retain(|&entity| !unneeded.contains(bits(entity)));
     }
+}
+
+/// The ids of those `handles` that the snapshot has left behind. If one were recorded after that frame, it would stand
+/// for two entities in one history.
+fn spent(snapshot: &Snapshot, handles: Vec<u64>) -> Vec<u64> {
+    if handles.is_empty() {
+        return handles;
+    }
+    let by_id = ById::new(&handles);
+    let timeless = snapshot.ordered().filter(|table| table.layout.timeless).flat_map(|table| table.handles.iter());
+    let theirs = snapshot.free.iter().chain(timeless).copied();
+    theirs.filter(|&handle| by_id.generation(handle).is_some_and(|own| own < (handle >> 32) as u32)).collect()
 }
 
 /// The ascending rows in which two lists differ, with those that only one of them has.
