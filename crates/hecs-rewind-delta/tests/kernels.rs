@@ -50,9 +50,8 @@ proptest! {
 
 #[test]
 fn every_mask_of_a_block_is_packed_alike() {
-    let new: Vec<u8> = (0..=u16::MAX)
-        .flat_map(|mask| (0..16u32).flat_map(move |lane| (u32::from(mask >> lane & 1) * (lane + 1)).to_le_bytes()))
-        .collect();
+    let word = |mask: u32, lane: u32| ((mask >> lane & 1) * (lane + 1)).to_le_bytes();
+    let new = (0..16 << 16).map(|at| word(at / 16, at % 16)).collect::<Vec<_>>().into_flattened();
     check(&vec![0; new.len()], &new);
 }
 
