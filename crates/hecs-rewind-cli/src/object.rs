@@ -119,8 +119,8 @@ impl<'a> Part<'a> {
         };
         let parameters = self.instance_at(object, path).map(|at| self.parameter_rows()[at]);
         let parameters = parameters.map(|(column, row)| self.rows(column).value(row)).transpose()?;
-        let values = self.columns().filter_map(|mut rows| {
-            let row = rows.column.entry.row_of(object)?;
+        let values = self.columns().enumerate().filter_map(|(column, mut rows)| {
+            let row = self.archive.row_of(column, object)?;
             Some(rows.value(row).map(|value| (rows.name(), value)))
         });
         Ok(Some(Object { entry, parameters, components: values.collect::<Done<_>>()? }))

@@ -42,7 +42,12 @@ impl File {
             limits.check(file.metadata()?.len(), 0, 0).map_err(std::io::Error::other)?;
             file.take(limits.file_bytes.saturating_add(1)).read_to_end(&mut bytes)
         });
-        let len = read.map_err(|error| Failure::new(&name, error))?;
+        read.map_err(|error| Failure::new(&name, error))?;
+        Self::new(name, bytes, limits)
+    }
+
+    pub fn new(name: String, bytes: Vec<u8>, limits: &Limits) -> Done<Self> {
+        let len = bytes.len();
         let archive = Archive::open(bytes, limits).map_err(|error| Failure::new(&name, error))?;
         Ok(Self { name, bytes: len, archive })
     }
@@ -51,7 +56,6 @@ impl File {
     pub fn open(&self) -> Done<Save<'_>> {
         let container = self.archive.container();
         let manifest = Manifest::read(container).map_err(|error| Failure::new(&self.name, error))?;
-        let mut limits = self.archive.limits;
         let inner = manifest.iter().flat_map(|run| {
             let levels = run.levels.iter().enumerate().filter(|(_, level)| level.moves.is_some());
             let levels = levels.map(|(at, it)| (Manifest::level_section(at), format!("level {}", it.name), false));
@@ -64,9 +68,7 @@ impl File {
         let inner = inner.map(|(section, title, is_dead)| {
             let failure = |cause: &dyn Display| Failure::new(&self.name, format_args!("in the {title}: {cause}"));
             let bytes = container.section(&section).ok_or_else(|| failure(&"its section is missing"))?.bytes();
-            let archive = Archive::open(bytes, &limits).map_err(|error| failure(&error))?;
-            // All are open at once, so they share one limit.
-            limits.unpacked_bytes -= archive.container().sections().map(|(_, it)| it.bytes().len() as u64).sum::<u64>();
+            let archive = Archive::open_nested(bytes, &self.archive.limits).map_err(|error| failure(&error))?;
             Ok(Inner { title, is_dead, archive })
         });
         Ok(Save { name: &self.name, bytes: self.bytes, top: &self.archive, inner: inner.collect::<Done<_>>()? })

@@ -41,7 +41,7 @@ fn frames(save: &Save<'_>) -> Done<()> {
     })
 }
 
-fn whole(file: &File) -> Done<()> {
+pub fn whole(file: &File) -> Done<()> {
     let save = file.open()?;
     values(&save).and_then(|()| frames(&save))
 }

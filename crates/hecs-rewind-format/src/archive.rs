@@ -24,6 +24,7 @@ pub struct Archive<'a> {
     paths: OnceLock<Paths>,
     searched: AtomicBool,
     by_path: OnceLock<AHashMap<PathKey, u32>>,
+    rows: OnceLock<Vec<Rows>>,
 }
 
 type IndexRef<'a> = &'a ArchivedIndex;
@@ -40,6 +41,13 @@ self_cell::self_cell!(
 struct Paths {
     labels: Vec<(Label, u128)>,
     shared: Vec<Path>,
+}
+
+/// What spares a reader of one row or column a search through all.
+struct Rows {
+    /// The first row of each run of objects.
+    starts: Vec<u32>,
+    instances: Vec<u32>,
 }
 
 /// One column of an [`Archive`].
@@ -66,11 +74,23 @@ impl<'a> Archive<'a> {
     /// # Errors
     /// Any [`FormatError`].
     pub fn open(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, FormatError> {
-        let checked = Checked::try_new(Container::open(bytes, limits)?, |container| access(container))?;
+        Self::new(Container::open(bytes, limits)?, limits)
+    }
+
+    /// Opens a save that lies within another: a level, a traveller or a frame.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open), and if it has a compressed section.
+    pub fn open_nested(bytes: &'a [u8], limits: &Limits) -> Result<Self, FormatError> {
+        Self::new(Container::open_as(bytes.into(), limits, true)?, limits)
+    }
+
+    fn new(container: Container<'a>, limits: &Limits) -> Result<Self, FormatError> {
+        let checked = Checked::try_new(container, |container| access(container))?;
         let (container, index) = (checked.borrow_owner(), *checked.borrow_dependent());
         let metadata = Metadata::from_bytes(container.metadata(), limits)?;
         within("objects", (index.ids.len() + index.free.len() + index.unsaved.len()) as u64, limits.objects)?;
-        validate::index(index)?;
+        validate::index(index, limits)?;
         let mut encodings = Vec::new();
         let mut by_section = AHashMap::default();
         for column in index.columns.iter() {
@@ -85,8 +105,8 @@ impl<'a> Archive<'a> {
             encoding.check(limits)?;
             encodings.push(encoding);
         }
-        let (paths, searched, by_path) = Default::default();
-        Ok(Self { checked, metadata, limits: *limits, encodings, by_section, paths, searched, by_path })
+        let (paths, searched, by_path, rows) = Default::default();
+        Ok(Self { checked, metadata, limits: *limits, encodings, by_section, paths, searched, by_path, rows })
     }
 
     /// The outer layer of the file.
@@ -111,6 +131,35 @@ impl<'a> Archive<'a> {
         let entry = &index.columns[at];
         let section = self.container().section(&entry.role.to_native().section(&entry.name));
         Column { entry, encoding: &self.encodings[at], section: section.expect("`open` found it"), index }
+    }
+
+    fn rows(&self, column: usize) -> &Rows {
+        &self.rows.get_or_init(|| {
+            let index = self.index();
+            let starts = |column: &ArchivedColumn| {
+                let lens = column.objects.iter().map(|run| run.len.to_native());
+                lens.scan(0, |end, len| Some(std::mem::replace(end, *end + len))).collect()
+            };
+            let mut rows: Vec<Rows> =
+                index.columns.iter().map(|column| Rows { starts: starts(column), instances: Vec::new() }).collect();
+            (0..)
+                .zip(index.instances.iter())
+                .for_each(|(at, it)| rows[it.column.to_native() as usize].instances.push(at));
+            rows
+        })[column]
+    }
+
+    /// The row that an object has in a column.
+    pub fn row_of(&self, column: usize, object: u32) -> Option<usize> {
+        let runs = &self.index().columns[column].objects;
+        let run = runs.partition_point(|run| run.start <= object).checked_sub(1)?;
+        let offset = object - runs[run].start.to_native();
+        (offset < runs[run].len.to_native()).then(|| (self.rows(column).starts[run] + offset) as usize)
+    }
+
+    /// For each row of a prefab's column, its position in [`Index::instances`](index::Index::instances).
+    pub fn instances(&self, column: usize) -> &[u32] {
+        &self.rows(column).instances
     }
 
     #[inline]

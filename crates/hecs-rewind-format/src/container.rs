@@ -188,7 +188,11 @@ impl<'a> Container<'a> {
     /// # Errors
     /// Any [`FormatError`].
     pub fn open(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, FormatError> {
-        let bytes = bytes.into();
+        Self::open_as(bytes.into(), limits, false)
+    }
+
+    /// If it `is_nested` in another file, only that one may compress. Each layer could multiply the size by 255.
+    pub(crate) fn open_as(bytes: Cow<'a, [u8]>, limits: &Limits, is_nested: bool) -> Result<Self, FormatError> {
         let header = read_header(&bytes, bytes.len() as u64, limits)?;
         let mut body = Body { bytes: &bytes, at: HEADER };
         let metadata = body.metadata(&header)?;
@@ -202,6 +206,8 @@ impl<'a> Container<'a> {
         let directory = Section { bytes: &bytes[directory], copy: &OnceLock::new() };
         let entries = rkyv::access::<rkyv::Archived<Vec<Entry>>, rancor::Failure>(directory.aligned(8))
             .map_err(|_| FormatError::invalid("its section directory is malformed"))?;
+        let packs_again = is_nested && entries.iter().any(|entry| entry.compression == LZ4);
+        ensure(!packs_again, "a section of a save within a save is compressed")?;
         let unpacked = entries.iter().map(|entry| entry.unpacked_len.to_native()).fold(0, u64::saturating_add);
         within("unpacked_bytes", unpacked, limits.unpacked_bytes)?;
 

@@ -211,6 +211,7 @@ impl Encoding {
     pub(crate) fn check(&self, limits: &Limits) -> Result<(), FormatError> {
         let (Self::Shaped(shapes) | Self::Raw(shapes)) = self;
         ensure(shapes.is_tree(), "a value's shapes are malformed")?;
+        shapes.check_names().map_err(FormatError::invalid)?;
         within("nesting", shapes.depth().into(), limits.nesting.into())
     }
 
@@ -275,6 +276,16 @@ impl Column {
 }
 
 impl Index {
+    /// Checks what [`Archive::open`](crate::Archive::open) will, for the writer's sake.
+    ///
+    /// # Errors
+    /// [`FormatError::TooLarge`] if its labels, spelled out at each use, are past the limit.
+    pub fn check_labels(&self, limits: &Limits) -> Result<(), FormatError> {
+        let lens: Vec<usize> = self.labels.iter().map(|label| label.text.len()).collect();
+        let segments = self.segments.iter().chain(&self.paths).map(|segment| segment.label);
+        limits.check_labels(&lens, segments.chain(self.counters.iter().map(|counter| counter.label)))
+    }
+
     /// Adds this index to a file.
     ///
     /// # Errors
@@ -360,18 +371,6 @@ impl ArchivedColumn {
     /// The object of each row.
     pub fn owners(&self) -> impl Iterator<Item = u32> {
         self.objects.iter().flat_map(|run| run.start.to_native()..run.start.to_native() + run.len.to_native())
-    }
-
-    /// The row of an object.
-    pub fn row_of(&self, object: u32) -> Option<usize> {
-        let mut row = 0;
-        for run in self.objects.iter() {
-            match object.checked_sub(run.start.to_native())? {
-                offset if offset < run.len.to_native() => return Some(row + offset as usize),
-                _ => row += run.len.to_native() as usize,
-            }
-        }
-        None
     }
 }
 

@@ -15,6 +15,7 @@ pub mod index;
 mod limits;
 mod metadata;
 mod path;
+mod path_memo;
 mod primitive;
 pub mod replay;
 pub mod run;
@@ -24,7 +25,8 @@ pub mod values;
 
 pub use archive::{Archive, Column};
 pub use error::FormatError;
-pub use limits::Limits;
+pub use limits::{LONGEST_NAME, Limits};
 pub use metadata::Metadata;
 pub use path::{Label, ParsePathError, Path, PathKey};
+pub use path_memo::PathMemo;
 pub use text::Escaped;

@@ -1,5 +1,9 @@
 use crate::FormatError;
 
+/// The most bytes in the name of a column, a field or a variant. A name is stored once, but a reader may copy it for
+/// each row, and a row can be one byte.
+pub const LONGEST_NAME: usize = 256;
+
 /// The most that a save may hold. One that is past a limit is refused before any memory is set aside for it.
 ///
 /// The defaults are far above real use: a million entities take about 100 MB.
@@ -14,7 +18,8 @@ use crate::FormatError;
 pub struct Limits {
     /// The size of the file. The default is 1 GiB.
     pub file_bytes: u64,
-    /// The size of all sections once unpacked. The default is 1 GiB.
+    /// The size of all sections once unpacked, and also that of the names in paths, each counted as often as it is
+    /// used. The default is 1 GiB.
     pub unpacked_bytes: u64,
     /// The number of entity ids, live and free. The default is 16,777,216.
     pub objects: u64,
@@ -36,6 +41,18 @@ impl Limits {
         within("file_bytes", file_bytes, self.file_bytes)?;
         within("unpacked_bytes", unpacked_bytes, self.unpacked_bytes)?;
         within("objects", objects, self.objects)
+    }
+
+    /// A label is stored once, but is hashed, compared and printed at each use. So sharing it counts as compression.
+    ///
+    /// `lens` has the length of each label, and `uses` the label of each segment and counter.
+    pub(crate) fn check_labels(&self, lens: &[usize], uses: impl Iterator<Item = u32>) -> Result<(), FormatError> {
+        let longest = lens.iter().copied().max().unwrap_or(0) as u64;
+        if uses.size_hint().1.is_some_and(|uses| longest.saturating_mul(uses as u64) <= self.unpacked_bytes) {
+            return Ok(());
+        }
+        let spelled_out = uses.map(|label| lens[label as usize] as u64).fold(0, u64::saturating_add);
+        within("unpacked_bytes", spelled_out, self.unpacked_bytes)
     }
 }
 

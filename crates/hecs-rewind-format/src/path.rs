@@ -110,6 +110,22 @@ impl Path {
     pub fn ancestors(&self) -> impl Iterator<Item = &Path> {
         std::iter::successors(Some(self), |path| path.parent())
     }
+
+    /// The text for a message, with `…` for most of a very long name or chain. A small file can hold a path whose text
+    /// takes a gigabyte.
+    #[doc(hidden)]
+    pub fn brief(&self) -> impl fmt::Display {
+        const AT_EACH_END: usize = 12;
+        const MOST_CHARS: usize = 200;
+        fmt::from_fn(|f| {
+            let chain: Vec<&Path> = self.ancestors().collect();
+            let middle = AT_EACH_END..chain.len().saturating_sub(AT_EACH_END);
+            chain.into_iter().rev().enumerate().try_for_each(|(at, path)| match middle.contains(&at) {
+                true => f.write_str(if at == middle.start { "/…" } else { "" }),
+                false => write_segment(f, path, MOST_CHARS),
+            })
+        })
+    }
 }
 
 impl Drop for Segment {
@@ -140,17 +156,20 @@ impl Hash for Path {
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let chain: Vec<&Path> = self.ancestors().collect();
-        for path in chain.into_iter().rev() {
-            write!(f, "/{}{}", path.number(), if path.label().generated { '#' } else { '.' })?;
-            for c in path.label().text.chars() {
-                if matches!(c, '/' | '\\') {
-                    f.write_char('\\')?;
-                }
-                write_char(f, c)?;
-            }
-        }
-        Ok(())
+        chain.into_iter().rev().try_for_each(|path| write_segment(f, path, usize::MAX))
     }
+}
+
+fn write_segment(f: &mut fmt::Formatter<'_>, path: &Path, most_chars: usize) -> fmt::Result {
+    write!(f, "/{}{}", path.number(), if path.label().generated { '#' } else { '.' })?;
+    let mut chars = path.label().text.chars();
+    for c in chars.by_ref().take(most_chars) {
+        if matches!(c, '/' | '\\') {
+            f.write_char('\\')?;
+        }
+        write_char(f, c)?;
+    }
+    chars.next().map_or(Ok(()), |_| f.write_char('…'))
 }
 
 impl fmt::Debug for Path {

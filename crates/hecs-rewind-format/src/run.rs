@@ -11,6 +11,10 @@ pub const PREFIX: &str = "campaign/";
 /// The section that holds the [`Manifest`].
 pub const SECTION: &str = "campaign/run";
 
+/// Each round is a pass over a section's objects. A section gains one only when another level is first entered after a
+/// patch that moved what the section holds or refers to, and loses all when it is next written.
+const MOST_ROUNDS: usize = 1024;
+
 /// An rkyv archive.
 #[derive(Archive, Serialize, Deserialize, Debug)]
 pub struct Manifest {
@@ -57,14 +61,27 @@ impl Manifest {
     /// If the section is malformed.
     pub fn read(container: &Container<'_>) -> Result<Option<Self>, FormatError> {
         let read = |bytes| rkyv::from_bytes::<Self, rancor::Failure>(bytes).map_err(|_| malformed());
-        container.section(SECTION).map(|section| read(section.aligned(8))).transpose()
+        let manifest = container.section(SECTION).map(|section| read(section.aligned(8))).transpose()?;
+        manifest.iter().try_for_each(Self::check)?;
+        Ok(manifest)
+    }
+
+    fn check(&self) -> Result<(), FormatError> {
+        let levels = self.levels.iter().filter_map(|level| level.moves.as_ref());
+        match levels.chain(self.travellers.iter().map(|it| &it.moves)).all(|rounds| rounds.len() <= MOST_ROUNDS) {
+            true => Ok(()),
+            false => {
+                Err(FormatError::invalid(format!("a part of its run has more than {MOST_ROUNDS} rounds of moves")))
+            }
+        }
     }
 
     /// The content of its section.
     ///
     /// # Errors
-    /// If it would take 2 GiB or more.
+    /// If it would take 2 GiB or more, or could not be read back.
     pub fn to_bytes(&self) -> Result<Vec<u8>, FormatError> {
+        self.check()?;
         rkyv::to_bytes::<rancor::Error>(self).map(|bytes| bytes.to_vec()).map_err(|_| malformed())
     }
 

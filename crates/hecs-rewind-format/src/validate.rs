@@ -1,18 +1,19 @@
 //! The rules that tie the parts of an index together. Once they hold, every number in it is a valid position.
 
-use crate::FormatError;
 use crate::error::ensure;
 use crate::index::{ArchivedColumn, ArchivedIndex, ArchivedSegment, Kind, NO_PATH, Role};
+use crate::{FormatError, LONGEST_NAME, Limits};
 
 type Checked = Result<(), FormatError>;
 
-pub(crate) fn index(index: &ArchivedIndex) -> Checked {
+pub(crate) fn index(index: &ArchivedIndex, limits: &Limits) -> Checked {
     let objects = index.ids.len();
     ensure(index.kinds.len() == objects && index.segments.len() == objects, "its object lists differ in length")?;
     ensure(index.generations.is_empty() || index.generations.len() == objects, "its object lists differ in length")?;
     ensure(index.kinds.iter().filter(|kind| **kind == Kind::Root).count() <= 1, "it has two scene roots")?;
     handles(index)?;
     paths(index)?;
+    labels(index, limits)?;
     spawn_metadata(index)?;
     tables(index)?;
     index.columns.iter().try_for_each(|entry| column(entry, objects))
@@ -53,6 +54,13 @@ fn paths(index: &ArchivedIndex) -> Checked {
     ensure(counted, "a sibling counter is malformed")
 }
 
+fn labels(index: &ArchivedIndex, limits: &Limits) -> Checked {
+    let lens: Vec<usize> = index.labels.iter().map(|label| label.text.len()).collect();
+    let segments = index.segments.iter().chain(index.paths.iter()).map(|segment| segment.label);
+    let uses = segments.chain(index.counters.iter().map(|counter| counter.label));
+    limits.check_labels(&lens, uses.map(|label| label.to_native()))
+}
+
 fn spawn_metadata(index: &ArchivedIndex) -> Checked {
     let mut uses = vec![0; index.columns.len()];
     for instance in index.instances.iter() {
@@ -80,6 +88,9 @@ fn tables(index: &ArchivedIndex) -> Checked {
 }
 
 fn column(column: &ArchivedColumn, objects: usize) -> Checked {
+    if column.name.len() > LONGEST_NAME {
+        return Err(FormatError::invalid(format!("a column's name is longer than {LONGEST_NAME} bytes")));
+    }
     let (mut end, mut rows) = (0, 0);
     let mut sound = column.removed.iter().all(|object| (object.to_native() as usize) < objects);
     for run in column.objects.iter() {

@@ -197,7 +197,7 @@ impl Subject {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} `{}`", self.kind, Escaped(&self.name))?;
-        self.path.iter().try_for_each(|path| write!(f, " of {path}"))
+        self.path.iter().try_for_each(|path| write!(f, " of {}", path.brief()))
     }
 }
 
@@ -210,6 +210,13 @@ pub enum RegistryError {
     #[non_exhaustive]
     RepeatedName {
         /// The second of them.
+        subject: Subject,
+    },
+    /// A name is longer than a save can hold.
+    #[error("the name of {subject} is longer than {} bytes; shorten it", hecs_rewind_format::LONGEST_NAME)]
+    #[non_exhaustive]
+    LongName {
+        /// What has the name.
         subject: Subject,
     },
     /// One type is registered twice.

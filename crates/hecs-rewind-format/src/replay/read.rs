@@ -71,7 +71,7 @@ impl Reader {
     /// Rebuilds a frame and opens it as any save. Gives its [epoch](super::Writer::push) too.
     ///
     /// # Errors
-    /// [`FormatError::NoSuchFrame`], or [`FormatError::InFrame`] with any error of [`Archive::open`].
+    /// [`FormatError::NoSuchFrame`], or [`FormatError::InFrame`] with any error of [`Archive::open_nested`].
     pub fn frame(&mut self, frame: usize) -> Result<(Archive<'_>, u64), FormatError> {
         const CHECKED: &str = "`open` checked the group";
         if frame >= self.frames {
@@ -90,7 +90,7 @@ impl Reader {
             }
         }
         self.current = Some(frame);
-        let archive = Archive::open(&self.bytes[..], &self.limits).map_err(|cause| in_frame(frame, cause))?;
+        let archive = Archive::open_nested(&self.bytes, &self.limits).map_err(|cause| in_frame(frame, cause))?;
         Ok((archive, epoch))
     }
 }

@@ -15,7 +15,8 @@ type Written = Result<(), ValueError>;
 /// place turned out to have several shapes.
 ///
 /// # Errors
-/// If a value fails to serialize, nests more than `nesting` levels deep, or takes new shapes each time.
+/// If a value fails to serialize, nests more than `nesting` levels deep, takes new shapes each time, or has a field
+/// or variant with too long a name.
 pub fn encode(
     out: &mut Vec<u8>,
     nesting: u32,
@@ -29,6 +30,7 @@ pub fn encode(
         let mut encoder = Encoder::new(out, &mut shapes, nesting, false);
         rows(&mut encoder)?;
         if !encoder.forked {
+            shapes.check_names().map_err(ValueError::new)?;
             return Ok(Encoding::Shaped(shapes));
         }
     }

@@ -25,5 +25,5 @@ pub fn raw_encoding<T: Serialize>(from_bytes: impl Fn(&[u8]) -> T) -> Option<Enc
             return None;
         }
     }
-    Some(Encoding::Raw(shapes))
+    shapes.check_names().ok().map(|()| Encoding::Raw(shapes))
 }

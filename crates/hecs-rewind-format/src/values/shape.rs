@@ -1,6 +1,6 @@
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::primitive;
+use crate::{LONGEST_NAME, primitive};
 
 /// The shapes of one column's values, as a tree of *places*.
 ///
@@ -64,6 +64,14 @@ impl Shape {
         matches!(self, Self::Unit | Self::None | Self::UnitVariant(_) | Self::Absent | Self::Tuple(_, 0))
     }
 
+    /// Empty if it has none.
+    fn name(&self) -> &str {
+        match self {
+            Self::UnitVariant(name) | Self::Variant(name, _) | Self::Field(name, ..) => name,
+            _ => "",
+        }
+    }
+
     fn children(&self) -> impl Iterator<Item = u64> {
         let run = |first: u32, len: u32| u64::from(first)..u64::from(first) + u64::from(len);
         let (first, second) = match *self {
@@ -95,6 +103,14 @@ impl Shapes {
             })
     }
 
+    /// The error is the rule that a name breaks.
+    pub(crate) fn check_names(&self) -> Result<(), String> {
+        match self.places.iter().flatten().all(|shape| shape.name().len() <= LONGEST_NAME) {
+            true => Ok(()),
+            false => Err(format!("a field's or variant's name is longer than {LONGEST_NAME} bytes")),
+        }
+    }
+
     /// How deeply the deepest value nests. The places must be a tree.
     pub(crate) fn depth(&self) -> u32 {
         let mut depths = vec![0; self.places.len()];
@@ -115,12 +131,8 @@ impl Shapes {
             for shape in shapes {
                 let archive = rkyv::to_bytes::<rkyv::rancor::Error>(shape).expect("a name stays under 2 GiB");
                 let tag = archive[archive.len() - size_of::<ArchivedShape>()];
-                let name = match shape {
-                    Shape::UnitVariant(name) | Shape::Variant(name, _) | Shape::Field(name, ..) => name.as_str(),
-                    _ => "",
-                };
                 let children: Vec<u64> = shape.children().collect();
-                primitive::write(&mut bytes, (place, tag, name, &children[..]), false);
+                primitive::write(&mut bytes, (place, tag, shape.name(), &children[..]), false);
             }
         }
         xxhash_rust::xxh3::xxh3_64(&bytes)

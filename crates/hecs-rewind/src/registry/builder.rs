@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use hecs::{Component, DynamicBundle, Entity, TypeInfo, World};
+use hecs_rewind_format::LONGEST_NAME;
 use hecs_rewind_format::index::Role;
 
 use super::access::Typed;
@@ -141,15 +142,16 @@ impl RegistryBuilder {
     ///
     /// # Errors
     /// [`RegistryError::RepeatedName`] and [`RegistryError::RepeatedType`] if something is registered twice,
+    /// [`RegistryError::LongName`] if a name has more than 256 bytes,
     /// [`RegistryError::NotRegistered`] if the game's name or parent component is not registered,
     /// [`RegistryError::BadUpdate`] if an update cannot work, and [`RegistryError::OpaqueLayout`] if an archived type's
     /// layout cannot be told.
     pub fn build(self) -> Result<Registry, RegistryError> {
         let mut contents = self.contents;
-        unique_names(Role::Component, contents.components.iter().map(|component| &component.name))?;
-        unique_names(Role::Resource, contents.resources.iter().map(|resource| &resource.name))?;
-        unique_names(Role::Prefab, contents.prefabs.iter().map(|prefab| &prefab.name))?;
-        unique_names(Role::Provider, contents.providers.iter().map(|provider| &provider.name))?;
+        check_names(Role::Component, contents.components.iter().map(|component| &component.name))?;
+        check_names(Role::Resource, contents.resources.iter().map(|resource| &resource.name))?;
+        check_names(Role::Prefab, contents.prefabs.iter().map(|prefab| &prefab.name))?;
+        check_names(Role::Provider, contents.providers.iter().map(|provider| &provider.name))?;
         unique_types(contents.providers.iter().map(|provider| (provider.live.0, provider.live.1, &*provider.name)))?;
         let mut ignored = self.ignored;
         let is_registered = |id| contents.components.iter().any(|component| component.live.0 == id);
@@ -194,10 +196,13 @@ impl RegistryBuilder {
     }
 }
 
-fn unique_names<'a>(role: Role, mut names: impl Iterator<Item = &'a String>) -> Result<(), RegistryError> {
+fn check_names<'a>(role: Role, mut names: impl Iterator<Item = &'a String>) -> Result<(), RegistryError> {
     let mut seen = AHashSet::new();
-    let repeated = names.find(|name| !seen.insert(*name));
-    repeated.map_or(Ok(()), |name| Err(RegistryError::RepeatedName { subject: Subject::new(role, name, None) }))
+    names.try_for_each(|name| match Subject::new(role, name, None) {
+        subject if name.len() > LONGEST_NAME => Err(RegistryError::LongName { subject }),
+        subject if !seen.insert(name) => Err(RegistryError::RepeatedName { subject }),
+        _ => Ok(()),
+    })
 }
 
 fn unique_types<'a>(types: impl Iterator<Item = (TypeId, &'static str, &'a str)>) -> Result<(), RegistryError> {

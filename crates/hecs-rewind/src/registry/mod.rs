@@ -84,6 +84,7 @@ pub(crate) const CARRIED: usize = 2;
 pub(crate) const PARENT: usize = 3;
 pub(crate) const KEY: usize = 4;
 pub(crate) const RESIDENT: usize = 5;
+pub(crate) const TIMELESS: usize = 9;
 /// The position of the first component that a game registered.
 pub(crate) const FIRST_OF_GAME: usize = 10;
 

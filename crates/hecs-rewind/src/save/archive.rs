@@ -148,8 +148,8 @@ impl<'a> Object<'a> {
     }
 
     fn row(&self, component: &str) -> Option<(Column<'a>, usize)> {
-        let column = self.archive.column(self.archive.find_column(Role::Component, component)?);
-        Some((column, column.entry.row_of(self.at)?))
+        let column = self.archive.find_column(Role::Component, component)?;
+        Some((self.archive.column(column), self.archive.row_of(column, self.at)?))
     }
 }
 

@@ -1,7 +1,9 @@
 //! Writes out again what a load could not make sense of.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use ahash::AHashMap;
 use hecs_rewind_format::index::{self, Run, set_bit};
 
 use super::encode::File;
@@ -17,7 +19,10 @@ impl File<'_> {
         for mut values in columns.into_values() {
             // An entity that sat out a load while it was timeless may hold a row of another save's shapes.
             let first = &values[0].1.column;
-            values.retain(|(_, it)| std::sync::Arc::ptr_eq(&it.column, first) || it.column.encoding == first.encoding);
+            let mut fits = AHashMap::new();
+            values.retain(|(_, it)| {
+                *fits.entry(Arc::as_ptr(&it.column)).or_insert_with(|| it.column.encoding == first.encoding)
+            });
             let (removed, present): (Vec<_>, Vec<_>) =
                 values.iter().copied().partition(|(_, value)| value.row.is_none());
             let entry = self.carried_column(values.iter().map(|(_, value)| *value));

@@ -113,6 +113,7 @@ impl Save {
 
         let File { mut writer, mut index, paths, .. } = file;
         (index.labels, index.paths) = (paths.labels, paths.paths);
+        index.check_labels(&self.limits)?;
         let subject = || Subject::section(index::SECTION);
         index.write(&mut writer).map_err(|error| Error::Encode { subject: subject(), cause: error.into() })?;
         let unpacked = writer.unpacked_len();

@@ -62,10 +62,8 @@ impl<'a> Column<'a> {
         let index = archive.index();
         let role = column.entry.role.to_native();
         let objects = column.entry.owners().map(|object| Some(archive.path(&index.segments[object as usize])));
-        let instances = index.instances[..if role == Role::Prefab { index.instances.len() } else { 0 }].iter();
-        let instances = instances
-            .filter(move |it| it.column == self.at as u32)
-            .map(|it| archive.shared_path(it.path.to_native()).cloned());
+        let instances = archive.instances(self.at).iter().map(|&at| index.instances[at as usize].path);
+        let instances = instances.map(|path| archive.shared_path(path.to_native()).cloned());
         let paths = objects.chain(instances).chain(matches!(role, Role::Resource | Role::Provider).then_some(None));
         let mut decoder = Some(column.stored().decoder());
         paths.map_while(move |path| match decoder.as_mut()?.value(&|reference| archive.target_path(reference)) {

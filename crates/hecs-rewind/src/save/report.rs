@@ -7,6 +7,9 @@ use serde::Serialize;
 use crate::Subject;
 use crate::snapshot::restore::Lost;
 
+/// How many items of a list a summary shows.
+const MOST: usize = 20;
+
 /// What a load did. It prints as a summary for people.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -106,13 +109,14 @@ impl fmt::Display for Conflict {
         match self {
             Self::DuplicateKey { key, paths } => {
                 write!(f, "the key `{}` is shared by", Escaped(key))?;
-                paths.iter().try_for_each(|path| write!(f, " {path}"))
+                paths.iter().take(MOST).try_for_each(|path| write!(f, " {}", path.brief()))?;
+                if paths.len() > MOST { write!(f, " and {} more", paths.len() - MOST) } else { Ok(()) }
             }
             Self::OtherPrefab { path, saved, now } => {
-                write!(f, "{path} was a `{}` and is now a `{}`", Escaped(saved), Escaped(now))
+                write!(f, "{} was a `{}` and is now a `{}`", path.brief(), Escaped(saved), Escaped(now))
             }
             Self::PathTaken { path, moved_to } => {
-                write!(f, "{path} is now another object, so the saved one is {moved_to}")
+                write!(f, "{} is now another object, so the saved one is {}", path.brief(), moved_to.brief())
             }
         }
     }
@@ -144,11 +148,11 @@ impl fmt::Display for Report {
         } else {
             write!(f, "not exact; changed handles: {}", self.moved.len())
         }?;
-        list(f, "respawned", &self.respawned, |f, entry| entry.path.fmt(f))?;
-        list(f, "removed", &self.removed, |f, entry| entry.path.fmt(f))?;
-        list(f, "new in the level", &self.added, |f, entry| entry.path.fmt(f))?;
-        list(f, "redirected", &self.redirected, |f, (from, to)| write!(f, "{from} is now {to}"))?;
-        list(f, "retired", &self.retired, |f, path| path.fmt(f))?;
+        list(f, "respawned", &self.respawned, |f, entry| entry.path.brief().fmt(f))?;
+        list(f, "removed", &self.removed, |f, entry| entry.path.brief().fmt(f))?;
+        list(f, "new in the level", &self.added, |f, entry| entry.path.brief().fmt(f))?;
+        list(f, "redirected", &self.redirected, |f, (from, to)| write!(f, "{} is now {}", from.brief(), to.brief()))?;
+        list(f, "retired", &self.retired, |f, path| path.brief().fmt(f))?;
         list(f, "conflicts", &self.conflicts, |f, conflict| conflict.fmt(f))?;
         list(f, "migrated", &self.migrated, |f, it| write!(f, "{} from version {} to {}", it.subject, it.from, it.to))?;
         list(f, "ignored fields", &self.ignored_fields, |f, (subject, field)| {
@@ -156,11 +160,11 @@ impl fmt::Display for Report {
         })?;
         list(f, "timeless entities that lost their parent", &self.orphaned, |f, entity| write!(f, "{entity:?}"))?;
         list(f, "unresolved references", &self.unresolved, |f, unresolved| match &unresolved.target {
-            Some(target) => write!(f, "{} refers to {target}", unresolved.holder),
+            Some(target) => write!(f, "{} refers to {}", unresolved.holder, target.brief()),
             None => write!(f, "{} refers to a dead or unsaved entity", unresolved.holder),
         })?;
         list(f, "lost components", &self.lost, |f, lost| {
-            lost.path.as_ref().map_or(Ok(()), |path| write!(f, "{path}:"))?;
+            lost.path.as_ref().map_or(Ok(()), |path| write!(f, "{}:", path.brief()))?;
             lost.components.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
             if lost.undeclared > 0 {
                 write!(f, " {} of a type that needs `component`, `supply` or `ignore`", lost.undeclared)
@@ -179,7 +183,6 @@ fn list<T>(
     items: &[T],
     item: impl Fn(&mut fmt::Formatter<'_>, &T) -> fmt::Result,
 ) -> fmt::Result {
-    const MOST: usize = 20;
     if !items.is_empty() {
         write!(f, "\n{title}:")?;
     }

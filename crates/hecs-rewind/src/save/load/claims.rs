@@ -9,7 +9,7 @@ use hecs_rewind_format::{Label, Path, PathKey};
 
 use super::Load;
 use super::columns::SavedColumns;
-use super::paths::{Moves, Paths, before_displacement};
+use super::paths::{Moves, Paths, is_displaced};
 use super::slots::Slots;
 use crate::registry::KEY;
 use crate::save::Conflict;
@@ -208,7 +208,7 @@ impl<'a> Load<'a> {
     /// An object with no name is labelled by its components, so a patch or a mod that changes those changes its
     /// path. A label that only the save has is taken for the likest one that only the level has, if one is likest.
     fn relabel(&self, claims: &[Claim], saved: &SavedColumns<'_>, paths: &Paths<'_>) -> Moves {
-        let is_unnamed = |path: &Path| path.name().is_none() && before_displacement(path.label()).is_none();
+        let is_unnamed = |path: &Path| path.name().is_none() && !is_displaced(path.label());
         let (segments, labels) = (&self.archive.index().segments[..], &self.archive.index().labels[..]);
         let has_name = |claim: &Claim| match claim.who {
             Who::Object(at) => !labels[segments[at as usize].label.to_native() as usize].generated,

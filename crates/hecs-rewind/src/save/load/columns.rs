@@ -84,9 +84,7 @@ impl<'a> SavedColumns<'a> {
 
     fn read_directory(&mut self, load: Load<'a>) {
         let index = load.archive.index();
-        let mut instances = vec![Vec::new(); index.columns.len()];
-        (0..).zip(index.instances.iter()).for_each(|(at, it)| instances[it.column.to_native() as usize].push(at));
-        for (at, instances) in instances.into_iter().enumerate() {
+        for at in 0..index.columns.len() {
             let column = load.archive.column(at);
             let (entry, role) = (column.entry, column.entry.role.to_native());
             self.insert(SavedColumn {
@@ -105,7 +103,7 @@ impl<'a> SavedColumns<'a> {
                             .map(|run| run.start.to_native()..run.start.to_native() + run.len.to_native()),
                     ),
                     Role::Resource | Role::Provider => Owners::from_iter([0]),
-                    Role::Prefab => Owners::from_iter(instances),
+                    Role::Prefab => load.archive.instances(at).iter().copied().collect(),
                 },
                 untouched: entry.untouched.to_vec(),
                 added: entry.added.to_vec(),

@@ -5,14 +5,15 @@ use std::ops::Range;
 use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, Without};
 use hecs_rewind_format::index::{Kind, Role};
-use hecs_rewind_format::{Label, Path, PathKey};
+use hecs_rewind_format::{FormatError, Label, Path, PathKey};
 
 use super::claims::{Claims, Clues, Who};
 use super::columns::SavedColumns;
-use super::paths::{Mover, Moves, Paths, before_displacement, undisplaced};
+use super::paths::{Mover, Moves, Paths, Undisplacer, is_displaced};
 use super::{Load, Mode, Shown};
 use crate::column::bits;
 use crate::identity::{Identity, Placement, Root, same_arc};
+use crate::registry::TIMELESS;
 use crate::save::Conflict;
 use crate::scene::Inherited;
 use crate::snapshot::allocator::IdSet;
@@ -106,6 +107,11 @@ impl<'a> Matching<'a> {
 
         let live_root = Root::find(load.world);
         matching.root = (0..).zip(&matching.objects).find(|(_, object)| object.kind == Kind::Root).map(|(at, _)| at);
+        // No save could hold such a root, and a run cannot do without its own.
+        let timeless = saved.get(Role::Component, &load.registry.components()[TIMELESS].name);
+        if timeless.zip(matching.root).is_some_and(|(column, root)| column.owners.iter().any(|it| it == root)) {
+            return Err(FormatError::invalid("its scene root is timeless").into());
+        }
         if matching.root.is_none() && (needs_root || live_root.is_some() || !matching.inherited.is_empty()) {
             matching.root = Some(matching.objects.len() as u32);
             matching.objects.push(Object::new(Kind::Root));
@@ -148,23 +154,24 @@ impl<'a> Matching<'a> {
         // A path is retired if moving the retired ones elsewhere moves it.
         let elsewhere = Path::from_parts(None, crate::save::anonymous(), 0);
         let mut mover = Mover::new(retired.iter().map(|path| (path.key(), elsewhere.clone())).collect());
-        let any_displaced = self.paths.have_moved()
-            || (0..index.labels.len() as u32).any(|at| before_displacement(load.archive.label(at)).is_some());
+        let any_displaced =
+            self.paths.have_moved() || (0..index.labels.len() as u32).any(|at| is_displaced(load.archive.label(at)));
+        let mut undisplacer = Undisplacer::default();
         for at in self.unmatched() {
             let column = index.instance_of(at).map(|instance| index.instances[instance].column.to_native() as usize);
             let path =
                 (!retired.is_empty() && self.objects[at as usize].kind == Kind::Placed).then(|| self.paths.object(at));
-            let path = path.map(|path| if any_displaced { undisplaced(&path) } else { path });
+            let path = path.map(|path| if any_displaced { undisplacer.apply(&path) } else { path });
             if column.is_some_and(|column| is_discarded[column]) || path.is_some_and(|path| mover.apply(&path) != path)
             {
                 self.objects[at as usize].dropped = true;
                 report.retired.push(load.archive.path(&index.segments[at as usize]));
             } else if self.paths.have_moved() {
                 let moved_to = self.paths.object(at);
-                if before_displacement(moved_to.label()).is_some()
+                if is_displaced(moved_to.label())
                     && moved_to.label() != load.archive.label(index.segments[at as usize].label.to_native())
                 {
-                    report.conflicts.push(Conflict::PathTaken { path: undisplaced(&moved_to), moved_to });
+                    report.conflicts.push(Conflict::PathTaken { path: undisplacer.apply(&moved_to), moved_to });
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The paths of a save, as they are in today's level.
 
 use ahash::{AHashMap, AHashSet};
-use hecs_rewind_format::{Archive, Label, Path, PathKey};
+use hecs_rewind_format::{Archive, Label, Path, PathKey, PathMemo};
 
 use crate::registry::Step;
 
@@ -16,26 +16,15 @@ pub(super) struct Paths<'a> {
     renumbered: Option<Vec<Path>>,
 }
 
-/// Remembers the ancestors that it has seen, so that a deep tree is walked once.
-pub(super) struct Mover(Moves);
+pub(super) struct Mover(Moves, PathMemo<Path>);
 
 impl Mover {
     pub fn new(moves: Moves) -> Self {
-        Self(moves)
+        Self(moves, PathMemo::default())
     }
 
     pub fn apply(&mut self, path: &Path) -> Path {
-        let unseen: Vec<&Path> = path.ancestors().take_while(|path| !self.0.contains_key(&path.key())).collect();
-        for old in unseen.into_iter().rev() {
-            let parent = old.parent().map(|parent| &self.0[&parent.key()]);
-            let new = if parent == old.parent() {
-                old.clone()
-            } else {
-                Path::from_parts(parent, old.label().clone(), old.number())
-            };
-            self.0.insert(old.key(), new);
-        }
-        self.0[&path.key()].clone()
+        self.1.moved(path, |path| self.0.get(&path.key()).cloned())
     }
 }
 
@@ -48,21 +37,31 @@ fn displaced(path: &Path) -> Path {
     Path::from_parts(path.parent(), Label { generated: true, text }, path.number())
 }
 
-/// The label that a displaced one was made from.
-pub(super) fn before_displacement(label: &Label) -> Option<Label> {
-    let rest = label.text.strip_prefix(DISPLACED).filter(|_| label.generated)?;
-    let earlier = Label { generated: rest.starts_with('#'), text: rest.strip_prefix(['#', '.'])?.into() };
-    Some(earlier)
+/// The label that a displaced one was made from: whether it was generated, and its text.
+fn before_displacement(generated: bool, text: &str) -> Option<(bool, &str)> {
+    let rest = text.strip_prefix(DISPLACED).filter(|_| generated)?;
+    Some((rest.starts_with('#'), rest.strip_prefix(['#', '.'])?))
 }
 
-/// A path as it would be if nothing on it had been displaced.
-pub(super) fn undisplaced(path: &Path) -> Path {
-    let chain: Vec<&Path> = path.ancestors().collect();
-    let steps = chain.into_iter().rev().fold(None, |parent: Option<Path>, step| {
-        let label = std::iter::successors(Some(step.label().clone()), before_displacement).last()?;
-        Some(Path::from_parts(parent.as_ref(), label, step.number()))
-    });
-    steps.expect("a path has a step")
+pub(super) fn is_displaced(label: &Label) -> bool {
+    before_displacement(label.generated, &label.text).is_some()
+}
+
+/// Gives paths as they would be if nothing on them had been displaced.
+#[derive(Default)]
+pub(super) struct Undisplacer(PathMemo<Path>);
+
+impl Undisplacer {
+    pub fn apply(&mut self, path: &Path) -> Path {
+        self.0.get(path, |step, parent| {
+            let label = step.label();
+            let earlier = before_displacement(label.generated, &label.text);
+            let first =
+                std::iter::successors(earlier, |&(generated, text)| before_displacement(generated, text)).last();
+            let label = first.map_or_else(|| label.clone(), |(generated, text)| Label { generated, text: text.into() });
+            Path::from_parts(parent, label, step.number())
+        })
+    }
 }
 
 impl<'a> Paths<'a> {

@@ -97,9 +97,14 @@ impl Load<'_> {
         let declared: AHashMap<&str, usize> =
             self.registry.declared().iter().enumerate().map(|(at, it)| (&*it.name, at)).collect();
         let (mut snapshot, mut tables) = (Snapshot::default(), Vec::new());
+        // One of the save's tables can fall into many, which come together.
+        let mut rest = None;
         for set in used {
             let (components, group) = sets.unfold(set);
-            let table = snapshot.add_table(self.registry, self.layout(&declared, components, group));
+            rest.take_if(|(of, _)| *of != group);
+            let (_, (others, undeclared)) = rest.get_or_insert_with(|| (group, self.other_types(&declared, group)));
+            let layout = Layout::of_save(self.registry, components, others, *undeclared);
+            let table = snapshot.add_table(self.registry, layout);
             let runs = tables.push_mut(std::mem::take(&mut members[set as usize]));
             let of: Vec<&[u64]> = runs.iter().map(|run| &handles.of[run.start as usize..run.end as usize]).collect();
             snapshot.tables[table].handles = of.concat().into();
@@ -109,18 +114,23 @@ impl Load<'_> {
         (snapshot, tables)
     }
 
-    fn layout(&self, declared: &AHashMap<&str, usize>, components: Vec<usize>, group: usize) -> Layout {
+    /// The declared types that one of the save's tables has no values for, and the number of the undeclared.
+    fn other_types(&self, declared: &AHashMap<&str, usize>, group: usize) -> (Vec<usize>, usize) {
         let index = self.archive.index();
-        let Some(table) = index.tables.get(group) else { return Layout::of_save(self.registry, components, &[], 0) };
+        let Some(table) = index.tables.get(group) else { return Default::default() };
         let unsaved = table.unsaved.iter().map(|name| declared.get(name.as_str()).copied());
-        let undeclared = table.undeclared.to_native() as usize + unsaved.clone().filter(Option::is_none).count();
-        let others: Vec<usize> = if table.len == 0 {
+        let strange = unsaved.clone().filter(Option::is_none).count();
+        // Other counts are added to it, which must not overflow where `usize` has 32 bits.
+        let undeclared = (table.undeclared.to_native() as usize).saturating_add(strange).min(u16::MAX.into());
+        let mut others: Vec<usize> = if table.len == 0 {
             // It only holds a place in the order of archetypes.
             let saved = table.columns.iter().map(|at| index.columns[at.to_native() as usize].name.as_str());
             unsaved.flatten().chain(saved.filter_map(|name| declared.get(name).copied())).collect()
         } else {
             unsaved.flatten().filter(|&at| !Scope::Load.manages(self.registry, at)).collect()
         };
-        Layout::of_save(self.registry, components, &others, undeclared)
+        others.sort_unstable();
+        others.dedup();
+        (others, undeclared)
     }
 }
