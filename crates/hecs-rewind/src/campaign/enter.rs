@@ -6,7 +6,7 @@ use hecs::{Entity, World};
 
 use super::scratch::Ids;
 use super::world::root_mut;
-use super::{Campaign, CampaignError, LevelState, base_of, links};
+use super::{Campaign, CampaignError, LevelState, Traveller, base_of, links};
 use crate::identity::{Party, Resident, Seat};
 use crate::save::PartLoad;
 use crate::snapshot::interrupted::Watch;
@@ -47,9 +47,12 @@ impl Campaign {
         let renumbering = self.check_world(world)?;
         let last_tombstone = self.last_tombstone(world);
         let (mut ids, mut resting) = (Ids::of(world, last_tombstone), Vec::new());
+        // Each scratch world is as large as all before it together, so they are not kept.
+        let mut waiting = World::new();
         for record in self.records.iter().filter(|record| !record.is_dead) {
             let mut part = self.load_record(&ids, record, PartLoad { runs_prefabs: true }, context)?;
-            resting.push((ids.add(&mut part), part));
+            resting.push((ids.add(&mut part), part.report.take()));
+            ids.move_in(&mut waiting, &mut part.world);
         }
         let mut part = self.build_level(&ids, level, build)?;
         let moves = self.reconcile(&mut part, level, self.abroad(world, &renumbering, level)?, context)?;
@@ -62,18 +65,16 @@ impl Campaign {
         self.is_torn = true;
         let root = self.take_over(world, &renumbering);
         self.settle(world);
-        for (their_root, traveller) in &mut resting {
-            ids.move_in(world, traveller);
-            links::inherit(root_mut(world, root), their_root);
-        }
+        ids.move_in(world, &mut waiting);
+        resting.iter().for_each(|(their_root, _)| links::inherit(root_mut(world, root), their_root));
         // The level has today's paths already, so it comes in after the moves.
         moves.apply_to_world(world);
-        ids.move_in(world, &mut part);
+        ids.move_in(world, &mut part.world);
         ids.finish(world);
         links::inherit(root_mut(world, root), &level_root);
         links::relink(&self.registry, world, root, context);
         root_mut(world, root).counters.pass(&base_of(level));
-        part.report.iter().flat_map(|report| &report.added).for_each(|entry| self.reserve(world, &entry.path));
+        self.reserve(world, part.report.iter().flat_map(|report| &report.added).map(|entry| &entry.path));
 
         self.levels.insert(level.to_owned(), LevelState::Loaded { root: Box::new(level_root), tag });
         self.move_stored(&moves);
@@ -84,7 +85,7 @@ impl Campaign {
         self.scene.assign_paths(world);
         self.begin_era(world, root);
 
-        let traveller_reports = resting.into_iter().filter_map(|(_, traveller)| traveller.report).collect();
+        let traveller_reports = resting.into_iter().filter_map(|(_, report)| report).collect();
         let mut arrival = Arrival { travellers, report: part.report, traveller_reports };
         self.finish_arrival(world, &mut arrival, context);
         self.is_torn = false;
@@ -94,8 +95,10 @@ impl Campaign {
     /// Hands the roster over to the world, and returns the living. One whose parent did not come along stands by
     /// itself, unless the run is being resumed: then the parent's level may be the next to come.
     fn set_out(&mut self, world: &mut World, root: Entity, active: Resident, is_resuming: bool) -> Vec<Entity> {
-        // An update may have discarded a traveller's prefab.
-        self.records.retain(|record| record.is_dead || self.scene.find(world, &record.path).is_some());
+        // An update may have discarded a traveller's prefab. And a seat for an object with no marker would be for one of
+        // the dead who has no record, with whom no level could be left.
+        let has_come = |path| self.scene.find(world, path).is_some_and(|entity| world.satisfies::<&Traveller>(entity));
+        self.records = self.records.iter().filter(|record| record.is_dead || has_come(&record.path)).cloned().collect();
         let seats = self.records.iter().map(|record| Seat { path: record.path.clone(), keepsake: None }).collect();
         root_mut(world, root).party = Some(Arc::new(Party { active, seats }));
         let living = self.records.extract_if(.., |record| !record.is_dead);

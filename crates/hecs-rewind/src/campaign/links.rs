@@ -8,10 +8,11 @@ use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
 use super::world::root_mut;
-use crate::identity::{Identity, IndexCache, Root};
+use crate::identity::{Identity, IndexCache, Instance, Root};
+use crate::registry::IDENTITY;
 use crate::snapshot::restore::Scope;
 use crate::snapshot::{allocator, interrupted};
-use crate::{AlwaysSaved, Context, Registry, Scene, Timeless};
+use crate::{AlwaysSaved, Context, Registry, Rewind, Scene, Timeless};
 
 type Map<'a> = &'a mut dyn FnMut(Entity) -> Entity;
 
@@ -21,10 +22,14 @@ pub(super) fn map_unsaved(registry: &Registry, world: &World, context: &Context<
 }
 
 fn map_where(registry: &Registry, world: &World, context: &Context<'_>, saved_too: bool, map: Map<'_>) {
+    let mut instances = Instances::default();
     for archetype in world.archetypes() {
         let takes_all = saved_too || archetype.has::<Timeless>() && !archetype.has::<AlwaysSaved>();
         for (at, component) in archetype.component_types().filter_map(|id| registry.component_of(id)) {
-            if takes_all || !Scope::Load.manages(registry, at) {
+            if takes_all && at == IDENTITY {
+                let mut identities = archetype.get::<&mut Identity>().expect("it has the type");
+                identities.iter_mut().for_each(|identity| instances.map(identity, map));
+            } else if takes_all || !Scope::Load.manages(registry, at) {
                 component.access.map_entities(archetype, map);
             }
         }
@@ -32,6 +37,23 @@ fn map_where(registry: &Registry, world: &World, context: &Context<'_>, saved_to
     let resources = registry.resources().iter().filter(|resource| saved_too || resource.storage.codec.is_none());
     resources.for_each(|resource| resource.access.map_entities(context, map));
     IndexCache::forget(world);
+}
+
+/// Maps each instance's parameters once, however many objects share them, and lets those go on sharing. The old
+/// instance is held so that its address is not reused.
+#[derive(Default)]
+struct Instances(AHashMap<*const Instance, [Option<Arc<Instance>>; 2]>);
+
+impl Instances {
+    fn map(&mut self, identity: &mut Identity, map: Map<'_>) {
+        let Some(address) = identity.origin.as_ref().map(Arc::as_ptr) else { return };
+        let [_, new] = self.0.entry(address).or_insert_with(|| {
+            let old = identity.origin.clone();
+            identity.map_entities(map);
+            [old, identity.origin.clone()]
+        });
+        identity.origin.clone_from(new);
+    }
 }
 
 /// Maps the references in the world and in the context. Returns whether every provider gave its data.

@@ -47,7 +47,8 @@ mod world;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use hecs_rewind_format::{Label, Path};
+use ahash::AHashSet;
+use hecs_rewind_format::{Label, Path, PathMemo};
 
 pub use enter::Arrival;
 pub use error::CampaignError;
@@ -106,9 +107,21 @@ fn base_of(level: &str) -> Path {
     Path::from_parts(None, Label { generated: false, text: level.into() }, 0)
 }
 
-/// The first step of a path.
-fn top_of(path: &Path) -> &Path {
-    path.ancestors().last().unwrap_or(path)
+/// Finds the first step of each path.
+#[derive(Default)]
+struct Tops(PathMemo<Path>);
+
+impl Tops {
+    fn of(&mut self, path: &Path) -> Path {
+        self.0.get(path, |path, top| top.unwrap_or(path).clone())
+    }
+}
+
+/// These paths and their ancestors, each once.
+fn all_steps<'a>(paths: impl IntoIterator<Item = &'a Path>) -> AHashSet<&'a Path> {
+    let mut steps = AHashSet::new();
+    paths.into_iter().for_each(|path| _ = path.ancestors().all(|step| steps.insert(step)));
+    steps
 }
 
 /// A label that no name can equal.

@@ -1,10 +1,11 @@
 //! Changes of path, which must reach every part of a run alike.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use hecs::World;
-use hecs_rewind_format::Path;
+use hecs_rewind_format::{Path, PathMemo};
 
 use crate::identity::{Identity, IndexCache, Instance, Party, Root};
 use crate::registry::Step;
@@ -15,13 +16,15 @@ use crate::{Archive, Registry};
 pub(super) struct Moves(pub AHashMap<Path, Path>);
 
 impl Moves {
-    pub fn apply(&self, path: &Path) -> Path {
-        let Some((depth, moved)) = path.ancestors().enumerate().find_map(|(at, it)| Some((at, self.0.get(it)?))) else {
-            return path.clone();
-        };
-        let below: Vec<&Path> = path.ancestors().take(depth).collect();
-        let below = below.into_iter().rev();
-        below.fold(moved.clone(), |parent, step| Path::from_parts(Some(&parent), step.label().clone(), step.number()))
+    /// A function from old paths to new ones.
+    pub fn mover(&self) -> impl FnMut(&Path) -> Path + use<'_> {
+        let mut memo = PathMemo::default();
+        move |path| self.apply(path, &mut memo)
+    }
+
+    /// `memo` holds what has become of the ancestors of earlier paths.
+    pub fn apply(&self, path: &Path, memo: &mut PathMemo<Path>) -> Path {
+        if self.0.is_empty() { path.clone() } else { memo.moved(path, |path| self.0.get(path).cloned()) }
     }
 
     /// Moves the world's objects, the targets of its remembered references, and its roster.
@@ -30,11 +33,11 @@ impl Moves {
             return;
         }
         // The objects of one instance must go on sharing it. The old one is held so that its address is not reused.
-        let mut instances = AHashMap::new();
+        let (mut instances, mut apply) = (AHashMap::new(), self.mover());
         for identity in world.query_mut::<&mut Identity>() {
-            identity.path = self.apply(&identity.path);
+            identity.path = apply(&identity.path);
             let Some(origin) = &mut identity.origin else { continue };
-            let path = self.apply(&origin.path);
+            let path = apply(&origin.path);
             if path != origin.path {
                 let (_, moved) = instances.entry(Arc::as_ptr(origin)).or_insert_with(|| {
                     let moved = Instance { prefab: origin.prefab, path, parameters: origin.parameters.duplicate() };
@@ -44,9 +47,9 @@ impl Moves {
             }
         }
         for remembered in world.query_mut::<&mut Root>().into_iter().filter_map(|root| root.remembered.as_mut()) {
-            Arc::make_mut(remembered).values_mut().for_each(|path| *path = self.apply(path));
+            Arc::make_mut(remembered).values_mut().for_each(|path| *path = apply(path));
         }
-        Party::change(world, |party| party.seats.iter_mut().for_each(|seat| seat.path = self.apply(&seat.path)));
+        Party::change(world, |party| party.seats.iter_mut().for_each(|seat| seat.path = apply(&seat.path)));
         IndexCache::forget(world);
     }
 }
@@ -56,18 +59,21 @@ pub(super) struct Patches<'a> {
     pub steps: Vec<&'a Step>,
     redirects: Vec<Moves>,
     sources: AHashSet<&'a Path>,
+    /// Whether a path is at or below a source, and what each redirect makes of it.
+    memos: RefCell<(PathMemo<bool>, Vec<PathMemo<Path>>)>,
 }
 
 impl<'a> Patches<'a> {
     pub fn since(registry: &'a Registry, archive: &Archive<'_>) -> Self {
         let reflected: AHashSet<u64> = archive.0.index().updates.iter().map(|hash| hash.to_native()).collect();
         let steps = registry.updates().steps.iter().filter(|(hash, _)| !reflected.contains(hash));
-        let mut patches =
-            Self { steps: steps.map(|(_, step)| step).collect(), redirects: Vec::new(), sources: AHashSet::new() };
+        let (redirects, sources, memos) = Default::default();
+        let mut patches = Self { steps: steps.map(|(_, step)| step).collect(), redirects, sources, memos };
         for &step in &patches.steps {
             if let Step::Redirect { from, to } = step {
                 patches.redirects.push(Moves(AHashMap::from_iter([(from.clone(), to.clone())])));
                 patches.sources.insert(from);
+                patches.memos.get_mut().1.push(PathMemo::default());
             }
         }
         patches
@@ -75,9 +81,11 @@ impl<'a> Patches<'a> {
 
     /// A path of that save, as it is today.
     pub fn redirect(&self, path: Path) -> Path {
-        if self.sources.is_empty() || !path.ancestors().any(|it| self.sources.contains(it)) {
+        let (affected, moved) = &mut *self.memos.borrow_mut();
+        let is_affected = |path: &Path, above: Option<&bool>| above == Some(&true) || self.sources.contains(path);
+        if self.sources.is_empty() || !affected.get(&path, is_affected) {
             return path;
         }
-        self.redirects.iter().fold(path, |path, redirect| redirect.apply(&path))
+        self.redirects.iter().zip(moved).fold(path, |path, (redirect, memo)| redirect.apply(&path, memo))
     }
 }

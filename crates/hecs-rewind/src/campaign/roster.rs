@@ -51,8 +51,9 @@ impl Campaign {
             None => self.records.iter().map(recorded).collect(),
         };
         let positions: AHashMap<Path, usize> = members.iter().map(|it| it.path.clone()).zip(0..).collect();
+        let mut renumber = renumbering.mover();
         for (entity, identity) in &mut world.query::<(Entity, &Identity)>().with::<&Traveller>() {
-            let present = member(&renumbering.apply(&identity.path), Whereabouts::Present(entity));
+            let present = member(&renumber(&identity.path), Whereabouts::Present(entity));
             match positions.get(&present.path) {
                 Some(&at) => members[at] = present,
                 None => members.push(present),

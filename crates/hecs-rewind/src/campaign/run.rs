@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ahash::AHashSet;
 use hecs::World;
 use hecs_rewind_format::Path;
 use hecs_rewind_format::index::Kind;
@@ -82,10 +83,10 @@ impl Campaign {
             ))
         };
         // A level is renamed by redirecting what its paths start with.
+        let names: AHashSet<&str> = manifest.levels.iter().map(|level| &*level.name).collect();
         let renamed = |name: &String| {
             let base = patches.redirect(base_of(name));
-            let new =
-                base.name().filter(|new| base == base_of(new) && manifest.levels.iter().all(|it| it.name != *new));
+            let new = base.name().filter(|new| base == base_of(new) && !names.contains(new));
             new.unwrap_or(name).to_owned()
         };
 

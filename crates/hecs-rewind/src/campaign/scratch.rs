@@ -12,7 +12,7 @@ use crate::column::{bits, entity};
 use crate::identity::{IndexCache, Root};
 use crate::save::PartLoad;
 use crate::snapshot::{Survey, allocator};
-use crate::{Archive, BoxError, Context, Error, Report, Timeless};
+use crate::{BoxError, Context, Error, Report, Timeless};
 
 struct Placeholder;
 
@@ -70,8 +70,8 @@ impl Ids {
     }
 
     /// The world's freelist is right only once every part that was added has moved in.
-    pub fn move_in(&self, world: &mut World, part: &mut Part) {
-        part.entities().into_iter().for_each(|entity| allocator::put_back(world, &mut part.world, entity, entity));
+    pub fn move_in(&self, world: &mut World, part: &mut World) {
+        entities(part).into_iter().for_each(|entity| allocator::put_back(world, part, entity, entity));
         IndexCache::forget(world);
     }
 
@@ -82,8 +82,12 @@ impl Ids {
 
 impl Part {
     pub fn entities(&self) -> Vec<Entity> {
-        self.world.query::<Entity>().without::<&Placeholder>().iter().collect()
+        entities(&self.world)
     }
+}
+
+fn entities(scratch: &World) -> Vec<Entity> {
+    scratch.query::<Entity>().without::<&Placeholder>().iter().collect()
 }
 
 impl Campaign {
@@ -120,7 +124,7 @@ impl Campaign {
         load: PartLoad,
         context: &Context<'_>,
     ) -> Result<(), Error> {
-        let report = self.registry.load_part(&mut part.world, &Archive::open(&stored.bytes)?, load, context)?;
+        let report = self.registry.load_part(&mut part.world, &stored.open()?, load, context)?;
         stored.moves.iter().for_each(|moves| moves.apply_to_world(&mut part.world));
         // What the level built and no save holds, such as its camera, may refer to an object that has moved on.
         if !report.removed.is_empty() {

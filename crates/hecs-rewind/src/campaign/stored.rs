@@ -3,11 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use ahash::AHashMap;
-use hecs_rewind_format::Path;
 use hecs_rewind_format::index::{Kind, Role};
+use hecs_rewind_format::{Limits, Path};
 
 use super::moves::{Moves, Patches};
-use super::{Campaign, CampaignError, Done, LevelState, base_of, top_of};
+use super::{Campaign, CampaignError, Done, LevelState, Tops, all_steps, base_of};
 use crate::registry::{KEY, Updates};
 use crate::{Archive, Error, Registry, Save, Subject};
 
@@ -60,31 +60,39 @@ impl Stored {
         Ok(Self::new(save.to_bytes()?.into(), Vec::new()))
     }
 
+    pub fn open(&self) -> Result<Archive<'_>, Error> {
+        Ok(Archive(hecs_rewind_format::Archive::open_nested(&self.bytes, &Limits::default())?))
+    }
+
     /// `home` is what the paths of its own objects start with.
     fn contents(&self, registry: &Registry, home: Option<&Path>, is_dead: bool) -> Result<&Contents, Error> {
         if let Some(contents) = self.contents.get() {
             return Ok(contents);
         }
-        let archive = Archive::open(&self.bytes)?;
+        let archive = self.open()?;
         let (index, patches, mut keys) =
             (archive.0.index(), Patches::since(registry, &archive), keys(registry, &archive)?);
-        let foreign = |path: Path| {
-            let path = self.moves.iter().fold(patches.redirect(path), |path, moves| moves.apply(&path));
-            (Some(top_of(&path)) != home).then_some(path)
-        };
-        let objects =
-            (0..).zip(index.kinds.iter()).filter(|(_, kind)| **kind == Kind::Placed || **kind == Kind::Spawned);
-        let guests = objects.filter_map(|(object, _): (u32, _)| {
-            let path = foreign(archive.0.path(&index.segments[object as usize]))?;
+        let objects = (0..).zip(index.kinds.iter());
+        let objects = objects.filter(|(_, kind)| **kind == Kind::Placed || **kind == Kind::Spawned);
+        let objects = objects.map(|(object, _)| (Some(object), archive.0.path(&index.segments[object as usize])));
+        let targets = index.outsiders.iter().filter_map(|it| archive.0.shared_path(it.path.to_native()));
+        let all = objects.chain(targets.map(|path| (None, path.clone())));
+        let mut all: Vec<(Option<u32>, Path)> = all.map(|(object, path)| (object, patches.redirect(path))).collect();
+        for mut apply in self.moves.iter().map(Moves::mover) {
+            all.iter_mut().for_each(|(_, path)| *path = apply(path));
+        }
+        let (mut contents, mut tops) = (Contents { guests: Vec::new(), targets: Vec::new() }, Tops::default());
+        for (object, path) in all.into_iter().filter(|(_, path)| Some(&tops.of(path)) != home) {
+            let Some(object) = object else {
+                contents.targets.push(path);
+                continue;
+            };
             let prefab = index.instance_of(object).map(|at| {
                 let name = index.columns[index.instances[at].column.to_native() as usize].name.as_str();
                 Updates::name_after(patches.steps.iter().copied(), Role::Prefab, name).unwrap_or(name).to_owned()
             });
-            Some(Guest { path, key: keys.remove(&object), prefab, is_dead })
-        });
-        let targets =
-            index.outsiders.iter().filter_map(|it| foreign(archive.0.shared_path(it.path.to_native())?.clone()));
-        let contents = Contents { guests: guests.collect(), targets: targets.collect() };
+            contents.guests.push(Guest { path, key: keys.remove(&object), prefab, is_dead });
+        }
         Ok(self.contents.get_or_init(|| Arc::new(contents)))
     }
 
@@ -92,7 +100,7 @@ impl Stored {
     fn follow(&mut self, moves: &Moves) {
         let Some(contents) = self.contents.get() else { return self.moves.push(moves.clone()) };
         let paths = contents.guests.iter().map(|guest| &guest.path).chain(&contents.targets);
-        let steps = paths.flat_map(Path::ancestors).filter_map(|step| moves.0.get_key_value(step));
+        let steps = all_steps(paths).into_iter().filter_map(|step| moves.0.get_key_value(step));
         let ours = Moves(steps.map(|(from, to)| (from.clone(), to.clone())).collect());
         if ours.0.iter().any(|(from, to)| from != to) {
             self.moves.push(ours);
@@ -124,7 +132,7 @@ impl Campaign {
             }
         }
         for record in &mut self.records {
-            record.path = moves.apply(&record.path);
+            record.path = moves.mover()(&record.path);
             record.stored.follow(moves);
         }
     }

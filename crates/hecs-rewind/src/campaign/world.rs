@@ -5,7 +5,7 @@ use hecs::{Entity, World};
 use hecs_rewind_format::{Label, Path};
 
 use super::moves::Moves;
-use super::{Campaign, CampaignError, Done, generated, top_of};
+use super::{Campaign, CampaignError, Done, Tops, generated};
 use crate::identity::{Era, Identity, Placement, Root};
 use crate::scene::ensure_root;
 use crate::snapshot::interrupted;
@@ -51,9 +51,9 @@ impl Campaign {
     fn renumbering(&self, world: &World) -> Done<Moves> {
         let mut counters = Root::of(world).map(|root| root.counters.clone()).unwrap_or_default();
         self.root.counters.iter().for_each(|(label, next)| counters.raise(label, next));
-        let (mut clashing, mut fixtures) = (Vec::new(), AHashSet::new());
+        let (mut clashing, mut fixtures, mut tops) = (Vec::new(), AHashSet::new(), Tops::default());
         for (identity, is_unsaved) in &mut world.query::<(&Identity, hecs::Satisfies<Unsaved<'_>>)>() {
-            let top = top_of(&identity.path);
+            let top = &tops.of(&identity.path);
             counters.pass(top);
             if top.number() < self.root.counters.next(top.label()) {
                 clashing.push(top.clone());
@@ -65,7 +65,7 @@ impl Campaign {
         // A camera that is made again after each clear is the same camera to what refers to it.
         if !fixtures.is_empty() {
             let guests = self.stored_contents()?.into_iter().flat_map(|contents| &contents.guests);
-            let held: AHashSet<&Path> = guests.map(|guest| top_of(&guest.path)).collect();
+            let held: AHashSet<Path> = guests.map(|guest| tops.of(&guest.path)).collect();
             clashing.retain(|top| !fixtures.contains(top) || held.contains(top));
         }
         clashing.sort_by(|a, b| (a.label(), a.number()).cmp(&(b.label(), b.number())));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::index::Role;
@@ -39,8 +39,14 @@ impl Whole {
 
     /// Visits the target of each reference that was copied.
     pub fn visit_references(&self, visit: &mut dyn FnMut(Entity)) {
-        let components = self.save.objects.columns.iter().map(|column| &column.values);
-        for column in components.chain(self.save.resources.iter().flatten()).chain(&self.save.providers) {
+        // Many objects can share one instance and its parameters.
+        let (columns, mut seen) = (&self.save.objects.columns, AHashSet::new());
+        let instances = columns[IDENTITY].iter::<Identity>().filter_map(|(_, identity)| identity.origin.as_ref());
+        let parameters = instances.filter(|it| seen.insert(Arc::as_ptr(it))).map(|instance| &instance.parameters);
+        let components = columns.iter().enumerate().filter(|(at, _)| *at != IDENTITY).map(|(_, column)| &column.values);
+        for column in
+            components.chain(parameters).chain(self.save.resources.iter().flatten()).chain(&self.save.providers)
+        {
             (0..column.len()).for_each(|row| column.visit_entities(row, visit));
         }
     }

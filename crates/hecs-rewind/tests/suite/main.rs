@@ -10,6 +10,7 @@ mod desyncs;
 mod events;
 mod exactness;
 mod format_1;
+mod hostile_files;
 mod large_values;
 mod loading;
 mod messy_components;
