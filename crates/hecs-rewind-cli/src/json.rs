@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
+use hecs_rewind_format::Escaped;
 use hecs_rewind_format::values::Value;
-use hecs_rewind_format::{Escaped, Path};
 use serde::{Serialize, Serializer};
 
 /// JSON itself lets some characters through that can steer a terminal.
@@ -49,7 +49,7 @@ impl Serialize for Json<'_> {
             Value::F64(value) if value.is_finite() => value.serialize(out),
             Value::Text(text) => text.serialize(out),
             Value::Bytes(bytes) => bytes.serialize(out),
-            Value::Reference(path) => out.collect_map([("reference", path.as_ref().map(Path::to_string))]),
+            Value::Reference(path) => out.collect_map([("reference", path)]),
             Value::Option(Some(value)) => Json(value).serialize(out),
             Value::List(items) => out.collect_seq(items.iter().map(Json)),
             Value::Map(entries) => {

@@ -23,32 +23,34 @@ pub fn alive(save: &Save<'_>) -> HashSet<Path> {
 pub fn of<'a>(save: &'a Save<'_>) -> Tree<'a> {
     let alive = alive(save);
     let mut entries: HashMap<Path, Vec<Entry<'_>>> = HashMap::new();
-    let mut children: HashMap<Option<Path>, Vec<Path>> = HashMap::new();
     for entry in save.parts().flat_map(Part::entries) {
-        if entry.state == State::Destroyed && alive.contains(&entry.path) {
-            continue;
+        if entry.state != State::Destroyed || !alive.contains(&entry.path) {
+            entries.entry(entry.path.clone()).or_default().push(entry);
         }
-        for path in entry.path.ancestors() {
-            if entries.contains_key(path) {
-                break;
-            }
-            entries.insert(path.clone(), Vec::new());
-            children.entry(path.parent().cloned()).or_default().push(path.clone());
-        }
-        entries.entry(entry.path.clone()).or_default().push(entry);
     }
-    let mut below = |parent: Option<Path>, depth: usize| {
+    let lines = in_order(entries.keys()).into_iter();
+    Tree(lines.map(|(depth, path)| (depth, path.clone(), entries.remove(&path).unwrap_or_default())).collect())
+}
+
+/// These paths and those that lead to them, in the order of the tree, each with its depth.
+pub fn in_order<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<(usize, Path)> {
+    let (mut seen, mut children) = (HashSet::new(), HashMap::<Option<&Path>, Vec<&Path>>::new());
+    for path in paths {
+        for step in path.ancestors().take_while(|&step| seen.insert(step)) {
+            children.entry(step.parent()).or_default().push(step);
+        }
+    }
+    let mut below = |parent: Option<&'a Path>, depth: usize| {
         let mut paths = children.remove(&parent).unwrap_or_default();
         paths.sort_by(|a, b| (b.label(), b.number()).cmp(&(a.label(), a.number())));
         paths.into_iter().map(move |path| (depth, path))
     };
     let (mut waiting, mut lines): (Vec<_>, _) = (below(None, 0).collect(), Vec::new());
     while let Some((depth, path)) = waiting.pop() {
-        waiting.extend(below(Some(path.clone()), depth + 1));
-        let entries = entries.remove(&path).unwrap_or_default();
-        lines.push((depth, path, entries));
+        waiting.extend(below(Some(path), depth + 1));
+        lines.push((depth, path.clone()));
     }
-    Tree(lines)
+    lines
 }
 
 impl Display for Tree<'_> {

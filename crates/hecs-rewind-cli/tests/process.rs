@@ -291,3 +291,15 @@ fn a_hundred_thousand_objects_are_read_and_a_closed_pipe_is_quiet() {
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
 }
+
+#[test]
+fn diff_starts_to_print_a_deep_chain_without_spelling_out_all_of_it() {
+    let (folder, scene, mut world) = (Folder::new(), Scene::new(&registry()), World::new());
+    folder.write("a", save(&mut world, 0).to_bytes().unwrap());
+    // The paths of all these would take 20 GB.
+    (0..20_000).fold(None, |parent, _| scene.spawn(&mut world, parent, &"n".repeat(100), ()).ok());
+    folder.write("b", save(&mut world, 0).to_bytes().unwrap());
+    let mut tool = folder.command("diff a b").stdout(Stdio::piped()).spawn().unwrap();
+    tool.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    assert!(tool.wait().unwrap().success());
+}
