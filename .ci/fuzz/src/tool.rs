@@ -5,7 +5,7 @@ use std::io::{Write, sink};
 
 use hecs_rewind_format::Limits;
 
-use self::source::save::{Done, File, Part};
+use self::source::save::{Done, File};
 use self::source::*;
 use crate::tally::reached;
 
@@ -36,7 +36,7 @@ pub fn run(bytes: &[u8], other: &[u8]) {
     let (Ok(save), Ok(other)) = (file.open(), other.open()) else { return };
     print(info::of(&save));
     print(Ok(tree::of(&save)));
-    save.parts().flat_map(Part::entries).step_by(7).for_each(|entry| print(object::find(&save, &entry.path)));
+    save.entries().step_by(7).for_each(|entry| print(object::find(&save, &entry.path)));
     print(diff::between(&other, &save));
     if let Ok(export) = export::of(&save) {
         json::write(&mut sink(), &export).expect("an export is never half a document");

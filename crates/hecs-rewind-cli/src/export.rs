@@ -9,9 +9,8 @@ use serde::{Serialize, Serializer};
 
 use crate::info::{self, Info};
 use crate::json::{self, Base64};
-use crate::object::State;
 use crate::save::{Done, Save};
-use crate::{tree, verify};
+use crate::verify;
 
 #[derive(Serialize)]
 pub struct Export<'a> {
@@ -27,15 +26,8 @@ pub struct Export<'a> {
 }
 
 fn objects<S: Serializer>(save: &Save<'_>, out: S) -> Result<S::Ok, S::Error> {
-    let (mut list, alive) = (out.serialize_seq(None)?, tree::alive(save));
-    for part in save.parts() {
-        for object in part.objects().map_err(S::Error::custom)? {
-            let object = object.map_err(S::Error::custom)?;
-            if object.entry.state != State::Destroyed || !alive.contains(&object.entry.path) {
-                list.serialize_element(&object)?;
-            }
-        }
-    }
+    let mut list = out.serialize_seq(None)?;
+    save.objects().try_for_each(|object| list.serialize_element(&object.map_err(S::Error::custom)?))?;
     list.end()
 }
 

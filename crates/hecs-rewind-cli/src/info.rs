@@ -73,7 +73,8 @@ pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
     let saved_at = SystemTime::UNIX_EPOCH + Duration::from_millis(header.saved_at).min(END_OF_9999);
     let sections = save.top.container().sections().zip(save.top.container().stored_lens());
     let sections = sections.map(|((name, it), stored_bytes)| Section { name, stored_bytes, bytes: it.bytes().len() });
-    let (alive, entries) = (crate::tree::alive(save), || save.parts().flat_map(Part::entries));
+    let (destroyed, objects): (Vec<_>, Vec<_>) =
+        save.entries().map(|it| it.state).partition(|it| *it == State::Destroyed);
     Ok(Info {
         bytes: save.bytes,
         format_version: container::VERSION,
@@ -85,8 +86,8 @@ pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
         thumbnail_bytes: header.thumbnail.len(),
         details: save.details()?,
         has_world: header.has_world,
-        objects: entries().filter(|it| it.state != State::Destroyed).count(),
-        destroyed: entries().filter(|it| it.state == State::Destroyed && !alive.contains(&it.path)).count(),
+        objects: objects.len(),
+        destroyed: destroyed.len(),
         parts: save.parts().filter_map(|part| part.title).collect(),
         replay_frames: save.replay()?.map(|replay| replay.frames()),
         sections: sections.collect(),

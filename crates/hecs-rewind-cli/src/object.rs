@@ -1,5 +1,6 @@
 //! Objects with their values.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use hecs_rewind_format::index::{Kind, Role};
@@ -71,7 +72,7 @@ impl<'a> Part<'a> {
         })
     }
 
-    pub fn entries(self) -> impl Iterator<Item = Entry<'a>> {
+    fn entries(self) -> impl Iterator<Item = Entry<'a>> {
         (0..self.archive.index().ids.len() as u32).filter_map(move |object| self.entry(object)).chain(self.destroyed())
     }
 
@@ -96,7 +97,7 @@ impl<'a> Part<'a> {
     }
 
     /// Decodes one object at a time, the destroyed ones last.
-    pub fn objects(self) -> Done<impl Iterator<Item = Done<Object<'a>>>> {
+    fn objects(self) -> Done<impl Iterator<Item = Done<Object<'a>>>> {
         let mut columns: Vec<_> = self.columns().collect();
         let rows = self.parameter_rows().into_iter().map(|(column, _)| columns[column].next().map(Some));
         let mut parameters: Vec<Option<Value>> = rows.collect::<Done<_>>()?;
@@ -127,13 +128,35 @@ impl<'a> Part<'a> {
     }
 }
 
+impl Save<'_> {
+    /// A test that leaves out what only seems destroyed. In a run, a level lists what has travelled out of it as such.
+    fn is_shown(&self) -> impl Fn(&Entry<'_>) -> bool + use<> {
+        let living = self.parts().flat_map(Part::entries).filter(|it| it.state != State::Destroyed);
+        let living: HashSet<Path> = living.map(|it| it.path).collect();
+        move |entry| entry.state != State::Destroyed || !living.contains(&entry.path)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.parts().flat_map(Part::entries).filter(self.is_shown())
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Done<Object<'_>>> {
+        let all = self.parts().flat_map(|part| {
+            let (objects, failure) = part.objects().map_or_else(|it| (None, Some(Err(it))), |it| (Some(it), None));
+            objects.into_iter().flatten().chain(failure)
+        });
+        let is_shown = self.is_shown();
+        all.filter(move |object| object.as_ref().map_or(true, |it| is_shown(&it.entry)))
+    }
+}
+
 impl<'a> From<Entry<'a>> for Object<'a> {
     fn from(entry: Entry<'a>) -> Self {
         Self { entry, parameters: None, components: Vec::new() }
     }
 }
 
-/// In a run, a level lists what has travelled out of it as destroyed. So the living are sought first.
+/// The living are sought first, since one part of a run may list another's object as destroyed.
 pub fn find<'a>(save: &'a Save<'_>, path: &Path) -> Done<Object<'a>> {
     let alive = save.parts().find_map(|part| part.find(path).transpose());
     let gone = || save.parts().flat_map(Part::destroyed).find(|entry| entry.path == *path).map(|it| Ok(it.into()));

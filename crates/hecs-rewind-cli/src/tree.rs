@@ -6,8 +6,8 @@ use std::fmt::{self, Display};
 use hecs_rewind_format::Path;
 use serde::Serialize;
 
-use crate::object::{Entry, State};
-use crate::save::{Part, Save};
+use crate::object::Entry;
+use crate::save::Save;
 
 /// Deeper objects are not indented further, so that a long chain does not fill the screen with blanks.
 const DEEPEST_INDENT: usize = 40;
@@ -15,19 +15,9 @@ const DEEPEST_INDENT: usize = 40;
 /// In the order of the tree. A path that only leads to other objects has no entry.
 pub struct Tree<'a>(Vec<(usize, Path, Vec<Entry<'a>>)>);
 
-/// The paths of a run's living objects. A level that one has left lists it as destroyed.
-pub fn alive(save: &Save<'_>) -> HashSet<Path> {
-    save.parts().flat_map(Part::entries).filter(|it| it.state != State::Destroyed).map(|it| it.path).collect()
-}
-
 pub fn of<'a>(save: &'a Save<'_>) -> Tree<'a> {
-    let alive = alive(save);
     let mut entries: HashMap<Path, Vec<Entry<'_>>> = HashMap::new();
-    for entry in save.parts().flat_map(Part::entries) {
-        if entry.state != State::Destroyed || !alive.contains(&entry.path) {
-            entries.entry(entry.path.clone()).or_default().push(entry);
-        }
-    }
+    save.entries().for_each(|entry| entries.entry(entry.path.clone()).or_default().push(entry));
     let lines = in_order(entries.keys()).into_iter();
     Tree(lines.map(|(depth, path)| (depth, path.clone(), entries.remove(&path).unwrap_or_default())).collect())
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::ser::SerializeSeq;
 
 use self::fields::Field;
-use crate::object::{Object, State};
+use crate::object::{Entry, Object, State};
 use crate::save::{Done, Save};
 use crate::tree;
 
@@ -38,15 +38,10 @@ pub struct Differences<'a> {
 type Key<'a> = (Path, Option<&'a str>);
 
 fn for_each_object<'a>(save: &'a Save<'_>, mut visit: impl FnMut(Key<'a>, Object<'a>)) -> Done<()> {
-    let alive = tree::alive(save);
-    for part in save.parts() {
-        for object in part.objects()? {
-            let object = object?;
-            let entry = &object.entry;
-            if entry.state != State::Destroyed || !alive.contains(&entry.path) {
-                visit((entry.path.clone(), entry.part.filter(|_| entry.state == State::Unnamed)), object);
-            }
-        }
+    for object in save.objects() {
+        let object = object?;
+        let Entry { path, state, part, .. } = &object.entry;
+        visit((path.clone(), part.filter(|_| *state == State::Unnamed)), object);
     }
     Ok(())
 }
