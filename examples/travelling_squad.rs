@@ -99,7 +99,7 @@ fn main() -> Result<(), BoxError> {
     println!("The run is resumed. The coin stays taken, and the smith sees the sword come home.");
     let (mut world, mut gold) = (World::new(), Gold(0));
     let (mut campaign, _) = Campaign::load(&registry, &mut world, &archive, &Context::new().with_mut(&mut gold))?;
-    assert!(gold.0 == 25 && campaign.interrupted() == ["Cave"]);
+    assert!(gold.0 == 25 && campaign.levels_to_resume() == ["Cave"]);
     for level in ["Cave", "Forest", "Village"] {
         enter(&mut campaign, &mut world, level)?;
     }

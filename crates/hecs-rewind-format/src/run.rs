@@ -11,8 +11,7 @@ pub const PREFIX: &str = "campaign/";
 /// The section that holds the [`Manifest`].
 pub const SECTION: &str = "campaign/run";
 
-/// Each round is a pass over a section's objects. A section gains one only when another level is first entered after a
-/// patch that moved what the section holds or refers to, and loses all when it is next written.
+/// Each round is a pass over a section's objects. The library folds new moves into the last round, so it adds none.
 const MOST_ROUNDS: usize = 1024;
 
 /// An rkyv archive.
@@ -79,9 +78,8 @@ impl Manifest {
     /// The content of its section.
     ///
     /// # Errors
-    /// If it would take 2 GiB or more, or could not be read back.
+    /// If it would take 2 GiB or more.
     pub fn to_bytes(&self) -> Result<Vec<u8>, FormatError> {
-        self.check()?;
         rkyv::to_bytes::<rancor::Error>(self).map(|bytes| bytes.to_vec()).map_err(|_| malformed())
     }
 

@@ -64,7 +64,7 @@ impl Journey {
                 Err(CampaignError::NotARun) => return Err("it holds a single room, and not a run of this game".into()),
                 loaded => loaded?,
             };
-        let name = campaign.interrupted().first().ok_or("the run was saved between chambers")?;
+        let name = campaign.levels_to_resume().first().ok_or("the run was saved between chambers")?;
         let here = chambers.iter().position(|level| level.name() == name);
         let here = here.ok_or_else(|| format!("the run was saved in {name:?}, and this game has no such chamber"))?;
         let mut journey = Self { game, campaign, play_time: save.header().play_time, chambers, here };

@@ -78,7 +78,7 @@ impl Campaign {
 
         self.levels.insert(level.to_owned(), LevelState::Loaded { root: Box::new(level_root), tag });
         self.move_stored(&moves);
-        let is_resuming = self.interrupted.extract_if(.., |name| name == level).count() > 0;
+        let is_resuming = self.to_resume.extract_if(.., |name| name == level).count() > 0;
         let travellers = if self.loaded.is_empty() { self.set_out(world, root, tag, is_resuming) } else { Vec::new() };
         self.loaded.push(level.to_owned());
         Party::change(world, |party| party.active = tag);

@@ -22,7 +22,7 @@ impl Campaign {
         self.check_context(context)?;
         let root = self.take_over(world, &self.check_world(world)?);
         let census = self.census(world, Occasion::Departure, context)?;
-        let stored = Stored::of(&self.level_share(&census, level, context)?)?;
+        let stored = Stored::of(&self.level_share(&census, level, context)?, &self.limits)?;
         let records = is_last.then(|| self.records_at_rest(world, &census, context)).transpose()?;
 
         let watch = Watch::over(world);
@@ -30,7 +30,7 @@ impl Campaign {
         self.is_torn = true;
         if let Some(records) = records {
             self.records = records;
-            self.interrupted.clear();
+            self.to_resume.clear();
             root_mut(world, root).party = None;
         }
         let mut leaving =

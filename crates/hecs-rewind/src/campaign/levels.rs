@@ -67,7 +67,7 @@ impl Campaign {
     pub fn forget(&mut self, level: &str) -> Result<(), CampaignError> {
         self.check_away(level)?;
         self.levels.remove(level);
-        self.interrupted.retain(|name| name != level);
+        self.to_resume.retain(|name| name != level);
         Ok(())
     }
 

@@ -48,7 +48,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use ahash::AHashSet;
-use hecs_rewind_format::{Label, Path, PathMemo};
+use hecs_rewind_format::{Label, Limits, Path, PathMemo};
 
 pub use enter::Arrival;
 pub use error::CampaignError;
@@ -71,12 +71,13 @@ pub struct Campaign {
     /// In the order of entering.
     loaded: Vec<String>,
     /// The levels that were loaded when this run was saved, and have not been entered since.
-    interrupted: Vec<String>,
+    to_resume: Vec<String>,
     /// Between levels, the roster. While one is loaded the roster is in the world, and these are the earlier dead.
     records: Vec<Record>,
     /// The world's root as the last change left it. It is put back if the game clears the world between levels.
     root: Root,
     era: Era,
+    limits: Limits,
     /// Set while a game's own code runs on a half-changed run.
     is_torn: bool,
 }
@@ -132,19 +133,26 @@ fn generated(text: &str) -> Label {
 impl Campaign {
     /// A run that has been nowhere. It needs a world that no other run has used, or one that was cleared since.
     pub fn new(registry: &Registry) -> Self {
-        let (levels, loaded, interrupted, records) = Default::default();
+        let (levels, loaded, to_resume, records) = Default::default();
         let (registry, scene) = (registry.clone(), Scene::new(registry));
         Self {
             registry,
             scene,
             levels,
             loaded,
-            interrupted,
+            to_resume,
             records,
             root: Root::new(),
             era: Era::begin(),
+            limits: Limits::default(),
             is_torn: false,
         }
+    }
+
+    /// Sets the limits that the run's save, and each level and traveller within it, is written and read under. A run
+    /// that was opened or loaded starts with those of its archive.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Changes of path, which must reach every part of a run alike.
 
 use std::cell::RefCell;
+use std::iter::repeat;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
@@ -25,6 +26,21 @@ impl Moves {
     /// `memo` holds what has become of the ancestors of earlier paths.
     pub fn apply(&self, path: &Path, memo: &mut PathMemo<Path>) -> Path {
         if self.0.is_empty() { path.clone() } else { memo.moved(path, |path| self.0.get(path).cloned()) }
+    }
+
+    /// One round that does to every path what this one and then `later` do.
+    pub fn then(&self, later: &Self) -> Self {
+        let mut sources: AHashMap<&Path, Vec<&Path>> = AHashMap::new();
+        self.0.iter().for_each(|(from, to)| sources.entry(to).or_default().push(from));
+        // An entry of the later round concerns every path that this one brings there.
+        let mut keys: Vec<Path> = self.0.keys().chain(later.0.keys()).cloned().collect();
+        for key in later.0.keys() {
+            for (step, from) in key.ancestors().flat_map(|it| repeat(it).zip(sources.get(it).into_iter().flatten())) {
+                keys.push(PathMemo::default().moved(key, |path| (path == step).then(|| Path::clone(from))));
+            }
+        }
+        let (mut first, mut second) = (self.mover(), later.mover());
+        Self(keys.into_iter().map(|key| (key.clone(), second(&first(&key)))).collect())
     }
 
     /// Moves the world's objects, the targets of its remembered references, and its roster.
@@ -87,5 +103,24 @@ impl<'a> Patches<'a> {
             return path;
         }
         self.redirects.iter().zip(moved).fold(path, |path, (redirect, memo)| redirect.apply(&path, memo))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_rounds_as_one_move_every_path_alike() {
+        let below = |above: &[String]| above.iter().flat_map(|it| [0, 1].map(|at| format!("{it}/{at}.A"))).collect();
+        let texts = std::iter::successors(Some(vec![String::new()]), |above| Some(below(above))).skip(1).take(4);
+        let paths: Vec<Path> = texts.flatten().map(|text| text.parse().unwrap()).collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let mut shallow = || paths[random.usize(..14)].clone();
+            let [first, second] = [(); 2].map(|()| Moves((0..3).map(|_| (shallow(), shallow())).collect()));
+            let both = first.then(&second);
+            paths.iter().for_each(|path| assert_eq!(both.mover()(path), second.mover()(&first.mover()(path))));
+        }
     }
 }

@@ -117,7 +117,7 @@ impl Campaign {
         context: &Context<'_>,
     ) -> Result<Moves, Error> {
         self.load_stored(part, stored, PartLoad { runs_prefabs: true }, context)?;
-        let archive = stored.open()?;
+        let archive = stored.open(&self.limits)?;
         let (index, patches) = (archive.0.index(), Patches::since(&self.registry, &archive));
         let alive = stored::keys(&self.registry, &archive)?.into_iter();
         let alive = alive.map(|(object, key)| (archive.0.path(&index.segments[object as usize]), key));

@@ -30,7 +30,7 @@ impl Campaign {
     pub(super) fn records_at_rest(&self, world: &World, census: &Census, context: &Context<'_>) -> Done<Vec<Record>> {
         let records = self.roster(world)?.into_iter().map(|Member { path, whereabouts }| {
             let stored = if let Whereabouts::Present(entity) = whereabouts {
-                Stored::of(&census.traveller(entity, context)?)?
+                Stored::of(&census.traveller(entity, context)?, &self.limits)?
             } else if let Some((mut part, _)) = self.open_keepsake(world, &path) {
                 self.store(&mut part.world, context)?
             } else {
@@ -46,7 +46,7 @@ impl Campaign {
         save_timeless_travellers(world);
         let whole = Arc::new(Whole::new(&self.registry, world, false, context)?);
         let objects: Vec<u32> = whole.entities().map(|(object, _)| object).collect();
-        Stored::of(&whole.part(&objects, Some(&Root::new()), context)?)
+        Stored::of(&whole.part(&objects, Some(&Root::new()), context)?, &self.limits)
     }
 
     /// A member as it was last noted, if that was since the travellers set out.

@@ -29,7 +29,7 @@ pub struct RunReport {
 
 impl Campaign {
     /// Resumes a run. It empties the world as any load does, and loads the resources, the providers and the objects
-    /// of no level. The game then [enters](Self::enter) the [interrupted](Self::interrupted) levels.
+    /// of no level. The game then [enters](Self::enter) the [`levels_to_resume`](Self::levels_to_resume).
     ///
     /// Every level and record is decoded first, so a run that this build cannot read leaves the world as it is.
     ///
@@ -92,8 +92,8 @@ impl Campaign {
 
     /// The levels that were loaded when this run was saved, the active one last. A level goes off the list when it is
     /// entered, and all do when the travellers next rest.
-    pub fn interrupted(&self) -> &[String] {
-        &self.interrupted
+    pub fn levels_to_resume(&self) -> &[String] {
+        &self.to_resume
     }
 
     fn try_records(&self, context: &Context<'_>) -> Done<Vec<(Path, Report)>> {

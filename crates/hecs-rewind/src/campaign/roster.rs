@@ -105,7 +105,7 @@ impl Campaign {
         context: &Context<'_>,
     ) -> Done<()> {
         let census = self.census(world, Occasion::Departure, context)?;
-        let stored = Stored::of(&census.traveller(entity, context)?)?;
+        let stored = Stored::of(&census.traveller(entity, context)?, &self.limits)?;
         let watch = Watch::over(world);
         let world = &mut *watch.world;
         self.is_torn = true;

@@ -39,7 +39,8 @@ impl Campaign {
         self.take_over(world, &renumbering);
         let census = self.census(world, Occasion::Save, context)?;
         let mut save = census.run(context)?;
-        let (mut loaded, active) = ([&self.interrupted[..], &self.loaded].concat(), self.active(world));
+        save.limits = self.limits;
+        let (mut loaded, active) = ([&self.to_resume[..], &self.loaded].concat(), self.active(world));
         loaded.sort_by_key(|name| Some(name.as_str()) == active);
         let mut manifest = Manifest { levels: Vec::new(), loaded, travellers: Vec::new() };
         for (at, (name, state)) in self.levels.iter().enumerate() {
@@ -90,7 +91,8 @@ impl Campaign {
             new.unwrap_or(name).to_owned()
         };
 
-        let mut campaign = Self { interrupted: manifest.loaded.iter().map(renamed).collect(), ..Self::new(registry) };
+        let to_resume = manifest.loaded.iter().map(renamed).collect();
+        let mut campaign = Self { to_resume, limits: archive.0.limits, ..Self::new(registry) };
         for (at, run::Level { name, moves }) in manifest.levels.iter().enumerate() {
             let state = moves.as_ref().map(|moves| stored(Manifest::level_section(at), moves)).transpose()?;
             campaign.levels.insert(renamed(name), state.map_or(LevelState::Fresh, LevelState::Away));

@@ -124,7 +124,7 @@ impl Campaign {
         load: PartLoad,
         context: &Context<'_>,
     ) -> Result<(), Error> {
-        let report = self.registry.load_part(&mut part.world, &stored.open()?, load, context)?;
+        let report = self.registry.load_part(&mut part.world, &stored.open(&self.limits)?, load, context)?;
         stored.moves.iter().for_each(|moves| moves.apply_to_world(&mut part.world));
         // What the level built and no save holds, such as its camera, may refer to an object that has moved on.
         if !report.removed.is_empty() {

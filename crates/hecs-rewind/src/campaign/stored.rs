@@ -56,20 +56,20 @@ impl Stored {
         Self { bytes, moves, contents: OnceLock::new() }
     }
 
-    pub fn of(save: &Save) -> Result<Self, Error> {
-        Ok(Self::new(save.to_bytes()?.into(), Vec::new()))
+    pub fn of(save: &Save, limits: &Limits) -> Result<Self, Error> {
+        Ok(Self::new(save.encode(limits, &|_| ())?.into(), Vec::new()))
     }
 
-    pub fn open(&self) -> Result<Archive<'_>, Error> {
-        Ok(Archive(hecs_rewind_format::Archive::open_nested(&self.bytes, &Limits::default())?))
+    pub fn open(&self, limits: &Limits) -> Result<Archive<'_>, Error> {
+        Ok(Archive(hecs_rewind_format::Archive::open_nested(&self.bytes, limits)?))
     }
 
     /// `home` is what the paths of its own objects start with.
-    fn contents(&self, registry: &Registry, home: Option<&Path>, is_dead: bool) -> Result<&Contents, Error> {
+    fn contents(&self, campaign: &Campaign, home: Option<&Path>, is_dead: bool) -> Result<&Contents, Error> {
         if let Some(contents) = self.contents.get() {
             return Ok(contents);
         }
-        let archive = self.open()?;
+        let (registry, archive) = (&campaign.registry, self.open(&campaign.limits)?);
         let (index, patches, mut keys) =
             (archive.0.index(), Patches::since(registry, &archive), keys(registry, &archive)?);
         let objects = (0..).zip(index.kinds.iter());
@@ -98,14 +98,20 @@ impl Stored {
 
     /// Notes the moves that concern it, for when it is next loaded.
     fn follow(&mut self, moves: &Moves) {
-        let Some(contents) = self.contents.get() else { return self.moves.push(moves.clone()) };
+        let Some(contents) = self.contents.get() else { return self.add(moves.clone()) };
         let paths = contents.guests.iter().map(|guest| &guest.path).chain(&contents.targets);
         let steps = all_steps(paths).into_iter().filter_map(|step| moves.0.get_key_value(step));
         let ours = Moves(steps.map(|(from, to)| (from.clone(), to.clone())).collect());
         if ours.0.iter().any(|(from, to)| from != to) {
-            self.moves.push(ours);
+            self.add(ours);
             self.contents = OnceLock::new();
         }
+    }
+
+    /// A record of the dead is never written again, so its rounds must not pile up.
+    fn add(&mut self, moves: Moves) {
+        let earlier = self.moves.pop().unwrap_or_default();
+        self.moves.push(earlier.then(&moves));
     }
 }
 
@@ -114,10 +120,10 @@ impl Campaign {
     pub(super) fn stored_contents(&self) -> Done<Vec<&Contents>> {
         let levels = self.levels.iter().filter_map(|(name, state)| {
             let LevelState::Away(stored) = state else { return None };
-            Some(stored.contents(&self.registry, Some(&base_of(name)), false).map_err(CampaignError::in_level(name)))
+            Some(stored.contents(self, Some(&base_of(name)), false).map_err(CampaignError::in_level(name)))
         });
         let records = self.records.iter().map(|record| {
-            record.stored.contents(&self.registry, None, record.is_dead).map_err(CampaignError::in_record(&record.path))
+            record.stored.contents(self, None, record.is_dead).map_err(CampaignError::in_record(&record.path))
         });
         levels.chain(records).collect()
     }

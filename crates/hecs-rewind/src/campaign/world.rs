@@ -76,6 +76,7 @@ impl Campaign {
     /// Makes a checked world this run's, if it is not yet, and returns its root.
     pub(super) fn take_over(&self, world: &mut World, renumbering: &Moves) -> Entity {
         world.flush();
+        Root::keep_in_time(world);
         renumbering.apply_to_world(world);
         let entity = ensure_root(world);
         let root = root_mut(world, entity);

@@ -160,6 +160,12 @@ impl Root {
         world.query::<Entity>().with::<&Self>().iter().next()
     }
 
+    /// Undoes a game's marking of the root as timeless, as in a loop over all entities. No save could hold its level.
+    pub fn keep_in_time(world: &mut World) {
+        let root = world.query_mut::<Entity>().with::<(&Self, &Timeless)>().into_iter().next();
+        root.inspect(|&root| _ = world.remove_one::<Timeless>(root));
+    }
+
     pub fn of(world: &World) -> Option<hecs::Ref<'_, Self>> {
         world.get::<&Self>(Self::find(world)?).ok()
     }

@@ -27,7 +27,7 @@ impl RegistryBuilder {
     ///
     /// `make` sees the entity's final values, and the `A` that the game lends through the [`Context`]. If that is
     /// missing, the seek or load fails before anything has changed. `()` need not be lent. The type counts as
-    /// [ignored](Self::ignore), unless it is registered.
+    /// [ignored](Self::ignore), unless it is registered. If several calls make one type, the first `Some` counts.
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Context, Registry, Timeline};

@@ -127,7 +127,17 @@ pub trait Rewind: Clone {
     #[doc(hidden)]
     const NEEDS_BASE: bool = false;
 
-    #[doc(hidden)]
+    /// What a save stores: the type itself, or its fields that are not kept. Generic code that registers a type asks
+    /// for `T: Rewind<Saved: Savable>`.
+    ///
+    /// ```
+    /// use hecs_rewind::{Registry, RegistryBuilder, Rewind, Savable, hecs::Component};
+    ///
+    /// fn add<T: Component + Rewind<Saved: Savable>>(builder: RegistryBuilder, name: &str) -> RegistryBuilder {
+    ///     builder.component::<T>(name)
+    /// }
+    /// assert!(add::<u32>(Registry::builder(), "gold").build().is_ok());
+    /// ```
     type Saved;
 
     #[doc(hidden)]
@@ -186,7 +196,7 @@ macro_rules! __saved_as_itself {
 /// What a save asks of a type: serde's `Serialize` and `Deserialize`. It is implemented for every type that has them.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be saved",
-    note = "add `#[derive(Serialize, Deserialize)]` to it, or register it with `Rule::unsaved()` or `Rule::converted(…)`"
+    note = "add `#[derive(Serialize, Deserialize)]` to it, or register it with `Rule::unsaved()`, `Rule::via(…)` or `Rule::converted(…)`"
 )]
 pub trait Savable: Serialize + DeserializeOwned {}
 

@@ -14,7 +14,9 @@ use super::{Differences, Digest, EditList, Fingerprint, Plain, Rewind, Savable, 
     message = "a field of type `{T}` cannot be rewound",
     label = "not `Rewind`, `Pod` or serde, or else shared mutable state",
     note = "derive `Rewind` for it; or write `#[rewind(keep)]` on the field to leave it as it is, or \
-            `#[rewind(clone)]` to copy it in every frame"
+            `#[rewind(clone)]` to copy it in every frame",
+    note = "to save foreign state such as a random generator, make it a component or resource of its own, with \
+            `Rule::via(…)`"
 )]
 pub trait Via<T: Clone> {
     fn same(a: &T, b: &T) -> bool;

@@ -47,14 +47,14 @@ impl<'a> Archive<'a> {
     /// # Errors
     /// [`Error::Format`] if the bytes are damaged, cut short, too new, past the default [`Limits`], or no save.
     pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
-        Self::open_with(bytes, &Limits::default())
+        Self::open_with_limits(bytes, &Limits::default())
     }
 
     /// Like [`open`](Self::open), with other limits. Given a `Vec`, the archive owns it.
     ///
     /// # Errors
     /// As for [`open`](Self::open).
-    pub fn open_with(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, Error> {
+    pub fn open_with_limits(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, Error> {
         Ok(Self(hecs_rewind_format::Archive::open(bytes, limits)?))
     }
 

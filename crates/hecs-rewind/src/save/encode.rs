@@ -18,10 +18,11 @@ use crate::identity::{CarriedValue, Counters, Identity, Instance, Placement, Roo
 use crate::registry::{Codec, IDENTITY, RESIDENT, ROOT, RowError, Storage};
 use crate::scene::Level;
 use crate::snapshot::allocator::{self, ById, IdSet};
-use crate::{Error, Subject};
+use crate::{Error, Limits, Subject};
 
 pub(super) struct File<'a> {
     pub save: &'a Save,
+    nesting: u32,
     pub writer: Writer<'a>,
     pub index: Index,
     pub references: References<'a>,
@@ -60,20 +61,21 @@ impl Save {
     /// [`Error::Encode`] if a value's serde code fails, or the value nests too deeply or fails
     /// [verification](crate::RegistryBuilder::verify_saves). [`Error::Format`] if the save is past its other limits.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        self.encode(&|_| ())
+        self.encode(&self.limits, &|_| ())
     }
 
     /// `progress` is told the share of the components that is done.
-    pub(crate) fn encode(&self, progress: &dyn Fn(f32)) -> Result<Vec<u8>, Error> {
+    pub(crate) fn encode(&self, limits: &Limits, progress: &dyn Fn(f32)) -> Result<Vec<u8>, Error> {
         let root = self.objects.columns[ROOT].iter::<Root>().next();
         let level = Level::of(&self.registry, root.map(|(_, root)| root));
         let objects = ById::new(&self.objects.handles);
         let marks = Marks::new(self, &objects, &level);
-        let metadata = self.header.to_bytes()?;
+        let metadata = self.header.clone().of(self.content.clone()).to_bytes()?;
         // The details were encoded before the limits were known.
-        hecs_rewind_format::Metadata::from_bytes(&metadata, &self.limits)?;
+        hecs_rewind_format::Metadata::from_bytes(&metadata, limits)?;
         let mut file = File {
             save: self,
+            nesting: limits.nesting,
             writer: Writer::new(&metadata, self.estimate()),
             index: Index::default(),
             paths: PathTable::default(),
@@ -87,7 +89,7 @@ impl Save {
         file.writer.compress = &*self.compress;
         file.handles();
         let instances = file.objects(root);
-        if self.header.has_world() {
+        if self.content.has_world {
             let columns = file.components(&marks, progress)?;
             file.tables(&columns);
             file.carried_components();
@@ -99,7 +101,7 @@ impl Save {
             let bytes: Cow<'_, [u8]> = match section {
                 Section::Bytes(bytes) => bytes.into(),
                 Section::Shared(bytes) => (**bytes).into(),
-                Section::Save(save) => save.to_bytes()?.into(),
+                Section::Save(save) => save.encode(limits, &|_| ())?.into(),
             };
             file.writer.section(name, |out| out.extend_from_slice(&bytes));
         }
@@ -113,12 +115,12 @@ impl Save {
 
         let File { mut writer, mut index, paths, .. } = file;
         (index.labels, index.paths) = (paths.labels, paths.paths);
-        index.check_labels(&self.limits)?;
+        index.check_labels(limits)?;
         let subject = || Subject::section(index::SECTION);
         index.write(&mut writer).map_err(|error| Error::Encode { subject: subject(), cause: error.into() })?;
         let unpacked = writer.unpacked_len();
         let bytes = writer.finish();
-        self.limits.check(
+        limits.check(
             bytes.len() as u64,
             unpacked,
             (index.ids.len() + index.free.len() + index.unsaved.len()) as u64,
@@ -203,8 +205,7 @@ impl<'a> File<'a> {
         let updates = self.save.registry.updates();
         let encoding = self.writer.section(&role.section(name), |out| {
             let start = out.len();
-            let encoding =
-                codec.encode(values, out, self.save.limits.nesting, &mut |target| self.references.number(target))?;
+            let encoding = codec.encode(values, out, self.nesting, &mut |target| self.references.number(target))?;
             if updates.verifies.unwrap_or(cfg!(debug_assertions)) && !encoding.is_raw() {
                 codec
                     .verify(values, Decoder::new(&encoding, &out[start..], |number| self.references.target(number)))?;

@@ -21,11 +21,18 @@ pub struct Header {
     pub play_time: Duration,
     /// An image, in whatever format the game likes.
     pub thumbnail: Vec<u8>,
-    pub(super) level: Option<String>,
+    level: Option<String>,
     details: Option<(Encoding, Vec<u8>)>,
     has_world: bool,
     pub(crate) slot: String,
     pub(crate) sequence: u64,
+}
+
+/// The part of a header that follows from the save. A game that puts another save's header in cannot change it.
+#[derive(Clone)]
+pub(super) struct Content {
+    pub level: Option<String>,
+    pub has_world: bool,
 }
 
 fn details_subject() -> Subject {
@@ -33,8 +40,9 @@ fn details_subject() -> Subject {
 }
 
 impl Header {
-    pub(crate) fn new(has_world: bool) -> Self {
-        Self::from_stored(Metadata { has_world, ..Metadata::default() })
+    /// The same header, for a save of that content.
+    pub(super) fn of(self, Content { level, has_world }: Content) -> Self {
+        Self { level, has_world, ..self }
     }
 
     pub(crate) fn from_stored(stored: Metadata) -> Self {

@@ -28,6 +28,7 @@ pub(crate) use replay::Reel;
 pub use replay::Replay;
 pub use report::{Conflict, Entry, Migrated, Report, Unresolved};
 
+use self::header::Content;
 use crate::column;
 use crate::identity::{Identity, Root};
 use crate::registry::{IDENTITY, ROOT, RowError};
@@ -40,10 +41,11 @@ use crate::{Context, Error, Registry, Scene, Subject};
 ///
 /// It comes from [`Timeline::save`](crate::Timeline::save), or from [`Registry::save`] in a game with no rewind.
 pub struct Save {
-    /// What a menu will show.
+    /// What a menu will show. It may be another save's: the level, and whether there is a world, stay this one's.
     pub header: Header,
-    /// Encoding fails if the save is past these, since it could not be opened under them.
+    /// Encoding fails if the save is past these, since it could not be opened under them. Slots use their own instead.
     pub limits: Limits,
+    content: Content,
     compress: Box<dyn Fn(&str) -> bool + Send + Sync>,
     /// By their names in the file.
     sections: BTreeMap<String, Section>,
@@ -89,10 +91,12 @@ impl Save {
         Ok(save)
     }
 
-    fn empty(registry: &Registry, has_world: bool) -> Self {
+    fn empty(registry: &Registry, has_world: bool, level: Option<String>) -> Self {
+        let content = Content { level, has_world };
         let (sections, providers, converted, resources, free, unsaved, timeless, whole) = Default::default();
         Self {
-            header: Header::new(has_world),
+            header: Header::from_stored(Default::default()).of(content.clone()),
+            content,
             limits: Limits::default(),
             compress: Box::new(|_| false),
             registry: registry.clone(),
@@ -117,15 +121,13 @@ impl Save {
         let (timeless, identities) = &present.components[IDENTITY];
         let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
         let level = Level::of(registry, objects.columns[ROOT].iter::<Root>().next().map(|(_, root)| root));
-        let mut save = Self {
+        Self {
             objects,
             free: snapshot.free.to_vec(),
             unsaved: unsaved.flat_map(|(_, handles)| handles).copied().collect(),
             timeless: timeless.iter().copied().zip(identities.rows().iter().cloned()).collect(),
-            ..Self::empty(registry, true)
-        };
-        save.header.level.clone_from(&level.name);
-        save
+            ..Self::empty(registry, true, level.name.clone())
+        }
     }
 
     fn convert(&mut self, context: &Context<'_>) -> Result<(), Error> {
@@ -241,7 +243,7 @@ impl Registry {
     /// # Errors
     /// [`Error::MissingContext`] if a provider is not lent, and [`Error::Encode`] if one fails.
     pub fn save_providers(&self, context: &Context<'_>) -> Result<Save, Error> {
-        let mut save = Save::empty(self, false);
+        let mut save = Save::empty(self, false, None);
         save.add_providers(context)?;
         Ok(save)
     }

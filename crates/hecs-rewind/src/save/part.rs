@@ -97,7 +97,7 @@ impl Whole {
         let (registry, own_root) = (&self.save.registry, self.root());
         let mut objects = objects.to_vec();
         objects.insert(objects.partition_point(|&object| object < own_root), own_root);
-        let mut part = Save { objects: self.save.objects.select(&objects), ..Save::empty(registry, true) };
+        let mut part = Save { objects: self.save.objects.select(&objects), ..Save::empty(registry, true, None) };
         let own: &Root = &self.save.objects.columns[ROOT].values.rows()[0];
         let new_root = Root { remembered: own.remembered.clone(), ..root.unwrap_or(own).clone() };
         place(registry, &new_root, &mut part);

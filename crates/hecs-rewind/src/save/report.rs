@@ -148,11 +148,17 @@ impl fmt::Display for Report {
         } else {
             write!(f, "not exact; changed handles: {}", self.moved.len())
         }?;
-        list(f, "respawned", &self.respawned, |f, entry| entry.path.brief().fmt(f))?;
-        list(f, "removed", &self.removed, |f, entry| entry.path.brief().fmt(f))?;
-        list(f, "new in the level", &self.added, |f, entry| entry.path.brief().fmt(f))?;
-        list(f, "redirected", &self.redirected, |f, (from, to)| write!(f, "{} is now {}", from.brief(), to.brief()))?;
-        list(f, "retired", &self.retired, |f, path| path.brief().fmt(f))?;
+        // What may need mending comes first.
+        list(f, "lost components", &self.lost, |f, lost| {
+            lost.path.as_ref().map_or(Ok(()), |path| write!(f, "{}:", path.brief()))?;
+            lost.components.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
+            if lost.undeclared > 0 {
+                let and = if lost.components.is_empty() { "" } else { ", and" };
+                write!(f, "{and} {} of a type that needs `component`, `supply` or `ignore`", lost.undeclared)
+            } else {
+                Ok(())
+            }
+        })?;
         list(f, "conflicts", &self.conflicts, |f, conflict| conflict.fmt(f))?;
         list(f, "migrated", &self.migrated, |f, it| write!(f, "{} from version {} to {}", it.subject, it.from, it.to))?;
         list(f, "ignored fields", &self.ignored_fields, |f, (subject, field)| {
@@ -163,17 +169,13 @@ impl fmt::Display for Report {
             Some(target) => write!(f, "{} refers to {}", unresolved.holder, target.brief()),
             None => write!(f, "{} refers to a dead or unsaved entity", unresolved.holder),
         })?;
-        list(f, "lost components", &self.lost, |f, lost| {
-            lost.path.as_ref().map_or(Ok(()), |path| write!(f, "{}:", path.brief()))?;
-            lost.components.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
-            if lost.undeclared > 0 {
-                write!(f, " {} of a type that needs `component`, `supply` or `ignore`", lost.undeclared)
-            } else {
-                Ok(())
-            }
-        })?;
         list(f, "not registered, and carried along", &self.unknown, |f, subject| subject.fmt(f))?;
-        list(f, "not in the save", &self.missing, |f, subject| subject.fmt(f))
+        list(f, "not in the save", &self.missing, |f, subject| subject.fmt(f))?;
+        list(f, "respawned", &self.respawned, |f, entry| entry.path.brief().fmt(f))?;
+        list(f, "removed", &self.removed, |f, entry| entry.path.brief().fmt(f))?;
+        list(f, "new in the level", &self.added, |f, entry| entry.path.brief().fmt(f))?;
+        list(f, "redirected", &self.redirected, |f, (from, to)| write!(f, "{} is now {}", from.brief(), to.brief()))?;
+        list(f, "retired", &self.retired, |f, path| path.brief().fmt(f))
     }
 }
 

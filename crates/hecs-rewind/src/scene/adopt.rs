@@ -10,6 +10,7 @@ use super::Scene;
 use super::spawn::{ensure_root, take_path};
 use crate::identity::{Identity, IndexCache, Root, Traveller};
 use crate::registry::FIRST_OF_GAME;
+use crate::snapshot::interrupted::Interrupted;
 use crate::{AlwaysSaved, Timeless};
 
 struct Newcomer {
@@ -34,6 +35,7 @@ impl Scene {
     /// Adopts the named and the travellers, or with `all` everything that is saved; then `also`; and the ancestors of all those.
     pub(super) fn adopt(&self, world: &mut World, all: bool, also: Option<Entity>) {
         world.flush();
+        Root::keep_in_time(world);
         let mut newcomers = self.newcomers(world, all);
         if newcomers.is_empty() && also.is_none() {
             return;
@@ -67,7 +69,7 @@ impl Scene {
         let is_new = |archetype: &hecs::Archetype| {
             let saved = || !archetype.has::<Timeless>() || archetype.has::<AlwaysSaved>();
             let needs_path = archetype.has_dynamic(name) || archetype.has::<Traveller>() || all && saved();
-            needs_path && !archetype.has::<Identity>() && !archetype.has::<Root>()
+            needs_path && !archetype.has::<Identity>() && !archetype.has::<Root>() && !archetype.has::<Interrupted>()
         };
         let mut newcomers = Vec::new();
         let mut query = world.query::<Entity>();

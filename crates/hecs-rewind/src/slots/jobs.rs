@@ -120,7 +120,7 @@ impl<'a, S: Storage> Run<'a, S> {
     async fn open(&self, key: &str) -> Done<Archive<'static>> {
         let bytes = self.bytes(key).await?;
         self.report(Status::Progress(0.5));
-        Ok(Archive::open_with(bytes, &self.limits)?)
+        Ok(Archive::open_with_limits(bytes, &self.limits)?)
     }
 
     /// With each slot's key.
@@ -146,8 +146,8 @@ impl<'a, S: Storage> Run<'a, S> {
         let now = now();
         save.header.saved_at = SystemTime::UNIX_EPOCH + now;
         save.header.sequence = (now.as_millis() as u64).max(latest.map_or(0, |latest| latest.saturating_add(1)));
-        (save.header.slot, save.limits) = (slot.clone(), self.limits);
-        let bytes = save.encode(&|done| self.report(Status::Progress(0.6 * done)))?;
+        save.header.slot = slot.clone();
+        let bytes = save.encode(&self.limits, &|done| self.report(Status::Progress(0.6 * done)))?;
         drop(save);
         self.report(Status::Progress(0.7));
         self.replace(&slot, &bytes).await.map(|()| Status::Saved)
@@ -191,7 +191,7 @@ impl<'a, S: Storage> Run<'a, S> {
     async fn worth_keeping(&self, key: &str) -> Option<Vec<u8>> {
         let (bytes, len) = self.storage.read(key, self.limits.file_bytes).await.ok()?;
         let is_damaged =
-            Archive::open_with(&bytes, &self.limits).is_err_and(|error| SlotError::from(error).is_damage());
+            Archive::open_with_limits(&bytes, &self.limits).is_err_and(|error| SlotError::from(error).is_damage());
         (!is_damaged && bytes.len() as u64 == len).then_some(bytes)
     }
 

@@ -14,7 +14,7 @@ use crate::Error;
 use crate::column::bits;
 
 /// Holds the least restore that makes the world whole again.
-struct Interrupted(Scope);
+pub(crate) struct Interrupted(Scope);
 
 /// A generation that no recorded or saved entity has in practice, so that nothing here is taken for one of those.
 const UNRECORDED: u32 = 1 << 31;

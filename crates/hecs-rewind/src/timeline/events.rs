@@ -9,6 +9,7 @@ use super::Timeline;
 
 /// Whether [`Timeline::emit`] has seen an event before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Emitted {
     /// It is happening for the first time.
     New,

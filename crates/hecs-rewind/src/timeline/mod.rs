@@ -99,8 +99,12 @@ impl Timeline {
     /// # Panics
     /// If a resource is registered. Then use [`record_with`](Self::record_with). Also where that would give
     /// [`Error::Interrupted`].
+    #[track_caller]
     pub fn record(&mut self, world: &mut World) -> Frame {
-        self.record_with(world, &Context::new()).unwrap_or_else(|error| panic!("{error}"))
+        match self.record_with(world, &Context::new()) {
+            Ok(frame) => frame,
+            Err(error) => panic!("{error}"),
+        }
     }
 
     /// Like [`record`](Self::record), with the registered resources.

@@ -112,7 +112,7 @@ impl Timeline {
         let extras = Extras { follow: AHashMap::default(), aliases, hooks: registry.hooks(), before_hooks: &|| () };
         let restored = interrupted::attempt(|| {
             restore.stage_prefabs(&mut plan, &mut stage)?;
-            Ok(restore.run(world, survey, plan, &mut stage.world, extras))
+            Ok(restore.run(world, survey, &mut plan, &mut stage.world, extras))
         });
         let outcome = match restored {
             Ok(Ok(outcome)) => outcome,
@@ -121,6 +121,7 @@ impl Timeline {
                 return Err(error);
             }
             Err(panic) => {
+                self.timeless.sought(world, is_stranger, &plan.moved);
                 // A half-restored world can look as if it had been cleared.
                 survey.take(world);
                 (self.signs, self.was_told_of_clear) = (survey.signs, was_cleared);

@@ -119,7 +119,8 @@ fn each_frame_is_held_to_the_archives_limits() {
     game.record();
     let mut limits = Limits::default();
     limits.objects = 99;
-    let mut replay = Replay::open(&game.registry, &Archive::open_with(replay_of(&game), &limits).unwrap()).unwrap();
+    let mut replay =
+        Replay::open(&game.registry, &Archive::open_with_limits(replay_of(&game), &limits).unwrap()).unwrap();
     let message = replay.show(&mut game.world, 0, &Context::new()).unwrap_err().to_string();
     assert!(message.starts_with("in frame 0 of the replay, the save is past the limit on `objects`"), "{message}");
     assert_eq!(show(&mut game, &mut replay, 1).respawned, []);

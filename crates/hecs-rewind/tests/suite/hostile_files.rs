@@ -145,7 +145,7 @@ fn a_shared_name_counts_against_the_limit_each_time_it_is_used() {
     }
     let mut save = game.registry.save(&mut game.world).unwrap();
     save.limits.unpacked_bytes = 21 * 100_000;
-    Archive::open_with(save.to_bytes().unwrap(), &save.limits).unwrap();
+    Archive::open_with_limits(save.to_bytes().unwrap(), &save.limits).unwrap();
     save.limits.unpacked_bytes -= 1;
     assert!(save.to_bytes().unwrap_err().to_string().contains("limit on `unpacked_bytes`"));
 }

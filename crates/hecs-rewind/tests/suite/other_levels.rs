@@ -1,6 +1,6 @@
 //! A save belongs to the level that it was made in.
 
-use hecs_rewind::{Archive, Context, Error, Replay};
+use hecs_rewind::{Archive, Context, Error, Replay, Timeless};
 
 use crate::common::*;
 
@@ -71,4 +71,31 @@ fn the_level_rewinds_and_each_frame_of_a_replay_has_its_own() {
     assert!(replay.show(&mut game.world, 0, &Context::new()).is_ok());
     let refusal = replay.show(&mut game.world, 1, &Context::new());
     assert!(matches!(refusal, Err(Error::OtherLevel { saved: Some(saved), .. }) if saved == "cave"));
+}
+
+#[test]
+fn a_header_from_another_save_does_not_change_what_a_save_holds() {
+    let mut forest = map("forest", 10);
+    let of_the_cave = Archive::open(&map("cave", 20).save()).unwrap().header();
+    for header in [of_the_cave, forest.registry.save_providers(&Context::new()).unwrap().header] {
+        let mut save = forest.registry.save(&mut forest.world).unwrap();
+        save.header = header;
+        save.header.game_version = "2".into();
+        let bytes = save.to_bytes().unwrap();
+        assert_eq!(Archive::open(&bytes).unwrap().header().game_version, "2");
+        assert_eq!(level_of(&bytes).as_deref(), Some("forest"));
+        assert_eq!(map("forest", 10).load(&bytes).matched.len(), 3);
+    }
+}
+
+#[test]
+fn a_root_that_the_game_marks_as_timeless_keeps_its_level() {
+    let marked = || {
+        let mut game = map("cave", 20);
+        game.set(game.scene.root(&game.world).unwrap(), Timeless);
+        game
+    };
+    let (bytes, mut game) = (marked().save(), marked());
+    assert_eq!(level_of(&bytes).as_deref(), Some("cave"));
+    assert_eq!((game.load(&bytes).matched.len(), game.world.len()), (3, 4));
 }

@@ -158,7 +158,7 @@ fn each_limit_is_adjustable_and_a_save_past_one_is_not_written() {
         let (mut slots, mut limits) = (Slots::new(Memory::new()), Limits::default());
         save(&mut slots, "a", 1);
         lower(&mut limits);
-        assert_eq!(limit_passed(Archive::open_with(&bytes, &limits)), name);
+        assert_eq!(limit_passed(Archive::open_with_limits(&bytes, &limits)), name);
         slots.set_limits(limits);
         for status in [ask(&mut slots, |slots| slots.save("a", game_at(2))), ask(&mut slots, |slots| slots.load("a"))] {
             assert!(matches!(status, Status::Failed(SlotError::Save(error)) if error.to_string().contains(name)));
@@ -172,5 +172,5 @@ fn each_limit_is_adjustable_and_a_save_past_one_is_not_written() {
     let deep = deep_save(140, raised).unwrap();
     assert_eq!(limit_passed(Archive::open(&deep)), "nesting");
     let registry = Registry::builder().component::<Chain>("chain").build().unwrap();
-    assert!(registry.load(&mut hecs::World::new(), &Archive::open_with(&deep, &raised).unwrap()).unwrap().exact);
+    assert!(registry.load(&mut hecs::World::new(), &Archive::open_with_limits(&deep, &raised).unwrap()).unwrap().exact);
 }

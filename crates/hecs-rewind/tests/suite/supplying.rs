@@ -82,5 +82,5 @@ fn a_forgotten_type_is_reported_with_its_remedy() {
     let expected = format!(r#"entity 0v1 has ["health"] and 1 more, which need {remedy}"#);
     assert_eq!(game.registry.undeclared(&game.world)[0].to_string(), expected);
     let bytes = game.save();
-    assert!(game.load(&bytes).to_string().ends_with(&format!("/0#: 1 of a type that needs {remedy}")));
+    assert!(game.load(&bytes).to_string().contains(&format!("/0#: 1 of a type that needs {remedy}")));
 }

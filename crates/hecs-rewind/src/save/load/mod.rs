@@ -163,9 +163,10 @@ impl Registry {
         context: &Context<'_>,
     ) -> Result<(Report, Handles), Error> {
         world.flush();
+        Root::keep_in_time(world);
         // Declared first, so that it also sees a panic in dropping what was prepared.
         let watch;
-        let Prepared { mut survey, snapshot, plan, mut stage, follow, providers, handles, mut report } =
+        let Prepared { mut survey, snapshot, mut plan, mut stage, follow, providers, handles, mut report } =
             prepare(self, world, archive, mode, context)?;
         watch = Watch::over(world);
         let restore =
@@ -177,7 +178,7 @@ impl Registry {
             hooks,
             before_hooks: &|| self.give_to_providers(context, &providers),
         };
-        let outcome = restore.run(watch.world, &mut survey, plan, &mut stage.world, extras);
+        let outcome = restore.run(watch.world, &mut survey, &mut plan, &mut stage.world, extras);
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
         Ok((report, handles))

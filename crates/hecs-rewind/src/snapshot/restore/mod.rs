@@ -119,12 +119,12 @@ impl Restore<'_, '_> {
         &self,
         world: &mut World,
         survey: &mut Survey,
-        mut plan: Plan,
+        plan: &mut Plan,
         stage: &mut World,
         extras: Extras<'_>,
     ) -> Outcome {
         let ids = survey.ids().max(self.snapshot.ids());
-        interrupted::attempt(|| self.carry_out(world, survey, &mut plan, stage, extras)).unwrap_or_else(|panic| {
+        interrupted::attempt(|| self.carry_out(world, survey, plan, stage, extras)).unwrap_or_else(|panic| {
             // One of these handles can mean either of two entities, or one that its hook has not seen. Without them,
             // the next restore can trust whatever it finds.
             let doubtful = plan.remove.iter().copied().chain(plan.revive.iter().map(|revival| revival.entity));
@@ -148,8 +148,8 @@ impl Restore<'_, '_> {
         for hook in &hooks.before_remove {
             plan.remove.iter().for_each(|&entity| hook(world, entity, self.context));
         }
-        let moved = self.displace(world, stage, plan, survey);
-        follow.extend(moved.iter().copied());
+        self.displace(world, stage, plan, survey);
+        follow.extend(plan.moved.iter().copied());
         // An entity that has changed sides keeps its values, though its archetype does not say so.
         self.map_references(world, &follow, |is_restored| !is_restored || plan.changed_sides);
 
@@ -184,7 +184,8 @@ impl Restore<'_, '_> {
         let lost = self.lost(plan, |revival| world.entity(revival.entity).ok().map(Some));
         hooks.after_restore.iter().for_each(|hook| hook(world, self.context));
         survey_is_fresh &= hooks.after_restore.is_empty();
-        Outcome { removed: std::mem::take(&mut plan.remove), revived, moved, orphaned, lost, survey_is_fresh }
+        let Plan { remove: removed, moved, .. } = std::mem::take(plan);
+        Outcome { removed, revived, moved, orphaned, lost, survey_is_fresh }
     }
 
     /// Orders the rows. It needs a fresh survey, and keeps it so.
@@ -211,15 +212,9 @@ impl Restore<'_, '_> {
         reused.map(entity).chain(new.map(|id| allocator::handle(id, 1)))
     }
 
-    fn displace(
-        &self,
-        world: &mut World,
-        stage: &mut World,
-        plan: &mut Plan,
-        survey: &Survey,
-    ) -> Vec<(Entity, Entity)> {
+    fn displace(&self, world: &mut World, stage: &mut World, plan: &mut Plan, survey: &Survey) {
         if plan.displace.is_empty() {
-            return Vec::new();
+            return;
         }
         let moved: Vec<_> = plan.displace.iter().copied().zip(self.spare_handles(survey)).collect();
         for &(old, new) in &moved {
@@ -229,7 +224,7 @@ impl Restore<'_, '_> {
         let gone: IdSet = plan.displace.iter().copied().map(bits).collect();
         plan.outside.retain(|&handle| !gone.contains(handle));
         plan.outside.extend(moved.iter().map(|&(_, new)| bits(new)));
-        moved
+        plan.moved = moved;
     }
 
     /// `wanted` picks values by whether this restore writes them.

@@ -38,6 +38,8 @@ pub(crate) struct Plan {
     pub outside: Vec<u64>,
     /// Those of `outside` whose id a revived entity needs, or whose handle an earlier entity has had.
     pub displace: Vec<Entity>,
+    /// The old and new handle of each of `displace`, once it has moved.
+    pub moved: Vec<(Entity, Entity)>,
     /// The snapshot's entities that are not revived, because they are alive under other handles.
     pub elsewhere: Vec<u64>,
     /// Whether an entity is timeless in only one of the world and the snapshot.

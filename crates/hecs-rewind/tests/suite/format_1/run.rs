@@ -26,7 +26,7 @@ fn it_resumes_with_every_level_and_traveller() {
     let context = Context::new().with_mut(&mut gold);
     let (mut campaign, _) =
         Campaign::load(&game.registry, &mut game.world, &Archive::open(&bytes).unwrap(), &context).unwrap();
-    assert!(campaign.levels().eq(["Cave", "Mine", "Village"]) && campaign.interrupted() == ["Village"]);
+    assert!(campaign.levels().eq(["Cave", "Mine", "Village"]) && campaign.levels_to_resume() == ["Village"]);
     for level in ["Village", "Cave", "Mine"] {
         let build = |world: &mut World| build(&game.scene, world, level);
         campaign.enter(&mut game.world, level, &context, build).unwrap();

@@ -114,7 +114,6 @@ fn survives(sites: &str, keeps_history: &str, fresh: impl Fn() -> Played, operat
         let game = &mut played.game;
         let handles = |game: &Game| game.world.query::<&Handle>().iter().count();
         if site == "drop" && handles(game) == 0 {
-            game.world.clear();
             game.build_level();
         }
         game.load(&SAVE.0);
@@ -165,6 +164,31 @@ fn in_playing_forward_over_a_timeless_entity_and_a_newcomer() {
 }
 
 #[test]
+fn a_reference_follows_a_timeless_entity_that_moved_before_the_panic() {
+    let _turn = turn();
+    let fresh = || {
+        let mut game = Game::new(&REGISTRY);
+        let [holder, victim] = [1, 2].map(|at| game.world.spawn((Note(at),)));
+        let before = game.record().unwrap();
+        game.world.despawn(victim).unwrap();
+        let camera = game.world.spawn((Timeless, Note(7)));
+        game.world.insert_one(holder, Link(camera)).unwrap();
+        let after = game.record().unwrap();
+        (game, holder, [before, after])
+    };
+    let operation = |(game, _, [before, _]): &mut (Game, Entity, [Frame; 2])| {
+        assert_eq!(game.seek(*before).unwrap().moved.len(), 1)
+    };
+    at_every_call("after_revive after_restore", fresh, operation, |(mut game, holder, frames), length, site| {
+        if frames[length % 2..].iter().try_for_each(|frame| game.seek(*frame).map(drop)).is_err() {
+            return assert!(!CALLBACKS.contains(site));
+        }
+        let camera = game.world.get::<&Link>(holder).unwrap().0;
+        assert_eq!(game.world.get::<&Note>(camera).unwrap().0, 7);
+    });
+}
+
+#[test]
 fn in_a_load() {
     let sites = format!("{RESTORING} deserialize convert migrate provider");
     survives(&sites, "deserialize convert migrate prefab", Played::new, |played| played.game.load(&SAVE.0));
@@ -206,7 +230,6 @@ fn in_showing_a_replay() {
         |mut viewer, length, _| {
             viewer.0.assert_sound_world();
             if viewer.0.scene.root(&viewer.0.world).is_none() {
-                viewer.0.world.clear();
                 viewer.0.build_level();
             }
             show(&mut viewer, length % 4);

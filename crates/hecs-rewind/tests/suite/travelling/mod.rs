@@ -101,7 +101,7 @@ impl Run {
 
     fn resume(&mut self, bytes: &[u8]) {
         self.try_load(bytes).unwrap();
-        self.campaign.interrupted().to_vec().iter().for_each(|level| drop(self.enter(level)));
+        self.campaign.levels_to_resume().to_vec().iter().for_each(|level| drop(self.enter(level)));
     }
 
     /// Saves, and resumes in the same world or in a new one.
