@@ -1,6 +1,7 @@
 //! What is done with an input, and what must hold afterwards.
 
 mod bytes;
+mod level;
 mod load;
 mod replay;
 mod run;
@@ -20,12 +21,13 @@ pub struct Target {
     pub takes_saves: bool,
 }
 
-pub static ALL: [Target; 5] = [
+pub static ALL: [Target; 6] = [
     Target { name: "bytes", seeds: bytes::seeds, check: bytes::check, takes_saves: false },
     Target { name: "values", seeds: values::seeds, check: values::check, takes_saves: true },
     Target { name: "load", seeds: load::seeds, check: load::check, takes_saves: true },
     Target { name: "replay", seeds: replay::seeds, check: replay::check, takes_saves: true },
     Target { name: "run", seeds: run::seeds, check: run::check, takes_saves: true },
+    Target { name: "level", seeds: level::seeds, check: level::check, takes_saves: false },
 ];
 
 const CIRCUMSTANCES: u64 = 9;
