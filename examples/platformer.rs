@@ -63,9 +63,19 @@ impl Game {
             .resource::<Score>("score")
             .resource_with("dice", Rule::via(Rng::get_seed, Rng::with_seed))
             .build()?;
-        let (timeline, slots) = (Timeline::new(&registry, Capacity::frames(600)), Slots::new(saves));
+        let (timeline, slots) = (
+            Timeline::new(&registry, Capacity::frames(600)),
+            Slots::new(saves),
+        );
         let (world, textures) = (World::new(), Textures(['@', 'o', 's']));
-        let mut game = Self { world, textures, dice: Rng::with_seed(7), score: Score(0), timeline, slots };
+        let mut game = Self {
+            world,
+            textures,
+            dice: Rng::with_seed(7),
+            score: Score(0),
+            timeline,
+            slots,
+        };
         game.spawn(Kind::Hero, 0.0);
         (1..8).for_each(|at| game.spawn(Kind::Coin, 5.0 * at as f32));
         Ok(game)
@@ -75,25 +85,48 @@ impl Game {
         if let Key::Run | Key::Jump = key {
             self.update(key)?;
         }
-        let Self { world, textures, dice, score, timeline, slots } = self;
+        let Self {
+            world,
+            textures,
+            dice,
+            score,
+            timeline,
+            slots,
+        } = self;
         let context = Context::new().with_mut(dice).with_mut(score).with(textures);
         match key {
             Key::Run | Key::Jump => _ = timeline.record_with(world, &context)?,
             Key::Rewind => _ = timeline.seek_by_with(world, -1, &context)?,
             Key::Save => slots.save_now("quick", timeline.save()?)?,
-            Key::Load => _ = timeline.load_with(world, &slots.load_now("quick")?.archive, &context)?,
+            Key::Load => {
+                _ = timeline.load_with(world, &slots.load_now("quick")?.archive, &context)?
+            }
         }
         Ok(())
     }
 
     fn spawn(&mut self, kind: Kind, x: f32) {
-        self.world.spawn((kind, Body { x, y: 0.0, rise: 0.0 }, self.textures.sprite(kind)));
+        self.world.spawn((
+            kind,
+            Body {
+                x,
+                y: 0.0,
+                rise: 0.0,
+            },
+            self.textures.sprite(kind),
+        ));
     }
 
     fn update(&mut self, key: Key) -> Outcome<()> {
         let mut bodies = self.world.query_mut::<(&Kind, &mut Body)>().into_iter();
-        let (_, hero) = bodies.find(|(kind, _)| **kind == Kind::Hero).ok_or("there is no hero")?;
-        hero.rise = if matches!(key, Key::Jump) && hero.y == 0.0 { 2.0 } else { hero.rise - 1.0 };
+        let (_, hero) = bodies
+            .find(|(kind, _)| **kind == Kind::Hero)
+            .ok_or("there is no hero")?;
+        hero.rise = if matches!(key, Key::Jump) && hero.y == 0.0 {
+            2.0
+        } else {
+            hero.rise - 1.0
+        };
         (hero.x, hero.y) = (hero.x + 1.0, (hero.y + hero.rise).max(0.0));
         let Body { x, y, .. } = *hero;
 
@@ -132,7 +165,10 @@ fn main() -> Outcome<()> {
     let late = game.play("run on", &onward)?;
     assert_eq!(game.play("rewind", &[Key::Rewind; 20])?, early);
     game.play("save", &[Key::Save])?;
-    assert_eq!(game.play("run on, and meet the same slimes", &onward)?, late);
+    assert_eq!(
+        game.play("run on, and meet the same slimes", &onward)?,
+        late
+    );
 
     let mut game = Game::new(Files::new(folder.path()))?;
     assert_eq!(game.play("load in a new game", &[Key::Load])?, early);

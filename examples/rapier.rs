@@ -40,8 +40,21 @@ impl Capture<PhysicsWorld> for PhysicsState {
     }
 
     fn create(&self) -> PhysicsWorld {
-        let Self { islands, broad_phase, narrow_phase, bodies, colliders } = self.clone();
-        PhysicsWorld { islands, broad_phase, narrow_phase, bodies, colliders, ..PhysicsWorld::new() }
+        let Self {
+            islands,
+            broad_phase,
+            narrow_phase,
+            bodies,
+            colliders,
+        } = self.clone();
+        PhysicsWorld {
+            islands,
+            broad_phase,
+            narrow_phase,
+            bodies,
+            colliders,
+            ..PhysicsWorld::new()
+        }
     }
 }
 
@@ -63,7 +76,11 @@ impl Game {
             .resource_with("physics", Rule::foreign::<PhysicsState>())
             .build()?;
         let mut physics = PhysicsWorld::new();
-        for (x, y, width, height) in [(0.0, 0.0, 2.0, 0.1), (-2.0, 5.0, 0.1, 5.0), (2.0, 5.0, 0.1, 5.0)] {
+        for (x, y, width, height) in [
+            (0.0, 0.0, 2.0, 0.1),
+            (-2.0, 5.0, 0.1, 5.0),
+            (2.0, 5.0, 0.1, 5.0),
+        ] {
             physics.insert(
                 RigidBodyBuilder::fixed().translation(Vector::new(x, y)),
                 ColliderBuilder::cuboid(width, height),
@@ -78,17 +95,27 @@ impl Game {
     }
 
     fn lend<R>(&mut self, call: impl FnOnce(&mut Timeline, &mut World, &Context<'_>) -> R) -> R {
-        call(&mut self.timeline, &mut self.world, &Context::new().with_mut(&mut self.physics).with_mut(&mut self.clock))
+        call(
+            &mut self.timeline,
+            &mut self.world,
+            &Context::new()
+                .with_mut(&mut self.physics)
+                .with_mut(&mut self.clock),
+        )
     }
 
     fn step(&mut self) {
         self.clock.0 += 1;
         if self.clock.0.is_multiple_of(6) {
             let at = Vector::new((self.clock.0 % 17) as f32 / 10.0 - 0.8, 4.0);
-            let (body, _) = self
-                .physics
-                .insert(RigidBodyBuilder::dynamic().translation(at), ColliderBuilder::ball(0.4).restitution(0.5));
-            self.world.spawn((Ball { body, frames_left: 70 + self.clock.0 % 50 },));
+            let (body, _) = self.physics.insert(
+                RigidBodyBuilder::dynamic().translation(at),
+                ColliderBuilder::ball(0.4).restitution(0.5),
+            );
+            self.world.spawn((Ball {
+                body,
+                frames_left: 70 + self.clock.0 % 50,
+            },));
         }
         let mut expired = Vec::new();
         for (entity, ball) in self.world.query_mut::<(Entity, &mut Ball)>() {
@@ -98,7 +125,9 @@ impl Game {
                 expired.push(entity);
             }
         }
-        expired.into_iter().for_each(|entity| _ = self.world.despawn(entity));
+        expired
+            .into_iter()
+            .for_each(|entity| _ = self.world.despawn(entity));
         self.physics.step();
     }
 
@@ -107,11 +136,18 @@ impl Game {
         for _ in 0..frames {
             self.step();
             self.lend(|timeline, world, context| timeline.record_with(world, context))?;
-            let balls = self.world.query_mut::<(Entity, &Ball)>().into_iter().map(|(entity, ball)| {
-                let body = &self.physics.bodies[ball.body];
-                let (at, speed) = (body.translation(), body.linvel());
-                (entity, [at.x, at.y, speed.x, speed.y, body.angvel()].map(f32::to_bits))
-            });
+            let balls =
+                self.world
+                    .query_mut::<(Entity, &Ball)>()
+                    .into_iter()
+                    .map(|(entity, ball)| {
+                        let body = &self.physics.bodies[ball.body];
+                        let (at, speed) = (body.translation(), body.linvel());
+                        (
+                            entity,
+                            [at.x, at.y, speed.x, speed.y, body.angvel()].map(f32::to_bits),
+                        )
+                    });
             pictures.push(balls.collect());
         }
         Ok(pictures)
@@ -125,8 +161,13 @@ fn main() -> Outcome<()> {
     let original = game.play(120)?;
     let checksum = game.timeline.checksum();
 
-    let changes = game.lend(|timeline, world, context| timeline.seek_by_with(world, -120, context))?;
-    println!("Rewound two seconds: {} balls came back and {} went.", changes.revived.len(), changes.removed.len());
+    let changes =
+        game.lend(|timeline, world, context| timeline.seek_by_with(world, -120, context))?;
+    println!(
+        "Rewound two seconds: {} balls came back and {} went.",
+        changes.revived.len(),
+        changes.removed.len()
+    );
     assert!(!changes.revived.is_empty() && !changes.removed.is_empty());
     assert!(game.play(120)? == original && game.timeline.checksum() == checksum);
     println!("The replay matches bit for bit.");
@@ -134,7 +175,10 @@ fn main() -> Outcome<()> {
     let (mut fresh, archive) = (Game::new()?, Archive::open(&bytes)?);
     fresh.lend(|timeline, world, context| timeline.load_with(world, &archive, context))?;
     assert!(fresh.play(120)? == original && fresh.timeline.checksum() == checksum);
-    println!("So does a new game that loads the save of {} bytes.", bytes.len());
+    println!(
+        "So does a new game that loads the save of {} bytes.",
+        bytes.len()
+    );
     Ok(())
 }
 

@@ -16,7 +16,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let registry = Registry::builder().component::<Ball>("ball").build()?;
     let mut timeline = Timeline::new(&registry, Capacity::frames(600));
     let mut world = World::new();
-    let ball = world.spawn((Ball { height: 10.0, speed: 0.0 },));
+    let ball = world.spawn((Ball {
+        height: 10.0,
+        speed: 0.0,
+    },));
 
     while let Ok(Ball { height, speed }) = world.query_one_mut::<&mut Ball>(ball) {
         *speed -= 9.81 / 60.0;
@@ -26,11 +29,18 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         timeline.record(&mut world);
     }
-    println!("The ball broke in frame {}.", timeline.current().ok_or("no frame")?);
+    println!(
+        "The ball broke in frame {}.",
+        timeline.current().ok_or("no frame")?
+    );
 
     let changes = timeline.seek_by(&mut world, -30)?;
     assert_eq!(changes.revived, [ball]);
-    println!("In frame {} it is whole again: {:?}", changes.frame, *world.get::<&Ball>(ball)?);
+    println!(
+        "In frame {} it is whole again: {:?}",
+        changes.frame,
+        *world.get::<&Ball>(ball)?
+    );
 
     world.get::<&mut Ball>(ball)?.speed = 0.0;
     let caught = timeline.record(&mut world);

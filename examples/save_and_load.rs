@@ -32,7 +32,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .component::<Target>("target")
         .ignore::<Sprite>()
         .prefab("wolf", |health: &u32, context| {
-            Ok(Node::new("Wolf", (Health(*health), Sprite(context.get::<Assets>()?.wolf))))
+            Ok(Node::new(
+                "Wolf",
+                (Health(*health), Sprite(context.get::<Assets>()?.wolf)),
+            ))
         })
         .build()?;
     let (scene, assets) = (Scene::new(&registry), Assets { wolf: 7 });
@@ -48,8 +51,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let report = registry.load_with(&mut world, &Archive::open(&bytes)?, &context)?;
     println!("{report}");
 
-    let wolf = scene.find(&world, &"/0.Wolf".parse()?).ok_or("the wolf is missing")?;
-    assert_eq!((world.get::<&Target>(wolf)?.0, world.get::<&Sprite>(wolf)?.0), (crates[2], 7));
+    let wolf = scene
+        .find(&world, &"/0.Wolf".parse()?)
+        .ok_or("the wolf is missing")?;
+    assert_eq!(
+        (world.get::<&Target>(wolf)?.0, world.get::<&Sprite>(wolf)?.0),
+        (crates[2], 7)
+    );
     assert!(!world.contains(crates[1]));
     Ok(())
 }

@@ -53,24 +53,41 @@ struct Game {
 
 impl Game {
     fn new(level: &str) -> Outcome<Self> {
-        let registry = Registry::builder().provider::<Journal>("journal").section("fog").build()?;
+        let registry = Registry::builder()
+            .provider::<Journal>("journal")
+            .section("fog")
+            .build()?;
         let (scene, mut world) = (Scene::new(&registry), World::new());
         let place = scene.spawn(&mut world, None, level, ())?;
         let elder = scene.spawn(&mut world, Some(place), "Elder", ())?;
         scene.mark_placed(&mut world, level);
-        Ok(Self { registry, fog: vec![0; 4096], world, elder, journal: Journal::default(), play_time: Duration::ZERO })
+        Ok(Self {
+            registry,
+            fog: vec![0; 4096],
+            world,
+            elder,
+            journal: Journal::default(),
+            play_time: Duration::ZERO,
+        })
     }
 
     fn accept(&mut self, title: &str) {
-        self.journal.quests.push(Quest { title: title.to_owned(), giver: self.elder });
+        self.journal.quests.push(Quest {
+            title: title.to_owned(),
+            giver: self.elder,
+        });
         self.play_time += Duration::from_secs(600);
     }
 
     fn save(&mut self) -> Outcome<Save> {
-        let mut save = self.registry.save_with(&mut self.world, &Context::new().with(&self.journal))?;
+        let mut save = self
+            .registry
+            .save_with(&mut self.world, &Context::new().with(&self.journal))?;
         (save.header.game_version, save.header.play_time) = ("1.0".to_owned(), self.play_time);
         save.header.thumbnail = b"the bytes of a PNG".to_vec();
-        save.header.set_details(&Summary { quests: self.journal.quests.len() })?;
+        save.header.set_details(&Summary {
+            quests: self.journal.quests.len(),
+        })?;
         save.section("fog").write_all(&self.fog)?;
         save.compress(|_| true);
         Ok(save)
@@ -79,9 +96,20 @@ impl Game {
     /// Learns from the save which level to build, builds it, and lays the save over it.
     fn resume(loaded: &Loaded) -> Outcome<Self> {
         let header = loaded.archive.header();
-        let mut game = Self { play_time: header.play_time, ..Self::new(header.level().ok_or("it has no level")?)? };
-        loaded.archive.section("fog").ok_or("it has no map")?.read_exact(&mut game.fog)?;
-        game.registry.load_with(&mut game.world, &loaded.archive, &Context::new().with_mut(&mut game.journal))?;
+        let mut game = Self {
+            play_time: header.play_time,
+            ..Self::new(header.level().ok_or("it has no level")?)?
+        };
+        loaded
+            .archive
+            .section("fog")
+            .ok_or("it has no map")?
+            .read_exact(&mut game.fog)?;
+        game.registry.load_with(
+            &mut game.world,
+            &loaded.archive,
+            &Context::new().with_mut(&mut game.journal),
+        )?;
         Ok(game)
     }
 }
@@ -99,8 +127,18 @@ fn run_frames(slots: &mut Slots) -> Outcome<Option<Game>> {
             Status::Deleted => println!("Deleted {slot:?}."),
             Status::Failed(error) => println!("Failed: {error}."),
             Status::Loaded(loaded) => {
-                loaded.passed_over.iter().for_each(|(slot, error)| println!("Passed over {slot:?}: {error}."));
-                println!("Loaded {}{slot:?}.", if loaded.is_previous { "the previous save of " } else { "" });
+                loaded
+                    .passed_over
+                    .iter()
+                    .for_each(|(slot, error)| println!("Passed over {slot:?}: {error}."));
+                println!(
+                    "Loaded {}{slot:?}.",
+                    if loaded.is_previous {
+                        "the previous save of "
+                    } else {
+                        ""
+                    }
+                );
                 resumed = Some(Game::resume(&loaded)?);
             }
             Status::Listed(listed) => {
@@ -109,7 +147,9 @@ fn run_frames(slots: &mut Slots) -> Outcome<Option<Game>> {
                         println!("  {:<20} cannot be read", format!("{:?}", slot.name));
                         continue;
                     };
-                    let quests = header.details::<Summary>()?.map_or(0, |summary| summary.quests);
+                    let quests = header
+                        .details::<Summary>()?
+                        .map_or(0, |summary| summary.quests);
                     println!(
                         "  {:<20} {:>3} min, quests: {quests}",
                         format!("{:?}", slot.name),
@@ -143,13 +183,23 @@ fn main() -> Outcome<()> {
     slots.list();
     slots.load_newest();
     let resumed = run_frames(&mut slots)?.ok_or("nothing was loaded")?;
-    assert_eq!((&resumed.journal.quests, resumed.journal.quests[0].giver), (&game.journal.quests, resumed.elder));
+    assert_eq!(
+        (&resumed.journal.quests, resumed.journal.quests[0].giver),
+        (&game.journal.quests, resumed.elder)
+    );
 
     println!("\nSomething eats a file:");
     std::fs::write(folder.path().join("quicksave.save"), "crumbs")?;
     slots.list();
     slots.quick_load();
-    assert_eq!(run_frames(&mut slots)?.ok_or("nothing was loaded")?.journal.quests.len(), 4);
+    assert_eq!(
+        run_frames(&mut slots)?
+            .ok_or("nothing was loaded")?
+            .journal
+            .quests
+            .len(),
+        4
+    );
 
     println!("\nTidying up:");
     slots.copy("Before the storm", "Keep forever");

@@ -2,7 +2,9 @@
 
 use hecs::{Entity, World};
 use hecs_rewind::campaign::{Campaign, CampaignError, Traveller, Whereabouts};
-use hecs_rewind::{Archive, BoxError, Capacity, Context, Node, Path, Registry, Rewind, Scene, Timeline};
+use hecs_rewind::{
+    Archive, BoxError, Capacity, Context, Node, Path, Registry, Rewind, Scene, Timeline,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize, Rewind)]
@@ -31,7 +33,9 @@ fn main() -> Result<(), BoxError> {
         .component::<Health>("health")
         .component::<Watches>("watches")
         .resource::<Gold>("gold")
-        .prefab("knight", |&health: &u32, _| Ok(Node::new("Knight", (Health(health), Traveller))))
+        .prefab("knight", |&health: &u32, _| {
+            Ok(Node::new("Knight", (Health(health), Traveller)))
+        })
         .prefab("dog", |(): &(), _| Ok(Node::new("Dog", (Health(10),))))
         .build()?;
     let (scene, mut world, mut gold) = (Scene::new(&registry), World::new(), Gold(25));
@@ -41,7 +45,11 @@ fn main() -> Result<(), BoxError> {
     };
     let find = |world: &World, path: &str| scene.find(world, &path.parse().ok()?);
     let get = |world: &World, path: &str| find(world, path).ok_or(format!("{path} is not here"));
-    let [leader, follower, sword] = ["/0.Village/0.Knight", "/0.Village/1.Knight", "/0.Village/0.Sword"];
+    let [leader, follower, sword] = [
+        "/0.Village/0.Knight",
+        "/0.Village/1.Knight",
+        "/0.Village/0.Sword",
+    ];
     let (leader_path, follower_path): (Path, Path) = (leader.parse()?, follower.parse()?);
 
     println!("In the village the leader takes the sword and a coin, and a dog joins.");
@@ -56,18 +64,32 @@ fn main() -> Result<(), BoxError> {
     assert!(!world.contains(holder));
 
     println!("At camp the leader is healed, and in the forest the squad is as it was.");
-    campaign.edit(&leader_path, &context, |world, knight| world.insert_one(knight, Health(60)))??;
-    assert_eq!(enter(&mut campaign, &mut world, "Forest")?.travellers.len(), 3);
+    campaign.edit(&leader_path, &context, |world, knight| {
+        world.insert_one(knight, Health(60))
+    })??;
+    assert_eq!(
+        enter(&mut campaign, &mut world, "Forest")?.travellers.len(),
+        3
+    );
     assert_eq!(world.get::<&Health>(get(&world, leader)?)?.0, 60);
-    assert_eq!(world.get::<&Watches>(get(&world, follower)?)?.0, get(&world, leader)?);
+    assert_eq!(
+        world.get::<&Watches>(get(&world, follower)?)?.0,
+        get(&world, leader)?
+    );
 
     println!("The follower dies, is saved by a rewind, and dies again. The dog stays behind.");
     let mut timeline = Timeline::new(&registry, Capacity::frames(60));
-    let (safe, knight) = (timeline.record_with(&mut world, &context)?, get(&world, follower)?);
+    let (safe, knight) = (
+        timeline.record_with(&mut world, &context)?,
+        get(&world, follower)?,
+    );
     world.despawn(knight)?;
     assert_eq!(campaign.roster(&world)?[1].whereabouts, Whereabouts::Dead);
     timeline.seek_with(&mut world, safe, &context)?;
-    assert_eq!(campaign.roster(&world)?[1].whereabouts, Whereabouts::Present(knight));
+    assert_eq!(
+        campaign.roster(&world)?[1].whereabouts,
+        Whereabouts::Present(knight)
+    );
     world.get::<&mut Health>(knight)?.0 = 0;
     campaign.bury(&mut world, knight)?;
     campaign.dismiss(&mut world, &dog_path)?;
@@ -76,42 +98,65 @@ fn main() -> Result<(), BoxError> {
     enter(&mut campaign, &mut world, "Cave")?;
     println!("A trap is set in the forest, and a bat flies from there into the cave.");
     campaign.set_active(&mut world, "Forest")?;
-    let (trap, bat) = (scene.spawn(&mut world, None, "Trap", ())?, scene.spawn(&mut world, None, "Bat", ())?);
+    let (trap, bat) = (
+        scene.spawn(&mut world, None, "Trap", ())?,
+        scene.spawn(&mut world, None, "Bat", ())?,
+    );
     campaign.assign(&mut world, bat, "Cave")?;
     campaign.leave(&mut world, "Forest", &context)?;
-    assert!(!world.contains(trap) && world.contains(bat) && campaign.active(&world) == Some("Cave"));
+    assert!(
+        !world.contains(trap) && world.contains(bat) && campaign.active(&world) == Some("Cave")
+    );
     assert!(timeline.seek_with(&mut world, safe, &context).is_err());
     assert!(find(&world, follower).is_none() && scene.find(&world, &dog_path).is_none());
 
     println!("The run is saved. Clearing the world without leaving the cave is an error.");
     let bytes = campaign.save(&mut world, &context)?.to_bytes()?;
     world.clear();
-    assert!(matches!(campaign.leave(&mut world, "Cave", &context), Err(CampaignError::WorldCleared(_))));
+    assert!(matches!(
+        campaign.leave(&mut world, "Cave", &context),
+        Err(CampaignError::WorldCleared(_))
+    ));
 
     println!("A menu reads the roster with no level loaded:");
     let archive = Archive::open(&bytes)?;
     let menu = Campaign::open(&registry, &archive)?;
     let nowhere = World::new();
-    menu.roster(&nowhere)?.iter().for_each(|member| println!("  {} {:?}", member.path, member.whereabouts));
-    let health = menu.inspect(&nowhere, &follower_path, &context, |record| record.get::<&Health>().map(|it| it.0))?;
+    menu.roster(&nowhere)?
+        .iter()
+        .for_each(|member| println!("  {} {:?}", member.path, member.whereabouts));
+    let health = menu.inspect(&nowhere, &follower_path, &context, |record| {
+        record.get::<&Health>().map(|it| it.0)
+    })?;
     assert_eq!(health, Some(0));
 
     println!("The run is resumed. The coin stays taken, and the smith sees the sword come home.");
     let (mut world, mut gold) = (World::new(), Gold(0));
-    let (mut campaign, _) = Campaign::load(&registry, &mut world, &archive, &Context::new().with_mut(&mut gold))?;
+    let (mut campaign, _) = Campaign::load(
+        &registry,
+        &mut world,
+        &archive,
+        &Context::new().with_mut(&mut gold),
+    )?;
     assert!(gold.0 == 25 && campaign.levels_to_resume() == ["Cave"]);
     for level in ["Cave", "Forest", "Village"] {
         enter(&mut campaign, &mut world, level)?;
     }
     assert!(find(&world, "/0.Village/0.Coin").is_none() && scene.find(&world, &dog_path).is_some());
-    assert_eq!(world.get::<&Watches>(get(&world, "/0.Village/0.Smith")?)?.0, get(&world, sword)?);
+    assert_eq!(
+        world.get::<&Watches>(get(&world, "/0.Village/0.Smith")?)?.0,
+        get(&world, sword)?
+    );
 
     println!("The village is reset: its coin is back, but not a second sword.");
     campaign.leave(&mut world, "Village", &context)?;
     campaign.reset("Village")?;
     enter(&mut campaign, &mut world, "Village")?;
     assert!(find(&world, "/0.Village/0.Coin").is_some());
-    assert_eq!(scene.parent(&world, get(&world, sword)?), find(&world, leader));
+    assert_eq!(
+        scene.parent(&world, get(&world, sword)?),
+        find(&world, leader)
+    );
 
     println!("The forest is forgotten, with the trap and the dog in it.");
     campaign.leave(&mut world, "Forest", &context)?;

@@ -33,7 +33,9 @@ const MAPS: [[&str; 2]; 2] = [["sword", "lamp"], ["key", "ring"]];
 
 /// Returns the hero.
 fn build_map(world: &mut World, map: usize) -> Entity {
-    MAPS[map].into_iter().for_each(|item| _ = world.spawn((Label(item.to_owned()),)));
+    MAPS[map]
+        .into_iter()
+        .for_each(|item| _ = world.spawn((Label(item.to_owned()),)));
     world.spawn(())
 }
 
@@ -47,7 +49,10 @@ struct Game {
 impl Game {
     fn new(saves: Files) -> Outcome<Self> {
         let mut world = World::new();
-        let progress = Progress { map: 0, hero: build_map(&mut world, 0) };
+        let progress = Progress {
+            map: 0,
+            hero: build_map(&mut world, 0),
+        };
         let registry = Registry::builder()
             .component::<Label>("label")
             .component::<HeldBy>("held by")
@@ -55,21 +60,38 @@ impl Game {
             .build()?;
         let mut timeline = Timeline::new(&registry, Capacity::frames(1000));
         timeline.record_with(&mut world, &Context::new().with(&progress))?;
-        Ok(Self { world, progress, timeline, slots: Slots::new(saves) })
+        Ok(Self {
+            world,
+            progress,
+            timeline,
+            slots: Slots::new(saves),
+        })
     }
 
     fn obey(&mut self, command: Command) -> Outcome<String> {
         self.play_turn(command)?;
-        let Self { world, progress, timeline, slots } = self;
+        let Self {
+            world,
+            progress,
+            timeline,
+            slots,
+        } = self;
         let context = Context::new().with_mut(progress);
         match command {
             Command::Take(_) | Command::Descend => _ = timeline.record_with(world, &context)?,
             Command::Undo => _ = timeline.seek_by_with(world, -1, &context)?,
             Command::Redo => _ = timeline.seek_by_with(world, 1, &context)?,
             Command::Save(slot) => slots.save_now(slot, timeline.save()?)?,
-            Command::Load(slot) => _ = timeline.load_with(world, &slots.load_now(slot)?.archive, &context)?,
+            Command::Load(slot) => {
+                _ = timeline.load_with(world, &slots.load_now(slot)?.archive, &context)?
+            }
         }
-        let view = format!("map {}, holding {:?}, near {:?}", self.progress.map, self.items(true), self.items(false));
+        let view = format!(
+            "map {}, holding {:?}, near {:?}",
+            self.progress.map,
+            self.items(true),
+            self.items(false)
+        );
         println!("{:<20}{view}", format!("{command:?}"));
         Ok(view)
     }
@@ -77,20 +99,28 @@ impl Game {
     fn play_turn(&mut self, command: Command) -> Outcome<()> {
         if let Command::Take(wanted) = command {
             let mut items = self.world.query_mut::<(Entity, &Label)>().into_iter();
-            let (item, _) = items.find(|(_, label)| label.0 == wanted).ok_or("it is not here")?;
+            let (item, _) = items
+                .find(|(_, label)| label.0 == wanted)
+                .ok_or("it is not here")?;
             self.world.insert_one(item, HeldBy(self.progress.hero))?;
         } else if let Command::Descend = command {
             let (held, map) = (self.items(true), self.progress.map + 1);
             self.world.clear();
-            self.progress = Progress { map, hero: build_map(&mut self.world, map) };
-            held.into_iter().for_each(|item| _ = self.world.spawn((Label(item), HeldBy(self.progress.hero))));
+            self.progress = Progress {
+                map,
+                hero: build_map(&mut self.world, map),
+            };
+            held.into_iter()
+                .for_each(|item| _ = self.world.spawn((Label(item), HeldBy(self.progress.hero))));
         }
         Ok(())
     }
 
     fn items(&self, are_held: bool) -> Vec<String> {
         let mut items = self.world.query::<(&Label, Option<&HeldBy>)>();
-        let picked = items.iter().filter(|(_, by)| by.is_some_and(|by| by.0 == self.progress.hero) == are_held);
+        let picked = items
+            .iter()
+            .filter(|(_, by)| by.is_some_and(|by| by.0 == self.progress.hero) == are_held);
         picked.map(|(label, _)| label.0.clone()).collect()
     }
 }

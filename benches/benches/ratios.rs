@@ -13,14 +13,22 @@ static ALLOCATOR: Counting = Counting;
 fn measure(case: &mut Case, samples: usize, percentile: usize) -> (f64, usize) {
     let (mut times, bytes): (Vec<_>, Vec<_>) = (0..samples).map(|_| case.sample()).unzip();
     times.sort_unstable();
-    (times[(samples * percentile / 100).min(samples - 1)].as_secs_f64() * 1e6, bytes.iter().sum::<usize>() / samples)
+    (
+        times[(samples * percentile / 100).min(samples - 1)].as_secs_f64() * 1e6,
+        bytes.iter().sum::<usize>() / samples,
+    )
 }
 
 fn main() {
-    let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
+    let arguments = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'));
     let (sizes, filters): (Vec<String>, Vec<String>) =
         arguments.partition(|argument| argument.parse::<usize>().is_ok());
-    let entities = sizes.last().and_then(|size| size.parse().ok()).unwrap_or(100_000);
+    let entities = sizes
+        .last()
+        .and_then(|size| size.parse().ok())
+        .unwrap_or(100_000);
     // A larger world gives a steady figure with fewer samples.
     let fewer = (entities / 250_000).max(1);
     // One baseline for all cases, sampled again beside each so that both see the same machine.
@@ -34,10 +42,21 @@ fn main() {
         }
         let (clone_us, _) = measure(&mut clone, 120 / fewer, 50);
         let mut case = (listed.prepare)(entities);
-        let (ours_us, bytes) = measure(&mut case, (listed.samples / fewer).max(5), listed.percentile);
-        let bytes = if bytes == 0 { String::new() } else { bytes.to_string() };
-        let ratio =
-            if listed.name == cases::HOUR { ",".into() } else { format!("{clone_us:.0},{:.2}", clone_us / ours_us) };
+        let (ours_us, bytes) = measure(
+            &mut case,
+            (listed.samples / fewer).max(5),
+            listed.percentile,
+        );
+        let bytes = if bytes == 0 {
+            String::new()
+        } else {
+            bytes.to_string()
+        };
+        let ratio = if listed.name == cases::HOUR {
+            ",".into()
+        } else {
+            format!("{clone_us:.0},{:.2}", clone_us / ours_us)
+        };
         println!("{},{ours_us:.0},{ratio},{bytes}", listed.name);
     }
 }

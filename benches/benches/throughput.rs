@@ -2,21 +2,37 @@
 
 use std::time::Duration;
 
-use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use criterion::{
+    BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
+};
 use hecs_rewind_benches::{baseline, cases, hour};
 
 /// 60 bytes of plain components, and a tenth of an inventory's 44.
 const BYTES_PER_TEN_ENTITIES: u64 = 644;
 
 fn throughput(criterion: &mut Criterion) {
-    let clone = cases::Listed { name: "clone", prepare: baseline::clone, samples: 0, percentile: 50 };
+    let clone = cases::Listed {
+        name: "clone",
+        prepare: baseline::clone,
+        samples: 0,
+        percentile: 50,
+    };
     // criterion quotes no percentile. The calls of that case are those of `record/10/packing`.
-    for listed in cases::all().into_iter().filter(|listed| listed.percentile != 99).chain([clone]) {
+    for listed in cases::all()
+        .into_iter()
+        .filter(|listed| listed.percentile != 99)
+        .chain([clone])
+    {
         let mut group = criterion.benchmark_group(listed.name);
         group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
-        let sizes: &[u64] =
-            if listed.name == cases::HOUR { &[hour::ENTITIES as u64] } else { &[10_000, 100_000, 1_000_000] };
+        group
+            .warm_up_time(Duration::from_millis(100))
+            .measurement_time(Duration::from_millis(500));
+        let sizes: &[u64] = if listed.name == cases::HOUR {
+            &[hour::ENTITIES as u64]
+        } else {
+            &[10_000, 100_000, 1_000_000]
+        };
         for &entities in sizes {
             group.throughput(Throughput::ElementsAndBytes {
                 elements: entities,

@@ -19,7 +19,9 @@ fn clone_world(world: &World) -> World {
     }
     fn copy<T: Component + Clone>(archetype: &Archetype, batch: &ColumnBatchBuilder) {
         if let Some((values, mut writer)) = archetype.get::<&T>().zip(batch.writer::<T>()) {
-            values.iter().for_each(|value| _ = writer.push(value.clone()));
+            values
+                .iter()
+                .for_each(|value| _ = writer.push(value.clone()));
         }
     }
     let mut copied = World::new();
@@ -27,21 +29,40 @@ fn clone_world(world: &World) -> World {
     copied.reserve_entities(world.len() + world.freelist().len() as u32);
     copied.flush();
     let mut query = world.query::<Entity>();
-    for (archetype, handles) in world.archetypes().filter(|it| !it.is_empty()).zip(query.iter_batched(u32::MAX)) {
+    for (archetype, handles) in world
+        .archetypes()
+        .filter(|it| !it.is_empty())
+        .zip(query.iter_batched(u32::MAX))
+    {
         let mut types = ColumnBatchType::new();
-        [add::<Transform>, add::<Velocity>, add::<Health>, add::<Inventory>]
-            .iter()
-            .for_each(|add| add(archetype, &mut types));
+        [
+            add::<Transform>,
+            add::<Velocity>,
+            add::<Health>,
+            add::<Inventory>,
+        ]
+        .iter()
+        .for_each(|add| add(archetype, &mut types));
         let batch = types.into_batch(archetype.len());
-        [copy::<Transform>, copy::<Velocity>, copy::<Health>, copy::<Inventory>]
-            .iter()
-            .for_each(|copy| copy(archetype, &batch));
-        copied.spawn_column_batch_at(&handles.collect::<Vec<_>>(), batch.build().expect("every column was copied"));
+        [
+            copy::<Transform>,
+            copy::<Velocity>,
+            copy::<Health>,
+            copy::<Inventory>,
+        ]
+        .iter()
+        .for_each(|copy| copy(archetype, &batch));
+        copied.spawn_column_batch_at(
+            &handles.collect::<Vec<_>>(),
+            batch.build().expect("every column was copied"),
+        );
     }
     let free: Vec<Entity> = world.freelist().collect();
     for spare in &free {
         copied
-            .despawn(Entity::from_bits(1 << 32 | u64::from(spare.id())).expect("it has a generation"))
+            .despawn(
+                Entity::from_bits(1 << 32 | u64::from(spare.id())).expect("it has a generation"),
+            )
             .expect("it was reserved");
     }
     copied.set_freelist(&free);

@@ -41,16 +41,31 @@ struct Played {
 
 impl Played {
     fn new(crowd: Crowd, kernel: Kernel, check_every: usize) -> Self {
-        let frames = if crowd.members.len() >= 1_000_000 { 60 } else { 600 };
+        let frames = if crowd.members.len() >= 1_000_000 {
+            60
+        } else {
+            600
+        };
         Self::within(Capacity::frames(frames), frames, crowd, kernel, check_every)
     }
 
     /// `frames` is about how many the capacity holds.
-    fn within(capacity: Capacity, frames: usize, mut crowd: Crowd, kernel: Kernel, check_every: usize) -> Self {
+    fn within(
+        capacity: Capacity,
+        frames: usize,
+        mut crowd: Crowd,
+        kernel: Kernel,
+        check_every: usize,
+    ) -> Self {
         let mut timeline = Timeline::new(&crowd.registry, capacity);
         timeline.use_kernel(kernel);
         timeline.record(&mut crowd.world);
-        let mut played = Self { crowd, timeline, known: VecDeque::new(), history_bytes: 0 };
+        let mut played = Self {
+            crowd,
+            timeline,
+            known: VecDeque::new(),
+            history_bytes: 0,
+        };
         for frame in 0..frames + frames / 4 {
             played.play();
             if frame % check_every == 0 {
@@ -70,15 +85,21 @@ impl Played {
 
     fn remember(&mut self) -> (Frame, u64) {
         let kept = self.timeline.kept().expect("a frame was recorded");
-        self.known.retain(|(frame, _)| frame >= kept.start() && frame.number() < kept.end().number());
-        self.known.push_back((*kept.end(), fingerprint(&self.crowd.world)));
+        self.known
+            .retain(|(frame, _)| frame >= kept.start() && frame.number() < kept.end().number());
+        self.known
+            .push_back((*kept.end(), fingerprint(&self.crowd.world)));
         self.known[self.known.len() - 1]
     }
 
     fn seek(&mut self, (frame, expected): (Frame, u64)) -> Duration {
         let (changes, time) = timed(|| self.timeline.seek(&mut self.crowd.world, frame));
         changes.expect("the frame is kept");
-        assert_eq!(fingerprint(&self.crowd.world), expected, "frame {frame} was not restored");
+        assert_eq!(
+            fingerprint(&self.crowd.world),
+            expected,
+            "frame {frame} was not restored"
+        );
         time
     }
 }
@@ -107,7 +128,11 @@ fn recording(mut played: Played) -> Case {
         }
         samples += 1;
         let kept = played.timeline.kept().expect("a frame was recorded");
-        (time, played.history_bytes.max(0) as usize / (1 + kept.end().number() - kept.start().number()) as usize)
+        (
+            time,
+            played.history_bytes.max(0) as usize
+                / (1 + kept.end().number() - kept.start().number()) as usize,
+        )
     })
 }
 
@@ -128,7 +153,12 @@ pub fn back(crowd: Crowd, frames: usize) -> Case {
 pub fn seek(crowd: Crowd) -> Case {
     let mut played = Played::new(crowd, Kernel::best(), 1);
     let mut random = fastrand::Rng::with_seed(2);
-    Case::new(move || (played.seek(played.known[random.usize(..played.known.len())]), 0))
+    Case::new(move || {
+        (
+            played.seek(played.known[random.usize(..played.known.len())]),
+            0,
+        )
+    })
 }
 
 /// `checksum` of a frame that has just been recorded.
@@ -140,7 +170,9 @@ pub fn checksum(crowd: Crowd) -> Case {
         let (checksum, time) = timed(|| played.timeline.checksum());
         let mut afresh = Timeline::new(&played.crowd.registry, Capacity::frames(1));
         afresh.record(&mut played.crowd.world);
-        assert!(checksum == afresh.checksum() && std::mem::replace(&mut last, checksum) != checksum);
+        assert!(
+            checksum == afresh.checksum() && std::mem::replace(&mut last, checksum) != checksum
+        );
         (time, 0)
     })
 }
@@ -155,10 +187,15 @@ fn saved(entities: usize, busy: bool) -> (Crowd, Timeline, Vec<u8>) {
     timeline.record(&mut crowd.world);
     if busy {
         // One of each archetype that has many.
-        [2, 5, 10].into_iter().for_each(|at| crowd.world.despawn(crowd.members[at]).expect("it is alive"));
+        [2, 5, 10]
+            .into_iter()
+            .for_each(|at| crowd.world.despawn(crowd.members[at]).expect("it is alive"));
         timeline.record(&mut crowd.world);
     }
-    let bytes = timeline.save().and_then(|save| save.to_bytes()).expect("the crowd can be saved");
+    let bytes = timeline
+        .save()
+        .and_then(|save| save.to_bytes())
+        .expect("the crowd can be saved");
     (crowd, timeline, bytes)
 }
 
@@ -166,13 +203,20 @@ fn saved(entities: usize, busy: bool) -> (Crowd, Timeline, Vec<u8>) {
 pub fn save(entities: usize, encode: bool, busy: bool) -> Case {
     let (crowd, timeline, expected) = saved(entities, busy);
     let mut loaded = hecs::World::new();
-    crowd.registry.load(&mut loaded, &Archive::open(&expected).expect("it is whole")).expect("it fits");
+    crowd
+        .registry
+        .load(&mut loaded, &Archive::open(&expected).expect("it is whole"))
+        .expect("it fits");
     assert_eq!(fingerprint(&loaded), fingerprint(&crowd.world));
     Case::new(move || {
         let (save, stall) = timed(|| timeline.save().expect("a frame was recorded"));
         let (bytes, rest) = timed(move || save.to_bytes().expect("the crowd can be saved"));
         assert!(bytes == expected);
-        if encode { (stall + rest, bytes.len()) } else { (stall, 0) }
+        if encode {
+            (stall + rest, bytes.len())
+        } else {
+            (stall, 0)
+        }
     })
 }
 
@@ -184,7 +228,13 @@ pub fn load(entities: usize) -> Case {
         let mut level = Crowd::new(entities, 100, Variant::Named);
         let mut timeline = Timeline::new(&level.registry, Capacity::frames(2));
         let (report, time) = timed(|| timeline.load(&mut level.world, &Archive::open(&bytes)?));
-        assert_eq!((report.expect("it fits").matched.len(), fingerprint(&level.world)), (entities, expected));
+        assert_eq!(
+            (
+                report.expect("it fits").matched.len(),
+                fingerprint(&level.world)
+            ),
+            (entities, expected)
+        );
         (time, bytes.len())
     })
 }
@@ -195,12 +245,21 @@ pub fn peek(entities: usize) -> Case {
     let mut random = fastrand::Rng::with_seed(3);
     Case::new(move || {
         let entity = crowd.members[random.usize(..entities)];
-        let path = Scene::new(&crowd.registry).path(&crowd.world, entity).expect("it is placed");
+        let path = Scene::new(&crowd.registry)
+            .path(&crowd.world, entity)
+            .expect("it is placed");
         let (transform, time) = timed(|| {
             let archive = Archive::open(&bytes).ok()?;
-            archive.find(&path)?.get::<Transform>("transform").ok()?.copied()
+            archive
+                .find(&path)?
+                .get::<Transform>("transform")
+                .ok()?
+                .copied()
         });
-        assert_eq!(transform.as_ref(), crowd.world.get::<&Transform>(entity).ok().as_deref());
+        assert_eq!(
+            transform.as_ref(),
+            crowd.world.get::<&Transform>(entity).ok().as_deref()
+        );
         (time, bytes.len())
     })
 }
@@ -230,9 +289,17 @@ pub fn all() -> Vec<Listed> {
         Kernel::available().find(|kernel| kernel.name() == name)
     }
     fn with_kernel(entities: usize, name: &str) -> Case {
-        record(Crowd::new(entities, 10, Plain), kernel(name).expect("the case is listed only if it can run"))
+        record(
+            Crowd::new(entities, 10, Plain),
+            kernel(name).expect("the case is listed only if it can run"),
+        )
     }
-    let case = |name, samples, prepare| Listed { name, prepare, samples, percentile: 50 };
+    let case = |name, samples, prepare| Listed {
+        name,
+        prepare,
+        samples,
+        percentile: 50,
+    };
     let mut all = vec![
         case("record/1", 900, |n| on_best(n, 1, Plain)),
         case("record/10", 600, |n| on_best(n, 10, Plain)),
@@ -243,8 +310,15 @@ pub fn all() -> Vec<Listed> {
         case("record/churn", 300, |n| on_best(n, 10, Churn)),
         case("record/fragmented", 300, |n| on_best(n, 10, Fragmented)),
         case("record/map", 900, |n| on_best(n, 1, Map)),
-        case("record/10/packing", 600, |n| record_packing(Crowd::new(n, 10, Plain))),
-        Listed { percentile: 99, ..case("record/10/p99", 3000, |n| record_packing(Crowd::new(n, 10, Plain))) },
+        case("record/10/packing", 600, |n| {
+            record_packing(Crowd::new(n, 10, Plain))
+        }),
+        Listed {
+            percentile: 99,
+            ..case("record/10/p99", 3000, |n| {
+                record_packing(Crowd::new(n, 10, Plain))
+            })
+        },
         case("back8/1", 100, |n| back(Crowd::new(n, 1, Plain), 8)),
         case("back8/10", 100, |n| back(Crowd::new(n, 10, Plain), 8)),
         case("back8/100", 60, |n| back(Crowd::new(n, 100, Plain), 8)),
@@ -259,7 +333,10 @@ pub fn all() -> Vec<Listed> {
         case("save/run/50", 60, |n| crate::run::save(n / 10, 50)),
         case("load/named", 20, load),
         case("peek/named", 200, peek),
-        Listed { percentile: 100, ..case(HOUR, 1000, |_| crate::hour::seek()) },
+        Listed {
+            percentile: 100,
+            ..case(HOUR, 1000, |_| crate::hour::seek())
+        },
     ];
     all.retain(|listed| !listed.name.ends_with("avx2") || kernel("avx2").is_some());
     all

@@ -114,9 +114,20 @@ fn registry() -> RegistryBuilder {
 impl Crowd {
     /// The same arguments give the same world.
     pub fn new(entities: usize, percent_moving: usize, variant: Variant) -> Self {
-        let (world, registry) = (World::new(), registry().build().expect("the names are distinct"));
+        let (world, registry) = (
+            World::new(),
+            registry().build().expect("the names are distinct"),
+        );
         let random = fastrand::Rng::with_seed(1);
-        let mut crowd = Self { world, registry, members: Vec::new(), variant, percent_moving, random, spawned: 0 };
+        let mut crowd = Self {
+            world,
+            registry,
+            members: Vec::new(),
+            variant,
+            percent_moving,
+            random,
+            spawned: 0,
+        };
         match variant {
             Variant::Named => crowd.place(entities),
             _ => crowd.spawn(entities),
@@ -131,17 +142,34 @@ impl Crowd {
     fn next_member(&mut self, builder: &mut EntityBuilder) {
         let random = &mut self.random;
         let mut within = |range: f32| (random.f32() * 2.0 - 1.0) * range;
-        let (position, rotation) = ([(); 3].map(|()| within(500.0)), [(); 4].map(|()| within(1.0)));
-        let (transform, velocity) =
-            (Transform { position, rotation, scale: [1.0; 3] }, Velocity([(); 3].map(|()| within(5.0))));
-        let health = Health { current: random.u32(1..=100), most: 100 };
+        let (position, rotation) = (
+            [(); 3].map(|()| within(500.0)),
+            [(); 4].map(|()| within(1.0)),
+        );
+        let (transform, velocity) = (
+            Transform {
+                position,
+                rotation,
+                scale: [1.0; 3],
+            },
+            Velocity([(); 3].map(|()| within(5.0))),
+        );
+        let health = Health {
+            current: random.u32(1..=100),
+            most: 100,
+        };
         match self.variant {
-            Variant::Value => builder.add_bundle((Value(transform), Value(velocity), Value(health))),
+            Variant::Value => {
+                builder.add_bundle((Value(transform), Value(velocity), Value(health)))
+            }
             _ => builder.add_bundle((transform, velocity, health)),
         };
         if self.spawned.is_multiple_of(10) {
             let label = (0..12).map(|_| random.lowercase()).collect();
-            builder.add(Inventory { items: (0..8).map(|_| random.u32(..)).collect(), label });
+            builder.add(Inventory {
+                items: (0..8).map(|_| random.u32(..)).collect(),
+                label,
+            });
         }
         if self.variant == Variant::Fragmented {
             // Nine tags and the inventory make 1,024 sets.
@@ -174,9 +202,14 @@ impl Crowd {
             let (parent, name) = match (at % 1000, at % 100) {
                 (0, _) => (None, "District"),
                 (_, 1) => (district, "House"),
-                _ => (house, ["Crate", "Barrel", "Villager", "Lamp"][self.random.usize(..4)]),
+                _ => (
+                    house,
+                    ["Crate", "Barrel", "Villager", "Lamp"][self.random.usize(..4)],
+                ),
             };
-            let entity = scene.spawn(&mut self.world, parent, name, builder.build()).expect("the parent is alive");
+            let entity = scene
+                .spawn(&mut self.world, parent, name, builder.build())
+                .expect("the parent is alive");
             match name {
                 "District" => district = Some(entity),
                 "House" => house = Some(entity),
@@ -205,19 +238,27 @@ impl Crowd {
             (0..3).for_each(|axis| transform.position[axis] += velocity.0[axis] / 60.0);
         };
         if self.variant == Variant::Value {
-            let mut view = self.world.view_mut::<(&mut Value<Transform>, &Value<Velocity>)>();
-            self.members[..moving]
-                .iter()
-                .for_each(|&it| view.get_mut(it).map(|(a, b)| advance(&mut a.0, &b.0)).expect("alive"));
+            let mut view = self
+                .world
+                .view_mut::<(&mut Value<Transform>, &Value<Velocity>)>();
+            self.members[..moving].iter().for_each(|&it| {
+                view.get_mut(it)
+                    .map(|(a, b)| advance(&mut a.0, &b.0))
+                    .expect("alive")
+            });
         } else {
             let mut view = self.world.view_mut::<(&mut Transform, &Velocity)>();
-            self.members[..moving].iter().for_each(|&it| view.get_mut(it).map(|(a, b)| advance(a, b)).expect("alive"));
+            self.members[..moving]
+                .iter()
+                .for_each(|&it| view.get_mut(it).map(|(a, b)| advance(a, b)).expect("alive"));
         }
         match self.variant {
             Variant::Churn => {
                 let count = self.members.len() / 100;
                 self.draw(count);
-                self.members.drain(..count).for_each(|member| self.world.despawn(member).expect("alive"));
+                self.members
+                    .drain(..count)
+                    .for_each(|member| self.world.despawn(member).expect("alive"));
                 self.spawn(count);
             }
             Variant::Growing => self.spawn(100),
@@ -231,7 +272,12 @@ impl Crowd {
     /// Finds the members again, after a seek has changed who is alive.
     pub fn recount(&mut self) {
         if matches!(self.variant, Variant::Churn | Variant::Growing) {
-            self.members = self.world.query_mut::<Entity>().with::<&Transform>().into_iter().collect();
+            self.members = self
+                .world
+                .query_mut::<Entity>()
+                .with::<&Transform>()
+                .into_iter()
+                .collect();
         }
     }
 }
@@ -240,11 +286,19 @@ impl Crowd {
 pub fn fingerprint(world: &World) -> u64 {
     let mut hash = Xxh3::new();
     let mut entities = world.query::<Entity>();
-    let handles: Vec<u64> = entities.iter().chain(world.freelist()).map(|it| it.to_bits().get()).collect();
+    let handles: Vec<u64> = entities
+        .iter()
+        .chain(world.freelist())
+        .map(|it| it.to_bits().get())
+        .collect();
     hash.update(bytemuck::cast_slice(&handles));
     fn column<T: Pod + Send + Sync>(archetype: &hecs::Archetype, hash: &mut Xxh3) {
-        archetype.get::<&T>().inspect(|values| hash.update(bytemuck::cast_slice(values)));
-        let values = archetype.get::<&Value<T>>().map(|values| values.iter().map(|value| value.0).collect::<Vec<T>>());
+        archetype
+            .get::<&T>()
+            .inspect(|values| hash.update(bytemuck::cast_slice(values)));
+        let values = archetype
+            .get::<&Value<T>>()
+            .map(|values| values.iter().map(|value| value.0).collect::<Vec<T>>());
         values.inspect(|values| hash.update(bytemuck::cast_slice(values)));
     }
     for archetype in world.archetypes() {
@@ -252,9 +306,14 @@ pub fn fingerprint(world: &World) -> u64 {
         column::<Velocity>(archetype, &mut hash);
         column::<Health>(archetype, &mut hash);
     }
-    for (inventory, map, friend) in &mut world.query::<(Option<&Inventory>, Option<&TileMap>, Option<&Friend>)>() {
+    for (inventory, map, friend) in
+        &mut world.query::<(Option<&Inventory>, Option<&TileMap>, Option<&Friend>)>()
+    {
         inventory.inspect(|it| {
-            hash.update(&(xxh3_64(bytemuck::cast_slice(&it.items)) ^ xxh3_64(it.label.as_bytes())).to_le_bytes())
+            hash.update(
+                &(xxh3_64(bytemuck::cast_slice(&it.items)) ^ xxh3_64(it.label.as_bytes()))
+                    .to_le_bytes(),
+            )
         });
         map.inspect(|map| hash.update(bytemuck::cast_slice(&map.0)));
         friend.inspect(|friend| hash.update(&friend.0.to_bits().get().to_le_bytes()));

@@ -29,11 +29,17 @@ fn bounce(position: &mut [f32; 3], velocity: &mut [f32; 3], random: &mut fastran
 
 /// `seek` to a random frame of the hour, and all the memory that the timeline then holds.
 pub(crate) fn seek() -> Case {
-    let (mut crowd, mut random) = (Crowd::new(ENTITIES, 0, Variant::Plain), fastrand::Rng::with_seed(4));
+    let (mut crowd, mut random) = (
+        Crowd::new(ENTITIES, 0, Variant::Plain),
+        fastrand::Rng::with_seed(4),
+    );
     random.shuffle(&mut crowd.members);
     let bodies = &crowd.members[..50];
     for &body in bodies {
-        let mut transform = crowd.world.get::<&mut Transform>(body).expect("it is alive");
+        let mut transform = crowd
+            .world
+            .get::<&mut Transform>(body)
+            .expect("it is alive");
         transform.position = [(); 3].map(|()| (random.f32() * 2.0 - 1.0) * WALL);
     }
     let mut known = Vec::with_capacity(FRAMES);
@@ -57,7 +63,10 @@ pub(crate) fn seek() -> Case {
         let ((frame, expected), before) = (known[random.usize(..known.len())], held());
         let (sought, time) = timed(|| timeline.seek(&mut crowd.world, frame).is_ok());
         bytes += held() - before;
-        assert!(sought && fingerprint(&crowd.world) == expected, "frame {frame} was not restored");
+        assert!(
+            sought && fingerprint(&crowd.world) == expected,
+            "frame {frame} was not restored"
+        );
         (time, bytes.max(0) as usize)
     })
 }

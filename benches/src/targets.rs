@@ -17,7 +17,12 @@ const KB: usize = 1_000;
 const MB: usize = 1_000_000;
 
 const fn ratio(case: &'static str, speedup: f64, bytes: Option<usize>) -> Target {
-    Target { case, speedup: Some(speedup), micros: None, bytes }
+    Target {
+        case,
+        speedup: Some(speedup),
+        micros: None,
+        bytes,
+    }
 }
 
 /// Every target.
@@ -43,7 +48,12 @@ pub const TARGETS: &[Target] = &[
     ratio("save/encode", 0.33, Some(10 * MB)),
     ratio("load/named", 0.2, None),
     ratio("peek/named", 2.0, None),
-    Target { case: "hour", speedup: None, micros: Some(16_000.0), bytes: Some(40 * MB) },
+    Target {
+        case: "hour",
+        speedup: None,
+        micros: Some(16_000.0),
+        bytes: Some(40 * MB),
+    },
 ];
 
 /// The target of a case, if it has one.

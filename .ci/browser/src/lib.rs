@@ -37,24 +37,35 @@ impl Game {
             .component::<Body>("body")
             .component::<Age>("age")
             .component::<Ledger>("ledger")
-            .prefab("spark", |&speed: &f32, _| Ok(Node::new("Spark", (Body { at: 0.0, speed }, Age(0)))))
+            .prefab("spark", |&speed: &f32, _| {
+                Ok(Node::new("Spark", (Body { at: 0.0, speed }, Age(0))))
+            })
             .build()
             .expect("the names are distinct");
         let (scene, mut world) = (Scene::new(&registry), World::new());
         scene.spawn(&mut world, None, "Forge", (Ledger(HashMap::new()),))?;
         scene.mark_placed(&mut world, "yard");
-        Ok(Self { scene, world, timeline: Timeline::new(&registry, Capacity::frames(200)) })
+        Ok(Self {
+            scene,
+            world,
+            timeline: Timeline::new(&registry, Capacity::frames(200)),
+        })
     }
 
     pub fn play(&mut self, frames: u8, wind: f32) -> Result<(), Error> {
         for frame in 0..frames {
-            let spark = self.scene.instantiate(&mut self.world, None, "spark", f32::from(frame) / 7.0)?;
+            let spark =
+                self.scene
+                    .instantiate(&mut self.world, None, "spark", f32::from(frame) / 7.0)?;
             for ledger in self.world.query_mut::<&mut Ledger>() {
-                ledger.0.insert(format!("spark {}", frame % 20), Some(spark));
+                ledger
+                    .0
+                    .insert(format!("spark {}", frame % 20), Some(spark));
             }
             let mut old = Vec::new();
             for (entity, body, age) in self.world.query_mut::<(Entity, &mut Body, &mut Age)>() {
-                (body.at, body.speed, age.0) = (body.at + body.speed, body.speed * 0.97 + wind, age.0 + 1);
+                (body.at, body.speed, age.0) =
+                    (body.at + body.speed, body.speed * 0.97 + wind, age.0 + 1);
                 old.extend((age.0 > 40).then_some(entity));
             }
             self.scene.despawn(&mut self.world, &old)?;

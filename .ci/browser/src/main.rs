@@ -28,11 +28,16 @@ try {
 
 fn serve_until_report(server: &Server, site: &std::path::Path) -> Outcome<String> {
     loop {
-        let mut request = server.recv_timeout(Duration::from_secs(120))?.ok_or("the page never reported")?;
+        let mut request = server
+            .recv_timeout(Duration::from_secs(120))?
+            .ok_or("the page never reported")?;
         let (kind, body) = match request.url() {
             "/report" => return Ok(std::io::read_to_string(request.as_reader())?),
             "/game.js" => ("text/javascript", std::fs::read(site.join("game.js"))?),
-            "/game_bg.wasm" => ("application/wasm", std::fs::read(site.join("game_bg.wasm"))?),
+            "/game_bg.wasm" => (
+                "application/wasm",
+                std::fs::read(site.join("game_bg.wasm"))?,
+            ),
             _ => ("text/html", PAGE.into()),
         };
         let kind = Header::from_bytes("Content-Type", kind).expect("the header is ASCII");
@@ -41,7 +46,9 @@ fn serve_until_report(server: &Server, site: &std::path::Path) -> Outcome<String
 }
 
 fn main() -> Outcome<()> {
-    let wasm = std::env::args_os().nth(1).ok_or("give the path of the wasm build")?;
+    let wasm = std::env::args_os()
+        .nth(1)
+        .ok_or("give the path of the wasm build")?;
     let (site, profile) = (tempfile::tempdir()?, tempfile::tempdir()?);
     wasm_bindgen_cli_support::Bindgen::new()
         .input_path(wasm)
@@ -52,17 +59,33 @@ fn main() -> Outcome<()> {
     let server = Server::http("127.0.0.1:0")?;
 
     let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update"]);
+    chromium.args([
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+    ]);
+    chromium.args([
+        "--disable-background-networking",
+        "--disable-component-update",
+    ]);
     chromium.arg(format!("--user-data-dir={}", profile.path().display()));
     // Chromium refuses to start its sandbox as root.
     chromium.args((profile.path().metadata()?.uid() == 0).then_some("--no-sandbox"));
-    let mut chromium = chromium.arg(format!("http://{}/", server.server_addr())).stderr(Stdio::null()).spawn()?;
+    let mut chromium = chromium
+        .arg(format!("http://{}/", server.server_addr()))
+        .stderr(Stdio::null())
+        .spawn()?;
     let reported = serve_until_report(&server, site.path());
     chromium.kill()?;
     chromium.wait()?;
 
     let (native, reported) = (browser_check::Game::first_visit()?.checksums()?, reported?);
     println!("native:\n{native}\nbrowser, from IndexedDB and from localStorage:\n{reported}");
-    if reported.lines().eq([&native; 2]) { Ok(()) } else { Err("the browser's checksums differ".into()) }
+    if reported.lines().eq([&native; 2]) {
+        Ok(())
+    } else {
+        Err("the browser's checksums differ".into())
+    }
 }

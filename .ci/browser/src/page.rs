@@ -14,7 +14,10 @@ extern "C" {
 const SLOT: &str = "Ärger/1";
 
 fn both() -> [Slots; 2] {
-    [Slots::new(IndexedDb::new("check")), Slots::new(LocalStorage::new("check"))]
+    [
+        Slots::new(IndexedDb::new("check")),
+        Slots::new(LocalStorage::new("check")),
+    ]
 }
 
 /// Polls as a game loop would, until the next request has ended.
@@ -24,7 +27,10 @@ async fn outcome(slots: &mut Slots) -> Status {
             Some(event) if event.status.is_final() => return event.status,
             Some(_) => {}
             None => drop(
-                wasm_bindgen_futures::JsFuture::from(js_sys::Promise::new(&mut |wake, _| set_timeout(&wake, 5))).await,
+                wasm_bindgen_futures::JsFuture::from(js_sys::Promise::new(&mut |wake, _| {
+                    set_timeout(&wake, 5)
+                }))
+                .await,
             ),
         }
     }
@@ -69,8 +75,10 @@ pub async fn after_reload() -> Result<String, JsError> {
         slots.list();
         expect!(slots, Status::Listed(listed) if listed.len() == 1 && listed[0].name == SLOT => ());
         slots.load_newest();
-        let (loaded, mut game) =
-            (expect!(slots, Status::Loaded(loaded) if !loaded.is_previous => loaded), Game::new()?);
+        let (loaded, mut game) = (
+            expect!(slots, Status::Loaded(loaded) if !loaded.is_previous => loaded),
+            Game::new()?,
+        );
         game.timeline.load(&mut game.world, &loaded.archive)?;
         lines += &(game.checksums()? + "\n");
         slots.delete(SLOT);

@@ -24,7 +24,24 @@ pub struct Chart {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Numbers(bool, i8, i16, i32, i64, i128, u8, u16, u32, u64, u128, f32, f64, char, Unit, Empty);
+pub struct Numbers(
+    bool,
+    i8,
+    i16,
+    i32,
+    i64,
+    i128,
+    u8,
+    u16,
+    u32,
+    u64,
+    u128,
+    f32,
+    f64,
+    char,
+    Unit,
+    Empty,
+);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Unit;
@@ -75,32 +92,80 @@ pub enum Adjacent {
 }
 
 pub fn chart(owner: Entity) -> Chart {
-    Chart { title: "A title too long to be inline".into(), marks: vec![Some(7), None], owner }
+    Chart {
+        title: "A title too long to be inline".into(),
+        marks: vec![Some(7), None],
+        owner,
+    }
 }
 
 pub fn numbers() -> Vec<Numbers> {
     let (least, most) = (i128::MIN, u128::MAX);
-    vec![Numbers(true, -1, 300, -70_000, 1 << 40, least, 1, 2, 3, 4, most, 0.5, 0.1, 'ß', Unit, Empty {})]
+    vec![Numbers(
+        true,
+        -1,
+        300,
+        -70_000,
+        1 << 40,
+        least,
+        1,
+        2,
+        3,
+        4,
+        most,
+        0.5,
+        0.1,
+        'ß',
+        Unit,
+        Empty {},
+    )]
 }
 
 pub fn chains() -> Vec<Chain> {
-    vec![Chain(None), Chain(Some(Chain(Some(Chain(None).into())).into()))]
+    vec![
+        Chain(None),
+        Chain(Some(Chain(Some(Chain(None).into())).into())),
+    ]
 }
 
 pub fn trees(target: Entity) -> Vec<Tree> {
-    let simple = vec![Tree::Link(Tree::Leaf.into()), Tree::Pair(Some(target), "text".into())];
+    let simple = vec![
+        Tree::Link(Tree::Leaf.into()),
+        Tree::Pair(Some(target), "text".into()),
+    ];
     let named = [((1, true), r"/0.A/1#b\/c".parse().unwrap())].into();
-    vec![Tree::Fork { branches: Vec::new(), named }, Tree::Fork { branches: simple, named: BTreeMap::new() }]
+    vec![
+        Tree::Fork {
+            branches: Vec::new(),
+            named,
+        },
+        Tree::Fork {
+            branches: simple,
+            named: BTreeMap::new(),
+        },
+    ]
 }
 
 pub fn untagged() -> Vec<Untagged> {
     let [off, on] = [Adjacent::Off, Adjacent::On(c"bytes".into())].map(Untagged::Adjacent);
-    vec![Untagged::Number(300), off, on, Untagged::List(vec!["a".into()])]
+    vec![
+        Untagged::Number(300),
+        off,
+        on,
+        Untagged::List(vec!["a".into()]),
+    ]
 }
 
 pub fn tagged() -> Vec<Tagged> {
     vec![
         Tagged::Nothing,
-        Tagged::Flat { id: 1, rest: ["a", "b", "c", "d"].map(String::from).into_iter().zip(untagged()).collect() },
+        Tagged::Flat {
+            id: 1,
+            rest: ["a", "b", "c", "d"]
+                .map(String::from)
+                .into_iter()
+                .zip(untagged())
+                .collect(),
+        },
     ]
 }

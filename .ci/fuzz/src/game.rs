@@ -7,8 +7,8 @@ use hecs_rewind::campaign::Traveller;
 use hecs_rewind::hecs::{Entity, World};
 use hecs_rewind::updates::{Item, Versions};
 use hecs_rewind::{
-    AlwaysSaved, BoxError, Context, Key, Name, Node, Parent, Provider, Registry, RegistryBuilder, Rewind, Rule, Save,
-    Scene, Timeless,
+    AlwaysSaved, BoxError, Context, Key, Name, Node, Parent, Provider, Registry, RegistryBuilder,
+    Rewind, Rule, Save, Scene, Timeless,
 };
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +57,11 @@ impl Provider for Quests {
     }
 
     fn check(&self, data: &Targets) -> Result<(), BoxError> {
-        if data.0.len() < 5 { Ok(()) } else { Err("too many quests".into()) }
+        if data.0.len() < 5 {
+            Ok(())
+        } else {
+            Err("too many quests".into())
+        }
     }
 
     fn load(&mut self, data: Targets) {
@@ -82,15 +86,40 @@ fn common() -> RegistryBuilder {
         .component::<Targets>("targets")
         .component::<Skin>("skin")
         .component_with("chart", Rule::<Chart>::archived())
-        .component_with("sound", Rule::converted(|sound: &Sound, _| Ok(sound.0.to_string()), from_key))
+        .component_with(
+            "sound",
+            Rule::converted(|sound: &Sound, _| Ok(sound.0.to_string()), from_key),
+        )
         .component_with("glance", Rule::<Glance>::unsaved())
         .component_with("deaths", Rule::<u8>::new().without_rewind())
         .ignore::<Ignored>()
-        .prefab("turret", |aim: &Entity, _| Ok(Node::new("Turret", (Targets(vec![*aim]), Undeclared))))
+        .prefab("turret", |aim: &Entity, _| {
+            Ok(Node::new("Turret", (Targets(vec![*aim]), Undeclared)))
+        })
         .prefab("cart", |wheels: &u8, _| {
-            let wheel = || Node::new("Wheel", (Health(10), Skin { texture: Texture, frame: 0 }, Ignored));
-            let cart = (0..*wheels).take(4).fold(Node::new("Cart", (Sound(1),)), |cart, _| cart.child(wheel()));
-            if *wheels <= 4 { Ok(cart) } else { Err("too many wheels".into()) }
+            let wheel = || {
+                Node::new(
+                    "Wheel",
+                    (
+                        Health(10),
+                        Skin {
+                            texture: Texture,
+                            frame: 0,
+                        },
+                        Ignored,
+                    ),
+                )
+            };
+            let cart = (0..*wheels)
+                .take(4)
+                .fold(Node::new("Cart", (Sound(1),)), |cart, _| {
+                    cart.child(wheel())
+                });
+            if *wheels <= 4 {
+                Ok(cart)
+            } else {
+                Err("too many wheels".into())
+            }
         })
 }
 
@@ -121,11 +150,20 @@ static REGISTRIES: LazyLock<[Registry; 3]> = LazyLock::new(|| {
         .rename(Item::Resource("score"), "points")
         .rename(Item::Prefab("imp"), "demon")
         .discard(Item::Prefab("ghost"))
-        .versions(Item::Component("health"), Versions::<u32>::first().then(Health))
-        .split("stats", "strength", |stats: (u16, u16)| Some(stats.0).filter(|it| *it > 0))
-        .merge(["stats", "luck"], "wit", |stats: Option<(u16, u16)>, luck: Option<i8>| {
-            Some(i32::from(stats?.1) + i32::from(luck.unwrap_or(0)))
+        .versions(
+            Item::Component("health"),
+            Versions::<u32>::first().then(Health),
+        )
+        .split("stats", "strength", |stats: (u16, u16)| {
+            Some(stats.0).filter(|it| *it > 0)
         })
+        .merge(
+            ["stats", "luck"],
+            "wit",
+            |stats: Option<(u16, u16)>, luck: Option<i8>| {
+                Some(i32::from(stats?.1) + i32::from(luck.unwrap_or(0)))
+            },
+        )
         .redirect("/0.Room/0.Door", "/0.Room/0.Gate")
         .redirect("/0.Cave", "/0.Mine")
         .retire("/0.Room/0.Cart")
@@ -144,10 +182,30 @@ impl Build {
     /// Builds a level, at the top or below a parent.
     pub fn level(self, world: &mut World, parent: Option<Entity>) -> Result<(), BoxError> {
         let (scene, is_patched) = (Scene::new(self.registry()), self == Self::Patched);
-        let hero = scene.spawn(world, parent, "Hero", (Traveller, Key::new("hero"), Health(9), 0_u8))?;
-        scene.spawn(world, Some(hero), "Map", (chart(hero), (3_u16, 4_u16), 1_i8))?;
-        scene.spawn(world, parent, if is_patched { "Gate" } else { "Door" }, (Targets(vec![hero]), Glance(hero)))?;
-        scene.spawn(world, parent, if is_patched { "Box" } else { "Chest" }, (Key::new("chest"), Curse::Faded))?;
+        let hero = scene.spawn(
+            world,
+            parent,
+            "Hero",
+            (Traveller, Key::new("hero"), Health(9), 0_u8),
+        )?;
+        scene.spawn(
+            world,
+            Some(hero),
+            "Map",
+            (chart(hero), (3_u16, 4_u16), 1_i8),
+        )?;
+        scene.spawn(
+            world,
+            parent,
+            if is_patched { "Gate" } else { "Door" },
+            (Targets(vec![hero]), Glance(hero)),
+        )?;
+        scene.spawn(
+            world,
+            parent,
+            if is_patched { "Box" } else { "Chest" },
+            (Key::new("chest"), Curse::Faded),
+        )?;
         let unnamed = world.spawn((Position { x: 1.0, y: 2 }, Sound(2)));
         if is_patched {
             world.insert_one(unnamed, 5_u16)?;
@@ -171,7 +229,12 @@ pub struct Game {
 
 impl Game {
     pub fn new(build: Build) -> Self {
-        Self { build, scene: Scene::new(build.registry()), world: World::new(), beside: RefCell::default() }
+        Self {
+            build,
+            scene: Scene::new(build.registry()),
+            world: World::new(),
+            beside: RefCell::default(),
+        }
     }
 
     pub fn in_a_room(build: Build) -> Self {
@@ -184,16 +247,28 @@ impl Game {
 
     pub fn lend<R>(&mut self, action: impl FnOnce(&mut World, &Context<'_>) -> R) -> R {
         let (score, quests) = self.beside.get_mut();
-        action(&mut self.world, &Context::new().with_mut(score).with_mut(quests))
+        action(
+            &mut self.world,
+            &Context::new().with_mut(score).with_mut(quests),
+        )
     }
 
     /// Destroys, spawns, changes and refers to things. It works on any world.
     pub fn play(&mut self) {
         let (scene, world) = (&self.scene, &mut self.world);
         let root = scene.root(world);
-        let all: Vec<Entity> = world.query_mut::<Entity>().into_iter().filter(|it| Some(*it) != root).collect();
-        let (first, last) = (all.first().copied(), all.last().copied().unwrap_or(Entity::DANGLING));
-        let camera = scene.spawn(world, first, "Camera", (Timeless, Glance(last))).unwrap();
+        let all: Vec<Entity> = world
+            .query_mut::<Entity>()
+            .into_iter()
+            .filter(|it| Some(*it) != root)
+            .collect();
+        let (first, last) = (
+            all.first().copied(),
+            all.last().copied().unwrap_or(Entity::DANGLING),
+        );
+        let camera = scene
+            .spawn(world, first, "Camera", (Timeless, Glance(last)))
+            .unwrap();
         world.spawn((Timeless, AlwaysSaved, Targets(vec![camera, last])));
         world.spawn((Position { x: 3.0, y: 4 }, Curse::By(last), Undeclared));
         for prefab in ["imp", "ghost", "wisp", "demon"] {
@@ -215,19 +290,39 @@ impl Game {
 
     pub fn save(&mut self) -> Save {
         let registry = self.build.registry();
-        self.lend(|world, context| registry.save_with(world, context)).unwrap()
+        self.lend(|world, context| registry.save_with(world, context))
+            .unwrap()
     }
 
     /// Each entity in query order with its types and values, the freelist, and what lives beside the world.
     pub fn describe(&self) -> String {
-        type Values<'a> =
-            (Option<&'a Health>, Option<&'a Targets>, Option<&'a Glance>, Option<&'a Name>, Option<&'a Parent>);
+        type Values<'a> = (
+            Option<&'a Health>,
+            Option<&'a Targets>,
+            Option<&'a Glance>,
+            Option<&'a Name>,
+            Option<&'a Parent>,
+        );
         let entities = self.world.iter().map(|entity| {
-            let (types, values) =
-                (entity.component_types().count(), format!("{:?}", entity.query::<Values<'_>>().get().ok()));
-            (entity.entity(), self.scene.path(&self.world, entity.entity()), types, values)
+            let (types, values) = (
+                entity.component_types().count(),
+                format!("{:?}", entity.query::<Values<'_>>().get().ok()),
+            );
+            (
+                entity.entity(),
+                self.scene.path(&self.world, entity.entity()),
+                types,
+                values,
+            )
         });
-        format!("{:?}", (Vec::from_iter(entities), Vec::from_iter(self.world.freelist()), &self.beside))
+        format!(
+            "{:?}",
+            (
+                Vec::from_iter(entities),
+                Vec::from_iter(self.world.freelist()),
+                &self.beside
+            )
+        )
     }
 }
 

@@ -22,11 +22,16 @@ use crate::targets::Target;
 
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    targets::ALL.iter().find(|target| target.name == name).expect("FUZZ_TARGET must name a target")
+    targets::ALL
+        .iter()
+        .find(|target| target.name == name)
+        .expect("FUZZ_TARGET must name a target")
 });
 
 fn write_seeds() {
-    let Some(folder) = std::env::var_os("FUZZ_SEEDS").map(std::path::PathBuf::from) else { return };
+    let Some(folder) = std::env::var_os("FUZZ_SEEDS").map(std::path::PathBuf::from) else {
+        return;
+    };
     for (at, seed) in (TARGET.seeds)().into_iter().enumerate() {
         std::fs::write(folder.join(format!("seed-{at}")), seed).unwrap();
     }

@@ -18,8 +18,10 @@ pub fn finish_input() {
     INPUTS.set(inputs);
     if inputs.is_multiple_of(1000) {
         STAGES.with_borrow(|stages| {
-            let shares: Vec<_> =
-                stages.iter().map(|(stage, count)| format!("{stage} {}%", 100 * count / inputs)).collect();
+            let shares: Vec<_> = stages
+                .iter()
+                .map(|(stage, count)| format!("{stage} {}%", 100 * count / inputs))
+                .collect();
             eprintln!("reached: {}", shares.join(", "));
         });
     }

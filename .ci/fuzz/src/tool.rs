@@ -24,7 +24,9 @@ pub mod source {
 
 fn print(result: Done<impl Display + serde::Serialize>) {
     match result {
-        Ok(result) => write!(Vec::new(), "{result}").and_then(|()| json::write(&mut sink(), &result)).unwrap(),
+        Ok(result) => write!(Vec::new(), "{result}")
+            .and_then(|()| json::write(&mut sink(), &result))
+            .unwrap(),
         Err(failure) => drop(failure.to_string()),
     }
 }
@@ -32,11 +34,17 @@ fn print(result: Done<impl Display + serde::Serialize>) {
 /// `other` is a whole save to compare with.
 pub fn run(bytes: &[u8], other: &[u8]) {
     let open = |bytes: &[u8]| File::new(String::new(), bytes.to_vec(), &Limits::default());
-    let (Ok(file), Ok(other)) = (open(bytes), open(other)) else { return };
-    let (Ok(save), Ok(other)) = (file.open(), other.open()) else { return };
+    let (Ok(file), Ok(other)) = (open(bytes), open(other)) else {
+        return;
+    };
+    let (Ok(save), Ok(other)) = (file.open(), other.open()) else {
+        return;
+    };
     print(info::of(&save));
     print(Ok(tree::of(&save)));
-    save.entries().step_by(7).for_each(|entry| print(object::find(&save, &entry.path)));
+    save.entries()
+        .step_by(7)
+        .for_each(|entry| print(object::find(&save, &entry.path)));
     print(diff::between(&other, &save));
     if let Ok(export) = export::of(&save) {
         json::write(&mut sink(), &export).expect("an export is never half a document");

@@ -13,9 +13,18 @@ impl<'a> Table<'a> {
         let mut lines = lines.map(|line| line.split(',').map(str::trim).collect::<Vec<_>>());
         let (header, rows) = (lines.next().unwrap_or_default(), lines.collect::<Vec<_>>());
         if let Some(row) = rows.iter().find(|row| row.len() != header.len()) {
-            return Err(format!("`{}` has {} fields, but the header has {}", row[0], row.len(), header.len()));
+            return Err(format!(
+                "`{}` has {} fields, but the header has {}",
+                row[0],
+                row.len(),
+                header.len()
+            ));
         }
-        if rows.is_empty() { Err("there are no rows to draw".into()) } else { Ok(Self { header, rows }) }
+        if rows.is_empty() {
+            Err("there are no rows to draw".into())
+        } else {
+            Ok(Self { header, rows })
+        }
     }
 
     /// The heading of the names.
@@ -30,11 +39,18 @@ impl<'a> Table<'a> {
 
     /// A column's number in each row, or `None` where the field is empty.
     pub fn numbers(&self, column: &str) -> Result<Vec<Option<f64>>, String> {
-        let at = self.header.iter().position(|it| *it == column).ok_or(format!("there is no column `{column}`"))?;
+        let at = self
+            .header
+            .iter()
+            .position(|it| *it == column)
+            .ok_or(format!("there is no column `{column}`"))?;
         let number = |row: &Vec<&str>| match row[at].parse::<f64>() {
             _ if row[at].is_empty() => Ok(None),
             Ok(number) if number.is_finite() && number >= 0.0 => Ok(Some(number)),
-            _ => Err(format!("`{column}` of `{}` is `{}`, which is not a measurement", row[0], row[at])),
+            _ => Err(format!(
+                "`{column}` of `{}` is `{}`, which is not a measurement",
+                row[0], row[at]
+            )),
         };
         self.rows.iter().map(number).collect()
     }

@@ -2,9 +2,17 @@
 
 /// Three significant digits, or all of a longer whole part, with no zeros at the end of a fraction.
 pub fn number(value: f64) -> String {
-    let decimals = if value > 0.0 { (2.0 - value.log10().floor()).max(0.0) as usize } else { 0 };
+    let decimals = if value > 0.0 {
+        (2.0 - value.log10().floor()).max(0.0) as usize
+    } else {
+        0
+    };
     let text = format!("{value:.decimals$}");
-    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() }
+    if decimals == 0 {
+        text
+    } else {
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    }
 }
 
 fn scaled(mut value: f64, units: &[&str]) -> String {

@@ -34,7 +34,13 @@ impl Soak {
     fn new(population: usize, capacity: Capacity) -> Self {
         let arena = Arena::new(population);
         let timeline = Timeline::new(&arena.registry, capacity);
-        Self { arena, timeline, random: Rng::with_seed(1), checksums: vec![0; 1 << 14], seeks: 0 }
+        Self {
+            arena,
+            timeline,
+            random: Rng::with_seed(1),
+            checksums: vec![0; 1 << 14],
+            seeks: 0,
+        }
     }
 
     fn note(&mut self, frame: Frame) {
@@ -43,9 +49,16 @@ impl Soak {
     }
 
     fn seek_by(&mut self, frames: i64) {
-        let changes = self.timeline.seek_by(&mut self.arena.world, frames).expect("there is a frame");
+        let changes = self
+            .timeline
+            .seek_by(&mut self.arena.world, frames)
+            .expect("there is a frame");
         let expected = self.checksums[changes.frame.number() as usize % self.checksums.len()];
-        assert!(self.arena.checksum() == expected, "frame {} was not restored", changes.frame);
+        assert!(
+            self.arena.checksum() == expected,
+            "frame {} was not restored",
+            changes.frame
+        );
         self.arena.follow(&changes);
         self.seeks += 1;
     }
@@ -56,11 +69,16 @@ impl Soak {
         self.timeline.emit("bang".repeat(self.random.usize(..3)));
         let frame = self.timeline.record(&mut self.arena.world);
         self.note(frame);
-        let kept = self.timeline.kept().map_or(0, |kept| kept.end().number() - kept.start().number());
+        let kept = self
+            .timeline
+            .kept()
+            .map_or(0, |kept| kept.end().number() - kept.start().number());
         let (near, far) = (self.random.i64(1..=8), self.random.i64(0..=kept as i64));
         match self.random.u32(..20_000) {
             0 => self.seek_by(-far),
-            1..100 => [-far, far / 2, i64::MAX].into_iter().for_each(|frames| self.seek_by(frames)),
+            1..100 => [-far, far / 2, i64::MAX]
+                .into_iter()
+                .for_each(|frames| self.seek_by(frames)),
             100..120 => drop(self.timeline.take_confirmed()),
             120..2000 => self.seek_by(-near),
             _ => {}
@@ -68,17 +86,26 @@ impl Soak {
     }
 
     fn save_and_load(&mut self) {
-        let bytes = self.timeline.save().and_then(|save| save.to_bytes()).expect("all of it can be saved");
+        let bytes = self
+            .timeline
+            .save()
+            .and_then(|save| save.to_bytes())
+            .expect("all of it can be saved");
         (0..20).for_each(|_| self.arena.step(&mut self.random));
         let archive = Archive::open(&bytes).expect("it was just saved");
-        self.timeline.load(&mut self.arena.world, &archive).expect("it was just saved");
+        self.timeline
+            .load(&mut self.arena.world, &archive)
+            .expect("it was just saved");
         self.arena.find_sparks();
         self.note(self.timeline.current().expect("a load records"));
     }
 
     /// Prints the peak of the heap and the resident size for each period, and returns whether both are flat.
     fn stays_flat(mut self, frames: usize, mut each_frame: impl FnMut()) -> bool {
-        println!("{:>9} {:>8} {:>11} {:>11} {:>6}", "frames", "seeks", "peak heap", "resident", "ids");
+        println!(
+            "{:>9} {:>8} {:>11} {:>11} {:>6}",
+            "frames", "seeks", "peak heap", "resident", "ids"
+        );
         let (length, mut rows) = (frames / PERIODS, Vec::with_capacity(PERIODS));
         for period in 0..PERIODS {
             let mut peak = 0;
@@ -90,8 +117,15 @@ impl Soak {
                     self.save_and_load();
                 }
             }
-            let (resident, ids) = (resident(), self.arena.world.len() as usize + self.arena.world.freelist().len());
-            println!("{:>9} {:>8} {peak:>11} {resident:>11} {ids:>6}", (period + 1) * length, self.seeks);
+            let (resident, ids) = (
+                resident(),
+                self.arena.world.len() as usize + self.arena.world.freelist().len(),
+            );
+            println!(
+                "{:>9} {:>8} {peak:>11} {resident:>11} {ids:>6}",
+                (period + 1) * length,
+                self.seeks
+            );
             rows.push([peak, resident, ids]);
         }
         // A byte limit would make up for more ids with fewer frames, so they are judged by themselves.
@@ -106,14 +140,25 @@ impl Soak {
 /// In bytes, or 0 where there is no `/proc`.
 fn resident() -> usize {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok());
+    let kib = status.lines().find_map(|line| {
+        line.strip_prefix("VmRSS:")?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    });
     1024 * kib.unwrap_or(0)
 }
 
 fn main() -> ExitCode {
-    let frames = std::env::args().nth(1).map_or(1_000_000, |it| it.parse().expect("give a number of frames"));
+    let frames = std::env::args()
+        .nth(1)
+        .map_or(1_000_000, |it| it.parse().expect("give a number of frames"));
     let mut code = ExitCode::SUCCESS;
-    for (name, capacity) in [("2 MiB", Capacity::bytes(2 << 20)), ("3,000 frames", Capacity::frames(3000))] {
+    for (name, capacity) in [
+        ("2 MiB", Capacity::bytes(2 << 20)),
+        ("3,000 frames", Capacity::frames(3000)),
+    ] {
         println!("With a limit of {name}:");
         if !Soak::new(250, capacity).stays_flat(frames, || ()) {
             println!("Memory grew.");

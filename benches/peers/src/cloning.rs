@@ -22,5 +22,10 @@ pub fn rewinding(entities: usize) -> Rewinding {
     // Its first few hundred frames are slowed by the allocator asking the system for fresh pages.
     (0..10 * WORLDS).for_each(|_| _ = case.sample());
     let frame = median(|| case.sample().0);
-    Rewinding { frame, back: None, frame_bytes: (bytes - crowd_bytes) / WORLDS, kept: WORLDS }
+    Rewinding {
+        frame,
+        back: None,
+        frame_bytes: (bytes - crowd_bytes) / WORLDS,
+        kept: WORLDS,
+    }
 }

@@ -26,18 +26,36 @@ fn copy(from: &Inventory, to: &mut Inventory) {
 impl Frame {
     fn read(&mut self, world: &mut World) {
         self.handles.resize(world.len() as usize, Entity::DANGLING);
-        world.query_mut::<Entity>().into_iter().zip(&mut self.handles).for_each(|(handle, kept)| *kept = handle);
+        world
+            .query_mut::<Entity>()
+            .into_iter()
+            .zip(&mut self.handles)
+            .for_each(|(handle, kept)| *kept = handle);
         self.plain.read(world);
         let inventories = world.query_mut::<&Inventory>().into_iter();
-        self.inventories.resize_with(inventories.len(), || Inventory { items: Vec::new(), label: String::new() });
-        inventories.zip(&mut self.inventories).for_each(|(inventory, kept)| copy(inventory, kept));
+        self.inventories
+            .resize_with(inventories.len(), || Inventory {
+                items: Vec::new(),
+                label: String::new(),
+            });
+        inventories
+            .zip(&mut self.inventories)
+            .for_each(|(inventory, kept)| copy(inventory, kept));
     }
 
     fn write(&self, world: &mut World) {
-        assert!(world.query_mut::<Entity>().into_iter().eq(self.handles.iter().copied()), "the entities have changed");
+        assert!(
+            world
+                .query_mut::<Entity>()
+                .into_iter()
+                .eq(self.handles.iter().copied()),
+            "the entities have changed"
+        );
         self.plain.write(world);
         let inventories = world.query_mut::<&mut Inventory>().into_iter();
-        inventories.zip(&self.inventories).for_each(|(inventory, kept)| copy(kept, inventory));
+        inventories
+            .zip(&self.inventories)
+            .for_each(|(inventory, kept)| copy(kept, inventory));
     }
 }
 

@@ -26,11 +26,17 @@ static ALLOCATOR: Counting = Counting;
 const FEWEST_ENTITIES: usize = 10;
 
 fn print(peer: &str, rewinding: Rewinding, saving: Option<Saving>) {
-    let Rewinding { frame, back, frame_bytes, kept } = rewinding;
+    let Rewinding {
+        frame,
+        back,
+        frame_bytes,
+        kept,
+    } = rewinding;
     let micros = |time: std::time::Duration| format!("{:.1}", time.as_secs_f64() * 1e6);
     let (frame, back) = (micros(frame), back.map(micros).unwrap_or_default());
-    let [save, load, file_bytes] =
-        saving.map(|it| [micros(it.save), micros(it.load), it.bytes.to_string()]).unwrap_or_default();
+    let [save, load, file_bytes] = saving
+        .map(|it| [micros(it.save), micros(it.load), it.bytes.to_string()])
+        .unwrap_or_default();
     println!("{peer},{frame},{back},{frame_bytes},{kept},{save},{load},{file_bytes}");
 }
 
@@ -42,17 +48,31 @@ fn main() -> ExitCode {
         _ => None,
     };
     let Some(entities) = entities.filter(|&entities| entities >= FEWEST_ENTITIES) else {
-        eprintln!("usage: peers [ENTITIES]\nENTITIES is at least {FEWEST_ENTITIES}, and 100000 if left out.");
+        eprintln!(
+            "usage: peers [ENTITIES]\nENTITIES is at least {FEWEST_ENTITIES}, and 100000 if left out."
+        );
         return ExitCode::FAILURE;
     };
     println!("peer,frame_us,back8_us,frame_bytes,frames_kept,save_us,load_us,file_bytes");
-    print("hecs-rewind", rewinding::<ours::Frames>(entities), Some(saving::<ours::Saves>(entities)));
+    print(
+        "hecs-rewind",
+        rewinding::<ours::Frames>(entities),
+        Some(saving::<ours::Saves>(entities)),
+    );
     print("memcpy", rewinding::<memcpy::Frames>(entities), None);
     print("column ring", rewinding::<columns::Frames>(entities), None);
     print("clone", cloning::rewinding(entities), None);
-    print("hecs + bincode", rewinding::<serializer::Frames>(entities), Some(saving::<serializer::Saves>(entities)));
+    print(
+        "hecs + bincode",
+        rewinding::<serializer::Frames>(entities),
+        Some(saving::<serializer::Saves>(entities)),
+    );
     print("bevy_ggrs", rewinding::<ggrs::Frames>(entities), None);
     // Last, since its millions of small allocations would leave a scattered heap to the others.
-    print("bevy_save", rewinding::<save::Frames>(entities), Some(saving::<save::Saves>(entities)));
+    print(
+        "bevy_save",
+        rewinding::<save::Frames>(entities),
+        Some(saving::<save::Saves>(entities)),
+    );
     ExitCode::SUCCESS
 }

@@ -87,7 +87,9 @@ fn timed<R>(call: impl FnOnce() -> R) -> (R, Duration) {
 /// The median of as many samples as there is time for.
 pub fn median(mut sample: impl FnMut() -> Duration) -> Duration {
     let (start, mut times) = (Instant::now(), Vec::with_capacity(MOST_SAMPLES));
-    while times.len() < FEWEST_SAMPLES || times.len() < MOST_SAMPLES && start.elapsed() < TIME_FOR_A_FIGURE {
+    while times.len() < FEWEST_SAMPLES
+        || times.len() < MOST_SAMPLES && start.elapsed() < TIME_FOR_A_FIGURE
+    {
         times.push(sample());
     }
     times.sort_unstable();
@@ -120,7 +122,12 @@ impl<R: Rewinder> Played<R> {
         meddle(&mut self.stage);
         self.peer.record(&mut self.stage);
         let ((), time) = timed(|| self.peer.back(&mut self.stage));
-        assert_eq!(self.stage.fingerprint(), expected, "{} did not restore the frame", type_name::<R>());
+        assert_eq!(
+            self.stage.fingerprint(),
+            expected,
+            "{} did not restore the frame",
+            type_name::<R>()
+        );
         time
     }
 }
@@ -132,7 +139,12 @@ impl<R: Rewinder> Played<R> {
 pub fn rewinding<R: Rewinder>(entities: usize) -> Rewinding {
     let (peer, stage) = R::new(entities);
     let capacity = peer.capacity();
-    let mut played = Played { peer, stage, recorded: 0, history_bytes: 0 };
+    let mut played = Played {
+        peer,
+        stage,
+        recorded: 0,
+        history_bytes: 0,
+    };
     (0..2 * capacity.unwrap_or(1)).for_each(|_| _ = played.play());
     let frame = median(|| played.play());
     let kept = capacity.unwrap_or(played.recorded);
@@ -140,7 +152,12 @@ pub fn rewinding<R: Rewinder>(entities: usize) -> Rewinding {
     let back = median(|| played.round_trip(|_| {}));
     // Only transforms change in play, so a peer that kept nothing else would have passed so far.
     played.round_trip(|stage| stage.disturb(R::PLAIN_ONLY));
-    Rewinding { frame, back: Some(back), frame_bytes, kept }
+    Rewinding {
+        frame,
+        back: Some(back),
+        frame_bytes,
+        kept,
+    }
 }
 
 /// Times saving into memory, and loading into an empty world.
@@ -160,8 +177,17 @@ pub fn saving<S: Saver>(entities: usize) -> Saving {
     let load = median(|| {
         let mut loaded = S::empty();
         let ((), time) = timed(|| S::load(&mut loaded, &bytes));
-        assert_eq!(loaded.fingerprint(), expected, "{} did not load what it saved", type_name::<S>());
+        assert_eq!(
+            loaded.fingerprint(),
+            expected,
+            "{} did not load what it saved",
+            type_name::<S>()
+        );
         time
     });
-    Saving { save, load, bytes: bytes.len() }
+    Saving {
+        save,
+        load,
+        bytes: bytes.len(),
+    }
 }

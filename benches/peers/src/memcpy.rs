@@ -21,7 +21,10 @@ impl Plain {
         fn column<T: Component + Copy>(kept: &mut Vec<T>, world: &World) {
             kept.clear();
             kept.reserve_exact(world.len() as usize);
-            world.archetypes().filter_map(|it| it.get::<&T>()).for_each(|values| kept.extend_from_slice(&values));
+            world
+                .archetypes()
+                .filter_map(|it| it.get::<&T>())
+                .for_each(|values| kept.extend_from_slice(&values));
         }
         column(&mut self.transforms, world);
         column(&mut self.velocities, world);

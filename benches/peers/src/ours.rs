@@ -16,8 +16,17 @@ impl Rewinder for Frames {
     type Stage = Crowd;
 
     fn new(entities: usize) -> (Self, Crowd) {
-        let (crowd, capacity) = (crowd(entities), if entities >= 1_000_000 { 60 } else { 600 });
-        (Self { timeline: Timeline::new(&crowd.registry, Capacity::frames(capacity)), capacity }, crowd)
+        let (crowd, capacity) = (
+            crowd(entities),
+            if entities >= 1_000_000 { 60 } else { 600 },
+        );
+        (
+            Self {
+                timeline: Timeline::new(&crowd.registry, Capacity::frames(capacity)),
+                capacity,
+            },
+            crowd,
+        )
     }
 
     fn capacity(&self) -> Option<usize> {
@@ -29,7 +38,9 @@ impl Rewinder for Frames {
     }
 
     fn back(&mut self, crowd: &mut Crowd) {
-        self.timeline.seek_by(&mut crowd.world, -(BACK as i64)).expect("the frame is kept");
+        self.timeline
+            .seek_by(&mut crowd.world, -(BACK as i64))
+            .expect("the frame is kept");
     }
 }
 
@@ -48,10 +59,20 @@ impl Saver for Saves {
     }
 
     fn save(crowd: &mut Crowd) -> Vec<u8> {
-        crowd.registry.save(&mut crowd.world).and_then(|save| save.to_bytes()).expect("the crowd can be saved")
+        crowd
+            .registry
+            .save(&mut crowd.world)
+            .and_then(|save| save.to_bytes())
+            .expect("the crowd can be saved")
     }
 
     fn load(crowd: &mut Crowd, bytes: &[u8]) {
-        crowd.registry.load(&mut crowd.world, &Archive::open(bytes).expect("it is whole")).expect("it fits");
+        crowd
+            .registry
+            .load(
+                &mut crowd.world,
+                &Archive::open(bytes).expect("it is whole"),
+            )
+            .expect("it fits");
     }
 }

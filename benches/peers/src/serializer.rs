@@ -96,11 +96,14 @@ impl<'de> DeserializeSeed<'de> for Reader {
 
 fn encode(world: &World, bytes: &mut Vec<u8>) {
     bytes.clear();
-    bincode::serde::encode_into_std_write(Writer(world), bytes, CONFIG).expect("every component can be written");
+    bincode::serde::encode_into_std_write(Writer(world), bytes, CONFIG)
+        .expect("every component can be written");
 }
 
 fn decode(bytes: &[u8]) -> World {
-    bincode::serde::seed_decode_from_slice(Reader(Vec::new()), bytes, CONFIG).expect("it is whole").0
+    bincode::serde::seed_decode_from_slice(Reader(Vec::new()), bytes, CONFIG)
+        .expect("it is whole")
+        .0
 }
 
 /// The Crowd with the ids of each archetype in one run.
@@ -110,9 +113,14 @@ fn grouped(entities: usize) -> Crowd {
     let mut crowd = crowd(entities);
     let mut old = std::mem::take(&mut crowd.world);
     let handles: Vec<Entity> = old.query_mut::<Entity>().into_iter().collect();
-    let moved: HashMap<Entity, Entity> =
-        handles.into_iter().map(|it| (it, crowd.world.spawn(old.take(it).expect("alive")))).collect();
-    crowd.members.iter_mut().for_each(|member| *member = moved[member]);
+    let moved: HashMap<Entity, Entity> = handles
+        .into_iter()
+        .map(|it| (it, crowd.world.spawn(old.take(it).expect("alive"))))
+        .collect();
+    crowd
+        .members
+        .iter_mut()
+        .for_each(|member| *member = moved[member]);
     crowd
 }
 

@@ -26,7 +26,8 @@ impl Stage for Crowd {
 
     fn disturb(&mut self, plain_only: bool) {
         for (velocity, health, inventory) in
-            self.world.query_mut::<(&mut Velocity, &mut Health, Option<&mut Inventory>)>()
+            self.world
+                .query_mut::<(&mut Velocity, &mut Health, Option<&mut Inventory>)>()
         {
             velocity.0[0] += 1.0;
             health.current += 1;

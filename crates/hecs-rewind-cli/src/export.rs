@@ -27,7 +27,8 @@ pub struct Export<'a> {
 
 fn objects<S: Serializer>(save: &Save<'_>, out: S) -> Result<S::Ok, S::Error> {
     let mut list = out.serialize_seq(None)?;
-    save.objects().try_for_each(|object| list.serialize_element(&object.map_err(S::Error::custom)?))?;
+    save.objects()
+        .try_for_each(|object| list.serialize_element(&object.map_err(S::Error::custom)?))?;
     list.end()
 }
 
@@ -40,6 +41,9 @@ pub fn of<'a>(save: &'a Save<'a>) -> Done<Export<'a>> {
         resources: save.top_part().singles(Role::Resource)?,
         providers: save.top_part().singles(Role::Provider)?,
         objects: save,
-        sections: save.opaque_sections().map(|(name, bytes)| (name, Base64(bytes))).collect(),
+        sections: save
+            .opaque_sections()
+            .map(|(name, bytes)| (name, Base64(bytes)))
+            .collect(),
     })
 }

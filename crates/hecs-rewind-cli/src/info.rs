@@ -58,8 +58,18 @@ fn columns<'a>(save: &'a Save<'_>) -> Vec<Column<'a>> {
     let mut sums = BTreeMap::new();
     for rows in save.parts().flat_map(Part::columns) {
         let entry = rows.column.entry;
-        let (role, name, version) = (entry.role.to_native().word(), rows.name(), entry.version.to_native());
-        let sum = sums.entry((role, name, version)).or_insert(Column { role, name, version, rows: 0, bytes: 0 });
+        let (role, name, version) = (
+            entry.role.to_native().word(),
+            rows.name(),
+            entry.version.to_native(),
+        );
+        let sum = sums.entry((role, name, version)).or_insert(Column {
+            role,
+            name,
+            version,
+            rows: 0,
+            bytes: 0,
+        });
         sum.rows += entry.rows.to_native() as usize;
         sum.bytes += rows.column.section.bytes().len();
     }
@@ -71,17 +81,28 @@ fn columns<'a>(save: &'a Save<'_>) -> Vec<Column<'a>> {
 pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
     let header = &save.top.metadata;
     let saved_at = SystemTime::UNIX_EPOCH + Duration::from_millis(header.saved_at).min(END_OF_9999);
-    let sections = save.top.container().sections().zip(save.top.container().stored_lens());
-    let sections = sections.map(|((name, it), stored_bytes)| Section { name, stored_bytes, bytes: it.bytes().len() });
-    let (destroyed, objects): (Vec<_>, Vec<_>) =
-        save.entries().map(|it| it.state).partition(|it| *it == State::Destroyed);
+    let sections = save
+        .top
+        .container()
+        .sections()
+        .zip(save.top.container().stored_lens());
+    let sections = sections.map(|((name, it), stored_bytes)| Section {
+        name,
+        stored_bytes,
+        bytes: it.bytes().len(),
+    });
+    let (destroyed, objects): (Vec<_>, Vec<_>) = save
+        .entries()
+        .map(|it| it.state)
+        .partition(|it| *it == State::Destroyed);
     Ok(Info {
         bytes: save.bytes,
         format_version: container::VERSION,
         game_version: &header.game_version,
         level: header.level.as_deref(),
         slot: &header.slot,
-        saved_at: (header.saved_at > 0).then(|| humantime::format_rfc3339_seconds(saved_at).to_string()),
+        saved_at: (header.saved_at > 0)
+            .then(|| humantime::format_rfc3339_seconds(saved_at).to_string()),
         play_time_ms: header.play_time,
         thumbnail_bytes: header.thumbnail.len(),
         details: save.details()?,
@@ -105,23 +126,63 @@ impl Display for Info<'_> {
             ("level", self.level.unwrap_or_default().to_owned()),
             ("slot", self.slot.to_owned()),
             ("saved at", self.saved_at.clone().unwrap_or_default()),
-            ("play time", humantime::format_duration(Duration::from_secs(self.play_time_ms / 1000)).to_string()),
+            (
+                "play time",
+                humantime::format_duration(Duration::from_secs(self.play_time_ms / 1000))
+                    .to_string(),
+            ),
             ("thumbnail", format!("{} bytes", self.thumbnail_bytes)),
-            ("details", self.details.as_ref().map(Value::to_string).unwrap_or_default()),
-            ("objects", if self.has_world { objects } else { "none: it holds no world".to_owned() }),
-            ("replay", self.replay_frames.map(|frames| format!("{frames} frames")).unwrap_or_default()),
+            (
+                "details",
+                self.details
+                    .as_ref()
+                    .map(Value::to_string)
+                    .unwrap_or_default(),
+            ),
+            (
+                "objects",
+                if self.has_world {
+                    objects
+                } else {
+                    "none: it holds no world".to_owned()
+                },
+            ),
+            (
+                "replay",
+                self.replay_frames
+                    .map(|frames| format!("{frames} frames"))
+                    .unwrap_or_default(),
+            ),
         ];
         for (label, text) in lines.iter().filter(|(_, text)| !text.is_empty()) {
             writeln!(f, "{label:<16}{}", Escaped(text))?;
         }
-        self.parts.iter().try_for_each(|part| writeln!(f, "{:<16}{}", "holds", Escaped(part)))?;
+        self.parts
+            .iter()
+            .try_for_each(|part| writeln!(f, "{:<16}{}", "holds", Escaped(part)))?;
         writeln!(f, "\n{:>12}{:>12}  section", "stored", "unpacked")?;
-        for Section { name, stored_bytes, bytes } in &self.sections {
+        for Section {
+            name,
+            stored_bytes,
+            bytes,
+        } in &self.sections
+        {
             writeln!(f, "{stored_bytes:>12}{bytes:>12}  {}", Escaped(name))?;
         }
         writeln!(f, "\n{:>12}{:>12}{:>9}  values", "bytes", "rows", "version")?;
-        for Column { role, name, version, rows, bytes } in &self.columns {
-            writeln!(f, "{bytes:>12}{rows:>12}{version:>9}  {role} {}", Escaped(name))?;
+        for Column {
+            role,
+            name,
+            version,
+            rows,
+            bytes,
+        } in &self.columns
+        {
+            writeln!(
+                f,
+                "{bytes:>12}{rows:>12}{version:>9}  {role} {}",
+                Escaped(name)
+            )?;
         }
         Ok(())
     }

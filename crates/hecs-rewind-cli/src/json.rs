@@ -12,9 +12,17 @@ use serde::{Serialize, Serializer};
 struct ForTerminals;
 
 impl serde_json::ser::Formatter for ForTerminals {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
         for piece in text.split_inclusive(Escaped::escapes) {
-            match piece.char_indices().next_back().filter(|(_, last)| Escaped::escapes(*last)) {
+            match piece
+                .char_indices()
+                .next_back()
+                .filter(|(_, last)| Escaped::escapes(*last))
+            {
                 Some((end, last)) => write!(out, "{}\\u{:04x}", &piece[..end], u32::from(last))?,
                 None => out.write_all(piece.as_bytes())?,
             }
@@ -24,7 +32,10 @@ impl serde_json::ser::Formatter for ForTerminals {
 }
 
 pub fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, ForTerminals))?;
+    value.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut *out,
+        ForTerminals,
+    ))?;
     writeln!(out)
 }
 
@@ -55,9 +66,15 @@ impl Serialize for Json<'_> {
             Value::Map(entries) => {
                 let pairs = entries.iter().map(|(key, value)| (Json(key), Json(value)));
                 let has_text_keys = entries.iter().all(|(key, _)| matches!(key, Value::Text(_)));
-                if has_text_keys { out.collect_map(pairs) } else { out.collect_seq(pairs) }
+                if has_text_keys {
+                    out.collect_map(pairs)
+                } else {
+                    out.collect_seq(pairs)
+                }
             }
-            Value::Struct(fields) => out.collect_map(fields.iter().map(|(name, value)| (name, Json(value)))),
+            Value::Struct(fields) => {
+                out.collect_map(fields.iter().map(|(name, value)| (name, Json(value))))
+            }
             Value::Variant(name, content) if **content == Value::Unit => name.serialize(out),
             Value::Variant(name, content) => out.collect_map([(name, Json(content))]),
             // JSON has no number for infinity or NaN.

@@ -23,7 +23,9 @@ use crate::save::{Done, File};
 /// Reads any game's hecs-rewind save. It never changes a file.
 #[derive(Parser)]
 #[command(name = "rewind-save", version)]
-#[command(after_help = "Exit status: 0 on success, 1 if a file is not whole or lacks the object, 2 for wrong usage.")]
+#[command(
+    after_help = "Exit status: 0 on success, 1 if a file is not whole or lacks the object, 2 for wrong usage."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -74,7 +76,13 @@ enum Command {
     },
 }
 
-fn run(Arguments { command, json, unlimited }: Arguments) -> Done<ExitCode> {
+fn run(
+    Arguments {
+        command,
+        json,
+        unlimited,
+    }: Arguments,
+) -> Done<ExitCode> {
     let mut limits = Limits::default();
     if unlimited {
         (limits.file_bytes, limits.unpacked_bytes, limits.objects) = (u64::MAX, u64::MAX, u64::MAX);
@@ -84,12 +92,18 @@ fn run(Arguments { command, json, unlimited }: Arguments) -> Done<ExitCode> {
         Command::Info { file } => out.print(&info::of(&read(&file)?.open()?)?),
         Command::Tree { file } => out.print(&tree::of(&read(&file)?.open()?)),
         Command::Show { file, path } => out.print(&object::find(&read(&file)?.open()?, &path)?),
-        Command::Diff { a, b } => out.print(&diff::between(&read(&a)?.open()?, &read(&b)?.open()?)?),
+        Command::Diff { a, b } => {
+            out.print(&diff::between(&read(&a)?.open()?, &read(&b)?.open()?)?)
+        }
         Command::Export { file } => output::print_json(&export::of(&read(&file)?.open()?)?),
         Command::Verify { files } => {
             let verdicts = verify::all(&files, &limits);
             out.print(&verdicts)?;
-            return Ok(if verdicts.are_whole() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+            return Ok(if verdicts.are_whole() {
+                ExitCode::SUCCESS
+            } else {
+                ExitCode::FAILURE
+            });
         }
     }?;
     Ok(ExitCode::SUCCESS)
@@ -97,7 +111,11 @@ fn run(Arguments { command, json, unlimited }: Arguments) -> Done<ExitCode> {
 
 fn main() -> ExitCode {
     run(Arguments::parse()).unwrap_or_else(|failure| {
-        _ = writeln!(io::stderr(), "rewind-save: {}", Escaped(&failure.to_string()));
+        _ = writeln!(
+            io::stderr(),
+            "rewind-save: {}",
+            Escaped(&failure.to_string())
+        );
         ExitCode::FAILURE
     })
 }

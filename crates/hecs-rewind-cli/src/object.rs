@@ -60,20 +60,37 @@ impl<'a> Part<'a> {
             Kind::Spawned => State::Spawned,
             Kind::Anonymous => State::Unnamed,
         };
-        let prefab =
-            index.instance_of(object).map(|at| &*index.columns[index.instances[at].column.to_native() as usize].name);
-        Some(Entry { path: self.archive.path(&index.segments[object as usize]), state, prefab, part: self.title })
-    }
-
-    fn destroyed(self) -> impl Iterator<Item = Entry<'a>> {
-        self.archive.index().destroyed.iter().filter_map(move |gone| {
-            let path = self.archive.shared_path(gone.path.to_native())?.clone();
-            Some(Entry { path, state: State::Destroyed, prefab: gone.prefab.as_deref(), part: self.title })
+        let prefab = index
+            .instance_of(object)
+            .map(|at| &*index.columns[index.instances[at].column.to_native() as usize].name);
+        Some(Entry {
+            path: self.archive.path(&index.segments[object as usize]),
+            state,
+            prefab,
+            part: self.title,
         })
     }
 
+    fn destroyed(self) -> impl Iterator<Item = Entry<'a>> {
+        self.archive
+            .index()
+            .destroyed
+            .iter()
+            .filter_map(move |gone| {
+                let path = self.archive.shared_path(gone.path.to_native())?.clone();
+                Some(Entry {
+                    path,
+                    state: State::Destroyed,
+                    prefab: gone.prefab.as_deref(),
+                    part: self.title,
+                })
+            })
+    }
+
     fn entries(self) -> impl Iterator<Item = Entry<'a>> {
-        (0..self.archive.index().ids.len() as u32).filter_map(move |object| self.entry(object)).chain(self.destroyed())
+        (0..self.archive.index().ids.len() as u32)
+            .filter_map(move |object| self.entry(object))
+            .chain(self.destroyed())
     }
 
     /// The column and row of each instance's parameters.
@@ -91,47 +108,83 @@ impl<'a> Part<'a> {
     /// The instance whose top object this is.
     fn instance_at(self, object: u32, path: &Path) -> Option<usize> {
         let index = self.archive.index();
-        index
-            .instance_of(object)
-            .filter(|&at| self.archive.shared_path(index.instances[at].path.to_native()) == Some(path))
+        index.instance_of(object).filter(|&at| {
+            self.archive
+                .shared_path(index.instances[at].path.to_native())
+                == Some(path)
+        })
     }
 
     /// Decodes one object at a time, the destroyed ones last.
     fn objects(self) -> Done<impl Iterator<Item = Done<Object<'a>>>> {
         let mut columns: Vec<_> = self.columns().collect();
-        let rows = self.parameter_rows().into_iter().map(|(column, _)| columns[column].next().map(Some));
+        let rows = self
+            .parameter_rows()
+            .into_iter()
+            .map(|(column, _)| columns[column].next().map(Some));
         let mut parameters: Vec<Option<Value>> = rows.collect::<Done<_>>()?;
         let mut owned = vec![Vec::new(); self.archive.index().ids.len()];
-        for (at, rows) in columns.iter().enumerate().filter(|(_, rows)| rows.column.entry.role == Role::Component) {
-            rows.column.entry.owners().enumerate().for_each(|(row, object)| owned[object as usize].push((at, row)));
+        for (at, rows) in columns
+            .iter()
+            .enumerate()
+            .filter(|(_, rows)| rows.column.entry.role == Role::Component)
+        {
+            rows.column
+                .entry
+                .owners()
+                .enumerate()
+                .for_each(|(row, object)| owned[object as usize].push((at, row)));
         }
         let alive = (0..).zip(owned).filter_map(move |(object, cells)| {
             let entry = self.entry(object)?;
-            let parameters = self.instance_at(object, &entry.path).and_then(|at| parameters[at].take());
-            let values = cells.into_iter().map(|(at, row)| Ok((columns[at].name(), columns[at].value(row)?)));
-            Some(values.collect::<Done<_>>().map(|components| Object { entry, parameters, components }))
+            let parameters = self
+                .instance_at(object, &entry.path)
+                .and_then(|at| parameters[at].take());
+            let values = cells
+                .into_iter()
+                .map(|(at, row)| Ok((columns[at].name(), columns[at].value(row)?)));
+            Some(values.collect::<Done<_>>().map(|components| Object {
+                entry,
+                parameters,
+                components,
+            }))
         });
         Ok(alive.chain(self.destroyed().map(|entry| Ok(Object::from(entry)))))
     }
 
     fn find(self, path: &Path) -> Done<Option<Object<'a>>> {
-        let Some((object, entry)) = self.archive.find(path).and_then(|at| Some((at, self.entry(at)?))) else {
+        let Some((object, entry)) = self
+            .archive
+            .find(path)
+            .and_then(|at| Some((at, self.entry(at)?)))
+        else {
             return Ok(None);
         };
-        let parameters = self.instance_at(object, path).map(|at| self.parameter_rows()[at]);
-        let parameters = parameters.map(|(column, row)| self.rows(column).value(row)).transpose()?;
+        let parameters = self
+            .instance_at(object, path)
+            .map(|at| self.parameter_rows()[at]);
+        let parameters = parameters
+            .map(|(column, row)| self.rows(column).value(row))
+            .transpose()?;
         let values = self.columns().enumerate().filter_map(|(column, mut rows)| {
             let row = self.archive.row_of(column, object)?;
             Some(rows.value(row).map(|value| (rows.name(), value)))
         });
-        Ok(Some(Object { entry, parameters, components: values.collect::<Done<_>>()? }))
+        Ok(Some(Object {
+            entry,
+            parameters,
+            components: values.collect::<Done<_>>()?,
+        }))
     }
 }
 
 impl Save<'_> {
     /// A test that leaves out what only seems destroyed. In a run, a level lists what has travelled out of it as such.
     fn is_shown(&self) -> impl Fn(&Entry<'_>) -> bool + use<> {
-        let living = self.parts().flat_map(Part::entries).filter(|it| it.state != State::Destroyed);
+        let living = self
+            .parts()
+            .flat_map(Part::entries)
+            .filter(|it| it.state != State::Destroyed);
         let living: HashSet<Path> = living.map(|it| it.path).collect();
         move |entry| entry.state != State::Destroyed || !living.contains(&entry.path)
     }
@@ -142,7 +195,9 @@ impl Save<'_> {
 
     pub fn objects(&self) -> impl Iterator<Item = Done<Object<'_>>> {
         let all = self.parts().flat_map(|part| {
-            let (objects, failure) = part.objects().map_or_else(|it| (None, Some(Err(it))), |it| (Some(it), None));
+            let (objects, failure) = part
+                .objects()
+                .map_or_else(|it| (None, Some(Err(it))), |it| (Some(it), None));
             objects.into_iter().flatten().chain(failure)
         });
         let is_shown = self.is_shown();
@@ -152,18 +207,29 @@ impl Save<'_> {
 
 impl<'a> From<Entry<'a>> for Object<'a> {
     fn from(entry: Entry<'a>) -> Self {
-        Self { entry, parameters: None, components: Vec::new() }
+        Self {
+            entry,
+            parameters: None,
+            components: Vec::new(),
+        }
     }
 }
 
 /// The living are sought first, since one part of a run may list another's object as destroyed.
 pub fn find<'a>(save: &'a Save<'_>, path: &Path) -> Done<Object<'a>> {
     let alive = save.parts().find_map(|part| part.find(path).transpose());
-    let gone = || save.parts().flat_map(Part::destroyed).find(|entry| entry.path == *path).map(|it| Ok(it.into()));
+    let gone = || {
+        save.parts()
+            .flat_map(Part::destroyed)
+            .find(|entry| entry.path == *path)
+            .map(|it| Ok(it.into()))
+    };
     let missing = || {
         Err(Failure::new(
             save.name,
-            format_args!("there is no object {path}; in `tree`, each object has its state in brackets"),
+            format_args!(
+                "there is no object {path}; in `tree`, each object has its state in brackets"
+            ),
         ))
     };
     alive.or_else(gone).unwrap_or_else(missing)
@@ -174,7 +240,9 @@ impl Entry<'_> {
     pub fn notes(&self) -> impl Display {
         fmt::from_fn(|f| {
             write!(f, "{}", self.state)?;
-            self.prefab.iter().try_for_each(|prefab| write!(f, ", prefab {}", Escaped(prefab)))
+            self.prefab
+                .iter()
+                .try_for_each(|prefab| write!(f, ", prefab {}", Escaped(prefab)))
         })
     }
 }
@@ -182,7 +250,11 @@ impl Entry<'_> {
 impl Display for Object<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}  ({})", self.entry.path, self.entry.notes())?;
-        self.parameters.iter().try_for_each(|value| writeln!(f, "  prefab parameters: {value}"))?;
-        self.components.iter().try_for_each(|(name, value)| writeln!(f, "  {}: {value}", Escaped(name)))
+        self.parameters
+            .iter()
+            .try_for_each(|value| writeln!(f, "  prefab parameters: {value}"))?;
+        self.components
+            .iter()
+            .try_for_each(|(name, value)| writeln!(f, "  {}: {value}", Escaped(name)))
     }
 }

@@ -14,7 +14,11 @@ pub struct Output {
 
 impl Output {
     pub fn print(&self, result: &(impl Display + Serialize)) -> Done<()> {
-        if self.json { print_json(result) } else { write(|out| write!(out, "{result}")) }
+        if self.json {
+            print_json(result)
+        } else {
+            write(|out| write!(out, "{result}"))
+        }
     }
 }
 
@@ -26,7 +30,9 @@ pub fn print_json(result: &impl Serialize) -> Done<()> {
 fn write(content: impl FnOnce(&mut BufWriter<StdoutLock<'_>>) -> io::Result<()>) -> Done<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match content(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::new("standard output", error)),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::new("standard output", error))
+        }
         _ => Ok(()),
     }
 }

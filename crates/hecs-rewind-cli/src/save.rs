@@ -19,7 +19,10 @@ pub type Done<T> = Result<T, Failure>;
 
 impl Failure {
     pub fn new(place: impl Display, cause: impl Display) -> Self {
-        Self { place: place.to_string(), cause: cause.to_string() }
+        Self {
+            place: place.to_string(),
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -39,8 +42,11 @@ impl File {
     pub fn read(path: &std::path::Path, limits: &Limits) -> Done<Self> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
         let read = std::fs::File::open(path).and_then(|file| {
-            limits.check(file.metadata()?.len(), 0, 0).map_err(std::io::Error::other)?;
-            file.take(limits.file_bytes.saturating_add(1)).read_to_end(&mut bytes)
+            limits
+                .check(file.metadata()?.len(), 0, 0)
+                .map_err(std::io::Error::other)?;
+            file.take(limits.file_bytes.saturating_add(1))
+                .read_to_end(&mut bytes)
         });
         read.map_err(|error| Failure::new(&name, error))?;
         Self::new(name, bytes, limits)
@@ -49,29 +55,62 @@ impl File {
     pub fn new(name: String, bytes: Vec<u8>, limits: &Limits) -> Done<Self> {
         let len = bytes.len();
         let archive = Archive::open(bytes, limits).map_err(|error| Failure::new(&name, error))?;
-        Ok(Self { name, bytes: len, archive })
+        Ok(Self {
+            name,
+            bytes: len,
+            archive,
+        })
     }
 
     /// Checks the saves within it as the file itself was checked.
     pub fn open(&self) -> Done<Save<'_>> {
         let container = self.archive.container();
-        let manifest = Manifest::read(container).map_err(|error| Failure::new(&self.name, error))?;
+        let manifest =
+            Manifest::read(container).map_err(|error| Failure::new(&self.name, error))?;
         let inner = manifest.iter().flat_map(|run| {
-            let levels = run.levels.iter().enumerate().filter(|(_, level)| level.moves.is_some());
-            let levels = levels.map(|(at, it)| (Manifest::level_section(at), format!("level {}", it.name), false));
+            let levels = run
+                .levels
+                .iter()
+                .enumerate()
+                .filter(|(_, level)| level.moves.is_some());
+            let levels = levels.map(|(at, it)| {
+                (
+                    Manifest::level_section(at),
+                    format!("level {}", it.name),
+                    false,
+                )
+            });
             let travellers = run.travellers.iter().enumerate();
-            levels.chain(
-                travellers
-                    .map(|(at, it)| (Manifest::traveller_section(at), format!("traveller {}", it.path), it.is_dead)),
-            )
+            levels.chain(travellers.map(|(at, it)| {
+                (
+                    Manifest::traveller_section(at),
+                    format!("traveller {}", it.path),
+                    it.is_dead,
+                )
+            }))
         });
         let inner = inner.map(|(section, title, is_dead)| {
-            let failure = |cause: &dyn Display| Failure::new(&self.name, format_args!("in the {title}: {cause}"));
-            let bytes = container.section(&section).ok_or_else(|| failure(&"its section is missing"))?.bytes();
-            let archive = Archive::open_nested(bytes, &self.archive.limits).map_err(|error| failure(&error))?;
-            Ok(Inner { title, is_dead, archive })
+            let failure = |cause: &dyn Display| {
+                Failure::new(&self.name, format_args!("in the {title}: {cause}"))
+            };
+            let bytes = container
+                .section(&section)
+                .ok_or_else(|| failure(&"its section is missing"))?
+                .bytes();
+            let archive = Archive::open_nested(bytes, &self.archive.limits)
+                .map_err(|error| failure(&error))?;
+            Ok(Inner {
+                title,
+                is_dead,
+                archive,
+            })
         });
-        Ok(Save { name: &self.name, bytes: self.bytes, top: &self.archive, inner: inner.collect::<Done<_>>()? })
+        Ok(Save {
+            name: &self.name,
+            bytes: self.bytes,
+            top: &self.archive,
+            inner: inner.collect::<Done<_>>()?,
+        })
     }
 }
 
@@ -100,13 +139,22 @@ pub struct Part<'a> {
 
 impl Save<'_> {
     pub fn top_part(&self) -> Part<'_> {
-        Part { file: self.name, title: None, is_dead: false, archive: self.top }
+        Part {
+            file: self.name,
+            title: None,
+            is_dead: false,
+            archive: self.top,
+        }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Part<'_>> + Clone {
         let inner = self.inner.iter();
-        let inner =
-            inner.map(|it| Part { file: self.name, title: Some(&it.title), is_dead: it.is_dead, archive: &it.archive });
+        let inner = inner.map(|it| Part {
+            file: self.name,
+            title: Some(&it.title),
+            is_dead: it.is_dead,
+            archive: &it.archive,
+        });
         [self.top_part()].into_iter().chain(inner)
     }
 
@@ -114,25 +162,33 @@ impl Save<'_> {
     pub fn replay(&self) -> Done<Option<replay::Reader>> {
         match replay::Reader::open(self.top) {
             Err(FormatError::NoReplay) => Ok(None),
-            other => other.map(Some).map_err(|error| Failure::new(self.name, error)),
+            other => other
+                .map(Some)
+                .map_err(|error| Failure::new(self.name, error)),
         }
     }
 
     /// The game's own metadata.
     pub fn details(&self) -> Done<Option<Value>> {
         let details = self.top.metadata.details.as_ref();
-        let details = details.map(|(encoding, bytes)| Decoder::new(encoding, bytes, |_| None).value(&|_| None));
-        details.transpose().map_err(|error| Failure::new(self.name, format_args!("in the header's details: {error}")))
+        let details = details
+            .map(|(encoding, bytes)| Decoder::new(encoding, bytes, |_| None).value(&|_| None));
+        details.transpose().map_err(|error| {
+            Failure::new(self.name, format_args!("in the header's details: {error}"))
+        })
     }
 
     /// The sections that hold no objects or values: the game's own, a replay's, and any that this tool does not know.
     pub fn opaque_sections(&self) -> impl Iterator<Item = (&str, &[u8])> {
         let is_read = |name: &str| {
             let folder = name.split_once('/').map_or(name, |(folder, _)| folder);
-            ["world", "rkyv", "campaign"].contains(&folder) || Role::ALL.iter().any(|role| role.word() == folder)
+            ["world", "rkyv", "campaign"].contains(&folder)
+                || Role::ALL.iter().any(|role| role.word() == folder)
         };
         let sections = self.top.container().sections();
-        sections.filter(move |(name, _)| name.starts_with(RAW_PREFIX) || !is_read(name)).map(|(n, it)| (n, it.bytes()))
+        sections
+            .filter(move |(name, _)| name.starts_with(RAW_PREFIX) || !is_read(name))
+            .map(|(n, it)| (n, it.bytes()))
     }
 }
 
@@ -143,13 +199,22 @@ impl<'a> Part<'a> {
 
     pub fn rows(self, column: usize) -> Rows<'a> {
         let column = self.archive.column(column);
-        Rows { part: self, column, decoder: column.stored().decoder(), row: 0 }
+        Rows {
+            part: self,
+            column,
+            decoder: column.stored().decoder(),
+            row: 0,
+        }
     }
 
     /// The resources or the providers, by name.
     pub fn singles(self, role: Role) -> Done<Vec<(&'a str, Value)>> {
-        let columns = self.columns().filter(|rows| rows.column.entry.role == role && rows.column.entry.rows > 0);
-        columns.map(|mut rows| Ok((rows.name(), rows.value(0)?))).collect()
+        let columns = self
+            .columns()
+            .filter(|rows| rows.column.entry.role == role && rows.column.entry.rows > 0);
+        columns
+            .map(|mut rows| Ok((rows.name(), rows.value(0)?)))
+            .collect()
     }
 }
 
@@ -167,9 +232,19 @@ impl<'a> Rows<'a> {
     }
 
     fn failure(&self, error: ValueError) -> Failure {
-        let within = self.part.title.map(|title| format!(" of the {title}")).unwrap_or_default();
-        let (role, name) = (self.column.entry.role.to_native().word(), Escaped(self.name()));
-        Failure::new(self.part.file, format_args!("the {role} `{name}`{within} cannot be read: {error}"))
+        let within = self
+            .part
+            .title
+            .map(|title| format!(" of the {title}"))
+            .unwrap_or_default();
+        let (role, name) = (
+            self.column.entry.role.to_native().word(),
+            Escaped(self.name()),
+        );
+        Failure::new(
+            self.part.file,
+            format_args!("the {role} `{name}`{within} cannot be read: {error}"),
+        )
     }
 
     /// A row that is not before the last one read.
@@ -179,9 +254,15 @@ impl<'a> Rows<'a> {
             is_broken.set(is_broken.get() || archive.index().target(reference).is_none());
             archive.target_path(reference)
         };
-        let value = (self.row..row).try_for_each(|_| self.decoder.skip()).and_then(|()| self.decoder.value(&path));
+        let value = (self.row..row)
+            .try_for_each(|_| self.decoder.skip())
+            .and_then(|()| self.decoder.value(&path));
         self.row = row + 1;
-        let value = if is_broken.get() { Err(ValueError::new("a reference leads out of the save")) } else { value };
+        let value = if is_broken.get() {
+            Err(ValueError::new("a reference leads out of the save"))
+        } else {
+            value
+        };
         value.map_err(|error| self.failure(error))
     }
 

@@ -17,9 +17,20 @@ pub struct Tree<'a>(Vec<(usize, Path, Vec<Entry<'a>>)>);
 
 pub fn of<'a>(save: &'a Save<'_>) -> Tree<'a> {
     let mut entries: HashMap<Path, Vec<Entry<'_>>> = HashMap::new();
-    save.entries().for_each(|entry| entries.entry(entry.path.clone()).or_default().push(entry));
+    save.entries()
+        .for_each(|entry| entries.entry(entry.path.clone()).or_default().push(entry));
     let lines = in_order(entries.keys()).into_iter();
-    Tree(lines.map(|(depth, path)| (depth, path.clone(), entries.remove(&path).unwrap_or_default())).collect())
+    Tree(
+        lines
+            .map(|(depth, path)| {
+                (
+                    depth,
+                    path.clone(),
+                    entries.remove(&path).unwrap_or_default(),
+                )
+            })
+            .collect(),
+    )
 }
 
 /// These paths and those that lead to them, in the order of the tree, each with its depth.
@@ -50,8 +61,14 @@ impl Display for Tree<'_> {
             if *depth > DEEPEST_INDENT {
                 write!(f, "[depth {depth}] ")?;
             }
-            write!(f, "{}", Path::from_parts(None, path.label().clone(), path.number()))?;
-            entries.iter().try_for_each(|entry| write!(f, "  ({})", entry.notes()))?;
+            write!(
+                f,
+                "{}",
+                Path::from_parts(None, path.label().clone(), path.number())
+            )?;
+            entries
+                .iter()
+                .try_for_each(|entry| write!(f, "  ({})", entry.notes()))?;
             writeln!(f)?;
         }
         Ok(())

@@ -27,16 +27,27 @@ impl Verdicts {
 /// Reads every value of a save whose checksums and index have passed.
 pub fn values(save: &Save<'_>) -> Done<()> {
     save.details()?;
-    save.parts().flat_map(Part::columns).try_for_each(Rows::check)
+    save.parts()
+        .flat_map(Part::columns)
+        .try_for_each(Rows::check)
 }
 
 /// Rebuilds each frame of a replay, and checks it as a save.
 fn frames(save: &Save<'_>) -> Done<()> {
-    let Some(mut replay) = save.replay()? else { return Ok(()) };
+    let Some(mut replay) = save.replay()? else {
+        return Ok(());
+    };
     (0..replay.frames()).try_for_each(|frame| {
-        let (archive, _) = replay.frame(frame).map_err(|error| Failure::new(save.name, error))?;
+        let (archive, _) = replay
+            .frame(frame)
+            .map_err(|error| Failure::new(save.name, error))?;
         let title = format!("frame {frame}");
-        let part = Part { file: save.name, title: Some(&title), is_dead: false, archive: &archive };
+        let part = Part {
+            file: save.name,
+            title: Some(&title),
+            is_dead: false,
+            archive: &archive,
+        };
         part.columns().try_for_each(Rows::check)
     })
 }
@@ -48,16 +59,29 @@ pub fn whole(file: &File) -> Done<()> {
 
 pub fn all(files: &[PathBuf], limits: &Limits) -> Verdicts {
     let verdicts = files.iter().map(|path| {
-        let cause = File::read(path, limits).and_then(|file| whole(&file)).err().map(|it| it.cause);
-        Verdict { file: path.display().to_string(), whole: cause.is_none(), cause }
+        let cause = File::read(path, limits)
+            .and_then(|file| whole(&file))
+            .err()
+            .map(|it| it.cause);
+        Verdict {
+            file: path.display().to_string(),
+            whole: cause.is_none(),
+            cause,
+        }
     });
     Verdicts(verdicts.collect())
 }
 
 impl Display for Verdicts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line =
-            |it: &Verdict| writeln!(f, "{}: {}", Escaped(&it.file), Escaped(it.cause.as_deref().unwrap_or("whole")));
+        let line = |it: &Verdict| {
+            writeln!(
+                f,
+                "{}: {}",
+                Escaped(&it.file),
+                Escaped(it.cause.as_deref().unwrap_or("whole"))
+            )
+        };
         self.0.iter().try_for_each(line)
     }
 }

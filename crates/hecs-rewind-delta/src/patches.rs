@@ -27,7 +27,10 @@ pub struct Patches {
 impl Encoder {
     /// An encoder that holds no patch yet.
     pub fn new(kernel: Kernel) -> Self {
-        Self { kernel, out: Output::new() }
+        Self {
+            kernel,
+            out: Output::new(),
+        }
     }
 
     /// Makes `kept` equal to `new` and notes the difference. A shorter `new` counts as ending in zeros.
@@ -35,7 +38,10 @@ impl Encoder {
     /// # Panics
     /// If `new` is longer than `kept`, or the collected patches exceed 16 GiB.
     pub fn update(&mut self, kept: &mut [u8], new: &[u8]) -> Span {
-        assert!(new.len() <= kept.len(), "lengthen the kept array with zeros first");
+        assert!(
+            new.len() <= kept.len(),
+            "lengthen the kept array with zeros first"
+        );
         let kernel = self.kernel;
         self.collect(|out| {
             let (new_blocks, mut new_tail) = new.as_chunks::<BLOCK>();
@@ -60,7 +66,11 @@ impl Encoder {
         let (first_head, first_word) = (count(&self.out.heads), count(&self.out.words));
         (self.out.first_head, self.out.last_block) = (self.out.heads.len(), 0);
         write(&mut self.out);
-        Span { first_head, heads: count(&self.out.heads) - first_head, first_word }
+        Span {
+            first_head,
+            heads: count(&self.out.heads) - first_head,
+            first_word,
+        }
     }
 
     /// The kernel that it runs.
@@ -70,8 +80,14 @@ impl Encoder {
 
     /// Hands over the patches collected so far, and starts afresh.
     pub fn finish(&mut self) -> Patches {
-        let data = [&self.out.heads[..], &self.out.words[..]].concat().into_boxed_slice();
-        let patches = Patches { kernel: self.kernel, heads: count(&self.out.heads), data };
+        let data = [&self.out.heads[..], &self.out.words[..]]
+            .concat()
+            .into_boxed_slice();
+        let patches = Patches {
+            kernel: self.kernel,
+            heads: count(&self.out.heads),
+            data,
+        };
         for buffer in [&mut self.out.heads, &mut self.out.words] {
             // One busy frame must not hold its memory for good, nor should ordinary ups and downs reallocate.
             if buffer.capacity() > 4 * buffer.len() + 1024 {
@@ -112,7 +128,10 @@ impl Patches {
     /// The span's heads, and the words from its first on.
     fn of(&self, span: Span) -> (&[u32], &[u32]) {
         let (heads, words) = self.data.split_at(self.heads as usize);
-        (&heads[span.first_head as usize..][..span.heads as usize], &words[span.first_word as usize..])
+        (
+            &heads[span.first_head as usize..][..span.heads as usize],
+            &words[span.first_word as usize..],
+        )
     }
 
     /// Calls `visit` with the index and the XOR of each word that differs, ascending.
@@ -132,7 +151,11 @@ impl Patches {
 
     /// The size of one array's patch.
     pub fn bytes_of(&self, span: Span) -> usize {
-        self.of(span).0.iter().map(|&head| 4 + 4 * (head as u16).count_ones() as usize).sum()
+        self.of(span)
+            .0
+            .iter()
+            .map(|&head| 4 + 4 * (head as u16).count_ones() as usize)
+            .sum()
     }
 
     /// The size of all patches.
@@ -144,7 +167,11 @@ impl Patches {
 /// No patch at all.
 impl Default for Patches {
     fn default() -> Self {
-        Self { kernel: Kernel::best(), heads: 0, data: Box::default() }
+        Self {
+            kernel: Kernel::best(),
+            heads: 0,
+            data: Box::default(),
+        }
     }
 }
 

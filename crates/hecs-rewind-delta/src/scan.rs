@@ -25,7 +25,13 @@ pub(crate) struct Output {
 
 impl Output {
     pub fn new() -> Self {
-        Self { heads: Vec::new(), words: Vec::new(), first_head: 0, last_block: 0, staged: Box::new([0; _]) }
+        Self {
+            heads: Vec::new(),
+            words: Vec::new(),
+            first_head: 0,
+            last_block: 0,
+            staged: Box::new([0; _]),
+        }
     }
 
     /// Adds one word that differs, past all that the array has so far.
@@ -33,14 +39,18 @@ impl Output {
     pub fn push_word(&mut self, index: u32, xor: u32) {
         let (block, bit) = (index as usize / WORDS, 1 << (index as usize % WORDS));
         self.words.push(xor);
-        if let Some(head) = self.heads[self.first_head..].last_mut().filter(|_| block == self.last_block) {
+        if let Some(head) = self.heads[self.first_head..]
+            .last_mut()
+            .filter(|_| block == self.last_block)
+        {
             return *head |= bit;
         }
         while block - self.last_block > LONGEST_GAP {
             self.heads.push((LONGEST_GAP as u32) << 16);
             self.last_block += LONGEST_GAP;
         }
-        self.heads.push(((block - self.last_block) as u32) << 16 | bit);
+        self.heads
+            .push(((block - self.last_block) as u32) << 16 | bit);
         self.last_block = block;
     }
 
@@ -80,7 +90,9 @@ pub(crate) fn update(
         while changed != 0 {
             let index = changed.trailing_zeros() as usize;
             changed &= changed - 1;
-            let words = out.staged[word_count..].first_chunk_mut().expect("a group's words fit");
+            let words = out.staged[word_count..]
+                .first_chunk_mut()
+                .expect("a group's words fit");
             let mask = encode(&mut kept[index], &new[index], words);
             heads[head_count % GROUP] = ((base + index - last) as u32) << 16 | u32::from(mask);
             last = base + index;

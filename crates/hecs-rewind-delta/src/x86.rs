@@ -57,7 +57,8 @@ fn store_512(block: &mut Block, value: __m512i) {
 
 #[target_feature(enable = "avx512f,popcnt,bmi1")]
 fn update_512(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
-    let differs = |kept: &Block, new: &Block| _mm512_cmpneq_epi32_mask(load_512(kept), load_512(new)) != 0;
+    let differs =
+        |kept: &Block, new: &Block| _mm512_cmpneq_epi32_mask(load_512(kept), load_512(new)) != 0;
     scan::update(kept, new, first, out, differs, |kept, new, words| {
         let new = load_512(new);
         let xor = _mm512_xor_si512(load_512(kept), new);
@@ -121,10 +122,16 @@ fn update_256(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output)
         for (half, xor) in xor_256(kept, new).into_iter().enumerate() {
             let equal = _mm256_cmpeq_epi32(xor, _mm256_setzero_si256());
             let lanes = !_mm256_movemask_ps(_mm256_castsi256_ps(equal)) as u8;
-            let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(SET_LANES[usize::from(lanes)] as i64));
+            let order =
+                _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(SET_LANES[usize::from(lanes)] as i64));
             let target = &mut words[count..count + 8];
             // SAFETY: `target` is eight writable words, and the store needs no alignment.
-            unsafe { _mm256_storeu_si256(target.as_mut_ptr().cast(), _mm256_permutevar8x32_epi32(xor, order)) };
+            unsafe {
+                _mm256_storeu_si256(
+                    target.as_mut_ptr().cast(),
+                    _mm256_permutevar8x32_epi32(xor, order),
+                )
+            };
             count += lanes.count_ones() as usize;
             mask |= u16::from(lanes) << (8 * half);
         }

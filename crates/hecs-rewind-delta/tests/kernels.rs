@@ -51,7 +51,10 @@ proptest! {
 #[test]
 fn every_mask_of_a_block_is_packed_alike() {
     let word = |mask: u32, lane: u32| ((mask >> lane & 1) * (lane + 1)).to_le_bytes();
-    let new = (0..16 << 16).map(|at| word(at / 16, at % 16)).collect::<Vec<_>>().into_flattened();
+    let new = (0..16 << 16)
+        .map(|at| word(at / 16, at % 16))
+        .collect::<Vec<_>>()
+        .into_flattened();
     check(&vec![0; new.len()], &new);
 }
 

@@ -9,12 +9,21 @@ use proptest::test_runner::RngSeed;
 fn check(states: &[Vec<Vec<u8>>]) -> (usize, usize) {
     let (mut encoder, mut packer, mut loose) = (Encoder::new(Kernel::best()), Packer::default(), 0);
     for (label, pair) in (0..).zip(states.windows(2)) {
-        let changed = (0..).zip(pair[0].iter().zip(&pair[1])).filter(|(_, (old, new))| old != new);
+        let changed = (0..)
+            .zip(pair[0].iter().zip(&pair[1]))
+            .filter(|(_, (old, new))| old != new);
         let parts = changed.map(|(key, (old, new))| {
             let mut kept = old.clone();
             kept.resize(old.len().max(new.len()), 0);
             let span = encoder.update(&mut kept, new);
-            (Part { key, lengths: [old.len() as u32, new.len() as u32], span }, &new[..])
+            (
+                Part {
+                    key,
+                    lengths: [old.len() as u32, new.len() as u32],
+                    span,
+                },
+                &new[..],
+            )
         });
         let parts: Vec<_> = parts.collect();
         let patches = encoder.finish();
@@ -26,7 +35,12 @@ fn check(states: &[Vec<Vec<u8>>]) -> (usize, usize) {
         let (mut arrays, mut steps) = (states[0].clone(), 0);
         for (label, patches, parts) in packed.unpack(kernel) {
             assert_eq!(label, steps % 2 * u32::MAX);
-            for Part { key, lengths: [before, after], span } in parts {
+            for Part {
+                key,
+                lengths: [before, after],
+                span,
+            } in parts
+            {
                 let array = &mut arrays[key as usize];
                 assert_eq!(array.len(), before as usize);
                 array.resize(before.max(after) as usize, 0);
@@ -43,8 +57,24 @@ fn check(states: &[Vec<Vec<u8>>]) -> (usize, usize) {
 
 /// Words at the edges of what floats and integers can be.
 fn awkward() -> impl Strategy<Value = u32> {
-    let floats = [0.0, -0.0, 1.0, f32::NAN, f32::INFINITY, f32::MAX, f32::MIN, f32::MIN_POSITIVE, 1e29, -2.6e-29];
-    prop_oneof![any::<u32>(), 0..4_u32, Just(u32::MAX), prop::sample::select(floats.map(f32::to_bits).to_vec())]
+    let floats = [
+        0.0,
+        -0.0,
+        1.0,
+        f32::NAN,
+        f32::INFINITY,
+        f32::MAX,
+        f32::MIN,
+        f32::MIN_POSITIVE,
+        1e29,
+        -2.6e-29,
+    ];
+    prop_oneof![
+        any::<u32>(),
+        0..4_u32,
+        Just(u32::MAX),
+        prop::sample::select(floats.map(f32::to_bits).to_vec())
+    ]
 }
 
 proptest! {
@@ -75,13 +105,19 @@ fn steady_motion_falling_and_counting_cost_a_few_bits_a_word() {
     let state = |step: u32| {
         let time = step as f32 / 60.0;
         let words = (0..100).flat_map(|body| {
-            let [drift, fall] = [body as f32 - 0.37 * time, 90.0 + body as f32 - 4.905 * time * time];
+            let [drift, fall] = [
+                body as f32 - 0.37 * time,
+                90.0 + body as f32 - 4.905 * time * time,
+            ];
             [drift.to_bits(), fall.to_bits(), body + 3 * step, body]
         });
         vec![words.flat_map(u32::to_ne_bytes).collect()]
     };
     let (loose, packed) = check(&(0..256).map(state).collect::<Vec<_>>());
-    assert!(8 * packed < 4 * 300 * 255 && 8 * packed < loose, "{packed} of {loose}");
+    assert!(
+        8 * packed < 4 * 300 * 255 && 8 * packed < loose,
+        "{packed} of {loose}"
+    );
 }
 
 #[test]

@@ -10,7 +10,10 @@ pub fn generics(model: &Model<'_>) -> Generics {
     if generics.params.is_empty() {
         return generics;
     }
-    let parameters: Vec<Ident> = generics.type_params().map(|parameter| parameter.ident.clone()).collect();
+    let parameters: Vec<Ident> = generics
+        .type_params()
+        .map(|parameter| parameter.ident.clone())
+        .collect();
     let predicates = &mut generics.make_where_clause().predicates;
     if model.marked_plain {
         predicates.push(parse_quote!(Self: __p::Pod));
@@ -18,12 +21,17 @@ pub fn generics(model: &Model<'_>) -> Generics {
     }
     predicates.push(parse_quote!(Self: ::core::clone::Clone));
     for field in model.fields() {
-        let mut uses = Uses { parameters: &parameters, found: Vec::new() };
+        let mut uses = Uses {
+            parameters: &parameters,
+            found: Vec::new(),
+        };
         uses.visit_type(field.ty);
         let ty = field.ty;
         match field.mode {
             Mode::Auto => {
-                uses.found.iter().for_each(|used| predicates.push(parse_quote!(#used: ::hecs_rewind::Rewind)));
+                uses.found
+                    .iter()
+                    .for_each(|used| predicates.push(parse_quote!(#used: ::hecs_rewind::Rewind)));
             }
             _ if uses.found.is_empty() => {}
             Mode::Serde => predicates.push(parse_quote!(__p::BySerde: __p::Via<#ty>)),
@@ -48,9 +56,15 @@ impl<'a> Visit<'a> for Uses<'a> {
             if self.found.drain(before..).len() > 0 {
                 self.found.push(ty);
             }
-        } else if segments.first().is_some_and(|first| self.parameters.contains(&first.ident)) {
+        } else if segments
+            .first()
+            .is_some_and(|first| self.parameters.contains(&first.ident))
+        {
             self.found.push(ty);
-        } else if segments.last().is_none_or(|last| last.ident != "PhantomData") {
+        } else if segments
+            .last()
+            .is_none_or(|last| last.ident != "PhantomData")
+        {
             visit::visit_type_path(self, ty);
         }
     }

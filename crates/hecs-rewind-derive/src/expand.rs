@@ -14,7 +14,11 @@ pub fn expand(model: &Model<'_>) -> TokenStream {
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let (mirror, saving) = saved::expand(model);
     let is_generic = !model.input.generics.params.is_empty();
-    let methods = if model.marked_plain && is_generic { as_bytes() } else { by_field(model) };
+    let methods = if model.marked_plain && is_generic {
+        as_bytes()
+    } else {
+        by_field(model)
+    };
     let plain = if model.marked_plain {
         quote!(::core::option::Option::Some(__p::Plain::marked()))
     } else if model.fields().all(|field| field.mode == Mode::Auto) {
@@ -73,19 +77,32 @@ fn by_field(model: &Model<'_>) -> TokenStream {
     });
     let each = |method: TokenStream| {
         one(model, |_, variant| {
-            let fields = calls(variant.state(), |_, via, a, _| quote!(#via.#method(#a, __visit);));
+            let fields = calls(
+                variant.state(),
+                |_, via, a, _| quote!(#via.#method(#a, __visit);),
+            );
             quote!(#(#fields)*)
         })
     };
     let (visit, map) = (each(quote!(visit_entities)), each(quote!(map_entities)));
     let (visit_lists, edit_lists) = (each(quote!(visit_lists)), each(quote!(edit_lists)));
-    let restore = both(model, quote!(*__this = ::core::clone::Clone::clone(__other)), |variant| {
-        let fields = calls(variant.state(), |_, via, a, b| quote!(#via.restore(#a, #b);));
-        quote!(#(#fields)*)
-    });
+    let restore = both(
+        model,
+        quote!(*__this = ::core::clone::Clone::clone(__other)),
+        |variant| {
+            let fields = calls(
+                variant.state(),
+                |_, via, a, b| quote!(#via.restore(#a, #b);),
+            );
+            quote!(#(#fields)*)
+        },
+    );
     let digest = one(model, |number, variant| {
         let tag = variant.source.map(|_| quote!(__out.variant(#number);));
-        let fields = calls(hashed(variant), |_, via, a, _| quote!(#via.digest(#a, __out);));
+        let fields = calls(
+            hashed(variant),
+            |_, via, a, _| quote!(#via.digest(#a, __out);),
+        );
         quote!(#tag #(#fields)*)
     });
     let differences = both(model, quote!(__out.here()), |variant| {
@@ -102,7 +119,10 @@ fn by_field(model: &Model<'_>) -> TokenStream {
     let keeps = if model.fields().any(|field| field.mode == Mode::Keep) {
         quote!(true)
     } else {
-        let fields = calls(model.fields(), |_, via, _, _| quote!(#via.keeps(__depth - 1)));
+        let fields = calls(
+            model.fields(),
+            |_, via, _, _| quote!(#via.keeps(__depth - 1)),
+        );
         quote!(__depth > 0 && (false #(|| #fields)*))
     };
     quote! {
@@ -132,11 +152,18 @@ fn by_field(model: &Model<'_>) -> TokenStream {
 /// Describes what decides an rkyv archive's layout: names, order, types, and rkyv's own attributes on fields.
 fn layout(model: &Model<'_>) -> TokenStream {
     let variants = model.variants.iter().map(|variant| {
-        let name = variant.source.map(|source| source.ident.unraw().to_string()).into_iter();
+        let name = variant
+            .source
+            .map(|source| source.ident.unraw().to_string())
+            .into_iter();
         let fields = variant.fields.iter().map(|field| {
             let (member, via) = (&field.member, strategy::for_field(field));
-            let attrs: Vec<_> =
-                field.attrs.iter().filter(|attr| attr.path().is_ident("rkyv")).map(|attr| &attr.meta).collect();
+            let attrs: Vec<_> = field
+                .attrs
+                .iter()
+                .filter(|attr| attr.path().is_ident("rkyv"))
+                .map(|attr| &attr.meta)
+                .collect();
             let word = quote!(#member #(#attrs)*).to_string();
             let ty = field.ty;
             match field.mode {
@@ -159,7 +186,16 @@ fn calls<'m, 'a: 'm>(
     fields: impl Iterator<Item = &'m Field<'a>>,
     call: impl Fn(&Field<'_>, TokenStream, &dyn ToTokens, &dyn ToTokens) -> TokenStream,
 ) -> Vec<TokenStream> {
-    fields.map(|field| call(field, strategy::for_field(field), &field.binding("a"), &field.binding("b"))).collect()
+    fields
+        .map(|field| {
+            call(
+                field,
+                strategy::for_field(field),
+                &field.binding("a"),
+                &field.binding("b"),
+            )
+        })
+        .collect()
 }
 
 /// Matches `self`, binding its fields.
@@ -172,9 +208,17 @@ fn one(model: &Model<'_>, body: impl Fn(usize, &Variant<'_>) -> TokenStream) -> 
 }
 
 /// Matches `self` and `__other`, binding the fields of both where their variants agree.
-fn both(model: &Model<'_>, otherwise: TokenStream, body: impl Fn(&Variant<'_>) -> TokenStream) -> TokenStream {
+fn both(
+    model: &Model<'_>,
+    otherwise: TokenStream,
+    body: impl Fn(&Variant<'_>) -> TokenStream,
+) -> TokenStream {
     let arms = model.variants.iter().map(|variant| {
-        let (a, b, body) = (variant.pattern(quote!(Self), "a"), variant.pattern(quote!(Self), "b"), body(variant));
+        let (a, b, body) = (
+            variant.pattern(quote!(Self), "a"),
+            variant.pattern(quote!(Self), "b"),
+            body(variant),
+        );
         quote!((#a, #b) => { #body })
     });
     quote!(match (self, __other) { #(#arms)* (__this, _) => #otherwise })

@@ -14,5 +14,9 @@ use proc_macro::TokenStream;
 #[proc_macro_derive(Rewind, attributes(rewind, serde))]
 pub fn derive_rewind(input: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(input as syn::DeriveInput);
-    model::Model::parse(&input).map_or_else(syn::Error::into_compile_error, |model| expand::expand(&model)).into()
+    model::Model::parse(&input)
+        .map_or_else(syn::Error::into_compile_error, |model| {
+            expand::expand(&model)
+        })
+        .into()
 }

@@ -39,18 +39,28 @@ impl<'a> Model<'a> {
     pub fn parse(input: &'a DeriveInput) -> Result<Self> {
         let variants = match &input.data {
             Data::Struct(data) => vec![Variant::parse(None, &data.fields)?],
-            Data::Enum(data) => {
-                data.variants.iter().map(|v| Variant::parse(Some(v), &v.fields)).collect::<Result<_>>()?
-            }
+            Data::Enum(data) => data
+                .variants
+                .iter()
+                .map(|v| Variant::parse(Some(v), &v.fields))
+                .collect::<Result<_>>()?,
             Data::Union(data) => {
-                let help = "Rewind cannot tell which field of a union is in use; write an enum instead";
+                let help =
+                    "Rewind cannot tell which field of a union is in use; write an enum instead";
                 return Err(Error::new_spanned(data.union_token, help));
             }
         };
         let help = "a type takes only #[rewind(plain)]; `keep`, `clone` and `serde` go on a field";
         let marked_plain = option(&input.attrs, &[("plain", ())], help)?.is_some();
-        let model = Self { input, marked_plain, variants };
-        if let Some(field) = model.fields().find(|field| marked_plain && field.mode != Mode::Auto) {
+        let model = Self {
+            input,
+            marked_plain,
+            variants,
+        };
+        if let Some(field) = model
+            .fields()
+            .find(|field| marked_plain && field.mode != Mode::Auto)
+        {
             let help = "a plain type is copied whole; remove #[rewind(plain)] from the type, or this field's attribute";
             return Err(Error::new_spanned(field.ty, help));
         }
@@ -65,18 +75,42 @@ impl<'a> Model<'a> {
 impl<'a> Variant<'a> {
     fn parse(source: Option<&'a syn::Variant>, shape: &'a Fields) -> Result<Self> {
         if let Some(variant) = source {
-            option::<()>(&variant.attrs, &[], "a variant takes no #[rewind(…)]; put it on the variant's fields")?;
+            option::<()>(
+                &variant.attrs,
+                &[],
+                "a variant takes no #[rewind(…)]; put it on the variant's fields",
+            )?;
         }
-        let fields = shape.iter().zip(shape.members()).enumerate().map(|(position, (field, member))| {
-            let modes = [("keep", Mode::Keep), ("clone", Mode::Clone), ("serde", Mode::Serde)];
-            let help = "write one of #[rewind(keep)], #[rewind(clone)] and #[rewind(serde)]";
-            let mode = option(&field.attrs, &modes, help)?.unwrap_or(Mode::Auto);
-            if matches!(mode, Mode::Auto | Mode::Serde) {
-                strategy::refuse_shared_state(&field.ty)?;
-            }
-            Ok(Field { member, ty: &field.ty, attrs: &field.attrs, mode, position })
-        });
-        Ok(Self { source, shape, fields: fields.collect::<Result<_>>()? })
+        let fields =
+            shape
+                .iter()
+                .zip(shape.members())
+                .enumerate()
+                .map(|(position, (field, member))| {
+                    let modes = [
+                        ("keep", Mode::Keep),
+                        ("clone", Mode::Clone),
+                        ("serde", Mode::Serde),
+                    ];
+                    let help =
+                        "write one of #[rewind(keep)], #[rewind(clone)] and #[rewind(serde)]";
+                    let mode = option(&field.attrs, &modes, help)?.unwrap_or(Mode::Auto);
+                    if matches!(mode, Mode::Auto | Mode::Serde) {
+                        strategy::refuse_shared_state(&field.ty)?;
+                    }
+                    Ok(Field {
+                        member,
+                        ty: &field.ty,
+                        attrs: &field.attrs,
+                        mode,
+                        position,
+                    })
+                });
+        Ok(Self {
+            source,
+            shape,
+            fields: fields.collect::<Result<_>>()?,
+        })
     }
 
     /// `owner`, or `owner::Variant`.
@@ -105,14 +139,19 @@ impl Field<'_> {
     }
 
     pub fn is_skipped_by_serde(&self) -> bool {
-        serde_mentions(self.attrs, &["skip", "skip_serializing", "skip_deserializing"])
+        serde_mentions(
+            self.attrs,
+            &["skip", "skip_serializing", "skip_deserializing"],
+        )
     }
 }
 
 fn option<T: Copy>(attrs: &[Attribute], known: &[(&str, T)], help: &str) -> Result<Option<T>> {
     let mut found = None;
     for attr in attrs.iter().filter(|attr| attr.path().is_ident("rewind")) {
-        let word: Ident = attr.parse_args().map_err(|_| Error::new_spanned(attr, help))?;
+        let word: Ident = attr
+            .parse_args()
+            .map_err(|_| Error::new_spanned(attr, help))?;
         match known.iter().find(|(name, _)| word == name) {
             Some(&(_, value)) if found.is_none() => found = Some(value),
             _ => return Err(Error::new_spanned(word, help)),

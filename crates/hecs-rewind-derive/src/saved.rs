@@ -39,7 +39,9 @@ pub fn expand(model: &Model<'_>) -> (TokenStream, TokenStream) {
 fn mirror(model: &Model<'_>) -> TokenStream {
     let input = model.input;
     // The bounds name every field, so that a type which is never saved may hold fields that serde cannot write.
-    let written = model.fields().filter(|field| field.mode != Mode::Keep && !serde_mentions(field.attrs, &CUSTOM_FORM));
+    let written = model
+        .fields()
+        .filter(|field| field.mode != Mode::Keep && !serde_mentions(field.attrs, &CUSTOM_FORM));
     let types: Vec<_> = written.map(|field| field.ty).collect();
     let serialize = quote!(#(for<'__any> #types: __p::serde::Serialize),*).to_string();
     let deserialize = quote!(#(for<'__any> #types: __p::serde::Deserialize<'__any>),*).to_string();
@@ -58,7 +60,11 @@ fn mirror(model: &Model<'_>) -> TokenStream {
         variants => {
             let variants = variants.iter().filter_map(|variant| {
                 let source = variant.source?;
-                let (attrs, name, fields) = (serde_attrs(&source.attrs), &source.ident, mirror_fields(variant));
+                let (attrs, name, fields) = (
+                    serde_attrs(&source.attrs),
+                    &source.ident,
+                    mirror_fields(variant),
+                );
                 Some(quote!(#(#attrs)* #name #fields))
             });
             quote!(enum __Saved #generics #where_clause { #(#variants),* })
@@ -75,7 +81,9 @@ fn mirror(model: &Model<'_>) -> TokenStream {
 
 fn mirror_fields(variant: &Variant<'_>) -> TokenStream {
     let fields = variant.fields.iter().map(|field| {
-        let name = matches!(field.member, Member::Named(_)).then_some(&field.member).into_iter();
+        let name = matches!(field.member, Member::Named(_))
+            .then_some(&field.member)
+            .into_iter();
         let (attrs, ty) = (serde_attrs(field.attrs), field.ty);
         match field.mode {
             Mode::Keep => quote!(#[serde(skip)] #(#name:)* ::core::marker::PhantomData<#ty>),
@@ -96,7 +104,10 @@ fn convert(
     value: impl Fn(&Field<'_>) -> TokenStream,
 ) -> TokenStream {
     let (pattern, path) = (variant.pattern(from, "a"), variant.path(to));
-    let (members, values) = (variant.fields.iter().map(|field| &field.member), variant.fields.iter().map(value));
+    let (members, values) = (
+        variant.fields.iter().map(|field| &field.member),
+        variant.fields.iter().map(value),
+    );
     quote!(#pattern => #path { #(#members: #values),* })
 }
 
@@ -115,7 +126,11 @@ fn from_saved(variant: &Variant<'_>) -> TokenStream {
         if field.mode != Mode::Keep {
             return field.binding("a").into_token_stream();
         }
-        let (base, value, ty) = (variant.pattern(quote!(Self), "b"), field.binding("b"), field.ty);
+        let (base, value, ty) = (
+            variant.pattern(quote!(Self), "b"),
+            field.binding("b"),
+            field.ty,
+        );
         quote!(match __base {
             ::core::option::Option::Some(#base) => ::core::clone::Clone::clone(#value),
             _ => (&&__p::Probe::<#ty, ()>::new(())).pick_default()?,

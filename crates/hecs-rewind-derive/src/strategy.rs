@@ -33,10 +33,24 @@ fn for_type(ty: &Type) -> TokenStream {
         Type::Tuple(tuple) => tuple.elems.iter().map(for_type).collect(),
         Type::Array(array) => vec![for_type(&array.elem), none()],
         Type::Path(path) => {
-            let arguments = path.path.segments.last().into_iter().flat_map(type_arguments);
+            let arguments = path
+                .path
+                .segments
+                .last()
+                .into_iter()
+                .flat_map(type_arguments);
             // A bare `N` may be a constant, which only looks like a type. No container that we know takes one.
-            let known = path.path.segments.last().is_some_and(|last| CONTAINERS.iter().any(|name| last.ident == name));
-            arguments.filter(|_| known).map(for_type).chain([none(), none()]).take(2).collect()
+            let known = path
+                .path
+                .segments
+                .last()
+                .is_some_and(|last| CONTAINERS.iter().any(|name| last.ident == name));
+            arguments
+                .filter(|_| known)
+                .map(for_type)
+                .chain([none(), none()])
+                .take(2)
+                .collect()
         }
         _ => vec![none(), none()],
     };
@@ -48,8 +62,13 @@ fn by_clone(ty: &Type) -> TokenStream {
 }
 
 fn holds_trait_object(ty: &syn::TypePath) -> bool {
-    let pointer = ty.path.segments.last().filter(|last| last.ident == "Box" || last.ident == "Arc");
-    pointer.is_some_and(|pointer| matches!(type_arguments(pointer).next(), Some(Type::TraitObject(_))))
+    let pointer = ty
+        .path
+        .segments
+        .last()
+        .filter(|last| last.ident == "Box" || last.ident == "Arc");
+    pointer
+        .is_some_and(|pointer| matches!(type_arguments(pointer).next(), Some(Type::TraitObject(_))))
 }
 
 const CONTAINERS: [&str; 12] = [
@@ -72,14 +91,20 @@ fn type_arguments(segment: &PathSegment) -> impl Iterator<Item = &Type> {
         PathArguments::AngleBracketed(list) => Some(&list.args),
         _ => None,
     };
-    arguments.into_iter().flatten().filter_map(|argument| match argument {
-        GenericArgument::Type(ty) => Some(ty),
-        _ => None,
-    })
+    arguments
+        .into_iter()
+        .flatten()
+        .filter_map(|argument| match argument {
+            GenericArgument::Type(ty) => Some(ty),
+            _ => None,
+        })
 }
 
 pub fn refuse_shared_state(ty: &Type) -> Result<()> {
-    let mut search = SharedState { shared: false, found: false };
+    let mut search = SharedState {
+        shared: false,
+        found: false,
+    };
     search.visit_type(ty);
     if !search.found {
         return Ok(());
@@ -106,12 +131,21 @@ impl SharedState {
 impl<'ast> Visit<'ast> for SharedState {
     fn visit_path_segment(&mut self, segment: &'ast PathSegment) {
         let name = segment.ident.to_string();
-        let is_cell = matches!(&*name, "Mutex" | "RwLock" | "RefCell" | "Cell" | "AtomicCell" | "AtomicPtr");
-        let width = name.strip_prefix("AtomicU").or(name.strip_prefix("AtomicI"));
-        let is_atomic = name == "AtomicBool" || matches!(width, Some("8" | "16" | "32" | "64" | "size"));
+        let is_cell = matches!(
+            &*name,
+            "Mutex" | "RwLock" | "RefCell" | "Cell" | "AtomicCell" | "AtomicPtr"
+        );
+        let width = name
+            .strip_prefix("AtomicU")
+            .or(name.strip_prefix("AtomicI"));
+        let is_atomic =
+            name == "AtomicBool" || matches!(width, Some("8" | "16" | "32" | "64" | "size"));
         // A game's own `Cell` of a grid has no type argument.
-        self.found |= self.shared && (is_atomic || is_cell && type_arguments(segment).next().is_some());
-        self.within(matches!(&*name, "Arc" | "Rc" | "Weak"), |this| visit::visit_path_segment(this, segment));
+        self.found |=
+            self.shared && (is_atomic || is_cell && type_arguments(segment).next().is_some());
+        self.within(matches!(&*name, "Arc" | "Rc" | "Weak"), |this| {
+            visit::visit_path_segment(this, segment)
+        });
     }
 
     fn visit_type_reference(&mut self, reference: &'ast syn::TypeReference) {

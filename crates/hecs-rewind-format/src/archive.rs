@@ -7,7 +7,9 @@ use rkyv::rancor;
 
 use crate::container::{Container, Section};
 use crate::error::ensure;
-use crate::index::{self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, Kind, NO_PATH, Role};
+use crate::index::{
+    self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, Kind, NO_PATH, Role,
+};
 use crate::limits::within;
 use crate::values::Stored;
 use crate::{FormatError, Label, Limits, Metadata, Path, PathKey, validate};
@@ -63,7 +65,9 @@ pub struct Column<'a> {
 }
 
 fn access<'a>(container: &'a Container<'_>) -> Result<&'a ArchivedIndex, FormatError> {
-    let section = container.section(index::SECTION).ok_or_else(|| FormatError::invalid("it has no index"))?;
+    let section = container
+        .section(index::SECTION)
+        .ok_or_else(|| FormatError::invalid("it has no index"))?;
     rkyv::access::<ArchivedIndex, rancor::Failure>(section.aligned(8))
         .map_err(|_| FormatError::invalid("its object table is malformed"))
 }
@@ -89,24 +93,45 @@ impl<'a> Archive<'a> {
         let checked = Checked::try_new(container, |container| access(container))?;
         let (container, index) = (checked.borrow_owner(), *checked.borrow_dependent());
         let metadata = Metadata::from_bytes(container.metadata(), limits)?;
-        within("objects", (index.ids.len() + index.free.len() + index.unsaved.len()) as u64, limits.objects)?;
+        within(
+            "objects",
+            (index.ids.len() + index.free.len() + index.unsaved.len()) as u64,
+            limits.objects,
+        )?;
         validate::index(index, limits)?;
         let mut encodings = Vec::new();
         let mut by_section = AHashMap::default();
         for column in index.columns.iter() {
             let name = column.role.to_native().section(&column.name);
-            let missing = || FormatError::invalid(format!("section `{name}` is missing or too short"));
+            let missing =
+                || FormatError::invalid(format!("section `{name}` is missing or too short"));
             // Every value takes a byte or more, so the row count cannot ask for more memory than the file warrants.
             let rows = column.rows.to_native() as usize;
-            container.section(&name).filter(|section| section.bytes().len() >= rows).ok_or_else(missing)?;
-            ensure(by_section.insert(name, encodings.len()).is_none(), "two columns have one name")?;
+            container
+                .section(&name)
+                .filter(|section| section.bytes().len() >= rows)
+                .ok_or_else(missing)?;
+            ensure(
+                by_section.insert(name, encodings.len()).is_none(),
+                "two columns have one name",
+            )?;
             let encoding = rkyv::deserialize::<Encoding, rancor::Failure>(&column.encoding)
                 .map_err(|_| FormatError::invalid("a column's shapes are malformed"))?;
             encoding.check(limits)?;
             encodings.push(encoding);
         }
         let (paths, searched, by_path, rows) = Default::default();
-        Ok(Self { checked, metadata, limits: *limits, encodings, by_section, paths, searched, by_path, rows })
+        Ok(Self {
+            checked,
+            metadata,
+            limits: *limits,
+            encodings,
+            by_section,
+            paths,
+            searched,
+            by_path,
+            rows,
+        })
     }
 
     /// The outer layer of the file.
@@ -129,8 +154,15 @@ impl<'a> Archive<'a> {
     pub fn column(&self, at: usize) -> Column<'_> {
         let index = self.index();
         let entry = &index.columns[at];
-        let section = self.container().section(&entry.role.to_native().section(&entry.name));
-        Column { entry, encoding: &self.encodings[at], section: section.expect("`open` found it"), index }
+        let section = self
+            .container()
+            .section(&entry.role.to_native().section(&entry.name));
+        Column {
+            entry,
+            encoding: &self.encodings[at],
+            section: section.expect("`open` found it"),
+            index,
+        }
     }
 
     fn rows(&self, column: usize) -> &Rows {
@@ -138,10 +170,17 @@ impl<'a> Archive<'a> {
             let index = self.index();
             let starts = |column: &ArchivedColumn| {
                 let lens = column.objects.iter().map(|run| run.len.to_native());
-                lens.scan(0, |end, len| Some(std::mem::replace(end, *end + len))).collect()
+                lens.scan(0, |end, len| Some(std::mem::replace(end, *end + len)))
+                    .collect()
             };
-            let mut rows: Vec<Rows> =
-                index.columns.iter().map(|column| Rows { starts: starts(column), instances: Vec::new() }).collect();
+            let mut rows: Vec<Rows> = index
+                .columns
+                .iter()
+                .map(|column| Rows {
+                    starts: starts(column),
+                    instances: Vec::new(),
+                })
+                .collect();
             (0..)
                 .zip(index.instances.iter())
                 .for_each(|(at, it)| rows[it.column.to_native() as usize].instances.push(at));
@@ -152,9 +191,12 @@ impl<'a> Archive<'a> {
     /// The row that an object has in a column.
     pub fn row_of(&self, column: usize, object: u32) -> Option<usize> {
         let runs = &self.index().columns[column].objects;
-        let run = runs.partition_point(|run| run.start <= object).checked_sub(1)?;
+        let run = runs
+            .partition_point(|run| run.start <= object)
+            .checked_sub(1)?;
         let offset = object - runs[run].start.to_native();
-        (offset < runs[run].len.to_native()).then(|| (self.rows(column).starts[run] + offset) as usize)
+        (offset < runs[run].len.to_native())
+            .then(|| (self.rows(column).starts[run] + offset) as usize)
     }
 
     /// For each row of a prefab's column, its position in [`Index::instances`](index::Index::instances).
@@ -168,9 +210,18 @@ impl<'a> Archive<'a> {
             let index = self.index();
             let labels = index.labels.iter().map(|label| {
                 let hash = PathKey::of_label(label.generated, &label.text);
-                (Label { generated: label.generated, text: label.text.as_str().into() }, hash)
+                (
+                    Label {
+                        generated: label.generated,
+                        text: label.text.as_str().into(),
+                    },
+                    hash,
+                )
             });
-            let mut paths = Paths { labels: labels.collect(), shared: Vec::with_capacity(index.paths.len()) };
+            let mut paths = Paths {
+                labels: labels.collect(),
+                shared: Vec::with_capacity(index.paths.len()),
+            };
             for segment in index.paths.iter() {
                 paths.shared.push(paths.extend(segment));
             }
@@ -198,7 +249,9 @@ impl<'a> Archive<'a> {
         let index = self.index();
         match (reference as usize).checked_sub(index.ids.len()) {
             None => Some(self.path(&index.segments[reference as usize])),
-            Some(outsider) => self.shared_path(index.outsiders.get(outsider)?.path.to_native()).cloned(),
+            Some(outsider) => self
+                .shared_path(index.outsiders.get(outsider)?.path.to_native())
+                .cloned(),
         }
     }
 
@@ -206,7 +259,11 @@ impl<'a> Archive<'a> {
     pub fn key(&self, segment: &ArchivedSegment) -> PathKey {
         let paths = self.paths();
         let parent = paths.shared(segment.parent.to_native()).map(Path::key);
-        PathKey::new(parent, paths.labels[segment.label.to_native() as usize].1, segment.number.to_native())
+        PathKey::new(
+            parent,
+            paths.labels[segment.label.to_native() as usize].1,
+            segment.number.to_native(),
+        )
     }
 
     /// Whether [`Archive::path`] would give `path`, found without hashing.
@@ -222,10 +279,14 @@ impl<'a> Archive<'a> {
     pub fn find(&self, path: &Path) -> Option<u32> {
         let index = self.index();
         let objects = (0..).zip(index.segments.iter().zip(index.kinds.iter()));
-        let mut objects = objects.filter(|(_, (_, kind))| **kind != Kind::Root).map(|(at, (segment, _))| (at, segment));
+        let mut objects = objects
+            .filter(|(_, (_, kind))| **kind != Kind::Root)
+            .map(|(at, (segment, _))| (at, segment));
         // One search is quickest as a scan. A second suggests many, which would make scanning quadratic.
         if !self.searched.swap(true, Ordering::Relaxed) {
-            let found = objects.find(|(_, segment)| segment.number == path.number() && self.key(segment) == path.key());
+            let found = objects.find(|(_, segment)| {
+                segment.number == path.number() && self.key(segment) == path.key()
+            });
             return found.map(|(at, _)| at);
         }
         let by_path = self.by_path.get_or_init(|| {
@@ -254,6 +315,11 @@ impl<'a> Column<'a> {
     /// Its values.
     pub fn stored(&self) -> Stored<'a> {
         let rows = self.entry.rows.to_native() as usize;
-        Stored { encoding: self.encoding, bytes: self.section.bytes(), rows, index: self.index }
+        Stored {
+            encoding: self.encoding,
+            bytes: self.section.bytes(),
+            rows,
+            index: self.index,
+        }
     }
 }

@@ -70,7 +70,12 @@ impl Writer<'_> {
         let mut bytes = Vec::with_capacity(capacity);
         bytes.resize(HEADER, 0);
         bytes.extend_from_slice(metadata);
-        Self { bytes, metadata_len: metadata.len(), entries: Vec::new(), compress: &|_| false }
+        Self {
+            bytes,
+            metadata_len: metadata.len(),
+            entries: Vec::new(),
+            compress: &|_| false,
+        }
     }
 
     /// Adds a section whose content is what `write` appends to the buffer.
@@ -113,19 +118,23 @@ impl Writer<'_> {
     }
 
     fn align(&mut self) -> usize {
-        self.bytes.resize(self.bytes.len().next_multiple_of(ALIGNMENT), 0);
+        self.bytes
+            .resize(self.bytes.len().next_multiple_of(ALIGNMENT), 0);
         self.bytes.len()
     }
 
     /// Adds the directory and fills in the header.
     pub fn finish(mut self) -> Vec<u8> {
-        let directory = rkyv::to_bytes::<rancor::Error>(&self.entries).expect("section names stay under 2 GiB");
+        let directory =
+            rkyv::to_bytes::<rancor::Error>(&self.entries).expect("section names stay under 2 GiB");
         self.align();
         self.bytes.extend_from_slice(&directory);
         let mut header = Header {
             magic: MAGIC,
             version: VERSION.to_le_bytes(),
-            metadata_len: u32::try_from(self.metadata_len).expect("metadata stays under 4 GiB").to_le_bytes(),
+            metadata_len: u32::try_from(self.metadata_len)
+                .expect("metadata stays under 4 GiB")
+                .to_le_bytes(),
             file_len: (self.bytes.len() as u64).to_le_bytes(),
             directory_len: (directory.len() as u64).to_le_bytes(),
             metadata_checksum: checksum(&self.bytes[HEADER..][..self.metadata_len]),
@@ -157,7 +166,9 @@ impl<'a> Section<'a> {
         if self.bytes.as_ptr().addr().is_multiple_of(alignment) {
             return self.bytes;
         }
-        let copy = self.copy.get_or_init(|| bytemuck::pod_collect_to_vec(self.bytes));
+        let copy = self
+            .copy
+            .get_or_init(|| bytemuck::pod_collect_to_vec(self.bytes));
         &bytemuck::cast_slice(copy)[..self.bytes.len()]
     }
 
@@ -192,37 +203,80 @@ impl<'a> Container<'a> {
     }
 
     /// If it `is_nested` in another file, only that one may compress. Each layer could multiply the size by 255.
-    pub(crate) fn open_as(bytes: Cow<'a, [u8]>, limits: &Limits, is_nested: bool) -> Result<Self, FormatError> {
+    pub(crate) fn open_as(
+        bytes: Cow<'a, [u8]>,
+        limits: &Limits,
+        is_nested: bool,
+    ) -> Result<Self, FormatError> {
         let header = read_header(&bytes, bytes.len() as u64, limits)?;
-        let mut body = Body { bytes: &bytes, at: HEADER };
+        let mut body = Body {
+            bytes: &bytes,
+            at: HEADER,
+        };
         let metadata = body.metadata(&header)?;
         let directory_len = u64::from_le_bytes(header.directory_len);
         let directory_at = (bytes.len() as u64).saturating_sub(directory_len) as usize;
-        let directory = Body { bytes: &bytes, at: directory_at }.take(
+        let directory = Body {
+            bytes: &bytes,
+            at: directory_at,
+        }
+        .take(
             directory_len,
             header.directory_checksum,
             "the section directory",
         )?;
-        let directory = Section { bytes: &bytes[directory], copy: &OnceLock::new() };
-        let entries = rkyv::access::<rkyv::Archived<Vec<Entry>>, rancor::Failure>(directory.aligned(8))
-            .map_err(|_| FormatError::invalid("its section directory is malformed"))?;
+        let directory = Section {
+            bytes: &bytes[directory],
+            copy: &OnceLock::new(),
+        };
+        let entries =
+            rkyv::access::<rkyv::Archived<Vec<Entry>>, rancor::Failure>(directory.aligned(8))
+                .map_err(|_| FormatError::invalid("its section directory is malformed"))?;
         let packs_again = is_nested && entries.iter().any(|entry| entry.compression == LZ4);
-        ensure(!packs_again, "a section of a save within a save is compressed")?;
-        let unpacked = entries.iter().map(|entry| entry.unpacked_len.to_native()).fold(0, u64::saturating_add);
+        ensure(
+            !packs_again,
+            "a section of a save within a save is compressed",
+        )?;
+        let unpacked = entries
+            .iter()
+            .map(|entry| entry.unpacked_len.to_native())
+            .fold(0, u64::saturating_add);
         within("unpacked_bytes", unpacked, limits.unpacked_bytes)?;
 
         let (mut parts, mut by_name) = (Vec::new(), AHashMap::new());
         for entry in entries.iter() {
             body.skip_padding()?;
             let part = format!("section `{}`", entry.name);
-            let stored = body.take(entry.len.to_native(), entry.checksum.to_native().to_le_bytes(), &part)?;
+            let stored = body.take(
+                entry.len.to_native(),
+                entry.checksum.to_native().to_le_bytes(),
+                &part,
+            )?;
             let unpacked = unpack(entry, &bytes[stored.clone()], &part)?;
-            ensure(by_name.insert(entry.name.to_string(), parts.len()).is_none(), "two sections have one name")?;
-            parts.push(Part { name: entry.name.to_string(), stored, unpacked, copy: OnceLock::new() });
+            ensure(
+                by_name
+                    .insert(entry.name.to_string(), parts.len())
+                    .is_none(),
+                "two sections have one name",
+            )?;
+            parts.push(Part {
+                name: entry.name.to_string(),
+                stored,
+                unpacked,
+                copy: OnceLock::new(),
+            });
         }
         body.skip_padding()?;
-        ensure(body.at == directory_at, "its sections do not end where its directory starts")?;
-        Ok(Self { bytes, metadata, parts, by_name })
+        ensure(
+            body.at == directory_at,
+            "its sections do not end where its directory starts",
+        )?;
+        Ok(Self {
+            bytes,
+            metadata,
+            parts,
+            by_name,
+        })
     }
 
     /// The stored [`Metadata`](crate::Metadata).
@@ -237,7 +291,9 @@ impl<'a> Container<'a> {
 
     /// All sections with their names, in file order.
     pub fn sections(&self) -> impl Iterator<Item = (&str, Section<'_>)> {
-        self.parts.iter().map(|part| (part.name.as_str(), self.view(part)))
+        self.parts
+            .iter()
+            .map(|part| (part.name.as_str(), self.view(part)))
     }
 
     /// How many bytes of the file each of the [`sections`](Self::sections) takes.
@@ -246,16 +302,32 @@ impl<'a> Container<'a> {
     }
 
     fn view<'s>(&'s self, part: &'s Part) -> Section<'s> {
-        Section { bytes: part.unpacked.as_deref().unwrap_or(&self.bytes[part.stored.clone()]), copy: &part.copy }
+        Section {
+            bytes: part
+                .unpacked
+                .as_deref()
+                .unwrap_or(&self.bytes[part.stored.clone()]),
+            copy: &part.copy,
+        }
     }
 
     /// The same file with other metadata.
     pub fn with_metadata(&self, metadata: &[u8]) -> Vec<u8> {
         let mut writer = Writer::new(metadata, self.bytes.len());
-        for Part { name, stored, unpacked, .. } in &self.parts {
+        for Part {
+            name,
+            stored,
+            unpacked,
+            ..
+        } in &self.parts
+        {
             match unpacked {
-                Some(unpacked) => writer.packed_section(name, &self.bytes[stored.clone()], unpacked.len() as u64),
-                None => writer.section(name, |out| out.extend_from_slice(&self.bytes[stored.clone()])),
+                Some(unpacked) => {
+                    writer.packed_section(name, &self.bytes[stored.clone()], unpacked.len() as u64)
+                }
+                None => writer.section(name, |out| {
+                    out.extend_from_slice(&self.bytes[stored.clone()])
+                }),
             }
         }
         writer.finish()
@@ -263,7 +335,11 @@ impl<'a> Container<'a> {
 }
 
 /// Gives nothing if the section is stored plain.
-fn unpack(entry: &ArchivedEntry, stored: &[u8], part: &str) -> Result<Option<Vec<u8>>, FormatError> {
+fn unpack(
+    entry: &ArchivedEntry,
+    stored: &[u8],
+    part: &str,
+) -> Result<Option<Vec<u8>>, FormatError> {
     // No LZ4 block grows by more than this, so a small file cannot ask for much memory.
     const BEST_RATIO: usize = 255;
     let wrong = || FormatError::invalid(format!("{part} cannot be unpacked"));
@@ -271,9 +347,12 @@ fn unpack(entry: &ArchivedEntry, stored: &[u8], part: &str) -> Result<Option<Vec
     match entry.compression {
         PLAIN if len == stored.len() => Ok(None),
         LZ4 if len / BEST_RATIO <= stored.len() => {
-            let mut unpacked = bytemuck::try_zeroed_vec(len).map_err(|()| FormatError::OutOfMemory { bytes: len })?;
+            let mut unpacked = bytemuck::try_zeroed_vec(len)
+                .map_err(|()| FormatError::OutOfMemory { bytes: len })?;
             let written = lz4_flex::block::decompress_into(stored, &mut unpacked).ok();
-            (written == Some(len)).then_some(Some(unpacked)).ok_or_else(wrong)
+            (written == Some(len))
+                .then_some(Some(unpacked))
+                .ok_or_else(wrong)
         }
         _ => Err(wrong()),
     }
@@ -295,29 +374,43 @@ pub fn read_metadata<'a>(
     if (start.len() as u64) < needed && needed <= file_len {
         return Ok(Err(needed));
     }
-    Ok(Ok(&start[Body { bytes: start, at: HEADER }.metadata(&header)?]))
+    Ok(Ok(&start[Body {
+        bytes: start,
+        at: HEADER,
+    }
+    .metadata(&header)?]))
 }
 
 fn damaged(part: &str) -> FormatError {
-    FormatError::Damaged { part: part.to_owned() }
+    FormatError::Damaged {
+        part: part.to_owned(),
+    }
 }
 
 fn read_header(bytes: &[u8], found: u64, limits: &Limits) -> Result<Header, FormatError> {
     if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
         return Err(FormatError::NotASave);
     }
-    let header = bytes.get(..HEADER).ok_or(FormatError::Truncated { expected: HEADER as u64, found })?;
+    let header = bytes.get(..HEADER).ok_or(FormatError::Truncated {
+        expected: HEADER as u64,
+        found,
+    })?;
     let header: Header = bytemuck::pod_read_unaligned(header);
     if header.checksum != checksum(&bytes[..CHECKED_HEADER]) {
         return Err(damaged("the header"));
     }
     let version = u32::from_le_bytes(header.version);
     if version != VERSION {
-        return Err(FormatError::UnknownVersion { found: version, supported: VERSION });
+        return Err(FormatError::UnknownVersion {
+            found: version,
+            supported: VERSION,
+        });
     }
     match u64::from_le_bytes(header.file_len) {
         expected if found < expected => Err(FormatError::Truncated { expected, found }),
-        expected if found > expected => Err(damaged(&format!("its length ({found} bytes, not {expected})"))),
+        expected if found > expected => Err(damaged(&format!(
+            "its length ({found} bytes, not {expected})"
+        ))),
         _ => within("file_bytes", found, limits.file_bytes).map(|()| header),
     }
 }
@@ -329,19 +422,39 @@ struct Body<'a> {
 
 impl Body<'_> {
     fn metadata(&mut self, header: &Header) -> Result<Range<usize>, FormatError> {
-        self.take(u32::from_le_bytes(header.metadata_len).into(), header.metadata_checksum, "the metadata")
+        self.take(
+            u32::from_le_bytes(header.metadata_len).into(),
+            header.metadata_checksum,
+            "the metadata",
+        )
     }
 
-    fn take(&mut self, len: u64, expected: [u8; 8], part: &str) -> Result<Range<usize>, FormatError> {
-        let content = usize::try_from(len).ok().and_then(|len| self.bytes[self.at..].get(..len));
-        let content = content.ok_or_else(|| FormatError::invalid(format!("{part} reaches past the end")))?;
+    fn take(
+        &mut self,
+        len: u64,
+        expected: [u8; 8],
+        part: &str,
+    ) -> Result<Range<usize>, FormatError> {
+        let content = usize::try_from(len)
+            .ok()
+            .and_then(|len| self.bytes[self.at..].get(..len));
+        let content =
+            content.ok_or_else(|| FormatError::invalid(format!("{part} reaches past the end")))?;
         self.at += content.len();
-        if checksum(content) == expected { Ok(self.at - content.len()..self.at) } else { Err(damaged(part)) }
+        if checksum(content) == expected {
+            Ok(self.at - content.len()..self.at)
+        } else {
+            Err(damaged(part))
+        }
     }
 
     fn skip_padding(&mut self) -> Result<(), FormatError> {
         let end = self.at.next_multiple_of(ALIGNMENT).min(self.bytes.len());
         let padding = &self.bytes[std::mem::replace(&mut self.at, end)..end];
-        if padding.iter().all(|&byte| byte == 0) { Ok(()) } else { Err(damaged("the padding between sections")) }
+        if padding.iter().all(|&byte| byte == 0) {
+            Ok(())
+        } else {
+            Err(damaged("the padding between sections"))
+        }
     }
 }

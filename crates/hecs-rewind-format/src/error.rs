@@ -8,7 +8,9 @@ pub enum FormatError {
     #[error("this is not a hecs-rewind save: it does not start with the save signature")]
     NotASave,
     /// The file has a format version that this build does not know.
-    #[error("the save has format version {found}, and this build reads version {supported}; update the game")]
+    #[error(
+        "the save has format version {found}, and this build reads version {supported}; update the game"
+    )]
     #[non_exhaustive]
     UnknownVersion {
         /// The file's version.
@@ -85,10 +87,16 @@ pub enum FormatError {
 impl FormatError {
     #[doc(hidden)]
     pub fn invalid(reason: impl Into<String>) -> Self {
-        Self::Invalid { reason: reason.into() }
+        Self::Invalid {
+            reason: reason.into(),
+        }
     }
 }
 
 pub(crate) fn ensure(holds: bool, reason: &str) -> Result<(), FormatError> {
-    if holds { Ok(()) } else { Err(FormatError::invalid(reason)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(FormatError::invalid(reason))
+    }
 }

@@ -28,7 +28,15 @@ pub fn write<A: AsRef<[u8]>, E>(
 /// The bytes of one row's archive, if the section has them.
 pub fn read<'a>(section: Section<'a>, rows: usize, row: usize) -> Option<&'a [u8]> {
     let bytes = section.aligned(ALIGNMENT);
-    let end = |row: usize| usize::try_from(u64::from_le_bytes(*bytes.get(row.checked_mul(8)?..)?.first_chunk()?)).ok();
-    let start = row.checked_sub(1).map_or(rows.checked_mul(8), end)?.checked_next_multiple_of(ALIGNMENT)?;
+    let end = |row: usize| {
+        usize::try_from(u64::from_le_bytes(
+            *bytes.get(row.checked_mul(8)?..)?.first_chunk()?,
+        ))
+        .ok()
+    };
+    let start = row
+        .checked_sub(1)
+        .map_or(rows.checked_mul(8), end)?
+        .checked_next_multiple_of(ALIGNMENT)?;
     bytes.get(start..end(row)?)
 }

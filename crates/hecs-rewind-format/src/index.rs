@@ -170,7 +170,12 @@ pub enum Role {
 
 impl Role {
     /// Every role.
-    pub const ALL: [Self; 4] = [Self::Component, Self::Resource, Self::Prefab, Self::Provider];
+    pub const ALL: [Self; 4] = [
+        Self::Component,
+        Self::Resource,
+        Self::Prefab,
+        Self::Provider,
+    ];
 
     /// The word for this role in section names and messages.
     pub fn word(self) -> &'static str {
@@ -282,8 +287,15 @@ impl Index {
     /// [`FormatError::TooLarge`] if its labels, spelled out at each use, are past the limit.
     pub fn check_labels(&self, limits: &Limits) -> Result<(), FormatError> {
         let lens: Vec<usize> = self.labels.iter().map(|label| label.text.len()).collect();
-        let segments = self.segments.iter().chain(&self.paths).map(|segment| segment.label);
-        limits.check_labels(&lens, segments.chain(self.counters.iter().map(|counter| counter.label)))
+        let segments = self
+            .segments
+            .iter()
+            .chain(&self.paths)
+            .map(|segment| segment.label);
+        limits.check_labels(
+            &lens,
+            segments.chain(self.counters.iter().map(|counter| counter.label)),
+        )
     }
 
     /// Adds this index to a file.
@@ -292,8 +304,13 @@ impl Index {
     /// If it would take 2 GiB or more.
     pub fn write(&self, writer: &mut Writer<'_>) -> Result<(), ValueError> {
         writer.section(SECTION, |out| {
-            let appender = Appender { start: out.len(), out };
-            rkyv::api::high::to_bytes_in::<_, rancor::BoxedError>(self, appender).map(drop).map_err(ValueError::new)
+            let appender = Appender {
+                start: out.len(),
+                out,
+            };
+            rkyv::api::high::to_bytes_in::<_, rancor::BoxedError>(self, appender)
+                .map(drop)
+                .map_err(ValueError::new)
         })
     }
 }
@@ -323,13 +340,19 @@ impl ArchivedIndex {
     /// The handle that an object had.
     #[inline]
     pub fn handle(&self, object: usize) -> u64 {
-        let generation = self.generations.get(object).map_or(1, |generation| generation.to_native());
+        let generation = self
+            .generations
+            .get(object)
+            .map_or(1, |generation| generation.to_native());
         u64::from(generation) << 32 | u64::from(self.ids[object].to_native())
     }
 
     /// The position in [`Index::instances`] of the instance that made an object.
     pub fn instance_of(&self, object: u32) -> Option<usize> {
-        let at = self.origins.binary_search_by_key(&object, |origin| origin.object.to_native()).ok()?;
+        let at = self
+            .origins
+            .binary_search_by_key(&object, |origin| origin.object.to_native())
+            .ok()?;
         Some(self.origins[at].instance.to_native() as usize)
     }
 
@@ -338,7 +361,10 @@ impl ArchivedIndex {
     pub fn target(&self, reference: u32) -> Option<u64> {
         match (reference as usize).checked_sub(self.ids.len()) {
             None => Some(self.handle(reference as usize)),
-            Some(outsider) => self.outsiders.get(outsider).map(|outsider| outsider.handle.to_native()),
+            Some(outsider) => self
+                .outsiders
+                .get(outsider)
+                .map(|outsider| outsider.handle.to_native()),
         }
     }
 }
@@ -370,14 +396,17 @@ impl ArchivedRole {
 impl ArchivedColumn {
     /// The object of each row.
     pub fn owners(&self) -> impl Iterator<Item = u32> {
-        self.objects.iter().flat_map(|run| run.start.to_native()..run.start.to_native() + run.len.to_native())
+        self.objects
+            .iter()
+            .flat_map(|run| run.start.to_native()..run.start.to_native() + run.len.to_native())
     }
 }
 
 /// A bit of [`Column::untouched`] or [`Column::added`].
 #[inline]
 pub fn bit(bits: &[u8], row: usize) -> bool {
-    bits.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1)
+    bits.get(row / 8)
+        .is_some_and(|byte| byte >> (row % 8) & 1 == 1)
 }
 
 /// Sets a bit of [`Column::untouched`] or [`Column::added`].

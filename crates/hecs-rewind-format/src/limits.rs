@@ -30,14 +30,24 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { file_bytes: 1 << 30, unpacked_bytes: 1 << 30, objects: 1 << 24, nesting: 256 }
+        Self {
+            file_bytes: 1 << 30,
+            unpacked_bytes: 1 << 30,
+            objects: 1 << 24,
+            nesting: 256,
+        }
     }
 }
 
 impl Limits {
     /// Checks the sizes of a save that has just been written.
     #[doc(hidden)]
-    pub fn check(&self, file_bytes: u64, unpacked_bytes: u64, objects: u64) -> Result<(), FormatError> {
+    pub fn check(
+        &self,
+        file_bytes: u64,
+        unpacked_bytes: u64,
+        objects: u64,
+    ) -> Result<(), FormatError> {
         within("file_bytes", file_bytes, self.file_bytes)?;
         within("unpacked_bytes", unpacked_bytes, self.unpacked_bytes)?;
         within("objects", objects, self.objects)
@@ -46,16 +56,30 @@ impl Limits {
     /// A label is stored once, but is hashed, compared and printed at each use. So sharing it counts as compression.
     ///
     /// `lens` has the length of each label, and `uses` the label of each segment and counter.
-    pub(crate) fn check_labels(&self, lens: &[usize], uses: impl Iterator<Item = u32>) -> Result<(), FormatError> {
+    pub(crate) fn check_labels(
+        &self,
+        lens: &[usize],
+        uses: impl Iterator<Item = u32>,
+    ) -> Result<(), FormatError> {
         let longest = lens.iter().copied().max().unwrap_or(0) as u64;
-        if uses.size_hint().1.is_some_and(|uses| longest.saturating_mul(uses as u64) <= self.unpacked_bytes) {
+        if uses
+            .size_hint()
+            .1
+            .is_some_and(|uses| longest.saturating_mul(uses as u64) <= self.unpacked_bytes)
+        {
             return Ok(());
         }
-        let spelled_out = uses.map(|label| lens[label as usize] as u64).fold(0, u64::saturating_add);
+        let spelled_out = uses
+            .map(|label| lens[label as usize] as u64)
+            .fold(0, u64::saturating_add);
         within("unpacked_bytes", spelled_out, self.unpacked_bytes)
     }
 }
 
 pub(crate) fn within(limit: &'static str, found: u64, most: u64) -> Result<(), FormatError> {
-    if found <= most { Ok(()) } else { Err(FormatError::TooLarge { limit, found, most }) }
+    if found <= most {
+        Ok(())
+    } else {
+        Err(FormatError::TooLarge { limit, found, most })
+    }
 }

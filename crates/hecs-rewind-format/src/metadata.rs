@@ -36,7 +36,9 @@ impl Metadata {
     /// # Errors
     /// If it would take 2 GiB or more.
     pub fn to_bytes(&self) -> Result<Vec<u8>, ValueError> {
-        rkyv::to_bytes::<rancor::BoxedError>(self).map(|bytes| bytes.to_vec()).map_err(ValueError::new)
+        rkyv::to_bytes::<rancor::BoxedError>(self)
+            .map(|bytes| bytes.to_vec())
+            .map_err(ValueError::new)
     }
 
     /// Reads the stored form, at any alignment.
@@ -47,9 +49,12 @@ impl Metadata {
         const MALFORMED: &str = "its metadata is malformed";
         let mut aligned = rkyv::util::AlignedVec::<16>::new();
         aligned.extend_from_slice(bytes);
-        let metadata =
-            rkyv::from_bytes::<Self, rancor::Failure>(&aligned).map_err(|_| FormatError::invalid(MALFORMED))?;
-        metadata.details.iter().try_for_each(|(encoding, _)| encoding.check(limits))?;
+        let metadata = rkyv::from_bytes::<Self, rancor::Failure>(&aligned)
+            .map_err(|_| FormatError::invalid(MALFORMED))?;
+        metadata
+            .details
+            .iter()
+            .try_for_each(|(encoding, _)| encoding.check(limits))?;
         // Some platforms cannot hold a later time.
         ensure(metadata.saved_at < 1 << 48, MALFORMED)?;
         Ok(metadata)

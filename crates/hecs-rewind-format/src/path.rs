@@ -72,9 +72,19 @@ impl Path {
         Self::from_hashed_parts(parent, label, hash, number)
     }
 
-    pub(crate) fn from_hashed_parts(parent: Option<&Path>, label: Label, hash: u128, number: u32) -> Self {
+    pub(crate) fn from_hashed_parts(
+        parent: Option<&Path>,
+        label: Label,
+        hash: u128,
+        number: u32,
+    ) -> Self {
         let key = PathKey::new(parent.map(Path::key), hash, number);
-        Self(Arc::new(Segment { key, parent: parent.cloned(), label, number }))
+        Self(Arc::new(Segment {
+            key,
+            parent: parent.cloned(),
+            label,
+            number,
+        }))
     }
 
     /// The path of the object that this one was born under.
@@ -120,10 +130,14 @@ impl Path {
         fmt::from_fn(|f| {
             let chain: Vec<&Path> = self.ancestors().collect();
             let middle = AT_EACH_END..chain.len().saturating_sub(AT_EACH_END);
-            chain.into_iter().rev().enumerate().try_for_each(|(at, path)| match middle.contains(&at) {
-                true => f.write_str(if at == middle.start { "/…" } else { "" }),
-                false => write_segment(f, path, MOST_CHARS),
-            })
+            chain
+                .into_iter()
+                .rev()
+                .enumerate()
+                .try_for_each(|(at, path)| match middle.contains(&at) {
+                    true => f.write_str(if at == middle.start { "/…" } else { "" }),
+                    false => write_segment(f, path, MOST_CHARS),
+                })
         })
     }
 }
@@ -156,12 +170,20 @@ impl Hash for Path {
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let chain: Vec<&Path> = self.ancestors().collect();
-        chain.into_iter().rev().try_for_each(|path| write_segment(f, path, usize::MAX))
+        chain
+            .into_iter()
+            .rev()
+            .try_for_each(|path| write_segment(f, path, usize::MAX))
     }
 }
 
 fn write_segment(f: &mut fmt::Formatter<'_>, path: &Path, most_chars: usize) -> fmt::Result {
-    write!(f, "/{}{}", path.number(), if path.label().generated { '#' } else { '.' })?;
+    write!(
+        f,
+        "/{}{}",
+        path.number(),
+        if path.label().generated { '#' } else { '.' }
+    )?;
     let mut chars = path.label().text.chars();
     for c in chars.by_ref().take(most_chars) {
         if matches!(c, '/' | '\\') {
@@ -186,7 +208,9 @@ impl serde::Serialize for Path {
 
 impl<'de> serde::Deserialize<'de> for Path {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -202,7 +226,10 @@ impl FromStr for Path {
     type Err = ParsePathError;
 
     fn from_str(text: &str) -> Result<Self, ParsePathError> {
-        parse(text).map_err(|reason| ParsePathError { text: text.to_owned(), reason })
+        parse(text).map_err(|reason| ParsePathError {
+            text: text.to_owned(),
+            reason,
+        })
     }
 }
 
@@ -211,10 +238,17 @@ fn parse(text: &str) -> Result<Path, &'static str> {
     let mut rest = text;
     let mut path = None;
     while let Some(segment) = rest.strip_prefix('/') {
-        let (number, tail) = segment.split_at(segment.find(|c: char| !c.is_ascii_digit()).ok_or(NO_NUMBER)?);
+        let (number, tail) = segment.split_at(
+            segment
+                .find(|c: char| !c.is_ascii_digit())
+                .ok_or(NO_NUMBER)?,
+        );
         let number = number.parse().map_err(|_| NO_NUMBER)?;
         rest = tail.strip_prefix(['.', '#']).ok_or(NO_NUMBER)?;
-        let label = Label { generated: tail.starts_with('#'), text: take_name(&mut rest)?.into() };
+        let label = Label {
+            generated: tail.starts_with('#'),
+            text: take_name(&mut rest)?.into(),
+        };
         path = Some(Path::from_parts(path.as_ref(), label, number));
     }
     path.ok_or("it must start with a slash")
@@ -227,13 +261,23 @@ fn take_name(rest: &mut &str) -> Result<String, &'static str> {
         let (plain, tail) = rest.split_at(rest.find(['/', '\\']).unwrap_or(rest.len()));
         name.push_str(plain);
         *rest = tail;
-        let Some(escape) = tail.strip_prefix('\\') else { return Ok(name) };
+        let Some(escape) = tail.strip_prefix('\\') else {
+            return Ok(name);
+        };
         if let Some(tail) = escape.strip_prefix(['/', '\\']) {
             name.push_str(&escape[..1]);
             *rest = tail;
         } else {
-            let (digits, tail) = escape.strip_prefix("u{").and_then(|code| code.split_once('}')).ok_or(BAD_ESCAPE)?;
-            name.push(u32::from_str_radix(digits, 16).ok().and_then(char::from_u32).ok_or(BAD_ESCAPE)?);
+            let (digits, tail) = escape
+                .strip_prefix("u{")
+                .and_then(|code| code.split_once('}'))
+                .ok_or(BAD_ESCAPE)?;
+            name.push(
+                u32::from_str_radix(digits, 16)
+                    .ok()
+                    .and_then(char::from_u32)
+                    .ok_or(BAD_ESCAPE)?,
+            );
             *rest = tail;
         }
     }

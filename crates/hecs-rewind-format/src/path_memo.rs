@@ -17,8 +17,12 @@ impl<T> PathMemo<T> {
     /// `step` gets a path and its parent's result. It must be the same function in every call.
     pub fn get(&mut self, path: &Path, mut step: impl FnMut(&Path, Option<&T>) -> T) -> T {
         let above = path.ancestors().skip(1);
-        let unseen: Vec<&Path> = above.take_while(|path| !self.0.contains_key(&path.key())).collect();
-        let mut step = |known: &AHashMap<_, _>, path: &Path| step(path, path.parent().map(|it| &known[&it.key()]));
+        let unseen: Vec<&Path> = above
+            .take_while(|path| !self.0.contains_key(&path.key()))
+            .collect();
+        let mut step = |known: &AHashMap<_, _>, path: &Path| {
+            step(path, path.parent().map(|it| &known[&it.key()]))
+        };
         for ancestor in unseen.into_iter().rev() {
             let result = step(&self.0, ancestor);
             self.0.insert(ancestor.key(), result);

@@ -20,7 +20,11 @@ impl Writer for Appender<'_> {
 #[inline(always)]
 pub(crate) fn write(out: &mut Vec<u8>, value: impl Encode, full_width: bool) {
     let written = if full_width {
-        bincode::encode_into_writer(value, Appender(out), config::standard().with_fixed_int_encoding())
+        bincode::encode_into_writer(
+            value,
+            Appender(out),
+            config::standard().with_fixed_int_encoding(),
+        )
     } else {
         bincode::encode_into_writer(value, Appender(out), config::standard())
     };

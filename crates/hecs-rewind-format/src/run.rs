@@ -59,19 +59,26 @@ impl Manifest {
     /// # Errors
     /// If the section is malformed.
     pub fn read(container: &Container<'_>) -> Result<Option<Self>, FormatError> {
-        let read = |bytes| rkyv::from_bytes::<Self, rancor::Failure>(bytes).map_err(|_| malformed());
-        let manifest = container.section(SECTION).map(|section| read(section.aligned(8))).transpose()?;
+        let read =
+            |bytes| rkyv::from_bytes::<Self, rancor::Failure>(bytes).map_err(|_| malformed());
+        let manifest = container
+            .section(SECTION)
+            .map(|section| read(section.aligned(8)))
+            .transpose()?;
         manifest.iter().try_for_each(Self::check)?;
         Ok(manifest)
     }
 
     fn check(&self) -> Result<(), FormatError> {
         let levels = self.levels.iter().filter_map(|level| level.moves.as_ref());
-        match levels.chain(self.travellers.iter().map(|it| &it.moves)).all(|rounds| rounds.len() <= MOST_ROUNDS) {
+        match levels
+            .chain(self.travellers.iter().map(|it| &it.moves))
+            .all(|rounds| rounds.len() <= MOST_ROUNDS)
+        {
             true => Ok(()),
-            false => {
-                Err(FormatError::invalid(format!("a part of its run has more than {MOST_ROUNDS} rounds of moves")))
-            }
+            false => Err(FormatError::invalid(format!(
+                "a part of its run has more than {MOST_ROUNDS} rounds of moves"
+            ))),
         }
     }
 
@@ -80,7 +87,9 @@ impl Manifest {
     /// # Errors
     /// If it would take 2 GiB or more.
     pub fn to_bytes(&self) -> Result<Vec<u8>, FormatError> {
-        rkyv::to_bytes::<rancor::Error>(self).map(|bytes| bytes.to_vec()).map_err(|_| malformed())
+        rkyv::to_bytes::<rancor::Error>(self)
+            .map(|bytes| bytes.to_vec())
+            .map_err(|_| malformed())
     }
 
     /// The name of the section of the level at a position.

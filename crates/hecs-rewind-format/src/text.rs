@@ -18,5 +18,9 @@ impl Display for Escaped<'_> {
 }
 
 pub(crate) fn write_char(f: &mut fmt::Formatter<'_>, c: char) -> fmt::Result {
-    if Escaped::escapes(c) { c.escape_unicode().fmt(f) } else { f.write_char(c) }
+    if Escaped::escapes(c) {
+        c.escape_unicode().fmt(f)
+    } else {
+        f.write_char(c)
+    }
 }

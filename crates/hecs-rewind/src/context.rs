@@ -59,7 +59,11 @@ impl<'a> Context<'a> {
 
     #[track_caller]
     fn add<T: Any>(mut self, loan: Loan<'a>) -> Self {
-        assert!(self.loan::<T>().is_none(), "`{}` is lent twice; give each value a type of its own", type_name::<T>());
+        assert!(
+            self.loan::<T>().is_none(),
+            "`{}` is lent twice; give each value a type of its own",
+            type_name::<T>()
+        );
         self.loans.push((TypeId::of::<T>(), RefCell::new(loan)));
         self
     }
@@ -80,7 +84,10 @@ impl<'a> Context<'a> {
             });
             value.ok()
         });
-        value.ok_or(Error::MissingContext { type_name: type_name::<T>(), mutable: false })
+        value.ok_or(Error::MissingContext {
+            type_name: type_name::<T>(),
+            mutable: false,
+        })
     }
 
     /// Borrows the value of type `T` mutably.
@@ -99,16 +106,24 @@ impl<'a> Context<'a> {
             });
             value.ok()
         });
-        value.ok_or(Error::MissingContext { type_name: type_name::<T>(), mutable: true })
+        value.ok_or(Error::MissingContext {
+            type_name: type_name::<T>(),
+            mutable: true,
+        })
     }
 
     fn loan<T: Any>(&self) -> Option<&RefCell<Loan<'a>>> {
-        self.loans.iter().find(|(id, _)| *id == TypeId::of::<T>()).map(|(_, loan)| loan)
+        self.loans
+            .iter()
+            .find(|(id, _)| *id == TypeId::of::<T>())
+            .map(|(_, loan)| loan)
     }
 }
 
 impl fmt::Debug for Context<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context").field("loans", &self.loans.len()).finish()
+        f.debug_struct("Context")
+            .field("loans", &self.loans.len())
+            .finish()
     }
 }

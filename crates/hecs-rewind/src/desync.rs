@@ -52,13 +52,19 @@ pub fn check(
         if first_plays.len() > distance {
             first_plays.pop_front();
         }
-        let start = timeline.seek_by_with(world, -(first_plays.len() as i64), context)?.frame.number();
+        let start = timeline
+            .seek_by_with(world, -(first_plays.len() as i64), context)?
+            .frame
+            .number();
         for (number, first_play) in (start + 1..).zip(&first_plays) {
             step(world, context, number);
             let frame = timeline.record_with(world, context)?;
             let differences = first_play.differences(registry, &timeline.copy_of(frame)?);
             if !differences.is_empty() {
-                return Err(Error::Desync { frame: number, differences });
+                return Err(Error::Desync {
+                    frame: number,
+                    differences,
+                });
             }
         }
     }

@@ -36,7 +36,9 @@ impl fmt::Display for Difference {
             None => f.write_str("resource"),
         }?;
         self.path.iter().try_for_each(|path| write!(f, " {path}"))?;
-        self.name.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
+        self.name
+            .iter()
+            .try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
         match &self.change {
             Change::Added => f.write_str(" was added"),
             Change::Removed => f.write_str(" was removed"),

@@ -28,7 +28,9 @@ pub enum Error {
         kept: RangeInclusive<Frame>,
     },
     /// A [campaign](crate::campaign) has entered or left a level since the last record.
-    #[error("the kept frames are from before a change of levels; the next `record` starts a new history")]
+    #[error(
+        "the kept frames are from before a change of levels; the next `record` starts a new history"
+    )]
     LevelChanged,
     /// A plain load was given a saved run, of which it would drop every level and traveller.
     #[error("the save is a whole run; resume it with `Campaign::load`")]
@@ -45,7 +47,9 @@ pub enum Error {
         built: String,
     },
     /// The game's own code panicked in an earlier call, and left the world half changed.
-    #[error("a panic left the world half changed; load a save, or if it came in a seek, seek again")]
+    #[error(
+        "a panic left the world half changed; load a save, or if it came in a seek, seek again"
+    )]
     Interrupted,
     /// The timeline holds no frame.
     #[error("the timeline holds no frame; call `record` first")]
@@ -67,7 +71,9 @@ pub enum Error {
     #[error("entity {0:?} does not exist")]
     NoSuchEntity(Entity),
     /// The new parent is the child itself or one of its descendants.
-    #[error("{parent:?} cannot be the parent of {child:?}, which is above it or itself; detach it first")]
+    #[error(
+        "{parent:?} cannot be the parent of {child:?}, which is above it or itself; detach it first"
+    )]
     #[non_exhaustive]
     Cycle {
         /// The entity that was to be moved.
@@ -164,7 +170,11 @@ pub enum Error {
 }
 
 fn describe_kept(frame: Frame, kept: &RangeInclusive<Frame>) -> String {
-    let range = format!("the timeline holds frames {} to {}", kept.start(), kept.end());
+    let range = format!(
+        "the timeline holds frames {} to {}",
+        kept.start(),
+        kept.end()
+    );
     if (kept.start().number()..=kept.end().number()).contains(&frame.number()) {
         format!("it belongs to a dropped future or another history; {range}")
     } else {
@@ -186,18 +196,28 @@ pub struct Subject {
 
 impl Subject {
     pub(crate) fn new(role: Role, name: &str, path: Option<Path>) -> Self {
-        Self { kind: role.word(), name: name.to_owned(), path }
+        Self {
+            kind: role.word(),
+            name: name.to_owned(),
+            path,
+        }
     }
 
     pub(crate) fn section(name: &str) -> Self {
-        Self { kind: "section", name: name.to_owned(), path: None }
+        Self {
+            kind: "section",
+            name: name.to_owned(),
+            path: None,
+        }
     }
 }
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} `{}`", self.kind, Escaped(&self.name))?;
-        self.path.iter().try_for_each(|path| write!(f, " of {}", path.brief()))
+        self.path
+            .iter()
+            .try_for_each(|path| write!(f, " of {}", path.brief()))
     }
 }
 
@@ -213,7 +233,10 @@ pub enum RegistryError {
         subject: Subject,
     },
     /// A name is longer than a save can hold.
-    #[error("the name of {subject} is longer than {} bytes; shorten it", hecs_rewind_format::LONGEST_NAME)]
+    #[error(
+        "the name of {subject} is longer than {} bytes; shorten it",
+        hecs_rewind_format::LONGEST_NAME
+    )]
     #[non_exhaustive]
     LongName {
         /// What has the name.
@@ -251,7 +274,9 @@ pub enum RegistryError {
         type_name: &'static str,
     },
     /// A type that must be a registered component is not.
-    #[error("type `{type_name}` is used for {purpose} but is not registered; register it with `component`")]
+    #[error(
+        "type `{type_name}` is used for {purpose} but is not registered; register it with `component`"
+    )]
     #[non_exhaustive]
     NotRegistered {
         /// The Rust type.

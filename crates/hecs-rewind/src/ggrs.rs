@@ -80,16 +80,31 @@ impl Rollback {
         context: &Context<'_>,
     ) -> Result<Served<C::Input>, Error> {
         match request {
-            GgrsRequest::SaveGameState { cell, frame: number } => {
+            GgrsRequest::SaveGameState {
+                cell,
+                frame: number,
+            } => {
                 // GGRS saves frame 0 twice, and saves again on each call while it waits for a peer. Recording each
                 // time would push out the very frames that it loads when the wait ends.
-                let resting = self.resting.filter(|(at, frame)| *at == number && timeline.current() == Some(*frame));
-                let frame = resting.map_or_else(|| timeline.record_with(world, context), |(_, frame)| Ok(frame))?;
+                let resting = self
+                    .resting
+                    .filter(|(at, frame)| *at == number && timeline.current() == Some(*frame));
+                let frame = resting.map_or_else(
+                    || timeline.record_with(world, context),
+                    |(_, frame)| Ok(frame),
+                )?;
                 cell.save(number, Some(frame), timeline.checksum().map(u128::from));
                 (self.resting, self.has_advanced) = (Some((number, frame)), false);
-                Ok(if resting.is_some() { Served::Repeated } else { Served::Recorded(frame) })
+                Ok(if resting.is_some() {
+                    Served::Repeated
+                } else {
+                    Served::Recorded(frame)
+                })
             }
-            GgrsRequest::LoadGameState { cell, frame: number } => {
+            GgrsRequest::LoadGameState {
+                cell,
+                frame: number,
+            } => {
                 let frame = cell.load().ok_or(Error::NothingRecorded)?;
                 let changes = timeline.seek_with(world, frame, context)?;
                 (self.resting, self.has_advanced) = (Some((number, frame)), false);

@@ -44,7 +44,10 @@ mod frame;
 pub mod ggrs;
 mod identity;
 mod registry;
-#[expect(missing_docs, reason = "its public items besides the traits serve only the derive")]
+#[expect(
+    missing_docs,
+    reason = "its public items besides the traits serve only the derive"
+)]
 mod rewind;
 mod save;
 mod scene;
@@ -102,7 +105,7 @@ pub mod __private {
 
     pub use crate::__saved_as_itself as saved_as_itself;
     pub use crate::rewind::{
-        ByAddress, ByBits, BySerde, Differences, Digest, EditList, Fingerprint, Plain, Probe, Unsupported, Via,
-        VisitList, field, tiers,
+        ByAddress, ByBits, BySerde, Differences, Digest, EditList, Fingerprint, Plain, Probe,
+        Unsupported, Via, VisitList, field, tiers,
     };
 }

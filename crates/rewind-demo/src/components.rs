@@ -112,7 +112,10 @@ pub struct Dice(pub u64);
 impl Dice {
     /// A number from 1 to `sides`.
     pub fn roll(&mut self, sides: u32) -> u32 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
         (self.0 >> 33) as u32 % sides + 1
     }
 }

@@ -3,11 +3,13 @@ use std::time::{Duration, Instant};
 
 use glam::Vec2;
 use hecs::{Entity, World};
-use hecs_rewind::{Archive, Capacity, Changes, Context, Error, Frame, Name, Registry, Report, Scene, Timeline};
+use hecs_rewind::{
+    Archive, Capacity, Changes, Context, Error, Frame, Name, Registry, Report, Scene, Timeline,
+};
 
 use crate::{
-    Arrow, Chest, Coin, Crate, Dice, Enemy, Health, Hero, Input, Item, Level, Lever, Look, Mark, Mote, Position, Purse,
-    prefabs,
+    Arrow, Chest, Coin, Crate, Dice, Enemy, Health, Hero, Input, Item, Level, Lever, Look, Mark,
+    Mote, Position, Purse, prefabs,
 };
 
 /// Everything that the game records and saves.
@@ -27,7 +29,9 @@ pub fn registry() -> Registry {
         .ignore::<Look>()
         .resource::<Dice>("dice")
         .resource::<Purse>("purse");
-    prefabs::register(builder).build().expect("the names are distinct")
+    prefabs::register(builder)
+        .build()
+        .expect("the names are distinct")
 }
 
 /// One play of one level.
@@ -60,7 +64,10 @@ impl Game {
         Self {
             world: World::new(),
             scene: Scene::new(registry),
-            timeline: Timeline::new(registry, Capacity::frames(Self::HISTORY).and_bytes(Self::MEMORY)),
+            timeline: Timeline::new(
+                registry,
+                Capacity::frames(Self::HISTORY).and_bytes(Self::MEMORY),
+            ),
             level,
             dice: Dice(1),
             purse: Purse(0),
@@ -80,8 +87,17 @@ impl Game {
     }
 
     /// Lends the timeline, the world and the state outside the world to one call.
-    pub fn with_timeline<R>(&mut self, call: impl FnOnce(&mut Timeline, &mut World, &Context<'_>) -> R) -> R {
-        call(&mut self.timeline, &mut self.world, &Context::new().with_mut(&mut self.dice).with_mut(&mut self.purse))
+    pub fn with_timeline<R>(
+        &mut self,
+        call: impl FnOnce(&mut Timeline, &mut World, &Context<'_>) -> R,
+    ) -> R {
+        call(
+            &mut self.timeline,
+            &mut self.world,
+            &Context::new()
+                .with_mut(&mut self.dice)
+                .with_mut(&mut self.purse),
+        )
     }
 
     /// Plays a frame and records it, with what happened in it.
@@ -89,32 +105,45 @@ impl Game {
     /// # Errors
     /// Only if the registry lacks a prefab, or has a resource that is not lent.
     pub fn play(&mut self, inputs: &[Input]) -> Result<(), Error> {
-        self.advance(inputs)?.into_iter().for_each(|mark| _ = self.timeline.emit(mark));
+        self.advance(inputs)?
+            .into_iter()
+            .for_each(|mark| _ = self.timeline.emit(mark));
         self.record().map(drop)
     }
 
     /// The hero who died in the current frame, and where.
     pub fn fallen(&self) -> Option<(String, Vec2)> {
         let now = self.timeline.current()?.number();
-        self.timeline.events().of::<Mark>().find_map(|(number, mark)| match mark {
-            Mark::Death(name, at) if number == now => Some((name.clone(), *at)),
-            _ => None,
-        })
+        self.timeline
+            .events()
+            .of::<Mark>()
+            .find_map(|(number, mark)| match mark {
+                Mark::Death(name, at) if number == now => Some((name.clone(), *at)),
+                _ => None,
+            })
     }
 
     /// An object's name, which is empty if it has none.
     pub fn name(&self, entity: Entity) -> String {
-        self.world.get::<&Name>(entity).map(|name| str::to_owned(&name)).unwrap_or_default()
+        self.world
+            .get::<&Name>(entity)
+            .map(|name| str::to_owned(&name))
+            .unwrap_or_default()
     }
 
     /// Fills the room with motes, in a spiral that comes apart as they drift.
     pub fn add_motes(&mut self, count: u32) {
         let (centre, dice) = (self.level.size() / 2.0, &mut self.dice);
         let motes = (0..count).map(|number| {
-            let (radius, mut chance) = ((number as f32 / count as f32).sqrt(), || dice.roll(10_000) as f32 / 10_000.0);
+            let (radius, mut chance) = ((number as f32 / count as f32).sqrt(), || {
+                dice.roll(10_000) as f32 / 10_000.0
+            });
             let angle = TAU * ((number % 5) as f32 + 0.4 * chance()) / 5.0 + 6.0 * radius;
             let velocity = Vec2::from_angle(TAU * chance()) * 0.02 * chance().sqrt();
-            (Mote { at: centre + Vec2::from_angle(angle) * radius * centre, velocity },)
+            (Mote {
+                at: centre + Vec2::from_angle(angle) * radius * centre,
+                velocity,
+            },)
         });
         self.world.spawn_batch(motes).for_each(drop);
     }
@@ -125,7 +154,8 @@ impl Game {
     /// Only if a registered resource is not lent.
     pub fn record(&mut self) -> Result<Frame, Error> {
         let start = Instant::now();
-        let frame = self.with_timeline(|timeline, world, context| timeline.record_with(world, context));
+        let frame =
+            self.with_timeline(|timeline, world, context| timeline.record_with(world, context));
         self.record_time = start.elapsed();
         frame
     }
@@ -150,13 +180,23 @@ impl Game {
     /// The whole state as text, read from the world in query order, for comparing two games.
     pub fn describe(&self) -> Vec<String> {
         type Body<'a> = (Option<&'a Position>, Option<&'a Health>, Option<&'a Look>);
-        type Role<'a> = (Option<&'a Hero>, Option<&'a Enemy>, Option<&'a Arrow>, Option<&'a Coin>);
+        type Role<'a> = (
+            Option<&'a Hero>,
+            Option<&'a Enemy>,
+            Option<&'a Arrow>,
+            Option<&'a Coin>,
+        );
         type Tags<'a> = (Option<&'a Crate>, Option<&'a Chest>, Option<&'a Item>);
         let mut query = self.world.query::<(Entity, Body<'_>, Role<'_>, Tags<'_>)>();
         let objects = query.iter().map(|values| {
-            let (path, parent) = (self.scene.path(&self.world, values.0), self.scene.parent(&self.world, values.0));
+            let (path, parent) = (
+                self.scene.path(&self.world, values.0),
+                self.scene.parent(&self.world, values.0),
+            );
             format!("{path:?} under {parent:?}: {values:?}")
         });
-        objects.chain([format!("{:?} {:?}", self.dice, self.purse)]).collect()
+        objects
+            .chain([format!("{:?} {:?}", self.dice, self.purse)])
+            .collect()
     }
 }

@@ -45,8 +45,17 @@ impl Journey {
     /// Only if a prefab is missing from the registry.
     pub fn new(chambers: Vec<Level>) -> Result<Self, CampaignError> {
         let registry = registry();
-        let (game, campaign) = (Game::empty(&registry, chambers[0].clone()), Campaign::new(&registry));
-        let mut journey = Self { game, campaign, play_time: Duration::ZERO, chambers, here: 0 };
+        let (game, campaign) = (
+            Game::empty(&registry, chambers[0].clone()),
+            Campaign::new(&registry),
+        );
+        let mut journey = Self {
+            game,
+            campaign,
+            play_time: Duration::ZERO,
+            chambers,
+            here: 0,
+        };
         journey.enter(0)?;
         journey.game.record()?;
         Ok(journey)
@@ -59,18 +68,36 @@ impl Journey {
     pub fn resume(chambers: Vec<Level>, save: &Archive<'_>) -> Result<(Self, Vec<Path>), BoxError> {
         let registry = registry();
         let mut game = Game::empty(&registry, chambers[0].clone());
-        let (campaign, _) =
-            match game.with_timeline(|_, world, context| Campaign::load(&registry, world, save, context)) {
-                Err(CampaignError::NotARun) => return Err("it holds a single room, and not a run of this game".into()),
-                loaded => loaded?,
-            };
-        let name = campaign.levels_to_resume().first().ok_or("the run was saved between chambers")?;
+        let (campaign, _) = match game
+            .with_timeline(|_, world, context| Campaign::load(&registry, world, save, context))
+        {
+            Err(CampaignError::NotARun) => {
+                return Err("it holds a single room, and not a run of this game".into());
+            }
+            loaded => loaded?,
+        };
+        let name = campaign
+            .levels_to_resume()
+            .first()
+            .ok_or("the run was saved between chambers")?;
         let here = chambers.iter().position(|level| level.name() == name);
-        let here = here.ok_or_else(|| format!("the run was saved in {name:?}, and this game has no such chamber"))?;
-        let mut journey = Self { game, campaign, play_time: save.header().play_time, chambers, here };
+        let here = here.ok_or_else(|| {
+            format!("the run was saved in {name:?}, and this game has no such chamber")
+        })?;
+        let mut journey = Self {
+            game,
+            campaign,
+            play_time: save.header().play_time,
+            chambers,
+            here,
+        };
         let arrival = journey.enter(here)?;
         journey.game.record()?;
-        let respawned = arrival.report.into_iter().chain(arrival.traveller_reports).flat_map(|report| report.respawned);
+        let respawned = arrival
+            .report
+            .into_iter()
+            .chain(arrival.traveller_reports)
+            .flat_map(|report| report.respawned);
         Ok((journey, respawned.map(|entry| entry.path).collect()))
     }
 
@@ -84,7 +111,9 @@ impl Journey {
 
     /// The doors that lead somewhere: where each is, and the name of the chamber behind it.
     pub fn doors(&self) -> impl Iterator<Item = (Door, Vec2, &str)> {
-        let doors = [Door::Entrance, Door::Exit].into_iter().zip(self.game.level.doors());
+        let doors = [Door::Entrance, Door::Exit]
+            .into_iter()
+            .zip(self.game.level.doors());
         doors.filter_map(|(door, at)| Some((door, at?, self.chambers[self.behind(door)?].name())))
     }
 
@@ -104,30 +133,61 @@ impl Journey {
     /// # Errors
     /// If what the run remembers of the chamber cannot be loaded. The squad then stays where it was.
     pub fn go(&mut self, door: Door) -> Result<(), CampaignError> {
-        let Some(next) = self.behind(door) else { return Ok(()) };
+        let Some(next) = self.behind(door) else {
+            return Ok(());
+        };
         let name = self.chambers[self.here].name();
-        self.game.with_timeline(|_, world, context| self.campaign.leave(world, name, context))?;
+        self.game
+            .with_timeline(|_, world, context| self.campaign.leave(world, name, context))?;
         let (arrival, door, outcome) = match self.enter(next) {
             Ok(arrival) => (arrival, usize::from(door == Door::Entrance), Ok(())),
-            Err(error) => (self.enter(self.here)?, usize::from(door == Door::Exit), Err(error)),
+            Err(error) => (
+                self.enter(self.here)?,
+                usize::from(door == Door::Exit),
+                Err(error),
+            ),
         };
         let size = self.game.level.size();
-        let inside = self.game.level.doors()[door].unwrap_or_default().move_towards(size / 2.0, 2.0);
+        let inside = self.game.level.doors()[door]
+            .unwrap_or_default()
+            .move_towards(size / 2.0, 2.0);
         for (row, hero) in arrival.travellers.into_iter().enumerate() {
-            _ = self.game.world.insert_one(hero, Position((inside + Vec2::Y * 1.4 * row as f32).min(size)));
+            _ = self.game.world.insert_one(
+                hero,
+                Position((inside + Vec2::Y * 1.4 * row as f32).min(size)),
+            );
         }
         self.game.record()?;
         outcome
     }
 
     fn enter(&mut self, chamber: usize) -> Result<Arrival, CampaignError> {
-        let (level, Game { world, scene, dice, purse, .. }) = (&self.chambers[chamber], &mut self.game);
-        let arrival =
-            self.campaign.enter(world, level.name(), &Context::new().with_mut(dice).with_mut(purse), |world| {
+        let (
+            level,
+            Game {
+                world,
+                scene,
+                dice,
+                purse,
+                ..
+            },
+        ) = (&self.chambers[chamber], &mut self.game);
+        let arrival = self.campaign.enter(
+            world,
+            level.name(),
+            &Context::new().with_mut(dice).with_mut(purse),
+            |world| {
                 level.fill(scene, world, None)?;
-                let heroes: Vec<Entity> = world.query_mut::<Entity>().with::<&Hero>().into_iter().collect();
-                Ok(heroes.into_iter().try_for_each(|hero| world.insert_one(hero, Traveller))?)
-            })?;
+                let heroes: Vec<Entity> = world
+                    .query_mut::<Entity>()
+                    .with::<&Hero>()
+                    .into_iter()
+                    .collect();
+                Ok(heroes
+                    .into_iter()
+                    .try_for_each(|hero| world.insert_one(hero, Traveller))?)
+            },
+        )?;
         (self.game.level, self.here) = (level.clone(), chamber);
         Ok(arrival)
     }
@@ -137,10 +197,18 @@ impl Journey {
     /// # Errors
     /// Only if the world was cleared.
     pub fn squad(&self) -> Result<Vec<(String, Option<Entity>)>, CampaignError> {
-        let members = self.campaign.roster(&self.game.world)?.into_iter().map(|member| {
-            let entity = if let Whereabouts::Present(entity) = member.whereabouts { Some(entity) } else { None };
-            (member.path.name().unwrap_or_default().to_owned(), entity)
-        });
+        let members = self
+            .campaign
+            .roster(&self.game.world)?
+            .into_iter()
+            .map(|member| {
+                let entity = if let Whereabouts::Present(entity) = member.whereabouts {
+                    Some(entity)
+                } else {
+                    None
+                };
+                (member.path.name().unwrap_or_default().to_owned(), entity)
+            });
         Ok(members.collect())
     }
 
@@ -149,11 +217,21 @@ impl Journey {
     /// # Errors
     /// Only if a registered resource is not lent.
     pub fn save(&mut self) -> Result<Save, CampaignError> {
-        let mut save = self.game.with_timeline(|_, world, context| self.campaign.save(world, context))?;
+        let mut save = self
+            .game
+            .with_timeline(|_, world, context| self.campaign.save(world, context))?;
         let health = |hero: Option<Entity>| Some(self.game.world.get::<&Health>(hero?).ok()?.0);
-        let squad = self.squad()?.into_iter().map(|(name, hero)| (name, health(hero).unwrap_or(0))).collect();
-        save.header.set_details(&Summary { chamber: self.game.level.name().to_owned(), squad })?;
-        (save.header.game_version, save.header.play_time) = (env!("CARGO_PKG_VERSION").to_owned(), self.play_time);
+        let squad = self
+            .squad()?
+            .into_iter()
+            .map(|(name, hero)| (name, health(hero).unwrap_or(0)))
+            .collect();
+        save.header.set_details(&Summary {
+            chamber: self.game.level.name().to_owned(),
+            squad,
+        })?;
+        (save.header.game_version, save.header.play_time) =
+            (env!("CARGO_PKG_VERSION").to_owned(), self.play_time);
         Ok(save)
     }
 }

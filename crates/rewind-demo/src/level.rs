@@ -55,7 +55,9 @@ impl Level {
             ("armoury.ron", include_str!("../levels/armoury.ron")),
             ("crypt.ron", include_str!("../levels/crypt.ron")),
         ];
-        files.map(|(file, text)| Self::parse(file, text).expect("the tests play this level")).into()
+        files
+            .map(|(file, text)| Self::parse(file, text).expect("the tests play this level"))
+            .into()
     }
 
     /// The room's name.
@@ -84,12 +86,21 @@ impl Level {
 
     /// All that has a place, with a word for it.
     pub(crate) fn places(&self) -> impl Iterator<Item = (&str, Point)> {
-        let fighters = self.heroes.iter().chain(&self.enemies).map(|it| (&*it.name, it.at));
+        let fighters = self
+            .heroes
+            .iter()
+            .chain(&self.enemies)
+            .map(|it| (&*it.name, it.at));
         fighters
             .chain(self.crates.iter().map(|&at| ("a crate", at)))
             .chain(self.chests.iter().map(|it| ("a chest", it.at)))
             .chain(self.levers.iter().map(|&at| ("a lever", at)))
-            .chain(self.entrance.into_iter().chain(self.exit).map(|at| ("a door", at)))
+            .chain(
+                self.entrance
+                    .into_iter()
+                    .chain(self.exit)
+                    .map(|at| ("a door", at)),
+            )
     }
 
     pub(crate) fn build(&self, scene: &Scene, world: &mut World) -> Result<(), Error> {
@@ -99,8 +110,17 @@ impl Level {
         Ok(())
     }
 
-    pub(crate) fn fill(&self, scene: &Scene, world: &mut World, room: Option<Entity>) -> Result<(), Error> {
-        let fighter = |it: &Placed| Fighter { name: it.name.clone(), at: it.at.at, health: it.health.get() };
+    pub(crate) fn fill(
+        &self,
+        scene: &Scene,
+        world: &mut World,
+        room: Option<Entity>,
+    ) -> Result<(), Error> {
+        let fighter = |it: &Placed| Fighter {
+            name: it.name.clone(),
+            at: it.at.at,
+            health: it.health.get(),
+        };
         let squad = Some(scene.spawn(world, room, "Squad", ())?);
         for (player, hero) in (0_u32..).zip(&self.heroes) {
             scene.instantiate(world, squad, "hero", (fighter(hero), player))?;
@@ -113,7 +133,12 @@ impl Level {
             scene.instantiate(world, props, "crate", Position(point.at))?;
         }
         for chest in &self.chests {
-            scene.instantiate(world, props, "chest", (Position(chest.at.at), chest.item.clone()))?;
+            scene.instantiate(
+                world,
+                props,
+                "chest",
+                (Position(chest.at.at), chest.item.clone()),
+            )?;
         }
         for point in &self.levers {
             scene.instantiate(world, props, "lever", Position(point.at))?;

@@ -33,8 +33,15 @@ pub(crate) struct Point {
 impl<'de> Deserialize<'de> for Point {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = <&RawValue>::deserialize(deserializer)?.trim();
-        let wrong = |_| serde::de::Error::custom(format!("expected two numbers such as (3, 7.5), found {text}"));
-        Ok(Self { at: text.into_rust::<(f32, f32)>().map_err(wrong)?.into(), address: text.get_ron().as_ptr().addr() })
+        let wrong = |_| {
+            serde::de::Error::custom(format!(
+                "expected two numbers such as (3, 7.5), found {text}"
+            ))
+        };
+        Ok(Self {
+            at: text.into_rust::<(f32, f32)>().map_err(wrong)?.into(),
+            address: text.get_ron().as_ptr().addr(),
+        })
     }
 }
 
@@ -45,19 +52,34 @@ fn line_after(start: &[u8]) -> String {
 /// The place and cause of a syntax error. ron notices a missing comma or quote only at the next thing that it reads.
 fn explain(text: &str, error: &ron::error::SpannedError) -> (String, String) {
     let ron::error::Position { line, col } = error.span.start;
-    let code =
-        (1..).zip(text.lines()).take(line).filter(|(_, it)| !it.trim().is_empty() && !it.trim().starts_with("//"));
+    let code = (1..)
+        .zip(text.lines())
+        .take(line)
+        .filter(|(_, it)| !it.trim().is_empty() && !it.trim().starts_with("//"));
     let code: Vec<(usize, &str)> = code.collect();
-    let is_quote_open =
-        |it: &str| it.split("//").next().is_some_and(|it| it.replace(r#"\""#, "").matches('"').count() % 2 == 1);
-    if let Some((line, _)) = code.iter().find(|(_, it)| is_quote_open(it)).filter(|it| it.0 < line) {
+    let is_quote_open = |it: &str| {
+        it.split("//")
+            .next()
+            .is_some_and(|it| it.replace(r#"\""#, "").matches('"').count() % 2 == 1)
+    };
+    if let Some((line, _)) = code
+        .iter()
+        .find(|(_, it)| is_quote_open(it))
+        .filter(|it| it.0 < line)
+    {
         return (format!(":{line}"), "a quote is not closed".to_owned());
     }
     match (&error.code, &code[..]) {
         (ron::Error::ExpectedComma, [.., (before, _), (_, last)])
-            if last.chars().take(col.saturating_sub(1)).all(char::is_whitespace) =>
+            if last
+                .chars()
+                .take(col.saturating_sub(1))
+                .all(char::is_whitespace) =>
         {
-            (format!(":{before}"), "a comma is missing at the end of this line".to_owned())
+            (
+                format!(":{before}"),
+                "a comma is missing at the end of this line".to_owned(),
+            )
         }
         (cause, _) => (format!(":{}", error.span.start), cause.to_string()),
     }
@@ -70,35 +92,64 @@ impl Level {
     /// If it cannot be read, is not a level, has no hero, or puts something outside the room.
     pub fn read(path: &Path) -> Result<Self, LevelError> {
         let (file, mut bytes) = (path.display().to_string(), Vec::new());
-        let error = |place, cause| LevelError { file: file.clone(), place, cause };
-        let read = File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+        let error = |place, cause| LevelError {
+            file: file.clone(),
+            place,
+            cause,
+        };
+        let read =
+            File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         if read.map_err(|it| error(String::new(), it.to_string()))? as u64 > LARGEST_FILE {
-            return Err(error(String::new(), format!("a level file may have at most {LARGEST_FILE} bytes")));
+            return Err(error(
+                String::new(),
+                format!("a level file may have at most {LARGEST_FILE} bytes"),
+            ));
         }
         let text = str::from_utf8(&bytes).map_err(|it| {
-            error(line_after(&bytes[..it.valid_up_to()]), "this is not UTF-8; save the file as UTF-8".into())
+            error(
+                line_after(&bytes[..it.valid_up_to()]),
+                "this is not UTF-8; save the file as UTF-8".into(),
+            )
         })?;
         let level = Self::parse(&file, text.trim_start_matches('\u{feff}'))?;
-        if level.players() == 0 { Err(error(String::new(), "the level has no hero".into())) } else { Ok(level) }
+        if level.players() == 0 {
+            Err(error(String::new(), "the level has no hero".into()))
+        } else {
+            Ok(level)
+        }
     }
 
     pub(crate) fn parse(file: &str, text: &str) -> Result<Self, LevelError> {
-        let error = |place, cause| LevelError { file: file.to_owned(), place, cause };
+        let error = |place, cause| LevelError {
+            file: file.to_owned(),
+            place,
+            cause,
+        };
         let options = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
         let level: Self = options.from_str(text).map_err(|it| {
             let (place, cause) = explain(text, &it);
             error(place, cause)
         })?;
-        let line = |point: Point| line_after(&text.as_bytes()[..point.address - text.as_ptr().addr()]);
+        let line =
+            |point: Point| line_after(&text.as_bytes()[..point.address - text.as_ptr().addr()]);
         let size = level.size();
-        if !size.to_array().iter().all(|side| (1.0..=LONGEST_SIDE).contains(side)) {
-            let cause = format!("the room's size is {size}, but each side must be from 1 to {LONGEST_SIDE}");
+        if !size
+            .to_array()
+            .iter()
+            .all(|side| (1.0..=LONGEST_SIDE).contains(side))
+        {
+            let cause = format!(
+                "the room's size is {size}, but each side must be from 1 to {LONGEST_SIDE}"
+            );
             return Err(error(line(level.size), cause));
         }
         if let Some((name, point)) = level.places().find(|(_, point)| !level.contains(point.at)) {
             return Err(error(
                 line(point),
-                format!("{name} at {} is outside the room, whose size is {size}", point.at),
+                format!(
+                    "{name} at {} is outside the room, whose size is {size}",
+                    point.at
+                ),
             ));
         }
         Ok(level)

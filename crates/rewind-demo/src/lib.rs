@@ -10,7 +10,8 @@ mod prefabs;
 mod rules;
 
 pub use components::{
-    Arrow, Chest, Coin, Crate, Dice, Enemy, Health, Hero, Item, Lever, Look, Mark, Mote, Position, Purse,
+    Arrow, Chest, Coin, Crate, Dice, Enemy, Health, Hero, Item, Lever, Look, Mark, Mote, Position,
+    Purse,
 };
 pub use game::{Game, registry};
 pub use journey::{Door, Journey, Summary};

@@ -40,9 +40,22 @@ struct Arguments {
     expect: Option<PathBuf>,
 }
 
-fn run(Arguments { tour, load, saves, level, stress, resume, resume_run, expect }: Arguments) -> tour::Outcome {
-    let chambers =
-        level.as_deref().map_or_else(|| Ok(Level::chambers()), |file| Level::read(file).map(|it| vec![it]))?;
+fn run(
+    Arguments {
+        tour,
+        load,
+        saves,
+        level,
+        stress,
+        resume,
+        resume_run,
+        expect,
+    }: Arguments,
+) -> tour::Outcome {
+    let chambers = level.as_deref().map_or_else(
+        || Ok(Level::chambers()),
+        |file| Level::read(file).map(|it| vec![it]),
+    )?;
     let (first, out) = (chambers[0].clone(), &mut io::stdout());
     match (resume, resume_run, expect) {
         (Some(save), _, Some(expected)) => return tour::resume(out, first, &save, &expected),
@@ -51,26 +64,51 @@ fn run(Arguments { tour, load, saves, level, stress, resume, resume_run, expect 
     }
     if !tour {
         // Trying out a level must not overwrite the saves of the real game.
-        let game = if level.is_some() || stress.is_some() { "rewind-demo-trials" } else { "rewind-demo" };
-        let files = saves.clone().map_or_else(|| Files::for_game("hecs-rewind", game), |it| Ok(Files::new(it)))?;
+        let game = if level.is_some() || stress.is_some() {
+            "rewind-demo-trials"
+        } else {
+            "rewind-demo"
+        };
+        let files = saves.clone().map_or_else(
+            || Files::for_game("hecs-rewind", game),
+            |it| Ok(Files::new(it)),
+        )?;
         let needs_window = load.is_some() || stress.is_some();
-        let Err(window::NoDisplay) = window::open(window::Play::new(chambers, files, load, stress.unwrap_or(0))?)
-        else {
+        let Err(window::NoDisplay) = window::open(window::Play::new(
+            chambers,
+            files,
+            load,
+            stress.unwrap_or(0),
+        )?) else {
             return Ok(());
         };
         if needs_window {
-            return Err("there is no display to open a window on, which --load and --stress need".into());
+            return Err(
+                "there is no display to open a window on, which --load and --stress need".into(),
+            );
         }
-        writeln!(out, "There is no display to open a window on, so here is the tour.\n")?;
+        writeln!(
+            out,
+            "There is no display to open a window on, so here is the tour.\n"
+        )?;
     }
     let temporary = tempfile::tempdir()?;
-    tour::play(out, first, level.as_deref(), saves.as_deref().unwrap_or(temporary.path()))
+    tour::play(
+        out,
+        first,
+        level.as_deref(),
+        saves.as_deref().unwrap_or(temporary.path()),
+    )
 }
 
 fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) =>
+        {
             ExitCode::FAILURE
         }
         Err(error) => {

@@ -5,7 +5,9 @@ use hecs::{Component, Entity, World};
 use hecs_rewind::Error;
 use serde::{Deserialize, Serialize};
 
-use crate::{Arrow, Chest, Coin, Crate, Enemy, Game, Health, Hero, Item, Lever, Mark, Mote, Position};
+use crate::{
+    Arrow, Chest, Coin, Crate, Enemy, Game, Health, Hero, Item, Lever, Mark, Mote, Position,
+};
 
 const HERO_SPEED: f32 = 0.07;
 const ENEMY_SPEED: f32 = 0.03;
@@ -28,17 +30,26 @@ pub struct Input {
 /// The nearest entity that `Q` matches, and where it is.
 pub(crate) fn nearest<Q: hecs::Query>(world: &World, from: Vec2) -> Option<(Entity, Vec2)> {
     let mut query = world.query::<(Entity, &Position)>().with::<Q>();
-    query.iter().map(|(entity, at)| (entity, at.0)).min_by(|a, b| from.distance(a.1).total_cmp(&from.distance(b.1)))
+    query
+        .iter()
+        .map(|(entity, at)| (entity, at.0))
+        .min_by(|a, b| from.distance(a.1).total_cmp(&from.distance(b.1)))
 }
 
 type Breakable<'a> = hecs::Or<&'a Enemy, &'a Crate>;
 
 fn touching<Q: hecs::Query>(world: &World, from: Vec2) -> Option<Entity> {
-    nearest::<Q>(world, from).filter(|(_, at)| from.distance(*at) < REACH).map(|(entity, _)| entity)
+    nearest::<Q>(world, from)
+        .filter(|(_, at)| from.distance(*at) < REACH)
+        .map(|(entity, _)| entity)
 }
 
 fn all<T: Component + Copy>(world: &mut World) -> Vec<(Entity, Vec2, T)> {
-    world.query_mut::<(Entity, &Position, &T)>().into_iter().map(|(entity, at, it)| (entity, at.0, *it)).collect()
+    world
+        .query_mut::<(Entity, &Position, &T)>()
+        .into_iter()
+        .map(|(entity, at, it)| (entity, at.0, *it))
+        .collect()
 }
 
 impl Game {
@@ -58,7 +69,10 @@ impl Game {
 
     /// Whether every lever has been pulled.
     pub fn is_exit_open(&self) -> bool {
-        self.world.query::<&Lever>().iter().all(|lever| lever.is_pulled)
+        self.world
+            .query::<&Lever>()
+            .iter()
+            .all(|lever| lever.is_pulled)
     }
 
     fn set<T: Component>(&mut self, entity: Entity, at: Vec2, state: T) {
@@ -75,18 +89,28 @@ impl Game {
 
     fn move_heroes(&mut self, inputs: &[Input]) -> Result<(), Error> {
         for (entity, at, mut hero) in all::<Hero>(&mut self.world) {
-            let input = inputs.get(hero.player as usize).copied().unwrap_or_default();
+            let input = inputs
+                .get(hero.player as usize)
+                .copied()
+                .unwrap_or_default();
             let step = Vec2::from(input.walk.map(f32::from)).normalize_or_zero() * HERO_SPEED;
             let at = (at + step).clamp(Vec2::ZERO, self.level.size());
             hero.reload = hero.reload.saturating_sub(1);
-            if let Some((_, aim)) =
-                nearest::<Breakable<'_>>(&self.world, at).filter(|_| input.shoot && hero.reload == 0)
+            if let Some((_, aim)) = nearest::<Breakable<'_>>(&self.world, at)
+                .filter(|_| input.shoot && hero.reload == 0)
             {
                 let held = self.scene.children(&self.world, entity);
-                let items = held.into_iter().filter(|&it| self.world.satisfies::<&Item>(it)).count() as u32;
+                let items = held
+                    .into_iter()
+                    .filter(|&it| self.world.satisfies::<&Item>(it))
+                    .count() as u32;
                 let velocity = (aim - at).normalize_or(Vec2::X) * ARROW_SPEED;
-                let arrow = Arrow { velocity, damage: 4 + self.dice.roll(4) + 5 * items };
-                self.scene.instantiate(&mut self.world, None, "arrow", (Position(at), arrow))?;
+                let arrow = Arrow {
+                    velocity,
+                    damage: 4 + self.dice.roll(4) + 5 * items,
+                };
+                self.scene
+                    .instantiate(&mut self.world, None, "arrow", (Position(at), arrow))?;
                 hero.reload = 20;
             }
             self.set(entity, at, hero);
@@ -102,9 +126,16 @@ impl Game {
             }
         }
         if let Some(lever) = touching::<&Lever>(&self.world, at)
-            && self.world.get::<&mut Lever>(lever).is_ok_and(|mut it| !std::mem::replace(&mut it.is_pulled, true))
+            && self
+                .world
+                .get::<&mut Lever>(lever)
+                .is_ok_and(|mut it| !std::mem::replace(&mut it.is_pulled, true))
         {
-            self.world.query_mut::<&mut Health>().with::<&Hero>().into_iter().for_each(|health| health.0 = 0);
+            self.world
+                .query_mut::<&mut Health>()
+                .with::<&Hero>()
+                .into_iter()
+                .for_each(|health| health.0 = 0);
         }
         if let Some(coin) = touching::<&Coin>(&self.world, at) {
             self.purse.0 += self.world.get::<&Coin>(coin).map_or(0, |coin| coin.0);
@@ -115,17 +146,28 @@ impl Game {
 
     fn move_enemies(&mut self, marks: &mut Vec<Mark>) {
         for (entity, mut at, mut enemy) in all::<Enemy>(&mut self.world) {
-            let chased = enemy.target.and_then(|hero| Some((hero, self.world.get::<&Position>(hero).ok()?.0)));
-            let seen =
-                chased.or_else(|| nearest::<&Hero>(&self.world, at).filter(|(_, hero)| at.distance(*hero) < SIGHT));
+            let chased = enemy
+                .target
+                .and_then(|hero| Some((hero, self.world.get::<&Position>(hero).ok()?.0)));
+            let seen = chased.or_else(|| {
+                nearest::<&Hero>(&self.world, at).filter(|(_, hero)| at.distance(*hero) < SIGHT)
+            });
             (enemy.target, enemy.rest) = (seen.map(|(hero, _)| hero), enemy.rest.saturating_sub(1));
             match seen {
                 Some((_, goal)) if at.distance(goal) >= ARM => {
-                    let (next, mut others) =
-                        (at.move_towards(goal, ENEMY_SPEED), self.world.query::<(&Enemy, &Position)>());
-                    let is_in_the_way = |other: Vec2| other != at && other.distance(next) < ARM.min(other.distance(at));
+                    let (next, mut others) = (
+                        at.move_towards(goal, ENEMY_SPEED),
+                        self.world.query::<(&Enemy, &Position)>(),
+                    );
+                    let is_in_the_way = |other: Vec2| {
+                        other != at && other.distance(next) < ARM.min(other.distance(at))
+                    };
                     let aside = at + (next - at).perp();
-                    at = if others.iter().any(|(_, other)| is_in_the_way(other.0)) { aside } else { next };
+                    at = if others.iter().any(|(_, other)| is_in_the_way(other.0)) {
+                        aside
+                    } else {
+                        next
+                    };
                     at = at.clamp(Vec2::ZERO, self.level.size());
                 }
                 Some((hero, _)) if enemy.rest == 0 => {
@@ -148,7 +190,10 @@ impl Game {
             if let Some(hit) = hit {
                 self.hurt(hit, arrow.damage);
                 let hero = nearest::<&Hero>(&self.world, at).map(|(hero, _)| hero);
-                _ = self.world.get::<&mut Enemy>(hit).map(|mut enemy| enemy.target = hero);
+                _ = self
+                    .world
+                    .get::<&mut Enemy>(hit)
+                    .map(|mut enemy| enemy.target = hero);
             }
             if hit.is_some() || !self.level.contains(at) {
                 _ = self.world.despawn(entity);
@@ -160,16 +205,24 @@ impl Game {
         let size = self.level.size();
         for Mote { at, velocity } in self.world.query_mut::<&mut Mote>() {
             let next = *at + *velocity;
-            *velocity = Vec2::select(next.cmplt(Vec2::ZERO) | next.cmpgt(size), -*velocity, *velocity);
+            *velocity = Vec2::select(
+                next.cmplt(Vec2::ZERO) | next.cmpgt(size),
+                -*velocity,
+                *velocity,
+            );
             *at += *velocity;
         }
     }
 
     fn remove_the_dead(&mut self, marks: &mut Vec<Mark>) -> Result<(), Error> {
-        for (entity, at, _) in all::<Health>(&mut self.world).into_iter().filter(|(.., health)| health.0 == 0) {
+        for (entity, at, _) in all::<Health>(&mut self.world)
+            .into_iter()
+            .filter(|(.., health)| health.0 == 0)
+        {
             if self.world.satisfies::<&Crate>(entity) {
                 let coin = Coin(self.dice.roll(10));
-                self.scene.instantiate(&mut self.world, None, "coin", (Position(at), coin))?;
+                self.scene
+                    .instantiate(&mut self.world, None, "coin", (Position(at), coin))?;
             }
             if self.world.satisfies::<&Hero>(entity) {
                 marks.push(Mark::Death(self.name(entity), at));

@@ -35,22 +35,37 @@ impl Peer {
     /// The fight in this level goes on for as long as any test runs.
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let level = include_str!("../levels/gatehouse.ron").replace("health: 40)", "health: 90000)");
-        std::fs::write(folder.path().join("level.ron"), level.replace("health: 400", "health: 90000")).unwrap();
+        let level =
+            include_str!("../levels/gatehouse.ron").replace("health: 40)", "health: 90000)");
+        std::fs::write(
+            folder.path().join("level.ron"),
+            level.replace("health: 400", "health: 90000"),
+        )
+        .unwrap();
         let mut game = Game::new(Level::read(&folder.path().join("level.ron")).unwrap()).unwrap();
         game.timeline = Timeline::new(&rewind_demo::registry(), Capacity::frames(WINDOW + 2));
-        Self { game, rollback: Rollback::new(), rollbacks: 0, revivals: 0, checksums: Vec::new() }
+        Self {
+            game,
+            rollback: Rollback::new(),
+            rollbacks: 0,
+            revivals: 0,
+            checksums: Vec::new(),
+        }
     }
 
     fn serve(&mut self, requests: Vec<GgrsRequest<Setup>>) {
         for request in requests {
             match self
                 .game
-                .with_timeline(|timeline, world, context| self.rollback.serve(request, timeline, world, context))
+                .with_timeline(|timeline, world, context| {
+                    self.rollback.serve(request, timeline, world, context)
+                })
                 .unwrap()
             {
                 Served::Advance(inputs) => {
-                    self.game.advance(&inputs.iter().map(|input| input.0).collect::<Vec<_>>()).unwrap();
+                    self.game
+                        .advance(&inputs.iter().map(|input| input.0).collect::<Vec<_>>())
+                        .unwrap();
                 }
                 Served::Sought(changes) => {
                     self.rollbacks += 1;
@@ -58,7 +73,13 @@ impl Peer {
                 }
                 _ => {}
             }
-            self.checksums.resize(self.game.timeline.current().map_or(0, |frame| frame.number() as usize), None);
+            self.checksums.resize(
+                self.game
+                    .timeline
+                    .current()
+                    .map_or(0, |frame| frame.number() as usize),
+                None,
+            );
             self.checksums.push(self.game.timeline.checksum());
         }
     }
@@ -66,11 +87,16 @@ impl Peer {
 
 fn input(player: usize, frame: i32) -> Input {
     let mut random = fastrand::Rng::with_seed(player as u64 * 1_000_000 + frame as u64 / 9);
-    Input { walk: [random.i8(-1..=1), random.i8(-1..=1)], shoot: random.u8(..4) != 0 }
+    Input {
+        walk: [random.i8(-1..=1), random.i8(-1..=1)],
+        shoot: random.u8(..4) != 0,
+    }
 }
 
 fn sync_test(frames: i32, mut meddle: impl FnMut(&mut Game)) -> Result<Peer, ggrs::GgrsError> {
-    let mut session = SessionBuilder::<Setup>::new().with_check_distance(7).start_synctest_session()?;
+    let mut session = SessionBuilder::<Setup>::new()
+        .with_check_distance(7)
+        .start_synctest_session()?;
     let mut peer = Peer::new();
     for frame in 0..frames {
         (0..2).try_for_each(|player| session.add_local_input(player, input(player, frame)))?;
@@ -102,7 +128,10 @@ fn the_sync_test_catches_state_that_does_not_rewind() {
         steps += 1;
         game.purse.0 = steps;
     });
-    assert!(matches!(result, Err(ggrs::GgrsError::MismatchedChecksum { .. })));
+    assert!(matches!(
+        result,
+        Err(ggrs::GgrsError::MismatchedChecksum { .. })
+    ));
 }
 
 /// A loopback socket that drops a fifth of what it sends, delays the rest, and now and then stalls.
@@ -119,13 +148,18 @@ impl ggrs::NonBlockingSocket<SocketAddr> for BadLine {
             self.quiet_until = Instant::now() + Duration::from_millis(120);
         }
         if self.random.u8(..5) != 0 {
-            let due = (Instant::now() + Duration::from_millis(self.random.u64(5..25))).max(self.quiet_until);
-            self.delayed.push((due, *address, ron::to_string(message).unwrap()));
+            let due = (Instant::now() + Duration::from_millis(self.random.u64(5..25)))
+                .max(self.quiet_until);
+            self.delayed
+                .push((due, *address, ron::to_string(message).unwrap()));
         }
     }
 
     fn receive_all_messages(&mut self) -> Vec<(SocketAddr, Message)> {
-        for (_, address, text) in self.delayed.extract_if(.., |(due, ..)| *due <= Instant::now()) {
+        for (_, address, text) in self
+            .delayed
+            .extract_if(.., |(due, ..)| *due <= Instant::now())
+        {
             _ = self.socket.send_to(text.as_bytes(), address);
         }
         let mut buffer = [0; 16_384];
@@ -147,7 +181,16 @@ fn play_as(player: usize) {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     socket.set_nonblocking(true).unwrap();
     println!("\nport {}", socket.local_addr().unwrap().port());
-    let other = SocketAddr::from(([127, 0, 0, 1], std::io::stdin().lines().next().unwrap().unwrap().parse().unwrap()));
+    let other = SocketAddr::from((
+        [127, 0, 0, 1],
+        std::io::stdin()
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap()
+            .parse()
+            .unwrap(),
+    ));
     let dismissed = std::thread::spawn(|| std::io::stdin().lines().count());
     let line = BadLine {
         socket,
@@ -161,21 +204,36 @@ fn play_as(player: usize) {
         .with_disconnect_timeout(Duration::from_secs(60))
         .with_desync_detection_mode(ggrs::DesyncDetection::On { interval: 10 });
     let builder = builder.add_player(PlayerType::Local, player).unwrap();
-    let mut session =
-        builder.add_player(PlayerType::Remote(other), 1 - player).unwrap().start_p2p_session(line).unwrap();
+    let mut session = builder
+        .add_player(PlayerType::Remote(other), 1 - player)
+        .unwrap()
+        .start_p2p_session(line)
+        .unwrap();
 
     let (mut peer, mut has_reported, start) = (Peer::new(), false, Instant::now());
     while !dismissed.is_finished() && start.elapsed() < Duration::from_secs(120) {
         std::thread::sleep(Duration::from_millis(3));
         session.poll_remote_clients();
-        assert!(!session.events().any(|event| matches!(event, GgrsEvent::DesyncDetected { .. })));
+        assert!(
+            !session
+                .events()
+                .any(|event| matches!(event, GgrsEvent::DesyncDetected { .. }))
+        );
         if session.current_state() != SessionState::Running {
             continue;
         }
-        session.add_local_input(player, input(player, session.current_frame())).unwrap();
+        session
+            .add_local_input(player, input(player, session.current_frame()))
+            .unwrap();
         peer.serve(session.advance_frame().unwrap());
-        if session.confirmed_frame() > LAST_FRAME + WINDOW as i32 && !std::mem::replace(&mut has_reported, true) {
-            println!("result {} {}", peer.checksums[LAST_FRAME as usize].unwrap(), peer.rollbacks);
+        if session.confirmed_frame() > LAST_FRAME + WINDOW as i32
+            && !std::mem::replace(&mut has_reported, true)
+        {
+            println!(
+                "result {} {}",
+                peer.checksums[LAST_FRAME as usize].unwrap(),
+                peer.rollbacks
+            );
         }
     }
 }
@@ -187,22 +245,41 @@ fn two_processes_roll_back_over_a_bad_line_and_agree() {
     }
     let mut children = ["0", "1"].map(|player| {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["two_processes", "--nocapture"]).env(PLAYER, player).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .args(["two_processes", "--nocapture"])
+            .env(PLAYER, player)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         command.spawn().unwrap()
     });
-    let mut outputs = children.each_mut().map(|child| BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut outputs = children
+        .each_mut()
+        .map(|child| BufReader::new(child.stdout.take().unwrap()).lines());
     let mut read = |prefix| {
-        outputs
-            .each_mut()
-            .map(|lines| lines.find_map(|line| line.unwrap().strip_prefix(prefix).map(str::to_owned)).unwrap())
+        outputs.each_mut().map(|lines| {
+            lines
+                .find_map(|line| line.unwrap().strip_prefix(prefix).map(str::to_owned))
+                .unwrap()
+        })
     };
     let ports = read("port ");
-    (0..2).for_each(|at| writeln!(children[at].stdin.as_ref().unwrap(), "{}", ports[1 - at]).unwrap());
-    let results = read("result ").map(|line| line.split(' ').map(|word| word.parse().unwrap()).collect::<Vec<u64>>());
-    assert!(children.iter_mut().all(|child| child.wait().unwrap().success()));
+    (0..2).for_each(|at| {
+        writeln!(children[at].stdin.as_ref().unwrap(), "{}", ports[1 - at]).unwrap()
+    });
+    let results = read("result ").map(|line| {
+        line.split(' ')
+            .map(|word| word.parse().unwrap())
+            .collect::<Vec<u64>>()
+    });
+    assert!(
+        children
+            .iter_mut()
+            .all(|child| child.wait().unwrap().success())
+    );
 
     let mut alone = Peer::new().game;
-    (0..LAST_FRAME).for_each(|frame| _ = alone.advance(&[input(0, frame), input(1, frame)]).unwrap());
+    (0..LAST_FRAME)
+        .for_each(|frame| _ = alone.advance(&[input(0, frame), input(1, frame)]).unwrap());
     alone.record().unwrap();
     for result in results {
         assert_eq!(Some(result[0]), alone.timeline.checksum());

@@ -7,7 +7,10 @@ use super::{Error, aligned, list, text};
 
 pub fn change(stored: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
     let mut run = rkyv::from_bytes::<Manifest, Error>(&aligned(stored)).ok()?;
-    let (level, traveller) = (random.choice(&mut run.levels), random.choice(&mut run.travellers));
+    let (level, traveller) = (
+        random.choice(&mut run.levels),
+        random.choice(&mut run.travellers),
+    );
     match random.u8(..8) {
         0 => list(&mut run.loaded, String::new(), random, text),
         1 => text(&mut level?.name, random),
@@ -24,7 +27,9 @@ fn moves(rounds: &mut Moves, random: &mut Rng) {
     list(rounds, Vec::new(), random, |round, random| {
         let mut pair = [String::new(), String::new()];
         pair.iter_mut().for_each(|end| path(end, random));
-        list(round, pair, random, |pair, random| path(&mut pair[random.usize(..2)], random));
+        list(round, pair, random, |pair, random| {
+            path(&mut pair[random.usize(..2)], random)
+        });
     });
 }
 
@@ -32,7 +37,13 @@ fn path(path: &mut String, random: &mut Rng) {
     if random.u8(..8) == 0 {
         return text(path, random);
     }
-    let steps =
-        [["/0.Room", "/0.Cave", "/0.Mine"], ["/0.Hero", "/0.Cart", "/0.Chest"], ["/0.Map", "/0.Imp", "/1.Wheel"]];
-    *path = steps[..random.usize(1..=3)].iter().map(|names| names[random.usize(..3)]).collect();
+    let steps = [
+        ["/0.Room", "/0.Cave", "/0.Mine"],
+        ["/0.Hero", "/0.Cart", "/0.Chest"],
+        ["/0.Map", "/0.Imp", "/1.Wheel"],
+    ];
+    *path = steps[..random.usize(1..=3)]
+        .iter()
+        .map(|names| names[random.usize(..3)])
+        .collect();
 }

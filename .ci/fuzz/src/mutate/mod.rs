@@ -15,7 +15,11 @@ type Sections = Vec<(String, Vec<u8>)>;
 /// Gives nothing if it is no container. It favours results that open, since most of the code lies behind that.
 pub fn save(file: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
     let mut tries = std::iter::repeat_with(|| change(file, random));
-    let sound = tries.by_ref().take(2).flatten().find(|file| opens(file).is_ok());
+    let sound = tries
+        .by_ref()
+        .take(2)
+        .flatten()
+        .find(|file| opens(file).is_ok());
     sound.or_else(|| tries.next()?)
 }
 
@@ -30,11 +34,17 @@ fn opens(file: &[u8]) -> Result<(), FormatError> {
 fn change(file: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
     let container = Container::open(file, &Limits::default()).ok()?;
     let mut metadata = container.metadata().to_vec();
-    let mut sections: Sections =
-        container.sections().map(|(name, it)| (name.to_owned(), it.bytes().to_vec())).collect();
+    let mut sections: Sections = container
+        .sections()
+        .map(|(name, it)| (name.to_owned(), it.bytes().to_vec()))
+        .collect();
     let is_nested = |name: &str| name.starts_with(run::PREFIX) || name == "replay/0";
-    let nested = random.choice(Vec::from_iter((0..sections.len()).filter(|&at| is_nested(&sections[at].0))));
-    let filled = random.choice(Vec::from_iter((0..sections.len()).filter(|&at| !sections[at].1.is_empty())))?;
+    let nested = random.choice(Vec::from_iter(
+        (0..sections.len()).filter(|&at| is_nested(&sections[at].0)),
+    ));
+    let filled = random.choice(Vec::from_iter(
+        (0..sections.len()).filter(|&at| !sections[at].1.is_empty()),
+    ))?;
     match (random.u8(..40), nested.filter(|_| random.u8(..5) > 0)) {
         (0..3, _) => metadata = header(&metadata, random)?,
         (3, _) => rearrange(&mut sections, random),
@@ -58,7 +68,9 @@ fn change(file: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
     if random.u8(..128) == 0 {
         writer.compress = &|_| true;
     }
-    sections.iter().for_each(|(name, content)| writer.section(name, |out| out.extend_from_slice(content)));
+    sections
+        .iter()
+        .for_each(|(name, content)| writer.section(name, |out| out.extend_from_slice(content)));
     Some(writer.finish())
 }
 
@@ -68,7 +80,11 @@ fn header(stored: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
         (0, _) => metadata.has_world ^= true,
         (1, Some((encoding, _))) => shapes::change(encoding, random),
         (2, Some((_, value))) => bytes(value, random),
-        (3, _) => metadata.level = random.choice([None, Some("Room"), Some("Cave")])?.map(str::to_owned),
+        (3, _) => {
+            metadata.level = random
+                .choice([None, Some("Room"), Some("Cave")])?
+                .map(str::to_owned)
+        }
         // The targets choose their circumstances by it.
         _ => metadata.sequence = random.u64(..),
     }
@@ -76,7 +92,10 @@ fn header(stored: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
 }
 
 fn rearrange(sections: &mut Sections, random: &mut Rng) {
-    let (from, to) = (random.usize(..sections.len()), random.usize(..sections.len()));
+    let (from, to) = (
+        random.usize(..sections.len()),
+        random.usize(..sections.len()),
+    );
     match random.u8(..3) {
         0 => drop(sections.remove(from)),
         1 => sections[to].1 = sections[from].1.clone(),
@@ -109,7 +128,10 @@ fn text(text: &mut String, random: &mut Rng) {
         displaced#displaced.Imp position+sound position+sound+strength health hp glance deaths wit strength points \
         demon imp ghost cart hero chest Room Cave Mine Hero Gate Door Box Imp Cart Camera";
     if random.bool() {
-        *text = random.choice(Vec::from_iter(WORDS.split(' '))).unwrap().to_owned();
+        *text = random
+            .choice(Vec::from_iter(WORDS.split(' ')))
+            .unwrap()
+            .to_owned();
     } else {
         let mut content = std::mem::take(text).into_bytes();
         bytes(&mut content, random);
@@ -120,13 +142,20 @@ fn text(text: &mut String, random: &mut Rng) {
 /// Mostly a position in a list of `len`.
 fn number(len: usize, random: &mut Rng) -> u32 {
     match random.u8(..12) {
-        0 => random.choice([len as u32, 1 << 31, u32::MAX - 1, u32::MAX]).unwrap(),
+        0 => random
+            .choice([len as u32, 1 << 31, u32::MAX - 1, u32::MAX])
+            .unwrap(),
         _ => random.u32(..len.max(1) as u32),
     }
 }
 
 /// Removes, repeats, moves or edits an element. `new` is for adding one.
-fn list<T: Clone>(items: &mut Vec<T>, new: T, random: &mut Rng, edit: impl FnOnce(&mut T, &mut Rng)) {
+fn list<T: Clone>(
+    items: &mut Vec<T>,
+    new: T,
+    random: &mut Rng,
+    edit: impl FnOnce(&mut T, &mut Rng),
+) {
     if items.is_empty() {
         return edit(items.push_mut(new), random);
     }

@@ -9,7 +9,9 @@ pub fn change(group: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
     let (mut writer, chosen) = (Writer::default(), random.usize(..reader.frames()));
     for at in 0..reader.frames() {
         let (archive, mut epoch) = reader.frame(at).ok()?;
-        let mut frame = archive.container().with_metadata(archive.container().metadata());
+        let mut frame = archive
+            .container()
+            .with_metadata(archive.container().metadata());
         if at == chosen {
             frame = super::save(&frame, random)?;
             epoch ^= u64::from(random.u8(..16) == 0);

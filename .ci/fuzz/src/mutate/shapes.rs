@@ -11,9 +11,15 @@ pub fn change(encoding: &mut Encoding, random: &mut Rng) {
     let is_raw = encoding.is_raw() ^ (random.u8(..16) == 0);
     let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = &*encoding;
     // The places are private, but they are all that the archive holds.
-    let mut places = rkyv::from_bytes::<Vec<Vec<Shape>>, Error>(&rkyv::to_bytes::<Error>(shapes).unwrap()).unwrap();
+    let mut places =
+        rkyv::from_bytes::<Vec<Vec<Shape>>, Error>(&rkyv::to_bytes::<Error>(shapes).unwrap())
+            .unwrap();
     let (at, next) = (random.usize(..places.len().max(1)), places.len() as u32);
-    let place = if random.u8(..16) == 0 { number(places.len(), random) } else { next };
+    let place = if random.u8(..16) == 0 {
+        number(places.len(), random)
+    } else {
+        next
+    };
     let (mut added, mut name) = (vec![vec![leaf(random)], vec![End]], "id".to_owned());
     text(&mut name, random);
     let shape = match random.u8(..16) {
@@ -31,20 +37,30 @@ pub fn change(encoding: &mut Encoding, random: &mut Rng) {
     if matches!(shape, Map(..) | Tuple(..)) {
         added[1] = vec![leaf(random)];
     }
-    let is_leaf =
-        !matches!(shape, Some(_) | Newtype(_) | Seq(_) | Map(..) | Tuple(..) | Variant(..) | Struct(_) | Field(..));
+    let is_leaf = !matches!(
+        shape,
+        Some(_) | Newtype(_) | Seq(_) | Map(..) | Tuple(..) | Variant(..) | Struct(_) | Field(..)
+    );
     places.extend(added.into_iter().filter(|_| !is_leaf));
     if let Option::Some(shapes) = places.get_mut(at) {
         list(shapes, Unit, random, |old, random| match old {
-            Field(name, ..) | Variant(name, _) | UnitVariant(name) if random.bool() => text(name, random),
+            Field(name, ..) | Variant(name, _) | UnitVariant(name) if random.bool() => {
+                text(name, random)
+            }
             Some(inner) | Newtype(inner) | Seq(inner) | Tuple(inner, 1) if random.bool() => {
-                *old = random.choice([Some(*inner), Newtype(*inner), Seq(*inner), Tuple(*inner, 1)]).unwrap();
+                *old = random
+                    .choice([Some(*inner), Newtype(*inner), Seq(*inner), Tuple(*inner, 1)])
+                    .unwrap();
             }
             _ => *old = shape,
         });
     }
     let shapes = of(places);
-    *encoding = if is_raw { Encoding::Raw(shapes) } else { Encoding::Shaped(shapes) };
+    *encoding = if is_raw {
+        Encoding::Raw(shapes)
+    } else {
+        Encoding::Shaped(shapes)
+    };
 }
 
 pub fn of(places: Vec<Vec<Shape>>) -> Shapes {
@@ -54,5 +70,10 @@ pub fn of(places: Vec<Vec<Shape>>) -> Shapes {
 fn leaf(random: &mut Rng) -> Shape {
     let numbers = [I8, I16, I32, I64, I128, U8, U16, U32, U64, U128, F32, F64];
     let others = [Bool, Char, Str, Bytes, Reference, Unit, None, End, Absent];
-    if random.bool() { random.choice(numbers) } else { random.choice(others) }.unwrap()
+    if random.bool() {
+        random.choice(numbers)
+    } else {
+        random.choice(others)
+    }
+    .unwrap()
 }

@@ -15,8 +15,12 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let container = Container::open(&save, &Limits::default()).unwrap();
     let mut packed = Writer::new(container.metadata(), 0);
     packed.compress = &|_| true;
-    container.sections().for_each(|(name, it)| packed.section(name, |out| out.extend_from_slice(it.bytes())));
-    let steps: Vec<u8> = (0..120).map(|at| if at % 6 == 0 { at / 6 } else { at }).collect();
+    container
+        .sections()
+        .for_each(|(name, it)| packed.section(name, |out| out.extend_from_slice(it.bytes())));
+    let steps: Vec<u8> = (0..120)
+        .map(|at| if at % 6 == 0 { at / 6 } else { at })
+        .collect();
     let seeds: [(u8, &[u8]); 6] = [
         (0, &save),
         (0, &packed.finish()),
@@ -25,7 +29,9 @@ pub fn seeds() -> Vec<Vec<u8>> {
         (1, b"%43%c3%a9.save"),
         (2, &steps),
     ];
-    seeds.map(|(parser, bytes)| [&[parser], bytes].concat()).into()
+    seeds
+        .map(|(parser, bytes)| [&[parser], bytes].concat())
+        .into()
 }
 
 pub fn check(input: &[u8]) {
@@ -51,7 +57,12 @@ pub fn check(input: &[u8]) {
 /// Makes the length and each checksum right, as far as the file says where they are.
 fn repaired(mut file: Vec<u8>) -> Vec<u8> {
     fn number<const N: usize>(file: &[u8], at: usize) -> Option<usize> {
-        Some(file.get(at..)?.first_chunk::<N>()?.iter().rfold(0, |number, byte| number << 8 | usize::from(*byte)))
+        Some(
+            file.get(at..)?
+                .first_chunk::<N>()?
+                .iter()
+                .rfold(0, |number, byte| number << 8 | usize::from(*byte)),
+        )
     }
     fn seal(file: &mut [u8], at: usize, start: usize, len: usize) -> Option<()> {
         let checksum = xxh3_64(file.get(start..)?.get(..len)?);
@@ -70,7 +81,10 @@ fn repaired(mut file: Vec<u8>) -> Vec<u8> {
     }
     let len = file.len();
     if len >= 64 {
-        let (metadata, directory) = (number::<4>(&file, 12).unwrap(), number::<8>(&file, 24).unwrap());
+        let (metadata, directory) = (
+            number::<4>(&file, 12).unwrap(),
+            number::<8>(&file, 24).unwrap(),
+        );
         file[16..24].copy_from_slice(&(len as u64).to_le_bytes());
         seal_sections(&mut file, 64 + metadata);
         seal(&mut file, 32, 64, metadata);
@@ -83,23 +97,33 @@ fn repaired(mut file: Vec<u8>) -> Vec<u8> {
 fn container(file: &[u8]) {
     let (limits, len) = (Limits::default(), file.len() as u64);
     let header = match container::read_metadata(&file[..file.len().min(64)], len, &limits) {
-        Ok(Err(needed)) => container::read_metadata(&file[..needed as usize], len, &limits).map(Result::unwrap),
+        Ok(Err(needed)) => {
+            container::read_metadata(&file[..needed as usize], len, &limits).map(Result::unwrap)
+        }
         other => other.map(Result::unwrap),
     };
-    _ = header.as_ref().map(|stored| Metadata::from_bytes(stored, &limits));
+    _ = header
+        .as_ref()
+        .map(|stored| Metadata::from_bytes(stored, &limits));
     let opened = Container::open(file, &limits).inspect_err(|error| drop(error.to_string()));
-    if !matches!(opened, Err(FormatError::NotASave | FormatError::Truncated { .. } | FormatError::Damaged { .. })) {
+    if !matches!(
+        opened,
+        Err(FormatError::NotASave | FormatError::Truncated { .. } | FormatError::Damaged { .. })
+    ) {
         reached("a file past its checksums");
     }
     let Ok(container) = opened else { return };
     reached("a file opened");
     assert_eq!(header, Ok(container.metadata()));
     let copy = Container::open(container.with_metadata(b"other"), &limits).unwrap();
-    let [ours, theirs] =
-        [&container, &copy].map(|it| Vec::from_iter(it.sections().map(|(name, it)| (name, it.bytes()))));
+    let [ours, theirs] = [&container, &copy]
+        .map(|it| Vec::from_iter(it.sections().map(|(name, it)| (name, it.bytes()))));
     assert_eq!(ours, theirs);
     let misaligned = [&[0], file].concat();
-    assert_eq!(Archive::open(file, &limits).err(), Archive::open(&misaligned[1..], &limits).err());
+    assert_eq!(
+        Archive::open(file, &limits).err(),
+        Archive::open(&misaligned[1..], &limits).err()
+    );
 }
 
 fn path(text: &str) {
@@ -113,7 +137,12 @@ fn path(text: &str) {
 /// The text serves both as a slot's name and as a file that was found in the folder.
 fn slot_name(text: &str) {
     let key = names::key(text);
-    assert!(key.len() < 140 && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_%~.".contains(&byte)));
+    assert!(
+        key.len() < 140
+            && key
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_%~.".contains(&byte))
+    );
     let name = names::name(&key).unwrap();
     assert!(name == text || names::is_hash(&name));
     assert_eq!(names::key(&name), key);
@@ -126,25 +155,46 @@ fn packing(steps: &[u8]) {
     let (mut encoder, mut packer) = (Encoder::new(Kernel::best()), Packer::default());
     let mut states = vec![vec![0_u8; 70]];
     for &[kind, at, ref value @ ..] in steps.as_chunks::<6>().0.iter().take(256) {
-        let (old, at, value) = (&states[states.len() - 1], usize::from(at), u32::from_le_bytes(*value));
+        let (old, at, value) = (
+            &states[states.len() - 1],
+            usize::from(at),
+            u32::from_le_bytes(*value),
+        );
         let mut new = old.clone();
-        let words = new.as_chunks_mut::<4>().0.iter_mut().skip(at % 64).take(usize::from(kind / 4));
+        let words = new
+            .as_chunks_mut::<4>()
+            .0
+            .iter_mut()
+            .skip(at % 64)
+            .take(usize::from(kind / 4));
         match kind % 4 {
             0 => new.resize(at, value as u8),
             1 => words.for_each(|word| *word = value.to_ne_bytes()),
-            2 => words.for_each(|word| *word = u32::from_ne_bytes(*word).wrapping_add(value).to_ne_bytes()),
-            _ => words.for_each(|word| *word = (f32::from_ne_bytes(*word) + f32::from_bits(value)).to_ne_bytes()),
+            2 => words.for_each(|word| {
+                *word = u32::from_ne_bytes(*word).wrapping_add(value).to_ne_bytes()
+            }),
+            _ => words.for_each(|word| {
+                *word = (f32::from_ne_bytes(*word) + f32::from_bits(value)).to_ne_bytes()
+            }),
         }
         let mut kept = old.clone();
         kept.resize(old.len().max(new.len()), 0);
-        let part =
-            Part { key: 0, lengths: [old.len() as u32, new.len() as u32], span: encoder.update(&mut kept, &new) };
+        let part = Part {
+            key: 0,
+            lengths: [old.len() as u32, new.len() as u32],
+            span: encoder.update(&mut kept, &new),
+        };
         packer.push(0, &encoder.finish(), &[(part, &new[..])]);
         states.push(new);
     }
     let (mut array, mut unpacked) = (states[0].clone(), vec![states[0].clone()]);
     for (_, patches, parts) in packer.finish().unpack(Kernel::best()) {
-        for Part { lengths: [before, after], span, .. } in parts {
+        for Part {
+            lengths: [before, after],
+            span,
+            ..
+        } in parts
+        {
             array.resize(before.max(after) as usize, 0);
             patches.apply(span, &mut array);
             array.truncate(after as usize);

@@ -8,8 +8,14 @@ use tempfile::NamedTempFile;
 use crate::tally::reached;
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../crates/rewind-demo/levels")).unwrap();
-    folder.map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect()
+    let folder = std::fs::read_dir(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../crates/rewind-demo/levels"
+    ))
+    .unwrap();
+    folder
+        .map(|file| std::fs::read(file.unwrap().path()).unwrap())
+        .collect()
 }
 
 pub fn check(input: &[u8]) {

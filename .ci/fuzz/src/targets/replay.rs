@@ -10,15 +10,26 @@ use crate::game::{Build, Game, Health, finish};
 use crate::tally::reached;
 
 static SEED: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let (mut game, mut timeline) =
-        (Game::in_a_room(Build::First), Timeline::new(Build::First.registry(), Capacity::frames(4)));
-    let mut record = |game: &mut Game| game.lend(|world, context| timeline.record_with(world, context)).unwrap();
+    let (mut game, mut timeline) = (
+        Game::in_a_room(Build::First),
+        Timeline::new(Build::First.registry(), Capacity::frames(4)),
+    );
+    let mut record = |game: &mut Game| {
+        game.lend(|world, context| timeline.record_with(world, context))
+            .unwrap()
+    };
     let first = record(&mut game);
     game.play();
     record(&mut game);
-    game.world.query_mut::<&mut Health>().into_iter().for_each(|health| health.0 += 1);
+    game.world
+        .query_mut::<&mut Health>()
+        .into_iter()
+        .for_each(|health| health.0 += 1);
     let last = record(&mut game);
-    finish(game.lend(|_, context| timeline.save_replay(first..=last, context)).unwrap())
+    finish(
+        game.lend(|_, context| timeline.save_replay(first..=last, context))
+            .unwrap(),
+    )
 });
 
 pub fn seeds() -> Vec<Vec<u8>> {
@@ -26,14 +37,22 @@ pub fn seeds() -> Vec<Vec<u8>> {
 }
 
 pub fn check(input: &[u8]) {
-    let Some((archive, mut game)) = open(input) else { return };
+    let Some((archive, mut game)) = open(input) else {
+        return;
+    };
     if game.build == Build::Bare {
         crate::tool::run(input, &SEED);
     }
-    let Ok(mut replay) = Replay::open(game.build.registry(), &archive) else { return };
+    let Ok(mut replay) = Replay::open(game.build.registry(), &archive) else {
+        return;
+    };
     reached("patches accepted");
     let frames = (0..replay.frames()).take(4).chain([0]);
-    let shown = frames.map(|at| attempt(&mut game, |game| game.lend(|world, context| replay.show(world, at, context))));
+    let shown = frames.map(|at| {
+        attempt(&mut game, |game| {
+            game.lend(|world, context| replay.show(world, at, context))
+        })
+    });
     if shown.filter(Option::is_none).count() == 0 {
         reached("all frames shown");
     }

@@ -13,7 +13,12 @@ use crate::tally::reached;
 static SEEDS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     fn save<T: Send + Sync + 'static>(rule: Rule<T>, values: Vec<T>) -> Vec<u8> {
         let mut world: World = values.into_iter().map(|value| (value,)).collect();
-        let save = Registry::builder().component_with("it", rule).build().unwrap().save(&mut world).unwrap();
+        let save = Registry::builder()
+            .component_with("it", rule)
+            .build()
+            .unwrap()
+            .save(&mut world)
+            .unwrap();
         without_empty_columns(&crate::game::finish(save))
     }
     let first = World::new().spawn(());
@@ -24,7 +29,10 @@ static SEEDS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         save(Rule::serde(), tagged()),
         save(Rule::serde(), untagged()),
         save(Rule::new(), vec![Position { x: 1.0, y: 2 }; 2]),
-        save(Rule::archived(), vec![chart(first), chart(Entity::DANGLING)]),
+        save(
+            Rule::archived(),
+            vec![chart(first), chart(Entity::DANGLING)],
+        ),
     ]
 });
 
@@ -32,11 +40,19 @@ static SEEDS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
 fn without_empty_columns(save: &[u8]) -> Vec<u8> {
     use hecs_rewind_format::{container::Writer, index};
     let archive = hecs_rewind_format::Archive::open(save, &Limits::default()).unwrap();
-    let mut index = rkyv::deserialize::<index::Index, rkyv::rancor::Error>(archive.index()).unwrap();
+    let mut index =
+        rkyv::deserialize::<index::Index, rkyv::rancor::Error>(archive.index()).unwrap();
     index.columns.retain(|column| column.rows > 0);
-    index.tables.iter_mut().for_each(|table| table.columns.clear());
+    index
+        .tables
+        .iter_mut()
+        .for_each(|table| table.columns.clear());
     let mut writer = Writer::new(archive.container().metadata(), 0);
-    for (name, section) in archive.container().sections().filter(|(name, _)| name.ends_with("/it")) {
+    for (name, section) in archive
+        .container()
+        .sections()
+        .filter(|(name, _)| name.ends_with("/it"))
+    {
         writer.section(name, |out| out.extend_from_slice(section.bytes()));
     }
     index.write(&mut writer).unwrap();
@@ -48,14 +64,26 @@ pub fn seeds() -> Vec<Vec<u8>> {
 }
 
 pub fn check(input: &[u8]) {
-    let Ok(archive) = Archive::open(input) else { return };
+    let Ok(archive) = Archive::open(input) else {
+        return;
+    };
     reached("opened");
     drop(archive.header().details::<Vec<Tagged>>());
     for object in archive.objects() {
-        drop(format!("{:?}", (object.get::<Position>("it"), object.archived::<Chart>("it"), object.prefab())));
+        drop(format!(
+            "{:?}",
+            (
+                object.get::<Position>("it"),
+                object.archived::<Chart>("it"),
+                object.prefab()
+            )
+        ));
         assert!(archive.find(&object.path()).is_some());
     }
-    archive.columns().flat_map(|column| column.values()).for_each(drop);
+    archive
+        .columns()
+        .flat_map(|column| column.values())
+        .for_each(drop);
     crate::tool::run(input, &SEEDS[0]);
 
     let archive = hecs_rewind_format::Archive::open(input, &Limits::default()).unwrap();
@@ -82,10 +110,14 @@ pub fn check(input: &[u8]) {
 fn typed<T: Savable + Debug>(stored: Stored<'_>) -> bool {
     let mut decoder = stored.decoder();
     let read: Result<Vec<T>, _> = (0..stored.rows).map(|_| decoder.row()).collect();
-    let Ok(read) = read.inspect_err(|error| drop(error.to_string())) else { return false };
+    let Ok(read) = read.inspect_err(|error| drop(error.to_string())) else {
+        return false;
+    };
     let mut bytes = Vec::new();
-    let encoding =
-        values::encode(&mut bytes, u32::MAX, |encoder| read.iter().try_for_each(|it| encoder.row(it, []))).unwrap();
+    let encoding = values::encode(&mut bytes, u32::MAX, |encoder| {
+        read.iter().try_for_each(|it| encoder.row(it, []))
+    })
+    .unwrap();
     let mut decoder = Decoder::new(&encoding, &bytes, |_| None);
     let again: Vec<T> = read.iter().map(|_| decoder.row().unwrap()).collect();
     decoder.finish().unwrap();
@@ -97,11 +129,20 @@ fn typed<T: Savable + Debug>(stored: Stored<'_>) -> bool {
 fn untyped(stored: Stored<'_>) {
     let (mut opaque, mut generic) = (stored.decoder(), stored.decoder());
     for _ in 0..stored.rows {
-        let Ok((row, references)) = opaque.opaque_row() else { return };
+        let Ok((row, references)) = opaque.opaque_row() else {
+            return;
+        };
         let (value, mut bytes) = (generic.value(&|_| None).unwrap(), Vec::new());
-        row.write(&mut bytes, references.iter().map(|_| 300), stored.encoding.is_raw());
+        row.write(
+            &mut bytes,
+            references.iter().map(|_| 300),
+            stored.encoding.is_raw(),
+        );
         let mut decoder = Decoder::new(stored.encoding, &bytes, |_| None);
-        assert_eq!(decoder.value(&|_| None).unwrap().to_string(), value.to_string());
+        assert_eq!(
+            decoder.value(&|_| None).unwrap().to_string(),
+            value.to_string()
+        );
         decoder.finish().unwrap();
     }
 }

@@ -3,7 +3,10 @@
 #[path = "mirror.rs"]
 mod mirror;
 
-use bevy_ggrs::{ConfirmedFrameCount, LoadWorld, Rollback, RollbackApp, RollbackFrameCount, SaveWorld, SnapshotPlugin};
+use bevy_ggrs::{
+    ConfirmedFrameCount, LoadWorld, Rollback, RollbackApp, RollbackFrameCount, SaveWorld,
+    SnapshotPlugin,
+};
 use bevy19 as bevy;
 use bevy19::app::App;
 

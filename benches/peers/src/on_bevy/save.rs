@@ -61,7 +61,11 @@ impl Rewinder for Frames {
     }
 
     fn back(&mut self, mirror: &mut Mirror) {
-        mirror.app.world_mut().rollback(&CrowdPipeline, BACK as isize).expect("every type is registered");
+        mirror
+            .app
+            .world_mut()
+            .rollback(&CrowdPipeline, BACK as isize)
+            .expect("every type is registered");
     }
 }
 
@@ -82,13 +86,17 @@ impl Saver for Saves {
     fn save(mirror: &mut Mirror) -> Vec<u8> {
         let (world, mut bytes) = (mirror.app.world_mut(), Vec::new());
         let capture = world.capture(&CrowdPipeline);
-        DefaultFormat::serialize(&mut bytes, &capture.value(world)).expect("every type is registered");
+        DefaultFormat::serialize(&mut bytes, &capture.value(world))
+            .expect("every type is registered");
         bytes
     }
 
     fn load(mirror: &mut Mirror, bytes: &[u8]) {
         let world = mirror.app.world_mut();
-        let snapshot = DefaultFormat::deserialize(bytes, Snapshot::seed(world)).expect("it is whole");
-        world.apply(&CrowdPipeline, snapshot.into()).expect("every type is registered");
+        let snapshot =
+            DefaultFormat::deserialize(bytes, Snapshot::seed(world)).expect("it is whole");
+        world
+            .apply(&CrowdPipeline, snapshot.into())
+            .expect("every type is registered");
     }
 }

@@ -25,7 +25,12 @@ impl Field {
             (_, None) => "removed",
             _ => "changed",
         };
-        Self { field: field.to_owned(), change, before, after }
+        Self {
+            field: field.to_owned(),
+            change,
+            before,
+            after,
+        }
     }
 }
 
@@ -38,20 +43,38 @@ pub fn compare(name: &mut String, sides: [Option<&Value>; 2], found: &mut dyn Fn
         name.truncate(len);
     };
     let is_same = match sides {
-        [Some(Value::Option(Some(a))), Some(Value::Option(Some(b)))] => return within("", [Some(a), Some(b)]),
-        [Some(Value::Variant(first, a)), Some(Value::Variant(second, b))] if first == second => {
+        [Some(Value::Option(Some(a))), Some(Value::Option(Some(b)))] => {
+            return within("", [Some(a), Some(b)]);
+        }
+        [
+            Some(Value::Variant(first, a)),
+            Some(Value::Variant(second, b)),
+        ] if first == second => {
             return within(&format!(".{first}"), [Some(a), Some(b)]);
         }
         [Some(Value::List(a)), Some(Value::List(b))] => {
-            return (0..a.len().max(b.len())).for_each(|at| within(&format!("[{at}]"), [a.get(at), b.get(at)]));
+            return (0..a.len().max(b.len()))
+                .for_each(|at| within(&format!("[{at}]"), [a.get(at), b.get(at)]));
         }
         [Some(Value::Struct(a)), Some(Value::Struct(b))] => {
-            let pairs = paired([a, b].map(|fields| fields.iter().map(|(name, value)| (format!(".{name}"), value))));
-            return pairs.into_iter().for_each(|(step, sides)| within(&step, sides));
+            let pairs = paired([a, b].map(|fields| {
+                fields
+                    .iter()
+                    .map(|(name, value)| (format!(".{name}"), value))
+            }));
+            return pairs
+                .into_iter()
+                .for_each(|(step, sides)| within(&step, sides));
         }
         [Some(Value::Map(a)), Some(Value::Map(b))] => {
-            let pairs = paired([a, b].map(|entries| entries.iter().map(|(key, value)| (format!("[{key}]"), value))));
-            return pairs.into_iter().for_each(|(step, sides)| within(&step, sides));
+            let pairs = paired([a, b].map(|entries| {
+                entries
+                    .iter()
+                    .map(|(key, value)| (format!("[{key}]"), value))
+            }));
+            return pairs
+                .into_iter()
+                .for_each(|(step, sides)| within(&step, sides));
         }
         [Some(Value::F32(a)), Some(Value::F32(b))] => a.to_bits() == b.to_bits(),
         [Some(Value::F64(a)), Some(Value::F64(b))] => a.to_bits() == b.to_bits(),
@@ -62,7 +85,9 @@ pub fn compare(name: &mut String, sides: [Option<&Value>; 2], found: &mut dyn Fn
     }
 }
 
-fn paired<'a>(sides: [impl Iterator<Item = (String, &'a Value)>; 2]) -> BTreeMap<String, [Option<&'a Value>; 2]> {
+fn paired<'a>(
+    sides: [impl Iterator<Item = (String, &'a Value)>; 2],
+) -> BTreeMap<String, [Option<&'a Value>; 2]> {
     let mut pairs: BTreeMap<_, [Option<&Value>; 2]> = BTreeMap::new();
     for (side, values) in sides.into_iter().enumerate() {
         values.for_each(|(step, value)| pairs.entry(step).or_default()[side] = Some(value));

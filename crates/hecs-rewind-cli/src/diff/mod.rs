@@ -40,8 +40,13 @@ type Key<'a> = (Path, Option<&'a str>);
 fn for_each_object<'a>(save: &'a Save<'_>, mut visit: impl FnMut(Key<'a>, Object<'a>)) -> Done<()> {
     for object in save.objects() {
         let object = object?;
-        let Entry { path, state, part, .. } = &object.entry;
-        visit((path.clone(), part.filter(|_| *state == State::Unnamed)), object);
+        let Entry {
+            path, state, part, ..
+        } = &object.entry;
+        visit(
+            (path.clone(), part.filter(|_| *state == State::Unnamed)),
+            object,
+        );
     }
     Ok(())
 }
@@ -55,24 +60,45 @@ type Found<'a> = &'a mut dyn FnMut(Field);
 fn compare_named(sides: [&Named<'_>; 2], found: Found<'_>) {
     let mut pairs: BTreeMap<&str, [Option<&Value>; 2]> = BTreeMap::new();
     for (side, values) in sides.into_iter().enumerate() {
-        values.iter().for_each(|(name, value)| pairs.entry(name).or_default()[side] = Some(value));
+        values
+            .iter()
+            .for_each(|(name, value)| pairs.entry(name).or_default()[side] = Some(value));
     }
-    pairs.into_iter().for_each(|(name, values)| fields::compare(&mut name.to_owned(), values, found));
+    pairs
+        .into_iter()
+        .for_each(|(name, values)| fields::compare(&mut name.to_owned(), values, found));
 }
 
 fn compare_objects(sides: &[Option<Object<'_>>; 2], found: Found<'_>) {
     let sides = sides.each_ref().map(Option::as_ref);
     let notes = sides.map(|object| object.map(|it| word(it.entry.notes())));
-    fields::compare(&mut String::new(), notes.each_ref().map(Option::as_ref), found);
-    if let [Some(a), Some(b)] = sides.map(|object| object.filter(|it| it.entry.state != State::Destroyed)) {
-        fields::compare(&mut "prefab parameters".to_owned(), [a, b].map(|it| it.parameters.as_ref()), found);
+    fields::compare(
+        &mut String::new(),
+        notes.each_ref().map(Option::as_ref),
+        found,
+    );
+    if let [Some(a), Some(b)] =
+        sides.map(|object| object.filter(|it| it.entry.state != State::Destroyed))
+    {
+        fields::compare(
+            &mut "prefab parameters".to_owned(),
+            [a, b].map(|it| it.parameters.as_ref()),
+            found,
+        );
         compare_named([&a.components, &b.components], found);
     }
 }
 
 fn compare_sections([a, b]: &[BTreeMap<&str, &[u8]>; 2], found: Found<'_>) {
-    for name in a.keys().chain(b.keys().filter(|name| !a.contains_key(*name))).filter(|it| a.get(*it) != b.get(*it)) {
-        let [before, after] = [a, b].map(|side| side.get(name).map(|it| word(format_args!("{} bytes", it.len()))));
+    for name in a
+        .keys()
+        .chain(b.keys().filter(|name| !a.contains_key(*name)))
+        .filter(|it| a.get(*it) != b.get(*it))
+    {
+        let [before, after] = [a, b].map(|side| {
+            side.get(name)
+                .map(|it| word(format_args!("{} bytes", it.len())))
+        });
         found(Field::new(name, before, after));
     }
 }
@@ -87,22 +113,51 @@ pub fn between<'a>(a: &'a Save<'_>, b: &'a Save<'_>) -> Done<Differences<'a>> {
         }
     };
     for_each_object(a, |key, object| _ = earlier.insert(key, object))?;
-    for_each_object(b, |key, object| note(key.clone(), [earlier.remove(&key), Some(object)]))?;
-    earlier.into_iter().for_each(|(key, object)| note(key, [Some(object), None]));
+    for_each_object(b, |key, object| {
+        note(key.clone(), [earlier.remove(&key), Some(object)])
+    })?;
+    earlier
+        .into_iter()
+        .for_each(|(key, object)| note(key, [Some(object), None]));
     let mut objects = Vec::new();
     for (_, path) in tree::in_order(changed.keys()) {
-        objects.extend(changed.remove(&path).into_iter().flatten().map(|sides| (path.clone(), sides)));
+        objects.extend(
+            changed
+                .remove(&path)
+                .into_iter()
+                .flatten()
+                .map(|sides| (path.clone(), sides)),
+        );
     }
-    let singles = |role| Ok((role, [a.top_part().singles(role)?, b.top_part().singles(role)?]));
-    let singles = [Role::Resource, Role::Provider].into_iter().map(singles).collect::<Done<_>>()?;
-    Ok(Differences { objects, singles, sections: [a, b].map(|save| save.opaque_sections().collect()) })
+    let singles = |role| {
+        Ok((
+            role,
+            [a.top_part().singles(role)?, b.top_part().singles(role)?],
+        ))
+    };
+    let singles = [Role::Resource, Role::Provider]
+        .into_iter()
+        .map(singles)
+        .collect::<Done<_>>()?;
+    Ok(Differences {
+        objects,
+        singles,
+        sections: [a, b].map(|save| save.opaque_sections().collect()),
+    })
 }
 
 impl Differences<'_> {
-    fn try_for_each<E>(&self, mut visit: impl FnMut(Difference<'_>) -> Result<(), E>) -> Result<(), E> {
+    fn try_for_each<E>(
+        &self,
+        mut visit: impl FnMut(Difference<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut under = |subject: &str, compare: &dyn Fn(Found<'_>)| {
             let mut error = None;
-            compare(&mut |field| error = error.take().or_else(|| visit(Difference { subject, field }).err()));
+            compare(&mut |field| {
+                error = error
+                    .take()
+                    .or_else(|| visit(Difference { subject, field }).err())
+            });
             error.map_or(Ok(()), Err)
         };
         for (path, sides) in &self.objects {
@@ -125,14 +180,33 @@ impl Serialize for Differences<'_> {
 
 impl Display for Differences<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.try_for_each(|Difference { subject, field: Field { field, before, after, .. } }| {
-            let place =
-                fmt::from_fn(|f| write!(f, "{subject}{}{}", if field.is_empty() { "" } else { " " }, Escaped(&field)));
-            match (before, after) {
-                (Some(before), Some(after)) => writeln!(f, "~ {place}: {before} => {after}"),
-                (Some(before), None) => writeln!(f, "- {place}: {before}"),
-                (None, after) => after.iter().try_for_each(|after| writeln!(f, "+ {place}: {after}")),
-            }
-        })
+        self.try_for_each(
+            |Difference {
+                 subject,
+                 field:
+                     Field {
+                         field,
+                         before,
+                         after,
+                         ..
+                     },
+             }| {
+                let place = fmt::from_fn(|f| {
+                    write!(
+                        f,
+                        "{subject}{}{}",
+                        if field.is_empty() { "" } else { " " },
+                        Escaped(&field)
+                    )
+                });
+                match (before, after) {
+                    (Some(before), Some(after)) => writeln!(f, "~ {place}: {before} => {after}"),
+                    (Some(before), None) => writeln!(f, "- {place}: {before}"),
+                    (None, after) => after
+                        .iter()
+                        .try_for_each(|after| writeln!(f, "+ {place}: {after}")),
+                }
+            },
+        )
     }
 }

@@ -55,7 +55,10 @@ impl Writer {
         let code = u64::from(fold(width(value).wrapping_sub(expected))) + 1;
         let (zeros, rest) = (code.ilog2(), width(value).saturating_sub(1));
         let size = (low(code, zeros) << 1 | 1) << zeros;
-        self.put(size | low(value.into(), rest) << (2 * zeros + 1), 2 * zeros + 1 + rest);
+        self.put(
+            size | low(value.into(), rest) << (2 * zeros + 1),
+            2 * zeros + 1 + rest,
+        );
     }
 
     pub fn bits(&self) -> usize {

@@ -63,7 +63,15 @@ impl Packer {
         self.out.number(label);
         self.out.number(parts.len() as u32);
         let mut expected = 0_u32;
-        for &(Part { key, lengths: [before, after], span }, array) in parts {
+        for &(
+            Part {
+                key,
+                lengths: [before, after],
+                span,
+            },
+            array,
+        ) in parts
+        {
             let start = self.out.bits();
             let position = *self.positions.entry(key).or_insert_with(|| {
                 self.shares.push((key, 0));
@@ -82,7 +90,9 @@ impl Packer {
 
     /// Writes the next change of each series, and then the words that begin one.
     fn push_words(&mut self, position: usize, patches: &Patches, span: Span, array: &[u8]) {
-        let Self { out, next, fresh, .. } = self;
+        let Self {
+            out, next, fresh, ..
+        } = self;
         let series = &mut self.tracks[position].series;
         let mut waiting = &series[..];
         patches.for_each_word(span, |index, xor| {
@@ -99,7 +109,10 @@ impl Packer {
                 next.push(Series::new(index, xor));
             }
         });
-        waiting.iter().copied().for_each(|mut ended| ended.write(out, 0, || 0));
+        waiting
+            .iter()
+            .copied()
+            .for_each(|mut ended| ended.write(out, 0, || 0));
         out.number(fresh.len() as u32);
         let (mut first_free, mut expected) = (0, 0);
         for (index, xor) in fresh.drain(..) {
@@ -115,22 +128,31 @@ impl Packer {
 
     /// Hands over the steps so far, and starts afresh.
     pub fn finish(&mut self) -> Packed {
-        let Self { out, steps, shares, .. } = mem::take(self);
-        Packed { words: out.finish(), steps, shares: shares.into() }
+        let Self {
+            out, steps, shares, ..
+        } = mem::take(self);
+        Packed {
+            words: out.finish(),
+            steps,
+            shares: shares.into(),
+        }
     }
 
     /// The size of the packer's memory.
     pub fn heap_bytes(&self) -> usize {
         let arrays = size_of::<(u64, u32)>() * self.positions.capacity()
             + size_of::<(Track, (u64, usize))>() * self.tracks.capacity();
-        let words = size_of::<Series>() * (self.series_capacity + self.next.capacity()) + 8 * self.fresh.capacity();
+        let words = size_of::<Series>() * (self.series_capacity + self.next.capacity())
+            + 8 * self.fresh.capacity();
         self.out.heap_bytes() + arrays + words
     }
 }
 
 #[inline]
 fn first_if(list: &[Series], wanted: impl Fn(&Series) -> bool) -> Option<(Series, &[Series])> {
-    list.split_first().filter(|(first, _)| wanted(first)).map(|(first, rest)| (*first, rest))
+    list.split_first()
+        .filter(|(first, _)| wanted(first))
+        .map(|(first, rest)| (*first, rest))
 }
 
 /// An array counts as ending in zeros.
@@ -153,8 +175,13 @@ impl Packed {
                 let track = &mut tracks[position as usize];
                 let before = unfold(input.number()).wrapping_add(track.length);
                 track.length = unfold(input.number()).wrapping_add(before);
-                let span = encoder.collect(|out| read_words(&mut input, &mut track.series, &mut going, out));
-                Part { key: self.shares[position as usize].0, lengths: [before, track.length], span }
+                let span = encoder
+                    .collect(|out| read_words(&mut input, &mut track.series, &mut going, out));
+                Part {
+                    key: self.shares[position as usize].0,
+                    lengths: [before, track.length],
+                    span,
+                }
             });
             let parts = parts.collect();
             (label, encoder.finish(), parts)
@@ -173,7 +200,12 @@ impl Packed {
 }
 
 /// Reads what [`Packer::push_words`] wrote, and notes the words in ascending order.
-fn read_words(input: &mut Reader<'_>, series: &mut Vec<Series>, going: &mut Vec<(Series, u32)>, out: &mut Output) {
+fn read_words(
+    input: &mut Reader<'_>,
+    series: &mut Vec<Series>,
+    going: &mut Vec<(Series, u32)>,
+    out: &mut Output,
+) {
     going.clear();
     going.extend(series.drain(..).filter_map(|mut it| {
         let xor = it.read(input);

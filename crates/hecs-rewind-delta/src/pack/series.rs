@@ -27,7 +27,13 @@ fn is_tame(bits: u32) -> bool {
 impl Series {
     #[inline]
     pub fn new(index: u32, xor: u32) -> Self {
-        Self { index, past: [xor, 0, 0], age: 1, is_curved: false, misses: [width(xor) as u8; 2] }
+        Self {
+            index,
+            past: [xor, 0, 0],
+            age: 1,
+            is_curved: false,
+            misses: [width(xor) as u8; 2],
+        }
     }
 
     /// Writes the word's next XOR, which is 0 if the series ends. `now` reads its value after the change.
@@ -47,7 +53,10 @@ impl Series {
             out.put(self.past[0].into(), 32);
         }
         let (value, guesses) = (self.past[0] ^ xor, self.guesses());
-        out.sized(fold(value.wrapping_sub(guesses[usize::from(self.is_curved)])), self.expected());
+        out.sized(
+            fold(value.wrapping_sub(guesses[usize::from(self.is_curved)])),
+            self.expected(),
+        );
         self.learn(value, guesses);
     }
 
@@ -66,14 +75,19 @@ impl Series {
             self.mature(input.take(32) as u32);
         }
         let guesses = self.guesses();
-        let value = unfold(input.sized(self.expected())).wrapping_add(guesses[usize::from(self.is_curved)]);
+        let value =
+            unfold(input.sized(self.expected())).wrapping_add(guesses[usize::from(self.is_curved)]);
         self.learn(value, guesses);
         value ^ self.past[1]
     }
 
     #[inline]
     fn mature(&mut self, value: u32) {
-        self.past = [value, value ^ self.past[0], value ^ self.past[0] ^ self.past[1]];
+        self.past = [
+            value,
+            value ^ self.past[0],
+            value ^ self.past[0] ^ self.past[1],
+        ];
     }
 
     /// The smaller of the two, so that one bounce does not make the guesses after it dear.
@@ -85,7 +99,11 @@ impl Series {
     /// The next point on a line through the last two values, and on a parabola through the last three.
     #[inline]
     fn guesses(&self) -> [u32; 2] {
-        if self.past.iter().fold(true, |all, &bits| all & is_tame(bits)) {
+        if self
+            .past
+            .iter()
+            .fold(true, |all, &bits| all & is_tame(bits))
+        {
             let [a, b, c] = self.past.map(f32::from_bits);
             let (step, earlier) = (a - b, b - c);
             [a + step, a + (step + (step - earlier))].map(f32::to_bits)

@@ -42,9 +42,23 @@ struct Differ<'a> {
 
 /// The anchors ascend in the new frame, from 0.
 pub(super) fn diff(old: &[u8], new: &[u8], anchors: &[Anchor]) -> Vec<u8> {
-    let mut differ = Differ { old, new, out: Vec::new(), done: 0, shift: 0, windows: OnceCell::new() };
-    let ends = anchors.iter().skip(1).map(|anchor| anchor.new).chain([new.len()]);
-    anchors.iter().zip(ends).for_each(|(&anchor, end)| differ.stretch(anchor, end));
+    let mut differ = Differ {
+        old,
+        new,
+        out: Vec::new(),
+        done: 0,
+        shift: 0,
+        windows: OnceCell::new(),
+    };
+    let ends = anchors
+        .iter()
+        .skip(1)
+        .map(|anchor| anchor.new)
+        .chain([new.len()]);
+    anchors
+        .iter()
+        .zip(ends)
+        .for_each(|(&anchor, end)| differ.stretch(anchor, end));
     if differ.done < new.len() {
         write_step(&mut differ.out, &new[differ.done..], 0, 0);
     }
@@ -60,7 +74,9 @@ impl Differ<'_> {
             if len < SHORTEST_COPY && misses >= PATIENCE {
                 let mut shifts = [Some(home), self.look_up(at)].into_iter().flatten();
                 if let Some(found) = shifts.find(|&shift| self.matching(at, shift) >= WINDOW) {
-                    let was_there = |&at: &usize| self.old.get(at.wrapping_add_signed(found)) == Some(&self.new[at]);
+                    let was_there = |&at: &usize| {
+                        self.old.get(at.wrapping_add_signed(found)) == Some(&self.new[at])
+                    };
                     at -= (self.done..at).rev().take_while(was_there).count();
                     (shift, len) = (found, self.matching(at, found));
                 }
@@ -69,7 +85,12 @@ impl Differ<'_> {
                 (at, misses) = (at + 1, misses + 1);
                 continue;
             }
-            write_step(&mut self.out, &self.new[self.done..at], (shift - self.shift) as i64, len);
+            write_step(
+                &mut self.out,
+                &self.new[self.done..at],
+                (shift - self.shift) as i64,
+                len,
+            );
             at += len;
             (self.done, self.shift) = (at, shift);
             misses = if len >= WINDOW { 0 } else { misses };
@@ -79,10 +100,20 @@ impl Differ<'_> {
     /// How many bytes from `at` on are in the old frame at this shift.
     #[inline]
     fn matching(&self, at: usize, shift: isize) -> usize {
-        let (old, new) = (self.old.get(at.wrapping_add_signed(shift)..).unwrap_or_default(), &self.new[at..]);
+        let (old, new) = (
+            self.old
+                .get(at.wrapping_add_signed(shift)..)
+                .unwrap_or_default(),
+            &self.new[at..],
+        );
         let blocks = old.as_chunks::<16>().0.iter().zip(new.as_chunks::<16>().0);
         let whole = 16 * blocks.take_while(|(old, new)| old == new).count();
-        whole + old[whole..].iter().zip(&new[whole..]).take_while(|(old, new)| old == new).count()
+        whole
+            + old[whole..]
+                .iter()
+                .zip(&new[whole..])
+                .take_while(|(old, new)| old == new)
+                .count()
     }
 
     /// The shift at which the old frame may have the window that starts at `at`.
@@ -107,14 +138,21 @@ mod tests {
     use super::*;
 
     fn noise(len: usize, seed: u64) -> Vec<u8> {
-        (0..len as u64).map(|at| xxh3_64(&(at ^ seed << 32).to_le_bytes()) as u8).collect()
+        (0..len as u64)
+            .map(|at| xxh3_64(&(at ^ seed << 32).to_le_bytes()) as u8)
+            .collect()
     }
 
     /// Checks that the patch makes `new`, and gives its length.
     fn patch_len(old: &[u8], new: &[u8]) -> usize {
         let patch = diff(old, new, &[Anchor { new: 0, old: 0 }]);
         let mut frame = old.to_vec();
-        patch::apply(&patch, patch::check(&patch, old.len()).unwrap(), &mut frame, &mut Vec::new());
+        patch::apply(
+            &patch,
+            patch::check(&patch, old.len()).unwrap(),
+            &mut frame,
+            &mut Vec::new(),
+        );
         assert_eq!(frame, new);
         patch.len()
     }
@@ -123,9 +161,21 @@ mod tests {
     fn any_splice_costs_little_more_than_its_new_bytes() {
         let old = noise(3000, 0);
         for start in [0, 1, 15, 700, 2600] {
-            for (removed, added) in [(0, 0), (0, 1), (1, 0), (5, 5), (40, 0), (0, 40), (100, 33), (3000 - start, 9)] {
+            for (removed, added) in [
+                (0, 0),
+                (0, 1),
+                (1, 0),
+                (5, 5),
+                (40, 0),
+                (0, 40),
+                (100, 33),
+                (3000 - start, 9),
+            ] {
                 let new = [&old[..start], &noise(added, 1), &old[start + removed..]].concat();
-                assert!(patch_len(&old, &new) <= added + 16, "{removed} for {added} at {start}");
+                assert!(
+                    patch_len(&old, &new) <= added + 16,
+                    "{removed} for {added} at {start}"
+                );
             }
         }
     }

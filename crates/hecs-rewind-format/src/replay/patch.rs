@@ -24,10 +24,17 @@ pub(super) fn write_step(out: &mut Vec<u8>, new: &[u8], jump: i64, copy: usize) 
 fn read_step<'a>(patch: &mut &'a [u8], source: &mut usize) -> Option<Step<'a>> {
     let head: u64 = primitive::read(patch, false).ok()?;
     let new = patch.split_off(..usize::try_from(head >> 1).ok()?)?;
-    let jump = if head & 1 == 1 { primitive::read(patch, false).ok()? } else { 0 };
+    let jump = if head & 1 == 1 {
+        primitive::read(patch, false).ok()?
+    } else {
+        0
+    };
     let start = source.checked_add(new.len())?.checked_add_signed(jump)?;
     *source = start.checked_add(primitive::read(patch, false).ok()?)?;
-    Some(Step { new, copy: start..*source })
+    Some(Step {
+        new,
+        copy: start..*source,
+    })
 }
 
 /// What a sound patch makes.
@@ -40,9 +47,16 @@ pub(super) struct Outline {
 
 /// Checks a patch for a frame that follows one of `old_len` bytes. The error is the rule that it breaks.
 pub(super) fn check(mut patch: &[u8], old_len: usize) -> Result<Outline, &'static str> {
-    let (mut outline, mut source) = (Outline { len: 0, in_place: true }, 0);
+    let (mut outline, mut source) = (
+        Outline {
+            len: 0,
+            in_place: true,
+        },
+        0,
+    );
     while !patch.is_empty() {
-        let Step { new, copy } = read_step(&mut patch, &mut source).ok_or("a step of its patch is malformed")?;
+        let Step { new, copy } =
+            read_step(&mut patch, &mut source).ok_or("a step of its patch is malformed")?;
         outline.len = outline.len.saturating_add(new.len());
         if !copy.is_empty() {
             if copy.end > old_len {

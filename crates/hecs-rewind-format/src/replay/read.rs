@@ -31,13 +31,22 @@ struct Record {
 /// Reads the record that starts at `at`.
 fn record(group: &[u8], at: usize) -> Option<Record> {
     let mut rest = &group[at..];
-    let (epoch, len) = (primitive::read(&mut rest, false).ok()?, primitive::read::<usize>(&mut rest, false).ok()?);
+    let (epoch, len) = (
+        primitive::read(&mut rest, false).ok()?,
+        primitive::read::<usize>(&mut rest, false).ok()?,
+    );
     let start = group.len() - rest.len();
-    (len <= rest.len()).then(|| Record { epoch, patch: start..start + len })
+    (len <= rest.len()).then(|| Record {
+        epoch,
+        patch: start..start + len,
+    })
 }
 
 fn in_frame(frame: usize, cause: FormatError) -> FormatError {
-    FormatError::InFrame { frame, cause: Box::new(cause) }
+    FormatError::InFrame {
+        frame,
+        cause: Box::new(cause),
+    }
 }
 
 impl Reader {
@@ -47,20 +56,39 @@ impl Reader {
     /// # Errors
     /// [`FormatError::NoReplay`], [`FormatError::Invalid`] or [`FormatError::InFrame`].
     pub fn open(archive: &Archive<'_>) -> Result<Self, FormatError> {
-        let section = |name: &str| archive.container().section(name).map(|section| section.bytes());
+        let section = |name: &str| {
+            archive
+                .container()
+                .section(name)
+                .map(|section| section.bytes())
+        };
         let count = <[u8; 8]>::try_from(section(COUNT).ok_or(FormatError::NoReplay)?);
-        let count = u64::from_le_bytes(count.map_err(|_| FormatError::invalid("its count of frames is malformed"))?);
+        let count = u64::from_le_bytes(
+            count.map_err(|_| FormatError::invalid("its count of frames is malformed"))?,
+        );
         let (mut groups, mut frames) = (Vec::new(), 0);
         while let Some(bytes) = section(&group_section(groups.len())) {
             let first = frames;
             frames += check_group(bytes, first, &archive.limits)?;
-            groups.push(Group { first, bytes: bytes.to_vec() });
+            groups.push(Group {
+                first,
+                bytes: bytes.to_vec(),
+            });
         }
         if frames as u64 != count {
-            return Err(FormatError::invalid(format!("its replay should have {count} frames, and has {frames}")));
+            return Err(FormatError::invalid(format!(
+                "its replay should have {count} frames, and has {frames}"
+            )));
         }
         ensure(frames > 0, "its replay has no frames")?;
-        Ok(Self { groups, frames, limits: archive.limits, current: None, bytes: Vec::new(), spare: Vec::new() })
+        Ok(Self {
+            groups,
+            frames,
+            limits: archive.limits,
+            current: None,
+            bytes: Vec::new(),
+            spare: Vec::new(),
+        })
     }
 
     /// How many frames there are.
@@ -75,10 +103,15 @@ impl Reader {
     pub fn frame(&mut self, frame: usize) -> Result<(Archive<'_>, u64), FormatError> {
         const CHECKED: &str = "`open` checked the group";
         if frame >= self.frames {
-            return Err(FormatError::NoSuchFrame { frame, frames: self.frames });
+            return Err(FormatError::NoSuchFrame {
+                frame,
+                frames: self.frames,
+            });
         }
         let group = &self.groups[self.groups.partition_point(|group| group.first <= frame) - 1];
-        let held = self.current.filter(|current| (group.first..=frame).contains(current));
+        let held = self
+            .current
+            .filter(|current| (group.first..=frame).contains(current));
         let (mut end, mut epoch) = (0, 0);
         for at in group.first..=frame {
             let record = record(&group.bytes, end).expect(CHECKED);
@@ -90,7 +123,8 @@ impl Reader {
             }
         }
         self.current = Some(frame);
-        let archive = Archive::open_nested(&self.bytes, &self.limits).map_err(|cause| in_frame(frame, cause))?;
+        let archive = Archive::open_nested(&self.bytes, &self.limits)
+            .map_err(|cause| in_frame(frame, cause))?;
         Ok((archive, epoch))
     }
 }
@@ -100,13 +134,19 @@ fn check_group(group: &[u8], first: usize, limits: &Limits) -> Result<usize, For
     let (mut frames, mut end, mut len) = (0, 0, 0);
     while frames == 0 || end < group.len() {
         let mut check = || {
-            ensure(frames < LONGEST_GROUP, "it is too far from a frame that is stored whole")?;
-            let Record { patch, .. } =
-                record(group, end).ok_or_else(|| FormatError::invalid("its record is cut short"))?;
+            ensure(
+                frames < LONGEST_GROUP,
+                "it is too far from a frame that is stored whole",
+            )?;
+            let Record { patch, .. } = record(group, end)
+                .ok_or_else(|| FormatError::invalid("its record is cut short"))?;
             end = patch.end;
             Outline { len, .. } = patch::check(&group[patch], len).map_err(FormatError::invalid)?;
             within("file_bytes", len as u64, limits.file_bytes)?;
-            ensure(len <= longest_frame(end), "its patch makes far more bytes than the replay holds")
+            ensure(
+                len <= longest_frame(end),
+                "its patch makes far more bytes than the replay holds",
+            )
         };
         check().map_err(|cause| in_frame(first + frames, cause))?;
         frames += 1;

@@ -28,8 +28,16 @@ impl Writer {
     /// Any [`FormatError`] of its container.
     pub fn push(&mut self, frame: Vec<u8>, epoch: u64, limits: &Limits) -> Result<(), FormatError> {
         let starts = starts(&frame, limits)?;
-        let known = starts.iter().filter_map(|(name, new)| Some(Anchor { new: *new, old: *self.starts.get(name)? }));
-        let anchors: Vec<Anchor> = [Anchor { new: 0, old: 0 }].into_iter().chain(known).collect();
+        let known = starts.iter().filter_map(|(name, new)| {
+            Some(Anchor {
+                new: *new,
+                old: *self.starts.get(name)?,
+            })
+        });
+        let anchors: Vec<Anchor> = [Anchor { new: 0, old: 0 }]
+            .into_iter()
+            .chain(known)
+            .collect();
         if !self.continue_group(&frame, epoch, &anchors) {
             let mut whole = Vec::new();
             patch::write_step(&mut whole, &frame, 0, 0);
@@ -44,7 +52,9 @@ impl Writer {
     /// Returns false if the frame must start a new group.
     fn continue_group(&mut self, frame: &[u8], epoch: u64, anchors: &[Anchor]) -> bool {
         let has_room = self.in_group < LONGEST_GROUP && self.work / MOST_WORK < frame.len();
-        let Some(group) = self.groups.last_mut().filter(|_| has_room) else { return false };
+        let Some(group) = self.groups.last_mut().filter(|_| has_room) else {
+            return false;
+        };
         let patch = diff(&self.last, frame, anchors);
         if patch.len() >= frame.len() || frame.len() > longest_frame(group.len() + patch.len()) {
             return false;
@@ -57,7 +67,11 @@ impl Writer {
 
     /// The sections, with their names.
     pub fn finish(self) -> impl Iterator<Item = (String, Vec<u8>)> {
-        let groups = self.groups.into_iter().enumerate().map(|(at, group)| (group_section(at), group));
+        let groups = self
+            .groups
+            .into_iter()
+            .enumerate()
+            .map(|(at, group)| (group_section(at), group));
         groups.chain([(COUNT.to_owned(), self.frames.to_le_bytes().to_vec())])
     }
 }
@@ -71,8 +85,20 @@ fn write_record(group: &mut Vec<u8>, epoch: u64, patch: &[u8]) {
 /// Where each section of an uncompressed save starts, and last the directory.
 fn starts(frame: &[u8], limits: &Limits) -> Result<Vec<(Option<String>, usize)>, FormatError> {
     let container = Container::open(frame, limits)?;
-    let offset = |pointer: *const u8| pointer.addr().wrapping_sub(frame.as_ptr().addr()).min(frame.len());
-    let end = container.sections().last().map_or(0, |(_, section)| offset(section.bytes().as_ptr_range().end));
-    let sections = container.sections().map(|(name, it)| (Some(name.to_owned()), offset(it.bytes().as_ptr())));
-    Ok(sections.chain([(None, end.next_multiple_of(ALIGNMENT).min(frame.len()))]).collect())
+    let offset = |pointer: *const u8| {
+        pointer
+            .addr()
+            .wrapping_sub(frame.as_ptr().addr())
+            .min(frame.len())
+    };
+    let end = container
+        .sections()
+        .last()
+        .map_or(0, |(_, section)| offset(section.bytes().as_ptr_range().end));
+    let sections = container
+        .sections()
+        .map(|(name, it)| (Some(name.to_owned()), offset(it.bytes().as_ptr())));
+    Ok(sections
+        .chain([(None, end.next_multiple_of(ALIGNMENT).min(frame.len()))])
+        .collect())
 }

@@ -31,7 +31,11 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     /// `target` gives the handle for the number of a stored reference.
-    pub fn new(encoding: &'a Encoding, input: &'a [u8], target: impl Fn(u32) -> Option<u64> + 'a) -> Self {
+    pub fn new(
+        encoding: &'a Encoding,
+        input: &'a [u8],
+        target: impl Fn(u32) -> Option<u64> + 'a,
+    ) -> Self {
         let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = encoding;
         let (places, full_width, target) = (&shapes.places, encoding.is_raw(), Box::new(target));
         let (field, is_skipping, ignored, references, names) = Default::default();
@@ -76,20 +80,30 @@ impl<'a> Decoder<'a> {
     /// # Errors
     /// If bytes are left over.
     pub fn finish(&self) -> Read<()> {
-        if self.input.is_empty() { Ok(()) } else { Err(malformed()) }
+        if self.input.is_empty() {
+            Ok(())
+        } else {
+            Err(malformed())
+        }
     }
 
     #[inline]
     fn shape(&mut self, place: u32) -> Read<&'a Shape> {
         match &self.places[place as usize][..] {
             [only] if !only.has_no_bytes() => Ok(only),
-            shapes => shapes.get(primitive::read::<u32>(&mut self.input, false)? as usize).ok_or_else(malformed),
+            shapes => shapes
+                .get(primitive::read::<u32>(&mut self.input, false)? as usize)
+                .ok_or_else(malformed),
         }
     }
 
     #[inline]
     pub(super) fn at(&mut self, place: u32, depth: u32) -> Read<At<'_, 'a>> {
-        Ok(At { shape: self.shape(place)?, decoder: self, depth })
+        Ok(At {
+            shape: self.shape(place)?,
+            decoder: self,
+            depth,
+        })
     }
 
     #[inline]
@@ -101,7 +115,10 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub(super) fn len(&mut self) -> Read<usize> {
         let len: u64 = primitive::read(&mut self.input, false)?;
-        usize::try_from(len).ok().filter(|&len| len <= self.input.len()).ok_or_else(malformed)
+        usize::try_from(len)
+            .ok()
+            .filter(|&len| len <= self.input.len())
+            .ok_or_else(malformed)
     }
 
     pub(super) fn bytes(&mut self) -> Read<&'a [u8]> {
@@ -115,8 +132,11 @@ impl<'a> Decoder<'a> {
 
     fn reference(&mut self) -> Read<u64> {
         let (before, number) = (self.input.len(), self.primitive()?);
-        let handle = (self.target)(number).ok_or_else(|| ValueError::new("a reference has no target"))?;
-        self.references.iter_mut().for_each(|references| references.push((before, self.input.len(), handle)));
+        let handle =
+            (self.target)(number).ok_or_else(|| ValueError::new("a reference has no target"))?;
+        self.references
+            .iter_mut()
+            .for_each(|references| references.push((before, self.input.len(), handle)));
         Ok(handle)
     }
 }
@@ -146,7 +166,10 @@ impl<'d, 'a> At<'d, 'a> {
     /// Or it may have been wrapped in something. That reads no bytes, so only the depth stops a recursive type.
     fn wrapped(self) -> Read<Self> {
         if self.depth < self.decoder.deepest {
-            Ok(Self { depth: self.depth + 1, ..self })
+            Ok(Self {
+                depth: self.depth + 1,
+                ..self
+            })
         } else {
             Err(ValueError::too_deep(self.depth))
         }
@@ -196,12 +219,25 @@ impl<'d, 'a> At<'d, 'a> {
             Shape::Map(keys, values) => (keys, 0, self.decoder.len()?, Some(values)),
             _ => return Err(malformed()),
         };
-        let mut list = List { decoder: self.decoder, depth: self.depth + 1, place, step, left, values };
-        let value = if values.is_some() { visitor.visit_map(&mut list) } else { visitor.visit_seq(&mut list) }?;
+        let mut list = List {
+            decoder: self.decoder,
+            depth: self.depth + 1,
+            place,
+            step,
+            left,
+            values,
+        };
+        let value = if values.is_some() {
+            visitor.visit_map(&mut list)
+        } else {
+            visitor.visit_seq(&mut list)
+        }?;
         // Nothing says which element of a tuple was removed, so dropping the last could be a misreading.
         match list.left {
             0 => Ok(value),
-            left => Err(ValueError::new(format_args!("the saved value has {left} more elements than the type takes"))),
+            left => Err(ValueError::new(format_args!(
+                "the saved value has {left} more elements than the type takes"
+            ))),
         }
     }
 
@@ -213,7 +249,11 @@ impl<'d, 'a> At<'d, 'a> {
     }
 
     /// serde would round a number that does not fit a float, and say nothing.
-    fn visit_float<'de, V: Visitor<'de>>(self, visitor: V, round: fn(f64) -> f64) -> Read<V::Value> {
+    fn visit_float<'de, V: Visitor<'de>>(
+        self,
+        visitor: V,
+        round: fn(f64) -> f64,
+    ) -> Read<V::Value> {
         use Shape::*;
         if !matches!(self.shape, I32 | I64 | I128 | U32 | U64 | U128 | F64) {
             return self.deserialize_any(visitor);
@@ -224,7 +264,11 @@ impl<'d, 'a> At<'d, 'a> {
             Value::F64(number) => (number, round(number) == number || number.is_nan()),
             _ => return Err(malformed()),
         };
-        if is_exact { visitor.visit_f64(float) } else { Err(ValueError::new(format_args!("{float} would be rounded"))) }
+        if is_exact {
+            visitor.visit_f64(float)
+        } else {
+            Err(ValueError::new(format_args!("{float} would be rounded")))
+        }
     }
 }
 
@@ -240,26 +284,45 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
             Shape::Struct(first) => at.visit_fields(*first, visitor),
             // serde's buffer for `flatten`, `tag` and `untagged` takes a variant as a map of one entry.
             Shape::Variant(name, place) => {
-                let mut entry = Entry { name: Some(name), value: Some(at.inside(*place)?) };
+                let mut entry = Entry {
+                    name: Some(name),
+                    value: Some(at.inside(*place)?),
+                };
                 let value = visitor.visit_map(&mut entry)?;
-                if entry.value.is_none() { Ok(value) } else { Err(ValueError::new("a variant's content was not read")) }
+                if entry.value.is_none() {
+                    Ok(value)
+                } else {
+                    Err(ValueError::new("a variant's content was not read"))
+                }
             }
             _ => at.visit_leaf(visitor),
         }
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
-        let At { decoder, shape, depth } = self;
+        let At {
+            decoder,
+            shape,
+            depth,
+        } = self;
         let was_skipping = std::mem::replace(&mut decoder.is_skipping, true);
-        decoder.ignored.extend(decoder.field.filter(|_| !was_skipping));
-        let value = At { decoder: &mut *decoder, shape, depth }.deserialize_any(visitor);
+        decoder
+            .ignored
+            .extend(decoder.field.filter(|_| !was_skipping));
+        let value = At {
+            decoder: &mut *decoder,
+            shape,
+            depth,
+        }
+        .deserialize_any(visitor);
         decoder.is_skipping = was_skipping;
         value
     }
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
-        self.unwrapped()?.visit_float(visitor, |number| f64::from(number as f32))
+        self.unwrapped()?
+            .visit_float(visitor, |number| f64::from(number as f32))
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
@@ -270,7 +333,10 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
         match self.shape {
             Shape::None | Shape::Some(_) => self.deserialize_any(visitor),
             Shape::Newtype(place)
-                if matches!(self.decoder.places[*place as usize].first(), Some(Shape::None | Shape::Some(_))) =>
+                if matches!(
+                    self.decoder.places[*place as usize].first(),
+                    Some(Shape::None | Shape::Some(_))
+                ) =>
             {
                 self.inside(*place)?.deserialize_option(visitor)
             }
@@ -279,7 +345,11 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
     }
 
     #[inline]
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Read<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Read<V::Value> {
         match self.shape {
             Shape::Newtype(place) => visitor.visit_newtype_struct(self.inside(*place)?),
             _ => visitor.visit_newtype_struct(self.wrapped()?),
@@ -287,7 +357,12 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
     }
 
     #[inline]
-    fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: &'static str, _: usize, visitor: V) -> Read<V::Value> {
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: usize,
+        visitor: V,
+    ) -> Read<V::Value> {
         match self.shape {
             Shape::Newtype(_) | Shape::Unit => self.visit_list(visitor),
             _ => self.deserialize_any(visitor),
@@ -303,14 +378,23 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
     ) -> Read<V::Value> {
         let at = self.unwrapped()?;
         match at.shape {
-            Shape::Unit => visitor.visit_map(Entry { name: None, value: None }),
+            Shape::Unit => visitor.visit_map(Entry {
+                name: None,
+                value: None,
+            }),
             _ => at.deserialize_any(visitor),
         }
     }
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Read<V::Value> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Read<V::Value> {
         match self.shape {
-            Shape::Struct(_) => self.deserialize_any(IgnoredAny).and_then(|_| visitor.visit_unit()),
+            Shape::Struct(_) => self
+                .deserialize_any(IgnoredAny)
+                .and_then(|_| visitor.visit_unit()),
             _ => self.deserialize_any(visitor),
         }
     }
@@ -323,8 +407,17 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
     ) -> Read<V::Value> {
         let at = self.unwrapped()?;
         match at.shape {
-            Shape::UnitVariant(name) => visitor.visit_enum(Variant { name, at: At { shape: &Shape::Unit, ..at } }),
-            Shape::Variant(name, place) => visitor.visit_enum(Variant { name, at: at.inside(*place)? }),
+            Shape::UnitVariant(name) => visitor.visit_enum(Variant {
+                name,
+                at: At {
+                    shape: &Shape::Unit,
+                    ..at
+                },
+            }),
+            Shape::Variant(name, place) => visitor.visit_enum(Variant {
+                name,
+                at: at.inside(*place)?,
+            }),
             _ => at.deserialize_any(visitor),
         }
     }
@@ -349,10 +442,13 @@ impl<'de> de::SeqAccess<'de> for List<'_, '_> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<Option<S::Value>> {
-        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
+        let Some(left) = self.left.checked_sub(1) else {
+            return Ok(None);
+        };
         let place = self.place;
         (self.left, self.place) = (left, place + self.step);
-        seed.deserialize(self.decoder.at(place, self.depth)?).map(Some)
+        seed.deserialize(self.decoder.at(place, self.depth)?)
+            .map(Some)
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -368,7 +464,10 @@ impl<'de> de::MapAccess<'de> for List<'_, '_> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<S::Value> {
-        seed.deserialize(self.decoder.at(self.values.ok_or_else(malformed)?, self.depth)?)
+        seed.deserialize(
+            self.decoder
+                .at(self.values.ok_or_else(malformed)?, self.depth)?,
+        )
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -388,7 +487,13 @@ impl<'d, 'a> Fields<'d, 'a> {
     /// `depth` is that of the struct.
     #[inline]
     pub fn new(decoder: &'d mut Decoder<'a>, first: u32, depth: u32) -> Self {
-        Self { decoder, depth: depth + 1, first, next: Some(first), pending: None }
+        Self {
+            decoder,
+            depth: depth + 1,
+            first,
+            next: Some(first),
+            pending: None,
+        }
     }
 
     /// The name and shape of the next field that is not absent. Its value must be read before the next call.
@@ -418,14 +523,21 @@ impl<'de> de::MapAccess<'de> for Fields<'_, '_> {
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<Option<S::Value>> {
         self.pending = self.next_field()?;
-        self.pending.map(|(name, _)| seed.deserialize(StrDeserializer::new(name))).transpose()
+        self.pending
+            .map(|(name, _)| seed.deserialize(StrDeserializer::new(name)))
+            .transpose()
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<S::Value> {
         let (name, shape) = self.pending.take().ok_or_else(malformed)?;
         self.decoder.field = Some(name);
-        seed.deserialize(At { decoder: self.decoder, shape, depth: self.depth }).map_err(|error| error.within(name))
+        seed.deserialize(At {
+            decoder: self.decoder,
+            shape,
+            depth: self.depth,
+        })
+        .map_err(|error| error.within(name))
     }
 }
 
@@ -439,7 +551,10 @@ impl<'de> de::MapAccess<'de> for Entry<'_, '_> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<Option<S::Value>> {
-        self.name.take().map(|name| seed.deserialize(StrDeserializer::new(name))).transpose()
+        self.name
+            .take()
+            .map(|name| seed.deserialize(StrDeserializer::new(name)))
+            .transpose()
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<S::Value> {
@@ -470,15 +585,28 @@ impl<'de> de::VariantAccess<'de> for Variant<'_, '_> {
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Read<S::Value> {
-        let at = if let Shape::Newtype(place) = self.at.shape { self.at.inside(*place)? } else { self.at };
-        seed.deserialize(at).map_err(|error| error.within(self.name))
+        let at = if let Shape::Newtype(place) = self.at.shape {
+            self.at.inside(*place)?
+        } else {
+            self.at
+        };
+        seed.deserialize(at)
+            .map_err(|error| error.within(self.name))
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Read<V::Value> {
-        self.at.deserialize_tuple_struct("", len, visitor).map_err(|error| error.within(self.name))
+        self.at
+            .deserialize_tuple_struct("", len, visitor)
+            .map_err(|error| error.within(self.name))
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Read<V::Value> {
-        self.at.deserialize_struct("", fields, visitor).map_err(|error| error.within(self.name))
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Read<V::Value> {
+        self.at
+            .deserialize_struct("", fields, visitor)
+            .map_err(|error| error.within(self.name))
     }
 }

@@ -34,7 +34,9 @@ pub fn encode(
             return Ok(Encoding::Shaped(shapes));
         }
     }
-    Err(ValueError::new("the value serializes differently each time"))
+    Err(ValueError::new(
+        "the value serializes differently each time",
+    ))
 }
 
 /// Writes the rows of one column.
@@ -50,7 +52,12 @@ pub struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    pub(super) fn new(out: &'a mut Vec<u8>, shapes: &'a mut Shapes, nesting: u32, full_width: bool) -> Self {
+    pub(super) fn new(
+        out: &'a mut Vec<u8>,
+        shapes: &'a mut Shapes,
+        nesting: u32,
+        full_width: bool,
+    ) -> Self {
         Self {
             out,
             places: &mut shapes.places,
@@ -96,10 +103,19 @@ impl<'a> Encoder<'a> {
             return Err(ValueError::too_deep(self.nesting));
         }
         if self.full_width {
-            let sizes = [typeid::of::<usize>(), typeid::of::<isize>(), typeid::of::<&usize>(), typeid::of::<&isize>()];
+            let sizes = [
+                typeid::of::<usize>(),
+                typeid::of::<isize>(),
+                typeid::of::<&usize>(),
+                typeid::of::<&isize>(),
+            ];
             self.met_usize |= sizes.contains(&typeid::of::<T>());
         }
-        value.serialize(At { encoder: self, place, depth })
+        value.serialize(At {
+            encoder: self,
+            place,
+            depth,
+        })
     }
 
     /// Finds the shape at `place` that `is` accepts, or adds one with `children` new places, and writes its number.
@@ -129,7 +145,10 @@ impl<'a> Encoder<'a> {
         children: usize,
         make: impl FnOnce(u32) -> Shape,
     ) -> R {
-        let known = self.places[place].iter().enumerate().find_map(|(number, shape)| Some((number, is(shape)?)));
+        let known = self.places[place]
+            .iter()
+            .enumerate()
+            .find_map(|(number, shape)| Some((number, is(shape)?)));
         let (number, found) = known.unwrap_or_else(|| {
             let shape = make(self.places.len() as u32);
             let found = is(&shape).expect("`make` gives what `is` accepts");
@@ -154,7 +173,9 @@ impl<'a> Encoder<'a> {
     /// `shape` is a function, since a `Shape` that was made in vain would have to be dropped.
     #[inline(always)]
     fn leaf(&mut self, place: u32, shape: impl Fn() -> Shape + Copy) {
-        let is = move |known: &Shape| (discriminant(known) == discriminant(&*ManuallyDrop::new(shape()))).then_some(());
+        let is = move |known: &Shape| {
+            (discriminant(known) == discriminant(&*ManuallyDrop::new(shape()))).then_some(())
+        };
         self.choose(place, is, 0, move |_| shape());
     }
 }
@@ -183,7 +204,11 @@ impl<'e, 'a> At<'e, 'a> {
 
     #[inline]
     fn inside(self, place: u32) -> Self {
-        Self { place, depth: self.depth + 1, ..self }
+        Self {
+            place,
+            depth: self.depth + 1,
+            ..self
+        }
     }
 
     fn variant(self, name: &str) -> Self {
@@ -197,7 +222,12 @@ impl<'e, 'a> At<'e, 'a> {
         let start = self.encoder.out.len();
         let promised = len.unwrap_or(0);
         primitive::write(self.encoder.out, promised as u64, false);
-        List { prefix: start..self.encoder.out.len(), at: self.inside(place), promised, len: 0 }
+        List {
+            prefix: start..self.encoder.out.len(),
+            at: self.inside(place),
+            promised,
+            len: 0,
+        }
     }
 
     #[inline]
@@ -239,7 +269,10 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
     #[inline]
     fn serialize_u64(self, value: u64) -> Written {
         let references = &self.encoder.references;
-        match references.binary_search_by_key(&value, |reference| reference.0).map(|at| references[at].1) {
+        match references
+            .binary_search_by_key(&value, |reference| reference.0)
+            .map(|at| references[at].1)
+        {
             Ok(number) => self.primitive(|| Shape::Reference, number),
             Err(_) => self.primitive(|| Shape::U64, value),
         }
@@ -263,7 +296,11 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
     }
 
     #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Written {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        value: &T,
+    ) -> Written {
         let place = places!(self, Shape::Newtype(place) => *place, 1, Shape::Newtype);
         self.inside(place).write(place, value)
     }
@@ -297,11 +334,19 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
     #[inline]
     fn serialize_tuple(self, len: usize) -> Result<Items<'e, 'a>, ValueError> {
         let new = |first| Shape::Tuple(first, len as u32);
-        let first = places!(self, Shape::Tuple(first, known) if *known as usize == len => *first, len, new);
-        Ok(Items { at: self.inside(first), end: first + len as u32 })
+        let first =
+            places!(self, Shape::Tuple(first, known) if *known as usize == len => *first, len, new);
+        Ok(Items {
+            at: self.inside(first),
+            end: first + len as u32,
+        })
     }
 
-    fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Items<'e, 'a>, ValueError> {
+    fn serialize_tuple_struct(
+        self,
+        _: &'static str,
+        len: usize,
+    ) -> Result<Items<'e, 'a>, ValueError> {
         self.serialize_tuple(len)
     }
 
@@ -318,7 +363,10 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
     #[inline]
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<Fields<'e, 'a>, ValueError> {
         let first = places!(self, Shape::Struct(first) => *first, 1, Shape::Struct);
-        Ok(Fields { at: self.inside(first), is_empty: true })
+        Ok(Fields {
+            at: self.inside(first),
+            is_empty: true,
+        })
     }
 
     fn serialize_struct_variant(
@@ -416,8 +464,7 @@ impl Fields<'_, '_> {
     #[inline]
     fn advance(&mut self, name: &str) -> u32 {
         let new = |first| Shape::Field(name.to_owned(), first, first + 1);
-        let (value, next) =
-            places!(self.at, Shape::Field(known, value, next) if known == name => (*value, *next), 2, new);
+        let (value, next) = places!(self.at, Shape::Field(known, value, next) if known == name => (*value, *next), 2, new);
         self.at.place = next;
         self.is_empty = false;
         value

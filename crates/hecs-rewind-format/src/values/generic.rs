@@ -69,10 +69,12 @@ impl fmt::Display for Value {
             Self::Option(Some(value)) => write!(f, "Some({value})"),
             Self::Option(None) => f.write_str("None"),
             Self::List(items) => separated(f, ["[", "]"], items, |f, item| item.fmt(f)),
-            Self::Map(entries) => separated(f, ["{", "}"], entries, |f, (key, value)| write!(f, "{key}: {value}")),
-            Self::Struct(fields) => {
-                separated(f, ["{", "}"], fields, |f, (name, value)| write!(f, "{}: {value}", Escaped(name)))
-            }
+            Self::Map(entries) => separated(f, ["{", "}"], entries, |f, (key, value)| {
+                write!(f, "{key}: {value}")
+            }),
+            Self::Struct(fields) => separated(f, ["{", "}"], fields, |f, (name, value)| {
+                write!(f, "{}: {value}", Escaped(name))
+            }),
             Self::Variant(name, content) if matches!(**content, Self::Unit) => Escaped(name).fmt(f),
             Self::Variant(name, content) => write!(f, "{}({content})", Escaped(name)),
         }

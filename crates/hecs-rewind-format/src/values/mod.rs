@@ -36,12 +36,17 @@ impl ValueError {
     /// An error with this message.
     #[cold]
     pub fn new(message: impl Display) -> Self {
-        Self(Box::new(Detail { message: message.to_string(), fields: Vec::new() }))
+        Self(Box::new(Detail {
+            message: message.to_string(),
+            fields: Vec::new(),
+        }))
     }
 
     #[cold]
     fn too_deep(most: u32) -> Self {
-        Self::new(format_args!("the value nests more than {most} levels deep; store long chains in a Vec"))
+        Self::new(format_args!(
+            "the value nests more than {most} levels deep; store long chains in a Vec"
+        ))
     }
 
     #[cold]

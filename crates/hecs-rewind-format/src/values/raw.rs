@@ -14,7 +14,12 @@ pub fn raw_encoding<T: Serialize>(from_bytes: impl Fn(&[u8]) -> T) -> Option<Enc
         return None;
     }
     // Zeros come first: a type that looks its value up in a table shows that before it meets a value out of range.
-    let patterns: [fn(usize) -> u8; 4] = [|_| 0, |at| at as u8 ^ 0x55, |at| (at >> 8) as u8 ^ 1, |_| 0xff];
+    let patterns: [fn(usize) -> u8; 4] = [
+        |_| 0,
+        |at| at as u8 ^ 0x55,
+        |at| (at >> 8) as u8 ^ 1,
+        |_| 0xff,
+    ];
     let mut shapes = Shapes::new();
     for pattern in patterns {
         let bytes: Vec<u8> = (0..size_of::<T>()).map(pattern).collect();

@@ -20,7 +20,9 @@ pub struct Stored<'a> {
 impl<'a> Stored<'a> {
     /// Reads the values in order. References come out as the handles that were saved.
     pub fn decoder(self) -> Decoder<'a> {
-        Decoder::new(self.encoding, self.bytes, move |reference| self.index.target(reference))
+        Decoder::new(self.encoding, self.bytes, move |reference| {
+            self.index.target(reference)
+        })
     }
 
     /// Whether the bytes are an array of the type that has this [`raw_encoding`] and size.

@@ -61,7 +61,10 @@ impl Shape {
     /// small file can describe endless work.
     #[inline]
     pub(super) fn has_no_bytes(&self) -> bool {
-        matches!(self, Self::Unit | Self::None | Self::UnitVariant(_) | Self::Absent | Self::Tuple(_, 0))
+        matches!(
+            self,
+            Self::Unit | Self::None | Self::UnitVariant(_) | Self::Absent | Self::Tuple(_, 0)
+        )
     }
 
     /// Empty if it has none.
@@ -75,9 +78,11 @@ impl Shape {
     fn children(&self) -> impl Iterator<Item = u64> {
         let run = |first: u32, len: u32| u64::from(first)..u64::from(first) + u64::from(len);
         let (first, second) = match *self {
-            Self::Some(a) | Self::Newtype(a) | Self::Seq(a) | Self::Variant(_, a) | Self::Struct(a) => {
-                (run(a, 1), 0..0)
-            }
+            Self::Some(a)
+            | Self::Newtype(a)
+            | Self::Seq(a)
+            | Self::Variant(_, a)
+            | Self::Struct(a) => (run(a, 1), 0..0),
             Self::Map(a, b) | Self::Field(_, a, b) => (run(a, 1), run(b, 1)),
             Self::Tuple(first, len) => (run(first, len), 0..0),
             _ => (0..0, 0..0),
@@ -88,7 +93,9 @@ impl Shape {
 
 impl Shapes {
     pub(super) fn new() -> Self {
-        Self { places: vec![Vec::new()] }
+        Self {
+            places: vec![Vec::new()],
+        }
     }
 
     /// Whether every place that is used exists, comes after its user, and has no other.
@@ -105,21 +112,33 @@ impl Shapes {
 
     /// The error is the rule that a name breaks.
     pub(crate) fn check_names(&self) -> Result<(), String> {
-        match self.places.iter().flatten().all(|shape| shape.name().len() <= LONGEST_NAME) {
+        match self
+            .places
+            .iter()
+            .flatten()
+            .all(|shape| shape.name().len() <= LONGEST_NAME)
+        {
             true => Ok(()),
-            false => Err(format!("a field's or variant's name is longer than {LONGEST_NAME} bytes")),
+            false => Err(format!(
+                "a field's or variant's name is longer than {LONGEST_NAME} bytes"
+            )),
         }
     }
 
     /// How deeply the deepest value nests. The places must be a tree.
     pub(crate) fn depth(&self) -> u32 {
         let mut depths = vec![0; self.places.len()];
-        for (place, shape) in
-            self.places.iter().enumerate().flat_map(|(at, shapes)| shapes.iter().map(move |it| (at, it)))
+        for (place, shape) in self
+            .places
+            .iter()
+            .enumerate()
+            .flat_map(|(at, shapes)| shapes.iter().map(move |it| (at, it)))
         {
             // A struct's fields are all one level below it, however many there are.
             let depth = depths[place] + u32::from(!matches!(shape, Shape::Field(..)));
-            shape.children().for_each(|child| depths[child as usize] = depth);
+            shape
+                .children()
+                .for_each(|child| depths[child as usize] = depth);
         }
         depths.into_iter().max().unwrap_or(0)
     }
@@ -129,7 +148,8 @@ impl Shapes {
         let mut bytes = Vec::new();
         for (place, shapes) in self.places.iter().enumerate() {
             for shape in shapes {
-                let archive = rkyv::to_bytes::<rkyv::rancor::Error>(shape).expect("a name stays under 2 GiB");
+                let archive =
+                    rkyv::to_bytes::<rkyv::rancor::Error>(shape).expect("a name stays under 2 GiB");
                 let tag = archive[archive.len() - size_of::<ArchivedShape>()];
                 let children: Vec<u64> = shape.children().collect();
                 primitive::write(&mut bytes, (place, tag, shape.name(), &children[..]), false);

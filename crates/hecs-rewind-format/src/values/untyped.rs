@@ -19,7 +19,12 @@ pub struct OpaqueRow {
 
 impl OpaqueRow {
     /// Appends the row, with new stored numbers for its references.
-    pub fn write(&self, out: &mut Vec<u8>, numbers: impl IntoIterator<Item = u32>, full_width: bool) {
+    pub fn write(
+        &self,
+        out: &mut Vec<u8>,
+        numbers: impl IntoIterator<Item = u32>,
+        full_width: bool,
+    ) {
         let mut start = 0;
         for (place, number) in self.references.iter().zip(numbers) {
             out.extend_from_slice(&self.bytes[start..place.start]);
@@ -45,9 +50,15 @@ impl<'a> Decoder<'a> {
         self.references = Some(Vec::new());
         self.skip()?;
         let found = self.references.take().unwrap_or_default();
-        let references = found.iter().map(|&(start, end, _)| before.len() - start..before.len() - end).collect();
+        let references = found
+            .iter()
+            .map(|&(start, end, _)| before.len() - start..before.len() - end)
+            .collect();
         let bytes = before[..before.len() - self.input.len()].into();
-        Ok((OpaqueRow { bytes, references }, found.into_iter().map(|(.., handle)| handle).collect()))
+        Ok((
+            OpaqueRow { bytes, references },
+            found.into_iter().map(|(.., handle)| handle).collect(),
+        ))
     }
 
     /// Reads the next row as a generic value. `path` gives the path for the number of a stored reference.
@@ -60,32 +71,58 @@ impl<'a> Decoder<'a> {
 
     /// A name is stored once, and must not be copied for each row.
     fn shared(&mut self, name: &'a str) -> Arc<str> {
-        self.names.entry(name.as_ptr().addr()).or_insert_with(|| name.into()).clone()
+        self.names
+            .entry(name.as_ptr().addr())
+            .or_insert_with(|| name.into())
+            .clone()
     }
 }
 
 impl At<'_, '_> {
     fn value(self, path: &dyn Fn(u32) -> Option<Path>) -> Read<Value> {
-        let At { decoder, shape, depth } = self;
+        let At {
+            decoder,
+            shape,
+            depth,
+        } = self;
         let inner = |decoder: &mut Decoder<'_>, place| decoder.at(place, depth + 1)?.value(path);
         Ok(match *shape {
             Shape::Some(place) => Value::Option(Some(inner(decoder, place)?.into())),
             Shape::Newtype(place) => inner(decoder, place)?,
-            Shape::Variant(ref name, place) => Value::Variant(decoder.shared(name), inner(decoder, place)?.into()),
-            Shape::UnitVariant(ref name) => Value::Variant(decoder.shared(name), Value::Unit.into()),
-            Shape::Tuple(first, len) => {
-                Value::List((first..first + len).map(|place| inner(decoder, place)).collect::<Read<_>>()?)
+            Shape::Variant(ref name, place) => {
+                Value::Variant(decoder.shared(name), inner(decoder, place)?.into())
             }
-            Shape::Seq(place) => Value::List((0..decoder.len()?).map(|_| inner(decoder, place)).collect::<Read<_>>()?),
+            Shape::UnitVariant(ref name) => {
+                Value::Variant(decoder.shared(name), Value::Unit.into())
+            }
+            Shape::Tuple(first, len) => Value::List(
+                (first..first + len)
+                    .map(|place| inner(decoder, place))
+                    .collect::<Read<_>>()?,
+            ),
+            Shape::Seq(place) => Value::List(
+                (0..decoder.len()?)
+                    .map(|_| inner(decoder, place))
+                    .collect::<Read<_>>()?,
+            ),
             Shape::Map(keys, values) => {
-                let entries = (0..decoder.len()?).map(|_| Ok((inner(decoder, keys)?, inner(decoder, values)?)));
+                let entries = (0..decoder.len()?)
+                    .map(|_| Ok((inner(decoder, keys)?, inner(decoder, values)?)));
                 Value::Map(entries.collect::<Read<_>>()?)
             }
             Shape::Struct(first) => {
                 let (mut fields, mut values) = (Fields::new(decoder, first, depth), Vec::new());
                 while let Some((name, shape)) = fields.next_field()? {
                     let name = fields.decoder.shared(name);
-                    values.push((name, At { decoder: fields.decoder, shape, depth: depth + 1 }.value(path)?));
+                    values.push((
+                        name,
+                        At {
+                            decoder: fields.decoder,
+                            shape,
+                            depth: depth + 1,
+                        }
+                        .value(path)?,
+                    ));
                 }
                 Value::Struct(values)
             }

@@ -50,34 +50,61 @@ impl Census {
     }
 
     fn share(&self, owner: Owner, root: Option<&Root>, context: &Context<'_>) -> Done<Save> {
-        Ok(self.whole.part(self.objects.get(&owner).map_or(&[][..], Vec::as_slice), root, context)?)
+        Ok(self.whole.part(
+            self.objects.get(&owner).map_or(&[][..], Vec::as_slice),
+            root,
+            context,
+        )?)
     }
 
     /// Gives the world the paths that the copy has, and returns the entities of some owners in query order.
-    pub fn close(self, world: &mut World, root: Entity, wanted: impl Fn(Owner) -> bool) -> Vec<Entity> {
+    pub fn close(
+        self,
+        world: &mut World,
+        root: Entity,
+        wanted: impl Fn(Owner) -> bool,
+    ) -> Vec<Entity> {
         for (entity, identity) in self.identities {
             root_mut(world, root).counters.pass(&identity.path);
             _ = world.insert_one(entity, identity);
         }
         IndexCache::forget(world);
-        self.whole.entities().map(|(_, entity)| entity).filter(|entity| wanted(self.owners[entity])).collect()
+        self.whole
+            .entities()
+            .map(|(_, entity)| entity)
+            .filter(|entity| wanted(self.owners[entity]))
+            .collect()
     }
 }
 
 /// A traveller's record is a save, so it must be saved even if it is timeless.
 pub(super) fn save_timeless_travellers(world: &mut World) {
-    let unsaved: Vec<Entity> = world.query_mut::<Entity>().with::<(&Traveller, Unsaved<'_>)>().into_iter().collect();
-    unsaved.into_iter().for_each(|entity| _ = world.insert_one(entity, AlwaysSaved));
+    let unsaved: Vec<Entity> = world
+        .query_mut::<Entity>()
+        .with::<(&Traveller, Unsaved<'_>)>()
+        .into_iter()
+        .collect();
+    unsaved
+        .into_iter()
+        .for_each(|entity| _ = world.insert_one(entity, AlwaysSaved));
 }
 
 impl Campaign {
     /// An object belongs to the nearest traveller above it. Failing that, its topmost ancestor decides: by its tag, or
     /// else it goes to the active level, or with none to the run.
-    pub(super) fn census(&self, world: &mut World, occasion: Occasion, context: &Context<'_>) -> Done<Census> {
+    pub(super) fn census(
+        &self,
+        world: &mut World,
+        occasion: Occasion,
+        context: &Context<'_>,
+    ) -> Done<Census> {
         save_timeless_travellers(world);
         let mut whole = Whole::new(&self.registry, world, true, context)?;
         let identities = self.identify_targets(world, &mut whole, occasion, context);
-        let (tags, active) = (self.tags(), Party::of(world).map_or(Resident::OF_THE_RUN, |party| party.active));
+        let (tags, active) = (
+            self.tags(),
+            Party::of(world).map_or(Resident::OF_THE_RUN, |party| party.active),
+        );
         let (mut owners, mut objects) = (AHashMap::new(), AHashMap::<Owner, Vec<u32>>::new());
         let mut chain = Vec::new();
         for (object, start) in whole.entities() {
@@ -91,9 +118,16 @@ impl Campaign {
                     break Owner::Traveller(entity);
                 }
                 // A game's own parents may form a loop.
-                let Some(parent) = self.scene.parent(world, entity).filter(|_| chain.len() <= world.len() as usize)
+                let Some(parent) = self
+                    .scene
+                    .parent(world, entity)
+                    .filter(|_| chain.len() <= world.len() as usize)
                 else {
-                    let tag = world.get::<&Resident>(entity).ok().map(|tag| *tag).filter(|tag| tags.contains(tag));
+                    let tag = world
+                        .get::<&Resident>(entity)
+                        .ok()
+                        .map(|tag| *tag)
+                        .filter(|tag| tags.contains(tag));
                     break Owner::Resident(tag.unwrap_or(active));
                 };
                 entity = parent;
@@ -101,7 +135,12 @@ impl Campaign {
             owners.extend(chain.drain(..).map(|entity| (entity, owner)));
             objects.entry(owner).or_default().push(object);
         }
-        Ok(Census { whole: Arc::new(whole), objects, owners, identities })
+        Ok(Census {
+            whole: Arc::new(whole),
+            objects,
+            owners,
+            identities,
+        })
     }
 
     /// Only a path leads from one part of a run to another, so each entity that is referred to needs one. It gets it
@@ -113,8 +152,12 @@ impl Campaign {
         occasion: Occasion,
         context: &Context<'_>,
     ) -> Vec<(Entity, Identity)> {
-        let mut query = world.query::<(Entity, hecs::Satisfies<Unsaved<'_>>)>().without::<hecs::Or<&Identity, &Root>>();
-        let pathless = query.iter().filter(|(_, is_unsaved)| !is_unsaved || occasion == Occasion::Departure);
+        let mut query = world
+            .query::<(Entity, hecs::Satisfies<Unsaved<'_>>)>()
+            .without::<hecs::Or<&Identity, &Root>>();
+        let pathless = query
+            .iter()
+            .filter(|(_, is_unsaved)| !is_unsaved || occasion == Occasion::Departure);
         let mut pathless: Vec<Entity> = pathless.map(|(entity, _)| entity).collect();
         drop(query);
         if pathless.is_empty() {
@@ -129,17 +172,28 @@ impl Campaign {
             });
         }
         pathless.retain(|entity| targets.contains(entity));
-        let (mut counters, label) =
-            (Root::of(world).map(|it| it.counters.clone()).unwrap_or_default(), generated("rewind:unnamed"));
-        let identities: Vec<_> =
-            pathless.into_iter().map(|it| (it, Identity::new(counters.take(None, label.clone()), None))).collect();
+        let (mut counters, label) = (
+            Root::of(world)
+                .map(|it| it.counters.clone())
+                .unwrap_or_default(),
+            generated("rewind:unnamed"),
+        );
+        let identities: Vec<_> = pathless
+            .into_iter()
+            .map(|it| (it, Identity::new(counters.take(None, label.clone()), None)))
+            .collect();
         if !identities.is_empty() {
             whole.identify(&identities, counters);
         }
         identities
     }
 
-    pub(super) fn level_share(&self, census: &Census, level: &str, context: &Context<'_>) -> Done<Save> {
+    pub(super) fn level_share(
+        &self,
+        census: &Census,
+        level: &str,
+        context: &Context<'_>,
+    ) -> Done<Save> {
         let Some(LevelState::Loaded { root, tag }) = self.levels.get(level) else {
             return Err(CampaignError::NotLoaded(level.to_owned()));
         };

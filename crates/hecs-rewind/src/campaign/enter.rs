@@ -50,14 +50,22 @@ impl Campaign {
         // Each scratch world is as large as all before it together, so they are not kept.
         let mut waiting = World::new();
         for record in self.records.iter().filter(|record| !record.is_dead) {
-            let mut part = self.load_record(&ids, record, PartLoad { runs_prefabs: true }, context)?;
+            let mut part =
+                self.load_record(&ids, record, PartLoad { runs_prefabs: true }, context)?;
             resting.push((ids.add(&mut part), part.report.take()));
             ids.move_in(&mut waiting, &mut part.world);
         }
         let mut part = self.build_level(&ids, level, build)?;
-        let moves = self.reconcile(&mut part, level, self.abroad(world, &renumbering, level)?, context)?;
+        let moves = self.reconcile(
+            &mut part,
+            level,
+            self.abroad(world, &renumbering, level)?,
+            context,
+        )?;
         let (level_root, tag) = (ids.add(&mut part), Resident(frame::unique()));
-        part.entities().into_iter().for_each(|entity| _ = part.world.insert_one(entity, tag));
+        part.entities()
+            .into_iter()
+            .for_each(|entity| _ = part.world.insert_one(entity, tag));
 
         // Nothing can fail from here on.
         let watch = Watch::over(world);
@@ -66,7 +74,9 @@ impl Campaign {
         let root = self.take_over(world, &renumbering);
         self.settle(world);
         ids.move_in(world, &mut waiting);
-        resting.iter().for_each(|(their_root, _)| links::inherit(root_mut(world, root), their_root));
+        resting
+            .iter()
+            .for_each(|(their_root, _)| links::inherit(root_mut(world, root), their_root));
         // The level has today's paths already, so it comes in after the moves.
         moves.apply_to_world(world);
         ids.move_in(world, &mut part.world);
@@ -74,19 +84,42 @@ impl Campaign {
         links::inherit(root_mut(world, root), &level_root);
         links::relink(&self.registry, world, root, context);
         root_mut(world, root).counters.pass(&base_of(level));
-        self.reserve(world, part.report.iter().flat_map(|report| &report.added).map(|entry| &entry.path));
+        self.reserve(
+            world,
+            part.report
+                .iter()
+                .flat_map(|report| &report.added)
+                .map(|entry| &entry.path),
+        );
 
-        self.levels.insert(level.to_owned(), LevelState::Loaded { root: Box::new(level_root), tag });
+        self.levels.insert(
+            level.to_owned(),
+            LevelState::Loaded {
+                root: Box::new(level_root),
+                tag,
+            },
+        );
         self.move_stored(&moves);
         let is_resuming = self.to_resume.extract_if(.., |name| name == level).count() > 0;
-        let travellers = if self.loaded.is_empty() { self.set_out(world, root, tag, is_resuming) } else { Vec::new() };
+        let travellers = if self.loaded.is_empty() {
+            self.set_out(world, root, tag, is_resuming)
+        } else {
+            Vec::new()
+        };
         self.loaded.push(level.to_owned());
         Party::change(world, |party| party.active = tag);
         self.scene.assign_paths(world);
         self.begin_era(world, root);
 
-        let traveller_reports = resting.into_iter().filter_map(|(_, report)| report).collect();
-        let mut arrival = Arrival { travellers, report: part.report, traveller_reports };
+        let traveller_reports = resting
+            .into_iter()
+            .filter_map(|(_, report)| report)
+            .collect();
+        let mut arrival = Arrival {
+            travellers,
+            report: part.report,
+            traveller_reports,
+        };
         self.finish_arrival(world, &mut arrival, context);
         self.is_torn = false;
         Ok(arrival)
@@ -94,15 +127,39 @@ impl Campaign {
 
     /// Hands the roster over to the world, and returns the living. One whose parent did not come along stands by
     /// itself, unless the run is being resumed: then the parent's level may be the next to come.
-    fn set_out(&mut self, world: &mut World, root: Entity, active: Resident, is_resuming: bool) -> Vec<Entity> {
+    fn set_out(
+        &mut self,
+        world: &mut World,
+        root: Entity,
+        active: Resident,
+        is_resuming: bool,
+    ) -> Vec<Entity> {
         // An update may have discarded a traveller's prefab. And a seat for an object with no marker would be for one of
         // the dead who has no record, with whom no level could be left.
-        let has_come = |path| self.scene.find(world, path).is_some_and(|entity| world.satisfies::<&Traveller>(entity));
-        self.records = self.records.iter().filter(|record| record.is_dead || has_come(&record.path)).cloned().collect();
-        let seats = self.records.iter().map(|record| Seat { path: record.path.clone(), keepsake: None }).collect();
+        let has_come = |path| {
+            self.scene
+                .find(world, path)
+                .is_some_and(|entity| world.satisfies::<&Traveller>(entity))
+        };
+        self.records = self
+            .records
+            .iter()
+            .filter(|record| record.is_dead || has_come(&record.path))
+            .cloned()
+            .collect();
+        let seats = self
+            .records
+            .iter()
+            .map(|record| Seat {
+                path: record.path.clone(),
+                keepsake: None,
+            })
+            .collect();
         root_mut(world, root).party = Some(Arc::new(Party { active, seats }));
         let living = self.records.extract_if(.., |record| !record.is_dead);
-        let travellers: Vec<Entity> = living.filter_map(|record| self.scene.find(world, &record.path)).collect();
+        let travellers: Vec<Entity> = living
+            .filter_map(|record| self.scene.find(world, &record.path))
+            .collect();
         for &traveller in &travellers {
             if !is_resuming && self.scene.parent(world, traveller).is_none() {
                 (self.registry.parents().remove)(world, traveller);
@@ -113,10 +170,16 @@ impl Campaign {
 
     fn finish_arrival(&self, world: &mut World, arrival: &mut Arrival, context: &Context<'_>) {
         let hooks = self.registry.hooks();
-        for report in arrival.traveller_reports.iter_mut().chain(&mut arrival.report) {
-            report
-                .unresolved
-                .retain(|it| it.target.as_ref().is_none_or(|target| self.scene.find(world, target).is_none()));
+        for report in arrival
+            .traveller_reports
+            .iter_mut()
+            .chain(&mut arrival.report)
+        {
+            report.unresolved.retain(|it| {
+                it.target
+                    .as_ref()
+                    .is_none_or(|target| self.scene.find(world, target).is_none())
+            });
             for entity in report.respawned.iter().map(|entry| entry.entity) {
                 for hook in &hooks.after_revive {
                     if world.contains(entity) {
@@ -125,6 +188,9 @@ impl Campaign {
                 }
             }
         }
-        hooks.after_restore.iter().for_each(|hook| hook(world, context));
+        hooks
+            .after_restore
+            .iter()
+            .for_each(|hook| hook(world, context));
     }
 }

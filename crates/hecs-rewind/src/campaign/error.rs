@@ -10,10 +10,14 @@ pub enum CampaignError {
     #[error("the world was cleared or replaced while level `{}` was loaded; call `Campaign::leave` first", Escaped(.0))]
     WorldCleared(String),
     /// Another campaign has used the world, or this one has moved on in another.
-    #[error("the world holds another run, or an earlier time of this one; clear it, or use a new world")]
+    #[error(
+        "the world holds another run, or an earlier time of this one; clear it, or use a new world"
+    )]
     OtherRun,
     /// A plain load has replaced a campaign's world, or has brought in what was saved from one.
-    #[error("a plain load cannot restore a run; save with `Campaign::save`, and resume with `Campaign::load`")]
+    #[error(
+        "a plain load cannot restore a run; save with `Campaign::save`, and resume with `Campaign::load`"
+    )]
     PlainLoad,
     /// The level is loaded, and must not be.
     #[error("level `{}` is loaded; leave it first", Escaped(.0))]
@@ -55,7 +59,9 @@ pub enum CampaignError {
     #[error("{0} is not in the roster")]
     NoSuchTraveller(Path),
     /// The traveller is dead, or is in the world.
-    #[error("{0} is not resting; change the entity of one who is in a level, and leave the dead as they are")]
+    #[error(
+        "{0} is not resting; change the entity of one who is in a level, and leave the dead as they are"
+    )]
     NotResting(Path),
     /// The save was not made by [`Campaign::save`](super::Campaign::save).
     #[error("this save holds no run; load it with `Registry::load`")]
@@ -67,10 +73,16 @@ pub enum CampaignError {
 
 impl CampaignError {
     pub(super) fn in_level(level: &str) -> impl FnOnce(Error) -> Self {
-        move |cause| Self::BadLevel { level: level.to_owned(), cause: cause.into() }
+        move |cause| Self::BadLevel {
+            level: level.to_owned(),
+            cause: cause.into(),
+        }
     }
 
     pub(super) fn in_record(path: &Path) -> impl FnOnce(Error) -> Self {
-        move |cause| Self::BadRecord { traveller: path.clone(), cause: cause.into() }
+        move |cause| Self::BadRecord {
+            traveller: path.clone(),
+            cause: cause.into(),
+        }
     }
 }

@@ -21,7 +21,10 @@ impl Campaign {
     /// The loaded level that gets new objects, such as arrows and dropped loot.
     pub fn active(&self, world: &World) -> Option<&str> {
         let active = Party::of(world)?.active;
-        self.loaded.iter().map(String::as_str).find(|level| self.tag(level).is_ok_and(|tag| tag == active))
+        self.loaded
+            .iter()
+            .map(String::as_str)
+            .find(|level| self.tag(level).is_ok_and(|tag| tag == active))
     }
 
     /// Chooses the [active](Self::active) level. Otherwise it is the one that was entered last. The choice rewinds.
@@ -43,10 +46,17 @@ impl Campaign {
     ///
     /// # Errors
     /// [`CampaignError::NotLoaded`], [`Error::NoSuchEntity`], and those of a [wrong world](Self::roster).
-    pub fn assign(&self, world: &mut World, entity: Entity, level: &str) -> Result<(), CampaignError> {
+    pub fn assign(
+        &self,
+        world: &mut World,
+        entity: Entity,
+        level: &str,
+    ) -> Result<(), CampaignError> {
         let tag = self.tag(level)?;
         self.check_world(world)?;
-        Ok(world.insert_one(entity, tag).map_err(|_| Error::NoSuchEntity(entity))?)
+        Ok(world
+            .insert_one(entity, tag)
+            .map_err(|_| Error::NoSuchEntity(entity))?)
     }
 
     /// Drops what the player did in a level, so that it is as built when next entered. Members of the roster and objects
@@ -56,7 +66,9 @@ impl Campaign {
     /// [`CampaignError::Loaded`].
     pub fn reset(&mut self, level: &str) -> Result<(), CampaignError> {
         self.check_away(level)?;
-        self.levels.entry(level.to_owned()).and_modify(|state| *state = LevelState::Fresh);
+        self.levels
+            .entry(level.to_owned())
+            .and_modify(|state| *state = LevelState::Fresh);
         Ok(())
     }
 
@@ -85,11 +97,14 @@ impl Campaign {
         });
         let loose: Vec<Entity> = loose.map(|(entity, ..)| entity).collect();
         drop(query);
-        loose.into_iter().for_each(|entity| _ = world.insert_one(entity, active.unwrap_or(Resident::OF_THE_RUN)));
+        loose.into_iter().for_each(|entity| {
+            _ = world.insert_one(entity, active.unwrap_or(Resident::OF_THE_RUN))
+        });
     }
 
     pub(super) fn check_away(&self, level: &str) -> Done<()> {
-        self.tag(level).map_or(Ok(()), |_| Err(CampaignError::Loaded(level.to_owned())))
+        self.tag(level)
+            .map_or(Ok(()), |_| Err(CampaignError::Loaded(level.to_owned())))
     }
 
     pub(super) fn tag(&self, level: &str) -> Done<Resident> {
@@ -101,6 +116,10 @@ impl Campaign {
 
     /// The tags that still mean something.
     pub(super) fn tags(&self) -> Vec<Resident> {
-        self.loaded.iter().filter_map(|level| self.tag(level).ok()).chain([Resident::OF_THE_RUN]).collect()
+        self.loaded
+            .iter()
+            .filter_map(|level| self.tag(level).ok())
+            .chain([Resident::OF_THE_RUN])
+            .collect()
     }
 }

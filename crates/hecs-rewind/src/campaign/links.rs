@@ -21,20 +21,34 @@ pub(super) fn map_unsaved(registry: &Registry, world: &World, context: &Context<
     map_where(registry, world, context, false, map);
 }
 
-fn map_where(registry: &Registry, world: &World, context: &Context<'_>, saved_too: bool, map: Map<'_>) {
+fn map_where(
+    registry: &Registry,
+    world: &World,
+    context: &Context<'_>,
+    saved_too: bool,
+    map: Map<'_>,
+) {
     let mut instances = Instances::default();
     for archetype in world.archetypes() {
         let takes_all = saved_too || archetype.has::<Timeless>() && !archetype.has::<AlwaysSaved>();
-        for (at, component) in archetype.component_types().filter_map(|id| registry.component_of(id)) {
+        for (at, component) in archetype
+            .component_types()
+            .filter_map(|id| registry.component_of(id))
+        {
             if takes_all && at == IDENTITY {
                 let mut identities = archetype.get::<&mut Identity>().expect("it has the type");
-                identities.iter_mut().for_each(|identity| instances.map(identity, map));
+                identities
+                    .iter_mut()
+                    .for_each(|identity| instances.map(identity, map));
             } else if takes_all || !Scope::Load.manages(registry, at) {
                 component.access.map_entities(archetype, map);
             }
         }
     }
-    let resources = registry.resources().iter().filter(|resource| saved_too || resource.storage.codec.is_none());
+    let resources = registry
+        .resources()
+        .iter()
+        .filter(|resource| saved_too || resource.storage.codec.is_none());
     resources.for_each(|resource| resource.access.map_entities(context, map));
     IndexCache::forget(world);
 }
@@ -46,7 +60,9 @@ struct Instances(AHashMap<*const Instance, [Option<Arc<Instance>>; 2]>);
 
 impl Instances {
     fn map(&mut self, identity: &mut Identity, map: Map<'_>) {
-        let Some(address) = identity.origin.as_ref().map(Arc::as_ptr) else { return };
+        let Some(address) = identity.origin.as_ref().map(Arc::as_ptr) else {
+            return;
+        };
         let [_, new] = self.0.entry(address).or_insert_with(|| {
             let old = identity.origin.clone();
             identity.map_entities(map);
@@ -84,12 +100,22 @@ fn is_tombstone(handle: Entity) -> bool {
 }
 
 pub(super) fn remembered(world: &World) -> BTreeMap<Entity, Path> {
-    Root::of(world).and_then(|root| root.remembered.as_deref().cloned()).unwrap_or_default()
+    Root::of(world)
+        .and_then(|root| root.remembered.as_deref().cloned())
+        .unwrap_or_default()
 }
 
 /// Despawns the entities, and remembers the paths of those that are referred to.
-pub(super) fn depart(registry: &Registry, world: &mut World, root: Entity, leaving: &[Entity], context: &Context<'_>) {
-    let paths = leaving.iter().filter_map(|&it| Some((it, Some(world.get::<&Identity>(it).ok()?.path.clone()))));
+pub(super) fn depart(
+    registry: &Registry,
+    world: &mut World,
+    root: Entity,
+    leaving: &[Entity],
+    context: &Context<'_>,
+) {
+    let paths = leaving
+        .iter()
+        .filter_map(|&it| Some((it, Some(world.get::<&Identity>(it).ok()?.path.clone()))));
     let gone = paths.collect();
     interrupted::despawn(world, leaving);
     entomb(registry, world, root, gone, context);
@@ -125,7 +151,11 @@ pub(super) fn entomb(
 
 /// Takes on the remembered references of a part that moves in.
 pub(super) fn inherit(root: &mut Root, part: &Root) {
-    let theirs = part.remembered.iter().flat_map(|paths| paths.iter()).map(|(handle, path)| (*handle, path.clone()));
+    let theirs = part
+        .remembered
+        .iter()
+        .flat_map(|paths| paths.iter())
+        .map(|(handle, path)| (*handle, path.clone()));
     Arc::make_mut(root.remembered.get_or_insert_default()).extend(theirs);
     root.last_tombstone = root.last_tombstone.min(part.last_tombstone);
 }
@@ -136,8 +166,10 @@ pub(super) fn relink(registry: &Registry, world: &mut World, root: Entity, conte
     if paths.is_empty() {
         return;
     }
-    let found: AHashMap<Entity, Entity> =
-        paths.iter().filter_map(|(old, path)| Some((*old, scene.find(world, path)?))).collect();
+    let found: AHashMap<Entity, Entity> = paths
+        .iter()
+        .filter_map(|(old, path)| Some((*old, scene.find(world, path)?)))
+        .collect();
     let mut still_held = BTreeMap::new();
     let saw_all = map_all(registry, world, context, &mut |target| {
         found.get(&target).copied().unwrap_or_else(|| {

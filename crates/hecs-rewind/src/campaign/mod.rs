@@ -105,7 +105,14 @@ type Done<T> = Result<T, CampaignError>;
 
 /// What all paths of a level start with.
 fn base_of(level: &str) -> Path {
-    Path::from_parts(None, Label { generated: false, text: level.into() }, 0)
+    Path::from_parts(
+        None,
+        Label {
+            generated: false,
+            text: level.into(),
+        },
+        0,
+    )
 }
 
 /// Finds the first step of each path.
@@ -121,13 +128,18 @@ impl Tops {
 /// These paths and their ancestors, each once.
 fn all_steps<'a>(paths: impl IntoIterator<Item = &'a Path>) -> AHashSet<&'a Path> {
     let mut steps = AHashSet::new();
-    paths.into_iter().for_each(|path| _ = path.ancestors().all(|step| steps.insert(step)));
+    paths
+        .into_iter()
+        .for_each(|path| _ = path.ancestors().all(|step| steps.insert(step)));
     steps
 }
 
 /// A label that no name can equal.
 fn generated(text: &str) -> Label {
-    Label { generated: true, text: text.into() }
+    Label {
+        generated: true,
+        text: text.into(),
+    }
 }
 
 impl Campaign {

@@ -27,26 +27,39 @@ impl Parked {
         let (scene, mut paths) = (Scene::new(registry), links::remembered(world));
         // The paths are read first, as identities hold references too.
         let mut held = Vec::new();
-        links::map_unsaved(registry, world, context, &mut |target| *held.push_mut(target));
+        links::map_unsaved(registry, world, context, &mut |target| {
+            *held.push_mut(target)
+        });
         let (mut targets, mut stand_ins) = (AHashMap::new(), AHashMap::new());
-        for target in held.into_iter().filter(|&it| it != Entity::DANGLING && !world.satisfies::<Unsaved<'_>>(it)) {
+        for target in held
+            .into_iter()
+            .filter(|&it| it != Entity::DANGLING && !world.satisfies::<Unsaved<'_>>(it))
+        {
             let path = scene.path(world, target).or_else(|| paths.remove(&target));
             if path.is_some() || !world.contains(target) {
                 let stand_in = allocator::handle(FIRST_ID + stand_ins.len() as u32, u32::MAX);
-                targets.entry(*stand_ins.entry(target).or_insert(stand_in)).or_insert((target, path));
+                targets
+                    .entry(*stand_ins.entry(target).or_insert(stand_in))
+                    .or_insert((target, path));
             }
         }
         let mut unsaved = world.query::<Entity>().with::<Unsaved<'_>>();
-        let children = unsaved.iter().filter_map(|it| Some((it, *stand_ins.get(&registry.parents().of(world, it)?)?)));
+        let children = unsaved
+            .iter()
+            .filter_map(|it| Some((it, *stand_ins.get(&registry.parents().of(world, it)?)?)));
         let children = children.collect();
         drop(unsaved);
-        links::map_unsaved(registry, world, context, &mut |target| stand_ins.get(&target).copied().unwrap_or(target));
+        links::map_unsaved(registry, world, context, &mut |target| {
+            stand_ins.get(&target).copied().unwrap_or(target)
+        });
         Self { targets, children }
     }
 
     /// For a load that failed.
     pub fn undo(&self, registry: &Registry, world: &World, context: &Context<'_>) {
-        links::map_unsaved(registry, world, context, &mut |held| self.targets.get(&held).map_or(held, |it| it.0));
+        links::map_unsaved(registry, world, context, &mut |held| {
+            self.targets.get(&held).map_or(held, |it| it.0)
+        });
     }
 
     /// Turns the references into remembered ones, and gives back the parents that the load took for dead.
@@ -58,12 +71,19 @@ impl Parked {
         report: &mut Report,
         context: &Context<'_>,
     ) {
-        for child in report.orphaned.extract_if(.., |child| self.children.contains_key(child)) {
+        for child in report
+            .orphaned
+            .extract_if(.., |child| self.children.contains_key(child))
+        {
             let mut builder = EntityBuilder::new();
             (registry.parents().write)(&mut builder, &self.children[&child]);
             _ = world.insert(child, builder.build());
         }
-        let gone = self.targets.into_iter().map(|(stand_in, (_, path))| (stand_in, path)).collect();
+        let gone = self
+            .targets
+            .into_iter()
+            .map(|(stand_in, (_, path))| (stand_in, path))
+            .collect();
         links::entomb(registry, world, root, gone, context);
     }
 }

@@ -20,24 +20,40 @@ impl Campaign {
     }
 
     pub(super) fn set_record(&mut self, record: Record) {
-        match self.records.iter_mut().find(|known| known.path == record.path) {
+        match self
+            .records
+            .iter_mut()
+            .find(|known| known.path == record.path)
+        {
             Some(known) => *known = record,
             None => self.records.push(record),
         }
     }
 
     /// The records as they would be if the travellers left now.
-    pub(super) fn records_at_rest(&self, world: &World, census: &Census, context: &Context<'_>) -> Done<Vec<Record>> {
-        let records = self.roster(world)?.into_iter().map(|Member { path, whereabouts }| {
-            let stored = if let Whereabouts::Present(entity) = whereabouts {
-                Stored::of(&census.traveller(entity, context)?, &self.limits)?
-            } else if let Some((mut part, _)) = self.open_keepsake(world, &path) {
-                self.store(&mut part.world, context)?
-            } else {
-                self.record(&path)?.stored.clone()
-            };
-            Ok(Record { path, stored, is_dead: whereabouts == Whereabouts::Dead })
-        });
+    pub(super) fn records_at_rest(
+        &self,
+        world: &World,
+        census: &Census,
+        context: &Context<'_>,
+    ) -> Done<Vec<Record>> {
+        let records = self
+            .roster(world)?
+            .into_iter()
+            .map(|Member { path, whereabouts }| {
+                let stored = if let Whereabouts::Present(entity) = whereabouts {
+                    Stored::of(&census.traveller(entity, context)?, &self.limits)?
+                } else if let Some((mut part, _)) = self.open_keepsake(world, &path) {
+                    self.store(&mut part.world, context)?
+                } else {
+                    self.record(&path)?.stored.clone()
+                };
+                Ok(Record {
+                    path,
+                    stored,
+                    is_dead: whereabouts == Whereabouts::Dead,
+                })
+            });
         records.collect()
     }
 
@@ -46,22 +62,49 @@ impl Campaign {
         save_timeless_travellers(world);
         let whole = Arc::new(Whole::new(&self.registry, world, false, context)?);
         let objects: Vec<u32> = whole.entities().map(|(object, _)| object).collect();
-        Stored::of(&whole.part(&objects, Some(&Root::new()), context)?, &self.limits)
+        Stored::of(
+            &whole.part(&objects, Some(&Root::new()), context)?,
+            &self.limits,
+        )
     }
 
     /// A member as it was last noted, if that was since the travellers set out.
     fn open_keepsake(&self, world: &World, path: &Path) -> Option<(Part, Entity)> {
         let party = Party::of(world).filter(|_| !self.loaded.is_empty())?;
-        let keepsake = party.seats.iter().find(|seat| seat.path == *path)?.keepsake.as_ref()?;
+        let keepsake = party
+            .seats
+            .iter()
+            .find(|seat| seat.path == *path)?
+            .keepsake
+            .as_ref()?;
         let (mut part, mut builder) = (Ids::none().scratch(None), EntityBuilder::new());
-        keepsake.iter().for_each(|(at, row)| self.registry.components()[*at].access.add(&mut builder, &**row, 0));
-        let entity = part.world.spawn(builder.add(Identity::new(path.clone(), None)).build());
+        keepsake.iter().for_each(|(at, row)| {
+            self.registry.components()[*at]
+                .access
+                .add(&mut builder, &**row, 0)
+        });
+        let entity = part
+            .world
+            .spawn(builder.add(Identity::new(path.clone(), None)).build());
         Some((part, entity))
     }
 
-    fn open_record(&self, path: &Path, runs_prefabs: bool, context: &Context<'_>) -> Done<(Part, Entity)> {
-        let part = self.load_record(&Ids::none(), self.record(path)?, PartLoad { runs_prefabs }, context)?;
-        let entity = self.scene.find(&part.world, path).ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))?;
+    fn open_record(
+        &self,
+        path: &Path,
+        runs_prefabs: bool,
+        context: &Context<'_>,
+    ) -> Done<(Part, Entity)> {
+        let part = self.load_record(
+            &Ids::none(),
+            self.record(path)?,
+            PartLoad { runs_prefabs },
+            context,
+        )?;
+        let entity = self
+            .scene
+            .find(&part.world, path)
+            .ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))?;
         Ok((part, entity))
     }
 
@@ -77,12 +120,19 @@ impl Campaign {
         context: &Context<'_>,
         read: impl FnOnce(EntityRef<'_>) -> R,
     ) -> Result<R, CampaignError> {
-        let read = |world: &World, entity| Ok(read(world.entity(entity).map_err(|_| Error::NoSuchEntity(entity))?));
+        let read = |world: &World, entity| {
+            Ok(read(
+                world
+                    .entity(entity)
+                    .map_err(|_| Error::NoSuchEntity(entity))?,
+            ))
+        };
         if let Whereabouts::Present(entity) = self.whereabouts(world, path)? {
             return read(world, entity);
         }
-        let (part, entity) =
-            self.open_keepsake(world, path).map_or_else(|| self.open_record(path, false, context), Ok)?;
+        let (part, entity) = self
+            .open_keepsake(world, path)
+            .map_or_else(|| self.open_record(path, false, context), Ok)?;
         read(&part.world, entity)
     }
 
@@ -101,17 +151,30 @@ impl Campaign {
         if !self.loaded.is_empty() || self.record(path)?.is_dead {
             return Err(CampaignError::NotResting(path.clone()));
         }
-        let (Part { mut world, root, .. }, entity) = self.open_record(path, true, context)?;
+        let (
+            Part {
+                mut world, root, ..
+            },
+            entity,
+        ) = self.open_record(path, true, context)?;
         // The run's own counters are in its world. So what is born here with no parent is numbered under the traveller.
-        let traveller = world.query_one_mut::<&mut Identity>(entity).expect("it was found by its path");
-        let base = traveller.counters.take(Some(path), generated("rewind:edit"));
+        let traveller = world
+            .query_one_mut::<&mut Identity>(entity)
+            .expect("it was found by its path");
+        let base = traveller
+            .counters
+            .take(Some(path), generated("rewind:edit"));
         root_mut(&mut world, root).base = Some(base);
         let result = change(&mut world, entity);
         if self.scene.find(&world, path) != Some(entity) || !world.satisfies::<&Root>(root) {
             return Err(Error::NoSuchEntity(entity).into());
         }
         let stored = self.store(&mut world, context)?;
-        self.set_record(Record { path: path.clone(), stored, is_dead: false });
+        self.set_record(Record {
+            path: path.clone(),
+            stored,
+            is_dead: false,
+        });
         Ok(result)
     }
 }

@@ -47,18 +47,29 @@ impl Campaign {
         campaign.try_records(context)?;
         for (name, state) in &campaign.levels {
             if let LevelState::Away(stored) = state {
-                let (mut part, load) = (Ids::none().scratch(None), PartLoad { runs_prefabs: false });
-                campaign.load_stored(&mut part, stored, load, context).map_err(CampaignError::in_level(name))?;
+                let (mut part, load) = (
+                    Ids::none().scratch(None),
+                    PartLoad {
+                        runs_prefabs: false,
+                    },
+                );
+                campaign
+                    .load_stored(&mut part, stored, load, context)
+                    .map_err(CampaignError::in_level(name))?;
             }
         }
-        let guests = campaign.stored_contents()?.into_iter().flat_map(|contents| &contents.guests);
+        let guests = campaign
+            .stored_contents()?
+            .into_iter()
+            .flat_map(|contents| &contents.guests);
         let stored: AHashSet<Path> = guests.map(|guest| guest.path.clone()).collect();
 
         let watch = Watch::over(world);
         let world = &mut *watch.world;
         let parked = Parked::new(registry, world, context);
-        let mut report =
-            registry.load_own(world, archive, context).inspect_err(|_| parked.undo(registry, world, context))?;
+        let mut report = registry
+            .load_own(world, archive, context)
+            .inspect_err(|_| parked.undo(registry, world, context))?;
         let root = ensure_root(world);
         parked.entomb(registry, world, root, &mut report, context);
         links::relink(registry, world, root, context);
@@ -80,14 +91,26 @@ impl Campaign {
         mut build: impl FnMut(&str, &mut World) -> Result<(), BoxError>,
     ) -> Result<RunReport, CampaignError> {
         let (campaign, world) = (Self::open(registry, archive)?, World::new());
-        let (run, travellers) = (registry.dry_run_own(&world, archive, context)?, campaign.try_records(context)?);
+        let (run, travellers) = (
+            registry.dry_run_own(&world, archive, context)?,
+            campaign.try_records(context)?,
+        );
         let mut levels = Vec::new();
         for name in campaign.levels.keys() {
             let mut part = campaign.build_level(&Ids::none(), name, |world| build(name, world))?;
-            campaign.reconcile(&mut part, name, campaign.abroad(&world, &Moves::default(), name)?, context)?;
+            campaign.reconcile(
+                &mut part,
+                name,
+                campaign.abroad(&world, &Moves::default(), name)?,
+                context,
+            )?;
             levels.extend(part.report.map(|report| (name.clone(), report)));
         }
-        Ok(RunReport { run, levels, travellers })
+        Ok(RunReport {
+            run,
+            levels,
+            travellers,
+        })
     }
 
     /// The levels that were loaded when this run was saved, the active one last. A level goes off the list when it is
@@ -98,7 +121,14 @@ impl Campaign {
 
     fn try_records(&self, context: &Context<'_>) -> Done<Vec<(Path, Report)>> {
         let reports = self.records.iter().map(|record| {
-            let part = self.load_record(&Ids::none(), record, PartLoad { runs_prefabs: !record.is_dead }, context)?;
+            let part = self.load_record(
+                &Ids::none(),
+                record,
+                PartLoad {
+                    runs_prefabs: !record.is_dead,
+                },
+                context,
+            )?;
             Ok((record.path.clone(), part.report.unwrap_or_default()))
         });
         reports.collect()
@@ -107,8 +137,16 @@ impl Campaign {
 
 /// A load leaves timeless entities alone. These are the ones that a level or a record will bring again.
 fn left_behind(world: &mut World, stored: &AHashSet<Path>) -> Vec<Entity> {
-    type Signs<'a> = (Entity, Option<&'a Resident>, Option<&'a Identity>, hecs::Satisfies<&'a Traveller>);
-    let unsaved = world.query_mut::<Signs<'_>>().with::<Unsaved<'_>>().into_iter();
+    type Signs<'a> = (
+        Entity,
+        Option<&'a Resident>,
+        Option<&'a Identity>,
+        hecs::Satisfies<&'a Traveller>,
+    );
+    let unsaved = world
+        .query_mut::<Signs<'_>>()
+        .with::<Unsaved<'_>>()
+        .into_iter();
     let theirs = unsaved.filter(|(_, tag, identity, is_traveller)| {
         *is_traveller
             || tag.is_some_and(|tag| *tag != Resident::OF_THE_RUN)

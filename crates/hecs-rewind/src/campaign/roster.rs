@@ -39,18 +39,36 @@ impl Campaign {
     /// Those of a wrong world: [`CampaignError::WorldCleared`], [`CampaignError::OtherRun`],
     /// [`CampaignError::PlainLoad`] and [`Error::Interrupted`].
     pub fn roster(&self, world: &World) -> Result<Vec<Member>, CampaignError> {
-        let member = |path: &Path, whereabouts| Member { path: path.clone(), whereabouts };
-        let recorded =
-            |it: &Record| member(&it.path, if it.is_dead { Whereabouts::Dead } else { Whereabouts::Resting });
+        let member = |path: &Path, whereabouts| Member {
+            path: path.clone(),
+            whereabouts,
+        };
+        let recorded = |it: &Record| {
+            member(
+                &it.path,
+                if it.is_dead {
+                    Whereabouts::Dead
+                } else {
+                    Whereabouts::Resting
+                },
+            )
+        };
         let renumbering = match self.check_world(world) {
-            Err(_) if self.loaded.is_empty() => return Ok(self.records.iter().map(recorded).collect()),
+            Err(_) if self.loaded.is_empty() => {
+                return Ok(self.records.iter().map(recorded).collect());
+            }
             checked => checked?,
         };
         let mut members: Vec<Member> = match Party::of(world) {
-            Some(party) => party.seats.iter().map(|seat| member(&seat.path, Whereabouts::Dead)).collect(),
+            Some(party) => party
+                .seats
+                .iter()
+                .map(|seat| member(&seat.path, Whereabouts::Dead))
+                .collect(),
             None => self.records.iter().map(recorded).collect(),
         };
-        let positions: AHashMap<Path, usize> = members.iter().map(|it| it.path.clone()).zip(0..).collect();
+        let positions: AHashMap<Path, usize> =
+            members.iter().map(|it| it.path.clone()).zip(0..).collect();
         let mut renumber = renumbering.mover();
         for (entity, identity) in &mut world.query::<(Entity, &Identity)>().with::<&Traveller>() {
             let present = member(&renumber(&identity.path), Whereabouts::Present(entity));
@@ -63,8 +81,13 @@ impl Campaign {
     }
 
     pub(super) fn whereabouts(&self, world: &World, path: &Path) -> Done<Whereabouts> {
-        let member = self.roster(world)?.into_iter().find(|member| member.path == *path);
-        Ok(member.ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))?.whereabouts)
+        let member = self
+            .roster(world)?
+            .into_iter()
+            .find(|member| member.path == *path);
+        Ok(member
+            .ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))?
+            .whereabouts)
     }
 
     /// Adds an object to the roster, with all that is below it, and returns its path. If no level is loaded it leaves
@@ -73,7 +96,12 @@ impl Campaign {
     /// # Errors
     /// [`Error::NoSuchEntity`], those of a [wrong world](Self::roster), and with no level loaded those of
     /// [`leave`](Self::leave).
-    pub fn enlist(&mut self, world: &mut World, entity: Entity, context: &Context<'_>) -> Result<Path, CampaignError> {
+    pub fn enlist(
+        &mut self,
+        world: &mut World,
+        entity: Entity,
+        context: &Context<'_>,
+    ) -> Result<Path, CampaignError> {
         let renumbering = self.check_world(world)?;
         if !world.contains(entity) || world.satisfies::<&Root>(entity) {
             return Err(Error::NoSuchEntity(entity).into());
@@ -81,10 +109,16 @@ impl Campaign {
         if self.loaded.is_empty() {
             self.check_context(context)?;
         }
-        let (root, was_marked) = (self.take_over(world, &renumbering), world.satisfies::<&Traveller>(entity));
+        let (root, was_marked) = (
+            self.take_over(world, &renumbering),
+            world.satisfies::<&Traveller>(entity),
+        );
         _ = world.insert_one(entity, Traveller);
         self.scene.assign_paths(world);
-        let path = self.scene.path(world, entity).expect("every traveller is given a path");
+        let path = self
+            .scene
+            .path(world, entity)
+            .expect("every traveller is given a path");
         if !self.loaded.is_empty() {
             self.scene.note_travellers(world, &[entity]);
         } else if let Err(error) = self.put_to_rest(world, root, entity, &path, context) {
@@ -109,7 +143,11 @@ impl Campaign {
         let watch = Watch::over(world);
         let world = &mut *watch.world;
         self.is_torn = true;
-        self.set_record(Record { path: path.clone(), stored, is_dead: false });
+        self.set_record(Record {
+            path: path.clone(),
+            stored,
+            is_dead: false,
+        });
         let leaving = census.close(world, root, |owner| owner == Owner::Traveller(entity));
         self.remove(world, root, &leaving, context);
         self.is_torn = false;
@@ -131,7 +169,10 @@ impl Campaign {
         }
         if !world.satisfies::<&Traveller>(entity) {
             let path = self.scene.path(world, entity);
-            return Err(path.map_or(Error::NoSuchEntity(entity).into(), CampaignError::NoSuchTraveller));
+            return Err(path.map_or(
+                Error::NoSuchEntity(entity).into(),
+                CampaignError::NoSuchTraveller,
+            ));
         }
         self.scene.assign_paths(world);
         self.scene.note_travellers(world, &[entity]);

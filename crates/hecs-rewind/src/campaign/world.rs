@@ -31,7 +31,9 @@ impl Campaign {
         match Root::of(world).as_deref() {
             Some(root) if root.era == Some(self.era.number()) => Ok(Moves::default()),
             Some(root) if root.era.is_some() => Err(CampaignError::OtherRun),
-            Some(root) if root.token == self.root.token || root.counters.next(&mark_of_a_run()) > 0 => {
+            Some(root)
+                if root.token == self.root.token || root.counters.next(&mark_of_a_run()) > 0 =>
+            {
                 Err(CampaignError::PlainLoad)
             }
             _ => match self.loaded.last() {
@@ -49,10 +51,17 @@ impl Campaign {
 
     /// A cleared world numbers its objects from 0 again. Those that got a number which the run has used need another.
     fn renumbering(&self, world: &World) -> Done<Moves> {
-        let mut counters = Root::of(world).map(|root| root.counters.clone()).unwrap_or_default();
-        self.root.counters.iter().for_each(|(label, next)| counters.raise(label, next));
+        let mut counters = Root::of(world)
+            .map(|root| root.counters.clone())
+            .unwrap_or_default();
+        self.root
+            .counters
+            .iter()
+            .for_each(|(label, next)| counters.raise(label, next));
         let (mut clashing, mut fixtures, mut tops) = (Vec::new(), AHashSet::new(), Tops::default());
-        for (identity, is_unsaved) in &mut world.query::<(&Identity, hecs::Satisfies<Unsaved<'_>>)>() {
+        for (identity, is_unsaved) in
+            &mut world.query::<(&Identity, hecs::Satisfies<Unsaved<'_>>)>()
+        {
             let top = &tops.of(&identity.path);
             counters.pass(top);
             if top.number() < self.root.counters.next(top.label()) {
@@ -64,13 +73,21 @@ impl Campaign {
         }
         // A camera that is made again after each clear is the same camera to what refers to it.
         if !fixtures.is_empty() {
-            let guests = self.stored_contents()?.into_iter().flat_map(|contents| &contents.guests);
+            let guests = self
+                .stored_contents()?
+                .into_iter()
+                .flat_map(|contents| &contents.guests);
             let held: AHashSet<Path> = guests.map(|guest| tops.of(&guest.path)).collect();
             clashing.retain(|top| !fixtures.contains(top) || held.contains(top));
         }
         clashing.sort_by(|a, b| (a.label(), a.number()).cmp(&(b.label(), b.number())));
         clashing.dedup();
-        Ok(Moves(clashing.into_iter().map(|top| (top.clone(), counters.take(None, top.label().clone()))).collect()))
+        Ok(Moves(
+            clashing
+                .into_iter()
+                .map(|top| (top.clone(), counters.take(None, top.label().clone())))
+                .collect(),
+        ))
     }
 
     /// Makes a checked world this run's, if it is not yet, and returns its root.
@@ -81,14 +98,26 @@ impl Campaign {
         let entity = ensure_root(world);
         let root = root_mut(world, entity);
         if root.era.is_none() {
-            self.root.counters.iter().for_each(|(label, next)| root.counters.raise(label, next));
-            renumbering.0.values().for_each(|path| root.counters.pass(path));
+            self.root
+                .counters
+                .iter()
+                .for_each(|(label, next)| root.counters.raise(label, next));
+            renumbering
+                .0
+                .values()
+                .for_each(|path| root.counters.pass(path));
             root.counters.raise(&mark_of_a_run(), 1);
             root.era = Some(self.era.number());
             // A run that has had no world yet has nothing to put back.
             if self.root.era.is_some() {
-                let Root { remembered, last_tombstone, leftovers, .. } = self.root.clone();
-                (root.remembered, root.last_tombstone, root.leftovers) = (remembered, last_tombstone, leftovers);
+                let Root {
+                    remembered,
+                    last_tombstone,
+                    leftovers,
+                    ..
+                } = self.root.clone();
+                (root.remembered, root.last_tombstone, root.leftovers) =
+                    (remembered, last_tombstone, leftovers);
             }
         }
         entity
@@ -96,7 +125,9 @@ impl Campaign {
 
     /// The id of the last tombstone, as it will be once the world is taken over.
     pub(super) fn last_tombstone(&self, world: &World) -> u32 {
-        Root::of(world).map_or(u32::MAX, |root| root.last_tombstone).min(self.root.last_tombstone)
+        Root::of(world)
+            .map_or(u32::MAX, |root| root.last_tombstone)
+            .min(self.root.last_tombstone)
     }
 
     /// Marks the world as being past a change that no seek may cross.
@@ -109,5 +140,7 @@ impl Campaign {
 }
 
 pub(super) fn root_mut(world: &mut World, root: Entity) -> &mut Root {
-    world.query_one_mut::<&mut Root>(root).expect("the caller found it")
+    world
+        .query_one_mut::<&mut Root>(root)
+        .expect("the caller found it")
 }

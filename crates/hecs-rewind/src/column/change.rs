@@ -13,8 +13,15 @@ pub(crate) enum Direction {
 
 /// How one column differs between two frames. It can be applied in either direction, any number of times.
 pub(crate) enum Change {
-    Plain { before: u32, after: u32, span: Span },
-    Values { edit: Box<dyn Any + Send + Sync>, bytes: usize },
+    Plain {
+        before: u32,
+        after: u32,
+        span: Span,
+    },
+    Values {
+        edit: Box<dyn Any + Send + Sync>,
+        bytes: usize,
+    },
 }
 
 impl Change {
@@ -38,9 +45,20 @@ pub(super) struct Edit<S> {
 
 impl<S: Stored> Edit<S> {
     pub fn into_change(self) -> Change {
-        let values: usize =
-            self.before.iter().chain(&self.after).map(|value| size_of::<S>() + value.heap_bytes()).sum();
-        let patched: usize = self.patched.iter().map(|row| size_of_val(row) + row.1.heap_bytes()).sum();
-        Change::Values { bytes: size_of::<Self>() + size_of_val(&*self.rows) + values + patched, edit: Box::new(self) }
+        let values: usize = self
+            .before
+            .iter()
+            .chain(&self.after)
+            .map(|value| size_of::<S>() + value.heap_bytes())
+            .sum();
+        let patched: usize = self
+            .patched
+            .iter()
+            .map(|row| size_of_val(row) + row.1.heap_bytes())
+            .sum();
+        Change::Values {
+            bytes: size_of::<Self>() + size_of_val(&*self.rows) + values + patched,
+            edit: Box::new(self),
+        }
     }
 }

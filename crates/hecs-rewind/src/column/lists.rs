@@ -62,7 +62,9 @@ impl<S: Stored> Patched<S> {
     /// Makes `kept` equal to `new`, unless they are small or do not have the same number of lists.
     pub fn update(kept: &mut S, new: &S, kernel: Kernel) -> Option<Self> {
         let new_lists = lists(new);
-        if new_lists.iter().map(|list| list.len()).sum::<usize>() < LARGE || lists(kept).len() != new_lists.len() {
+        if new_lists.iter().map(|list| list.len()).sum::<usize>() < LARGE
+            || lists(kept).len() != new_lists.len()
+        {
             return None;
         }
         let (mut encoder, mut changed, mut position) = (Encoder::new(kernel), Vec::new(), 0);
@@ -73,13 +75,23 @@ impl<S: Stored> Patched<S> {
                 Some(more @ 1..) => encoder.update(&mut [old, &vec![0; more][..]].concat(), new),
                 _ => encoder.update(old, new),
             };
-            changed.extend((lengths[0] != lengths[1] || !span.is_empty()).then_some(List { position, lengths, span }));
+            changed.extend(
+                (lengths[0] != lengths[1] || !span.is_empty()).then_some(List {
+                    position,
+                    lengths,
+                    span,
+                }),
+            );
             position += 1;
             None
         });
-        let shells =
-            (keeps::<S>() || !kept.same(new)).then(|| [shell(mem::replace(kept, new.clone())), shell(new.clone())]);
-        Some(Self { lists: changed.into(), patches: encoder.finish(), shells })
+        let shells = (keeps::<S>() || !kept.same(new))
+            .then(|| [shell(mem::replace(kept, new.clone())), shell(new.clone())]);
+        Some(Self {
+            lists: changed.into(),
+            patches: encoder.finish(),
+            shells,
+        })
     }
 
     /// Patches `opened` if there is one, and otherwise `value`. If it returns one, `value` is stale until that is closed.
@@ -90,7 +102,11 @@ impl<S: Stored> Patched<S> {
         direction: Direction,
     ) -> Option<Opened<'a, S>> {
         let side = usize::from(direction == Direction::Forward);
-        let Some(shell) = self.shells.as_ref().map(|shells| &shells[side]).or(opened.as_ref().map(|it| it.shell))
+        let Some(shell) = self
+            .shells
+            .as_ref()
+            .map(|shells| &shells[side])
+            .or(opened.as_ref().map(|it| it.shell))
         else {
             let (mut changed, mut positions) = (self.lists.iter().peekable(), 0..);
             value.edit_lists(&mut |bytes| {
@@ -101,8 +117,16 @@ impl<S: Stored> Patched<S> {
             });
             return None;
         };
-        let mut lists = opened.map_or_else(|| lists(value).into_iter().map(<[u8]>::to_vec).collect(), |it| it.lists);
-        for List { position, lengths, span } in &self.lists {
+        let mut lists = opened.map_or_else(
+            || lists(value).into_iter().map(<[u8]>::to_vec).collect(),
+            |it| it.lists,
+        );
+        for List {
+            position,
+            lengths,
+            span,
+        } in &self.lists
+        {
             let bytes = &mut lists[*position];
             bytes.resize(lengths[0].max(lengths[1]), 0);
             self.patches.apply(*span, bytes);

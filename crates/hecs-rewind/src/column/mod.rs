@@ -59,11 +59,15 @@ pub(crate) trait Column: Any + Send + Sync {
 
 impl dyn Column {
     pub fn rows<S: Stored>(&self) -> &Rows<S> {
-        (self as &dyn Any).downcast_ref().expect("the registry pairs each column with its type")
+        (self as &dyn Any)
+            .downcast_ref()
+            .expect("the registry pairs each column with its type")
     }
 
     pub fn rows_mut<S: Stored>(&mut self) -> &mut Rows<S> {
-        (self as &mut dyn Any).downcast_mut().expect("the registry pairs each column with its type")
+        (self as &mut dyn Any)
+            .downcast_mut()
+            .expect("the registry pairs each column with its type")
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Box<dyn Column> {

@@ -19,7 +19,10 @@ pub(crate) struct Rows<S> {
 
 impl<S> Default for Rows<S> {
     fn default() -> Self {
-        Self { values: Vec::new().into(), heap: 0 }
+        Self {
+            values: Vec::new().into(),
+            heap: 0,
+        }
     }
 }
 
@@ -33,7 +36,10 @@ impl<S> Deref for Rows<S> {
 
 impl<S: Stored> From<Vec<S>> for Rows<S> {
     fn from(values: Vec<S>) -> Self {
-        Self { heap: heap_of(&values), values: values.into() }
+        Self {
+            heap: heap_of(&values),
+            values: values.into(),
+        }
     }
 }
 
@@ -55,13 +61,22 @@ impl<S: Stored> Rows<S> {
         }
     }
 
-    fn update_plain(&mut self, plain: &Plain<S>, new: &[S], encoder: &mut Encoder) -> Option<Change> {
+    fn update_plain(
+        &mut self,
+        plain: &Plain<S>,
+        new: &[S],
+        encoder: &mut Encoder,
+    ) -> Option<Change> {
         let before = self.values.len();
         self.lengthen(plain, new.len());
         let span = encoder.update((plain.bytes_mut)(&mut self.values), (plain.bytes)(new));
         self.truncate(new.len());
         let changed = before != new.len() || !span.is_empty();
-        changed.then_some(Change::Plain { before: before as u32, after: new.len() as u32, span })
+        changed.then_some(Change::Plain {
+            before: before as u32,
+            after: new.len() as u32,
+            span,
+        })
     }
 
     fn lengthen(&mut self, plain: &Plain<S>, len: usize) {
@@ -83,9 +98,14 @@ impl<S: Stored> Rows<S> {
         let common = self.values.len().min(new.len());
         let (mut rows, mut start, mut to_force) = (Vec::new(), 0, renewed.iter());
         loop {
-            let forced = to_force.next().map_or(common, |&row| common.min(row as usize));
+            let forced = to_force
+                .next()
+                .map_or(common, |&row| common.min(row as usize));
             let pairs = self.values[start..forced].iter().zip(&new[start..forced]);
-            pairs.zip(start as u32..).filter(|((old, new), _)| !old.same(new)).for_each(|(_, row)| rows.push(row));
+            pairs
+                .zip(start as u32..)
+                .filter(|((old, new), _)| !old.same(new))
+                .for_each(|(_, row)| rows.push(row));
             if forced == common {
                 break;
             }
@@ -100,35 +120,71 @@ impl<S: Stored> Rows<S> {
         rows.retain(|&row| {
             let new = &new[row as usize];
             let can_patch = Patched::may_suit(new) && renewed.binary_search(&row).is_err();
-            let patch = can_patch.then(|| self.edit(row, |old| Patched::update(old, new, kernel))).flatten();
+            let patch = can_patch
+                .then(|| self.edit(row, |old| Patched::update(old, new, kernel)))
+                .flatten();
             patch.map(|patch| patched.push((row, patch))).is_none()
         });
         let mut before = Vec::with_capacity(rows.len() + self.values.len() - common);
-        before.extend(rows.iter().map(|&row| self.replace(row as usize, &new[row as usize])));
+        before.extend(
+            rows.iter()
+                .map(|&row| self.replace(row as usize, &new[row as usize])),
+        );
         self.heap = self.heap.saturating_sub(heap_of(&self.values[common..]));
         before.extend(self.values.drain(common..));
         self.extend(&new[common..]);
-        let after = rows.iter().map(|&row| &new[row as usize]).chain(&new[common..]).cloned().collect();
-        Some(Edit { common, rows: rows.into(), before: before.into(), after, patched: patched.into() }.into_change())
+        let after = rows
+            .iter()
+            .map(|&row| &new[row as usize])
+            .chain(&new[common..])
+            .cloned()
+            .collect();
+        Some(
+            Edit {
+                common,
+                rows: rows.into(),
+                before: before.into(),
+                after,
+                patched: patched.into(),
+            }
+            .into_change(),
+        )
     }
 
     fn apply_edits(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
         let mut opened = BTreeMap::new();
         for (change, _) in changes {
-            let Change::Values { edit, .. } = change else { unreachable!("the column is not plain") };
-            let edit: &Edit<S> = edit.downcast_ref().expect("a change is applied to the column that made it");
-            let side = if direction == Direction::Back { &edit.before } else { &edit.after };
+            let Change::Values { edit, .. } = change else {
+                unreachable!("the column is not plain")
+            };
+            let edit: &Edit<S> = edit
+                .downcast_ref()
+                .expect("a change is applied to the column that made it");
+            let side = if direction == Direction::Back {
+                &edit.before
+            } else {
+                &edit.after
+            };
             let (changed, tail) = side.split_at(edit.rows.len());
-            edit.rows.iter().zip(changed).for_each(|(&row, value)| drop(self.replace(row as usize, value)));
-            opened.retain(|row: &u32, _| (*row as usize) < edit.common && edit.rows.binary_search(row).is_err());
+            edit.rows
+                .iter()
+                .zip(changed)
+                .for_each(|(&row, value)| drop(self.replace(row as usize, value)));
+            opened.retain(|row: &u32, _| {
+                (*row as usize) < edit.common && edit.rows.binary_search(row).is_err()
+            });
             for (row, patch) in &edit.patched {
-                let value = self.edit(*row, |value| patch.apply(value, opened.remove(row), direction));
+                let value = self.edit(*row, |value| {
+                    patch.apply(value, opened.remove(row), direction)
+                });
                 opened.extend(value.map(|value| (*row, value)));
             }
             self.truncate(edit.common);
             self.extend(tail);
         }
-        opened.into_iter().for_each(|(row, value)| self.edit(row, |stale| value.close(stale)));
+        opened
+            .into_iter()
+            .for_each(|(row, value)| self.edit(row, |stale| value.close(stale)));
     }
 
     #[inline]
@@ -156,7 +212,8 @@ impl<S: Stored> Rows<S> {
     pub fn write(&mut self, at: usize, values: &[S]) {
         let (over, beyond) = values.split_at(values.len().min(self.values.len() - at));
         if let Some(plain) = S::plain() {
-            (plain.bytes_mut)(&mut self.values[at..at + over.len()]).copy_from_slice((plain.bytes)(over));
+            (plain.bytes_mut)(&mut self.values[at..at + over.len()])
+                .copy_from_slice((plain.bytes)(over));
         } else {
             for (row, value) in (at..).zip(over) {
                 if !self.values[row].same(value) {
@@ -222,7 +279,10 @@ impl<S: Stored> Column for Rows<S> {
     }
 
     fn share(&self) -> Box<dyn Column> {
-        Box::new(Self { values: self.values.clone(), heap: self.heap })
+        Box::new(Self {
+            values: self.values.clone(),
+            heap: self.heap,
+        })
     }
 
     fn update_to_empty(&mut self, encoder: &mut Encoder) -> Option<Change> {
@@ -230,12 +290,25 @@ impl<S: Stored> Column for Rows<S> {
     }
 
     fn apply(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
-        let Some(plain) = S::plain() else { return self.apply_edits(changes, direction) };
+        let Some(plain) = S::plain() else {
+            return self.apply_edits(changes, direction);
+        };
         for &(change, patches) in changes {
-            let &Change::Plain { before, after, span } = change else { unreachable!("the column is plain") };
+            let &Change::Plain {
+                before,
+                after,
+                span,
+            } = change
+            else {
+                unreachable!("the column is plain")
+            };
             self.lengthen(&plain, before.max(after) as usize);
             patches.apply(span, (plain.bytes_mut)(&mut self.values));
-            self.truncate(if direction == Direction::Back { before } else { after } as usize);
+            self.truncate(if direction == Direction::Back {
+                before
+            } else {
+                after
+            } as usize);
         }
     }
 
@@ -250,13 +323,21 @@ impl<S: Stored> Column for Rows<S> {
         accept: &dyn Fn(Entity) -> bool,
         (bits, first_bit): (&mut [u8], usize),
     ) {
-        let (values, others) = (&self.values[rows.clone()], &other.rows::<S>()[first..][..rows.len()]);
-        let mut mark =
-            |row: usize, same: bool| bits[(first_bit + row) / 8] |= u8::from(same) << ((first_bit + row) % 8);
+        let (values, others) = (
+            &self.values[rows.clone()],
+            &other.rows::<S>()[first..][..rows.len()],
+        );
+        let mut mark = |row: usize, same: bool| {
+            bits[(first_bit + row) / 8] |= u8::from(same) << ((first_bit + row) % 8)
+        };
         if let Some(plain) = S::plain() {
-            let (values, others, size) = ((plain.bytes)(values), (plain.bytes)(others), size_of::<S>());
+            let (values, others, size) =
+                ((plain.bytes)(values), (plain.bytes)(others), size_of::<S>());
             for row in 0..rows.len() {
-                mark(row, values[row * size..][..size] == others[row * size..][..size]);
+                mark(
+                    row,
+                    values[row * size..][..size] == others[row * size..][..size],
+                );
             }
             return;
         }
@@ -280,8 +361,9 @@ impl<S: Stored> Column for Rows<S> {
     fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool) -> u64 {
         let rows = self.values.iter().zip(seeds);
         if let Some(plain) = S::plain().filter(|_| raw) {
-            let hashes =
-                rows.map(|(value, seed)| xxh3_64_with_seed((plain.bytes)(std::slice::from_ref(value)), seed ^ salt));
+            let hashes = rows.map(|(value, seed)| {
+                xxh3_64_with_seed((plain.bytes)(std::slice::from_ref(value)), seed ^ salt)
+            });
             return hashes.fold(0, u64::wrapping_add);
         }
         let mut out = Digest::default();

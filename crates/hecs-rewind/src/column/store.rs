@@ -31,13 +31,21 @@ impl<S> Store<S> {
 
 impl<S> From<Vec<S>> for Store<S> {
     fn from(own: Vec<S>) -> Self {
-        Self { own, settled: None, still_frames: 0 }
+        Self {
+            own,
+            settled: None,
+            still_frames: 0,
+        }
     }
 }
 
 impl<S: Clone> Clone for Store<S> {
     fn clone(&self) -> Self {
-        Self { own: self.own.clone(), settled: self.settled.clone(), still_frames: 0 }
+        Self {
+            own: self.own.clone(),
+            settled: self.settled.clone(),
+            still_frames: 0,
+        }
     }
 }
 

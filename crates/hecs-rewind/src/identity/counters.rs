@@ -14,8 +14,10 @@ impl Counters {
     /// The path of the next child with this label.
     pub fn take(&mut self, parent: Option<&Path>, label: Label) -> Path {
         // Siblings share the first one's text.
-        let (label, number) =
-            self.0.get_key_value(&label).map_or((label.clone(), 0), |(known, next)| (known.clone(), *next));
+        let (label, number) = self
+            .0
+            .get_key_value(&label)
+            .map_or((label.clone(), 0), |(known, next)| (known.clone(), *next));
         self.0.insert_mut(label.clone(), number.wrapping_add(1));
         Path::from_parts(parent, label, number)
     }
@@ -39,7 +41,11 @@ impl Counters {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Label, u32)> {
         // rpds allocates to iterate, and most objects have no children.
-        (!self.0.is_empty()).then(|| self.0.iter()).into_iter().flatten().map(|(label, next)| (label, *next))
+        (!self.0.is_empty())
+            .then(|| self.0.iter())
+            .into_iter()
+            .flatten()
+            .map(|(label, next)| (label, *next))
     }
 
     #[inline]
@@ -50,7 +56,10 @@ impl Counters {
     /// An estimate of what one version of the map does not share with the next: the nodes on the way to one counter.
     pub fn bytes_of_a_change(&self) -> usize {
         const NODE: usize = 64;
-        self.0.size().checked_ilog2().map_or(0, |depth| (depth as usize + 2) * NODE)
+        self.0
+            .size()
+            .checked_ilog2()
+            .map_or(0, |depth| (depth as usize + 2) * NODE)
     }
 
     pub fn digest(&self, out: &mut Digest) {

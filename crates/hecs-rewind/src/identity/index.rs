@@ -24,7 +24,11 @@ impl Index {
             index.by_path.insert(identity.path.key(), entity);
         }
         for (entity, parent) in &mut world.query::<(Entity, &Parent)>() {
-            index.children.entry(parent.entity()).or_default().insert(entity);
+            index
+                .children
+                .entry(parent.entity())
+                .or_default()
+                .insert(entity);
         }
         index
     }
@@ -48,7 +52,11 @@ impl IndexCache {
     /// Reads the index, building it first if need be.
     pub fn read<R>(world: &World, read: impl FnOnce(&mut Index) -> R) -> R {
         match Root::of(world) {
-            Some(root) => read(root.index.lock().get_or_insert_with(|| Box::new(Index::build(world)))),
+            Some(root) => read(
+                root.index
+                    .lock()
+                    .get_or_insert_with(|| Box::new(Index::build(world))),
+            ),
             None => read(&mut Index::build(world)),
         }
     }

@@ -60,7 +60,12 @@ pub(crate) struct Instance {
 
 impl Identity {
     pub fn new(path: Path, origin: Option<Arc<Instance>>) -> Self {
-        Self { path, placement: Placement::Spawned, origin, counters: Counters::default() }
+        Self {
+            path,
+            placement: Placement::Spawned,
+            origin,
+            counters: Counters::default(),
+        }
     }
 }
 
@@ -82,14 +87,19 @@ impl Rewind for Identity {
     /// The path and the instance are shared, but the history is what keeps them once the object is gone.
     fn heap_bytes(&self) -> usize {
         const PATH_SEGMENT: usize = 80;
-        let instance = self.origin.as_ref().filter(|instance| instance.path == self.path);
+        let instance = self
+            .origin
+            .as_ref()
+            .filter(|instance| instance.path == self.path);
         PATH_SEGMENT
             + self.counters.bytes_of_a_change()
             + instance.map_or(0, |it| size_of::<Instance>() + it.parameters.bytes())
     }
 
     fn visit_entities(&self, visit: &mut dyn FnMut(Entity)) {
-        self.origin.iter().for_each(|instance| instance.parameters.visit_entities(0, visit));
+        self.origin
+            .iter()
+            .for_each(|instance| instance.parameters.visit_entities(0, visit));
     }
 
     fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity) {
@@ -98,7 +108,11 @@ impl Rewind for Identity {
         if let Some(instance) = self.origin.as_mut().filter(|_| changes) {
             let mut parameters = instance.parameters.duplicate();
             parameters.map_entities(&mut |_, entity| map(entity));
-            *instance = Arc::new(Instance { prefab: instance.prefab, path: instance.path.clone(), parameters });
+            *instance = Arc::new(Instance {
+                prefab: instance.prefab,
+                path: instance.path.clone(),
+                parameters,
+            });
         }
     }
 
@@ -111,7 +125,9 @@ impl Rewind for Identity {
         if self.path != other.path {
             out.within("path", Differences::here);
         }
-        out.within("counters", |out| out.compare(&self.counters, &other.counters, Counters::digest));
+        out.within("counters", |out| {
+            out.compare(&self.counters, &other.counters, Counters::digest)
+        });
     }
 }
 
@@ -162,7 +178,11 @@ impl Root {
 
     /// Undoes a game's marking of the root as timeless, as in a loop over all entities. No save could hold its level.
     pub fn keep_in_time(world: &mut World) {
-        let root = world.query_mut::<Entity>().with::<(&Self, &Timeless)>().into_iter().next();
+        let root = world
+            .query_mut::<Entity>()
+            .with::<(&Self, &Timeless)>()
+            .into_iter()
+            .next();
         root.inspect(|&root| _ = world.remove_one::<Timeless>(root));
     }
 
@@ -193,7 +213,10 @@ impl Rewind for Root {
     }
 
     fn restore(&mut self, from: &Self) {
-        *self = Self { index: std::mem::take(&mut self.index), ..from.clone() };
+        *self = Self {
+            index: std::mem::take(&mut self.index),
+            ..from.clone()
+        };
     }
 
     fn digest(&self, out: &mut Digest) {

@@ -32,7 +32,11 @@ impl Party {
     }
 
     pub fn change(world: &mut World, change: impl FnOnce(&mut Self)) {
-        if let Some(party) = world.query_mut::<&mut Root>().into_iter().find_map(|root| root.party.as_mut()) {
+        if let Some(party) = world
+            .query_mut::<&mut Root>()
+            .into_iter()
+            .find_map(|root| root.party.as_mut())
+        {
             change(Arc::make_mut(party));
         }
     }

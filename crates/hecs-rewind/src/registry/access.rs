@@ -31,9 +31,21 @@ pub(crate) trait InWorld: Any + Send + Sync {
         encoder: &mut Encoder,
     ) -> Option<Change>;
     fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize);
-    fn overwrite(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool;
+    fn overwrite(
+        &self,
+        archetype: &Archetype,
+        rows: Range<usize>,
+        column: &dyn Column,
+        first: usize,
+    ) -> bool;
     /// Whether [`overwrite`](Self::overwrite) would change nothing.
-    fn holds(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool;
+    fn holds(
+        &self,
+        archetype: &Archetype,
+        rows: Range<usize>,
+        column: &dyn Column,
+        first: usize,
+    ) -> bool;
     /// Whether any value of the column has a reference.
     fn refers(&self, column: &dyn Column) -> bool;
     fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize);
@@ -41,7 +53,12 @@ pub(crate) trait InWorld: Any + Send + Sync {
     fn can_copy(&self) -> bool;
     fn is_plain(&self, column: &dyn Column) -> bool;
     /// Copies `recorded` if it is plain, and otherwise the live values.
-    fn copy(&self, archetype: &Archetype, recorded: Option<&dyn Column>, batch: &ColumnBatchBuilder);
+    fn copy(
+        &self,
+        archetype: &Archetype,
+        recorded: Option<&dyn Column>,
+        batch: &ColumnBatchBuilder,
+    );
     /// Needs [`can_copy`](Self::can_copy), and a column if any source is recorded. The rows must be overwritten afterwards.
     fn gather(
         &self,
@@ -72,19 +89,43 @@ impl<T: Component> InWorld for Typed<T> {
         if size_of::<T>() == 0 && column.len() == archetype.len() as usize {
             return None;
         }
-        self.0.update(&archetype.get::<&T>().expect(PRESENT), column, renewed, encoder)
+        self.0.update(
+            &archetype.get::<&T>().expect(PRESENT),
+            column,
+            renewed,
+            encoder,
+        )
     }
 
     fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize) {
-        self.0.write(&archetype.get::<&T>().expect(PRESENT), column, at);
+        self.0
+            .write(&archetype.get::<&T>().expect(PRESENT), column, at);
     }
 
-    fn overwrite(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool {
-        size_of::<T>() != 0 && self.0.overwrite(&mut archetype.get::<&mut T>().expect(PRESENT)[rows], column, first)
+    fn overwrite(
+        &self,
+        archetype: &Archetype,
+        rows: Range<usize>,
+        column: &dyn Column,
+        first: usize,
+    ) -> bool {
+        size_of::<T>() != 0
+            && self.0.overwrite(
+                &mut archetype.get::<&mut T>().expect(PRESENT)[rows],
+                column,
+                first,
+            )
     }
 
-    fn holds(&self, archetype: &Archetype, rows: Range<usize>, column: &dyn Column, first: usize) -> bool {
-        self.0.holds(&archetype.get::<&T>().expect(PRESENT)[rows], column, first)
+    fn holds(
+        &self,
+        archetype: &Archetype,
+        rows: Range<usize>,
+        column: &dyn Column,
+        first: usize,
+    ) -> bool {
+        self.0
+            .holds(&archetype.get::<&T>().expect(PRESENT)[rows], column, first)
     }
 
     fn refers(&self, column: &dyn Column) -> bool {
@@ -96,7 +137,8 @@ impl<T: Component> InWorld for Typed<T> {
     }
 
     fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]) {
-        self.0.fill(column, rows, &mut batch.writer().expect(PRESENT));
+        self.0
+            .fill(column, rows, &mut batch.writer().expect(PRESENT));
     }
 
     fn can_copy(&self) -> bool {
@@ -107,10 +149,20 @@ impl<T: Component> InWorld for Typed<T> {
         self.0.plain(column).is_some()
     }
 
-    fn copy(&self, archetype: &Archetype, recorded: Option<&dyn Column>, batch: &ColumnBatchBuilder) {
+    fn copy(
+        &self,
+        archetype: &Archetype,
+        recorded: Option<&dyn Column>,
+        batch: &ColumnBatchBuilder,
+    ) {
         let copy = self.0.copier().expect("the caller asked `can_copy`");
         let live = archetype.get::<&T>().expect(PRESENT);
-        copy(recorded.and_then(|column| self.0.plain(column)).unwrap_or(&live), &mut batch.writer().expect(PRESENT));
+        copy(
+            recorded
+                .and_then(|column| self.0.plain(column))
+                .unwrap_or(&live),
+            &mut batch.writer().expect(PRESENT),
+        );
     }
 
     fn gather(
@@ -120,7 +172,12 @@ impl<T: Component> InWorld for Typed<T> {
         sources: &[Source],
         batch: &ColumnBatchBuilder,
     ) {
-        self.0.gather(&archetype.get::<&T>().expect(PRESENT), column, sources, &mut batch.writer().expect(PRESENT));
+        self.0.gather(
+            &archetype.get::<&T>().expect(PRESENT),
+            column,
+            sources,
+            &mut batch.writer().expect(PRESENT),
+        );
     }
 
     fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>> {
@@ -131,7 +188,8 @@ impl<T: Component> InWorld for Typed<T> {
     }
 
     fn map_entities(&self, archetype: &Archetype, map: &mut dyn FnMut(Entity) -> Entity) {
-        self.0.map_entities(&mut archetype.get::<&mut T>().expect(PRESENT), map);
+        self.0
+            .map_entities(&mut archetype.get::<&mut T>().expect(PRESENT), map);
     }
 }
 
@@ -140,7 +198,12 @@ pub(crate) trait InContext: Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
     /// Whether the context offers the resource. The other methods do nothing if it does not.
     fn check(&self, context: &Context<'_>, mutable: bool) -> Result<(), Error>;
-    fn update(&self, context: &Context<'_>, column: &mut dyn Column, encoder: &mut Encoder) -> Option<Change>;
+    fn update(
+        &self,
+        context: &Context<'_>,
+        column: &mut dyn Column,
+        encoder: &mut Encoder,
+    ) -> Option<Change>;
     fn write(&self, context: &Context<'_>, column: &mut dyn Column);
     fn overwrite(&self, context: &Context<'_>, column: &dyn Column);
     fn map_entities(&self, context: &Context<'_>, map: &mut dyn FnMut(Entity) -> Entity);
@@ -152,11 +215,21 @@ impl<T: 'static> InContext for Typed<T> {
     }
 
     fn check(&self, context: &Context<'_>, mutable: bool) -> Result<(), Error> {
-        if mutable { context.get_mut::<T>().map(drop) } else { context.get::<T>().map(drop) }
+        if mutable {
+            context.get_mut::<T>().map(drop)
+        } else {
+            context.get::<T>().map(drop)
+        }
     }
 
-    fn update(&self, context: &Context<'_>, column: &mut dyn Column, encoder: &mut Encoder) -> Option<Change> {
-        self.0.update(slice::from_ref(&*context.get().ok()?), column, &[], encoder)
+    fn update(
+        &self,
+        context: &Context<'_>,
+        column: &mut dyn Column,
+        encoder: &mut Encoder,
+    ) -> Option<Change> {
+        self.0
+            .update(slice::from_ref(&*context.get().ok()?), column, &[], encoder)
     }
 
     fn write(&self, context: &Context<'_>, column: &mut dyn Column) {

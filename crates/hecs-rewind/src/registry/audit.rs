@@ -20,8 +20,16 @@ pub struct Undeclared {
 
 impl fmt::Display for Undeclared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { entity, declared, .. }, count) = (self, self.types.len());
-        write!(f, "entity {entity:?} has {declared:?} and {count} more, which need `component`, `supply` or `ignore`")
+        let (
+            Self {
+                entity, declared, ..
+            },
+            count,
+        ) = (self, self.types.len());
+        write!(
+            f,
+            "entity {entity:?} has {declared:?} and {count} more, which need `component`, `supply` or `ignore`"
+        )
     }
 }
 
@@ -40,14 +48,24 @@ impl Registry {
     /// # Ok::<(), hecs_rewind::RegistryError>(())
     /// ```
     pub fn undeclared(&self, world: &World) -> Vec<Undeclared> {
-        let kept = world.iter().filter(|entity| !entity.has::<Timeless>() || entity.has::<crate::AlwaysSaved>());
+        let kept = world
+            .iter()
+            .filter(|entity| !entity.has::<Timeless>() || entity.has::<crate::AlwaysSaved>());
         let found = kept.filter_map(|entity| {
-            let types: Vec<TypeId> = entity.component_types().filter(|id| self.position(*id).is_none()).collect();
+            let types: Vec<TypeId> = entity
+                .component_types()
+                .filter(|id| self.position(*id).is_none())
+                .collect();
             (!types.is_empty()).then(|| {
                 let known = entity.component_types().filter_map(|id| self.position(id));
-                let mut declared: Vec<String> = known.map(|at| self.declared()[at].name.clone()).collect();
+                let mut declared: Vec<String> =
+                    known.map(|at| self.declared()[at].name.clone()).collect();
                 declared.sort();
-                Undeclared { entity: entity.entity(), types, declared }
+                Undeclared {
+                    entity: entity.entity(),
+                    types,
+                    declared,
+                }
             })
         });
         found.collect()

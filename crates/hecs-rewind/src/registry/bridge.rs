@@ -12,7 +12,13 @@ pub(super) type Copier<T> = fn(&[T], &mut BatchWriter<'_, T>);
 
 pub(crate) trait Bridge<T>: Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
-    fn update(&self, live: &[T], column: &mut dyn Column, renewed: &[u32], encoder: &mut Encoder) -> Option<Change>;
+    fn update(
+        &self,
+        live: &[T],
+        column: &mut dyn Column,
+        renewed: &[u32],
+        encoder: &mut Encoder,
+    ) -> Option<Change>;
     fn write(&self, live: &[T], column: &mut dyn Column, at: usize);
     /// Gives `live` the values from row `first` on. Returns false if none of them differed.
     fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool;
@@ -21,7 +27,8 @@ pub(crate) trait Bridge<T>: Send + Sync {
     fn refers(&self, column: &dyn Column) -> bool;
     fn create(&self, column: &dyn Column, row: usize) -> T;
     fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
-        rows.iter().for_each(|&row| _ = out.push(self.create(column, row as usize)));
+        rows.iter()
+            .for_each(|&row| _ = out.push(self.create(column, row as usize)));
     }
     /// How to copy live values whole, if they can be.
     fn copier(&self) -> Option<Copier<T>> {
@@ -33,7 +40,13 @@ pub(crate) trait Bridge<T>: Send + Sync {
     }
     /// Needs a [`copier`](Self::copier), and a column if any source is recorded. Values that have a plain column are left
     /// for [`overwrite`](Self::overwrite), which streams them far faster than they could be picked out.
-    fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>);
+    fn gather(
+        &self,
+        live: &[T],
+        column: Option<&dyn Column>,
+        sources: &[Source],
+        out: &mut BatchWriter<'_, T>,
+    );
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity);
 }
 
@@ -53,7 +66,13 @@ impl<T: Stored> Bridge<T> for Native<T> {
         Rows::<T>::boxed(Vec::new())
     }
 
-    fn update(&self, live: &[T], column: &mut dyn Column, renewed: &[u32], encoder: &mut Encoder) -> Option<Change> {
+    fn update(
+        &self,
+        live: &[T],
+        column: &mut dyn Column,
+        renewed: &[u32],
+        encoder: &mut Encoder,
+    ) -> Option<Change> {
         column.rows_mut().update(live, renewed, encoder)
     }
 
@@ -66,11 +85,19 @@ impl<T: Stored> Bridge<T> for Native<T> {
         if let Some(plain) = T::plain() {
             // Comparing costs half as much as copying, and stops at the first difference.
             const BLOCK: usize = 16 << 10;
-            let blocks = (plain.bytes_mut)(live).chunks_mut(BLOCK).zip((plain.bytes)(stored).chunks(BLOCK));
+            let blocks = (plain.bytes_mut)(live)
+                .chunks_mut(BLOCK)
+                .zip((plain.bytes)(stored).chunks(BLOCK));
             let differing = blocks.filter(|(live, stored)| live != stored);
-            return differing.map(|(live, stored)| live.copy_from_slice(stored)).count() > 0;
+            return differing
+                .map(|(live, stored)| live.copy_from_slice(stored))
+                .count()
+                > 0;
         }
-        let differing = live.iter_mut().zip(stored).filter(|(live, stored)| !T::same(live, stored));
+        let differing = live
+            .iter_mut()
+            .zip(stored)
+            .filter(|(live, stored)| !T::same(live, stored));
         differing.map(|(live, stored)| live.restore(stored)).count() > 0
     }
 
@@ -78,7 +105,10 @@ impl<T: Stored> Bridge<T> for Native<T> {
         let stored = &column.rows::<T>()[first..first + live.len()];
         match T::plain() {
             Some(plain) => (plain.bytes)(live) == (plain.bytes)(stored),
-            None => live.iter().zip(stored).all(|(live, stored)| live.same(stored)),
+            None => live
+                .iter()
+                .zip(stored)
+                .all(|(live, stored)| live.same(stored)),
         }
     }
 
@@ -92,7 +122,8 @@ impl<T: Stored> Bridge<T> for Native<T> {
 
     fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
         let stored = column.rows::<T>();
-        rows.iter().for_each(|&row| _ = out.push(stored[row as usize].clone()));
+        rows.iter()
+            .for_each(|&row| _ = out.push(stored[row as usize].clone()));
     }
 
     fn copier(&self) -> Option<Copier<T>> {
@@ -103,7 +134,13 @@ impl<T: Stored> Bridge<T> for Native<T> {
         T::plain().map(|_| &**column.rows())
     }
 
-    fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>) {
+    fn gather(
+        &self,
+        live: &[T],
+        column: Option<&dyn Column>,
+        sources: &[Source],
+        out: &mut BatchWriter<'_, T>,
+    ) {
         if let Some(plain) = T::plain().filter(|_| column.is_some()) {
             let zero = (plain.zeroed)();
             return sources.iter().for_each(|_| _ = out.push(zero.clone()));

@@ -11,7 +11,10 @@ use super::access::Typed;
 use super::codec::Direct;
 use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
 use crate::identity::{Carried, Identity, Names, ParentLink, Parents, Resident, Root, Traveller};
-use crate::{AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject, Timeless};
+use crate::{
+    AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject,
+    Timeless,
+};
 
 /// Collects what a [`Registry`] holds. The order of the calls matters only among hooks, and among updates.
 #[must_use]
@@ -25,7 +28,11 @@ pub struct RegistryBuilder {
 
 pub(super) fn declare<T: Component>(name: &str) -> Declared {
     let remove: fn(&mut World, Entity) = |world, entity| _ = world.remove_one::<T>(entity);
-    Declared { name: name.to_owned(), info: TypeInfo::of::<T>(), remove: Some(remove) }
+    Declared {
+        name: name.to_owned(),
+        info: TypeInfo::of::<T>(),
+        remove: Some(remove),
+    }
 }
 
 fn type_of<T: 'static>() -> (TypeId, &'static str) {
@@ -35,17 +42,22 @@ fn type_of<T: 'static>() -> (TypeId, &'static str) {
 impl RegistryBuilder {
     pub(super) fn new() -> Self {
         let (contents, ignored, supplied, waived) = Default::default();
-        let builder = Self { contents, ignored, supplied, waived }
-            .component_with("rewind:identity", Rule::<Identity>::unsaved())
-            .component_with("rewind:scene", Rule::<Root>::unsaved())
-            .component_with("rewind:carried", Rule::<Carried>::unsaved())
-            .component_with("rewind:parent", Rule::<Parent>::foreign::<ParentLink>())
-            .component::<Key>("rewind:key")
-            .component_with("rewind:resident", Rule::<Resident>::unsaved())
-            .component::<Traveller>("rewind:traveller")
-            .component::<Name>("rewind:name")
-            .component::<AlwaysSaved>("rewind:always-saved")
-            .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind());
+        let builder = Self {
+            contents,
+            ignored,
+            supplied,
+            waived,
+        }
+        .component_with("rewind:identity", Rule::<Identity>::unsaved())
+        .component_with("rewind:scene", Rule::<Root>::unsaved())
+        .component_with("rewind:carried", Rule::<Carried>::unsaved())
+        .component_with("rewind:parent", Rule::<Parent>::foreign::<ParentLink>())
+        .component::<Key>("rewind:key")
+        .component_with("rewind:resident", Rule::<Resident>::unsaved())
+        .component::<Traveller>("rewind:traveller")
+        .component::<Name>("rewind:name")
+        .component::<AlwaysSaved>("rewind:always-saved")
+        .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind());
         debug_assert_eq!(builder.contents.components.len(), FIRST_OF_GAME);
         builder
     }
@@ -58,7 +70,12 @@ impl RegistryBuilder {
     /// Registers a component that is foreign, unsaved or otherwise special.
     pub fn component_with<T: Component>(mut self, name: &str, rule: Rule<T>) -> Self {
         let (access, storage) = (Box::new(Typed(rule.bridge)), rule.storage);
-        self.contents.components.push(Registered { name: name.to_owned(), live: type_of::<T>(), access, storage });
+        self.contents.components.push(Registered {
+            name: name.to_owned(),
+            live: type_of::<T>(),
+            access,
+            storage,
+        });
         self.contents.declared.push(declare::<T>(name));
         self
     }
@@ -74,7 +91,12 @@ impl RegistryBuilder {
     /// Registers a resource that is foreign, unsaved or otherwise special.
     pub fn resource_with<T: 'static>(mut self, name: &str, rule: Rule<T>) -> Self {
         let (access, storage) = (Box::new(Typed(rule.bridge)), rule.storage);
-        self.contents.resources.push(Registered { name: name.to_owned(), live: type_of::<T>(), access, storage });
+        self.contents.resources.push(Registered {
+            name: name.to_owned(),
+            live: type_of::<T>(),
+            access,
+            storage,
+        });
         self
     }
 
@@ -101,7 +123,8 @@ impl RegistryBuilder {
         show(&mut world);
         let entities: Vec<Entity> = world.iter().map(|entity| entity.entity()).collect();
         for entity in entities {
-            self.waived.extend(world.take(entity).iter().flat_map(DynamicBundle::type_info));
+            self.waived
+                .extend(world.take(entity).iter().flat_map(DynamicBundle::type_info));
         }
         self
     }
@@ -133,7 +156,11 @@ impl RegistryBuilder {
 
     /// Takes parents from the game's own component, which must be registered, in place of [`Parent`]. Without this call
     /// it still rewinds and saves, as any reference does, but paths and the [`Scene`](crate::Scene) do not see it.
-    pub fn parents<P: Component>(mut self, read: fn(&P) -> Option<Entity>, make: fn(Entity) -> P) -> Self {
+    pub fn parents<P: Component>(
+        mut self,
+        read: fn(&P) -> Option<Entity>,
+        make: fn(Entity) -> P,
+    ) -> Self {
         self.contents.parents = Parents::new(read, make);
         self
     }
@@ -148,55 +175,126 @@ impl RegistryBuilder {
     /// layout cannot be told.
     pub fn build(self) -> Result<Registry, RegistryError> {
         let mut contents = self.contents;
-        check_names(Role::Component, contents.components.iter().map(|component| &component.name))?;
-        check_names(Role::Resource, contents.resources.iter().map(|resource| &resource.name))?;
-        check_names(Role::Prefab, contents.prefabs.iter().map(|prefab| &prefab.name))?;
-        check_names(Role::Provider, contents.providers.iter().map(|provider| &provider.name))?;
-        unique_types(contents.providers.iter().map(|provider| (provider.live.0, provider.live.1, &*provider.name)))?;
+        check_names(
+            Role::Component,
+            contents.components.iter().map(|component| &component.name),
+        )?;
+        check_names(
+            Role::Resource,
+            contents.resources.iter().map(|resource| &resource.name),
+        )?;
+        check_names(
+            Role::Prefab,
+            contents.prefabs.iter().map(|prefab| &prefab.name),
+        )?;
+        check_names(
+            Role::Provider,
+            contents.providers.iter().map(|provider| &provider.name),
+        )?;
+        unique_types(
+            contents
+                .providers
+                .iter()
+                .map(|provider| (provider.live.0, provider.live.1, &*provider.name)),
+        )?;
         let mut ignored = self.ignored;
-        let is_registered = |id| contents.components.iter().any(|component| component.live.0 == id);
-        ignored.extend(self.supplied.into_iter().filter(|declared| !is_registered(declared.info.id())));
+        let is_registered = |id| {
+            contents
+                .components
+                .iter()
+                .any(|component| component.live.0 == id)
+        };
+        ignored.extend(
+            self.supplied
+                .into_iter()
+                .filter(|declared| !is_registered(declared.info.id())),
+        );
         let mut seen = AHashSet::new();
         ignored.retain(|declared| seen.insert(declared.info.id()));
-        let components =
-            contents.components.iter().map(|component| (component.live.0, component.live.1, &*component.name));
-        unique_types(components.chain(ignored.iter().map(|declared| (declared.info.id(), "", "ignored"))))?;
-        unique_types(contents.resources.iter().map(|resource| (resource.live.0, resource.live.1, &*resource.name)))?;
-        for ((id, type_name), purpose) in [(contents.names.component, "names"), (contents.parents.component, "parents")]
-        {
+        let components = contents
+            .components
+            .iter()
+            .map(|component| (component.live.0, component.live.1, &*component.name));
+        unique_types(
+            components.chain(
+                ignored
+                    .iter()
+                    .map(|declared| (declared.info.id(), "", "ignored")),
+            ),
+        )?;
+        unique_types(
+            contents
+                .resources
+                .iter()
+                .map(|resource| (resource.live.0, resource.live.1, &*resource.name)),
+        )?;
+        for ((id, type_name), purpose) in [
+            (contents.names.component, "names"),
+            (contents.parents.component, "parents"),
+        ] {
             if !is_registered(id) {
                 return Err(RegistryError::NotRegistered { type_name, purpose });
             }
         }
 
         contents.declared.extend(ignored);
-        contents.by_type =
-            contents.declared.iter().enumerate().map(|(at, declared)| (declared.info.id(), at)).collect();
+        contents.by_type = contents
+            .declared
+            .iter()
+            .enumerate()
+            .map(|(at, declared)| (declared.info.id(), at))
+            .collect();
         let named = contents.declared.len();
         for info in self.waived {
             let at = contents.declared.len();
             if *contents.by_type.entry(info.id()).or_insert(at) == at {
-                contents.declared.push(Declared { name: format!("waived type {}", at - named), info, remove: None });
+                contents.declared.push(Declared {
+                    name: format!("waived type {}", at - named),
+                    info,
+                    remove: None,
+                });
             }
         }
-        contents.prefab_by_name =
-            contents.prefabs.iter().enumerate().map(|(at, prefab)| (prefab.name.clone(), at)).collect();
+        contents.prefab_by_name = contents
+            .prefabs
+            .iter()
+            .enumerate()
+            .map(|(at, prefab)| (prefab.name.clone(), at))
+            .collect();
         contents.updates.check(|role, name, id| {
-            contents.saved_as(role, name).map(|it| id.is_none_or(|id| id == it.live || it.codec.reads(id)))
+            contents
+                .saved_as(role, name)
+                .map(|it| id.is_none_or(|id| id == it.live || it.codec.reads(id)))
         })?;
-        let components = contents.components.iter().map(|it| (Role::Component, &it.name, &it.storage));
-        for (role, name, storage) in
-            components.chain(contents.resources.iter().map(|it| (Role::Resource, &it.name, &it.storage)))
-        {
-            if let Some(Err(type_name)) = storage.in_place.as_ref().map(|in_place| in_place.fingerprint) {
-                return Err(RegistryError::OpaqueLayout { subject: Subject::new(role, name, None), type_name });
+        let components = contents
+            .components
+            .iter()
+            .map(|it| (Role::Component, &it.name, &it.storage));
+        for (role, name, storage) in components.chain(
+            contents
+                .resources
+                .iter()
+                .map(|it| (Role::Resource, &it.name, &it.storage)),
+        ) {
+            if let Some(Err(type_name)) = storage
+                .in_place
+                .as_ref()
+                .map(|in_place| in_place.fingerprint)
+            {
+                return Err(RegistryError::OpaqueLayout {
+                    subject: Subject::new(role, name, None),
+                    type_name,
+                });
             }
         }
         Ok(Registry(Arc::new(contents)))
     }
 }
 
-fn check_names<'a>(role: Role, mut names: impl Iterator<Item = &'a String>) -> Result<(), RegistryError> {
+fn check_names<'a>(
+    role: Role,
+    mut names: impl Iterator<Item = &'a String>,
+) -> Result<(), RegistryError> {
     let mut seen = AHashSet::new();
     names.try_for_each(|name| match Subject::new(role, name, None) {
         subject if name.len() > LONGEST_NAME => Err(RegistryError::LongName { subject }),
@@ -205,11 +303,17 @@ fn check_names<'a>(role: Role, mut names: impl Iterator<Item = &'a String>) -> R
     })
 }
 
-fn unique_types<'a>(types: impl Iterator<Item = (TypeId, &'static str, &'a str)>) -> Result<(), RegistryError> {
+fn unique_types<'a>(
+    types: impl Iterator<Item = (TypeId, &'static str, &'a str)>,
+) -> Result<(), RegistryError> {
     let mut seen = AHashMap::new();
     for (id, type_name, second) in types {
         if let Some((type_name, first)) = seen.insert(id, (type_name, second)) {
-            return Err(RegistryError::RepeatedType { type_name, first: first.to_owned(), second: second.to_owned() });
+            return Err(RegistryError::RepeatedType {
+                type_name,
+                first: first.to_owned(),
+                second: second.to_owned(),
+            });
         }
     }
     Ok(())

@@ -18,7 +18,11 @@ pub(crate) type RowError = (Option<usize>, BoxError);
 
 pub(crate) trait Codec: Send + Sync {
     /// The values to encode, if they are not the recorded ones. This runs on the game's thread.
-    fn convert(&self, _column: &dyn Column, _context: &Context<'_>) -> Result<Option<Box<dyn Column>>, RowError> {
+    fn convert(
+        &self,
+        _column: &dyn Column,
+        _context: &Context<'_>,
+    ) -> Result<Option<Box<dyn Column>>, RowError> {
         Ok(None)
     }
 
@@ -56,7 +60,12 @@ pub(crate) trait Codec: Send + Sync {
     }
 
     /// Appends rows of a column that [is an array](Self::is_array).
-    fn extend_from_array(&self, _column: &mut dyn Column, _saved: values::Stored<'_>, _rows: Range<usize>) {
+    fn extend_from_array(
+        &self,
+        _column: &mut dyn Column,
+        _saved: values::Stored<'_>,
+        _rows: Range<usize>,
+    ) {
         unreachable!("the caller asked `is_array`")
     }
 }
@@ -91,28 +100,43 @@ impl<S: Stored<Saved: Savable>> Serialize for AsSaved<S> {
 
 impl<S: Stored<Saved: Savable>> Direct<S> {
     pub fn new() -> Self {
-        let raw = S::plain().and_then(|plain| values::raw_encoding(|bytes| AsSaved(plain.read(bytes, 1).remove(0))));
-        Self { raw, marker: PhantomData }
+        let raw = S::plain().and_then(|plain| {
+            values::raw_encoding(|bytes| AsSaved(plain.read(bytes, 1).remove(0)))
+        });
+        Self {
+            raw,
+            marker: PhantomData,
+        }
     }
 
     fn read(&self, saved: values::Stored<'_>, load: &mut dyn Loading) -> Result<Vec<S>, RowError> {
         let wanted = load.wanted();
-        let bytes = self.raw.as_ref().filter(|raw| saved.is_array_of(raw, size_of::<S>())).map(|_| saved.bytes);
+        let bytes = self
+            .raw
+            .as_ref()
+            .filter(|raw| saved.is_array_of(raw, size_of::<S>()))
+            .map(|_| saved.bytes);
         if let Some((bytes, plain)) = bytes.zip(S::plain()) {
             let all = plain.read(bytes, saved.rows);
             return Ok(if wanted.len() == all.len() {
                 all
             } else {
-                wanted.iter().map(|&row| all[row as usize].clone()).collect()
+                wanted
+                    .iter()
+                    .map(|&row| all[row as usize].clone())
+                    .collect()
             });
         }
         let mut values = Vec::with_capacity(wanted.len());
         let mut decoder = saved.decoder();
         let mut next = 0;
         for row in wanted.into_iter().map(|row| row as usize) {
-            (next..row).try_for_each(|row| decoder.skip().map_err(|error| (Some(row), error.into())))?;
+            (next..row)
+                .try_for_each(|row| decoder.skip().map_err(|error| (Some(row), error.into())))?;
             next = row + 1;
-            let form = decoder.row::<S::Saved>().map_err(|error| (Some(row), error.into()))?;
+            let form = decoder
+                .row::<S::Saved>()
+                .map_err(|error| (Some(row), error.into()))?;
             let base = if S::NEEDS_BASE { load.base(row) } else { None };
             match S::from_saved(form, base.as_ref().map(|base| &base.rows::<S>()[0])) {
                 Some(mut value) => {
@@ -122,7 +146,9 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
                 None => load.lose(row),
             }
         }
-        decoder.ignored_fields().for_each(|field| load.ignore(field));
+        decoder
+            .ignored_fields()
+            .for_each(|field| load.ignore(field));
         if next == saved.rows {
             decoder.finish().map_err(|error| (None, error.into()))?;
         }
@@ -139,7 +165,9 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
         number: &mut dyn FnMut(Entity) -> u32,
     ) -> Result<Encoding, RowError> {
         if let Some((raw, plain)) = self.raw.as_ref().zip(S::plain()) {
-            pieces.iter().for_each(|piece| out.extend_from_slice((plain.bytes)(piece.rows())));
+            pieces
+                .iter()
+                .for_each(|piece| out.extend_from_slice((plain.bytes)(piece.rows())));
             return Ok(raw.clone());
         }
         let mut at = 0;
@@ -166,16 +194,27 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
         self.read(saved, load).map(Rows::boxed)
     }
 
-    fn verify(&self, pieces: &[&dyn Column], mut written: values::Decoder<'_>) -> Result<(), RowError> {
-        const HELP: &str = "check its serde attributes, such as `skip_serializing` with no `default`";
-        pieces.iter().flat_map(|piece| piece.rows::<S>().iter()).enumerate().try_for_each(|(row, value)| {
-            let failure = match written.row::<S::Saved>() {
-                Ok(read) if value.with_saved(|saved| serializes_alike(saved, &read)) => return Ok(()),
-                Ok(_) => format!("it reads back as another value; {HELP}"),
-                Err(error) => format!("it cannot be read back ({error}); {HELP}"),
-            };
-            Err((Some(row), failure.into()))
-        })
+    fn verify(
+        &self,
+        pieces: &[&dyn Column],
+        mut written: values::Decoder<'_>,
+    ) -> Result<(), RowError> {
+        const HELP: &str =
+            "check its serde attributes, such as `skip_serializing` with no `default`";
+        pieces
+            .iter()
+            .flat_map(|piece| piece.rows::<S>().iter())
+            .enumerate()
+            .try_for_each(|(row, value)| {
+                let failure = match written.row::<S::Saved>() {
+                    Ok(read) if value.with_saved(|saved| serializes_alike(saved, &read)) => {
+                        return Ok(());
+                    }
+                    Ok(_) => format!("it reads back as another value; {HELP}"),
+                    Err(error) => format!("it cannot be read back ({error}); {HELP}"),
+                };
+                Err((Some(row), failure.into()))
+            })
     }
 
     fn reads(&self, id: TypeId) -> bool {
@@ -188,23 +227,36 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
     }
 
     fn is_array(&self, saved: values::Stored<'_>) -> bool {
-        self.raw.as_ref().is_some_and(|raw| saved.is_array_of(raw, size_of::<S>()))
+        self.raw
+            .as_ref()
+            .is_some_and(|raw| saved.is_array_of(raw, size_of::<S>()))
     }
 
-    fn extend_from_array(&self, column: &mut dyn Column, saved: values::Stored<'_>, rows: Range<usize>) {
+    fn extend_from_array(
+        &self,
+        column: &mut dyn Column,
+        saved: values::Stored<'_>,
+        rows: Range<usize>,
+    ) {
         // The bytes need not be aligned, so they pass through a buffer that stays in the cache.
         const BUFFER: usize = 16 << 10;
-        let (plain, size) = (S::plain().expect("only a plain type is raw"), size_of::<S>());
+        let (plain, size) = (
+            S::plain().expect("only a plain type is raw"),
+            size_of::<S>(),
+        );
         let step = BUFFER.div_ceil(size.max(1));
         for start in rows.clone().step_by(step) {
             let len = step.min(rows.end - start);
-            column.rows_mut().extend(&plain.read(&saved.bytes[start * size..][..len * size], len));
+            column
+                .rows_mut()
+                .extend(&plain.read(&saved.bytes[start * size..][..len * size], len));
         }
     }
 }
 
 type Conversion<From, To> = Box<dyn Fn(From, &Context<'_>) -> Result<To, BoxError> + Send + Sync>;
-type BorrowingConversion<From, To> = Box<dyn Fn(&From, &Context<'_>) -> Result<To, BoxError> + Send + Sync>;
+type BorrowingConversion<From, To> =
+    Box<dyn Fn(&From, &Context<'_>) -> Result<To, BoxError> + Send + Sync>;
 
 /// Saves a `T` as an `S`, through the game's own functions.
 pub(crate) struct Converted<T, S> {
@@ -214,9 +266,15 @@ pub(crate) struct Converted<T, S> {
 }
 
 impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for Converted<T, S> {
-    fn convert(&self, column: &dyn Column, context: &Context<'_>) -> Result<Option<Box<dyn Column>>, RowError> {
+    fn convert(
+        &self,
+        column: &dyn Column,
+        context: &Context<'_>,
+    ) -> Result<Option<Box<dyn Column>>, RowError> {
         let rows = column.rows::<T>().iter().enumerate();
-        let saved = rows.map(|(row, value)| (self.to_saved)(value, context).map_err(|error| (Some(row), error)));
+        let saved = rows.map(|(row, value)| {
+            (self.to_saved)(value, context).map_err(|error| (Some(row), error))
+        });
         Ok(Some(Rows::boxed(saved.collect::<Result<_, _>>()?)))
     }
 
@@ -244,9 +302,14 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for Converted<T, S> {
         load: &mut dyn Loading,
         context: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError> {
-        let rows = self.saved.read(saved, &mut WithoutBases(load))?.into_iter().zip(load.wanted());
-        let values =
-            rows.map(|(saved, row)| (self.from_saved)(saved, context).map_err(|error| (Some(row as usize), error)));
+        let rows = self
+            .saved
+            .read(saved, &mut WithoutBases(load))?
+            .into_iter()
+            .zip(load.wanted());
+        let values = rows.map(|(saved, row)| {
+            (self.from_saved)(saved, context).map_err(|error| (Some(row as usize), error))
+        });
         Ok(Rows::boxed(values.collect::<Result<_, _>>()?))
     }
 }

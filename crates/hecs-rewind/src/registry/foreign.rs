@@ -84,7 +84,10 @@ impl<T, S: Capture<T>> StandIn<T> for PhantomData<fn() -> S> {
     }
 
     fn copier(&self) -> Option<Copier<T>> {
-        S::IS_WHOLE.then_some(|live, out| live.iter().for_each(|value| _ = out.push(S::capture(value).create())))
+        S::IS_WHOLE.then_some(|live, out| {
+            live.iter()
+                .for_each(|value| _ = out.push(S::capture(value).create()))
+        })
     }
 }
 
@@ -116,8 +119,16 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
         Rows::<S>::boxed(Vec::new())
     }
 
-    fn update(&self, live: &[T], column: &mut dyn Column, renewed: &[u32], encoder: &mut Encoder) -> Option<Change> {
-        column.rows_mut().update(&self.capture_all(live), renewed, encoder)
+    fn update(
+        &self,
+        live: &[T],
+        column: &mut dyn Column,
+        renewed: &[u32],
+        encoder: &mut Encoder,
+    ) -> Option<Change> {
+        column
+            .rows_mut()
+            .update(&self.capture_all(live), renewed, encoder)
     }
 
     fn write(&self, live: &[T], column: &mut dyn Column, at: usize) {
@@ -127,11 +138,16 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
     fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool {
         let pairs = live.iter_mut().zip(&column.rows::<S>()[first..]);
         let differing = pairs.filter(|(live, stored)| !self.0.capture(live).same(stored));
-        differing.map(|(live, stored)| self.0.restore(stored, live)).count() > 0
+        differing
+            .map(|(live, stored)| self.0.restore(stored, live))
+            .count()
+            > 0
     }
 
     fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool {
-        live.iter().zip(&column.rows::<S>()[first..]).all(|(live, stored)| self.0.capture(live).same(stored))
+        live.iter()
+            .zip(&column.rows::<S>()[first..])
+            .all(|(live, stored)| self.0.capture(live).same(stored))
     }
 
     fn refers(&self, column: &dyn Column) -> bool {
@@ -146,7 +162,13 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
         self.0.copier()
     }
 
-    fn gather(&self, live: &[T], column: Option<&dyn Column>, sources: &[Source], out: &mut BatchWriter<'_, T>) {
+    fn gather(
+        &self,
+        live: &[T],
+        column: Option<&dyn Column>,
+        sources: &[Source],
+        out: &mut BatchWriter<'_, T>,
+    ) {
         let stored = column.map_or(&[][..], |column| column.rows::<S>());
         for source in sources {
             _ = out.push(match *source {

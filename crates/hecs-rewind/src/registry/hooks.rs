@@ -58,19 +58,33 @@ impl RegistryBuilder {
             }
         }
         let hook = move |world: &mut World, entity, context: &Context<'_>| {
-            let bare = world.entity(entity).ok().filter(|it| !it.has::<T>() && !it.has::<Root>());
-            if let Some(value) = bare.and_then(|bare| lend(context, |lent| make(bare, lent)).ok()?) {
+            let bare = world
+                .entity(entity)
+                .ok()
+                .filter(|it| !it.has::<T>() && !it.has::<Root>());
+            if let Some(value) =
+                bare.and_then(|bare| lend(context, |lent| make(bare, lent)).ok()?)
+            {
                 _ = world.insert_one(entity, value);
             }
         };
-        self.contents.hooks.after_revive.insert(self.supplied.len(), Box::new(hook));
-        self.contents.hooks.needs.push(|context| lend(context, |_: &A| ()));
+        self.contents
+            .hooks
+            .after_revive
+            .insert(self.supplied.len(), Box::new(hook));
+        self.contents
+            .hooks
+            .needs
+            .push(|context| lend(context, |_: &A| ()));
         self.supplied.push(declare::<T>(type_name::<T>()));
         self
     }
 
     /// Adds a hook that sees each entity that a seek or load is about to remove. Nothing has changed yet.
-    pub fn before_remove(mut self, hook: impl Fn(&World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
+    pub fn before_remove(
+        mut self,
+        hook: impl Fn(&World, Entity, &Context<'_>) + Send + Sync + 'static,
+    ) -> Self {
         self.contents.hooks.before_remove.push(Box::new(hook));
         self
     }
@@ -79,13 +93,19 @@ impl RegistryBuilder {
     ///
     /// By then every value, reference and resource is final. The hook may insert components and spawn entities. To
     /// add one component, [`supply`](Self::supply) is shorter.
-    pub fn after_revive(mut self, hook: impl Fn(&mut World, Entity, &Context<'_>) + Send + Sync + 'static) -> Self {
+    pub fn after_revive(
+        mut self,
+        hook: impl Fn(&mut World, Entity, &Context<'_>) + Send + Sync + 'static,
+    ) -> Self {
         self.contents.hooks.after_revive.push(Box::new(hook));
         self
     }
 
     /// Adds a hook that runs once at the end of each seek and load, to rebuild derived data such as a spatial index.
-    pub fn after_restore(mut self, hook: impl Fn(&mut World, &Context<'_>) + Send + Sync + 'static) -> Self {
+    pub fn after_restore(
+        mut self,
+        hook: impl Fn(&mut World, &Context<'_>) + Send + Sync + 'static,
+    ) -> Self {
         self.contents.hooks.after_restore.push(Box::new(hook));
         self
     }

@@ -21,9 +21,15 @@ type WritePieces = fn(&[&dyn Column], &mut Vec<u8>) -> Result<(), BoxError>;
 
 /// What [`Rule::archived`](crate::Rule::archived) asks of a type: rkyv's `Archive` and `Serialize`. It is implemented
 /// for every type that has them.
-pub trait Archivable: for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, BoxedError>> {}
+pub trait Archivable:
+    for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, BoxedError>>
+{
+}
 
-impl<T: for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, BoxedError>>> Archivable for T {}
+impl<T: for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, BoxedError>>> Archivable
+    for T
+{
+}
 
 pub(crate) fn fingerprint<T: Rewind + rkyv::Archive>() -> Result<u64, &'static str> {
     let mut out = Fingerprint::default();
@@ -36,11 +42,17 @@ pub(crate) fn fingerprint<T: Rewind + rkyv::Archive>() -> Result<u64, &'static s
 impl InPlace {
     pub fn of<T: Stored + Archivable>() -> Self {
         let write = |pieces: &[&dyn Column], out: &mut Vec<u8>| {
-            let rows: Vec<&T> = pieces.iter().flat_map(|piece| piece.rows().iter()).collect();
+            let rows: Vec<&T> = pieces
+                .iter()
+                .flat_map(|piece| piece.rows().iter())
+                .collect();
             let archives = rows.into_iter().map(rkyv::to_bytes::<BoxedError>);
             Ok(hecs_rewind_format::in_place::write(out, archives)?)
         };
-        Self { fingerprint: fingerprint::<T>(), write }
+        Self {
+            fingerprint: fingerprint::<T>(),
+            write,
+        }
     }
 }
 

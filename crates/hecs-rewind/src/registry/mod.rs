@@ -127,15 +127,27 @@ impl<Access: ?Sized> Registered<Access> {
 impl Contents {
     fn saved_as(&self, role: Role, name: &str) -> Option<SavedAs<'_>> {
         match role {
-            Role::Component => self.components.iter().find(|it| it.name == name)?.saved_as(),
+            Role::Component => self
+                .components
+                .iter()
+                .find(|it| it.name == name)?
+                .saved_as(),
             Role::Resource => self.resources.iter().find(|it| it.name == name)?.saved_as(),
             Role::Provider => {
                 let provider = self.providers.iter().find(|it| it.name == name)?;
-                Some(SavedAs { codec: &*provider.codec, live: provider.live.0, fingerprint: None })
+                Some(SavedAs {
+                    codec: &*provider.codec,
+                    live: provider.live.0,
+                    fingerprint: None,
+                })
             }
             Role::Prefab => {
                 let prefab = &self.prefabs[*self.prefab_by_name.get(name)?];
-                Some(SavedAs { codec: &*prefab.codec, live: prefab.parameters.0, fingerprint: None })
+                Some(SavedAs {
+                    codec: &*prefab.codec,
+                    live: prefab.parameters.0,
+                    fingerprint: None,
+                })
             }
         }
     }
@@ -161,7 +173,8 @@ impl Registry {
     }
 
     pub(crate) fn component_of(&self, id: TypeId) -> Option<(usize, &ComponentType)> {
-        self.position(id).and_then(|at| Some((at, self.0.components.get(at)?)))
+        self.position(id)
+            .and_then(|at| Some((at, self.0.components.get(at)?)))
     }
 
     pub(crate) fn resources(&self) -> &[ResourceType] {
@@ -176,9 +189,16 @@ impl Registry {
         mutable: bool,
         needed: impl Fn(&Storage) -> bool,
     ) -> Result<(), Error> {
-        let mut resources = self.resources().iter().filter(|resource| needed(&resource.storage));
+        let mut resources = self
+            .resources()
+            .iter()
+            .filter(|resource| needed(&resource.storage));
         resources.try_for_each(|resource| resource.access.check(context, mutable))?;
-        self.hooks().needs.iter().filter(|_| mutable).try_for_each(|check| check(context))
+        self.hooks()
+            .needs
+            .iter()
+            .filter(|_| mutable)
+            .try_for_each(|check| check(context))
     }
 
     pub(crate) fn providers(&self) -> &[provider::ProviderType] {
@@ -220,7 +240,12 @@ impl Registry {
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let components: Vec<_> = self.components()[FIRST_OF_GAME..].iter().map(|component| &component.name).collect();
-        f.debug_struct("Registry").field("components", &components).finish_non_exhaustive()
+        let components: Vec<_> = self.components()[FIRST_OF_GAME..]
+            .iter()
+            .map(|component| &component.name)
+            .collect();
+        f.debug_struct("Registry")
+            .field("components", &components)
+            .finish_non_exhaustive()
     }
 }

@@ -48,7 +48,12 @@ pub(crate) struct Part {
 impl Node {
     /// A node with no children.
     pub fn new(name: &str, components: impl DynamicBundle) -> Self {
-        Self { name: name.into(), components: EntityBuilder::new(), children: Vec::new() }.with(components)
+        Self {
+            name: name.into(),
+            components: EntityBuilder::new(),
+            children: Vec::new(),
+        }
+        .with(components)
     }
 
     /// Adds more components.
@@ -73,12 +78,25 @@ impl Node {
             let mut counters = Counters::default();
             let first = pending.len();
             for child in node.children {
-                let path = counters.take(Some(&path), Label { generated: false, text: child.name.clone() });
+                let path = counters.take(
+                    Some(&path),
+                    Label {
+                        generated: false,
+                        text: child.name.clone(),
+                    },
+                );
                 pending.push((child, path, Some(parts.len())));
             }
             pending[first..].reverse();
-            let identity = Identity { counters, ..Identity::new(path, origin.cloned()) };
-            parts.push(Part { identity, components: node.components, parent });
+            let identity = Identity {
+                counters,
+                ..Identity::new(path, origin.cloned())
+            };
+            parts.push(Part {
+                identity,
+                components: node.components,
+                parent,
+            });
         }
         parts
     }
@@ -86,7 +104,10 @@ impl Node {
 
 impl fmt::Debug for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Node").field("name", &self.name).field("children", &self.children).finish_non_exhaustive()
+        f.debug_struct("Node")
+            .field("name", &self.name)
+            .field("children", &self.children)
+            .finish_non_exhaustive()
     }
 }
 
@@ -101,9 +122,16 @@ pub(crate) struct Prefab {
 
 impl Prefab {
     /// `path` is for the error's sake.
-    pub fn build(&self, parameters: &dyn Column, path: Option<&Path>, context: &Context<'_>) -> Result<Node, Error> {
-        (self.build)(parameters, context)
-            .map_err(|cause| Error::Prefab { subject: Subject::new(Role::Prefab, &self.name, path.cloned()), cause })
+    pub fn build(
+        &self,
+        parameters: &dyn Column,
+        path: Option<&Path>,
+        context: &Context<'_>,
+    ) -> Result<Node, Error> {
+        (self.build)(parameters, context).map_err(|cause| Error::Prefab {
+            subject: Subject::new(Role::Prefab, &self.name, path.cloned()),
+            cause,
+        })
     }
 }
 
@@ -141,15 +169,31 @@ impl Stage {
         identity: &Identity,
         context: &Context<'_>,
     ) -> Result<Option<Entity>, Error> {
-        let Some((instance, prefab)) = identity.origin.as_ref().and_then(|it| Some((it, it.prefab?))) else {
+        let Some((instance, prefab)) = identity
+            .origin
+            .as_ref()
+            .and_then(|it| Some((it, it.prefab?)))
+        else {
             return Ok(None);
         };
         if !self.built.contains_key(&instance.path.key()) {
-            let node = registry.prefabs()[prefab].build(&*instance.parameters, Some(&instance.path), context)?;
+            let node = registry.prefabs()[prefab].build(
+                &*instance.parameters,
+                Some(&instance.path),
+                context,
+            )?;
             let parts = node.into_parts(instance.path.clone(), None).into_iter();
-            let parts = parts.map(|mut part| (part.identity.path.key(), self.world.spawn(part.components.build())));
+            let parts = parts.map(|mut part| {
+                (
+                    part.identity.path.key(),
+                    self.world.spawn(part.components.build()),
+                )
+            });
             self.built.insert(instance.path.key(), parts.collect());
         }
-        Ok(self.built.get_mut(&instance.path.key()).and_then(|parts| parts.remove(&identity.path.key())))
+        Ok(self
+            .built
+            .get_mut(&instance.path.key())
+            .and_then(|parts| parts.remove(&identity.path.key())))
     }
 }

@@ -69,7 +69,11 @@ pub(crate) struct ProviderType {
 pub(crate) trait Lent: Send + Sync {
     fn default_data(&self) -> Box<dyn Column>;
     fn save(&self, context: &Context<'_>) -> Result<Result<Box<dyn Column>, BoxError>, Error>;
-    fn check(&self, context: &Context<'_>, data: &dyn Column) -> Result<Result<(), BoxError>, Error>;
+    fn check(
+        &self,
+        context: &Context<'_>,
+        data: &dyn Column,
+    ) -> Result<Result<(), BoxError>, Error>;
     fn check_mutable(&self, context: &Context<'_>) -> Result<(), Error>;
     fn load(&self, context: &Context<'_>, data: &dyn Column);
 }
@@ -80,10 +84,17 @@ impl<P: Provider> Lent for PhantomData<fn() -> P> {
     }
 
     fn save(&self, context: &Context<'_>) -> Result<Result<Box<dyn Column>, BoxError>, Error> {
-        Ok(context.get::<P>()?.save().map(|data| Rows::boxed(vec![data])))
+        Ok(context
+            .get::<P>()?
+            .save()
+            .map(|data| Rows::boxed(vec![data])))
     }
 
-    fn check(&self, context: &Context<'_>, data: &dyn Column) -> Result<Result<(), BoxError>, Error> {
+    fn check(
+        &self,
+        context: &Context<'_>,
+        data: &dyn Column,
+    ) -> Result<Result<(), BoxError>, Error> {
         Ok(context.get::<P>()?.check(&data.rows()[0]))
     }
 

@@ -60,7 +60,12 @@ impl<T: 'static> Rule<T> {
     fn with<S: Stored>(bridge: impl Bridge<T> + 'static) -> Self {
         Self {
             bridge: Box::new(bridge),
-            storage: Storage { codec: None, rewound: true, keeps: keeps::<S>(), in_place: None },
+            storage: Storage {
+                codec: None,
+                rewound: true,
+                keeps: keeps::<S>(),
+                in_place: None,
+            },
         }
     }
 
@@ -70,7 +75,10 @@ impl<T: 'static> Rule<T> {
     }
 
     /// Rewound and saved: the rule that [`component`](crate::RegistryBuilder::component) uses.
-    #[expect(clippy::new_without_default, reason = "a rule is always spelled out where it is registered")]
+    #[expect(
+        clippy::new_without_default,
+        reason = "a rule is always spelled out where it is registered"
+    )]
     pub fn new() -> Self
     where
         T: Rewind<Saved: Savable> + Send + Sync,
@@ -96,7 +104,11 @@ impl<T: 'static> Rule<T> {
         S: Rewind<Saved = S> + Savable + Send + Sync + 'static,
     {
         let (to_saved, from_saved) = (Box::new(to_saved), Box::new(from_saved));
-        Self::unsaved().saved_by(Converted { to_saved, from_saved, saved: Direct::new() })
+        Self::unsaved().saved_by(Converted {
+            to_saved,
+            from_saved,
+            saved: Direct::new(),
+        })
     }
 
     /// Like [`new`](Self::new), and saved as its own rkyv archive as well, which
@@ -184,6 +196,9 @@ impl<T: 'static> Rule<T> {
 impl<T> fmt::Debug for Rule<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Storage { codec, rewound, .. } = &self.storage;
-        f.debug_struct("Rule").field("saved", &codec.is_some()).field("rewound", rewound).finish()
+        f.debug_struct("Rule")
+            .field("saved", &codec.is_some())
+            .field("rewound", rewound)
+            .finish()
     }
 }

@@ -39,10 +39,20 @@ impl Item<'_> {
 }
 
 pub(crate) enum Step {
-    Rename { role: Role, from: String, to: String },
-    Discard { role: Role, name: String },
+    Rename {
+        role: Role,
+        from: String,
+        to: String,
+    },
+    Discard {
+        role: Role,
+        name: String,
+    },
     Combine(Combine),
-    Redirect { from: Path, to: Path },
+    Redirect {
+        from: Path,
+        to: Path,
+    },
 }
 
 type Make = Box<dyn Fn(Vec<Option<Erased>>) -> Option<Erased> + Send + Sync>;
@@ -71,20 +81,35 @@ impl Updates {
         words.iter().for_each(|word| digest.text(word));
         // The same step can come again, after one that undid it.
         let hashes = (0..).map(|repeats| xxh3_64_with_seed(&digest.0, repeats));
-        let hash = hashes.into_iter().find(|hash| self.steps.iter().all(|(known, _)| known != hash));
+        let hash = hashes
+            .into_iter()
+            .find(|hash| self.steps.iter().all(|(known, _)| known != hash));
         self.steps.push((hash.expect("the range has no end"), step));
     }
 
     fn parse(&mut self, path: &str) -> Option<Path> {
-        path.parse().inspect_err(|error| _ = self.mistake.get_or_insert(format!("{error}"))).ok()
+        path.parse()
+            .inspect_err(|error| _ = self.mistake.get_or_insert(format!("{error}")))
+            .ok()
     }
 
     /// The name that something has after the steps in `steps`, or nothing if they discard it.
-    pub fn name_after<'a>(steps: impl IntoIterator<Item = &'a Step>, role: Role, mut name: &'a str) -> Option<&'a str> {
+    pub fn name_after<'a>(
+        steps: impl IntoIterator<Item = &'a Step>,
+        role: Role,
+        mut name: &'a str,
+    ) -> Option<&'a str> {
         for step in steps {
             match step {
-                Step::Rename { role: theirs, from, to } if *theirs == role && from == name => name = to,
-                Step::Discard { role: theirs, name: gone } if *theirs == role && gone == name => return None,
+                Step::Rename {
+                    role: theirs,
+                    from,
+                    to,
+                } if *theirs == role && from == name => name = to,
+                Step::Discard {
+                    role: theirs,
+                    name: gone,
+                } if *theirs == role && gone == name => return None,
                 _ => {}
             }
         }
@@ -97,13 +122,15 @@ impl Updates {
 
     /// The versions of what is called `name` once the steps before `step` have run.
     pub fn chain(&self, role: Role, name: &str, step: usize) -> Option<&Chain> {
-        let name = Self::name_after(self.steps_from(step.min(self.steps.len())), role, name).unwrap_or(name);
+        let name = Self::name_after(self.steps_from(step.min(self.steps.len())), role, name)
+            .unwrap_or(name);
         self.chains.get(&(role, name.to_owned()))
     }
 
     /// The versions that this build reads of something that is registered. It writes the last.
     pub fn versions(&self, role: Role, name: &str) -> RangeInclusive<u32> {
-        self.chain(role, name, usize::MAX).map_or(1..=1, Chain::versions)
+        self.chain(role, name, usize::MAX)
+            .map_or(1..=1, Chain::versions)
     }
 
     /// `saved_as` tells whether a name is registered and saved, and if so whether values of a type fit it.
@@ -116,18 +143,35 @@ impl Updates {
             return fail(reason.clone());
         }
         let combines = |first| {
-            self.steps_from(first).filter_map(|step| if let Step::Combine(it) = step { Some(it) } else { None })
+            self.steps_from(first).filter_map(|step| {
+                if let Step::Combine(it) = step {
+                    Some(it)
+                } else {
+                    None
+                }
+            })
         };
-        let inputs: AHashSet<&str> = combines(0).flat_map(|it| &it.inputs).map(|(name, _)| &**name).collect();
+        let inputs: AHashSet<&str> = combines(0)
+            .flat_map(|it| &it.inputs)
+            .map(|(name, _)| &**name)
+            .collect();
         let is_input = |role, name: &str| role == Role::Component && inputs.contains(name);
         for ((role, name), chain) in &self.chains {
-            let (subject, latest) = (Subject::new(*role, name, None), chain.form(*chain.versions().end()));
+            let (subject, latest) = (
+                Subject::new(*role, name, None),
+                chain.form(*chain.versions().end()),
+            );
             match saved_as(*role, name, Some(latest.id)) {
                 None if !is_input(*role, name) => {
-                    return fail(format!("{subject} has versions, but is not registered to be saved"));
+                    return fail(format!(
+                        "{subject} has versions, but is not registered to be saved"
+                    ));
                 }
                 Some(false) => {
-                    return fail(format!("the versions of {subject} end in `{}`, which is not its type", latest.name));
+                    return fail(format!(
+                        "the versions of {subject} end in `{}`, which is not its type",
+                        latest.name
+                    ));
                 }
                 _ => {}
             }
@@ -139,15 +183,22 @@ impl Updates {
                 _ => continue,
             };
             let last = Self::name_after(self.steps_from(at + 1), role, result);
-            if let Some(name) = last.filter(|name| saved_as(role, name, None).is_none() && !is_input(role, name)) {
+            if let Some(name) =
+                last.filter(|name| saved_as(role, name, None).is_none() && !is_input(role, name))
+            {
                 return fail(format!(
                     "an update leads to {}, which is not registered to be saved",
                     Subject::new(role, name, None)
                 ));
             }
-            let Step::Combine(combine) = step else { continue };
+            let Step::Combine(combine) = step else {
+                continue;
+            };
             for (name, form) in combine.inputs.iter().chain([&combine.output]) {
-                if self.chain(role, name, at).is_some_and(|chain| chain.version_of(form.id).is_none()) {
+                if self
+                    .chain(role, name, at)
+                    .is_some_and(|chain| chain.version_of(form.id).is_none())
+                {
                     return fail(format!(
                         "`{}` must be the type of exactly one of the versions of {}",
                         form.name,
@@ -187,8 +238,15 @@ impl RegistryBuilder {
     /// type that has the other fields.
     pub fn versions<T>(mut self, item: Item<'_>, versions: Versions<T>) -> Self {
         let (updates, (role, name)) = (&mut self.contents.updates, item.split());
-        if updates.chains.insert((role, name.clone()), versions.chain).is_some() {
-            updates.mistake.get_or_insert(format!("{} is given versions twice", Subject::new(role, &name, None)));
+        if updates
+            .chains
+            .insert((role, name.clone()), versions.chain)
+            .is_some()
+        {
+            updates.mistake.get_or_insert(format!(
+                "{} is given versions twice",
+                Subject::new(role, &name, None)
+            ));
         }
         self
     }
@@ -196,9 +254,14 @@ impl RegistryBuilder {
     /// Loads what was saved as `item` under a new name.
     pub fn rename(mut self, item: Item<'_>, to: &str) -> Self {
         let (role, from) = item.split();
-        self.contents
-            .updates
-            .add(&["rename", role.word(), &from, to], Step::Rename { role, from: from.clone(), to: to.to_owned() });
+        self.contents.updates.add(
+            &["rename", role.word(), &from, to],
+            Step::Rename {
+                role,
+                from: from.clone(),
+                to: to.to_owned(),
+            },
+        );
         self
     }
 
@@ -206,7 +269,13 @@ impl RegistryBuilder {
     /// objects that it built, unless the level still has them.
     pub fn discard(mut self, item: Item<'_>) -> Self {
         let (role, name) = item.split();
-        self.contents.updates.add(&["discard", role.word(), &name], Step::Discard { role, name: name.clone() });
+        self.contents.updates.add(
+            &["discard", role.word(), &name],
+            Step::Discard {
+                role,
+                name: name.clone(),
+            },
+        );
         self
     }
 
@@ -220,7 +289,11 @@ impl RegistryBuilder {
         to: &str,
         part: impl Fn(Old) -> Option<New> + Send + Sync + 'static,
     ) -> Self {
-        self.combine(vec![(from.to_owned(), Form::of::<Old>())], to, move |mut old| part(unerase(old.pop()??)))
+        self.combine(
+            vec![(from.to_owned(), Form::of::<Old>())],
+            to,
+            move |mut old| part(unerase(old.pop()??)),
+        )
     }
 
     /// Makes the component `to` from two saved components, for each object that has either. It may be one of the two.
@@ -232,8 +305,13 @@ impl RegistryBuilder {
         to: &str,
         whole: impl Fn(Option<A>, Option<B>) -> Option<New> + Send + Sync + 'static,
     ) -> Self {
-        let inputs = vec![(a.to_owned(), Form::of::<A>()), (b.to_owned(), Form::of::<B>())];
-        self.combine(inputs, to, move |mut old| whole(old[0].take().map(unerase), old[1].take().map(unerase)))
+        let inputs = vec![
+            (a.to_owned(), Form::of::<A>()),
+            (b.to_owned(), Form::of::<B>()),
+        ];
+        self.combine(inputs, to, move |mut old| {
+            whole(old[0].take().map(unerase), old[1].take().map(unerase))
+        })
     }
 
     fn combine<New: Savable + Any>(
@@ -243,11 +321,19 @@ impl RegistryBuilder {
         make: impl Fn(Vec<Option<Erased>>) -> Option<New> + Send + Sync + 'static,
     ) -> Self {
         let names: Vec<String> = inputs.iter().map(|(name, _)| name.clone()).collect();
-        let words: Vec<&str> = ["combine", to].into_iter().chain(names.iter().map(String::as_str)).collect();
+        let words: Vec<&str> = ["combine", to]
+            .into_iter()
+            .chain(names.iter().map(String::as_str))
+            .collect();
         let make: Make = Box::new(move |old| Some(Box::new(make(old)?)));
-        self.contents
-            .updates
-            .add(&words, Step::Combine(Combine { inputs, output: (to.to_owned(), Form::of::<New>()), make }));
+        self.contents.updates.add(
+            &words,
+            Step::Combine(Combine {
+                inputs,
+                output: (to.to_owned(), Form::of::<New>()),
+                make,
+            }),
+        );
         self
     }
 
@@ -255,7 +341,10 @@ impl RegistryBuilder {
     pub fn redirect(mut self, from: &str, to: &str) -> Self {
         let updates = &mut self.contents.updates;
         if let Some((from, to)) = updates.parse(from).zip(updates.parse(to)) {
-            updates.add(&["redirect", &from.to_string(), &to.to_string()], Step::Redirect { from, to });
+            updates.add(
+                &["redirect", &from.to_string(), &to.to_string()],
+                Step::Redirect { from, to },
+            );
         }
         self
     }

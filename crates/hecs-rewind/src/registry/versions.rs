@@ -21,7 +21,9 @@ pub(crate) struct Form {
 }
 
 pub(super) fn unerase<T: Any>(value: Erased) -> T {
-    *value.downcast().expect("each step takes the type that the one before it gives")
+    *value
+        .downcast()
+        .expect("each step takes the type that the one before it gives")
 }
 
 impl Form {
@@ -30,14 +32,24 @@ impl Form {
             id: TypeId::of::<T>(),
             name: type_name::<T>(),
             read: |decoder| Ok(Box::new(decoder.row::<T>()?)),
-            write: |value, encoder| encoder.row(value.downcast_ref::<T>().expect("the form is the value's"), []),
+            write: |value, encoder| {
+                encoder.row(
+                    value.downcast_ref::<T>().expect("the form is the value's"),
+                    [],
+                )
+            },
         }
     }
 
     /// Adds the names of the stored fields that the type has no place for to `ignored`.
-    pub fn read(&self, stored: Stored<'_>, ignored: &mut Vec<String>) -> Result<Vec<Erased>, RowError> {
+    pub fn read(
+        &self,
+        stored: Stored<'_>,
+        ignored: &mut Vec<String>,
+    ) -> Result<Vec<Erased>, RowError> {
         let mut decoder = stored.decoder();
-        let rows = (0..stored.rows).map(|row| (self.read)(&mut decoder).map_err(|error| (Some(row), error.into())));
+        let rows = (0..stored.rows)
+            .map(|row| (self.read)(&mut decoder).map_err(|error| (Some(row), error.into())));
         let rows = rows.collect::<Result<_, RowError>>()?;
         decoder.finish().map_err(|error| (None, error.into()))?;
         ignored.extend(decoder.ignored_fields().map(str::to_owned));
@@ -49,7 +61,8 @@ impl Form {
     pub fn write(&self, rows: &[Erased]) -> Result<(Encoding, Vec<u8>), RowError> {
         let mut bytes = Vec::new();
         let encoding = values::encode(&mut bytes, u32::MAX, |encoder| {
-            rows.iter().try_for_each(|row| (self.write)(&**row, encoder))
+            rows.iter()
+                .try_for_each(|row| (self.write)(&**row, encoder))
         });
         Ok((encoding.map_err(|error| (None, error.into()))?, bytes))
     }
@@ -80,12 +93,22 @@ impl<T: Savable + Any> Versions<T> {
 
     /// Starts with a later version, for a game that no longer reads the ones before.
     pub fn starting_at(version: u16) -> Self {
-        let chain = Chain { first: version.into(), forms: vec![Form::of::<T>()], migrations: Vec::new() };
-        Self { chain, latest: PhantomData }
+        let chain = Chain {
+            first: version.into(),
+            forms: vec![Form::of::<T>()],
+            migrations: Vec::new(),
+        };
+        Self {
+            chain,
+            latest: PhantomData,
+        }
     }
 
     /// Adds the next version.
-    pub fn then<Next: Savable + Any>(self, migrate: impl Fn(T) -> Next + Send + Sync + 'static) -> Versions<Next> {
+    pub fn then<Next: Savable + Any>(
+        self,
+        migrate: impl Fn(T) -> Next + Send + Sync + 'static,
+    ) -> Versions<Next> {
         self.try_then(move |old| Ok(migrate(old)))
     }
 
@@ -95,14 +118,21 @@ impl<T: Savable + Any> Versions<T> {
         migrate: impl Fn(T) -> Result<Next, BoxError> + Send + Sync + 'static,
     ) -> Versions<Next> {
         self.chain.forms.push(Form::of::<Next>());
-        self.chain.migrations.push(Box::new(move |old| Ok(Box::new(migrate(unerase(old))?))));
-        Versions { chain: self.chain, latest: PhantomData }
+        self.chain
+            .migrations
+            .push(Box::new(move |old| Ok(Box::new(migrate(unerase(old))?))));
+        Versions {
+            chain: self.chain,
+            latest: PhantomData,
+        }
     }
 }
 
 impl<T> fmt::Debug for Versions<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Versions").field(&self.chain.versions()).finish()
+        f.debug_tuple("Versions")
+            .field(&self.chain.versions())
+            .finish()
     }
 }
 
@@ -117,7 +147,9 @@ impl Chain {
 
     /// The version that has this type, if just one has.
     pub fn version_of(&self, id: TypeId) -> Option<u32> {
-        let mut versions = self.versions().filter(|&version| self.form(version).id == id);
+        let mut versions = self
+            .versions()
+            .filter(|&version| self.form(version).id == id);
         versions.next().filter(|_| versions.next().is_none())
     }
 
@@ -130,9 +162,17 @@ impl Chain {
         ignored: &mut Vec<String>,
     ) -> Result<Vec<Erased>, RowError> {
         let migrations = &self.migrations[(from - self.first) as usize..(to - self.first) as usize];
-        let rows = self.form(from).read(stored, ignored)?.into_iter().enumerate().map(|(row, value)| {
-            migrations.iter().try_fold(value, |value, migrate| migrate(value)).map_err(|error| (Some(row), error))
-        });
+        let rows = self
+            .form(from)
+            .read(stored, ignored)?
+            .into_iter()
+            .enumerate()
+            .map(|(row, value)| {
+                migrations
+                    .iter()
+                    .try_fold(value, |value, migrate| migrate(value))
+                    .map_err(|error| (Some(row), error))
+            });
         rows.collect()
     }
 }

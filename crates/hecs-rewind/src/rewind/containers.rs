@@ -38,13 +38,21 @@ fn same_items<'a, T: Clone + 'a, V: Via<T>>(
     a.len() == b.len() && a.zip(b).all(|(a, b)| V::same(a, b))
 }
 
-fn digest_in_order<T>(out: &mut Digest, items: impl ExactSizeIterator<Item = T>, digest: impl Fn(T, &mut Digest)) {
+fn digest_in_order<T>(
+    out: &mut Digest,
+    items: impl ExactSizeIterator<Item = T>,
+    digest: impl Fn(T, &mut Digest),
+) {
     out.number(items.len() as u64);
     items.for_each(|item| digest(item, out));
 }
 
 /// Maps what cannot be changed in place. It is rebuilt only if an entity in it changes, so its order is not disturbed.
-fn map_copy<T: Clone, V: Via<T>>(value: &mut T, map: Map<'_>, rebuild: impl FnOnce(&mut T, Map<'_>)) {
+fn map_copy<T: Clone, V: Via<T>>(
+    value: &mut T,
+    map: Map<'_>,
+    rebuild: impl FnOnce(&mut T, Map<'_>),
+) {
     let mut changes = false;
     V::visit_entities(value, &mut |entity| changes |= map(entity) != entity);
     if changes {
@@ -236,7 +244,11 @@ collections! {
     }
 }
 
-fn digest_array<T>(out: &mut Digest, items: impl Iterator<Item = T>, digest: impl Fn(T, &mut Digest)) {
+fn digest_array<T>(
+    out: &mut Digest,
+    items: impl Iterator<Item = T>,
+    digest: impl Fn(T, &mut Digest),
+) {
     items.for_each(|item| digest(item, out));
 }
 
@@ -353,7 +365,9 @@ impl<T: Clone, V: Via<T>, Rest> Via<Arc<T>> for Inside<(V, Rest)> {
     }
 
     fn map_entities(value: &mut Arc<T>, map: Map<'_>) {
-        map_copy::<_, Self>(value, map, |value, map| V::map_entities(Arc::make_mut(value), map));
+        map_copy::<_, Self>(value, map, |value, map| {
+            V::map_entities(Arc::make_mut(value), map)
+        });
     }
 
     fn layout(out: &mut Fingerprint) {
@@ -379,7 +393,9 @@ impl<T: Clone, E: Clone, V: Via<T>, ErrVia: Via<E>> Via<Result<T, E>> for Inside
     }
 
     fn heap_bytes(value: &Result<T, E>) -> usize {
-        value.as_ref().map_or_else(ErrVia::heap_bytes, V::heap_bytes)
+        value
+            .as_ref()
+            .map_or_else(ErrVia::heap_bytes, V::heap_bytes)
     }
 
     fn visit_entities(value: &Result<T, E>, visit: Visit<'_>) {

@@ -27,7 +27,11 @@ impl Digest {
     }
 
     /// Adds items whose order does not matter.
-    pub(crate) fn unordered<T>(&mut self, items: impl IntoIterator<Item = T>, digest: impl Fn(T, &mut Self)) {
+    pub(crate) fn unordered<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        digest: impl Fn(T, &mut Self),
+    ) {
         let start = self.0.len();
         let sum = items.into_iter().fold(0, |sum: u64, item| {
             digest(item, self);

@@ -55,14 +55,32 @@ macro_rules! numbers {
     )*}};
 }
 
-numbers!(u8 as u8, u16 as u16, u32 as u32, u64 as u64, u128 as u128, usize as u64, f32 as f32);
-numbers!(i8 as i8, i16 as i16, i32 as i32, i64 as i64, i128 as i128, isize as i64, f64 as f64);
+numbers!(
+    u8 as u8,
+    u16 as u16,
+    u32 as u32,
+    u64 as u64,
+    u128 as u128,
+    usize as u64,
+    f32 as f32
+);
+numbers!(
+    i8 as i8,
+    i16 as i16,
+    i32 as i32,
+    i64 as i64,
+    i128 as i128,
+    isize as i64,
+    f64 as f64
+);
 
 macro_rules! non_zero {
     ($($ty:ty),*) => {leaves! {$(num::NonZero<$ty> { same_if_equal!(); } |value, out| value.get().digest(out);)*}};
 }
 
-non_zero!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+non_zero!(
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize
+);
 
 leaves! {
     bool { same_if_equal!(); } |value, out| out.bytes(&[u8::from(*value)]);

@@ -187,7 +187,10 @@ macro_rules! __saved_as_itself {
         }
 
         #[inline]
-        fn from_saved(saved: Self, _: ::core::option::Option<&Self>) -> ::core::option::Option<Self> {
+        fn from_saved(
+            saved: Self,
+            _: ::core::option::Option<&Self>,
+        ) -> ::core::option::Option<Self> {
             ::core::option::Option::Some(saved)
         }
     };
@@ -227,7 +230,11 @@ impl<T> Plain<T> {
     where
         T: MarkedPlain,
     {
-        Self { bytes: bytemuck::cast_slice, bytes_mut: bytemuck::cast_slice_mut, zeroed: T::zeroed }
+        Self {
+            bytes: bytemuck::cast_slice,
+            bytes_mut: bytemuck::cast_slice_mut,
+            zeroed: T::zeroed,
+        }
     }
 
     /// The values that `bytes` holds, at any alignment.

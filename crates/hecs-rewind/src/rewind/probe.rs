@@ -29,7 +29,9 @@ pub mod tiers {
     pub use super::Calls as __Calls;
     use super::Probe;
     use crate::rewind::strategies::{ByPointer, Own};
-    use crate::rewind::{ByBits, ByBitsAndSerde, ByClone, BySerde, Inside, Plain, Rewind, Savable, Unsupported, Via};
+    use crate::rewind::{
+        ByBits, ByBitsAndSerde, ByClone, BySerde, Inside, Plain, Rewind, Savable, Unsupported, Via,
+    };
 
     macro_rules! tiers {
         ($($name:ident: [$($generics:tt)*] $receiver:ty $(where [$($bounds:tt)*])?, $method:ident -> $out:ty = $value:expr;)*) => {$(

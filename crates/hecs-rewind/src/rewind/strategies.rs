@@ -233,7 +233,9 @@ impl<T: Pod + Serialize> Via<T> for ByBitsAndSerde {
     }
 
     fn layout(out: &mut Fingerprint) {
-        match values::encode(&mut Vec::new(), u32::MAX, |encoder| encoder.row(&T::zeroed(), [])) {
+        match values::encode(&mut Vec::new(), u32::MAX, |encoder| {
+            encoder.row(&T::zeroed(), [])
+        }) {
             Ok(encoding) => out.hash(encoding.stable_hash()),
             Err(_) => out.opaque::<T>(),
         }
@@ -255,7 +257,11 @@ impl<T: Clone + Savable> Via<T> for BySerde {
     }
 
     fn heap_bytes(value: &T) -> usize {
-        if std::mem::needs_drop::<T>() { walk::size(value) } else { 0 }
+        if std::mem::needs_drop::<T>() {
+            walk::size(value)
+        } else {
+            0
+        }
     }
 
     fn visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) {

@@ -36,17 +36,29 @@ pub(super) fn size<T: Serialize>(value: &T) -> usize {
 // A value that fails to serialize is walked as far as it goes. Saving it reports the error.
 
 pub(super) fn digest<T: Serialize>(value: &T, out: &mut Digest) {
-    _ = Walk { ignores_hash_order: true, ..Walk::new(out) }.value(value);
+    _ = Walk {
+        ignores_hash_order: true,
+        ..Walk::new(out)
+    }
+    .value(value);
 }
 
 pub(super) fn visit_entities<T: Serialize>(value: &T, visit: &mut dyn FnMut(Entity)) {
-    _ = with_buffer(|out| Walk { visit: Some(visit), ..Walk::new(out) }.value(value));
+    _ = with_buffer(|out| {
+        Walk {
+            visit: Some(visit),
+            ..Walk::new(out)
+        }
+        .value(value)
+    });
 }
 
 /// The only way to change what serde shows is to write the value out and read it back.
 pub(super) fn map_entities<T: Savable>(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) {
     let mut changes = Vec::new();
-    visit_entities(value, &mut |old| changes.push([old, map(old)].map(|entity| entity.to_bits().get())));
+    visit_entities(value, &mut |old| {
+        changes.push([old, map(old)].map(|entity| entity.to_bits().get()))
+    });
     changes.retain(|[old, new]| old != new);
     if changes.is_empty() {
         return;
@@ -79,15 +91,25 @@ struct Walk<'o, 'v> {
 
 impl<'o, 'v> Walk<'o, 'v> {
     fn new(out: &'o mut Digest) -> Self {
-        Self { out, visit: None, ignores_hash_order: false, at_entity: false }
+        Self {
+            out,
+            visit: None,
+            ignores_hash_order: false,
+            at_entity: false,
+        }
     }
 
     /// A handle reaches the serializer as a bare `u64`, so it is recognised by its type on the way there.
     #[inline]
     fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Walked {
         use typeid::of;
-        self.at_entity =
-            [of::<Entity>(), of::<&Entity>(), of::<Box<Entity>>(), of::<&Box<Entity>>()].contains(&of::<T>());
+        self.at_entity = [
+            of::<Entity>(),
+            of::<&Entity>(),
+            of::<Box<Entity>>(),
+            of::<&Box<Entity>>(),
+        ]
+        .contains(&of::<T>());
         value.serialize(self)
     }
 
@@ -99,7 +121,12 @@ impl<'o, 'v> Walk<'o, 'v> {
     ) -> Result<Parts<'w, 'o, 'v>, ValueError> {
         variant.inspect(|number| self.out.variant(*number as usize));
         let sum = (hashed && self.ignores_hash_order).then_some(0);
-        Ok(Parts { start: self.out.0.len(), walk: self, counted, sum })
+        Ok(Parts {
+            start: self.out.0.len(),
+            walk: self,
+            counted,
+            sum,
+        })
     }
 }
 
@@ -130,7 +157,9 @@ impl<'w, 'o, 'v> ser::Serializer for &'w mut Walk<'o, 'v> {
 
     #[inline]
     fn serialize_u64(self, value: u64) -> Walked {
-        if let (true, Some(visit), Some(entity)) = (self.at_entity, &mut self.visit, Entity::from_bits(value)) {
+        if let (true, Some(visit), Some(entity)) =
+            (self.at_entity, &mut self.visit, Entity::from_bits(value))
+        {
             visit(entity);
         }
         self.out.number(value);
@@ -198,9 +227,14 @@ impl<'w, 'o, 'v> ser::Serializer for &'w mut Walk<'o, 'v> {
     /// serde shows a set as a sequence. Only the name of the collection tells that its order means nothing.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Walked {
         let is_set = self.ignores_hash_order
-            && std::any::type_name::<I>().split('<').next().is_some_and(|name| name.ends_with("HashSet"));
+            && std::any::type_name::<I>()
+                .split('<')
+                .next()
+                .is_some_and(|name| name.ends_with("HashSet"));
         let mut parts = self.parts(None, true, is_set)?;
-        items.into_iter().try_for_each(|item| parts.last_of_entry(&item))?;
+        items
+            .into_iter()
+            .try_for_each(|item| parts.last_of_entry(&item))?;
         parts.finish()
     }
 
@@ -208,7 +242,11 @@ impl<'w, 'o, 'v> ser::Serializer for &'w mut Walk<'o, 'v> {
         self.parts(None, false, false)
     }
 
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self::SerializeTuple, ValueError> {
+    fn serialize_tuple_struct(
+        self,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Self::SerializeTuple, ValueError> {
         self.parts(None, false, false)
     }
 
@@ -226,7 +264,11 @@ impl<'w, 'o, 'v> ser::Serializer for &'w mut Walk<'o, 'v> {
         self.parts(None, true, true)
     }
 
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self::SerializeStruct, ValueError> {
+    fn serialize_struct(
+        self,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Self::SerializeStruct, ValueError> {
         self.parts(None, false, false)
     }
 

@@ -54,7 +54,10 @@ impl<'a> Archive<'a> {
     ///
     /// # Errors
     /// As for [`open`](Self::open).
-    pub fn open_with_limits(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, Error> {
+    pub fn open_with_limits(
+        bytes: impl Into<Cow<'a, [u8]>>,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
         Ok(Self(hecs_rewind_format::Archive::open(bytes, limits)?))
     }
 
@@ -65,30 +68,46 @@ impl<'a> Archive<'a> {
 
     /// A [raw section](crate::Save::section). A slice is an [`io::Read`](std::io::Read).
     pub fn section(&self, name: &str) -> Option<&[u8]> {
-        self.0.container().section(&format!("{RAW_PREFIX}{name}")).map(|section| section.bytes())
+        self.0
+            .container()
+            .section(&format!("{RAW_PREFIX}{name}"))
+            .map(|section| section.bytes())
     }
 
     /// The object with this path.
     pub fn find(&self, path: &Path) -> Option<Object<'_>> {
-        self.0.find(path).map(|at| Object { archive: &self.0, at })
+        self.0.find(path).map(|at| Object {
+            archive: &self.0,
+            at,
+        })
     }
 
     /// All objects, in the order in which a query met them.
     pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
         let kinds = (0..).zip(self.0.index().kinds.iter());
-        kinds.filter(|(_, kind)| **kind != Kind::Root).map(|(at, _)| Object { archive: &self.0, at })
+        kinds
+            .filter(|(_, kind)| **kind != Kind::Root)
+            .map(|(at, _)| Object {
+                archive: &self.0,
+                at,
+            })
     }
 
     /// The paths of the placed objects that had been destroyed.
     pub fn destroyed(&self) -> impl Iterator<Item = &Path> {
-        self.0.index().destroyed.iter().filter_map(|gone| self.0.shared_path(gone.path.to_native()))
+        self.0
+            .index()
+            .destroyed
+            .iter()
+            .filter_map(|gone| self.0.shared_path(gone.path.to_native()))
     }
 }
 
 impl<'a> Object<'a> {
     /// The object's path. For an entity that had none it is made from the id, as in `/17#`.
     pub fn path(&self) -> Path {
-        self.archive.path(&self.archive.index().segments[self.at as usize])
+        self.archive
+            .path(&self.archive.index().segments[self.at as usize])
     }
 
     /// The handle that it had when it was saved.
@@ -113,8 +132,14 @@ impl<'a> Object<'a> {
     /// # Errors
     /// [`Error::WrongType`] unless the component was stored raw, with exactly `T`'s fields.
     pub fn get<T: Pod + Serialize>(&self, component: &str) -> Result<Option<&'a T>, Error> {
-        let Some((column, row)) = self.row(component) else { return Ok(None) };
-        Ok(Some(&column.as_slice().ok_or_else(|| self.wrong_type::<T>(component))?[row]))
+        let Some((column, row)) = self.row(component) else {
+            return Ok(None);
+        };
+        Ok(Some(
+            &column
+                .as_slice()
+                .ok_or_else(|| self.wrong_type::<T>(component))?[row],
+        ))
     }
 
     /// Borrows a component that was saved with [`Rule::archived`](crate::Rule::archived), heap data and all, if the
@@ -127,15 +152,33 @@ impl<'a> Object<'a> {
     where
         T: Rewind + rkyv::Archive<Archived: for<'v> CheckBytes<HighValidator<'v, BoxedError>>>,
     {
-        let Some((column, row)) = self.row(component) else { return Ok(None) };
-        let section = self.archive.container().section(&Role::Component.in_place_section(component));
-        let fits = column.entry.fingerprint.as_ref().is_some_and(|saved| fingerprint::<T>() == Ok(saved.to_native()));
-        let section = section.filter(|_| fits).ok_or_else(|| self.wrong_type::<T>(component))?;
+        let Some((column, row)) = self.row(component) else {
+            return Ok(None);
+        };
+        let section = self
+            .archive
+            .container()
+            .section(&Role::Component.in_place_section(component));
+        let fits = column
+            .entry
+            .fingerprint
+            .as_ref()
+            .is_some_and(|saved| fingerprint::<T>() == Ok(saved.to_native()));
+        let section = section
+            .filter(|_| fits)
+            .ok_or_else(|| self.wrong_type::<T>(component))?;
         let bytes = in_place::read(section, column.stored().rows, row).unwrap_or_default();
         let depth = NonZeroUsize::new(self.archive.limits.nesting.max(1) as usize);
-        let validator = &mut Validator::new(ArchiveValidator::with_max_depth(bytes, depth), SharedValidator::new());
-        let archived = rkyv::api::access_with_context::<T::Archived, _, BoxedError>(bytes, validator);
-        archived.map(Some).map_err(|cause| Error::Decode { subject: self.subject(component), cause: cause.into() })
+        let validator = &mut Validator::new(
+            ArchiveValidator::with_max_depth(bytes, depth),
+            SharedValidator::new(),
+        );
+        let archived =
+            rkyv::api::access_with_context::<T::Archived, _, BoxedError>(bytes, validator);
+        archived.map(Some).map_err(|cause| Error::Decode {
+            subject: self.subject(component),
+            cause: cause.into(),
+        })
     }
 
     fn subject(&self, component: &str) -> Subject {
@@ -144,18 +187,27 @@ impl<'a> Object<'a> {
 
     fn wrong_type<T>(&self, component: &str) -> Error {
         let reason = "it is not stored with that layout, so it cannot be read in place".to_owned();
-        Error::WrongType { subject: self.subject(component), given: type_name::<T>(), reason }
+        Error::WrongType {
+            subject: self.subject(component),
+            given: type_name::<T>(),
+            reason,
+        }
     }
 
     fn row(&self, component: &str) -> Option<(Column<'a>, usize)> {
         let column = self.archive.find_column(Role::Component, component)?;
-        Some((self.archive.column(column), self.archive.row_of(column, self.at)?))
+        Some((
+            self.archive.column(column),
+            self.archive.row_of(column, self.at)?,
+        ))
     }
 }
 
 impl fmt::Debug for Archive<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Archive").field("objects", &self.objects().count()).finish_non_exhaustive()
+        f.debug_struct("Archive")
+            .field("objects", &self.objects().count())
+            .finish_non_exhaustive()
     }
 }
 

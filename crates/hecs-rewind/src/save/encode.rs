@@ -7,7 +7,9 @@ use ahash::AHashMap;
 use hecs::Entity;
 use hecs_rewind_format::Path;
 use hecs_rewind_format::container::Writer;
-use hecs_rewind_format::index::{self, Counter, Index, Kind, NO_PATH, Origin, Outsider, Role, Run, Segment};
+use hecs_rewind_format::index::{
+    self, Counter, Index, Kind, NO_PATH, Origin, Outsider, Role, Run, Segment,
+};
 use hecs_rewind_format::values::Decoder;
 
 use super::marks::Marks;
@@ -103,21 +105,40 @@ impl Save {
                 Section::Shared(bytes) => (**bytes).into(),
                 Section::Save(save) => save.encode(limits, &|_| ())?.into(),
             };
-            file.writer.section(name, |out| out.extend_from_slice(&bytes));
+            file.writer
+                .section(name, |out| out.extend_from_slice(&bytes));
         }
-        file.index.updates = self.registry.updates().steps.iter().map(|(hash, _)| *hash).collect();
+        file.index.updates = self
+            .registry
+            .updates()
+            .steps
+            .iter()
+            .map(|(hash, _)| *hash)
+            .collect();
         root.inspect(|(_, root)| file.leftovers(&root.leftovers));
         for gone in marks.destroyed() {
             let (key, prefab) = (gone.key.map(str::to_owned), gone.prefab.map(str::to_owned));
-            file.index.destroyed.push(index::Destroyed { path: file.paths.path(Some(gone.path)), key, prefab });
+            file.index.destroyed.push(index::Destroyed {
+                path: file.paths.path(Some(gone.path)),
+                key,
+                prefab,
+            });
         }
         file.name_outsiders(&marks, root.map(|(_, root)| root));
 
-        let File { mut writer, mut index, paths, .. } = file;
+        let File {
+            mut writer,
+            mut index,
+            paths,
+            ..
+        } = file;
         (index.labels, index.paths) = (paths.labels, paths.paths);
         index.check_labels(limits)?;
         let subject = || Subject::section(index::SECTION);
-        index.write(&mut writer).map_err(|error| Error::Encode { subject: subject(), cause: error.into() })?;
+        index.write(&mut writer).map_err(|error| Error::Encode {
+            subject: subject(),
+            cause: error.into(),
+        })?;
         let unpacked = writer.unpacked_len();
         let bytes = writer.finish();
         limits.check(
@@ -133,25 +154,47 @@ impl Save {
         const INDEX_PER_OBJECT: usize = 24;
         let columns = self.objects.columns.iter().zip(self.registry.components());
         let stored = columns.filter(|(_, component)| component.storage.codec.is_some());
-        let values: usize = stored.flat_map(|(column, _)| column.pieces()).map(Column::bytes).sum();
+        let values: usize = stored
+            .flat_map(|(column, _)| column.pieces())
+            .map(Column::bytes)
+            .sum();
         values + INDEX_PER_OBJECT * self.objects.handles.len()
     }
 }
 
 impl<'a> File<'a> {
     fn handles(&mut self) {
-        let Save { objects, free, unsaved, .. } = self.save;
-        self.index.ids = objects.handles.iter().map(|&handle| handle as u32).collect();
+        let Save {
+            objects,
+            free,
+            unsaved,
+            ..
+        } = self.save;
+        self.index.ids = objects
+            .handles
+            .iter()
+            .map(|&handle| handle as u32)
+            .collect();
         if objects.handles.iter().any(|handle| handle >> 32 != 1) {
-            self.index.generations = objects.handles.iter().map(|handle| (handle >> 32) as u32).collect();
+            self.index.generations = objects
+                .handles
+                .iter()
+                .map(|handle| (handle >> 32) as u32)
+                .collect();
         }
         // The frame's freelist does not know of timeless entities that have come or gone since.
         let live: IdSet = objects.handles.iter().chain(unsaved).copied().collect();
-        let ids = free.iter().map(|&handle| handle as u32 as usize + 1).fold(live.end(), usize::max);
+        let ids = free
+            .iter()
+            .map(|&handle| handle as u32 as usize + 1)
+            .fold(live.end(), usize::max);
         let is_complete = ids == objects.handles.len() + unsaved.len() + free.len()
             && !free.iter().any(|&handle| live.contains(handle));
-        self.index.free =
-            if is_complete { free.clone() } else { allocator::complete_freelist(free, &live, ids, std::iter::empty()) };
+        self.index.free = if is_complete {
+            free.clone()
+        } else {
+            allocator::complete_freelist(free, &live, ids, std::iter::empty())
+        };
         self.index.unsaved = unsaved.clone();
     }
 
@@ -160,22 +203,38 @@ impl<'a> File<'a> {
         let childless = Counters::default();
         let label = self.paths.label(&anonymous());
         self.index.kinds = vec![Kind::Anonymous; self.index.ids.len()];
-        self.index.segments = self.index.ids.iter().map(|&number| Segment { parent: NO_PATH, label, number }).collect();
+        self.index.segments = self
+            .index
+            .ids
+            .iter()
+            .map(|&number| Segment {
+                parent: NO_PATH,
+                label,
+                number,
+            })
+            .collect();
         let (mut instances, mut numbers) = (Vec::new(), AHashMap::new());
         for (first, identities) in self.save.objects.columns[IDENTITY].slices::<Identity>() {
             for (at, identity) in identities.iter().enumerate() {
                 let object = first + at as u32;
                 let is_spawned = identity.placement == Placement::Spawned;
-                self.index.kinds[object as usize] = if is_spawned { Kind::Spawned } else { Kind::Placed };
+                self.index.kinds[object as usize] = if is_spawned {
+                    Kind::Spawned
+                } else {
+                    Kind::Placed
+                };
                 self.index.segments[object as usize] = self.paths.segment(&identity.path);
                 if !identity.counters.same(&childless) {
                     self.counters(object, &identity.counters);
                 }
                 if let Some(origin) = identity.origin.as_deref() {
-                    let instance = *numbers.entry(std::ptr::from_ref(origin)).or_insert_with(|| {
-                        instances.push(origin);
-                        instances.len() as u32 - 1
-                    });
+                    let instance =
+                        *numbers
+                            .entry(std::ptr::from_ref(origin))
+                            .or_insert_with(|| {
+                                instances.push(origin);
+                                instances.len() as u32 - 1
+                            });
                     self.index.origins.push(Origin { object, instance });
                 }
             }
@@ -189,7 +248,11 @@ impl<'a> File<'a> {
 
     fn counters(&mut self, object: u32, counters: &Counters) {
         for (label, next) in counters.iter() {
-            self.index.counters.push(Counter { object, label: self.paths.label(label), next });
+            self.index.counters.push(Counter {
+                object,
+                label: self.paths.label(label),
+                next,
+            });
         }
     }
 
@@ -205,41 +268,83 @@ impl<'a> File<'a> {
         let updates = self.save.registry.updates();
         let encoding = self.writer.section(&role.section(name), |out| {
             let start = out.len();
-            let encoding = codec.encode(values, out, self.nesting, &mut |target| self.references.number(target))?;
+            let encoding = codec.encode(values, out, self.nesting, &mut |target| {
+                self.references.number(target)
+            })?;
             if updates.verifies.unwrap_or(cfg!(debug_assertions)) && !encoding.is_raw() {
-                codec
-                    .verify(values, Decoder::new(&encoding, &out[start..], |number| self.references.target(number)))?;
+                codec.verify(
+                    values,
+                    Decoder::new(&encoding, &out[start..], |number| {
+                        self.references.target(number)
+                    }),
+                )?;
             }
             Ok::<_, RowError>(encoding)
         })?;
         if let Some(in_place) = storage.and_then(|storage| storage.in_place.as_ref()) {
             self.writer
-                .section(&role.in_place_section(name), |out| (in_place.write)(values, out))
+                .section(&role.in_place_section(name), |out| {
+                    (in_place.write)(values, out)
+                })
                 .map_err(|error| (None, error))?;
         }
         let rows = values.iter().map(|piece| piece.len() as u32).sum();
-        let entry = index::Column::new(role, name, *updates.versions(role, name).end(), encoding, rows);
-        Ok(self.index.columns.push_mut(index::Column { fingerprint: storage.and_then(Storage::fingerprint), ..entry }))
+        let entry = index::Column::new(
+            role,
+            name,
+            *updates.versions(role, name).end(),
+            encoding,
+            rows,
+        );
+        Ok(self.index.columns.push_mut(index::Column {
+            fingerprint: storage.and_then(Storage::fingerprint),
+            ..entry
+        }))
     }
 
     /// Returns each component's position in the directory. Components are written by name, so that the order of
     /// registration does not show in the file.
-    fn components(&mut self, marks: &Marks<'_>, progress: &dyn Fn(f32)) -> Result<Vec<Option<u32>>, Error> {
+    fn components(
+        &mut self,
+        marks: &Marks<'_>,
+        progress: &dyn Fn(f32),
+    ) -> Result<Vec<Option<u32>>, Error> {
         let save = self.save;
-        let (mut done, rows) = (0, save.objects.columns.iter().map(|column| column.len()).sum::<usize>());
+        let (mut done, rows) = (
+            0,
+            save.objects
+                .columns
+                .iter()
+                .map(|column| column.len())
+                .sum::<usize>(),
+        );
         let mut positions = vec![None; save.converted.len()];
         for (at, component) in by_name(save.registry.components(), |component| &component.name) {
-            let Some(codec) = &component.storage.codec else { continue };
+            let Some(codec) = &component.storage.codec else {
+                continue;
+            };
             positions[at] = Some(self.index.columns.len() as u32);
             let recorded = &save.objects.columns[at];
             let values: Vec<&dyn Column> = match &save.converted[at][..] {
                 [] => recorded.pieces().collect(),
                 converted => converted.iter().map(|piece| &**piece).collect(),
             };
-            let entry = self.column(Role::Component, &component.name, &**codec, Some(&component.storage), &values);
+            let entry = self.column(
+                Role::Component,
+                &component.name,
+                &**codec,
+                Some(&component.storage),
+                &values,
+            );
             let entry = entry.map_err(|error| save.component_error(at, error))?;
-            entry.objects =
-                recorded.members.runs().map(|run| Run { start: run.start, len: run.len() as u32 }).collect();
+            entry.objects = recorded
+                .members
+                .runs()
+                .map(|run| Run {
+                    start: run.start,
+                    len: run.len() as u32,
+                })
+                .collect();
             marks.mark(at, entry);
             if recorded.len() > 0 {
                 done += recorded.len();
@@ -251,12 +356,17 @@ impl<'a> File<'a> {
 
     fn tables(&mut self, columns: &[Option<u32>]) {
         for (layout, len) in &self.save.objects.groups {
-            let mut table =
-                index::Table { len: *len as u32, undeclared: layout.undeclared as u32, ..Default::default() };
+            let mut table = index::Table {
+                len: *len as u32,
+                undeclared: layout.undeclared as u32,
+                ..Default::default()
+            };
             for &at in layout.declared.iter().filter(|at| **at != RESIDENT) {
                 match columns.get(at).copied().flatten() {
                     Some(column) => table.columns.push(column),
-                    None => table.unsaved.push(self.save.registry.declared()[at].name.clone()),
+                    None => table
+                        .unsaved
+                        .push(self.save.registry.declared()[at].name.clone()),
                 }
             }
             table.columns.sort_unstable();
@@ -268,46 +378,84 @@ impl<'a> File<'a> {
     fn prefabs(&mut self, instances: &[&Instance]) -> Result<(), Error> {
         let registry = &self.save.registry;
         let mut by_prefab: BTreeMap<&str, Vec<&Instance>> = BTreeMap::new();
-        instances.iter().for_each(|instance| by_prefab.entry(instance.name(registry)).or_default().push(instance));
+        instances.iter().for_each(|instance| {
+            by_prefab
+                .entry(instance.name(registry))
+                .or_default()
+                .push(instance)
+        });
         let mut columns = AHashMap::new();
         for (name, instances) in by_prefab {
             columns.insert(name, self.index.columns.len() as u32);
-            let Some(prefab) = instances[0].prefab.map(|prefab| &registry.prefabs()[prefab]) else {
-                self.carried_column(instances.iter().map(|instance| &instance.parameters.rows::<CarriedValue>()[0]));
+            let Some(prefab) = instances[0]
+                .prefab
+                .map(|prefab| &registry.prefabs()[prefab])
+            else {
+                self.carried_column(
+                    instances
+                        .iter()
+                        .map(|instance| &instance.parameters.rows::<CarriedValue>()[0]),
+                );
                 continue;
             };
             let mut parameters = instances[0].parameters.empty();
-            instances.iter().for_each(|instance| parameters.extend_from(&*instance.parameters, 0..1));
-            self.column(Role::Prefab, name, &*prefab.codec, None, &[&*parameters]).map_err(|error| {
-                encode_error(Role::Prefab, name, error.0.map(|row| instances[row].path.clone()), error)
-            })?;
+            instances
+                .iter()
+                .for_each(|instance| parameters.extend_from(&*instance.parameters, 0..1));
+            self.column(Role::Prefab, name, &*prefab.codec, None, &[&*parameters])
+                .map_err(|error| {
+                    encode_error(
+                        Role::Prefab,
+                        name,
+                        error.0.map(|row| instances[row].path.clone()),
+                        error,
+                    )
+                })?;
         }
         for instance in instances {
             let path = self.paths.path(Some(&instance.path));
-            self.index.instances.push(index::Instance { column: columns[instance.name(registry)], path });
+            self.index.instances.push(index::Instance {
+                column: columns[instance.name(registry)],
+                path,
+            });
         }
         Ok(())
     }
 
     fn resources(&mut self) -> Result<(), Error> {
         for (at, resource) in by_name(self.save.registry.resources(), |resource| &resource.name) {
-            if let Some((codec, value)) =
-                resource.storage.codec.as_ref().zip(self.save.resources.get(at).and_then(Option::as_ref))
+            if let Some((codec, value)) = resource
+                .storage
+                .codec
+                .as_ref()
+                .zip(self.save.resources.get(at).and_then(Option::as_ref))
             {
-                let written =
-                    self.column(Role::Resource, &resource.name, &**codec, Some(&resource.storage), &[&**value]);
-                written.map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?;
+                let written = self.column(
+                    Role::Resource,
+                    &resource.name,
+                    &**codec,
+                    Some(&resource.storage),
+                    &[&**value],
+                );
+                written
+                    .map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?;
             }
         }
         Ok(())
     }
 
     fn providers(&mut self) -> Result<(), Error> {
-        for (at, provider) in
-            by_name(&self.save.registry.providers()[..self.save.providers.len()], |provider| &provider.name)
-        {
-            let written =
-                self.column(Role::Provider, &provider.name, &*provider.codec, None, &[&*self.save.providers[at]]);
+        for (at, provider) in by_name(
+            &self.save.registry.providers()[..self.save.providers.len()],
+            |provider| &provider.name,
+        ) {
+            let written = self.column(
+                Role::Provider,
+                &provider.name,
+                &*provider.codec,
+                None,
+                &[&*self.save.providers[at]],
+            );
             written.map_err(|error| encode_error(Role::Provider, &provider.name, None, error))?;
         }
         Ok(())
@@ -317,14 +465,30 @@ impl<'a> File<'a> {
         if self.references.outsiders.is_empty() {
             return;
         }
-        let destroyed = marks.destroyed().filter_map(|gone| Some((gone.handle?, gone.path)));
-        let timeless = self.save.timeless.iter().map(|(handle, identity)| (*handle, &identity.path));
+        let destroyed = marks
+            .destroyed()
+            .filter_map(|gone| Some((gone.handle?, gone.path)));
+        let timeless = self
+            .save
+            .timeless
+            .iter()
+            .map(|(handle, identity)| (*handle, &identity.path));
         let known: AHashMap<u64, &Path> = destroyed.chain(timeless).collect();
         let remembered = root.and_then(|root| root.remembered.as_deref());
         for &handle in &self.references.outsiders {
-            let path = remembered.and_then(|paths| paths.get(&entity(handle))).or(known.get(&handle).copied());
-            let path = self.save.whole.as_ref().and_then(|whole| whole.path_of(handle)).or(path);
-            self.index.outsiders.push(Outsider { handle, path: self.paths.path(path) });
+            let path = remembered
+                .and_then(|paths| paths.get(&entity(handle)))
+                .or(known.get(&handle).copied());
+            let path = self
+                .save
+                .whole
+                .as_ref()
+                .and_then(|whole| whole.path_of(handle))
+                .or(path);
+            self.index.outsiders.push(Outsider {
+                handle,
+                path: self.paths.path(path),
+            });
         }
     }
 }

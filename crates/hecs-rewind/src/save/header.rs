@@ -36,31 +36,83 @@ pub(super) struct Content {
 }
 
 fn details_subject() -> Subject {
-    Subject { kind: "header", name: "details".to_owned(), path: None }
+    Subject {
+        kind: "header",
+        name: "details".to_owned(),
+        path: None,
+    }
 }
 
 impl Header {
     /// The same header, for a save of that content.
     pub(super) fn of(self, Content { level, has_world }: Content) -> Self {
-        Self { level, has_world, ..self }
+        Self {
+            level,
+            has_world,
+            ..self
+        }
     }
 
     pub(crate) fn from_stored(stored: Metadata) -> Self {
-        let Metadata { saved_at, sequence, play_time, slot, game_version, level, thumbnail, details, has_world } =
-            stored;
-        let (saved_at, play_time) =
-            (SystemTime::UNIX_EPOCH + Duration::from_millis(saved_at), Duration::from_millis(play_time));
-        Self { game_version, saved_at, play_time, level, thumbnail, details, has_world, slot, sequence }
+        let Metadata {
+            saved_at,
+            sequence,
+            play_time,
+            slot,
+            game_version,
+            level,
+            thumbnail,
+            details,
+            has_world,
+        } = stored;
+        let (saved_at, play_time) = (
+            SystemTime::UNIX_EPOCH + Duration::from_millis(saved_at),
+            Duration::from_millis(play_time),
+        );
+        Self {
+            game_version,
+            saved_at,
+            play_time,
+            level,
+            thumbnail,
+            details,
+            has_world,
+            slot,
+            sequence,
+        }
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        let Self { game_version, saved_at, play_time, level, thumbnail, details, has_world, slot, sequence } =
-            self.clone();
-        let saved_at = saved_at.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
+        let Self {
+            game_version,
+            saved_at,
+            play_time,
+            level,
+            thumbnail,
+            details,
+            has_world,
+            slot,
+            sequence,
+        } = self.clone();
+        let saved_at = saved_at
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .map_or(0, |since| since.as_millis() as u64);
         let play_time = u64::try_from(play_time.as_millis()).unwrap_or(u64::MAX);
-        let stored =
-            Metadata { saved_at, sequence, play_time, slot, game_version, level, thumbnail, details, has_world };
-        stored.to_bytes().map_err(|error| Error::Encode { subject: details_subject(), cause: error.into() })
+        let stored = Metadata {
+            saved_at,
+            sequence,
+            play_time,
+            slot,
+            game_version,
+            level,
+            thumbnail,
+            details,
+            has_world,
+        };
+        stored.to_bytes().map_err(|error| Error::Encode {
+            subject: details_subject(),
+            cause: error.into(),
+        })
     }
 
     /// The version of the file format.
@@ -86,9 +138,16 @@ impl Header {
     /// [`Error::Encode`] if it fails to serialize.
     pub fn set_details<T: Serialize>(&mut self, details: &T) -> Result<(), Error> {
         let mut bytes = Vec::new();
-        let encoding = values::encode(&mut bytes, Limits::default().nesting, |encoder| encoder.row(details, []));
-        self.details =
-            Some((encoding.map_err(|error| Error::Encode { subject: details_subject(), cause: error.into() })?, bytes));
+        let encoding = values::encode(&mut bytes, Limits::default().nesting, |encoder| {
+            encoder.row(details, [])
+        });
+        self.details = Some((
+            encoding.map_err(|error| Error::Encode {
+                subject: details_subject(),
+                cause: error.into(),
+            })?,
+            bytes,
+        ));
         Ok(())
     }
 
@@ -97,7 +156,13 @@ impl Header {
     /// # Errors
     /// [`Error::Decode`] if it does not fit `T`.
     pub fn details<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
-        let details = self.details.as_ref().map(|(encoding, bytes)| Decoder::new(encoding, bytes, |_| None).row());
-        details.transpose().map_err(|error| Error::Decode { subject: details_subject(), cause: error.into() })
+        let details = self
+            .details
+            .as_ref()
+            .map(|(encoding, bytes)| Decoder::new(encoding, bytes, |_| None).row());
+        details.transpose().map_err(|error| Error::Decode {
+            subject: details_subject(),
+            cause: error.into(),
+        })
     }
 }

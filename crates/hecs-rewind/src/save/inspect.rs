@@ -38,7 +38,10 @@ impl Archive<'_> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn columns(&self) -> impl Iterator<Item = Column<'_>> {
-        (0..self.0.index().columns.len()).map(|at| Column { archive: &self.0, at })
+        (0..self.0.index().columns.len()).map(|at| Column {
+            archive: &self.0,
+            at,
+        })
     }
 }
 
@@ -61,16 +64,35 @@ impl<'a> Column<'a> {
         let (archive, column) = (self.archive, self.archive.column(self.at));
         let index = archive.index();
         let role = column.entry.role.to_native();
-        let objects = column.entry.owners().map(|object| Some(archive.path(&index.segments[object as usize])));
-        let instances = archive.instances(self.at).iter().map(|&at| index.instances[at as usize].path);
+        let objects = column
+            .entry
+            .owners()
+            .map(|object| Some(archive.path(&index.segments[object as usize])));
+        let instances = archive
+            .instances(self.at)
+            .iter()
+            .map(|&at| index.instances[at as usize].path);
         let instances = instances.map(|path| archive.shared_path(path.to_native()).cloned());
-        let paths = objects.chain(instances).chain(matches!(role, Role::Resource | Role::Provider).then_some(None));
+        let paths = objects
+            .chain(instances)
+            .chain(matches!(role, Role::Resource | Role::Provider).then_some(None));
         let mut decoder = Some(column.stored().decoder());
-        paths.map_while(move |path| match decoder.as_mut()?.value(&|reference| archive.target_path(reference)) {
-            Ok(value) => Some(Ok((path, value))),
-            Err(error) => {
-                decoder = None;
-                Some(Err(Error::Decode { subject: Subject { path, ..self.subject() }, cause: error.into() }))
+        paths.map_while(move |path| {
+            match decoder
+                .as_mut()?
+                .value(&|reference| archive.target_path(reference))
+            {
+                Ok(value) => Some(Ok((path, value))),
+                Err(error) => {
+                    decoder = None;
+                    Some(Err(Error::Decode {
+                        subject: Subject {
+                            path,
+                            ..self.subject()
+                        },
+                        cause: error.into(),
+                    }))
+                }
             }
         })
     }

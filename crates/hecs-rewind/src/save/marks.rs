@@ -49,9 +49,19 @@ impl<'a> Marks<'a> {
         let count = level.baseline.identities().len();
         let (stretches, objects, alive) = (Vec::new(), vec![None; count], vec![false; count]);
         let placed_handles = ById::new(&level.baseline.objects.handles);
-        let mut marks =
-            Self { save, handles, placed_handles, level, stretches, objects, alive, inherited: AHashMap::default() };
-        save.timeless.iter().for_each(|(_, identity)| marks.note(None, identity));
+        let mut marks = Self {
+            save,
+            handles,
+            placed_handles,
+            level,
+            stretches,
+            objects,
+            alive,
+            inherited: AHashMap::default(),
+        };
+        save.timeless
+            .iter()
+            .for_each(|(_, identity)| marks.note(None, identity));
         for (first, identities) in save.objects.columns[IDENTITY].slices::<Identity>() {
             for (at, identity) in identities.iter().enumerate() {
                 marks.note(Some(first + at as u32), identity);
@@ -74,25 +84,36 @@ impl<'a> Marks<'a> {
         (self.alive[slot as usize], self.objects[slot as usize]) = (true, object);
         let Some(object) = object else { return };
         match self.stretches.last_mut() {
-            Some(last) if last.objects.end == object && last.slot + last.objects.len() as u32 == slot => {
+            Some(last)
+                if last.objects.end == object && last.slot + last.objects.len() as u32 == slot =>
+            {
                 last.objects.end += 1
             }
-            _ => self.stretches.push(Stretch { objects: object..object + 1, slot }),
+            _ => self.stretches.push(Stretch {
+                objects: object..object + 1,
+                slot,
+            }),
         }
     }
 
     pub fn destroyed(&self) -> impl Iterator<Item = Destroyed<'a>> {
         let (baseline, registry) = (&self.level.baseline, &self.save.registry);
-        let placed =
-            (0..).zip(baseline.identities()).filter(|(slot, _)| !self.alive[*slot as usize]).map(|(slot, identity)| {
-                Destroyed {
-                    path: &identity.path,
-                    key: baseline.objects.columns[KEY].get::<Key>(slot).map(|key| &**key),
-                    prefab: identity.prefab(registry),
-                    handle: Some(baseline.objects.handles[slot as usize]),
-                }
+        let placed = (0..)
+            .zip(baseline.identities())
+            .filter(|(slot, _)| !self.alive[*slot as usize])
+            .map(|(slot, identity)| Destroyed {
+                path: &identity.path,
+                key: baseline.objects.columns[KEY]
+                    .get::<Key>(slot)
+                    .map(|key| &**key),
+                prefab: identity.prefab(registry),
+                handle: Some(baseline.objects.handles[slot as usize]),
             });
-        let inherited = self.level.inherited.iter().filter(|it| !self.inherited.contains_key(&it.path.key()));
+        let inherited = self
+            .level
+            .inherited
+            .iter()
+            .filter(|it| !self.inherited.contains_key(&it.path.key()));
         placed.chain(inherited.map(|it| Destroyed {
             path: &it.path,
             key: it.key.as_deref(),
@@ -104,21 +125,32 @@ impl<'a> Marks<'a> {
     /// After a load that moved handles, one that the baseline has for some object can belong to another.
     #[inline]
     fn is_same_target(&self, target: Entity) -> bool {
-        let then = self.placed_handles.get(bits(target)).and_then(|slot| self.objects[slot as usize]);
+        let then = self
+            .placed_handles
+            .get(bits(target))
+            .and_then(|slot| self.objects[slot as usize]);
         then == self.handles.get(bits(target))
     }
 
     pub fn mark(&self, component: usize, entry: &mut index::Column) {
-        let (now, then) = (&self.save.objects.columns[component], &self.level.baseline.objects.columns[component]);
+        let (now, then) = (
+            &self.save.objects.columns[component],
+            &self.level.baseline.objects.columns[component],
+        );
         let mut removed = Vec::new();
         if now.len() + then.len() > 0 {
             entry.untouched = vec![0; now.len().div_ceil(8)];
             let mut pieces = now.pieces();
             let (mut piece, mut piece_rows) = (&*now.values, 0..0);
-            for &Stretch { ref objects, mut slot } in &self.stretches {
+            for &Stretch {
+                ref objects,
+                mut slot,
+            } in &self.stretches
+            {
                 let mut object = objects.start;
                 while object < objects.end {
-                    let ((row, now_len), (base, then_len)) = (now.members.span(object), then.members.span(slot));
+                    let ((row, now_len), (base, then_len)) =
+                        (now.members.span(object), then.members.span(slot));
                     let mut len = (objects.end - object).min(now_len).min(then_len);
                     match (row, base) {
                         (Some(row), Some(base)) => {
@@ -127,23 +159,45 @@ impl<'a> Marks<'a> {
                                 piece_rows = piece_rows.end..piece_rows.end + piece.len();
                             }
                             len = len.min((piece_rows.end - row) as u32);
-                            let rows = row - piece_rows.start..row - piece_rows.start + len as usize;
+                            let rows =
+                                row - piece_rows.start..row - piece_rows.start + len as usize;
                             let accept = |target| self.is_same_target(target);
-                            piece.mark_same(rows, (&*then.values, base), &accept, (&mut entry.untouched, row));
+                            piece.mark_same(
+                                rows,
+                                (&*then.values, base),
+                                &accept,
+                                (&mut entry.untouched, row),
+                            );
                         }
-                        (Some(row), None) => (row..row + len as usize).for_each(|row| set_bit(&mut entry.added, row)),
+                        (Some(row), None) => {
+                            (row..row + len as usize).for_each(|row| set_bit(&mut entry.added, row))
+                        }
                         (None, Some(_)) => removed.extend((slot..slot + len).zip(object..)),
                         (None, None) => {}
                     }
                     (object, slot) = (object + len, slot + len);
                 }
             }
-            entry.untouched.truncate(entry.untouched.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1));
+            entry.untouched.truncate(
+                entry
+                    .untouched
+                    .iter()
+                    .rposition(|byte| *byte != 0)
+                    .map_or(0, |last| last + 1),
+            );
         }
         removed.sort_unstable();
-        let inherited = self.level.inherited.iter().filter(|it| it.given.iter().any(|name| **name == entry.name));
+        let inherited = self
+            .level
+            .inherited
+            .iter()
+            .filter(|it| it.given.iter().any(|name| **name == entry.name));
         let inherited = inherited.filter_map(|it| *self.inherited.get(&it.path.key())?);
         let inherited = inherited.filter(|&object| now.members.row_of(object).is_none());
-        entry.removed = removed.into_iter().map(|(_, object)| object).chain(inherited).collect();
+        entry.removed = removed
+            .into_iter()
+            .map(|(_, object)| object)
+            .chain(inherited)
+            .collect();
     }
 }

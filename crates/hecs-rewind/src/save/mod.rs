@@ -83,7 +83,9 @@ impl Save {
         resources: &[Box<dyn column::Column>],
         context: &Context<'_>,
     ) -> Result<Self, Error> {
-        let objects = Flat::sharing(registry, snapshot, present, |at| Scope::Load.manages(registry, at));
+        let objects = Flat::sharing(registry, snapshot, present, |at| {
+            Scope::Load.manages(registry, at)
+        });
         let mut save = Self::around(objects, registry, snapshot, present);
         save.convert(context)?;
         save.add_resources(resources, present, context)?;
@@ -93,7 +95,8 @@ impl Save {
 
     fn empty(registry: &Registry, has_world: bool, level: Option<String>) -> Self {
         let content = Content { level, has_world };
-        let (sections, providers, converted, resources, free, unsaved, timeless, whole) = Default::default();
+        let (sections, providers, converted, resources, free, unsaved, timeless, whole) =
+            Default::default();
         Self {
             header: Header::from_stored(Default::default()).of(content.clone()),
             content,
@@ -113,19 +116,31 @@ impl Save {
     }
 
     fn of_objects(registry: &Registry, snapshot: &Snapshot, present: &Present) -> Self {
-        let objects = Flat::new(registry, snapshot, present, |at| Scope::Load.manages(registry, at));
+        let objects = Flat::new(registry, snapshot, present, |at| {
+            Scope::Load.manages(registry, at)
+        });
         Self::around(objects, registry, snapshot, present)
     }
 
     fn around(objects: Flat, registry: &Registry, snapshot: &Snapshot, present: &Present) -> Self {
         let (timeless, identities) = &present.components[IDENTITY];
         let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
-        let level = Level::of(registry, objects.columns[ROOT].iter::<Root>().next().map(|(_, root)| root));
+        let level = Level::of(
+            registry,
+            objects.columns[ROOT]
+                .iter::<Root>()
+                .next()
+                .map(|(_, root)| root),
+        );
         Self {
             objects,
             free: snapshot.free.to_vec(),
             unsaved: unsaved.flat_map(|(_, handles)| handles).copied().collect(),
-            timeless: timeless.iter().copied().zip(identities.rows().iter().cloned()).collect(),
+            timeless: timeless
+                .iter()
+                .copied()
+                .zip(identities.rows().iter().cloned())
+                .collect(),
             ..Self::empty(registry, true, level.name.clone())
         }
     }
@@ -154,13 +169,20 @@ impl Save {
         context: &Context<'_>,
     ) -> Result<(), Error> {
         for (at, resource) in self.registry.resources().iter().enumerate() {
-            let value = if resource.storage.rewound { &*rewound[at] } else { &*present.resources[at] };
+            let value = if resource.storage.rewound {
+                &*rewound[at]
+            } else {
+                &*present.resources[at]
+            };
             let stored = resource.storage.codec.as_ref().map(|codec| {
                 let converted = codec.convert(value, context);
                 converted.map(|converted| converted.unwrap_or_else(|| value.duplicate()))
             });
-            self.resources
-                .push(stored.transpose().map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?);
+            self.resources.push(
+                stored
+                    .transpose()
+                    .map_err(|error| encode_error(Role::Resource, &resource.name, None, error))?,
+            );
         }
         Ok(())
     }
@@ -168,8 +190,9 @@ impl Save {
     fn add_providers(&mut self, context: &Context<'_>) -> Result<(), Error> {
         for provider in self.registry.providers() {
             let data = provider.access.save(context)?;
-            self.providers
-                .push(data.map_err(|cause| encode_error(Role::Provider, &provider.name, None, (None, cause)))?);
+            self.providers.push(data.map_err(|cause| {
+                encode_error(Role::Provider, &provider.name, None, (None, cause))
+            })?);
         }
         Ok(())
     }
@@ -178,8 +201,13 @@ impl Save {
     ///
     /// Declare it with [`RegistryBuilder::section`](crate::RegistryBuilder::section), or a load takes it for a mod's.
     pub fn section(&mut self, name: &str) -> impl io::Write + use<'_> {
-        let entry = self.sections.entry(format!("{RAW_PREFIX}{name}")).insert_entry(Section::Bytes(Vec::new()));
-        let Section::Bytes(bytes) = entry.into_mut() else { unreachable!("it was just inserted") };
+        let entry = self
+            .sections
+            .entry(format!("{RAW_PREFIX}{name}"))
+            .insert_entry(Section::Bytes(Vec::new()));
+        let Section::Bytes(bytes) = entry.into_mut() else {
+            unreachable!("it was just inserted")
+        };
         bytes
     }
 
@@ -191,27 +219,49 @@ impl Save {
     }
 
     fn component_error(&self, component: usize, error: RowError) -> Error {
-        let object = error.0.and_then(|row| self.objects.columns[component].members.iter().nth(row));
-        let path = object.map(|object| match self.objects.columns[IDENTITY].get::<Identity>(object) {
-            Some(identity) => identity.path.clone(),
-            None => Path::from_parts(None, anonymous(), self.objects.handles[object as usize] as u32),
-        });
-        encode_error(Role::Component, &self.registry.components()[component].name, path, error)
+        let object = error
+            .0
+            .and_then(|row| self.objects.columns[component].members.iter().nth(row));
+        let path =
+            object.map(
+                |object| match self.objects.columns[IDENTITY].get::<Identity>(object) {
+                    Some(identity) => identity.path.clone(),
+                    None => Path::from_parts(
+                        None,
+                        anonymous(),
+                        self.objects.handles[object as usize] as u32,
+                    ),
+                },
+            );
+        encode_error(
+            Role::Component,
+            &self.registry.components()[component].name,
+            path,
+            error,
+        )
     }
 }
 
 fn encode_error(role: Role, name: &str, path: Option<Path>, (_, cause): RowError) -> Error {
-    Error::Encode { subject: Subject::new(role, name, path), cause }
+    Error::Encode {
+        subject: Subject::new(role, name, path),
+        cause,
+    }
 }
 
 /// The label of an entity with no identity. Its number is its id, so the path holds for one file only.
 fn anonymous() -> Label {
-    Label { generated: true, text: "".into() }
+    Label {
+        generated: true,
+        text: "".into(),
+    }
 }
 
 impl fmt::Debug for Save {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Save").field("objects", &self.objects.handles.len()).finish_non_exhaustive()
+        f.debug_struct("Save")
+            .field("objects", &self.objects.handles.len())
+            .finish_non_exhaustive()
     }
 }
 
@@ -258,6 +308,12 @@ impl Registry {
         interrupted::check(world)?;
         Scene::new(self).assign_paths(world);
         let now = Recorder::of(self, world, context);
-        Save::new(self, &now.snapshot, &now.present, &now.snapshot.resources, context)
+        Save::new(
+            self,
+            &now.snapshot,
+            &now.present,
+            &now.snapshot.resources,
+            context,
+        )
     }
 }

@@ -24,28 +24,50 @@ pub(crate) struct Whole {
 
 impl Whole {
     /// The world must have a root. With `state`, the saved resources and the providers are copied too.
-    pub fn new(registry: &Registry, world: &mut World, state: bool, context: &Context<'_>) -> Result<Self, Error> {
+    pub fn new(
+        registry: &Registry,
+        world: &mut World,
+        state: bool,
+        context: &Context<'_>,
+    ) -> Result<Self, Error> {
         Scene::new(registry).assign_paths(world);
         let nothing = Context::new();
-        let now = if state { Recorder::of(registry, world, context) } else { Recorder::of(registry, world, &nothing) };
+        let now = if state {
+            Recorder::of(registry, world, context)
+        } else {
+            Recorder::of(registry, world, &nothing)
+        };
         let mut save = Save::of_objects(registry, &now.snapshot, &now.present);
         if state {
             registry.check_resources(context, false, |storage| storage.codec.is_some())?;
             save.add_resources(&now.snapshot.resources, &now.present, context)?;
             save.add_providers(context)?;
         }
-        Ok(Self { by_id: ById::new(&save.objects.handles), save })
+        Ok(Self {
+            by_id: ById::new(&save.objects.handles),
+            save,
+        })
     }
 
     /// Visits the target of each reference that was copied.
     pub fn visit_references(&self, visit: &mut dyn FnMut(Entity)) {
         // Many objects can share one instance and its parameters.
         let (columns, mut seen) = (&self.save.objects.columns, AHashSet::new());
-        let instances = columns[IDENTITY].iter::<Identity>().filter_map(|(_, identity)| identity.origin.as_ref());
-        let parameters = instances.filter(|it| seen.insert(Arc::as_ptr(it))).map(|instance| &instance.parameters);
-        let components = columns.iter().enumerate().filter(|(at, _)| *at != IDENTITY).map(|(_, column)| &column.values);
-        for column in
-            components.chain(parameters).chain(self.save.resources.iter().flatten()).chain(&self.save.providers)
+        let instances = columns[IDENTITY]
+            .iter::<Identity>()
+            .filter_map(|(_, identity)| identity.origin.as_ref());
+        let parameters = instances
+            .filter(|it| seen.insert(Arc::as_ptr(it)))
+            .map(|instance| &instance.parameters);
+        let components = columns
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| *at != IDENTITY)
+            .map(|(_, column)| &column.values);
+        for column in components
+            .chain(parameters)
+            .chain(self.save.resources.iter().flatten())
+            .chain(&self.save.providers)
         {
             (0..column.len()).for_each(|row| column.visit_entities(row, visit));
         }
@@ -54,8 +76,10 @@ impl Whole {
     /// Gives identities to entities that have none, in the copy alone. `counters` become the root's.
     pub fn identify(&mut self, identities: &[(Entity, Identity)], counters: Counters) {
         let columns = &mut self.save.objects.columns;
-        let mut rows: Vec<(u32, Identity)> =
-            columns[IDENTITY].iter::<Identity>().map(|(object, it)| (object, it.clone())).collect();
+        let mut rows: Vec<(u32, Identity)> = columns[IDENTITY]
+            .iter::<Identity>()
+            .map(|(object, it)| (object, it.clone()))
+            .collect();
         for (entity, identity) in identities.iter().cloned() {
             match self.by_id.get(bits(entity)) {
                 Some(object) => rows.push((object, identity)),
@@ -64,9 +88,14 @@ impl Whole {
         }
         rows.sort_by_key(|(object, _)| *object);
         columns[IDENTITY].members = Default::default();
-        rows.iter().for_each(|&(object, _)| columns[IDENTITY].members.push(object..object + 1));
-        columns[IDENTITY].values = Rows::boxed(rows.into_iter().map(|(_, identity)| identity).collect());
-        let root = Root { counters, ..columns[ROOT].values.rows::<Root>()[0].clone() };
+        rows.iter()
+            .for_each(|&(object, _)| columns[IDENTITY].members.push(object..object + 1));
+        columns[IDENTITY].values =
+            Rows::boxed(rows.into_iter().map(|(_, identity)| identity).collect());
+        let root = Root {
+            counters,
+            ..columns[ROOT].values.rows::<Root>()[0].clone()
+        };
         columns[ROOT].values = Rows::boxed(vec![root]);
     }
 
@@ -80,11 +109,17 @@ impl Whole {
     }
 
     fn root(&self) -> u32 {
-        self.save.objects.columns[ROOT].members.iter().next().expect("the world has a root")
+        self.save.objects.columns[ROOT]
+            .members
+            .iter()
+            .next()
+            .expect("the world has a root")
     }
 
     fn path(&self, object: u32) -> Option<&Path> {
-        self.save.objects.columns[IDENTITY].get::<Identity>(object).map(|identity| &identity.path)
+        self.save.objects.columns[IDENTITY]
+            .get::<Identity>(object)
+            .map(|identity| &identity.path)
     }
 
     pub(super) fn path_of(&self, handle: u64) -> Option<&Path> {
@@ -93,20 +128,50 @@ impl Whole {
 
     /// A save of these ascending objects under `root`, or else under the world's own root and with its state.
     /// References to the other objects are stored as paths.
-    pub fn part(self: &Arc<Self>, objects: &[u32], root: Option<&Root>, context: &Context<'_>) -> Result<Save, Error> {
+    pub fn part(
+        self: &Arc<Self>,
+        objects: &[u32],
+        root: Option<&Root>,
+        context: &Context<'_>,
+    ) -> Result<Save, Error> {
         let (registry, own_root) = (&self.save.registry, self.root());
         let mut objects = objects.to_vec();
-        objects.insert(objects.partition_point(|&object| object < own_root), own_root);
-        let mut part = Save { objects: self.save.objects.select(&objects), ..Save::empty(registry, true, None) };
+        objects.insert(
+            objects.partition_point(|&object| object < own_root),
+            own_root,
+        );
+        let mut part = Save {
+            objects: self.save.objects.select(&objects),
+            ..Save::empty(registry, true, None)
+        };
         let own: &Root = &self.save.objects.columns[ROOT].values.rows()[0];
-        let new_root = Root { remembered: own.remembered.clone(), ..root.unwrap_or(own).clone() };
+        let new_root = Root {
+            remembered: own.remembered.clone(),
+            ..root.unwrap_or(own).clone()
+        };
         place(registry, &new_root, &mut part);
         part.objects.columns[ROOT].values = Rows::boxed(vec![new_root]);
         let is_unsaved = |handle: &u64| self.by_id.get(*handle).is_none();
-        part.timeless = self.save.timeless.iter().filter(|(handle, _)| is_unsaved(handle)).cloned().collect();
+        part.timeless = self
+            .save
+            .timeless
+            .iter()
+            .filter(|(handle, _)| is_unsaved(handle))
+            .cloned()
+            .collect();
         if root.is_none() {
-            part.resources = self.save.resources.iter().map(|it| it.as_ref().map(|it| it.duplicate())).collect();
-            part.providers = self.save.providers.iter().map(|it| it.duplicate()).collect();
+            part.resources = self
+                .save
+                .resources
+                .iter()
+                .map(|it| it.as_ref().map(|it| it.duplicate()))
+                .collect();
+            part.providers = self
+                .save
+                .providers
+                .iter()
+                .map(|it| it.duplicate())
+                .collect();
         }
         part.whole = Some(self.clone());
         part.convert(context)?;
@@ -117,13 +182,28 @@ impl Whole {
 /// An object counts as placed only in the level that built it, and there even if it has been away.
 fn place(registry: &Registry, root: &Root, part: &mut Save) {
     let level = Level::of(registry, Some(root));
-    let inherited: AHashMap<&Path, Placement> =
-        level.inherited.iter().map(|it| (&it.path, Placement::Inherited)).collect();
-    let identities = part.objects.columns[IDENTITY].values.rows::<Identity>().iter().map(|identity| {
-        let slot = level.baseline.slot_of(identity).or_else(|| level.baseline.slots.get(&identity.path.key()).copied());
-        let placement = slot.map(Placement::Placed).or_else(|| inherited.get(&identity.path).copied());
-        Identity { placement: placement.unwrap_or(Placement::Spawned), ..identity.clone() }
-    });
+    let inherited: AHashMap<&Path, Placement> = level
+        .inherited
+        .iter()
+        .map(|it| (&it.path, Placement::Inherited))
+        .collect();
+    let identities = part.objects.columns[IDENTITY]
+        .values
+        .rows::<Identity>()
+        .iter()
+        .map(|identity| {
+            let slot = level
+                .baseline
+                .slot_of(identity)
+                .or_else(|| level.baseline.slots.get(&identity.path.key()).copied());
+            let placement = slot
+                .map(Placement::Placed)
+                .or_else(|| inherited.get(&identity.path).copied());
+            Identity {
+                placement: placement.unwrap_or(Placement::Spawned),
+                ..identity.clone()
+            }
+        });
     part.objects.columns[IDENTITY].values = Rows::boxed(identities.collect());
 }
 

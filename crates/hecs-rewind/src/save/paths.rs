@@ -25,7 +25,9 @@ impl PathTable {
         let address = Arc::as_ptr(&label.text).addr() as u64;
         let slot = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
         match &self.recent[slot] {
-            Some((known, number)) if Arc::ptr_eq(&known.text, &label.text) && known.generated == label.generated => {
+            Some((known, number))
+                if Arc::ptr_eq(&known.text, &label.text) && known.generated == label.generated =>
+            {
                 *number
             }
             _ => {
@@ -39,7 +41,10 @@ impl PathTable {
     fn label_by_text(&mut self, label: &Label) -> u32 {
         self.label_numbers.get(label).copied().unwrap_or_else(|| {
             let number = self.labels.len() as u32;
-            self.labels.push(index::Label { text: label.text.to_string(), generated: label.generated });
+            self.labels.push(index::Label {
+                text: label.text.to_string(),
+                generated: label.generated,
+            });
             self.label_numbers.insert(label.clone(), number);
             number
         })
@@ -47,7 +52,11 @@ impl PathTable {
 
     #[inline]
     pub fn segment(&mut self, path: &Path) -> Segment {
-        Segment { parent: self.path(path.parent()), label: self.label(path.label()), number: path.number() }
+        Segment {
+            parent: self.path(path.parent()),
+            label: self.label(path.label()),
+            number: path.number(),
+        }
     }
 
     #[inline]
@@ -64,11 +73,14 @@ impl PathTable {
             self.last = Some((path.key(), number));
             return number;
         }
-        let new: Vec<&Path> =
-            path.ancestors().take_while(|path| !self.path_numbers.contains_key(&path.key())).collect();
+        let new: Vec<&Path> = path
+            .ancestors()
+            .take_while(|path| !self.path_numbers.contains_key(&path.key()))
+            .collect();
         for path in new.into_iter().rev() {
             let segment = self.segment(path);
-            self.path_numbers.insert(path.key(), self.paths.len() as u32);
+            self.path_numbers
+                .insert(path.key(), self.paths.len() as u32);
             self.paths.push(segment);
         }
         self.paths.len() as u32 - 1

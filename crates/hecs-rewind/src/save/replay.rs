@@ -47,7 +47,12 @@ impl Replay {
     /// # Errors
     /// [`Error::Format`] if the save holds no replay, or the replay is malformed, incomplete or past a limit.
     pub fn open(registry: &Registry, archive: &Archive<'_>) -> Result<Self, Error> {
-        Ok(Self { registry: registry.clone(), reader: Reader::open(&archive.0)?, shown: Shown::default(), epoch: 0 })
+        Ok(Self {
+            registry: registry.clone(),
+            reader: Reader::open(&archive.0)?,
+            shown: Shown::default(),
+            epoch: 0,
+        })
     }
 
     /// How many frames it has, which is at least one. They are numbered from 0.
@@ -63,10 +68,21 @@ impl Replay {
     /// # Errors
     /// [`Error::Format`] if there is no such frame or it fails a check of [`Archive::open`], [`Error::MissingContext`]
     /// if a saved resource is not lent mutably, and any error of [`Registry::dry_run`].
-    pub fn show(&mut self, world: &mut World, frame: usize, context: &Context<'_>) -> Result<Report, Error> {
+    pub fn show(
+        &mut self,
+        world: &mut World,
+        frame: usize,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
         let (archive, epoch) = self.reader.frame(frame)?;
-        let earlier = if epoch == self.epoch { &self.shown } else { &Shown::default() };
-        let (report, shown) = self.registry.load_frame(world, &Archive(archive), earlier, context)?;
+        let earlier = if epoch == self.epoch {
+            &self.shown
+        } else {
+            &Shown::default()
+        };
+        let (report, shown) =
+            self.registry
+                .load_frame(world, &Archive(archive), earlier, context)?;
         (self.shown, self.epoch) = (shown, epoch);
         Ok(report)
     }
@@ -74,7 +90,9 @@ impl Replay {
 
 impl fmt::Debug for Replay {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Replay").field("frames", &self.frames()).finish_non_exhaustive()
+        f.debug_struct("Replay")
+            .field("frames", &self.frames())
+            .finish_non_exhaustive()
     }
 }
 
@@ -99,6 +117,10 @@ impl Reel {
     }
 
     pub fn add_to(self, save: &mut Save) {
-        save.sections.extend(self.0.finish().map(|(name, bytes)| (name, Section::Bytes(bytes))));
+        save.sections.extend(
+            self.0
+                .finish()
+                .map(|(name, bytes)| (name, Section::Bytes(bytes))),
+        );
     }
 }

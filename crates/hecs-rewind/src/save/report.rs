@@ -109,14 +109,32 @@ impl fmt::Display for Conflict {
         match self {
             Self::DuplicateKey { key, paths } => {
                 write!(f, "the key `{}` is shared by", Escaped(key))?;
-                paths.iter().take(MOST).try_for_each(|path| write!(f, " {}", path.brief()))?;
-                if paths.len() > MOST { write!(f, " and {} more", paths.len() - MOST) } else { Ok(()) }
+                paths
+                    .iter()
+                    .take(MOST)
+                    .try_for_each(|path| write!(f, " {}", path.brief()))?;
+                if paths.len() > MOST {
+                    write!(f, " and {} more", paths.len() - MOST)
+                } else {
+                    Ok(())
+                }
             }
             Self::OtherPrefab { path, saved, now } => {
-                write!(f, "{} was a `{}` and is now a `{}`", path.brief(), Escaped(saved), Escaped(now))
+                write!(
+                    f,
+                    "{} was a `{}` and is now a `{}`",
+                    path.brief(),
+                    Escaped(saved),
+                    Escaped(now)
+                )
             }
             Self::PathTaken { path, moved_to } => {
-                write!(f, "{} is now another object, so the saved one is {}", path.brief(), moved_to.brief())
+                write!(
+                    f,
+                    "{} is now another object, so the saved one is {}",
+                    path.brief(),
+                    moved_to.brief()
+                )
             }
         }
     }
@@ -150,31 +168,79 @@ impl fmt::Display for Report {
         }?;
         // What may need mending comes first.
         list(f, "lost components", &self.lost, |f, lost| {
-            lost.path.as_ref().map_or(Ok(()), |path| write!(f, "{}:", path.brief()))?;
-            lost.components.iter().try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
+            lost.path
+                .as_ref()
+                .map_or(Ok(()), |path| write!(f, "{}:", path.brief()))?;
+            lost.components
+                .iter()
+                .try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
             if lost.undeclared > 0 {
-                let and = if lost.components.is_empty() { "" } else { ", and" };
-                write!(f, "{and} {} of a type that needs `component`, `supply` or `ignore`", lost.undeclared)
+                let and = if lost.components.is_empty() {
+                    ""
+                } else {
+                    ", and"
+                };
+                write!(
+                    f,
+                    "{and} {} of a type that needs `component`, `supply` or `ignore`",
+                    lost.undeclared
+                )
             } else {
                 Ok(())
             }
         })?;
-        list(f, "conflicts", &self.conflicts, |f, conflict| conflict.fmt(f))?;
-        list(f, "migrated", &self.migrated, |f, it| write!(f, "{} from version {} to {}", it.subject, it.from, it.to))?;
-        list(f, "ignored fields", &self.ignored_fields, |f, (subject, field)| {
-            write!(f, "`{}` of {subject}", Escaped(field))
+        list(f, "conflicts", &self.conflicts, |f, conflict| {
+            conflict.fmt(f)
         })?;
-        list(f, "timeless entities that lost their parent", &self.orphaned, |f, entity| write!(f, "{entity:?}"))?;
-        list(f, "unresolved references", &self.unresolved, |f, unresolved| match &unresolved.target {
-            Some(target) => write!(f, "{} refers to {}", unresolved.holder, target.brief()),
-            None => write!(f, "{} refers to a dead or unsaved entity", unresolved.holder),
+        list(f, "migrated", &self.migrated, |f, it| {
+            write!(f, "{} from version {} to {}", it.subject, it.from, it.to)
         })?;
-        list(f, "not registered, and carried along", &self.unknown, |f, subject| subject.fmt(f))?;
-        list(f, "not in the save", &self.missing, |f, subject| subject.fmt(f))?;
-        list(f, "respawned", &self.respawned, |f, entry| entry.path.brief().fmt(f))?;
-        list(f, "removed", &self.removed, |f, entry| entry.path.brief().fmt(f))?;
-        list(f, "new in the level", &self.added, |f, entry| entry.path.brief().fmt(f))?;
-        list(f, "redirected", &self.redirected, |f, (from, to)| write!(f, "{} is now {}", from.brief(), to.brief()))?;
+        list(
+            f,
+            "ignored fields",
+            &self.ignored_fields,
+            |f, (subject, field)| write!(f, "`{}` of {subject}", Escaped(field)),
+        )?;
+        list(
+            f,
+            "timeless entities that lost their parent",
+            &self.orphaned,
+            |f, entity| write!(f, "{entity:?}"),
+        )?;
+        list(
+            f,
+            "unresolved references",
+            &self.unresolved,
+            |f, unresolved| match &unresolved.target {
+                Some(target) => write!(f, "{} refers to {}", unresolved.holder, target.brief()),
+                None => write!(
+                    f,
+                    "{} refers to a dead or unsaved entity",
+                    unresolved.holder
+                ),
+            },
+        )?;
+        list(
+            f,
+            "not registered, and carried along",
+            &self.unknown,
+            |f, subject| subject.fmt(f),
+        )?;
+        list(f, "not in the save", &self.missing, |f, subject| {
+            subject.fmt(f)
+        })?;
+        list(f, "respawned", &self.respawned, |f, entry| {
+            entry.path.brief().fmt(f)
+        })?;
+        list(f, "removed", &self.removed, |f, entry| {
+            entry.path.brief().fmt(f)
+        })?;
+        list(f, "new in the level", &self.added, |f, entry| {
+            entry.path.brief().fmt(f)
+        })?;
+        list(f, "redirected", &self.redirected, |f, (from, to)| {
+            write!(f, "{} is now {}", from.brief(), to.brief())
+        })?;
         list(f, "retired", &self.retired, |f, path| path.brief().fmt(f))
     }
 }
@@ -192,5 +258,9 @@ fn list<T>(
         f.write_str("\n  ")?;
         item(f, shown)?;
     }
-    if items.len() > MOST { write!(f, "\n  and {} more", items.len() - MOST) } else { Ok(()) }
+    if items.len() > MOST {
+        write!(f, "\n  and {} more", items.len() - MOST)
+    } else {
+        Ok(())
+    }
 }

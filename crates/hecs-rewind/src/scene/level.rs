@@ -43,16 +43,26 @@ pub(crate) struct Baseline {
 
 impl Level {
     pub fn of(registry: &Registry, root: Option<&Root>) -> Arc<Self> {
-        root.and_then(|root| root.level.clone()?.downcast().ok()).unwrap_or_else(|| {
-            let baseline =
-                Baseline { objects: Flat::empty(registry), slots: AHashMap::default(), counters: Counters::default() };
-            Arc::new(Self { name: None, baseline: Arc::new(baseline), inherited: Vec::new() })
-        })
+        root.and_then(|root| root.level.clone()?.downcast().ok())
+            .unwrap_or_else(|| {
+                let baseline = Baseline {
+                    objects: Flat::empty(registry),
+                    slots: AHashMap::default(),
+                    counters: Counters::default(),
+                };
+                Arc::new(Self {
+                    name: None,
+                    baseline: Arc::new(baseline),
+                    inherited: Vec::new(),
+                })
+            })
     }
 
     /// Its name, if the game has built any of it.
     pub fn built(&self) -> Option<&String> {
-        self.name.as_ref().filter(|_| !self.baseline.slots.is_empty())
+        self.name
+            .as_ref()
+            .filter(|_| !self.baseline.slots.is_empty())
     }
 }
 
@@ -64,8 +74,13 @@ impl Baseline {
     /// The object's slot. One that was carried over from another world has none.
     #[inline]
     pub fn slot_of(&self, identity: &Identity) -> Option<u32> {
-        let Placement::Placed(slot) = identity.placement else { return None };
-        self.identities().get(slot as usize).is_some_and(|placed| placed.path == identity.path).then_some(slot)
+        let Placement::Placed(slot) = identity.placement else {
+            return None;
+        };
+        self.identities()
+            .get(slot as usize)
+            .is_some_and(|placed| placed.path == identity.path)
+            .then_some(slot)
     }
 }
 
@@ -81,9 +96,14 @@ impl Scene {
         self.adopt(world, true, None);
         let root = ensure_root(world);
         let now = Recorder::of(&self.registry, world, &Context::new());
-        let now = Flat::new(&self.registry, &now.snapshot, &now.present, |component| component != ROOT);
-        let is_new =
-            |object| now.columns[IDENTITY].get::<Identity>(object).is_some_and(|it| it.placement == Placement::Spawned);
+        let now = Flat::new(&self.registry, &now.snapshot, &now.present, |component| {
+            component != ROOT
+        });
+        let is_new = |object| {
+            now.columns[IDENTITY]
+                .get::<Identity>(object)
+                .is_some_and(|it| it.placement == Placement::Spawned)
+        };
 
         let mut root = world.get::<&mut Root>(root).expect("it was just found");
         let mut level = Level::clone(&Level::of(&self.registry, Some(&root)));
@@ -93,13 +113,23 @@ impl Scene {
         objects.append(&now, is_new);
         let mut slots = level.baseline.slots.clone();
         slots.reserve(objects.handles.len() - first);
-        let new: Vec<Entity> = objects.handles[first..].iter().copied().map(entity).collect();
+        let new: Vec<Entity> = objects.handles[first..]
+            .iter()
+            .copied()
+            .map(entity)
+            .collect();
         for (entity, slot) in new.into_iter().zip(first as u32..) {
-            let mut identity = world.get::<&mut Identity>(entity).expect("it was just copied");
+            let mut identity = world
+                .get::<&mut Identity>(entity)
+                .expect("it was just copied");
             identity.placement = Placement::Placed(slot);
             slots.entry(identity.path.key()).or_insert(slot);
         }
-        level.baseline = Arc::new(Baseline { objects, slots, counters: root.counters.clone() });
+        level.baseline = Arc::new(Baseline {
+            objects,
+            slots,
+            counters: root.counters.clone(),
+        });
         level.name = Some(name.to_owned());
         root.level = Some(Arc::new(level));
     }

@@ -39,6 +39,8 @@ pub struct Scene {
 impl Scene {
     /// A scene that uses the registry's prefabs, and its components for names and parents.
     pub fn new(registry: &Registry) -> Self {
-        Self { registry: registry.clone() }
+        Self {
+            registry: registry.clone(),
+        }
     }
 }

@@ -27,7 +27,14 @@ impl Scene {
     ) -> Result<Entity, Error> {
         check_alive(world, parent)?;
         let node = Node::new(name, components);
-        let path = self.next_path(world, parent, Label { generated: false, text: node.name.clone() });
+        let path = self.next_path(
+            world,
+            parent,
+            Label {
+                generated: false,
+                text: node.name.clone(),
+            },
+        );
         Ok(self.spawn_parts(world, parent, node.into_parts(path, None)))
     }
 
@@ -60,22 +67,45 @@ impl Scene {
     ) -> Result<Entity, Error> {
         check_alive(world, parent)?;
         let subject = || Subject::new(Role::Prefab, prefab, None);
-        let prefab = self.registry.find_prefab(prefab).ok_or_else(|| Error::NotRegistered { subject: subject() })?;
+        let prefab = self
+            .registry
+            .find_prefab(prefab)
+            .ok_or_else(|| Error::NotRegistered { subject: subject() })?;
         let (expected, expected_name) = self.registry.prefabs()[prefab].parameters;
         if expected != TypeId::of::<P>() {
             let reason = format!("its parameters are a `{expected_name}`");
-            return Err(Error::WrongType { subject: subject(), given: type_name::<P>(), reason });
+            return Err(Error::WrongType {
+                subject: subject(),
+                given: type_name::<P>(),
+                reason,
+            });
         }
         let parameters = Rows::boxed(vec![parameters]);
         let node = self.registry.prefabs()[prefab].build(&*parameters, None, context)?;
-        let path = self.next_path(world, parent, Label { generated: false, text: node.name.clone() });
-        let instance = Arc::new(Instance { prefab: Some(prefab), path: path.clone(), parameters });
+        let path = self.next_path(
+            world,
+            parent,
+            Label {
+                generated: false,
+                text: node.name.clone(),
+            },
+        );
+        let instance = Arc::new(Instance {
+            prefab: Some(prefab),
+            path: path.clone(),
+            parameters,
+        });
         Ok(self.spawn_parts(world, parent, node.into_parts(path, Some(&instance))))
     }
 
     fn spawn_parts(&self, world: &mut World, parent: Option<Entity>, parts: Vec<Part>) -> Entity {
         let mut spawned = Vec::with_capacity(parts.len());
-        for Part { identity, mut components, parent: earlier } in parts {
+        for Part {
+            identity,
+            mut components,
+            parent: earlier,
+        } in parts
+        {
             let parent = earlier.map(|at| spawned[at]).or(parent);
             parent.inspect(|parent| (self.registry.parents().write)(&mut components, parent));
             (self.registry.names().write)(&mut components, &identity.path.label().text);
@@ -83,7 +113,9 @@ impl Scene {
             let entity = world.spawn(components.add(identity).build());
             IndexCache::add(world, |index| {
                 index.by_path.insert(key, entity);
-                parent.inspect(|&parent| _ = index.children.entry(parent).or_default().insert(entity));
+                parent.inspect(|&parent| {
+                    _ = index.children.entry(parent).or_default().insert(entity)
+                });
             });
             spawned.push(entity);
         }
@@ -103,12 +135,21 @@ impl Scene {
 /// The path for a new child of `parent`, or of the root if that has no identity.
 pub(super) fn take_path(world: &World, root: Entity, parent: Option<Entity>, label: Label) -> Path {
     // A timeless object keeps its number when the counters are rewound to before it was born.
-    let any_timeless = world.query::<()>().with::<(&Identity, &Timeless)>().iter().len() > 0;
+    let any_timeless = world
+        .query::<()>()
+        .with::<(&Identity, &Timeless)>()
+        .iter()
+        .len()
+        > 0;
     loop {
-        let path = match parent.and_then(|parent| world.get::<&mut Identity>(parent).ok()).as_deref_mut() {
+        let path = match parent
+            .and_then(|parent| world.get::<&mut Identity>(parent).ok())
+            .as_deref_mut()
+        {
             Some(Identity { path, counters, .. }) => counters.take(Some(path), label.clone()),
             None => {
-                let Root { counters, base, .. } = &mut *world.get::<&mut Root>(root).expect("the caller found it");
+                let Root { counters, base, .. } =
+                    &mut *world.get::<&mut Root>(root).expect("the caller found it");
                 counters.take(base.as_ref(), label.clone())
             }
         };
@@ -120,14 +161,19 @@ pub(super) fn take_path(world: &World, root: Entity, parent: Option<Entity>, lab
 
 pub(super) fn check_alive(world: &mut World, entity: Option<Entity>) -> Result<(), Error> {
     world.flush();
-    entity.filter(|&entity| !world.contains(entity)).map_or(Ok(()), |entity| Err(Error::NoSuchEntity(entity)))
+    entity
+        .filter(|&entity| !world.contains(entity))
+        .map_or(Ok(()), |entity| Err(Error::NoSuchEntity(entity)))
 }
 
 pub(crate) fn ensure_root(world: &mut World) -> Entity {
     Root::find(world).unwrap_or_else(|| {
         // Objects can outlive the root, if the game has despawned it.
         let mut root = Root::new();
-        let paths = world.query_mut::<&Identity>().into_iter().map(|identity| &identity.path);
+        let paths = world
+            .query_mut::<&Identity>()
+            .into_iter()
+            .map(|identity| &identity.path);
         for path in paths.filter(|path| path.parent().is_none()) {
             root.counters.pass(path);
         }

@@ -10,7 +10,10 @@ use crate::snapshot::interrupted;
 
 pub(super) fn find(world: &World, path: &Path) -> Option<Entity> {
     let entity = IndexCache::read(world, |index| index.by_path.get(&path.key()).copied())?;
-    world.get::<&Identity>(entity).is_ok_and(|identity| identity.path == *path).then_some(entity)
+    world
+        .get::<&Identity>(entity)
+        .is_ok_and(|identity| identity.path == *path)
+        .then_some(entity)
 }
 
 impl Scene {
@@ -22,7 +25,10 @@ impl Scene {
 
     /// The path that an object was born with. An entity with no name has none, unless it is placed or is a parent.
     pub fn path(&self, world: &World, entity: Entity) -> Option<Path> {
-        world.get::<&Identity>(entity).ok().map(|identity| identity.path.clone())
+        world
+            .get::<&Identity>(entity)
+            .ok()
+            .map(|identity| identity.path.clone())
     }
 
     /// The live object that was born with this path, wherever it has moved since.
@@ -32,18 +38,28 @@ impl Scene {
 
     /// Whether the level built this object, as opposed to its being spawned during play.
     pub fn is_placed(&self, world: &World, entity: Entity) -> bool {
-        world.get::<&Identity>(entity).is_ok_and(|identity| identity.placement != Placement::Spawned)
+        world
+            .get::<&Identity>(entity)
+            .is_ok_and(|identity| identity.placement != Placement::Spawned)
     }
 
     /// The name of the prefab that built this object.
     pub fn prefab(&self, world: &World, entity: Entity) -> Option<&str> {
-        let prefab = world.get::<&Identity>(entity).ok()?.origin.as_ref()?.prefab?;
+        let prefab = world
+            .get::<&Identity>(entity)
+            .ok()?
+            .origin
+            .as_ref()?
+            .prefab?;
         Some(&self.registry.prefabs()[prefab].name)
     }
 
     /// The current parent, if there is one and it is alive.
     pub fn parent(&self, world: &World, entity: Entity) -> Option<Entity> {
-        self.registry.parents().of(world, entity).filter(|&parent| world.contains(parent))
+        self.registry
+            .parents()
+            .of(world, entity)
+            .filter(|&parent| world.contains(parent))
     }
 
     /// The current children, ordered by the names and numbers that they were born with.
@@ -51,14 +67,23 @@ impl Scene {
     /// A game's own parent component can change at any time, so with one this searches the whole world. To walk a
     /// tree, use [`subtrees`](Self::subtrees).
     pub fn children(&self, world: &World, parent: Entity) -> Vec<Entity> {
-        if world.contains(parent) { self.child_lists(world)(parent) } else { Vec::new() }
+        if world.contains(parent) {
+            self.child_lists(world)(parent)
+        } else {
+            Vec::new()
+        }
     }
 
     /// Moves an entity under another, or with `None` to the top. Its path stays.
     ///
     /// # Errors
     /// [`Error::NoSuchEntity`] if either is dead, and [`Error::Cycle`] if the parent is the child or is below it.
-    pub fn set_parent(&self, world: &mut World, child: Entity, parent: Option<Entity>) -> Result<(), Error> {
+    pub fn set_parent(
+        &self,
+        world: &mut World,
+        child: Entity,
+        parent: Option<Entity>,
+    ) -> Result<(), Error> {
         check_alive(world, Some(child))?;
         check_alive(world, parent)?;
         let parents = self.registry.parents();
@@ -70,7 +95,8 @@ impl Scene {
         if parents.are_ours() {
             ensure_root(world);
         }
-        let is_leaf = parents.are_ours() && IndexCache::read(world, |index| !index.children.contains_key(&child));
+        let is_leaf = parents.are_ours()
+            && IndexCache::read(world, |index| !index.children.contains_key(&child));
         // A game's own parents may already form a loop.
         let most = if is_leaf { 1 } else { world.len() as usize };
         if std::iter::successors(Some(parent), |&above| self.parent(world, above))
@@ -81,8 +107,12 @@ impl Scene {
         }
         let mut builder = EntityBuilder::new();
         (parents.write)(&mut builder, &parent);
-        world.insert(child, builder.build()).map_err(|_| Error::NoSuchEntity(child))?;
-        IndexCache::add(world, |index| _ = index.children.entry(parent).or_default().insert(child));
+        world
+            .insert(child, builder.build())
+            .map_err(|_| Error::NoSuchEntity(child))?;
+        IndexCache::add(world, |index| {
+            _ = index.children.entry(parent).or_default().insert(child)
+        });
         Ok(())
     }
 
@@ -93,7 +123,9 @@ impl Scene {
     /// # Errors
     /// [`Error::NoSuchEntity`] if one is dead. Then none is despawned.
     pub fn despawn(&self, world: &mut World, entities: &[Entity]) -> Result<(), Error> {
-        entities.iter().try_for_each(|&entity| check_alive(world, Some(entity)))?;
+        entities
+            .iter()
+            .try_for_each(|&entity| check_alive(world, Some(entity)))?;
         let doomed = self.subtrees(world, entities);
         self.note_travellers(world, &doomed);
         interrupted::despawn(world, &doomed);
@@ -105,8 +137,12 @@ impl Scene {
     pub fn subtrees(&self, world: &World, entities: &[Entity]) -> Vec<Entity> {
         let children_of = self.child_lists(world);
         let (mut found, mut seen) = (Vec::new(), AHashSet::new());
-        let mut pending: Vec<Entity> =
-            entities.iter().rev().copied().filter(|&entity| world.contains(entity)).collect();
+        let mut pending: Vec<Entity> = entities
+            .iter()
+            .rev()
+            .copied()
+            .filter(|&entity| world.contains(entity))
+            .collect();
         while let Some(entity) = pending.pop() {
             if seen.insert(entity) {
                 found.push(entity);
@@ -123,14 +159,17 @@ impl Scene {
         let searched = (!parents.are_ours()).then(|| {
             let mut lists: AHashMap<Entity, Vec<Entity>> = AHashMap::default();
             for child in world {
-                (parents.read)(child).inspect(|&parent| lists.entry(parent).or_default().push(child.entity()));
+                (parents.read)(child)
+                    .inspect(|&parent| lists.entry(parent).or_default().push(child.entity()));
             }
             lists
         });
         let unordered = move |parent| match &searched {
             Some(lists) => lists.get(&parent).cloned().unwrap_or_default(),
             None => IndexCache::read(world, |index| {
-                let Some(children) = index.children.get_mut(&parent) else { return Vec::new() };
+                let Some(children) = index.children.get_mut(&parent) else {
+                    return Vec::new();
+                };
                 children.retain(|&child| parents.of(world, child) == Some(parent));
                 let room = 4 * children.len();
                 children.shrink_to(room);
@@ -144,7 +183,10 @@ impl Scene {
 fn sorted(world: &World, mut entities: Vec<Entity>) -> Vec<Entity> {
     entities.sort_by_cached_key(|&entity| {
         let identity = world.get::<&Identity>(entity).ok();
-        (identity.map(|it| (it.path.label().clone(), it.path.number(), it.path.key())), entity)
+        (
+            identity.map(|it| (it.path.label().clone(), it.path.number(), it.path.key())),
+            entity,
+        )
     });
     entities
 }

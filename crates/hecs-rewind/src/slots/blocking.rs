@@ -36,7 +36,9 @@ impl Slots {
     /// [`SlotError::NoSuchSlot`], [`SlotError::Storage`], and [`SlotError::Save`] if it has no save that opens.
     pub fn load_now(&mut self, slot: &str) -> Result<Loaded, SlotError> {
         let request = self.load(slot);
-        let Status::Loaded(loaded) = self.ending(request)? else { unreachable!("a load ends as loaded") };
+        let Status::Loaded(loaded) = self.ending(request)? else {
+            unreachable!("a load ends as loaded")
+        };
         Ok(*loaded)
     }
 
@@ -46,12 +48,18 @@ impl Slots {
     /// [`SlotError::Storage`].
     pub fn list_now(&mut self) -> Result<Vec<Slot>, SlotError> {
         let request = self.list();
-        let Status::Listed(slots) = self.ending(request)? else { unreachable!("a listing ends as listed") };
+        let Status::Listed(slots) = self.ending(request)? else {
+            unreachable!("a listing ends as listed")
+        };
         Ok(slots)
     }
 
     fn ending(&mut self, request: Request) -> Result<Status, SlotError> {
-        match self.wait(request).expect("the worker ends every request").status {
+        match self
+            .wait(request)
+            .expect("the worker ends every request")
+            .status
+        {
             Status::Failed(error) => Err(error),
             status => Ok(status),
         }
@@ -66,7 +74,10 @@ impl Slots {
     /// been taken already.
     pub fn wait(&mut self, request: Request) -> Option<Event> {
         self.wait_until(request.0.min(self.requested));
-        let (mut own, others): (VecDeque<_>, _) = self.received.drain(..).partition(|event| event.request == request);
+        let (mut own, others): (VecDeque<_>, _) = self
+            .received
+            .drain(..)
+            .partition(|event| event.request == request);
         self.received = others;
         own.pop_back()
     }

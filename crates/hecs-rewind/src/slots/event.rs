@@ -117,7 +117,12 @@ impl SlotError {
     /// Whether the file is broken, as opposed to being unreachable, too new or too large.
     pub fn is_damage(&self) -> bool {
         use FormatError::*;
-        matches!(self, Self::Save(Error::Format(NotASave | Truncated { .. } | Damaged { .. } | Invalid { .. })))
+        matches!(
+            self,
+            Self::Save(Error::Format(
+                NotASave | Truncated { .. } | Damaged { .. } | Invalid { .. }
+            ))
+        )
     }
 }
 

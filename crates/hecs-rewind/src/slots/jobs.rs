@@ -52,8 +52,14 @@ impl<'a, S: Storage> Run<'a, S> {
             Task::Delete(slot) => (Operation::Delete, Some(slot)),
             Task::DeleteAll => (Operation::Delete, None),
         };
-        let run =
-            Self { storage, events, request: job.request, operation, slot: slot.cloned().into(), limits: job.limits };
+        let run = Self {
+            storage,
+            events,
+            request: job.request,
+            operation,
+            slot: slot.cloned().into(),
+            limits: job.limits,
+        };
         run.report(Status::Started);
         run
     }
@@ -71,12 +77,15 @@ impl<'a, S: Storage> Run<'a, S> {
     pub async fn carry_out(&self, task: Task) -> Status {
         let done = match task {
             Task::Save(slot, save) => self.save(|_| slot, *save).await,
-            Task::Autosave(count, save) => self.save(|slots| next_autosave(count, slots), *save).await,
+            Task::Autosave(count, save) => {
+                self.save(|slots| next_autosave(count, slots), *save).await
+            }
             Task::Load(slot) => self.load(&slot).await,
             Task::LoadNewest => self.load_newest().await,
-            Task::List => {
-                self.list().await.map(|slots| Status::Listed(slots.into_iter().map(|(_, slot)| slot).collect()))
-            }
+            Task::List => self
+                .list()
+                .await
+                .map(|slots| Status::Listed(slots.into_iter().map(|(_, slot)| slot).collect())),
             Task::Copy(from, to) => self.copy(&from, &to).await,
             Task::Delete(slot) => self.delete(&slot).await,
             Task::DeleteAll => self.delete_all().await,
@@ -90,12 +99,16 @@ impl<'a, S: Storage> Run<'a, S> {
         Ok(if keys.contains(&ours) {
             Some(ours)
         } else {
-            keys.iter().find(|key| names::listed(key, &keys).as_deref() == Some(slot)).cloned()
+            keys.iter()
+                .find(|key| names::listed(key, &keys).as_deref() == Some(slot))
+                .cloned()
         })
     }
 
     async fn existing(&self, slot: &str) -> Done<String> {
-        self.find(slot).await?.ok_or_else(|| SlotError::NoSuchSlot(slot.to_owned()))
+        self.find(slot)
+            .await?
+            .ok_or_else(|| SlotError::NoSuchSlot(slot.to_owned()))
     }
 
     async fn header(&self, key: &str) -> Done<Header> {
@@ -104,7 +117,12 @@ impl<'a, S: Storage> Run<'a, S> {
         loop {
             let (start, len) = self.storage.read(key, wanted).await?;
             match container::read_metadata(&start, len, &self.limits)? {
-                Ok(metadata) => return Ok(Header::from_stored(Metadata::from_bytes(metadata, &self.limits)?)),
+                Ok(metadata) => {
+                    return Ok(Header::from_stored(Metadata::from_bytes(
+                        metadata,
+                        &self.limits,
+                    )?));
+                }
                 Err(needed) if needed > wanted => wanted = needed,
                 Err(_) => return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
             }
@@ -127,34 +145,61 @@ impl<'a, S: Storage> Run<'a, S> {
     async fn list(&self) -> Done<Vec<(String, Slot)>> {
         let (mut slots, keys) = (Vec::new(), self.storage.keys().await?);
         for key in keys.iter().cloned() {
-            let Some(name) = names::listed(&key, &keys) else { continue };
+            let Some(name) = names::listed(&key, &keys) else {
+                continue;
+            };
             let header = self.header(&key).await;
-            let stored_name = header.as_ref().ok().filter(|it| names::is_hash(&name) && names::key(&it.slot) == key);
-            slots.push((key.clone(), Slot { name: stored_name.map_or(name, |header| header.slot.clone()), header }));
+            let stored_name = header
+                .as_ref()
+                .ok()
+                .filter(|it| names::is_hash(&name) && names::key(&it.slot) == key);
+            slots.push((
+                key.clone(),
+                Slot {
+                    name: stored_name.map_or(name, |header| header.slot.clone()),
+                    header,
+                },
+            ));
         }
         slots.sort_by_cached_key(|(_, slot)| {
-            (Reverse(slot.header.as_ref().ok().map(|it| it.sequence)), slot.name.clone())
+            (
+                Reverse(slot.header.as_ref().ok().map(|it| it.sequence)),
+                slot.name.clone(),
+            )
         });
         Ok(slots)
     }
 
-    async fn save(&self, choose: impl FnOnce(&[(String, Slot)]) -> String, mut save: Save) -> Done<Status> {
+    async fn save(
+        &self,
+        choose: impl FnOnce(&[(String, Slot)]) -> String,
+        mut save: Save,
+    ) -> Done<Status> {
         let slots = self.list().await?;
         let slot = choose(&slots);
         *self.slot.borrow_mut() = Some(slot.clone());
-        let latest = slots.iter().filter_map(|(_, slot)| slot.header.as_ref().ok()).map(|header| header.sequence).max();
+        let latest = slots
+            .iter()
+            .filter_map(|(_, slot)| slot.header.as_ref().ok())
+            .map(|header| header.sequence)
+            .max();
         let now = now();
         save.header.saved_at = SystemTime::UNIX_EPOCH + now;
-        save.header.sequence = (now.as_millis() as u64).max(latest.map_or(0, |latest| latest.saturating_add(1)));
+        save.header.sequence =
+            (now.as_millis() as u64).max(latest.map_or(0, |latest| latest.saturating_add(1)));
         save.header.slot = slot.clone();
-        let bytes = save.encode(&self.limits, &|done| self.report(Status::Progress(0.6 * done)))?;
+        let bytes = save.encode(&self.limits, &|done| {
+            self.report(Status::Progress(0.6 * done))
+        })?;
         drop(save);
         self.report(Status::Progress(0.7));
         self.replace(&slot, &bytes).await.map(|()| Status::Saved)
     }
 
     async fn replace(&self, slot: &str, bytes: &[u8]) -> Done<()> {
-        let Some(key) = self.find(slot).await? else { return self.create(&names::key(slot), bytes).await };
+        let Some(key) = self.find(slot).await? else {
+            return self.create(&names::key(slot), bytes).await;
+        };
         let old = self.worth_keeping(&key).await;
         // The new save goes first, so that a failure changes nothing at all. If the old one then cannot be kept, the
         // one before it still is.
@@ -169,9 +214,17 @@ impl<'a, S: Storage> Run<'a, S> {
         let keys = self.storage.keys().await?;
         // Where case is ignored, a file that was renamed by hand can be this very file. It gets a key of ours first.
         for renamed in keys.iter().filter(|other| other.eq_ignore_ascii_case(key)) {
-            let taken = || io::Error::new(io::ErrorKind::AlreadyExists, format!("`{renamed}` is in the way"));
+            let taken = || {
+                io::Error::new(
+                    io::ErrorKind::AlreadyExists,
+                    format!("`{renamed}` is in the way"),
+                )
+            };
             let ours = names::key(&names::listed(renamed, &keys).ok_or_else(taken)?);
-            for (from, to) in [(names::previous(renamed), names::previous(&ours)), (renamed.clone(), ours)] {
+            for (from, to) in [
+                (names::previous(renamed), names::previous(&ours)),
+                (renamed.clone(), ours),
+            ] {
                 if keys.contains(&from) {
                     let (content, len) = self.storage.read(&from, self.limits.file_bytes).await?;
                     self.limits.check(len, 0, 0)?;
@@ -190,8 +243,8 @@ impl<'a, S: Storage> Run<'a, S> {
     /// A damaged or unreadable save must not push out the whole one before it. One from a newer game is kept.
     async fn worth_keeping(&self, key: &str) -> Option<Vec<u8>> {
         let (bytes, len) = self.storage.read(key, self.limits.file_bytes).await.ok()?;
-        let is_damaged =
-            Archive::open_with_limits(&bytes, &self.limits).is_err_and(|error| SlotError::from(error).is_damage());
+        let is_damaged = Archive::open_with_limits(&bytes, &self.limits)
+            .is_err_and(|error| SlotError::from(error).is_damage());
         (!is_damaged && bytes.len() as u64 == len).then_some(bytes)
     }
 
@@ -199,13 +252,19 @@ impl<'a, S: Storage> Run<'a, S> {
         let key = self.existing(slot).await?;
         let (archive, passed_over) = match self.open(&key).await {
             Ok(archive) => (archive, Vec::new()),
-            Err(error) if calls_for_previous(&error) => match self.open(&names::previous(&key)).await {
-                Ok(archive) => (archive, vec![(slot.to_owned(), error)]),
-                Err(_) => return Err(error),
-            },
+            Err(error) if calls_for_previous(&error) => {
+                match self.open(&names::previous(&key)).await {
+                    Ok(archive) => (archive, vec![(slot.to_owned(), error)]),
+                    Err(_) => return Err(error),
+                }
+            }
             Err(error) => return Err(error),
         };
-        Ok(Status::Loaded(Box::new(Loaded { archive, is_previous: !passed_over.is_empty(), passed_over })))
+        Ok(Status::Loaded(Box::new(Loaded {
+            archive,
+            is_previous: !passed_over.is_empty(),
+            passed_over,
+        })))
     }
 
     async fn load_newest(&self) -> Done<Status> {
@@ -221,7 +280,10 @@ impl<'a, S: Storage> Run<'a, S> {
             }
         }
         candidates.retain(|(.., header)| header.has_world());
-        while let Some(at) = (0..candidates.len()).rev().max_by_key(|&at| candidates[at].2.sequence) {
+        while let Some(at) = (0..candidates.len())
+            .rev()
+            .max_by_key(|&at| candidates[at].2.sequence)
+        {
             let (name, key, _) = candidates.remove(at);
             match self.open(&key).await {
                 Ok(archive) => {
@@ -234,8 +296,11 @@ impl<'a, S: Storage> Run<'a, S> {
                 }
                 Err(_) if names::is_previous(&key) => {}
                 Err(error) => {
-                    candidates
-                        .extend(self.fallback(&name, &key, &error).await.filter(|(.., header)| header.has_world()));
+                    candidates.extend(
+                        self.fallback(&name, &key, &error)
+                            .await
+                            .filter(|(.., header)| header.has_world()),
+                    );
                     passed_over.push((name, error));
                 }
             }
@@ -245,7 +310,12 @@ impl<'a, S: Storage> Run<'a, S> {
         Err(error)
     }
 
-    async fn fallback(&self, slot: &str, key: &str, error: &SlotError) -> Option<(String, String, Header)> {
+    async fn fallback(
+        &self,
+        slot: &str,
+        key: &str,
+        error: &SlotError,
+    ) -> Option<(String, String, Header)> {
         let key = calls_for_previous(error).then(|| names::previous(key))?;
         let header = self.header(&key).await.ok()?;
         Some((slot.to_owned(), key, header))
@@ -293,10 +363,16 @@ fn next_autosave(count: u8, slots: &[(String, Slot)]) -> String {
     let age = |name: &String| {
         let slot = slots.iter().find(|(_, slot)| slot.name == *name);
         slot.map(|(_, slot)| {
-            slot.header.as_ref().map_or_else(|error| if error.is_damage() { 0 } else { u64::MAX }, |it| it.sequence)
+            slot.header.as_ref().map_or_else(
+                |error| if error.is_damage() { 0 } else { u64::MAX },
+                |it| it.sequence,
+            )
         })
     };
-    (1..=count).map(|number| format!("autosave {number}")).min_by_key(age).expect("there is at least one")
+    (1..=count)
+        .map(|number| format!("autosave {number}"))
+        .min_by_key(age)
+        .expect("there is at least one")
 }
 
 /// The time since 1970.

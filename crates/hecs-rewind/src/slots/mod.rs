@@ -74,7 +74,14 @@ impl Slots {
     pub fn new(storage: impl Storage + Send + 'static) -> Self {
         let (sender, events) = mpsc::channel();
         let (worker, limits) = (Worker::start(storage, sender), Limits::default());
-        Self { worker, events, received: VecDeque::new(), requested: 0, finished: 0, limits }
+        Self {
+            worker,
+            events,
+            received: VecDeque::new(),
+            requested: 0,
+            finished: 0,
+            limits,
+        }
     }
 
     /// Sets the limits for later requests. A save that is past them fails, since it could not be loaded.
@@ -85,7 +92,11 @@ impl Slots {
     fn request(&mut self, task: Task) -> Request {
         self.requested += 1;
         let request = Request(self.requested);
-        self.worker.send(Job { request, task, limits: self.limits });
+        self.worker.send(Job {
+            request,
+            task,
+            limits: self.limits,
+        });
         request
     }
 

@@ -26,8 +26,12 @@ fn is_device(stem: &str) -> bool {
 
 /// Whether this is the hash that stands for an empty or very long name. The slot's header then has the name.
 pub(super) fn is_hash(name: &str) -> bool {
-    name.strip_prefix('~')
-        .is_some_and(|hex| hex.len() == 32 && hex.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f')))
+    name.strip_prefix('~').is_some_and(|hex| {
+        hex.len() == 32
+            && hex
+                .bytes()
+                .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
+    })
 }
 
 pub(super) fn key(name: &str) -> String {
@@ -35,7 +39,9 @@ pub(super) fn key(name: &str) -> String {
     match stem.len() {
         // A slot whose header is damaged is listed under its hash, and must be reachable by it.
         _ if is_hash(name) => format!("{name}{ENDING}"),
-        1..=LONGEST if is_device(&stem) => format!("%{:02X}{}{ENDING}", stem.as_bytes()[0], &stem[1..]),
+        1..=LONGEST if is_device(&stem) => {
+            format!("%{:02X}{}{ENDING}", stem.as_bytes()[0], &stem[1..])
+        }
         1..=LONGEST => stem + ENDING,
         _ => format!("~{:032x}{ENDING}", xxh3_128(name.as_bytes())),
     }
@@ -43,18 +49,28 @@ pub(super) fn key(name: &str) -> String {
 
 /// The name of the slot that has this key, if it is a slot's.
 pub(super) fn name(key: &str) -> Option<String> {
-    Some(percent_decode_str(key.strip_suffix(ENDING)?).decode_utf8_lossy().into_owned())
+    Some(
+        percent_decode_str(key.strip_suffix(ENDING)?)
+            .decode_utf8_lossy()
+            .into_owned(),
+    )
 }
 
 /// Like [`name`], but a renamed file goes by its whole key if another of `keys` has the same name.
 pub(super) fn listed(of: &str, keys: &[String]) -> Option<String> {
     let own = name(of)?;
-    let is_shared = key(&own) != of && keys.iter().any(|other| other != of && name(other).as_ref() == Some(&own));
+    let is_shared = key(&own) != of
+        && keys
+            .iter()
+            .any(|other| other != of && name(other).as_ref() == Some(&own));
     Some(if is_shared { of.to_owned() } else { own })
 }
 
 pub(super) fn previous(key: &str) -> String {
-    format!("{}{PREVIOUS_ENDING}", key.strip_suffix(ENDING).unwrap_or(key))
+    format!(
+        "{}{PREVIOUS_ENDING}",
+        key.strip_suffix(ENDING).unwrap_or(key)
+    )
 }
 
 pub(super) fn is_previous(key: &str) -> bool {

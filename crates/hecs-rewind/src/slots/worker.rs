@@ -14,21 +14,31 @@ impl Worker {
         let work = move || {
             for job in queue {
                 let run = Run::start(&storage, &events, &job);
-                let status = catch_unwind(AssertUnwindSafe(|| pollster::block_on(run.carry_out(job.task))));
+                let status = catch_unwind(AssertUnwindSafe(|| {
+                    pollster::block_on(run.carry_out(job.task))
+                }));
                 run.report(status.unwrap_or_else(|panic| {
-                    let text =
-                        panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+                    let text = panic
+                        .downcast_ref::<&str>()
+                        .copied()
+                        .or(panic.downcast_ref::<String>().map(String::as_str));
                     Status::Failed(SlotError::Panicked(text.unwrap_or("no message").to_owned()))
                 }));
             }
         };
         // As much stack as a main thread has, so that a value which can be saved there can be saved here.
-        let thread = thread::Builder::new().name("hecs-rewind slots".to_owned()).stack_size(8 << 20).spawn(work);
+        let thread = thread::Builder::new()
+            .name("hecs-rewind slots".to_owned())
+            .stack_size(8 << 20)
+            .spawn(work);
         Self(Some((jobs, thread.expect("the system can start a thread"))))
     }
 
     pub fn send(&self, job: Job) {
-        let sent = self.0.as_ref().is_some_and(|(jobs, _)| jobs.send(job).is_ok());
+        let sent = self
+            .0
+            .as_ref()
+            .is_some_and(|(jobs, _)| jobs.send(job).is_ok());
         assert!(sent, "the worker runs until it is dropped");
     }
 }

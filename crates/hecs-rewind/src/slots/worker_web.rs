@@ -18,7 +18,12 @@ struct Queue<S> {
 
 impl Worker {
     pub fn start(storage: impl Storage + 'static, events: Sender<Event>) -> Self {
-        let queue = Rc::new(Queue { storage, events, jobs: RefCell::default(), is_running: Cell::new(false) });
+        let queue = Rc::new(Queue {
+            storage,
+            events,
+            jobs: RefCell::default(),
+            is_running: Cell::new(false),
+        });
         Self(Box::new(move |job| {
             queue.jobs.borrow_mut().push_back(job);
             if !queue.is_running.replace(true) {

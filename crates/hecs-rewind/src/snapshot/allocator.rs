@@ -22,7 +22,12 @@ pub(crate) fn spawn_batch_as(world: &mut World, handles: &[Entity], batch: Colum
     world.set_freelist(handles);
     let spawned = world.spawn_column_batch(batch);
     // Any other order would show at once, and checking all would add a pass over the ids.
-    assert!(spawned.take(CHECKED).eq(handles.iter().copied().take(CHECKED)), "{NOT_AS_ASKED}");
+    assert!(
+        spawned
+            .take(CHECKED)
+            .eq(handles.iter().copied().take(CHECKED)),
+        "{NOT_AS_ASKED}"
+    );
 }
 
 /// Moves a live entity to `scratch`, and gives its handle there.
@@ -32,7 +37,11 @@ pub(crate) fn take_out(world: &mut World, scratch: &mut World, handle: Entity) -
 
 /// Moves an entity from `scratch` to the end of its archetype in `world`.
 pub(crate) fn put_back(world: &mut World, scratch: &mut World, staged: Entity, handle: Entity) {
-    spawn_as(world, handle, scratch.take(staged).expect("only live entities are moved"));
+    spawn_as(
+        world,
+        handle,
+        scratch.take(staged).expect("only live entities are moved"),
+    );
 }
 
 pub(crate) fn set_free(world: &mut World, free: &[u64]) {
@@ -51,7 +60,10 @@ pub(crate) fn next_tombstone(last: &mut u32) -> Entity {
 
 /// The handle that an id has after its entity is despawned.
 pub(crate) fn successor(handle_bits: u64) -> u64 {
-    bits(handle(handle_bits as u32, ((handle_bits >> 32) as u32).wrapping_add(1)))
+    bits(handle(
+        handle_bits as u32,
+        ((handle_bits >> 32) as u32).wrapping_add(1),
+    ))
 }
 
 /// A freelist under which each of the first `ids` ids is either in `live` or free.
@@ -71,8 +83,14 @@ pub(crate) fn complete_freelist(
         }
     }
     let listed: IdSet = preferred.iter().copied().collect();
-    let others = next.into_iter().rev().filter(|handle| !listed.contains(*handle));
-    others.chain(preferred.iter().copied()).filter(|handle| !live.contains(*handle)).collect()
+    let others = next
+        .into_iter()
+        .rev()
+        .filter(|handle| !listed.contains(*handle));
+    others
+        .chain(preferred.iter().copied())
+        .filter(|handle| !live.contains(*handle))
+        .collect()
 }
 
 /// A set of ids, addressed by whole handles.
@@ -94,12 +112,16 @@ impl IdSet {
     #[inline]
     pub fn contains(&self, handle: u64) -> bool {
         let id = handle as u32 as usize;
-        self.words.get(id / 64).is_some_and(|word| word >> (id % 64) & 1 == 1)
+        self.words
+            .get(id / 64)
+            .is_some_and(|word| word >> (id % 64) & 1 == 1)
     }
 
     /// One more than the highest id.
     pub fn end(&self) -> usize {
-        self.words.last().map_or(0, |last| self.words.len() * 64 - last.leading_zeros() as usize)
+        self.words.last().map_or(0, |last| {
+            self.words.len() * 64 - last.leading_zeros() as usize
+        })
     }
 }
 
@@ -125,19 +147,31 @@ pub(crate) struct ById {
 
 impl ById {
     pub fn new(handles: &[u64]) -> Self {
-        let ids = handles.iter().map(|&handle| handle as u32 as usize + 1).max().unwrap_or(0);
+        let ids = handles
+            .iter()
+            .map(|&handle| handle as u32 as usize + 1)
+            .max()
+            .unwrap_or(0);
         let mut slots = vec![(0, 0); ids];
-        (0..).zip(handles).for_each(|(at, &handle)| slots[handle as u32 as usize] = ((handle >> 32) as u32, at));
+        (0..)
+            .zip(handles)
+            .for_each(|(at, &handle)| slots[handle as u32 as usize] = ((handle >> 32) as u32, at));
         Self { slots }
     }
 
     #[inline]
     pub fn get(&self, handle: u64) -> Option<u32> {
-        self.slots.get(handle as u32 as usize).filter(|slot| slot.0 == (handle >> 32) as u32).map(|slot| slot.1)
+        self.slots
+            .get(handle as u32 as usize)
+            .filter(|slot| slot.0 == (handle >> 32) as u32)
+            .map(|slot| slot.1)
     }
 
     /// The generation that the list has for the handle's id.
     pub fn generation(&self, handle: u64) -> Option<u32> {
-        self.slots.get(handle as u32 as usize).map(|slot| slot.0).filter(|generation| *generation != 0)
+        self.slots
+            .get(handle as u32 as usize)
+            .map(|slot| slot.0)
+            .filter(|generation| *generation != 0)
     }
 }

@@ -11,9 +11,19 @@ use crate::column::{Column, entity};
 use crate::difference::{Change, Difference};
 use crate::registry::Storage;
 
-fn hash_column(role: Role, name: &str, storage: &Storage, column: &dyn Column, seeds: &[u64]) -> u64 {
+fn hash_column(
+    role: Role,
+    name: &str,
+    storage: &Storage,
+    column: &dyn Column,
+    seeds: &[u64],
+) -> u64 {
     let salt = xxh3_64_with_seed(name.as_bytes(), role as u64);
-    column.hash_rows(seeds, salt, storage.codec.as_ref().is_some_and(|codec| codec.is_raw()))
+    column.hash_rows(
+        seeds,
+        salt,
+        storage.codec.as_ref().is_some_and(|codec| codec.is_raw()),
+    )
 }
 
 impl Table {
@@ -31,20 +41,34 @@ impl Snapshot {
     pub fn checksum(&self, registry: &Registry, memo: &Memo) -> u64 {
         let mut known = memo.sums();
         let mut sum = 0_u64;
-        let mut add =
-            |target, hash: &dyn Fn() -> u64| sum = sum.wrapping_add(*known.entry(target).or_insert_with(hash));
-        for &table in self.order.iter().filter(|&&table| self.tables[table as usize].is_recorded()) {
-            let Table { layout, handles, columns } = &self.tables[table as usize];
+        let mut add = |target, hash: &dyn Fn() -> u64| {
+            sum = sum.wrapping_add(*known.entry(target).or_insert_with(hash))
+        };
+        for &table in self
+            .order
+            .iter()
+            .filter(|&&table| self.tables[table as usize].is_recorded())
+        {
+            let Table {
+                layout,
+                handles,
+                columns,
+            } = &self.tables[table as usize];
             let hashes = handles.iter().map(|handle| xxh3_64(&handle.to_le_bytes()));
-            add(Target::Handles { table }, &|| hashes.clone().fold(0, u64::wrapping_add));
+            add(Target::Handles { table }, &|| {
+                hashes.clone().fold(0, u64::wrapping_add)
+            });
             for (column, (&at, values)) in (0..).zip(layout.components.iter().zip(columns)) {
                 let it = &registry.components()[at];
-                let hash = || hash_column(Role::Component, &it.name, &it.storage, &**values, handles);
+                let hash =
+                    || hash_column(Role::Component, &it.name, &it.storage, &**values, handles);
                 add(Target::Column { table, column }, &hash);
             }
         }
         for (at, (it, values)) in (0..).zip(registry.resources().iter().zip(&self.resources)) {
-            add(Target::Resource(at), &|| hash_column(Role::Resource, &it.name, &it.storage, &**values, &[0]));
+            add(Target::Resource(at), &|| {
+                hash_column(Role::Resource, &it.name, &it.storage, &**values, &[0])
+            });
         }
         sum
     }
@@ -52,11 +76,23 @@ impl Snapshot {
     /// Resources come first, and then entities by handle.
     pub fn differences(&self, registry: &Registry, other: &Self) -> Vec<Difference> {
         let mut found = Vec::new();
-        for (resource, (a, b)) in registry.resources().iter().zip(self.resources.iter().zip(&other.resources)) {
-            let fields = if a.len() == 1 && b.len() == 1 { a.differences(0, &**b, 0) } else { Vec::new() };
+        for (resource, (a, b)) in registry
+            .resources()
+            .iter()
+            .zip(self.resources.iter().zip(&other.resources))
+        {
+            let fields = if a.len() == 1 && b.len() == 1 {
+                a.differences(0, &**b, 0)
+            } else {
+                Vec::new()
+            };
             let name = Some(resource.name.clone());
-            let difference =
-                |field| Difference { entity: None, path: None, name: name.clone(), change: Change::Field(field) };
+            let difference = |field| Difference {
+                entity: None,
+                path: None,
+                name: name.clone(),
+                change: Change::Field(field),
+            };
             found.extend(fields.into_iter().map(difference));
         }
         let [(first, first_by_id), (second, second_by_id)] = [self, other].map(|snapshot| {
@@ -73,7 +109,9 @@ impl Snapshot {
                 None => found.push(row.difference(None, Change::Removed)),
             }
         }
-        let added = second.iter().filter(|row| first_by_id.get(row.handle()).is_none());
+        let added = second
+            .iter()
+            .filter(|row| first_by_id.get(row.handle()).is_none());
         found.extend(added.map(|row| row.difference(None, Change::Added)));
         found.sort_by(|a, b| (a.entity, &a.name).cmp(&(b.entity, &b.name)));
         found
@@ -91,23 +129,41 @@ impl Row<'_> {
     }
 
     fn difference(&self, name: Option<&String>, change: Change) -> Difference {
-        let path = self.table.identities().map(|identities| identities[self.at].path.clone());
-        Difference { entity: Some(entity(self.handle())), path, name: name.cloned(), change }
+        let path = self
+            .table
+            .identities()
+            .map(|identities| identities[self.at].path.clone());
+        Difference {
+            entity: Some(entity(self.handle())),
+            path,
+            name: name.cloned(),
+            change,
+        }
     }
 
     fn compare(&self, registry: &Registry, other: &Self, found: &mut Vec<Difference>) {
-        let difference =
-            |component: usize, change| self.difference(Some(&registry.components()[component].name), change);
+        let difference = |component: usize, change| {
+            self.difference(Some(&registry.components()[component].name), change)
+        };
         for (&component, column) in self.table.layout.components.iter().zip(&self.table.columns) {
             match other.table.column(component) {
                 Some(theirs) => {
                     let fields = column.differences(self.at, theirs, other.at);
-                    found.extend(fields.into_iter().map(|field| difference(component, Change::Field(field))));
+                    found.extend(
+                        fields
+                            .into_iter()
+                            .map(|field| difference(component, Change::Field(field))),
+                    );
                 }
                 None => found.push(difference(component, Change::Removed)),
             }
         }
-        let added = other.table.layout.components.iter().filter(|&&component| self.table.column(component).is_none());
+        let added = other
+            .table
+            .layout
+            .components
+            .iter()
+            .filter(|&&component| self.table.column(component).is_none());
         found.extend(added.map(|&component| difference(component, Change::Added)));
     }
 }

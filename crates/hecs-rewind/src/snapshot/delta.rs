@@ -39,7 +39,10 @@ impl Target {
             1 => Self::Free,
             2 => Self::Resource(at),
             3 => Self::Handles { table: at },
-            kind => Self::Column { table: at, column: kind - 4 },
+            kind => Self::Column {
+                table: at,
+                column: kind - 4,
+            },
         }
     }
 }
@@ -51,7 +54,9 @@ impl Snapshot {
             Target::Free => &self.free,
             Target::Resource(at) => &*self.resources[at as usize],
             Target::Handles { table } => &self.tables[table as usize].handles,
-            Target::Column { table, column } => &*self.tables[table as usize].columns[column as usize],
+            Target::Column { table, column } => {
+                &*self.tables[table as usize].columns[column as usize]
+            }
         }
     }
 
@@ -61,24 +66,35 @@ impl Snapshot {
             Target::Free => &mut self.free,
             Target::Resource(at) => &mut *self.resources[at as usize],
             Target::Handles { table } => &mut self.tables[table as usize].handles,
-            Target::Column { table, column } => &mut *self.tables[table as usize].columns[column as usize],
+            Target::Column { table, column } => {
+                &mut *self.tables[table as usize].columns[column as usize]
+            }
         }
     }
 
     /// Tells the size of each column.
     pub fn shares(&self, add: &mut impl FnMut(Target, usize)) {
         let tables = (0..).zip(&self.tables).flat_map(|(table, it)| {
-            let columns = (0..it.columns.len() as u32).map(move |column| Target::Column { table, column });
+            let columns =
+                (0..it.columns.len() as u32).map(move |column| Target::Column { table, column });
             columns.chain([Target::Handles { table }])
         });
         let resources = (0..self.resources.len() as u32).map(Target::Resource);
-        tables.chain(resources).chain([Target::Free]).for_each(|target| add(target, self.column(target).bytes()));
+        tables
+            .chain(resources)
+            .chain([Target::Free])
+            .for_each(|target| add(target, self.column(target).bytes()));
     }
 }
 
 impl Delta {
     pub fn heap_bytes(&self) -> usize {
-        self.plain_bytes() + self.changes.iter().map(|(_, change)| change.heap_bytes()).sum::<usize>()
+        self.plain_bytes()
+            + self
+                .changes
+                .iter()
+                .map(|(_, change)| change.heap_bytes())
+                .sum::<usize>()
     }
 
     /// The size of all but the old and new values.
@@ -89,14 +105,26 @@ impl Delta {
     /// Tells the size of each column's change.
     pub fn shares(&self, add: &mut impl FnMut(Target, usize)) {
         for (target, change) in &self.changes {
-            let patch = if let Change::Plain { span, .. } = change { self.patches.bytes_of(*span) } else { 0 };
-            add(*target, size_of::<(Target, Change)>() + patch + change.heap_bytes());
+            let patch = if let Change::Plain { span, .. } = change {
+                self.patches.bytes_of(*span)
+            } else {
+                0
+            };
+            add(
+                *target,
+                size_of::<(Target, Change)>() + patch + change.heap_bytes(),
+            );
         }
     }
 
     /// Applies the deltas one after another, a column at a time.
     pub fn apply_all(deltas: &[&Self], snapshot: &mut Snapshot, direction: Direction) {
-        let changes = deltas.iter().flat_map(|delta| delta.changes.iter().map(|(at, it)| (*at, (it, &delta.patches))));
+        let changes = deltas.iter().flat_map(|delta| {
+            delta
+                .changes
+                .iter()
+                .map(|(at, it)| (*at, (it, &delta.patches)))
+        });
         let mut changes: Vec<_> = changes.collect();
         changes.sort_by_key(|(target, _)| target.key());
         let mut own = Vec::new();
@@ -109,8 +137,14 @@ impl Delta {
 
     /// Moves the plain columns forward, and leaves the others.
     pub fn apply_plain(&self, snapshot: &mut Snapshot) {
-        for (target, change) in self.changes.iter().filter(|(_, change)| matches!(change, Change::Plain { .. })) {
-            snapshot.column_mut(*target).apply(&[(change, &self.patches)], Direction::Forward);
+        for (target, change) in self
+            .changes
+            .iter()
+            .filter(|(_, change)| matches!(change, Change::Plain { .. }))
+        {
+            snapshot
+                .column_mut(*target)
+                .apply(&[(change, &self.patches)], Direction::Forward);
         }
     }
 }

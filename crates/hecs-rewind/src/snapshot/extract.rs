@@ -21,25 +21,43 @@ impl Extract {
     pub fn new(current: &Snapshot, source: &Snapshot, component: usize) -> Self {
         let tables = current.tables.iter().enumerate().map(|(at, table)| {
             let position = table.layout.components.binary_search(&component).ok()?;
-            let mut part = Part { position, handles: Rows::default(), values: table.columns[position].empty() };
+            let mut part = Part {
+                position,
+                handles: Rows::default(),
+                values: table.columns[position].empty(),
+            };
             if let Some(source) = source.tables.get(at) {
                 part.handles.copy_from(&source.handles);
                 part.values.copy_from(&*source.columns[position]);
             }
             Some(part)
         });
-        Self { tables: tables.collect() }
+        Self {
+            tables: tables.collect(),
+        }
     }
 
     pub fn apply(&mut self, deltas: &[&Delta], direction: Direction) {
         for Delta { changes, patches } in deltas {
-            changes.iter().for_each(|(target, change)| self.apply_one(*target, change, patches, direction));
+            changes
+                .iter()
+                .for_each(|(target, change)| self.apply_one(*target, change, patches, direction));
         }
     }
 
-    fn apply_one(&mut self, target: Target, change: &Change, patches: &Patches, direction: Direction) {
-        let (Target::Handles { table } | Target::Column { table, .. }) = target else { return };
-        let Some(part) = &mut self.tables[table as usize] else { return };
+    fn apply_one(
+        &mut self,
+        target: Target,
+        change: &Change,
+        patches: &Patches,
+        direction: Direction,
+    ) {
+        let (Target::Handles { table } | Target::Column { table, .. }) = target else {
+            return;
+        };
+        let Some(part) = &mut self.tables[table as usize] else {
+            return;
+        };
         match target {
             Target::Column { column, .. } if column as usize == part.position => {
                 part.values.apply(&[(change, patches)], direction)
@@ -51,6 +69,9 @@ impl Extract {
 
     /// The handles and values of each table.
     pub fn parts(&self) -> impl Iterator<Item = (&[u64], &dyn Column)> + Clone {
-        self.tables.iter().flatten().map(|part| (&*part.handles, &*part.values))
+        self.tables
+            .iter()
+            .flatten()
+            .map(|part| (&*part.handles, &*part.values))
     }
 }

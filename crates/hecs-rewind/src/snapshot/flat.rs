@@ -51,9 +51,15 @@ impl Members {
     /// The row of `object`, and how many objects from it on are members if it is one, or are not if it is not.
     #[inline]
     pub fn span(&self, object: u32) -> (Option<usize>, u32) {
-        match self.runs.get(self.runs.partition_point(|(objects, _)| objects.end <= object)) {
+        match self.runs.get(
+            self.runs
+                .partition_point(|(objects, _)| objects.end <= object),
+        ) {
             Some((objects, _)) if object < objects.start => (None, objects.start - object),
-            Some((objects, row)) => (Some(row + (object - objects.start) as usize), objects.end - object),
+            Some((objects, row)) => (
+                Some(row + (object - objects.start) as usize),
+                objects.end - object,
+            ),
             None => (None, u32::MAX),
         }
     }
@@ -66,20 +72,31 @@ impl Members {
 
 impl FlatColumn {
     fn new(values: Box<dyn Column>) -> Self {
-        Self { members: Members::default(), values, shared: Vec::new() }
+        Self {
+            members: Members::default(),
+            values,
+            shared: Vec::new(),
+        }
     }
 
     /// The rows, in one or more consecutive pieces.
     pub fn pieces(&self) -> impl Iterator<Item = &dyn Column> {
-        self.shared.iter().chain([&self.values]).map(|piece| &**piece)
+        self.shared
+            .iter()
+            .chain([&self.values])
+            .map(|piece| &**piece)
     }
 
     pub fn len(&self) -> usize {
-        self.members.runs.last().map_or(0, |(objects, row)| row + objects.len())
+        self.members
+            .runs
+            .last()
+            .map_or(0, |(objects, row)| row + objects.len())
     }
 
     fn push(&mut self, first_object: usize, from: &dyn Column, rows: Range<usize>) {
-        self.members.push(first_object as u32..(first_object + rows.len()) as u32);
+        self.members
+            .push(first_object as u32..(first_object + rows.len()) as u32);
         self.values.extend_from(from, rows);
     }
 
@@ -94,7 +111,9 @@ impl FlatColumn {
     }
 
     pub fn iter<S: Stored>(&self) -> impl Iterator<Item = (u32, &S)> {
-        self.slices().into_iter().flat_map(|(first, values)| (first..).zip(values))
+        self.slices()
+            .into_iter()
+            .flat_map(|(first, values)| (first..).zip(values))
     }
 
     /// The values of consecutive objects, each with the first of them.
@@ -117,21 +136,43 @@ impl FlatColumn {
 
 impl Flat {
     pub fn empty(registry: &Registry) -> Self {
-        let columns = registry.components().iter().map(|component| FlatColumn::new(component.access.empty()));
-        Self { handles: Vec::new(), groups: Vec::new(), columns: columns.collect() }
+        let columns = registry
+            .components()
+            .iter()
+            .map(|component| FlatColumn::new(component.access.empty()));
+        Self {
+            handles: Vec::new(),
+            groups: Vec::new(),
+            columns: columns.collect(),
+        }
     }
 
     /// Copies the entities that are saved, with the components that `wanted` picks.
-    pub fn new(registry: &Registry, snapshot: &Snapshot, present: &Present, wanted: impl Fn(usize) -> bool) -> Self {
+    pub fn new(
+        registry: &Registry,
+        snapshot: &Snapshot,
+        present: &Present,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Self {
         let mut flat = Self::empty(registry);
         let mut rows = vec![0; flat.columns.len()];
         for table in snapshot.ordered() {
-            table.layout.components.iter().for_each(|&component| rows[component] += table.handles.len());
+            table
+                .layout
+                .components
+                .iter()
+                .for_each(|&component| rows[component] += table.handles.len());
         }
-        for (component, rows) in rows.into_iter().enumerate().filter(|(component, _)| wanted(*component)) {
+        for (component, rows) in rows
+            .into_iter()
+            .enumerate()
+            .filter(|(component, _)| wanted(*component))
+        {
             flat.columns[component].values.reserve(rows);
         }
-        flat.add(snapshot, present, wanted, |column, from| column.values.extend_from(from, 0..from.len()));
+        flat.add(snapshot, present, wanted, |column, from| {
+            column.values.extend_from(from, 0..from.len())
+        });
         flat
     }
 
@@ -143,7 +184,9 @@ impl Flat {
         wanted: impl Fn(usize) -> bool,
     ) -> Self {
         let mut flat = Self::empty(registry);
-        flat.add(snapshot, present, wanted, |column, from| column.shared.push(from.share()));
+        flat.add(snapshot, present, wanted, |column, from| {
+            column.shared.push(from.share())
+        });
         flat
     }
 
@@ -156,8 +199,14 @@ impl Flat {
     ) {
         self.handles.reserve(snapshot.ids() - snapshot.free.len());
         for table in snapshot.ordered().filter(|table| !table.layout.timeless) {
-            let objects = self.handles.len() as u32..(self.handles.len() + table.handles.len()) as u32;
-            let columns = table.layout.components.iter().zip(&table.columns).filter(|_| !objects.is_empty());
+            let objects =
+                self.handles.len() as u32..(self.handles.len() + table.handles.len()) as u32;
+            let columns = table
+                .layout
+                .components
+                .iter()
+                .zip(&table.columns)
+                .filter(|_| !objects.is_empty());
             for (&component, column) in columns.filter(|(component, _)| wanted(**component)) {
                 self.columns[component].members.push(objects.clone());
                 add_rows(&mut self.columns[component], &**column);
@@ -183,7 +232,10 @@ impl Flat {
                 continue;
             }
             let objects = objects.get_or_insert_with(|| super::allocator::ById::new(&self.handles));
-            let rows = handles.iter().enumerate().filter_map(|(row, &handle)| Some((objects.get(handle)?, row)));
+            let rows = handles
+                .iter()
+                .enumerate()
+                .filter_map(|(row, &handle)| Some((objects.get(handle)?, row)));
             let mut rows: Vec<(u32, usize)> = rows.collect();
             rows.sort();
             for (object, row) in rows {
@@ -198,25 +250,42 @@ impl Flat {
         let groups = self.groups.iter().map(|(layout, len)| {
             let start = end;
             end += *len as u32;
-            (layout.clone(), objects.partition_point(|&it| it < end) - objects.partition_point(|&it| it < start))
+            (
+                layout.clone(),
+                objects.partition_point(|&it| it < end) - objects.partition_point(|&it| it < start),
+            )
         });
         let columns = self.columns.iter().map(|from| {
             let mut column = FlatColumn::new(from.values.empty());
-            for (position, &object) in
-                objects.iter().enumerate().take(if from.values.len() == 0 { 0 } else { usize::MAX })
-            {
-                from.members.row_of(object).inspect(|&row| column.push(position, &*from.values, row..row + 1));
+            for (position, &object) in objects.iter().enumerate().take(if from.values.len() == 0 {
+                0
+            } else {
+                usize::MAX
+            }) {
+                from.members
+                    .row_of(object)
+                    .inspect(|&row| column.push(position, &*from.values, row..row + 1));
             }
             column
         });
-        let handles = objects.iter().map(|&object| self.handles[object as usize]).collect();
-        Self { handles, groups: groups.filter(|(_, len)| *len > 0).collect(), columns: columns.collect() }
+        let handles = objects
+            .iter()
+            .map(|&object| self.handles[object as usize])
+            .collect();
+        Self {
+            handles,
+            groups: groups.filter(|(_, len)| *len > 0).collect(),
+            columns: columns.collect(),
+        }
     }
 
     /// Copies the objects of `other` that `wanted` picks to the end of this list. Groups are not kept.
     pub fn append(&mut self, other: &Self, wanted: impl Fn(u32) -> bool) {
         let mut positions = vec![None; other.handles.len()];
-        for (object, &handle) in (0..).zip(&other.handles).filter(|(object, _)| wanted(*object)) {
+        for (object, &handle) in (0..)
+            .zip(&other.handles)
+            .filter(|(object, _)| wanted(*object))
+        {
             positions[object as usize] = Some(self.handles.len());
             self.handles.push(handle);
         }

@@ -36,23 +36,40 @@ pub(crate) fn check(world: &World) -> Result<(), Error> {
 /// Marks the world, and frees the ids that were left in no list, at least up to `ids`. It runs none of a game's code.
 pub(crate) fn mark(world: &mut World, scope: Scope, ids: usize) {
     world.flush();
-    let earlier = world.query_mut::<(Entity, &Interrupted)>().into_iter().next().map(|(entity, it)| (entity, it.0));
-    let scope = earlier.map(|it| it.1).filter(|it| *it == Scope::Load).unwrap_or(scope);
+    let earlier = world
+        .query_mut::<(Entity, &Interrupted)>()
+        .into_iter()
+        .next()
+        .map(|(entity, it)| (entity, it.0));
+    let scope = earlier
+        .map(|it| it.1)
+        .filter(|it| *it == Scope::Load)
+        .unwrap_or(scope);
     earlier.inspect(|(entity, _)| _ = world.despawn(*entity));
     // hecs shows how many ids it has only by giving out the next.
     world.set_freelist(&[]);
     let probe = world.spawn(());
     _ = world.despawn(probe);
     let last = probe.id().max(ids as u32);
-    allocator::spawn_as(world, allocator::handle(last, UNRECORDED), (Interrupted(scope),));
+    allocator::spawn_as(
+        world,
+        allocator::handle(last, UNRECORDED),
+        (Interrupted(scope),),
+    );
     let live: IdSet = world.query_mut::<Entity>().into_iter().map(bits).collect();
-    let free = (0..last).map(|id| allocator::handle(id, UNRECORDED)).filter(|it| !live.contains(bits(*it)));
+    let free = (0..last)
+        .map(|id| allocator::handle(id, UNRECORDED))
+        .filter(|it| !live.contains(bits(*it)));
     world.set_freelist(&free.collect::<Vec<_>>());
 }
 
 /// Despawns those of the entities that are alive.
 pub(crate) fn despawn(world: &mut World, entities: &[Entity]) {
-    if let Err(panic) = attempt(|| entities.iter().for_each(|&entity| _ = world.despawn(entity))) {
+    if let Err(panic) = attempt(|| {
+        entities
+            .iter()
+            .for_each(|&entity| _ = world.despawn(entity))
+    }) {
         // hecs has moved a row and not noted where to. Any use of that entity would reach past its archetype's end.
         let old = std::mem::take(world);
         mark(world, Scope::Load, 0);
@@ -69,7 +86,10 @@ pub(crate) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn over(world: &'a mut World) -> Self {
-        Self { world, was_panicking: thread::panicking() }
+        Self {
+            world,
+            was_panicking: thread::panicking(),
+        }
     }
 }
 

@@ -25,15 +25,21 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn of_archetype(registry: &Registry, archetype: &Archetype) -> Self {
         let types: Box<[TypeId]> = archetype.component_types().collect();
-        let mut declared: Box<[usize]> = types.iter().filter_map(|id| registry.position(*id)).collect();
+        let mut declared: Box<[usize]> = types
+            .iter()
+            .filter_map(|id| registry.position(*id))
+            .collect();
         declared.sort_unstable();
         let timeless = archetype.has::<Timeless>();
         let saved = !timeless || archetype.has::<AlwaysSaved>();
-        let registered = declared.iter().filter_map(|&at| Some((at, &registry.components().get(at)?.storage)));
-        let (components, others): (Vec<_>, Vec<_>) = registered.partition(|(_, storage)| storage.rewound && !timeless);
-        let present = others
-            .into_iter()
-            .filter(|(at, storage)| *at == IDENTITY || saved && (*at == CARRIED || storage.codec.is_some()));
+        let registered = declared
+            .iter()
+            .filter_map(|&at| Some((at, &registry.components().get(at)?.storage)));
+        let (components, others): (Vec<_>, Vec<_>) =
+            registered.partition(|(_, storage)| storage.rewound && !timeless);
+        let present = others.into_iter().filter(|(at, storage)| {
+            *at == IDENTITY || saved && (*at == CARRIED || storage.codec.is_some())
+        });
         Self {
             undeclared: types.len() - declared.len(),
             types,
@@ -46,13 +52,21 @@ impl Layout {
     }
 
     /// A table of a save, with columns for `components`. Its objects also had `unsaved` and `undeclared` types.
-    pub fn of_save(registry: &Registry, mut components: Vec<usize>, unsaved: &[usize], undeclared: usize) -> Self {
+    pub fn of_save(
+        registry: &Registry,
+        mut components: Vec<usize>,
+        unsaved: &[usize],
+        undeclared: usize,
+    ) -> Self {
         components.sort_unstable();
         components.dedup();
         let mut declared = [&components, unsaved].concat();
         declared.sort_unstable();
         declared.dedup();
-        let mut infos: Vec<TypeInfo> = declared.iter().map(|&at| registry.declared()[at].info).collect();
+        let mut infos: Vec<TypeInfo> = declared
+            .iter()
+            .map(|&at| registry.declared()[at].info)
+            .collect();
         infos.sort_unstable();
         Self {
             types: infos.iter().map(TypeInfo::id).collect(),

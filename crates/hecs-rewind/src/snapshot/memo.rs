@@ -23,7 +23,11 @@ impl Memo {
     /// The same as [`Snapshot::bytes`], without a visit to every column.
     pub fn size_of(&mut self, snapshot: &Snapshot) -> usize {
         self.sizes.resize(snapshot.tables.len(), 0);
-        let unknown = self.sizes.iter_mut().zip(&snapshot.tables).filter(|(size, _)| **size == 0);
+        let unknown = self
+            .sizes
+            .iter_mut()
+            .zip(&snapshot.tables)
+            .filter(|(size, _)| **size == 0);
         unknown.for_each(|(size, table)| *size = table.bytes());
         snapshot.bytes_beside_tables() + self.sizes.iter().sum::<usize>()
     }
@@ -51,6 +55,7 @@ impl Memo {
     }
 
     pub fn bytes(&self) -> usize {
-        self.sums().capacity() * size_of::<(Target, u64)>() + self.sizes.capacity() * size_of::<usize>()
+        self.sums().capacity() * size_of::<(Target, u64)>()
+            + self.sizes.capacity() * size_of::<usize>()
     }
 }

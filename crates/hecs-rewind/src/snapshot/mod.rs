@@ -55,11 +55,21 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn column(&self, component: usize) -> Option<&dyn Column> {
-        self.layout.components.binary_search(&component).ok().map(|at| &*self.columns[at])
+        self.layout
+            .components
+            .binary_search(&component)
+            .ok()
+            .map(|at| &*self.columns[at])
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.handles.bytes() + self.columns.iter().map(|column| column.bytes()).sum::<usize>()
+        size_of::<Self>()
+            + self.handles.bytes()
+            + self
+                .columns
+                .iter()
+                .map(|column| column.bytes())
+                .sum::<usize>()
     }
 
     pub fn identities(&self) -> Option<&[Identity]> {
@@ -70,7 +80,11 @@ impl Table {
 impl Snapshot {
     pub fn new(registry: &Registry) -> Self {
         Self {
-            resources: registry.resources().iter().map(|resource| resource.access.empty()).collect(),
+            resources: registry
+                .resources()
+                .iter()
+                .map(|resource| resource.access.empty())
+                .collect(),
             ..Self::default()
         }
     }
@@ -78,20 +92,32 @@ impl Snapshot {
     pub fn add_table(&mut self, registry: &Registry, layout: Layout) -> usize {
         let at = self.tables.len();
         if layout.is_complete() {
-            self.by_types.entry(layout.types.clone()).or_insert(at as u32);
+            self.by_types
+                .entry(layout.types.clone())
+                .or_insert(at as u32);
         }
-        let columns = layout.components.iter().map(|&at| registry.components()[at].access.empty()).collect();
-        self.tables.push(Table { layout: Arc::new(layout), handles: Rows::default(), columns });
+        let columns = layout
+            .components
+            .iter()
+            .map(|&at| registry.components()[at].access.empty())
+            .collect();
+        self.tables.push(Table {
+            layout: Arc::new(layout),
+            handles: Rows::default(),
+            columns,
+        });
         at
     }
 
     /// The table for the world's archetype at `position`.
     pub fn table_of(&self, position: usize, archetype: &Archetype) -> Option<usize> {
         let likely = self.order.get(position).map(|&table| table as usize);
-        likely.filter(|&table| self.tables[table].layout.matches(archetype)).or_else(|| {
-            let types: Vec<TypeId> = archetype.component_types().collect();
-            self.by_types.get(&types[..]).map(|&table| table as usize)
-        })
+        likely
+            .filter(|&table| self.tables[table].layout.matches(archetype))
+            .or_else(|| {
+                let types: Vec<TypeId> = archetype.component_types().collect();
+                self.by_types.get(&types[..]).map(|&table| table as usize)
+            })
     }
 
     /// A save can have several tables that come to one archetype.
@@ -106,7 +132,11 @@ impl Snapshot {
 
     /// The length of the world's id table.
     pub fn ids(&self) -> usize {
-        self.free.len() + self.ordered().map(|table| table.handles.len()).sum::<usize>()
+        self.free.len()
+            + self
+                .ordered()
+                .map(|table| table.handles.len())
+                .sum::<usize>()
     }
 
     pub fn bytes(&self) -> usize {
@@ -114,40 +144,70 @@ impl Snapshot {
     }
 
     fn bytes_beside_tables(&self) -> usize {
-        self.order.bytes() + self.free.bytes() + self.resources.iter().map(|column| column.bytes()).sum::<usize>()
+        self.order.bytes()
+            + self.free.bytes()
+            + self
+                .resources
+                .iter()
+                .map(|column| column.bytes())
+                .sum::<usize>()
     }
 
     /// Empties the columns that are not plain.
     pub fn drop_values(&mut self) {
-        let columns = self.tables.iter_mut().flat_map(|table| &mut table.columns).chain(&mut self.resources);
-        columns.filter(|column| column.as_bytes().is_none()).for_each(|column| *column = column.empty());
+        let columns = self
+            .tables
+            .iter_mut()
+            .flat_map(|table| &mut table.columns)
+            .chain(&mut self.resources);
+        columns
+            .filter(|column| column.as_bytes().is_none())
+            .for_each(|column| *column = column.empty());
     }
 
     /// Adds the tables that only another snapshot of the same history has, empty.
     pub fn add_tables_of(&mut self, other: &Self) {
         for table in other.tables.iter().skip(self.tables.len()) {
             let columns = table.columns.iter().map(|column| column.empty()).collect();
-            self.tables.push(Table { layout: table.layout.clone(), handles: Rows::default(), columns });
+            self.tables.push(Table {
+                layout: table.layout.clone(),
+                handles: Rows::default(),
+                columns,
+            });
         }
     }
 
     /// Takes the state of another snapshot of the same history, reusing its own memory.
     pub fn copy_from(&mut self, other: &Self) {
         self.add_tables_of(other);
-        self.resources.extend(other.resources[self.resources.len()..].iter().map(|column| column.empty()));
+        self.resources.extend(
+            other.resources[self.resources.len()..]
+                .iter()
+                .map(|column| column.empty()),
+        );
         for (at, table) in self.tables.iter_mut().enumerate() {
             match other.tables.get(at) {
                 Some(from) => {
                     table.handles.copy_from(&from.handles);
-                    table.columns.iter_mut().zip(&from.columns).for_each(|(column, from)| column.copy_from(&**from));
+                    table
+                        .columns
+                        .iter_mut()
+                        .zip(&from.columns)
+                        .for_each(|(column, from)| column.copy_from(&**from));
                 }
                 None => {
                     table.handles.truncate(0);
-                    table.columns.iter_mut().for_each(|column| column.truncate(0));
+                    table
+                        .columns
+                        .iter_mut()
+                        .for_each(|column| column.truncate(0));
                 }
             }
         }
-        self.resources.iter_mut().zip(&other.resources).for_each(|(column, from)| column.copy_from(&**from));
+        self.resources
+            .iter_mut()
+            .zip(&other.resources)
+            .for_each(|(column, from)| column.copy_from(&**from));
         self.order.copy_from(&other.order);
         self.free.copy_from(&other.free);
     }

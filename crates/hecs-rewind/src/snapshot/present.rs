@@ -18,8 +18,16 @@ pub(crate) struct Present {
 impl Present {
     pub fn new(registry: &Registry) -> Self {
         Self {
-            components: registry.components().iter().map(|component| (Vec::new(), component.access.empty())).collect(),
-            resources: registry.resources().iter().map(|resource| resource.access.empty()).collect(),
+            components: registry
+                .components()
+                .iter()
+                .map(|component| (Vec::new(), component.access.empty()))
+                .collect(),
+            resources: registry
+                .resources()
+                .iter()
+                .map(|resource| resource.access.empty())
+                .collect(),
             timeless: Vec::new(),
         }
     }
@@ -34,18 +42,27 @@ impl Present {
         context: &Context<'_>,
     ) {
         self.timeless.clear();
-        self.components.iter_mut().for_each(|(handles, _)| handles.clear());
+        self.components
+            .iter_mut()
+            .for_each(|(handles, _)| handles.clear());
         for (position, (archetype, layout)) in world.archetypes().zip(layouts).enumerate() {
             if layout.timeless && !archetype.is_empty() {
-                self.timeless.push((layout.clone(), survey.of(position).to_vec()));
+                self.timeless
+                    .push((layout.clone(), survey.of(position).to_vec()));
             }
             for &component in &layout.present {
                 let (handles, column) = &mut self.components[component];
-                registry.components()[component].access.write(archetype, &mut **column, handles.len());
+                registry.components()[component].access.write(
+                    archetype,
+                    &mut **column,
+                    handles.len(),
+                );
                 handles.extend_from_slice(survey.of(position));
             }
         }
-        self.components.iter_mut().for_each(|(handles, column)| column.truncate(handles.len()));
+        self.components
+            .iter_mut()
+            .for_each(|(handles, column)| column.truncate(handles.len()));
         for (resource, column) in registry.resources().iter().zip(&mut self.resources) {
             if !resource.storage.rewound && resource.storage.codec.is_some() {
                 resource.access.write(context, &mut **column);
@@ -54,8 +71,17 @@ impl Present {
     }
 
     pub fn bytes(&self) -> usize {
-        let components = self.components.iter().map(|(handles, column)| 8 * handles.capacity() + column.bytes());
-        let timeless = self.timeless.iter().map(|(_, handles)| 8 * handles.capacity());
-        components.chain(timeless).chain(self.resources.iter().map(|column| column.bytes())).sum()
+        let components = self
+            .components
+            .iter()
+            .map(|(handles, column)| 8 * handles.capacity() + column.bytes());
+        let timeless = self
+            .timeless
+            .iter()
+            .map(|(_, handles)| 8 * handles.capacity());
+        components
+            .chain(timeless)
+            .chain(self.resources.iter().map(|column| column.bytes()))
+            .sum()
     }
 }

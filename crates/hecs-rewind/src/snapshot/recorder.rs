@@ -45,7 +45,9 @@ impl Recorder {
             let table = &mut snapshot.tables[table as usize];
             table.handles.extend(self.survey.of(position));
             for (&component, column) in table.layout.components.iter().zip(&mut table.columns) {
-                registry.components()[component].access.write(archetype, &mut **column, 0);
+                registry.components()[component]
+                    .access
+                    .write(archetype, &mut **column, 0);
                 column.settle();
             }
         }
@@ -59,11 +61,23 @@ impl Recorder {
 
     /// Brings the snapshot up to the world, and returns what changed. `cleared` says that no row holds the entity that
     /// it held before, whatever its handle.
-    pub fn update(&mut self, registry: &Registry, world: &mut World, context: &Context<'_>, cleared: bool) -> Delta {
+    pub fn update(
+        &mut self,
+        registry: &Registry,
+        world: &mut World,
+        context: &Context<'_>,
+        cleared: bool,
+    ) -> Delta {
         let order = self.observe(registry, world, context);
-        let Self { snapshot, survey, encoder, .. } = self;
+        let Self {
+            snapshot,
+            survey,
+            encoder,
+            ..
+        } = self;
         let mut changes = Vec::new();
-        let mut note = |target, change: Option<Change>| changes.extend(change.map(|change| (target, change)));
+        let mut note =
+            |target, change: Option<Change>| changes.extend(change.map(|change| (target, change)));
         let mut renewed = Vec::new();
         for (position, (archetype, &at)) in world.archetypes().zip(&order).enumerate() {
             let (table, handles) = (&mut snapshot.tables[at as usize], survey.of(position));
@@ -71,59 +85,126 @@ impl Recorder {
             renewed.clear();
             if !has_same_rows {
                 // A plain value is all in its bytes, whoever it belongs to.
-                if table.columns.iter().any(|column| column.as_bytes().is_none()) {
+                if table
+                    .columns
+                    .iter()
+                    .any(|column| column.as_bytes().is_none())
+                {
                     let pairs = (0..).zip(table.handles.iter().zip(handles));
-                    renewed.extend(pairs.filter(|(_, (old, new))| cleared || old != new).map(|(row, _)| row));
+                    renewed.extend(
+                        pairs
+                            .filter(|(_, (old, new))| cleared || old != new)
+                            .map(|(row, _)| row),
+                    );
                 }
-                note(Target::Handles { table: at }, table.handles.update(handles, &[], encoder));
+                note(
+                    Target::Handles { table: at },
+                    table.handles.update(handles, &[], encoder),
+                );
             } else if handles.is_empty() {
                 continue;
             }
-            for (index, (&component, column)) in (0..).zip(table.layout.components.iter().zip(&mut table.columns)) {
+            for (index, (&component, column)) in
+                (0..).zip(table.layout.components.iter().zip(&mut table.columns))
+            {
                 if has_same_rows && registry.declared()[component].info.layout().size() == 0 {
                     continue;
                 }
-                let change =
-                    registry.components()[component].access.update(archetype, &mut **column, &renewed, encoder);
-                note(Target::Column { table: at, column: index }, change);
+                let change = registry.components()[component].access.update(
+                    archetype,
+                    &mut **column,
+                    &renewed,
+                    encoder,
+                );
+                note(
+                    Target::Column {
+                        table: at,
+                        column: index,
+                    },
+                    change,
+                );
             }
         }
         if !order.starts_with(&snapshot.order) {
             let mut remains = vec![false; snapshot.tables.len()];
-            order.iter().for_each(|&table| remains[table as usize] = true);
-            for &at in snapshot.order.iter().filter(|&&table| !remains[table as usize]) {
-                let Table { handles, columns, .. } = &mut snapshot.tables[at as usize];
-                note(Target::Handles { table: at }, handles.update_to_empty(encoder));
+            order
+                .iter()
+                .for_each(|&table| remains[table as usize] = true);
+            for &at in snapshot
+                .order
+                .iter()
+                .filter(|&&table| !remains[table as usize])
+            {
+                let Table {
+                    handles, columns, ..
+                } = &mut snapshot.tables[at as usize];
+                note(
+                    Target::Handles { table: at },
+                    handles.update_to_empty(encoder),
+                );
                 for (index, column) in (0..).zip(columns) {
-                    note(Target::Column { table: at, column: index }, column.update_to_empty(encoder));
+                    note(
+                        Target::Column {
+                            table: at,
+                            column: index,
+                        },
+                        column.update_to_empty(encoder),
+                    );
                 }
             }
         }
         note(Target::Order, snapshot.order.update(&order, &[], encoder));
-        note(Target::Free, snapshot.free.update(&survey.free, &[], encoder));
-        for (at, (resource, column)) in (0..).zip(registry.resources().iter().zip(&mut snapshot.resources)) {
+        note(
+            Target::Free,
+            snapshot.free.update(&survey.free, &[], encoder),
+        );
+        for (at, (resource, column)) in
+            (0..).zip(registry.resources().iter().zip(&mut snapshot.resources))
+        {
             if resource.storage.rewound {
-                note(Target::Resource(at), resource.access.update(context, &mut **column, encoder));
+                note(
+                    Target::Resource(at),
+                    resource.access.update(context, &mut **column, encoder),
+                );
             }
         }
-        let delta = Delta { changes: changes.into(), patches: encoder.finish() };
+        let delta = Delta {
+            changes: changes.into(),
+            patches: encoder.finish(),
+        };
         self.memo.forget(&delta, snapshot);
         delta
     }
 
     /// Refreshes what has no history, and returns the table of each archetype. It needs a fresh survey.
-    pub fn observe(&mut self, registry: &Registry, world: &mut World, context: &Context<'_>) -> Vec<u32> {
+    pub fn observe(
+        &mut self,
+        registry: &Registry,
+        world: &mut World,
+        context: &Context<'_>,
+    ) -> Vec<u32> {
         let tables = world.archetypes().enumerate().map(|(position, archetype)| {
-            let table = self.snapshot.table_of(position, archetype).unwrap_or_else(|| {
-                self.shelf.look_out_for(archetype.component_types().filter(|id| registry.position(*id).is_none()));
-                self.snapshot.add_table(registry, Layout::of_archetype(registry, archetype))
-            });
+            let table = self
+                .snapshot
+                .table_of(position, archetype)
+                .unwrap_or_else(|| {
+                    self.shelf.look_out_for(
+                        archetype
+                            .component_types()
+                            .filter(|id| registry.position(*id).is_none()),
+                    );
+                    self.snapshot
+                        .add_table(registry, Layout::of_archetype(registry, archetype))
+                });
             table as u32
         });
         let order: Vec<u32> = tables.collect();
         self.shelf.learn(world, &self.survey);
-        let layouts = order.iter().map(|&table| &self.snapshot.tables[table as usize].layout);
-        self.present.refresh(registry, world, &self.survey, layouts, context);
+        let layouts = order
+            .iter()
+            .map(|&table| &self.snapshot.tables[table as usize].layout);
+        self.present
+            .refresh(registry, world, &self.survey, layouts, context);
         order
     }
 

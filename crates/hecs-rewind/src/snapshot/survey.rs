@@ -49,10 +49,18 @@ impl Survey {
         self.free.clear();
         self.free.extend(world.freelist().map(bits));
         let seen = self.free.iter().fold(seen, |seen, handle| seen | handle);
-        let root =
-            world.query::<(Entity, &Root)>().iter().next().map(|(entity, root)| ((entity, root.token), root.era));
+        let root = world
+            .query::<(Entity, &Root)>()
+            .iter()
+            .next()
+            .map(|(entity, root)| ((entity, root.token), root.era));
         let (root, era) = (root.map(|it| it.0), root.and_then(|it| it.1));
-        self.signs = Signs { era, ids: count + self.free.len(), worn: seen >> 32 > 1, root };
+        self.signs = Signs {
+            era,
+            ids: count + self.free.len(),
+            worn: seen >> 32 > 1,
+            root,
+        };
     }
 
     /// The handles of the archetype at `position`, by row.
@@ -89,7 +97,11 @@ impl Survey {
                 return false;
             }
             // Despawning the root moves its id's generation on. Clearing does not.
-            let now = self.handles.iter().chain(&self.free).find(|handle| **handle as u32 == root.id());
+            let now = self
+                .handles
+                .iter()
+                .chain(&self.free)
+                .find(|handle| **handle as u32 == root.id());
             if now.is_none_or(|now| *now <= bits(root)) {
                 return true;
             }

@@ -18,7 +18,10 @@ pub struct Capacity {
 impl Capacity {
     /// At most this many frames, the current one included.
     pub const fn frames(frames: usize) -> Self {
-        Self { frames, bytes: usize::MAX }
+        Self {
+            frames,
+            bytes: usize::MAX,
+        }
     }
 
     /// As many frames as fit into this much memory, which counts the whole snapshot and the working buffers too. Old
@@ -28,7 +31,10 @@ impl Capacity {
     /// counter for each name that has ever been used. Nor can it see what an event or a value that can only be cloned
     /// owns on the heap. For a value that only serde can read, that is an estimate.
     pub const fn bytes(bytes: usize) -> Self {
-        Self { frames: usize::MAX, bytes }
+        Self {
+            frames: usize::MAX,
+            bytes,
+        }
     }
 
     /// Adds a limit of bytes to a limit of frames.

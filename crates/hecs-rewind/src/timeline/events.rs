@@ -36,18 +36,23 @@ pub struct Events(Vec<Event>);
 impl Events {
     /// Those of type `E`, each with the number of its frame.
     pub fn of<E: Any>(&self) -> impl Iterator<Item = (u64, &E)> {
-        self.iter().filter_map(|(number, event)| Some((number, event.downcast_ref()?)))
+        self.iter()
+            .filter_map(|(number, event)| Some((number, event.downcast_ref()?)))
     }
 
     /// All of them, for a game that needs the order across types.
     pub fn iter(&self) -> impl Iterator<Item = (u64, &dyn Any)> {
-        self.0.iter().map(|event| (event.number, &*event.value as &dyn Any))
+        self.0
+            .iter()
+            .map(|event| (event.number, &*event.value as &dyn Any))
     }
 }
 
 impl fmt::Debug for Events {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Events").field("len", &self.0.len()).finish()
+        f.debug_struct("Events")
+            .field("len", &self.0.len())
+            .finish()
     }
 }
 
@@ -63,11 +68,20 @@ impl News {
     const KEPT_FOR: u64 = 600;
 
     fn add(&mut self, now: u64, events: impl IntoIterator<Item = Event>) {
-        self.events.extend(events.into_iter().inspect(|event| self.bytes += event.bytes()).map(|event| (now, event)));
+        self.events.extend(
+            events
+                .into_iter()
+                .inspect(|event| self.bytes += event.bytes())
+                .map(|event| (now, event)),
+        );
     }
 
     fn forget(&mut self, now: u64) {
-        let old = self.events.drain(..self.events.partition_point(|(then, _)| then + Self::KEPT_FOR < now));
+        let old = self.events.drain(
+            ..self
+                .events
+                .partition_point(|(then, _)| then + Self::KEPT_FOR < now),
+        );
         self.bytes -= old.map(|(_, event)| event.bytes()).sum::<usize>();
     }
 
@@ -103,7 +117,9 @@ impl EventLog {
         self.expected.get_or_insert_with(|| {
             let lists = [&self.recorded, &self.abandoned].into_iter();
             lists
-                .flat_map(|list| list.range(list.partition_point(|it| it.number < number)..after(list, number)))
+                .flat_map(|list| {
+                    list.range(list.partition_point(|it| it.number < number)..after(list, number))
+                })
                 .cloned()
                 .collect()
         })
@@ -116,19 +132,33 @@ impl EventLog {
         self.cancelled.forget(self.records);
         let unrepeated = std::mem::take(self.expected(number));
         self.expected = None;
-        let future = self.recorded.split_off(self.recorded.partition_point(|event| event.number < number));
+        let future = self
+            .recorded
+            .split_off(self.recorded.partition_point(|event| event.number < number));
         self.bytes -= future.iter().map(Event::bytes).sum::<usize>();
         self.abandon(future);
         let passed = self.abandoned.drain(..after(&self.abandoned, number));
-        self.cancelled.add(self.records, passed.filter(|event| event.number < number).chain(unrepeated));
-        self.bytes += self.pending.iter().map(|(event, _)| event.bytes()).sum::<usize>();
-        self.recorded.extend(self.pending.drain(..).map(|(event, _)| event));
+        self.cancelled.add(
+            self.records,
+            passed
+                .filter(|event| event.number < number)
+                .chain(unrepeated),
+        );
+        self.bytes += self
+            .pending
+            .iter()
+            .map(|(event, _)| event.bytes())
+            .sum::<usize>();
+        self.recorded
+            .extend(self.pending.drain(..).map(|(event, _)| event));
     }
 
     fn abandon(&mut self, events: VecDeque<Event>) {
         if !events.is_empty() {
             self.abandoned.extend(events);
-            self.abandoned.make_contiguous().sort_by_key(|event| event.number);
+            self.abandoned
+                .make_contiguous()
+                .sort_by_key(|event| event.number);
         }
     }
 
@@ -143,13 +173,22 @@ impl EventLog {
     /// Returns the events that the seek undoes, newest first, and those that it redoes, oldest first.
     pub fn sought(&mut self, from: u64, to: u64) -> (Events, Events) {
         let between = |low: u64, high: u64| {
-            self.recorded.range(after(&self.recorded, low.min(high))..after(&self.recorded, high))
+            self.recorded
+                .range(after(&self.recorded, low.min(high))..after(&self.recorded, high))
         };
-        let undone = between(to, from).chain(self.pending.iter().map(|(event, _)| event)).rev().cloned().collect();
+        let undone = between(to, from)
+            .chain(self.pending.iter().map(|(event, _)| event))
+            .rev()
+            .cloned()
+            .collect();
         let redone = between(from, to).cloned().collect();
         // A repeat is still on one of the lists.
-        let new =
-            self.pending.drain(..).filter(|(_, emitted)| *emitted == Emitted::New).map(|(event, _)| event).collect();
+        let new = self
+            .pending
+            .drain(..)
+            .filter(|(_, emitted)| *emitted == Emitted::New)
+            .map(|(event, _)| event)
+            .collect();
         self.abandon(new);
         self.expected = None;
         (Events(undone), Events(redone))
@@ -203,9 +242,19 @@ impl Timeline {
     pub fn emit<E: PartialEq + Any + Send + Sync>(&mut self, event: E) -> Emitted {
         let number = self.played().map_or(0, |number| number + 1);
         let expected = self.events.expected(number);
-        let earlier = expected.iter().position(|earlier| earlier.value.downcast_ref() == Some(&event));
-        let emitted = earlier.and_then(|at| expected.remove(at)).map_or(Emitted::New, |_| Emitted::Repeat);
-        self.events.pending.push((Event { number, value: Arc::new(event) }, emitted));
+        let earlier = expected
+            .iter()
+            .position(|earlier| earlier.value.downcast_ref() == Some(&event));
+        let emitted = earlier
+            .and_then(|at| expected.remove(at))
+            .map_or(Emitted::New, |_| Emitted::Repeat);
+        self.events.pending.push((
+            Event {
+                number,
+                value: Arc::new(event),
+            },
+            emitted,
+        ));
         emitted
     }
 

@@ -112,8 +112,14 @@ impl Timeline {
     /// # Errors
     /// [`Error::MissingContext`] if one of them is not lent, and [`Error::Interrupted`] if a panic has left the world
     /// half changed.
-    pub fn record_with(&mut self, world: &mut World, context: &Context<'_>) -> Result<Frame, Error> {
-        self.registry.check_resources(context, false, |storage| storage.rewound || storage.codec.is_some())?;
+    pub fn record_with(
+        &mut self,
+        world: &mut World,
+        context: &Context<'_>,
+    ) -> Result<Frame, Error> {
+        self.registry.check_resources(context, false, |storage| {
+            storage.rewound || storage.codec.is_some()
+        })?;
         interrupted::check(world)?;
         self.scene.assign_paths(world);
         self.recorder.survey.take(world);
@@ -128,18 +134,34 @@ impl Timeline {
             None
         } else {
             self.ring.drop_after(self.position, &self.recorder.snapshot);
-            Some(self.recorder.update(&self.registry, world, context, cleared))
+            Some(
+                self.recorder
+                    .update(&self.registry, world, context, cleared),
+            )
         };
         let snapshot_bytes = self.recorder.memo.size_of(&self.recorder.snapshot);
-        let frame = self.ring.push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
+        let frame = self
+            .ring
+            .push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
         self.off_frame = None;
         self.events.recorded(frame.number());
         self.position = frame.number();
-        let room = self.capacity.bytes.saturating_sub(snapshot_bytes + self.working_bytes());
-        self.ring.pack(self.capacity, room, &self.recorder.snapshot, snapshot_bytes);
+        let room = self
+            .capacity
+            .bytes
+            .saturating_sub(snapshot_bytes + self.working_bytes());
+        self.ring
+            .pack(self.capacity, room, &self.recorder.snapshot, snapshot_bytes);
         self.ring.evict(self.capacity, room, &mut self.events);
-        self.timeless.recorded(world, self.ring.frames.get(self.ring.frames.oldest()).unwrap_or(frame));
-        (self.signs, self.was_told_of_clear, self.is_torn) = (self.recorder.survey.signs, false, false);
+        self.timeless.recorded(
+            world,
+            self.ring
+                .frames
+                .get(self.ring.frames.oldest())
+                .unwrap_or(frame),
+        );
+        (self.signs, self.was_told_of_clear, self.is_torn) =
+            (self.recorder.survey.signs, false, false);
         Ok(frame)
     }
 
@@ -163,7 +185,10 @@ impl Timeline {
         self.is_torn = true;
         self.events.reset(self.played());
         let (kernel, events) = (self.ring.kernel, std::mem::take(&mut self.events));
-        *self = Self { events, ..Self::new(&self.registry, self.capacity) };
+        *self = Self {
+            events,
+            ..Self::new(&self.registry, self.capacity)
+        };
         self.use_kernel(kernel);
     }
 
@@ -189,11 +214,17 @@ impl Timeline {
 
     /// The memory that the timeline holds, which is what [`Capacity::bytes`] limits. [`usage`](Self::usage) says for what.
     pub fn bytes(&self) -> usize {
-        self.ring.bytes() + self.recorder.snapshot.bytes() + self.working_bytes() + self.events.bytes()
+        self.ring.bytes()
+            + self.recorder.snapshot.bytes()
+            + self.working_bytes()
+            + self.events.bytes()
     }
 
     fn working_bytes(&self) -> usize {
-        let off_frame = self.off_frame.as_ref().map_or(0, |it| it.snapshot.bytes() + it.working_bytes());
+        let off_frame = self
+            .off_frame
+            .as_ref()
+            .map_or(0, |it| it.snapshot.bytes() + it.working_bytes());
         self.recorder.working_bytes() + off_frame
     }
 
@@ -220,9 +251,17 @@ impl Timeline {
     /// [`Error::Encode`] if a conversion or a provider fails.
     pub fn save_with(&self, context: &Context<'_>) -> Result<Save, Error> {
         self.current().ok_or(Error::NothingRecorded)?;
-        let Recorder { snapshot, present, .. } = &self.recorder;
+        let Recorder {
+            snapshot, present, ..
+        } = &self.recorder;
         let objects = self.off_frame.as_ref().map_or(snapshot, |it| &it.snapshot);
-        Save::new(&self.registry, objects, present, &snapshot.resources, context)
+        Save::new(
+            &self.registry,
+            objects,
+            present,
+            &snapshot.resources,
+            context,
+        )
     }
 
     /// Makes the world what it was when the save was made, and starts a new history with that as its first frame.
@@ -243,7 +282,8 @@ impl Timeline {
         archive: &Archive<'_>,
         context: &Context<'_>,
     ) -> Result<Report, Error> {
-        self.registry.check_resources(context, false, |storage| storage.rewound)?;
+        self.registry
+            .check_resources(context, false, |storage| storage.rewound)?;
         let loaded = interrupted::attempt(|| self.registry.load_with(world, archive, context));
         let report = loaded.unwrap_or_else(|panic| {
             // A save would join the old frame to providers that are loaded already.
@@ -258,6 +298,9 @@ impl Timeline {
 
 impl fmt::Debug for Timeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Timeline").field("kept", &self.kept()).field("current", &self.current()).finish_non_exhaustive()
+        f.debug_struct("Timeline")
+            .field("kept", &self.kept())
+            .field("current", &self.current())
+            .finish_non_exhaustive()
     }
 }

@@ -22,7 +22,10 @@ impl Timeline {
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame, and
     /// [`Error::NotRegistered`] if `T` is not a component that rewinds.
     pub fn value_at<T: Component>(&self, entity: Entity, frame: Frame) -> Result<Option<T>, Error> {
-        Ok(self.trail(entity, frame..=frame)?.pop().map(|(_, value)| value))
+        Ok(self
+            .trail(entity, frame..=frame)?
+            .pop()
+            .map(|(_, value)| value))
     }
 
     /// Every entity's component in a kept frame, in the order in which the archetypes were first recorded.
@@ -33,7 +36,10 @@ impl Timeline {
         let (component, typed) = self.rewound::<T>()?;
         let extract = self.extract(component, self.position_of(frame)?);
         let rows = extract.parts().flat_map(|(handles, values)| {
-            handles.iter().enumerate().map(move |(row, &handle)| (entity(handle), typed.0.create(values, row)))
+            handles
+                .iter()
+                .enumerate()
+                .map(move |(row, &handle)| (entity(handle), typed.0.create(values, row)))
         });
         Ok(rows.collect())
     }
@@ -57,26 +63,43 @@ impl Timeline {
     ///
     /// # Errors
     /// As for [`value_at`](Self::value_at), for either end of the range.
-    pub fn trail<T: Component>(&self, entity: Entity, frames: RangeInclusive<Frame>) -> Result<Vec<(Frame, T)>, Error> {
+    pub fn trail<T: Component>(
+        &self,
+        entity: Entity,
+        frames: RangeInclusive<Frame>,
+    ) -> Result<Vec<(Frame, T)>, Error> {
         let (component, typed) = self.rewound::<T>()?;
-        let (first, last) = (self.position_of(*frames.start())?, self.position_of(*frames.end())?);
+        let (first, last) = (
+            self.position_of(*frames.start())?,
+            self.position_of(*frames.end())?,
+        );
         let mut extract = self.extract(component, first);
         let (mut trail, mut row) = (Vec::new(), 0);
         for position in first..=last {
             if position > first {
-                self.ring.walk(position - 1, position, |deltas, direction| extract.apply(deltas, direction));
+                self.ring.walk(position - 1, position, |deltas, direction| {
+                    extract.apply(deltas, direction)
+                });
             }
             // An entity seldom changes its row.
-            let stayed =
-                extract.parts().find(|(handles, _)| handles.get(row) == Some(&bits(entity))).map(|part| (row, part.1));
+            let stayed = extract
+                .parts()
+                .find(|(handles, _)| handles.get(row) == Some(&bits(entity)))
+                .map(|part| (row, part.1));
             let search = || {
-                extract
-                    .parts()
-                    .find_map(|(handles, values)| Some((handles.iter().position(|it| *it == bits(entity))?, values)))
+                extract.parts().find_map(|(handles, values)| {
+                    Some((handles.iter().position(|it| *it == bits(entity))?, values))
+                })
             };
-            if let Some((found, values)) = stayed.or_else(search).filter(|_| self.shares_entities(position)) {
+            if let Some((found, values)) = stayed
+                .or_else(search)
+                .filter(|_| self.shares_entities(position))
+            {
                 row = found;
-                trail.extend(self.frame(position).map(|frame| (frame, typed.0.create(values, row))));
+                trail.extend(
+                    self.frame(position)
+                        .map(|frame| (frame, typed.0.create(values, row))),
+                );
             }
         }
         Ok(trail)
@@ -88,18 +111,31 @@ impl Timeline {
     }
 
     fn rewound<T: Component>(&self) -> Result<(usize, &Typed<T>), Error> {
-        let component = self.registry.component_of(TypeId::of::<T>()).filter(|(_, it)| it.storage.rewound);
-        let typed = component.and_then(|(at, it)| Some((at, (&*it.access as &dyn Any).downcast_ref()?)));
+        let component = self
+            .registry
+            .component_of(TypeId::of::<T>())
+            .filter(|(_, it)| it.storage.rewound);
+        let typed =
+            component.and_then(|(at, it)| Some((at, (&*it.access as &dyn Any).downcast_ref()?)));
         typed.ok_or_else(|| Error::NotRegistered {
-            subject: Subject { kind: "rewound component", name: type_name::<T>().to_owned(), path: None },
+            subject: Subject {
+                kind: "rewound component",
+                name: type_name::<T>().to_owned(),
+                path: None,
+            },
         })
     }
 
     fn extract(&self, component: usize, position: u64) -> Extract {
         let current = &self.recorder.snapshot;
-        let (source, from) = self.ring.shortcut(self.position, position).unwrap_or((current, self.position));
+        let (source, from) = self
+            .ring
+            .shortcut(self.position, position)
+            .unwrap_or((current, self.position));
         let mut extract = Extract::new(current, source, component);
-        self.ring.walk(from, position, |deltas, direction| extract.apply(deltas, direction));
+        self.ring.walk(from, position, |deltas, direction| {
+            extract.apply(deltas, direction)
+        });
         extract
     }
 
@@ -117,7 +153,11 @@ impl Timeline {
     /// platform, whatever the order of registration, of rows or of a hash map. It leaves out timeless entities, kept
     /// and `#[serde(skip)]` fields, clocks, and what can only be cloned.
     pub fn checksum(&self) -> Option<u64> {
-        self.current().map(|_| self.recorder.snapshot.checksum(&self.registry, &self.recorder.memo))
+        self.current().map(|_| {
+            self.recorder
+                .snapshot
+                .checksum(&self.registry, &self.recorder.memo)
+        })
     }
 
     /// The ways in which two kept frames differ, among all that [`checksum`](Self::checksum) covers.
@@ -125,6 +165,8 @@ impl Timeline {
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have one of them.
     pub fn diff(&self, first: Frame, second: Frame) -> Result<Vec<Difference>, Error> {
-        Ok(self.copy_of(first)?.differences(&self.registry, &self.copy_of(second)?))
+        Ok(self
+            .copy_of(first)?
+            .differences(&self.registry, &self.copy_of(second)?))
     }
 }

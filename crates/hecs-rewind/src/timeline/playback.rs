@@ -40,7 +40,9 @@ impl Playback {
 
     /// How far the playback is from the current frame towards the next: at least 0, and below 1.
     pub fn fraction(&self, timeline: &Timeline) -> f64 {
-        self.position.filter(|(frame, _)| timeline.current() == Some(*frame)).map_or(0.0, |(_, fraction)| fraction)
+        self.position
+            .filter(|(frame, _)| timeline.current() == Some(*frame))
+            .map_or(0.0, |(_, fraction)| fraction)
     }
 
     /// Moves by a number of frames, which is negative to rewind, and seeks to the frame at or before the new position.
@@ -49,7 +51,12 @@ impl Playback {
     ///
     /// # Errors
     /// As for [`Timeline::seek_by`].
-    pub fn advance(&mut self, timeline: &mut Timeline, world: &mut World, frames: f64) -> Result<Changes, Error> {
+    pub fn advance(
+        &mut self,
+        timeline: &mut Timeline,
+        world: &mut World,
+        frames: f64,
+    ) -> Result<Changes, Error> {
         self.advance_with(timeline, world, frames, &Context::new())
     }
 
@@ -66,13 +73,20 @@ impl Playback {
     ) -> Result<Changes, Error> {
         let exact = self.fraction(timeline) + if frames.is_nan() { 0.0 } else { frames };
         // Ten steps of 0.1 must make a whole frame.
-        let offset = if (exact - exact.round()).abs() < 1e-9 { exact.round() } else { exact };
+        let offset = if (exact - exact.round()).abs() < 1e-9 {
+            exact.round()
+        } else {
+            exact
+        };
         let mut changes = timeline.seek_by_with(world, offset.floor() as i64, context)?;
         let fraction = offset - offset.floor();
         if fraction > 0.0 && timeline.frame(changes.frame.number() + 1).is_none() {
             changes.stopped_at.get_or_insert(End::Newest);
         }
-        self.position = changes.stopped_at.is_none().then_some((changes.frame, fraction));
+        self.position = changes
+            .stopped_at
+            .is_none()
+            .then_some((changes.frame, fraction));
         Ok(changes)
     }
 
@@ -88,25 +102,45 @@ impl Playback {
         timeline: &Timeline,
         mut blend: impl FnMut(&T, &T, f32) -> R,
     ) -> Result<Vec<(Entity, R)>, Error> {
-        let (current, fraction) = (timeline.current().ok_or(Error::NothingRecorded)?, self.fraction(timeline));
+        let (current, fraction) = (
+            timeline.current().ok_or(Error::NothingRecorded)?,
+            self.fraction(timeline),
+        );
         let next = timeline
             .frame(current.number() + 1)
             .filter(|_| fraction > 0.0 && timeline.shares_entities(timeline.position + 1));
         let next = next.map_or(Ok(Vec::new()), |next| timeline.values_at::<T>(next))?;
         // Most entities are in the same place in both lists.
         let mut positions: Option<AHashMap<Entity, usize>> = None;
-        let timeless: AHashSet<u64> =
-            timeline.recorder.present.timeless.iter().flat_map(|(_, handles)| handles).copied().collect();
+        let timeless: AHashSet<u64> = timeline
+            .recorder
+            .present
+            .timeless
+            .iter()
+            .flat_map(|(_, handles)| handles)
+            .copied()
+            .collect();
         let values = timeline.values_at::<T>(current)?.into_iter().enumerate();
-        let blended =
-            values.filter(|(_, (entity, _))| !timeless.contains(&bits(*entity))).map(|(at, (entity, from))| {
-                let at = Some(at).filter(|&at| next.get(at).is_some_and(|next| next.0 == entity)).or_else(|| {
-                    positions
-                        .get_or_insert_with(|| next.iter().enumerate().map(|(at, next)| (next.0, at)).collect())
-                        .get(&entity)
-                        .copied()
-                });
-                (entity, blend(&from, at.map_or(&from, |at| &next[at].1), fraction as f32))
+        let blended = values
+            .filter(|(_, (entity, _))| !timeless.contains(&bits(*entity)))
+            .map(|(at, (entity, from))| {
+                let at = Some(at)
+                    .filter(|&at| next.get(at).is_some_and(|next| next.0 == entity))
+                    .or_else(|| {
+                        positions
+                            .get_or_insert_with(|| {
+                                next.iter()
+                                    .enumerate()
+                                    .map(|(at, next)| (next.0, at))
+                                    .collect()
+                            })
+                            .get(&entity)
+                            .copied()
+                    });
+                (
+                    entity,
+                    blend(&from, at.map_or(&from, |at| &next[at].1), fraction as f32),
+                )
             });
         Ok(blended.collect())
     }

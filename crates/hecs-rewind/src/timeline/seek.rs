@@ -66,15 +66,29 @@ impl Timeline {
     ///
     /// # Errors
     /// As for [`seek_by`](Self::seek_by).
-    pub fn seek_by_with(&mut self, world: &mut World, frames: i64, context: &Context<'_>) -> Result<Changes, Error> {
-        let (current, kept) = self.current().zip(self.kept()).ok_or(Error::NothingRecorded)?;
-        let (frame, stopped_at) =
-            match current.number().checked_add_signed(frames).and_then(|number| self.frame(number)) {
-                Some(frame) => (frame, None),
-                None if frames < 0 => (*kept.start(), Some(End::Oldest)),
-                None => (*kept.end(), Some(End::Newest)),
-            };
-        Ok(Changes { stopped_at, ..self.seek_with(world, frame, context)? })
+    pub fn seek_by_with(
+        &mut self,
+        world: &mut World,
+        frames: i64,
+        context: &Context<'_>,
+    ) -> Result<Changes, Error> {
+        let (current, kept) = self
+            .current()
+            .zip(self.kept())
+            .ok_or(Error::NothingRecorded)?;
+        let (frame, stopped_at) = match current
+            .number()
+            .checked_add_signed(frames)
+            .and_then(|number| self.frame(number))
+        {
+            Some(frame) => (frame, None),
+            None if frames < 0 => (*kept.start(), Some(End::Oldest)),
+            None => (*kept.end(), Some(End::Newest)),
+        };
+        Ok(Changes {
+            stopped_at,
+            ..self.seek_with(world, frame, context)?
+        })
     }
 
     /// Like [`seek`](Self::seek), with the resources and whatever prefabs and hooks need.
@@ -83,9 +97,15 @@ impl Timeline {
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame,
     /// [`Error::LevelChanged`] if it is from before a change of levels, [`Error::Interrupted`] if a load has panicked,
     /// [`Error::MissingContext`] if a rewound resource is not lent mutably, and [`Error::Prefab`] if a prefab fails.
-    pub fn seek_with(&mut self, world: &mut World, frame: Frame, context: &Context<'_>) -> Result<Changes, Error> {
+    pub fn seek_with(
+        &mut self,
+        world: &mut World,
+        frame: Frame,
+        context: &Context<'_>,
+    ) -> Result<Changes, Error> {
         let target = self.position_of(frame)?;
-        self.registry.check_resources(context, true, |storage| storage.rewound)?;
+        self.registry
+            .check_resources(context, true, |storage| storage.rewound)?;
         if interrupted::needs(world) == Some(Scope::Load) {
             return Err(Error::Interrupted);
         }
@@ -96,8 +116,22 @@ impl Timeline {
         let was_cleared = self.was_cleared();
         let all_new = was_cleared || !self.shares_entities(target);
         self.recorder.memo = Memo::default();
-        let Self { registry, recorder: Recorder { snapshot, survey, shelf, .. }, .. } = self;
-        let newcomers = if all_new { Default::default() } else { self.timeless.newcomers(world, survey, snapshot) };
+        let Self {
+            registry,
+            recorder:
+                Recorder {
+                    snapshot,
+                    survey,
+                    shelf,
+                    ..
+                },
+            ..
+        } = self;
+        let newcomers = if all_new {
+            Default::default()
+        } else {
+            self.timeless.newcomers(world, survey, snapshot)
+        };
         let is_stranger = |handle| all_new || newcomers.contains(&handle);
         let strangers: Strangers<'_> = (all_new || !newcomers.is_empty()).then_some(&is_stranger);
 
@@ -107,9 +141,20 @@ impl Timeline {
         let aliases = self.timeless.aliases(world, frame, snapshot);
         plan.leave_out(&aliases);
         let mut stage = Stage::default();
-        let restore = Restore { registry, snapshot, scope: Scope::Seek, shelf, context };
+        let restore = Restore {
+            registry,
+            snapshot,
+            scope: Scope::Seek,
+            shelf,
+            context,
+        };
         let is_off_frame = plan.changed_sides || !aliases.is_empty();
-        let extras = Extras { follow: AHashMap::default(), aliases, hooks: registry.hooks(), before_hooks: &|| () };
+        let extras = Extras {
+            follow: AHashMap::default(),
+            aliases,
+            hooks: registry.hooks(),
+            before_hooks: &|| (),
+        };
         let restored = interrupted::attempt(|| {
             restore.stage_prefabs(&mut plan, &mut stage)?;
             Ok(restore.run(world, survey, &mut plan, &mut stage.world, extras))
@@ -130,22 +175,44 @@ impl Timeline {
             }
         };
 
-        let (undone, redone) = self.events.sought(std::mem::replace(&mut self.position, target), target);
+        let (undone, redone) = self
+            .events
+            .sought(std::mem::replace(&mut self.position, target), target);
         if !outcome.survey_is_fresh {
             survey.take(world);
         }
         self.recorder.observe(&self.registry, world, context);
-        self.off_frame = is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
+        self.off_frame =
+            is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
         self.timeless.sought(world, is_stranger, &outcome.moved);
         self.ring.frames.interrupt();
-        (self.signs, self.was_told_of_clear, self.is_torn) = (self.recorder.survey.signs, false, false);
-        let Outcome { revived, removed, lost, moved, orphaned, .. } = outcome;
-        Ok(Changes { frame, revived, removed, lost, moved, orphaned, undone, redone, stopped_at: None })
+        (self.signs, self.was_told_of_clear, self.is_torn) =
+            (self.recorder.survey.signs, false, false);
+        let Outcome {
+            revived,
+            removed,
+            lost,
+            moved,
+            orphaned,
+            ..
+        } = outcome;
+        Ok(Changes {
+            frame,
+            revived,
+            removed,
+            lost,
+            moved,
+            orphaned,
+            undone,
+            redone,
+            stopped_at: None,
+        })
     }
 
     /// Gives up a seek that has brought the snapshot to `target`.
     fn turn_back(&mut self, target: u64) {
-        self.ring.travel(&mut self.recorder.snapshot, target, self.position);
+        self.ring
+            .travel(&mut self.recorder.snapshot, target, self.position);
         self.is_torn = false;
     }
 }

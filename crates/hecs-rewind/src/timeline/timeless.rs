@@ -21,52 +21,90 @@ impl TimelessLog {
     pub fn newcomers(&self, world: &World, survey: &Survey, current: &Snapshot) -> AHashSet<u64> {
         let mut newcomers = AHashSet::default();
         let mut rows_now: Vec<&[u64]> = vec![&[]; current.tables.len()];
-        for (position, archetype) in world.archetypes().enumerate().filter(|(_, archetype)| !archetype.is_empty()) {
+        for (position, archetype) in world
+            .archetypes()
+            .enumerate()
+            .filter(|(_, archetype)| !archetype.is_empty())
+        {
             let table = current.table_of(position, archetype);
             table.inspect(|&table| rows_now[table] = survey.of(position));
-            newcomers
-                .extend(out_of_place(survey.of(position), table.map_or(&[], |table| &current.tables[table].handles)));
+            newcomers.extend(out_of_place(
+                survey.of(position),
+                table.map_or(&[], |table| &current.tables[table].handles),
+            ));
         }
         if !newcomers.is_empty() {
-            let elsewhere =
-                current.tables.iter().zip(rows_now).flat_map(|(table, now)| out_of_place(&table.handles, now));
-            elsewhere.chain(self.carried.iter().copied()).for_each(|handle| _ = newcomers.remove(&handle));
+            let elsewhere = current
+                .tables
+                .iter()
+                .zip(rows_now)
+                .flat_map(|(table, now)| out_of_place(&table.handles, now));
+            elsewhere
+                .chain(self.carried.iter().copied())
+                .for_each(|handle| _ = newcomers.remove(&handle));
         }
         newcomers
     }
 
     /// The frame's entities that live on as timeless ones under other handles.
-    pub fn aliases(&self, world: &World, frame: Frame, snapshot: &Snapshot) -> AHashMap<Entity, Entity> {
+    pub fn aliases(
+        &self,
+        world: &World,
+        frame: Frame,
+        snapshot: &Snapshot,
+    ) -> AHashMap<Entity, Entity> {
         // In a frame recorded since the move, the old handle may be somebody else's.
-        let moved = self
-            .moved
-            .iter()
-            .filter(|(_, (now, moment))| frame.is_before(*moment) && world.satisfies::<&Timeless>(*now));
+        let moved = self.moved.iter().filter(|(_, (now, moment))| {
+            frame.is_before(*moment) && world.satisfies::<&Timeless>(*now)
+        });
         let moved: AHashMap<Entity, Entity> = moved.map(|(old, (now, _))| (*old, *now)).collect();
-        let handles = snapshot.ordered().filter(|_| !moved.is_empty()).flat_map(|table| table.handles.iter());
-        handles.filter_map(|&old| Some((entity(old), *moved.get(&entity(old))?))).collect()
+        let handles = snapshot
+            .ordered()
+            .filter(|_| !moved.is_empty())
+            .flat_map(|table| table.handles.iter());
+        handles
+            .filter_map(|&old| Some((entity(old), *moved.get(&entity(old))?)))
+            .collect()
     }
 
-    pub fn sought(&mut self, world: &World, is_stranger: impl Fn(u64) -> bool, moved: &[(Entity, Entity)]) {
+    pub fn sought(
+        &mut self,
+        world: &World,
+        is_stranger: impl Fn(u64) -> bool,
+        moved: &[(Entity, Entity)],
+    ) {
         let moved: AHashMap<Entity, Entity> = moved.iter().copied().collect();
-        self.moved.values_mut().for_each(|(now, _)| *now = moved.get(now).copied().unwrap_or(*now));
+        self.moved
+            .values_mut()
+            .for_each(|(now, _)| *now = moved.get(now).copied().unwrap_or(*now));
         self.moved.extend(
-            moved.iter().filter(|(old, _)| !is_stranger(bits(**old))).map(|(old, new)| (*old, (*new, frame::unique()))),
+            moved
+                .iter()
+                .filter(|(old, _)| !is_stranger(bits(**old)))
+                .map(|(old, new)| (*old, (*new, frame::unique()))),
         );
         let new: AHashSet<Entity> = moved.into_values().collect();
         let mut timeless = world.query::<Entity>().with::<&Timeless>();
-        self.carried =
-            timeless.iter().filter(|it| !new.contains(it)).map(bits).filter(|it| !is_stranger(*it)).collect();
+        self.carried = timeless
+            .iter()
+            .filter(|it| !new.contains(it))
+            .map(bits)
+            .filter(|it| !is_stranger(*it))
+            .collect();
     }
 
     pub fn recorded(&mut self, world: &World, oldest: Frame) {
         self.carried.clear();
-        self.moved.retain(|_, (now, moment)| world.contains(*now) && oldest.is_before(*moment));
+        self.moved
+            .retain(|_, (now, moment)| world.contains(*now) && oldest.is_before(*moment));
     }
 }
 
 /// The handles of `rows` that `other` does not have in the same row.
 fn out_of_place<'a>(rows: &'a [u64], other: &'a [u64]) -> impl Iterator<Item = u64> + 'a {
     let rows = if rows == other { &[] } else { rows };
-    rows.iter().enumerate().filter(|(row, handle)| other.get(*row) != Some(handle)).map(|(_, handle)| *handle)
+    rows.iter()
+        .enumerate()
+        .filter(|(row, handle)| other.get(*row) != Some(handle))
+        .map(|(_, handle)| *handle)
 }

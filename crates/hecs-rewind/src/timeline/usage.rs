@@ -37,8 +37,16 @@ impl Timeline {
     /// ```
     pub fn usage(&self) -> Usage {
         let (registry, snapshot) = (&self.registry, &self.recorder.snapshot);
-        let mut components: Vec<_> = registry.components().iter().map(|it| (it.name.clone(), 0)).collect();
-        let mut resources: Vec<_> = registry.resources().iter().map(|it| (it.name.clone(), 0)).collect();
+        let mut components: Vec<_> = registry
+            .components()
+            .iter()
+            .map(|it| (it.name.clone(), 0))
+            .collect();
+        let mut resources: Vec<_> = registry
+            .resources()
+            .iter()
+            .map(|it| (it.name.clone(), 0))
+            .collect();
         let (mut entities, mut other) = (0, self.bytes());
         let mut add = |target, bytes| {
             *match target {
@@ -46,7 +54,9 @@ impl Timeline {
                     &mut resources[at as usize].1
                 }
                 Target::Column { table, column } => {
-                    &mut components[snapshot.tables[table as usize].layout.components[column as usize]].1
+                    &mut components
+                        [snapshot.tables[table as usize].layout.components[column as usize]]
+                        .1
                 }
                 Target::Free | Target::Handles { .. } => &mut entities,
                 Target::Order | Target::Resource(_) => return,
@@ -59,6 +69,12 @@ impl Timeline {
             list.retain(|(_, bytes)| *bytes > 0);
             list.sort_by_key(|(_, bytes)| Reverse(*bytes));
         }
-        Usage { components, resources, entities, other, packed_frames: self.ring.packed_frames() }
+        Usage {
+            components,
+            resources,
+            entities,
+            other,
+            packed_frames: self.ring.packed_frames(),
+        }
     }
 }

@@ -11,9 +11,12 @@ fn level(builder: RegistryBuilder, lines: &[&str]) -> Game {
     let mut game = Game::with(builder);
     let mut latest = std::collections::HashMap::<&str, Entity>::new();
     for (x, line) in lines.iter().enumerate() {
-        let (names, key) = line.split_once(':').map_or((*line, None), |(names, key)| (names, Some(key)));
-        let (parent, name) =
-            names.rsplit_once('/').map_or((None, names), |(parent, name)| (Some(latest[parent]), name));
+        let (names, key) = line
+            .split_once(':')
+            .map_or((*line, None), |(names, key)| (names, Some(key)));
+        let (parent, name) = names
+            .rsplit_once('/')
+            .map_or((None, names), |(parent, name)| (Some(latest[parent]), name));
         let entity = match name.strip_prefix('*') {
             Some(prefab) => game.instantiate(parent, prefab, 10_u32),
             None => game.spawn(parent, name, (Health(10),)),
@@ -49,13 +52,23 @@ fn healths(game: &Game) -> Vec<String> {
 /// Loads, and checks that a dry run said the same, and that the result saves and loads as itself.
 fn load(later: &mut Game, bytes: &[u8]) -> hecs_rewind::Report {
     let before = dump(&later.world);
-    let dry = later.registry.dry_run(&later.world, &Archive::open(bytes).unwrap(), &Context::new()).unwrap();
+    let dry = later
+        .registry
+        .dry_run(
+            &later.world,
+            &Archive::open(bytes).unwrap(),
+            &Context::new(),
+        )
+        .unwrap();
     assert_eq!(dump(&later.world), before);
     let report = later.load(bytes);
     assert_eq!(dry, report);
     let (state, again) = ((dump(&later.world), healths(later)), later.save());
     let second = later.load(&again);
-    assert_eq!(((dump(&later.world), healths(later)), second.redirected), (state, vec![]));
+    assert_eq!(
+        ((dump(&later.world), healths(later)), second.redirected),
+        (state, vec![])
+    );
     report
 }
 
@@ -68,8 +81,19 @@ fn new_objects_stay_and_missing_ones_are_respawned_unless_retired() {
     let mut later = level(builder().retire("/0.Shed"), &["Hall", "Hall/Lamp"]);
     destroy(&mut later, "/0.Hall/0.Lamp");
     let report = load(&mut later, &game.save());
-    assert_eq!(healths(&later), ["/0.Hall/0.Goblin=10", "/0.Hall/0.Lamp=10", "/0.Hall=10", "/0.Shed/0.Loot=1"]);
-    assert_eq!((paths(&report.added), report.retired.len()), (vec!["/0.Hall/0.Lamp".to_owned()], 2));
+    assert_eq!(
+        healths(&later),
+        [
+            "/0.Hall/0.Goblin=10",
+            "/0.Hall/0.Lamp=10",
+            "/0.Hall=10",
+            "/0.Shed/0.Loot=1"
+        ]
+    );
+    assert_eq!(
+        (paths(&report.added), report.retired.len()),
+        (vec!["/0.Hall/0.Lamp".to_owned()], 2)
+    );
     assert_eq!(
         (later.of("/0.Hall/0.Goblin"), &report.unresolved[0].target),
         (Some(Sprite("goblin")), &Some(path("/0.Shed")))
@@ -82,13 +106,40 @@ fn a_renamed_door_is_matched_by_key_or_redirect_or_else_reported() {
     hurt(&mut game, "/0.Hall/0.Door", 1);
     hurt(&mut game, "/0.Hall/0.Door/0.Lock", 2);
     let bytes = game.save();
-    let by_key = level(builder(), &["Hall", "Yard", "Yard/Gate:d1", "Yard/Gate/Lock"]);
+    let by_key = level(
+        builder(),
+        &["Hall", "Yard", "Yard/Gate:d1", "Yard/Gate/Lock"],
+    );
     let unkeyed = ["Hall", "Yard", "Yard/Gate", "Yard/Gate/Lock"];
-    for mut later in [by_key, level(builder().redirect("/0.Hall/0.Door", "/0.Yard/0.Gate"), &unkeyed)] {
+    for mut later in [
+        by_key,
+        level(
+            builder().redirect("/0.Hall/0.Door", "/0.Yard/0.Gate"),
+            &unkeyed,
+        ),
+    ] {
         let report = load(&mut later, &bytes);
-        assert_eq!(healths(&later), ["/0.Hall=10", "/0.Yard/0.Gate/0.Lock=2", "/0.Yard/0.Gate=1", "/0.Yard=10"]);
-        assert_eq!(later.scene.parent(&later.world, later.find("/0.Yard/0.Gate").unwrap()), later.find("/0.Yard"));
-        assert!(report.to_string().contains("/0.Hall/0.Door is now /0.Yard/0.Gate"), "{report}");
+        assert_eq!(
+            healths(&later),
+            [
+                "/0.Hall=10",
+                "/0.Yard/0.Gate/0.Lock=2",
+                "/0.Yard/0.Gate=1",
+                "/0.Yard=10"
+            ]
+        );
+        assert_eq!(
+            later
+                .scene
+                .parent(&later.world, later.find("/0.Yard/0.Gate").unwrap()),
+            later.find("/0.Yard")
+        );
+        assert!(
+            report
+                .to_string()
+                .contains("/0.Hall/0.Door is now /0.Yard/0.Gate"),
+            "{report}"
+        );
     }
     let report = load(&mut level(builder(), &unkeyed), &bytes);
     assert!(
@@ -104,7 +155,10 @@ fn keys_come_before_paths_and_reach_the_destroyed() {
     destroy(&mut game, "/1.Crate");
     let mut later = level(builder(), &["Crate:new", "Crate:c", "Crate:a", "Crate:b"]);
     assert_eq!(load(&mut later, &game.save()).conflicts, []);
-    assert_eq!(healths(&later), ["/0.Crate=10", "/1.Crate=10", "/2.Crate=1"]);
+    assert_eq!(
+        healths(&later),
+        ["/0.Crate=10", "/1.Crate=10", "/2.Crate=1"]
+    );
 }
 
 #[test]
@@ -112,7 +166,10 @@ fn redirects_chain_cover_subtrees_and_reach_references_and_the_destroyed() {
     let mut game = level(builder(), &["A", "A/Crate", "A/Crate", "Watcher"]);
     let camera = game.spawn(None, "Camera", (Timeless,));
     game.spawn(None, "Fan", (Target(Some(camera)),));
-    game.set(game.find("/0.Watcher").unwrap(), Target(game.find("/0.A/1.Crate")));
+    game.set(
+        game.find("/0.Watcher").unwrap(),
+        Target(game.find("/0.A/1.Crate")),
+    );
     game.instantiate(game.find("/0.A"), "cart", ());
     destroy(&mut game, "/0.A/0.Crate");
     let redirects = builder()
@@ -123,7 +180,10 @@ fn redirects_chain_cover_subtrees_and_reach_references_and_the_destroyed() {
     let mut later = level(redirects, &["Box", "C", "C/Crate", "Watcher"]);
     let eye = later.spawn(None, "Eye", (Timeless,));
     let report = load(&mut later, &game.save());
-    assert_eq!((paths(&report.removed), &report.lost[..]), (vec!["/0.C/0.Crate".to_owned()], &[][..]));
+    assert_eq!(
+        (paths(&report.removed), &report.lost[..]),
+        (vec!["/0.C/0.Crate".to_owned()], &[][..])
+    );
     assert_eq!(
         (later.of("/0.Watcher"), later.of("/0.Fan")),
         (Some(Target(later.find("/0.Box"))), Some(Target(Some(eye))))
@@ -145,7 +205,13 @@ fn a_redirect_spares_saves_made_since() {
 fn the_designer_wins_where_the_player_changed_nothing() {
     let build = |x, health, bag: &str| {
         let mut game = Game::new();
-        let [idle, hurt] = [(); 2].map(|()| game.spawn(None, "Guard", (at(x), Health(health), Bag(vec![bag.into()]))));
+        let [idle, hurt] = [(); 2].map(|()| {
+            game.spawn(
+                None,
+                "Guard",
+                (at(x), Health(health), Bag(vec![bag.into()])),
+            )
+        });
         (game, idle, hurt)
     };
     let (mut game, idle, hurt) = build(1.0, 10, "club");
@@ -161,20 +227,29 @@ fn the_designer_wins_where_the_player_changed_nothing() {
         (later.get(idle), later.get(idle), later.get::<Burning>(idle)),
         (Some(Health(50)), Some(Bag(vec!["axe".into()])), None)
     );
-    assert_eq!((later.get(hurt), later.get(hurt), later.get::<Bag>(hurt)), (Some(Health(3)), Some(at(2.0)), None));
+    assert_eq!(
+        (later.get(hurt), later.get(hurt), later.get::<Bag>(hurt)),
+        (Some(Health(3)), Some(at(2.0)), None)
+    );
     assert_eq!(later.get(hurt), Some(Target(Some(idle))));
 }
 
 #[test]
 fn a_prefab_supplies_a_component_that_did_not_exist_when_the_save_was_made() {
-    let mut game = Game::with(builder().prefab("bat", |(): &(), _| Ok(Node::new("Bat", (Burning,)))));
+    let mut game =
+        Game::with(builder().prefab("bat", |(): &(), _| Ok(Node::new("Bat", (Burning,)))));
     let bat = game.instantiate(None, "bat", ());
     game.world.remove_one::<Burning>(bat).unwrap();
     let mut later = Game::with(
-        builder().component::<u8>("wings").prefab("bat", |(): &(), _| Ok(Node::new("Bat", (Burning, 2_u8)))),
+        builder()
+            .component::<u8>("wings")
+            .prefab("bat", |(): &(), _| Ok(Node::new("Bat", (Burning, 2_u8)))),
     );
     load(&mut later, &game.save());
-    assert_eq!((later.get(bat), later.get::<Burning>(bat)), (Some(2_u8), None));
+    assert_eq!(
+        (later.get(bat), later.get::<Burning>(bat)),
+        (Some(2_u8), None)
+    );
 }
 
 #[test]
@@ -185,7 +260,11 @@ fn duplicate_keys_are_reported_and_matched_by_path() {
     let mut later = level(builder(), &lines);
     let report = load(&mut later, &game.save());
     assert_eq!(
-        report.conflicts.iter().map(Conflict::to_string).collect::<Vec<_>>(),
+        report
+            .conflicts
+            .iter()
+            .map(Conflict::to_string)
+            .collect::<Vec<_>>(),
         ["the key `same` is shared by /0.Crate /1.Crate"]
     );
     assert_eq!(healths(&later), ["/0.Crate=10", "/1.Crate=1"]);
@@ -193,7 +272,11 @@ fn duplicate_keys_are_reported_and_matched_by_path() {
 
 #[test]
 fn a_path_that_holds_another_prefab_is_reported_unless_the_prefab_was_renamed() {
-    let orc = || builder().prefab("orc", |health: &u32, _| Ok(Node::new("Goblin", (Health(*health),))));
+    let orc = || {
+        builder().prefab("orc", |health: &u32, _| {
+            Ok(Node::new("Goblin", (Health(*health),)))
+        })
+    };
     let mut game = level(builder(), &["*goblin", "*goblin"]);
     hurt(&mut game, "/0.Goblin", 1);
     destroy(&mut game, "/1.Goblin");
@@ -201,12 +284,24 @@ fn a_path_that_holds_another_prefab_is_reported_unless_the_prefab_was_renamed() 
 
     let mut later = level(orc(), &["*orc", "*orc"]);
     let report = load(&mut later, &bytes);
-    assert_eq!(report.conflicts[0].to_string(), "/0.Goblin was a `goblin` and is now a `orc`");
-    assert_eq!(healths(&later), ["/0#displaced.Goblin=1", "/0.Goblin=10", "/1.Goblin=10"]);
+    assert_eq!(
+        report.conflicts[0].to_string(),
+        "/0.Goblin was a `goblin` and is now a `orc`"
+    );
+    assert_eq!(
+        healths(&later),
+        ["/0#displaced.Goblin=1", "/0.Goblin=10", "/1.Goblin=10"]
+    );
     assert_eq!(later.of("/0#displaced.Goblin"), Some(Sprite("goblin")));
 
-    let mut renamed = level(orc().rename(Item::Prefab("goblin"), "orc"), &["*orc", "*orc"]);
-    assert_eq!((load(&mut renamed, &bytes).conflicts, healths(&renamed)), (vec![], vec!["/0.Goblin=1".to_owned()]));
+    let mut renamed = level(
+        orc().rename(Item::Prefab("goblin"), "orc"),
+        &["*orc", "*orc"],
+    );
+    assert_eq!(
+        (load(&mut renamed, &bytes).conflicts, healths(&renamed)),
+        (vec![], vec!["/0.Goblin=1".to_owned()])
+    );
 }
 
 #[test]
@@ -221,7 +316,10 @@ fn a_spawned_object_gives_up_a_path_that_the_level_now_uses() {
         "/0.Yard/0.Cart is now another object, so the saved one is /0.Yard/1.Cart"
     );
     assert_eq!(
-        (later.of("/0.Yard/1.Cart/1.Wheel"), later.of("/0.Yard/1.Cart/1.Wheel")),
+        (
+            later.of("/0.Yard/1.Cart/1.Wheel"),
+            later.of("/0.Yard/1.Cart/1.Wheel")
+        ),
         (Some(Health(1)), Some(Sprite("wheel")))
     );
     let next = later.instantiate(later.find("/0.Yard"), "cart", ());
@@ -235,7 +333,10 @@ fn a_spawned_object_that_has_turned_timeless_is_not_doubled() {
     let bytes = game.save();
     game.set(key, Timeless);
     load(&mut game, &bytes);
-    assert_eq!((healths(&game), game.count::<Timeless>()), (vec!["/0.Key=1".to_owned()], 0));
+    assert_eq!(
+        (healths(&game), game.count::<Timeless>()),
+        (vec!["/0.Key=1".to_owned()], 0)
+    );
 }
 
 #[test]
@@ -269,14 +370,23 @@ fn a_dry_run_foresees_losses_and_orphans_and_its_report_serializes() {
     let report = load(&mut game, &bytes);
     assert_eq!((&report.orphaned[..], report.lost.len()), (&[spark][..], 1));
     let json = serde_json::to_value(&report).unwrap();
-    assert_eq!((&json["lost"][0]["path"], &json["matched"][0]["path"]), (&"/0.Rock".into(), &"/0.Hall".into()));
+    assert_eq!(
+        (&json["lost"][0]["path"], &json["matched"][0]["path"]),
+        (&"/0.Rock".into(), &"/0.Hall".into())
+    );
 }
 
 #[test]
 fn a_hook_builds_a_body_once_from_final_values_and_may_spawn() {
     struct Body(u32, Entity);
     let build_body = |world: &mut hecs::World, entity, _: &Context<'_>| {
-        let Some(anchor) = world.get::<&Target>(entity).ok().and_then(|target| target.0) else { return };
+        let Some(anchor) = world
+            .get::<&Target>(entity)
+            .ok()
+            .and_then(|target| target.0)
+        else {
+            return;
+        };
         assert!(!world.satisfies::<&Body>(entity));
         let health = world.get::<&Health>(anchor).unwrap().0;
         let body = Body(health, world.spawn((Sprite("collider"),)));
@@ -291,7 +401,10 @@ fn a_hook_builds_a_body_once_from_final_values_and_may_spawn() {
     later.load(&game.save());
     for (link, health) in [("/0.Link", 2), ("/1.Link", 1)] {
         let body = later.world.get::<&Body>(later.find(link).unwrap()).unwrap();
-        assert_eq!((body.0, later.get(body.1), later.count::<Sprite>()), (health, Some(Sprite("collider")), 2));
+        assert_eq!(
+            (body.0, later.get(body.1), later.count::<Sprite>()),
+            (health, Some(Sprite("collider")), 2)
+        );
     }
 }
 
@@ -300,9 +413,10 @@ const TWO_CRATES: [&str; 4] = ["Crate:a", "Crate/Lid", "Crate:b", "Crate/Lid"];
 #[test]
 fn a_removed_object_and_its_children_are_not_taken_for_the_neighbour_that_moved_up() {
     let unkeyed = TWO_CRATES.map(|line| line.split(':').next().unwrap());
-    for (lines, builder) in
-        [(TWO_CRATES, builder as fn() -> _), (unkeyed, || builder().redirect("/1.Crate", "/0.Crate"))]
-    {
+    for (lines, builder) in [
+        (TWO_CRATES, builder as fn() -> _),
+        (unkeyed, || builder().redirect("/1.Crate", "/0.Crate")),
+    ] {
         let mut game = level(crate::common::builder(), &lines);
         hurt(&mut game, "/0.Crate/0.Lid", 1);
         hurt(&mut game, "/1.Crate/0.Lid", 2);
@@ -313,7 +427,12 @@ fn a_removed_object_and_its_children_are_not_taken_for_the_neighbour_that_moved_
         assert_eq!(load(&mut keeping, &game.save()).conflicts.len(), 1);
         assert_eq!(
             healths(&keeping),
-            ["/0#displaced.Crate/0.Lid=1", "/0#displaced.Crate=10", "/0.Crate/0.Lid=2", "/0.Crate=10"]
+            [
+                "/0#displaced.Crate/0.Lid=1",
+                "/0#displaced.Crate=10",
+                "/0.Crate/0.Lid=2",
+                "/0.Crate=10"
+            ]
         );
     }
 }
@@ -331,6 +450,9 @@ fn a_keyed_object_that_leaves_the_level_and_returns_is_as_the_player_left_it() {
         assert_eq!(without.of("/0.Crate/0.Lid"), Some(Health(10)));
         let mut again = level(builder(), &TWO_CRATES);
         load(&mut again, &without.save());
-        assert_eq!((again.find("/0.Crate").is_none(), again.of("/0.Crate/0.Lid")), (is_destroyed, Some(Health(1))));
+        assert_eq!(
+            (again.find("/0.Crate").is_none(), again.of("/0.Crate/0.Lid")),
+            (is_destroyed, Some(Health(1)))
+        );
     }
 }

@@ -1,6 +1,8 @@
 use bytemuck::{Pod, Zeroable};
 use hecs::{Component, Entity, World};
-use hecs_rewind::{Archive, Capacity, Node, Path, Registry, RegistryBuilder, Report, Rewind, Scene, Timeline};
+use hecs_rewind::{
+    Archive, Capacity, Node, Path, Registry, RegistryBuilder, Report, Rewind, Scene, Timeline,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize, Rewind)]
@@ -37,10 +39,14 @@ pub fn builder() -> RegistryBuilder {
         .component::<Bag>("bag")
         .component::<Target>("target")
         .component::<Burning>("burning")
-        .prefab("goblin", |health: &u32, _| Ok(Node::new("Goblin", (Health(*health), Sprite("goblin")))))
+        .prefab("goblin", |health: &u32, _| {
+            Ok(Node::new("Goblin", (Health(*health), Sprite("goblin"))))
+        })
         .prefab("cart", |(): &(), _| {
             let wheel = || Node::new("Wheel", (Health(10), Sprite("wheel")));
-            Ok(Node::new("Cart", (at(0.0), Sprite("cart"))).child(wheel()).child(wheel()))
+            Ok(Node::new("Cart", (at(0.0), Sprite("cart")))
+                .child(wheel())
+                .child(wheel()))
         })
 }
 
@@ -58,8 +64,16 @@ impl Game {
 
     pub fn with(builder: RegistryBuilder) -> Self {
         let registry = builder.build().unwrap();
-        let (scene, timeline) = (Scene::new(&registry), Timeline::new(&registry, Capacity::frames(600)));
-        Self { registry, scene, timeline, world: World::new() }
+        let (scene, timeline) = (
+            Scene::new(&registry),
+            Timeline::new(&registry, Capacity::frames(600)),
+        );
+        Self {
+            registry,
+            scene,
+            timeline,
+            world: World::new(),
+        }
     }
 
     pub fn record(&mut self) -> hecs_rewind::Frame {
@@ -83,12 +97,26 @@ impl Game {
         self.try_load(bytes).unwrap()
     }
 
-    pub fn spawn(&mut self, parent: Option<Entity>, name: &str, components: impl hecs::DynamicBundle) -> Entity {
-        self.scene.spawn(&mut self.world, parent, name, components).unwrap()
+    pub fn spawn(
+        &mut self,
+        parent: Option<Entity>,
+        name: &str,
+        components: impl hecs::DynamicBundle,
+    ) -> Entity {
+        self.scene
+            .spawn(&mut self.world, parent, name, components)
+            .unwrap()
     }
 
-    pub fn instantiate(&mut self, parent: Option<Entity>, prefab: &str, parameters: impl Component + Rewind) -> Entity {
-        self.scene.instantiate(&mut self.world, parent, prefab, parameters).unwrap()
+    pub fn instantiate(
+        &mut self,
+        parent: Option<Entity>,
+        prefab: &str,
+        parameters: impl Component + Rewind,
+    ) -> Entity {
+        self.scene
+            .instantiate(&mut self.world, parent, prefab, parameters)
+            .unwrap()
     }
 
     pub fn mark_placed(&mut self) {
@@ -104,12 +132,18 @@ impl Game {
     }
 
     pub fn get<T: Component + Clone>(&self, entity: Entity) -> Option<T> {
-        self.world.get::<&T>(entity).ok().map(|value| T::clone(&value))
+        self.world
+            .get::<&T>(entity)
+            .ok()
+            .map(|value| T::clone(&value))
     }
 
     /// The component of the object at a path.
     pub fn of<T: Component + Clone>(&self, path: &str) -> Option<T> {
-        self.get(self.find(path).unwrap_or_else(|| panic!("{path} does not exist")))
+        self.get(
+            self.find(path)
+                .unwrap_or_else(|| panic!("{path} does not exist")),
+        )
     }
 
     pub fn set<T: Component>(&mut self, entity: Entity, value: T) {
@@ -133,12 +167,28 @@ pub fn paths(entries: &[hecs_rewind::report::Entry]) -> Vec<String> {
 
 /// Every entity and its registered values, in query order.
 pub fn dump(world: &World) -> Vec<String> {
-    type All<'a> = (Option<&'a Position>, Option<&'a Health>, Option<&'a Bag>, Option<&'a Target>, Option<&'a Burning>);
-    let mut query = world.query::<(Entity, All<'_>, Option<&hecs_rewind::Name>, Option<&hecs_rewind::Parent>)>();
+    type All<'a> = (
+        Option<&'a Position>,
+        Option<&'a Health>,
+        Option<&'a Bag>,
+        Option<&'a Target>,
+        Option<&'a Burning>,
+    );
+    let mut query = world.query::<(
+        Entity,
+        All<'_>,
+        Option<&hecs_rewind::Name>,
+        Option<&hecs_rewind::Parent>,
+    )>();
     query.iter().map(|values| format!("{values:?}")).collect()
 }
 
 pub fn proptest_config(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -9,8 +9,11 @@ fn sample() -> (Game, Vec<u8>) {
     let cart = game.instantiate(None, "cart", ());
     game.mark_placed();
     let goblin = game.instantiate(Some(cart), "goblin", 3_u32);
-    game.world.spawn((Target(Some(goblin)), Bag(vec!["rope".into()])));
-    game.world.despawn(game.find("/0.Cart/0.Wheel").unwrap()).unwrap();
+    game.world
+        .spawn((Target(Some(goblin)), Bag(vec!["rope".into()])));
+    game.world
+        .despawn(game.find("/0.Cart/0.Wheel").unwrap())
+        .unwrap();
     let bytes = game.save();
     (game, bytes)
 }
@@ -39,7 +42,9 @@ fn forge_index(bytes: &[u8], change: impl Fn(&mut Index)) -> Vec<u8> {
         if name == index::SECTION {
             let mut index = rkyv::from_bytes::<Index, rkyv::rancor::Error>(content).unwrap();
             change(&mut index);
-            *content = rkyv::to_bytes::<rkyv::rancor::Error>(&index).unwrap().to_vec();
+            *content = rkyv::to_bytes::<rkyv::rancor::Error>(&index)
+                .unwrap()
+                .to_vec();
         }
     })
 }
@@ -54,15 +59,32 @@ fn every_flipped_byte_is_found_and_the_section_named() {
             format_error(&damaged).to_string()
         })
         .collect();
-    assert!(messages[8..].iter().all(|message| message.starts_with("the save is damaged")));
-    assert!(messages.iter().any(|message| message.contains("section `component/bag`")));
+    assert!(
+        messages[8..]
+            .iter()
+            .all(|message| message.starts_with("the save is damaged"))
+    );
+    assert!(
+        messages
+            .iter()
+            .any(|message| message.contains("section `component/bag`"))
+    );
 }
 
 #[test]
 fn a_file_cut_anywhere_or_lengthened_says_so() {
     let (_, bytes) = sample();
-    (0..bytes.len()).for_each(|len| assert!(matches!(format_error(&bytes[..len]), FormatError::Truncated { .. })));
-    assert!(format_error(&[&bytes[..], b"\n"].concat()).to_string().contains("its length"));
+    (0..bytes.len()).for_each(|len| {
+        assert!(matches!(
+            format_error(&bytes[..len]),
+            FormatError::Truncated { .. }
+        ))
+    });
+    assert!(
+        format_error(&[&bytes[..], b"\n"].concat())
+            .to_string()
+            .contains("its length")
+    );
 }
 
 #[test]
@@ -72,7 +94,14 @@ fn foreign_and_newer_files_are_told_apart() {
     bytes[8] = 2;
     let checksum = xxhash_rust::xxh3::xxh3_64(&bytes[..56]);
     bytes[56..64].copy_from_slice(&checksum.to_le_bytes());
-    assert!(matches!(format_error(&bytes), FormatError::UnknownVersion { found: 2, supported: 1, .. }));
+    assert!(matches!(
+        format_error(&bytes),
+        FormatError::UnknownVersion {
+            found: 2,
+            supported: 1,
+            ..
+        }
+    ));
 }
 
 #[test]
@@ -80,8 +109,13 @@ fn repeated_and_huge_ids_are_refused_despite_valid_checksums() {
     let (_, bytes) = sample();
     let message = |change: fn(&mut Index)| format_error(&forge_index(&bytes, change)).to_string();
     assert!(message(|index| index.ids[1] = index.ids[0]).contains("is used twice"));
-    assert!(message(|index| index.ids[1] = 4_000_000_000).contains("id 4000000000 is out of range"));
-    assert!(message(|index| index.free[0] = 1 << 32 | u64::from(index.ids[0])).contains("is used twice"));
+    assert!(
+        message(|index| index.ids[1] = 4_000_000_000).contains("id 4000000000 is out of range")
+    );
+    assert!(
+        message(|index| index.free[0] = 1 << 32 | u64::from(index.ids[0]))
+            .contains("is used twice")
+    );
     assert!(message(|index| index.free[0] = 1 << 32 | 4_000_000_000).contains("out of range"));
     assert!(message(|index| index.free[0] &= 0xffff_ffff).contains("generation 0"));
     assert!(message(|index| index.paths[0].parent = 0).contains("path is malformed"));
@@ -101,12 +135,27 @@ fn garbled_sections_with_valid_checksums_load_or_leave_the_world_alone() {
                 && (round % 4 != 0 || random.u8(..4) == 0)
             {
                 let at = random.usize(..content.len());
-                content[at] = if random.bool() { random.u8(..6) } else { random.u8(..) };
+                content[at] = if random.bool() {
+                    random.u8(..6)
+                } else {
+                    random.u8(..)
+                };
             }
         });
-        let Ok(archive) = Archive::open(&forged) else { continue };
-        archive.objects().for_each(|object| drop((object.path(), object.prefab(), object.get::<Position>("position"))));
-        archive.columns().flat_map(|column| column.values()).for_each(drop);
+        let Ok(archive) = Archive::open(&forged) else {
+            continue;
+        };
+        archive.objects().for_each(|object| {
+            drop((
+                object.path(),
+                object.prefab(),
+                object.get::<Position>("position"),
+            ))
+        });
+        archive
+            .columns()
+            .flat_map(|column| column.values())
+            .for_each(drop);
         let updated = || {
             hecs_rewind::Registry::builder()
                 .component::<u32>("hp")
@@ -127,5 +176,8 @@ fn garbled_sections_with_valid_checksums_load_or_leave_the_world_alone() {
             assert_eq!(dump(&game.world), before);
         }
     }
-    assert!(loaded > 100 && refused > 100, "{loaded} loaded, {refused} refused");
+    assert!(
+        loaded > 100 && refused > 100,
+        "{loaded} loaded, {refused} refused"
+    );
 }

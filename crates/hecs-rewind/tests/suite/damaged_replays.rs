@@ -10,10 +10,16 @@ use crate::replays::{Skirmish, open, recorded, replay_of, show};
 fn a_file_that_is_cut_short_or_has_a_flipped_bit_is_refused() {
     let ((_, bytes), game) = (recorded(10), Skirmish::level().game);
     for at in (8..bytes.len()).step_by(7) {
-        assert!(matches!(open(&game, &bytes[..at]), Err(Error::Format(FormatError::Truncated { .. }))));
+        assert!(matches!(
+            open(&game, &bytes[..at]),
+            Err(Error::Format(FormatError::Truncated { .. }))
+        ));
         let mut flipped = bytes.clone();
         flipped[at] ^= 1;
-        assert!(matches!(open(&game, &flipped), Err(Error::Format(FormatError::Damaged { .. }))));
+        assert!(matches!(
+            open(&game, &flipped),
+            Err(Error::Format(FormatError::Damaged { .. }))
+        ));
     }
 }
 
@@ -33,7 +39,11 @@ fn damage_under_repaired_checksums_never_shows_a_wrong_frame() {
     for round in 0..400 {
         let forged = forge_section(&bytes, "replay/0", |group| {
             let at = random.usize(..group.len());
-            if round % 4 == 0 { group.truncate(at) } else { group[at] ^= random.u8(1..) }
+            if round % 4 == 0 {
+                group.truncate(at)
+            } else {
+                group[at] ^= random.u8(1..)
+            }
         });
         let mut viewer = Skirmish::level();
         let Ok(mut replay) = open(&viewer.game, &forged) else {
@@ -47,13 +57,21 @@ fn damage_under_repaired_checksums_never_shows_a_wrong_frame() {
                 Ok(_) => assert_eq!(viewer.state(), frames[frame].1),
                 Err(error) => {
                     refused_frames += 1;
-                    assert!(error.to_string().starts_with(&format!("in frame {frame} of the replay, ")), "{error}");
+                    assert!(
+                        error
+                            .to_string()
+                            .starts_with(&format!("in frame {frame} of the replay, ")),
+                        "{error}"
+                    );
                     assert_eq!(viewer.state(), before);
                 }
             }
         }
     }
-    assert!(refused_whole > 100 && refused_frames > 100, "{refused_whole} files, {refused_frames} frames");
+    assert!(
+        refused_whole > 100 && refused_frames > 100,
+        "{refused_whole} files, {refused_frames} frames"
+    );
 }
 
 /// A record as `docs/format.md` describes it, whose patch is these numbers.
@@ -73,7 +91,9 @@ fn record_of(numbers: &[u64]) -> Vec<u8> {
 fn oversized_and_malformed_patches_are_refused_before_any_frame_is_built() {
     let ((_, bytes), game) = (recorded(1), Skirmish::level().game);
     let message = |section, change: &dyn Fn(&mut Vec<u8>)| {
-        open(&game, &forge_section(&bytes, section, change)).unwrap_err().to_string()
+        open(&game, &forge_section(&bytes, section, change))
+            .unwrap_err()
+            .to_string()
     };
     let appended = |record: Vec<u8>| message("replay/0", &|group| group.extend(&record));
     let copies = |times| record_of(&[&[0, 1000][..], &[1, 1999, 1000].repeat(times)].concat());
@@ -84,18 +104,32 @@ fn oversized_and_malformed_patches_are_refused_before_any_frame_is_built() {
         ),
         (record_of(&[1, 1, 1]), "a step of its patch is malformed"),
         (record_of(&[1 << 40]), "a step of its patch is malformed"),
-        (record_of(&[1, u64::MAX - 1, u64::MAX]), "a step of its patch is malformed"),
+        (
+            record_of(&[1, u64::MAX - 1, u64::MAX]),
+            "a step of its patch is malformed",
+        ),
         (vec![255; 11], "its record is cut short"),
-        (copies(1000), "its patch makes far more bytes than the replay holds"),
+        (
+            copies(1000),
+            "its patch makes far more bytes than the replay holds",
+        ),
         (copies(1_100_000), "past the limit on `file_bytes`"),
-        (record_of(&[0, 1]).repeat(256), "in frame 256 of the replay, the save is not valid: it is too far"),
+        (
+            record_of(&[0, 1]).repeat(256),
+            "in frame 256 of the replay, the save is not valid: it is too far",
+        ),
         (record_of(&[0, 1]), "should have 1 frames, and has 2"),
     ] {
         let message = appended(record);
         assert!(message.contains(expected), "{message}");
     }
-    assert!(message("replay/frames", &|count| count.fill(255)).contains("should have 18446744073709551615 frames"));
-    assert!(message("replay/frames", &|count| count.push(0)).contains("count of frames is malformed"));
+    assert!(
+        message("replay/frames", &|count| count.fill(255))
+            .contains("should have 18446744073709551615 frames")
+    );
+    assert!(
+        message("replay/frames", &|count| count.push(0)).contains("count of frames is malformed")
+    );
 }
 
 #[test]
@@ -106,7 +140,12 @@ fn a_missing_group_is_noticed() {
     for (name, section) in container.sections().filter(|(name, _)| *name != "replay/1") {
         writer.section(name, |out| out.extend(section.bytes()));
     }
-    assert!(open(&game, &writer.finish()).unwrap_err().to_string().contains("should have 260 frames"));
+    assert!(
+        open(&game, &writer.finish())
+            .unwrap_err()
+            .to_string()
+            .contains("should have 260 frames")
+    );
 }
 
 #[test]
@@ -119,9 +158,18 @@ fn each_frame_is_held_to_the_archives_limits() {
     game.record();
     let mut limits = Limits::default();
     limits.objects = 99;
-    let mut replay =
-        Replay::open(&game.registry, &Archive::open_with_limits(replay_of(&game), &limits).unwrap()).unwrap();
-    let message = replay.show(&mut game.world, 0, &Context::new()).unwrap_err().to_string();
-    assert!(message.starts_with("in frame 0 of the replay, the save is past the limit on `objects`"), "{message}");
+    let mut replay = Replay::open(
+        &game.registry,
+        &Archive::open_with_limits(replay_of(&game), &limits).unwrap(),
+    )
+    .unwrap();
+    let message = replay
+        .show(&mut game.world, 0, &Context::new())
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.starts_with("in frame 0 of the replay, the save is past the limit on `objects`"),
+        "{message}"
+    );
     assert_eq!(show(&mut game, &mut replay, 1).respawned, []);
 }

@@ -69,34 +69,65 @@ fn the_checksum_survives_a_seek_and_a_load() {
     game.timeline.seek_by(&mut game.world, -1).unwrap();
     let mut later = Game::with(builder().component::<Stats>("stats"));
     later.load(&bytes);
-    assert_eq!([game.timeline.checksum(), later.timeline.checksum()], [checksum; 2]);
+    assert_eq!(
+        [game.timeline.checksum(), later.timeline.checksum()],
+        [checksum; 2]
+    );
 }
 
 #[test]
 fn each_change_shows_in_the_checksum_and_is_named_by_the_diff() {
     fn edit(game: &mut Game, change: fn(&mut Stats)) {
-        change(&mut game.world.get::<&mut Stats>(game.find("/0.Hero").unwrap()).unwrap());
+        change(
+            &mut game
+                .world
+                .get::<&mut Stats>(game.find("/0.Hero").unwrap())
+                .unwrap(),
+        );
     }
     type Case = (fn(&mut Game), &'static [&'static str]);
     let cases: [Case; 9] = [
-        (|game| edit(game, |it| it.at.y = -0.0), &["entity 1v1 /0.Hero `stats` differs in `at.y`"]),
-        (|game| edit(game, |it| _ = it.seen.insert(99)), &["entity 1v1 /0.Hero `stats` differs in `seen`"]),
+        (
+            |game| edit(game, |it| it.at.y = -0.0),
+            &["entity 1v1 /0.Hero `stats` differs in `at.y`"],
+        ),
+        (
+            |game| edit(game, |it| _ = it.seen.insert(99)),
+            &["entity 1v1 /0.Hero `stats` differs in `seen`"],
+        ),
         (
             |game| edit(game, |it| _ = it.prices.insert("1".into(), 2)),
             &["entity 1v1 /0.Hero `stats` differs in `prices`"],
         ),
-        (|game| edit(game, |it| _ = it.foreign.1.remove(&3)), &["entity 1v1 /0.Hero `stats` differs in `foreign`"]),
-        (|game| edit(game, |it| *it = stats(5)), &[]),
-        (|game| game.set(game.find("/0.Hero").unwrap(), Burning), &["entity 1v1 /0.Hero `burning` was added"]),
         (
-            |game| _ = game.world.remove_one::<Stats>(game.find("/0.Hero").unwrap()),
+            |game| edit(game, |it| _ = it.foreign.1.remove(&3)),
+            &["entity 1v1 /0.Hero `stats` differs in `foreign`"],
+        ),
+        (|game| edit(game, |it| *it = stats(5)), &[]),
+        (
+            |game| game.set(game.find("/0.Hero").unwrap(), Burning),
+            &["entity 1v1 /0.Hero `burning` was added"],
+        ),
+        (
+            |game| {
+                _ = game
+                    .world
+                    .remove_one::<Stats>(game.find("/0.Hero").unwrap())
+            },
             &["entity 1v1 /0.Hero `stats` was removed"],
         ),
         (
             |game| {
-                game.world.query_mut::<&mut Position>().with::<&Target>().into_iter().for_each(|at| at.x = 3.0 - at.x)
+                game.world
+                    .query_mut::<&mut Position>()
+                    .with::<&Target>()
+                    .into_iter()
+                    .for_each(|at| at.x = 3.0 - at.x)
             },
-            &["entity 2v1 `position` differs in `x`", "entity 3v1 `position` differs in `x`"],
+            &[
+                "entity 2v1 `position` differs in `x`",
+                "entity 3v1 `position` differs in `x`",
+            ],
         ),
         (
             |game| {
@@ -111,7 +142,13 @@ fn each_change_shows_in_the_checksum_and_is_named_by_the_diff() {
         let (first, checksum) = (game.timeline.current().unwrap(), game.timeline.checksum());
         change(&mut game);
         let second = game.record();
-        let lines: Vec<String> = game.timeline.diff(first, second).unwrap().iter().map(ToString::to_string).collect();
+        let lines: Vec<String> = game
+            .timeline
+            .diff(first, second)
+            .unwrap()
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         assert_eq!(lines, expected);
         assert_eq!(game.timeline.checksum() == checksum, expected.is_empty());
     }
@@ -127,19 +164,38 @@ fn the_sync_check_names_the_component_that_unrecorded_state_spoils() {
         let step = |world: &mut World, context: &Context<'_>, frame| {
             *context.get_mut::<u64>().unwrap() += 1;
             world.spawn((at(frame as f32),));
-            for (health, cooldown) in
-                world.query_mut::<(&mut Health, &mut Cooldown)>().into_iter().filter(|_| frame >= 20)
+            for (health, cooldown) in world
+                .query_mut::<(&mut Health, &mut Cooldown)>()
+                .into_iter()
+                .filter(|_| frame >= 20)
             {
                 cooldown.0 += 1;
                 health.0 += cooldown.0;
             }
         };
         let mut ticks = 0_u64;
-        desync::check(&game.registry, &mut game.world, &Context::new().with_mut(&mut ticks), 60, 7, step)
-            .map(|()| ticks)
+        desync::check(
+            &game.registry,
+            &mut game.world,
+            &Context::new().with_mut(&mut ticks),
+            60,
+            7,
+            step,
+        )
+        .map(|()| ticks)
     };
-    assert_eq!(run(builder().component_with("cooldown", Rule::<Cooldown>::unsaved())).unwrap(), 60);
+    assert_eq!(
+        run(builder().component_with("cooldown", Rule::<Cooldown>::unsaved())).unwrap(),
+        60
+    );
     let error = run(builder()).unwrap_err();
-    assert!(error.to_string().contains("/0.Troll `health` differs in `0`"), "{error}");
-    assert!(matches!(error, Error::Desync { frame: 20, differences, .. } if differences.len() == 1));
+    assert!(
+        error
+            .to_string()
+            .contains("/0.Troll `health` differs in `0`"),
+        "{error}"
+    );
+    assert!(
+        matches!(error, Error::Desync { frame: 20, differences, .. } if differences.len() == 1)
+    );
 }

@@ -8,13 +8,20 @@ use crate::common::*;
 struct Sound(u32);
 
 fn sounds(events: &Events) -> Vec<(u64, u32)> {
-    events.of::<Sound>().map(|(number, sound)| (number, sound.0)).collect()
+    events
+        .of::<Sound>()
+        .map(|(number, sound)| (number, sound.0))
+        .collect()
 }
 
 /// Plays up to the frame `until`. Returns whether the sound of frame 50 was new, and what was cancelled.
 fn play(game: &mut Game, until: u64, has_sound: bool) -> (Option<Emitted>, Vec<(u64, u32)>) {
     let (mut emitted, mut cancelled) = (None, Vec::new());
-    for number in game.timeline.current().map_or(0, |frame| frame.number() + 1)..=until {
+    for number in game
+        .timeline
+        .current()
+        .map_or(0, |frame| frame.number() + 1)..=until
+    {
         if number == 50 && has_sound {
             emitted = Some(game.timeline.emit(Sound(1)));
         }
@@ -27,9 +34,20 @@ fn play(game: &mut Game, until: u64, has_sound: bool) -> (Option<Emitted>, Vec<(
 #[test]
 fn a_sound_is_undone_once_and_its_replay_is_known_for_a_repeat() {
     let mut game = Game::new();
-    let back = |game: &mut Game, frames: i64| sounds(&game.timeline.seek_by(&mut game.world, -frames).unwrap().undone);
+    let back = |game: &mut Game, frames: i64| {
+        sounds(
+            &game
+                .timeline
+                .seek_by(&mut game.world, -frames)
+                .unwrap()
+                .undone,
+        )
+    };
     assert_eq!(play(&mut game, 60, true), (Some(Emitted::New), vec![]));
-    assert_eq!([back(&mut game, 10), back(&mut game, 5), back(&mut game, 5)], [vec![], vec![(50, 1)], vec![]]);
+    assert_eq!(
+        [back(&mut game, 10), back(&mut game, 5), back(&mut game, 5)],
+        [vec![], vec![(50, 1)], vec![]]
+    );
     play(&mut game, 45, true);
     assert_eq!(back(&mut game, 5), []);
     assert_eq!(play(&mut game, 60, true), (Some(Emitted::Repeat), vec![]));
@@ -48,10 +66,23 @@ fn a_seek_yields_events_in_its_own_direction_across_types() {
     let end = game.record();
     game.timeline.emit(Sound(3));
     let back = game.seek(start);
-    assert_eq!((sounds(&back.undone), sounds(&back.redone)), (vec![(3, 3), (2, 2), (1, 1)], vec![]));
+    assert_eq!(
+        (sounds(&back.undone), sounds(&back.redone)),
+        (vec![(3, 3), (2, 2), (1, 1)], vec![])
+    );
     let forward = game.seek(end);
-    assert_eq!(forward.redone.iter().map(|(_, event)| event.is::<Sound>()).collect::<Vec<_>>(), [true, false, true]);
-    assert_eq!((sounds(&forward.redone), sounds(&forward.undone)), (vec![(1, 1), (2, 2)], vec![]));
+    assert_eq!(
+        forward
+            .redone
+            .iter()
+            .map(|(_, event)| event.is::<Sound>())
+            .collect::<Vec<_>>(),
+        [true, false, true]
+    );
+    assert_eq!(
+        (sounds(&forward.redone), sounds(&forward.undone)),
+        (vec![(1, 1), (2, 2)], vec![])
+    );
 }
 
 #[test]
@@ -71,12 +102,19 @@ fn an_event_is_confirmed_when_it_leaves_the_ring_or_a_load_ends_the_history() {
     game.load(&bytes);
     game.record();
     assert_eq!(
-        (sounds(&game.timeline.take_confirmed()), sounds(&game.timeline.take_cancelled())),
+        (
+            sounds(&game.timeline.take_confirmed()),
+            sounds(&game.timeline.take_cancelled())
+        ),
         (vec![(3, 3)], vec![(4, 4)])
     );
     game.timeline.emit(Sound(5));
     (0..700).for_each(|_| _ = game.record());
-    assert_eq!(sounds(&game.timeline.take_confirmed()), [], "news that nobody takes is forgotten");
+    assert_eq!(
+        sounds(&game.timeline.take_confirmed()),
+        [],
+        "news that nobody takes is forgotten"
+    );
 }
 
 proptest! {

@@ -15,7 +15,9 @@ fn the_same_handles_are_given_out_after_a_rewind() {
     for (spawn, survivors) in ways.into_iter().flat_map(|spawn| [(spawn, 0), (spawn, 10)]) {
         let mut game = Game::new();
         let first: Vec<Entity> = game.world.spawn_batch([(Health(0),); 30]).collect();
-        first[survivors..].iter().for_each(|&entity| game.world.despawn(entity).unwrap());
+        first[survivors..]
+            .iter()
+            .for_each(|&entity| game.world.despawn(entity).unwrap());
         let frame = game.record();
         let batch = spawn(&mut game.world);
         game.record();
@@ -53,7 +55,11 @@ fn order_is_exact(
 #[test]
 fn archetypes_of_an_abandoned_future_leave_no_trace_in_query_order() {
     assert!(order_is_exact(builder, |_| (), |_| ()));
-    assert!(order_is_exact(builder, |game| _ = game.world.spawn((Health(9), Sprite("stays"))), |_| ()));
+    assert!(order_is_exact(
+        builder,
+        |game| _ = game.world.spawn((Health(9), Sprite("stays"))),
+        |_| ()
+    ));
 }
 
 #[test]
@@ -67,7 +73,11 @@ fn an_empty_archetype_keeps_its_place_unless_its_type_was_never_declared_or_reco
     }
     let again = |game: &mut Game| _ = game.world.spawn((Sprite("again"),));
     assert!(order_is_exact(builder, |game| flicker(game, true), again));
-    assert!(order_is_exact(|| builder().ignore::<Sprite>(), |game| flicker(game, false), again));
+    assert!(order_is_exact(
+        || builder().ignore::<Sprite>(),
+        |game| flicker(game, false),
+        again
+    ));
     assert!(!order_is_exact(builder, |game| flicker(game, false), again));
 }
 
@@ -78,8 +88,17 @@ fn an_unregistered_component_that_came_since_keeps_its_entity_out_of_its_old_row
     let frame = game.record();
     game.world.insert(a, (Sprite("late"), Health(9))).unwrap();
     game.seek(frame);
-    assert_eq!(game.world.iter().map(|entity| entity.entity()).collect::<Vec<_>>(), [c, b, a]);
-    assert_eq!((game.get(a), game.get(a)), (Some(Health(1)), Some(Sprite("late"))));
+    assert_eq!(
+        game.world
+            .iter()
+            .map(|entity| entity.entity())
+            .collect::<Vec<_>>(),
+        [c, b, a]
+    );
+    assert_eq!(
+        (game.get(a), game.get(a)),
+        (Some(Health(1)), Some(Sprite("late")))
+    );
 }
 
 #[test]
@@ -106,18 +125,27 @@ fn a_sprite_comes_back_through_a_prefab_or_a_hook_or_is_reported() {
     };
     let mut game = Game::with(builder().after_revive(dress));
     let goblins = [1_u32, 2].map(|health| game.instantiate(None, "goblin", health));
-    let flames = [1, 2, 3].map(|health| game.world.spawn((Health(health), Burning, Sprite("flame"))));
+    let flames =
+        [1, 2, 3].map(|health| game.world.spawn((Health(health), Burning, Sprite("flame"))));
     let (before, frame) = (dump(&game.world), game.record());
-    [goblins[0], flames[0]].into_iter().for_each(|entity| game.world.despawn(entity).unwrap());
+    [goblins[0], flames[0]]
+        .into_iter()
+        .for_each(|entity| game.world.despawn(entity).unwrap());
     assert_eq!(game.seek(frame).lost, []);
-    assert_eq!((game.get(goblins[0]), game.get(flames[0])), (Some(Sprite("goblin")), Some(Sprite("flame"))));
+    assert_eq!(
+        (game.get(goblins[0]), game.get(flames[0])),
+        (Some(Sprite("goblin")), Some(Sprite("flame")))
+    );
     assert_eq!(dump(&game.world), before);
 
     let rock = game.world.spawn((Health(1), Sprite("rock")));
     let frame = game.record();
     game.world.despawn(rock).unwrap();
     let lost = game.seek(frame).lost;
-    assert_eq!((lost.len(), lost[0].entity, lost[0].undeclared), (1, rock, 1));
+    assert_eq!(
+        (lost.len(), lost[0].entity, lost[0].undeclared),
+        (1, rock, 1)
+    );
 }
 
 #[test]
@@ -131,11 +159,26 @@ fn undeclared_components_are_listed_until_ignored_or_waived() {
     let (tracked, drawn) = (track(&mut world), world.spawn((Sprite("a"), Burning)));
     world.spawn((Sprite("menu"), Timeless));
     let listed = |builder: hecs_rewind::RegistryBuilder| {
-        builder.build().unwrap().undeclared(&world).into_iter().map(|it| (it.entity, it.declared)).collect::<Vec<_>>()
+        builder
+            .build()
+            .unwrap()
+            .undeclared(&world)
+            .into_iter()
+            .map(|it| (it.entity, it.declared))
+            .collect::<Vec<_>>()
     };
-    assert_eq!(listed(builder()), [(tracked, vec!["health".to_owned()]), (drawn, vec!["burning".to_owned()])]);
+    assert_eq!(
+        listed(builder()),
+        [
+            (tracked, vec!["health".to_owned()]),
+            (drawn, vec!["burning".to_owned()])
+        ]
+    );
     assert_eq!(listed(builder().ignore::<Sprite>()).len(), 1);
-    assert_eq!(listed(builder().ignore::<Sprite>().waive(|world| _ = track(world))), []);
+    assert_eq!(
+        listed(builder().ignore::<Sprite>().waive(|world| _ = track(world))),
+        []
+    );
 }
 
 #[test]
@@ -148,15 +191,30 @@ fn a_change_tracker_sees_what_a_seek_did() {
     drop(tracker.track(&mut game.world));
     game.seek(frame);
     let mut changes = tracker.track(&mut game.world);
-    assert_eq!(changes.changed().map(|(_, old, new)| (old, *new)).collect::<Vec<_>>(), [(Health(2), Health(1))]);
+    assert_eq!(
+        changes
+            .changed()
+            .map(|(_, old, new)| (old, *new))
+            .collect::<Vec<_>>(),
+        [(Health(2), Health(1))]
+    );
 }
 
 #[test]
 fn a_hash_set_keeps_its_order_through_a_seek_but_not_through_a_load() {
-    type Set = std::collections::HashSet<u32, std::hash::BuildHasherDefault<std::hash::DefaultHasher>>;
+    type Set =
+        std::collections::HashSet<u32, std::hash::BuildHasherDefault<std::hash::DefaultHasher>>;
     let edit = |game: &mut Game, change: fn(&mut Set)| {
-        game.world.query_mut::<&mut Set>().into_iter().for_each(change);
-        game.world.query_mut::<&Set>().into_iter().flatten().copied().collect::<Vec<u32>>()
+        game.world
+            .query_mut::<&mut Set>()
+            .into_iter()
+            .for_each(change);
+        game.world
+            .query_mut::<&Set>()
+            .into_iter()
+            .flatten()
+            .copied()
+            .collect::<Vec<u32>>()
     };
     let mut game = Game::with(builder().component::<Set>("set"));
     game.world.spawn((Set::default(),));
@@ -193,28 +251,44 @@ fn an_archetype_that_a_timeless_entity_made_in_the_abandoned_future_keeps_its_ea
     game.seek(frame);
     let later = game.world.spawn((Health(1),));
     game.set(camera, Burning);
-    assert!(game.world.iter().map(|entity| entity.entity()).eq([camera, later]));
+    assert!(
+        game.world
+            .iter()
+            .map(|entity| entity.entity())
+            .eq([camera, later])
+    );
 }
 
 /// Despawns and spawns all over two archetypes, so that ids pass between them, and moves every survivor.
 fn churn(world: &mut World, round: usize, births: usize, with_sprites: bool) {
     let all: Vec<Entity> = world.query_mut::<Entity>().into_iter().collect();
-    all.into_iter().skip(round).step_by(11 + round).for_each(|entity| world.despawn(entity).unwrap());
+    all.into_iter()
+        .skip(round)
+        .step_by(11 + round)
+        .for_each(|entity| world.despawn(entity).unwrap());
     for birth in 0..births {
         let entity = world.spawn((at(birth as f32), Health(round as u32)));
         if birth % 3 == 0 {
-            world.insert_one(entity, Bag(vec![birth.to_string()])).unwrap();
+            world
+                .insert_one(entity, Bag(vec![birth.to_string()]))
+                .unwrap();
         }
         if with_sprites {
             world.insert_one(entity, Sprite("any")).unwrap();
         }
     }
-    world.query_mut::<&mut Position>().into_iter().for_each(|position| position.y += 1.0);
+    world
+        .query_mut::<&mut Position>()
+        .into_iter()
+        .for_each(|position| position.y += 1.0);
 }
 
 #[test]
 fn a_crowd_that_shrinks_churns_or_grows_comes_back_row_for_row() {
-    for (births, with_sprites) in [0, 200, 900].into_iter().flat_map(|births| [(births, false), (births, true)]) {
+    for (births, with_sprites) in [0, 200, 900]
+        .into_iter()
+        .flat_map(|births| [(births, false), (births, true)])
+    {
         let dress = move |world: &mut World, entity, _: &hecs_rewind::Context<'_>| {
             if with_sprites {
                 world.insert_one(entity, Sprite("any")).unwrap();
@@ -223,12 +297,20 @@ fn a_crowd_that_shrinks_churns_or_grows_comes_back_row_for_row() {
         let mut game = Game::with(builder().after_revive(dress));
         let state = |world: &World| (dump(world), world.freelist().collect::<Vec<_>>());
         let frames = [0, 1, 2, 3].map(|round| {
-            churn(&mut game.world, round, if round == 0 { 4000 } else { births }, with_sprites);
+            churn(
+                &mut game.world,
+                round,
+                if round == 0 { 4000 } else { births },
+                with_sprites,
+            );
             (game.record(), state(&game.world))
         });
         for (frame, expected) in [2, 0, 3, 1].map(|round| &frames[round]) {
             assert_eq!(game.seek(*frame).lost, []);
-            assert!(state(&game.world) == *expected, "frame {frame} with {births} births");
+            assert!(
+                state(&game.world) == *expected,
+                "frame {frame} with {births} births"
+            );
         }
     }
 }
@@ -240,9 +322,15 @@ fn a_survivor_that_changes_rows_or_worlds_keeps_what_is_not_rewound() {
 
     for grows in [false, true] {
         let mut game = Game::with(builder().component::<Lamp>("lamp"));
-        let lamps: Vec<Entity> = (0..9).map(|number| game.world.spawn((Lamp(number, 0), at(1.0)))).collect();
+        let lamps: Vec<Entity> = (0..9)
+            .map(|number| game.world.spawn((Lamp(number, 0), at(1.0))))
+            .collect();
         let frame = game.record();
-        (0..).zip(&lamps).for_each(|(texture, &lamp)| game.world.insert(lamp, (Lamp(99, texture), at(2.0))).unwrap());
+        (0..).zip(&lamps).for_each(|(texture, &lamp)| {
+            game.world
+                .insert(lamp, (Lamp(99, texture), at(2.0)))
+                .unwrap()
+        });
         if grows {
             game.world.spawn((Lamp(99, 99), at(2.0)));
         }
@@ -250,8 +338,17 @@ fn a_survivor_that_changes_rows_or_worlds_keeps_what_is_not_rewound() {
         game.world.insert_one(lamps[3], Burning).unwrap();
         game.world.remove_one::<Burning>(lamps[3]).unwrap();
         game.seek(frame);
-        let found = game.world.query_mut::<(Entity, &Lamp, &Position)>().into_iter();
-        let expected = (0..).zip(lamps).map(|(number, lamp)| (lamp, Lamp(number, number), at(1.0)));
-        assert!(found.map(|(entity, lamp, position)| (entity, lamp.clone(), *position)).eq(expected));
+        let found = game
+            .world
+            .query_mut::<(Entity, &Lamp, &Position)>()
+            .into_iter();
+        let expected = (0..)
+            .zip(lamps)
+            .map(|(number, lamp)| (lamp, Lamp(number, number), at(1.0)));
+        assert!(
+            found
+                .map(|(entity, lamp, position)| (entity, lamp.clone(), *position))
+                .eq(expected)
+        );
     }
 }

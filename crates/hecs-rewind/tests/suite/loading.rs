@@ -7,9 +7,11 @@ use crate::common::*;
 fn level(menu_items: usize) -> Game {
     let mut game = Game::new();
     let menu: Vec<_> = (0..menu_items).map(|_| game.world.spawn(())).collect();
-    menu.into_iter().for_each(|item| game.world.despawn(item).unwrap());
+    menu.into_iter()
+        .for_each(|item| game.world.despawn(item).unwrap());
     let level = game.spawn(None, "Level", ());
-    let crates = [0.0, 1.0, 2.0].map(|x| game.spawn(Some(level), "Crate", (at(x), Health(10), Sprite("crate"))));
+    let crates = [0.0, 1.0, 2.0]
+        .map(|x| game.spawn(Some(level), "Crate", (at(x), Health(10), Sprite("crate"))));
     let guard = game.instantiate(Some(level), "goblin", 30_u32);
     game.set(guard, Target(Some(crates[2])));
     game.mark_placed();
@@ -19,7 +21,8 @@ fn level(menu_items: usize) -> Game {
 #[test]
 fn siblings_of_one_name_keep_their_own_state_when_the_middle_one_is_destroyed() {
     let mut game = level(0);
-    let [first, middle, last] = [0, 1, 2].map(|number| game.find(&format!("/0.Level/{number}.Crate")).unwrap());
+    let [first, middle, last] =
+        [0, 1, 2].map(|number| game.find(&format!("/0.Level/{number}.Crate")).unwrap());
     game.set(first, Health(1));
     game.set(last, Health(3));
     game.world.despawn(middle).unwrap();
@@ -28,10 +31,25 @@ fn siblings_of_one_name_keep_their_own_state_when_the_middle_one_is_destroyed() 
         let mut fresh = level(menu_items);
         let last = fresh.find("/0.Level/2.Crate");
         let report = fresh.load(&bytes);
-        assert_eq!((fresh.of("/0.Level/0.Crate"), fresh.of("/0.Level/2.Crate")), (Some(Health(1)), Some(Health(3))));
-        assert_eq!((fresh.find("/0.Level/1.Crate"), fresh.of("/0.Level/0.Goblin")), (None, Some(Target(last))));
-        assert_eq!((paths(&report.removed), report.matched.len()), (vec!["/0.Level/1.Crate".to_owned()], 4));
-        assert_eq!((report.exact, report.moved.len(), fresh.count::<Sprite>()), (menu_items == 0, menu_items / 5, 3));
+        assert_eq!(
+            (fresh.of("/0.Level/0.Crate"), fresh.of("/0.Level/2.Crate")),
+            (Some(Health(1)), Some(Health(3)))
+        );
+        assert_eq!(
+            (
+                fresh.find("/0.Level/1.Crate"),
+                fresh.of("/0.Level/0.Goblin")
+            ),
+            (None, Some(Target(last)))
+        );
+        assert_eq!(
+            (paths(&report.removed), report.matched.len()),
+            (vec!["/0.Level/1.Crate".to_owned()], 4)
+        );
+        assert_eq!(
+            (report.exact, report.moved.len(), fresh.count::<Sprite>()),
+            (menu_items == 0, menu_items / 5, 3)
+        );
     }
 }
 
@@ -39,15 +57,22 @@ fn siblings_of_one_name_keep_their_own_state_when_the_middle_one_is_destroyed() 
 fn a_prefab_respawns_only_the_children_that_were_alive() {
     let mut game = level(0);
     game.instantiate(None, "cart", ());
-    game.world.despawn(game.find("/0.Cart/0.Wheel").unwrap()).unwrap();
+    game.world
+        .despawn(game.find("/0.Cart/0.Wheel").unwrap())
+        .unwrap();
     game.set(game.find("/0.Cart/1.Wheel").unwrap(), Health(4));
     let bytes = game.save();
     for mut game in [game, level(0), level(7)] {
         let report = game.load(&bytes);
         assert_eq!(paths(&report.respawned), ["/0.Cart", "/0.Cart/1.Wheel"]);
-        let wheels = game.scene.children(&game.world, game.find("/0.Cart").unwrap());
+        let wheels = game
+            .scene
+            .children(&game.world, game.find("/0.Cart").unwrap());
         assert_eq!(
-            wheels.iter().map(|&it| (game.get(it), game.get(it))).collect::<Vec<_>>(),
+            wheels
+                .iter()
+                .map(|&it| (game.get(it), game.get(it)))
+                .collect::<Vec<_>>(),
             [(Some(Health(4)), Some(Sprite("wheel")))]
         );
         assert!(report.lost.is_empty());
@@ -63,7 +88,10 @@ fn a_child_is_rebuilt_from_its_prefab_when_the_rest_is_gone() {
     game.scene.despawn(&mut game.world, &[cart]).unwrap();
     let mut later = Game::new();
     later.load(&game.save());
-    assert_eq!((later.of("/0.Cart/1.Wheel"), later.count::<Sprite>()), (Some(Sprite("wheel")), 1));
+    assert_eq!(
+        (later.of("/0.Cart/1.Wheel"), later.count::<Sprite>()),
+        (Some(Sprite("wheel")), 1)
+    );
 }
 
 #[test]
@@ -79,11 +107,24 @@ fn references_to_the_dead_and_the_unsaved_never_reach_a_stranger() {
     let strangers = [(); 2].map(|()| later.world.spawn((Timeless,)));
     assert_eq!(strangers, [menu, dead]);
     let report = later.load(&bytes);
-    let holders: Vec<String> = report.unresolved.iter().map(|it| it.holder.to_string()).collect();
-    assert_eq!(holders, ["component `target` of /0.Pointer", "component `target` of /0.Mourner"]);
+    let holders: Vec<String> = report
+        .unresolved
+        .iter()
+        .map(|it| it.holder.to_string())
+        .collect();
+    assert_eq!(
+        holders,
+        [
+            "component `target` of /0.Pointer",
+            "component `target` of /0.Mourner"
+        ]
+    );
     (0..50).for_each(|_| _ = later.world.spawn(()));
-    let targets = ["/0.Pointer", "/0.Mourner"].map(|path| later.of::<Target>(path).unwrap().0.unwrap());
-    assert!(targets[0] != targets[1] && targets.iter().all(|&target| !later.world.contains(target)));
+    let targets =
+        ["/0.Pointer", "/0.Mourner"].map(|path| later.of::<Target>(path).unwrap().0.unwrap());
+    assert!(
+        targets[0] != targets[1] && targets.iter().all(|&target| !later.world.contains(target))
+    );
 }
 
 #[test]
@@ -94,7 +135,10 @@ fn a_reference_to_a_named_timeless_entity_is_found_by_its_path() {
     let bytes = game.save();
 
     let mut without = Game::new();
-    assert_eq!(without.load(&bytes).unresolved[0].target, Some(path("/0.Camera")));
+    assert_eq!(
+        without.load(&bytes).unresolved[0].target,
+        Some(path("/0.Camera"))
+    );
     let mut with = Game::new();
     with.world.spawn(());
     let camera = with.spawn(None, "Camera", (Timeless,));
@@ -106,20 +150,39 @@ fn a_reference_to_a_named_timeless_entity_is_found_by_its_path() {
 fn cycles_are_linked_when_handles_must_change() {
     let mut game = Game::new();
     let ring = [(); 3].map(|()| game.world.spawn(()));
-    (0..3).for_each(|at| game.world.insert(ring[at], (Health(at as u32), Target(Some(ring[(at + 1) % 3])))).unwrap());
+    (0..3).for_each(|at| {
+        game.world
+            .insert(
+                ring[at],
+                (Health(at as u32), Target(Some(ring[(at + 1) % 3]))),
+            )
+            .unwrap()
+    });
     let mut later = Game::new();
     let squatter = later.world.spawn((Timeless, Health(99)));
     let report = later.load(&game.save());
-    assert_eq!((report.exact, report.moved.len(), report.moved[0].0), (false, 1, ring[0]));
-    let walk = std::iter::successors(Some(report.moved[0].1), |&entity| later.get::<Target>(entity)?.0);
-    assert_eq!(walk.take(4).map(|entity| later.get::<Health>(entity).unwrap().0).collect::<Vec<_>>(), [0, 1, 2, 0]);
+    assert_eq!(
+        (report.exact, report.moved.len(), report.moved[0].0),
+        (false, 1, ring[0])
+    );
+    let walk = std::iter::successors(Some(report.moved[0].1), |&entity| {
+        later.get::<Target>(entity)?.0
+    });
+    assert_eq!(
+        walk.take(4)
+            .map(|entity| later.get::<Health>(entity).unwrap().0)
+            .collect::<Vec<_>>(),
+        [0, 1, 2, 0]
+    );
     assert_eq!(later.get(squatter), Some(Health(99)));
 }
 
 #[test]
 fn references_in_prefab_parameters_are_linked() {
     let builder = || {
-        builder().prefab("missile", |&target: &hecs::Entity, _| Ok(hecs_rewind::Node::new("Missile", (Some(target),))))
+        builder().prefab("missile", |&target: &hecs::Entity, _| {
+            Ok(hecs_rewind::Node::new("Missile", (Some(target),)))
+        })
     };
     let mut game = Game::with(builder());
     let ship = game.spawn(None, "Ship", ());
@@ -137,7 +200,8 @@ fn a_game_with_no_names_keeps_its_handles_and_its_audio_device() {
     let build = |menu_items| {
         let mut game = Game::new();
         let menu: Vec<_> = (0..menu_items).map(|_| game.world.spawn(())).collect();
-        menu.into_iter().for_each(|item| game.world.despawn(item).unwrap());
+        menu.into_iter()
+            .for_each(|item| game.world.despawn(item).unwrap());
         let player = game.world.spawn((Health(100), AudioDevice(7.into())));
         let rocks = [1.0, 2.0].map(|x| game.world.spawn((at(x),)));
         game.mark_placed();
@@ -155,18 +219,33 @@ fn a_game_with_no_names_keeps_its_handles_and_its_audio_device() {
             (game.get(player), rocks.map(|rock| game.get(rock))),
             (Some(Health(60)), [Some(at(1.0)), Some(at(9.0))])
         );
-        assert_eq!(*game.world.get::<&AudioDevice>(player).unwrap().0.lock().unwrap(), 7);
+        assert_eq!(
+            *game
+                .world
+                .get::<&AudioDevice>(player)
+                .unwrap()
+                .0
+                .lock()
+                .unwrap(),
+            7
+        );
     }
 }
 
 fn played() -> Game {
     let mut game = level(0);
     let cart = game.instantiate(None, "cart", ());
-    let loose = game.world.spawn((Target(Some(cart)), Bag(vec!["gem".into()])));
+    let loose = game
+        .world
+        .spawn((Target(Some(cart)), Bag(vec!["gem".into()])));
     game.set(game.find("/0.Level/0.Goblin").unwrap(), Target(Some(loose)));
     game.set(game.find("/0.Level/0.Crate").unwrap(), Burning);
-    game.world.remove_one::<Health>(game.find("/0.Level/2.Crate").unwrap()).unwrap();
-    game.world.despawn(game.find("/0.Level/1.Crate").unwrap()).unwrap();
+    game.world
+        .remove_one::<Health>(game.find("/0.Level/2.Crate").unwrap())
+        .unwrap();
+    game.world
+        .despawn(game.find("/0.Level/1.Crate").unwrap())
+        .unwrap();
     game
 }
 
@@ -177,13 +256,21 @@ fn loading_works_on_any_world_and_twice_equals_once() {
     let top = game.find("/0.Level").unwrap();
     game.scene.despawn(&mut game.world, &[top]).unwrap();
     game.instantiate(None, "cart", ());
-    for (mut game, exact) in [(game, true), (level(0), true), (Game::new(), true), (level(3), false)] {
+    for (mut game, exact) in [
+        (game, true),
+        (level(0), true),
+        (Game::new(), true),
+        (level(3), false),
+    ] {
         assert_eq!(game.load(&bytes).exact, exact);
         let once = (dump(&game.world), game.world.freelist().collect::<Vec<_>>());
         assert_eq!(once.0 == saved, exact);
         game.load(&bytes);
         assert_eq!((dump(&game.world), game.world.freelist().collect()), once);
-        assert_eq!(game.timeline.kept().map(|kept| kept.end().number()), Some(0));
+        assert_eq!(
+            game.timeline.kept().map(|kept| kept.end().number()),
+            Some(0)
+        );
     }
 }
 
@@ -193,8 +280,17 @@ fn a_save_made_with_no_level_still_knows_what_was_destroyed_and_removed() {
     bare.load(&played().save());
     let mut fresh = level(0);
     fresh.load(&bare.save());
-    assert_eq!((fresh.find("/0.Level/1.Crate"), fresh.of::<Health>("/0.Level/2.Crate")), (None, None));
-    assert_eq!((fresh.of("/0.Level/0.Crate"), fresh.count::<Sprite>()), (Some(Burning), 6));
+    assert_eq!(
+        (
+            fresh.find("/0.Level/1.Crate"),
+            fresh.of::<Health>("/0.Level/2.Crate")
+        ),
+        (None, None)
+    );
+    assert_eq!(
+        (fresh.of("/0.Level/0.Crate"), fresh.count::<Sprite>()),
+        (Some(Burning), 6)
+    );
 }
 
 #[test]
@@ -202,15 +298,27 @@ fn the_report_names_lost_components() {
     #[derive(Clone, Rewind)]
     struct Glow(u8);
     struct Sound;
-    let builder = || builder().component_with("glow", Rule::<Glow>::unsaved()).ignore::<Sound>();
+    let builder = || {
+        builder()
+            .component_with("glow", Rule::<Glow>::unsaved())
+            .ignore::<Sound>()
+    };
     let mut game = Game::with(builder());
     game.spawn(None, "Lamp", (Glow(1), Sound, Sprite("lamp"), Health(1)));
     let report = Game::with(builder()).load(&game.save());
     assert_eq!(
         (&report.lost[0].components[..], report.lost[0].undeclared),
-        (&["glow", std::any::type_name::<Sound>()].map(String::from)[..], 1)
+        (
+            &["glow", std::any::type_name::<Sound>()].map(String::from)[..],
+            1
+        )
     );
-    assert!(report.to_string().contains("lost components:\n  /0.Lamp: `glow` `suite::"), "{report}");
+    assert!(
+        report
+            .to_string()
+            .contains("lost components:\n  /0.Lamp: `glow` `suite::"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -223,7 +331,11 @@ fn a_save_holds_the_frame_last_sought_and_not_unrecorded_changes() {
     game.seek(first);
     game.set(hero, Health(3));
     let save = game.timeline.save().unwrap();
-    game.load(&std::thread::spawn(move || save.to_bytes().unwrap()).join().unwrap());
+    game.load(
+        &std::thread::spawn(move || save.to_bytes().unwrap())
+            .join()
+            .unwrap(),
+    );
     assert_eq!(game.get(hero), Some(Health(1)));
 }
 
@@ -232,21 +344,44 @@ fn a_plain_component_is_borrowed_from_the_bytes() {
     let bytes = played().save();
     let archive = Archive::open(&bytes).unwrap();
     for (text, x) in [("/0.Level/2.Crate", 2.0), ("/0.Level/0.Crate", 0.0)] {
-        let position = archive.find(&path(text)).unwrap().get::<Position>("position").unwrap().unwrap();
+        let position = archive
+            .find(&path(text))
+            .unwrap()
+            .get::<Position>("position")
+            .unwrap()
+            .unwrap();
         assert_eq!(*position, at(x));
-        assert!(bytes.as_ptr_range().contains(&std::ptr::from_ref(position).cast()));
+        assert!(
+            bytes
+                .as_ptr_range()
+                .contains(&std::ptr::from_ref(position).cast())
+        );
     }
     let goblin = archive.find(&path("/0.Level/0.Goblin")).unwrap();
     assert_eq!(
-        (goblin.prefab(), goblin.is_placed(), goblin.get::<Position>("position").unwrap()),
+        (
+            goblin.prefab(),
+            goblin.is_placed(),
+            goblin.get::<Position>("position").unwrap()
+        ),
         (Some("goblin"), true, None)
     );
     assert!(matches!(
-        archive.find(&path("/0.Cart")).unwrap().get::<[u32; 2]>("position"),
+        archive
+            .find(&path("/0.Cart"))
+            .unwrap()
+            .get::<[u32; 2]>("position"),
         Err(Error::WrongType { .. })
     ));
-    assert_eq!(archive.destroyed().collect::<Vec<_>>(), [&path("/0.Level/1.Crate")]);
-    assert!(archive.objects().all(|object| archive.find(&object.path()).unwrap().entity() == object.entity()));
+    assert_eq!(
+        archive.destroyed().collect::<Vec<_>>(),
+        [&path("/0.Level/1.Crate")]
+    );
+    assert!(
+        archive
+            .objects()
+            .all(|object| archive.find(&object.path()).unwrap().entity() == object.entity())
+    );
 }
 
 #[test]
@@ -255,7 +390,14 @@ fn bytes_at_any_address_can_be_read() {
     for offset in 1..9 {
         let shifted = [&vec![0; offset], &bytes[..]].concat();
         let archive = Archive::open(&shifted[offset..]).unwrap();
-        assert_eq!(archive.find(&path("/0.Level/2.Crate")).unwrap().get("position").unwrap(), Some(&at(2.0)));
+        assert_eq!(
+            archive
+                .find(&path("/0.Level/2.Crate"))
+                .unwrap()
+                .get("position")
+                .unwrap(),
+            Some(&at(2.0))
+        );
         assert!(level(0).load(&shifted[offset..]).exact);
     }
 }
@@ -269,8 +411,15 @@ fn a_value_that_does_not_fit_its_type_is_named_and_changes_nothing() {
     let mut later = Game::with(Registry::builder().component::<Other>("position"));
     let bystander = later.world.spawn(());
     let error = later.try_load(&played().save()).unwrap_err().to_string();
-    assert!(error.starts_with("component `position` of /0.Cart ") && error.contains("in `x`: invalid type"), "{error}");
-    assert_eq!((later.world.len(), later.world.contains(bystander)), (1, true));
+    assert!(
+        error.starts_with("component `position` of /0.Cart ")
+            && error.contains("in `x`: invalid type"),
+        "{error}"
+    );
+    assert_eq!(
+        (later.world.len(), later.world.contains(bystander)),
+        (1, true)
+    );
 }
 
 #[test]
@@ -291,14 +440,19 @@ fn a_changed_reference_is_kept_though_it_has_the_bits_of_the_levels_own() {
     shifted.load(&game.save());
     let bytes = shifted.save();
     shifted.load(&bytes);
-    assert_eq!((shifted.find("/0.Wolf"), shifted.get(guard)), (Some(boss), Some(Target(Some(boss)))));
+    assert_eq!(
+        (shifted.find("/0.Wolf"), shifted.get(guard)),
+        (Some(boss), Some(Target(Some(boss))))
+    );
 }
 
 #[test]
 fn a_component_removed_while_no_level_was_built_stays_removed() {
     let mut bare = Game::new();
     bare.load(&level(0).save());
-    bare.world.remove_one::<Health>(bare.find("/0.Level/0.Crate").unwrap()).unwrap();
+    bare.world
+        .remove_one::<Health>(bare.find("/0.Level/0.Crate").unwrap())
+        .unwrap();
     let mut fresh = level(0);
     fresh.load(&bare.save());
     assert_eq!(fresh.of::<Health>("/0.Level/0.Crate"), None);
@@ -309,7 +463,11 @@ fn scattered_changes_load_alike_into_a_fresh_level_a_played_one_and_one_built_in
     let level = |reversed: bool| {
         let mut game = Game::new();
         for at in (0..300).map(|at| if reversed { 299 - at } else { at }) {
-            let prop = game.spawn(None, &format!("Prop {at}"), (self::at(at as f32), Health(at)));
+            let prop = game.spawn(
+                None,
+                &format!("Prop {at}"),
+                (self::at(at as f32), Health(at)),
+            );
             if at < 150 {
                 game.set(prop, Sprite("prop"));
             }
@@ -323,7 +481,9 @@ fn scattered_changes_load_alike_into_a_fresh_level_a_played_one_and_one_built_in
     let play = |game: &mut Game, seed: u64| {
         let mut random = fastrand::Rng::with_seed(seed);
         for _ in 0..seed % 5 * 20 {
-            let Some(prop) = game.find(&format!("/0.Prop {}", random.u32(..300))) else { continue };
+            let Some(prop) = game.find(&format!("/0.Prop {}", random.u32(..300))) else {
+                continue;
+            };
             // Half of the seeds change values alone.
             match random.u8(..if seed.is_multiple_of(2) { 2 } else { 5 }) {
                 0 => game.set(prop, at(random.f32())),
@@ -336,7 +496,13 @@ fn scattered_changes_load_alike_into_a_fresh_level_a_played_one_and_one_built_in
     };
     let values = |game: &Game| {
         let props = (0..300).map(|at| game.find(&format!("/0.Prop {at}")));
-        let values = |prop| (game.get::<Position>(prop), game.get::<Health>(prop), game.get::<Bag>(prop));
+        let values = |prop| {
+            (
+                game.get::<Position>(prop),
+                game.get::<Health>(prop),
+                game.get::<Bag>(prop),
+            )
+        };
         props.map(|prop| prop.map(values)).collect::<Vec<_>>()
     };
     for seed in 0..20 {
@@ -354,7 +520,10 @@ fn scattered_changes_load_alike_into_a_fresh_level_a_played_one_and_one_built_in
 #[test]
 fn what_a_removal_hook_writes_to_an_untouched_value_is_overwritten() {
     let hurt_all = |world: &hecs::World, _, _: &hecs_rewind::Context<'_>| {
-        world.query::<&mut Health>().iter().for_each(|health| health.0 = 0);
+        world
+            .query::<&mut Health>()
+            .iter()
+            .for_each(|health| health.0 = 0);
     };
     let mut game = Game::with(builder().before_remove(hurt_all));
     let hero = game.spawn(None, "Hero", (Health(9),));

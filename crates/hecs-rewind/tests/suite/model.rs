@@ -75,8 +75,18 @@ fn apply(scene: &Scene, world: &mut World, Edit(kind, a, b): Edit) -> Vec<Entity
             world.spawn_at(made[0], (Health(value), Burning));
         }
         (8, parent) => {
-            let parent = parent.filter(|&parent| b % 2 == 0 && world.satisfies::<&hecs_rewind::Name>(parent));
-            made.push(scene.spawn(world, parent, ["A", "B"][usize::from(b % 3 == 0)], (Health(value),)).unwrap());
+            let parent = parent
+                .filter(|&parent| b % 2 == 0 && world.satisfies::<&hecs_rewind::Name>(parent));
+            made.push(
+                scene
+                    .spawn(
+                        world,
+                        parent,
+                        ["A", "B"][usize::from(b % 3 == 0)],
+                        (Health(value),),
+                    )
+                    .unwrap(),
+            );
         }
         (9 | 10, Some(entity)) => world.despawn(entity).unwrap(),
         (11, Some(entity)) => drop(world.take(entity)),
@@ -90,7 +100,9 @@ fn apply(scene: &Scene, world: &mut World, Edit(kind, a, b): Edit) -> Vec<Entity
             made.push(world.spawn((at(b.into()), Health(value))));
         }
         (18, Some(entity)) => scene.despawn(world, &[entity]).unwrap(),
-        (19, Some(entity)) => _ = scene.set_parent(world, entity, pick(world, b).filter(|_| b % 4 != 0)),
+        (19, Some(entity)) => {
+            _ = scene.set_parent(world, entity, pick(world, b).filter(|_| b % 4 != 0))
+        }
         _ => {
             let mut order = value;
             for (position, health, bag) in

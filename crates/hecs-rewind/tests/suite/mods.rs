@@ -20,9 +20,17 @@ fn with_mod() -> RegistryBuilder {
     builder()
         .component::<Curse>("mod:curse")
         .component::<[f32; 2]>("mod:aura")
-        .versions(Item::Component("mod:curse"), Versions::<u8>::first().then(|_| Curse::Lifted))
+        .versions(
+            Item::Component("mod:curse"),
+            Versions::<u8>::first().then(|_| Curse::Lifted),
+        )
         .resource::<Moon>("mod:moon")
-        .prefab("mod:ghost", |&haunts: &Entity, _| Ok(Node::new("Ghost", (Health(5), Sprite("ghost"), Some(haunts)))))
+        .prefab("mod:ghost", |&haunts: &Entity, _| {
+            Ok(Node::new(
+                "Ghost",
+                (Health(5), Sprite("ghost"), Some(haunts)),
+            ))
+        })
 }
 
 /// `spare` timeless entities shift the handles.
@@ -39,12 +47,27 @@ fn level(modded: bool, spare: usize) -> Game {
 
 fn modded_save() -> Vec<u8> {
     let mut game = level(true, 0);
-    let [hero, altar, well] = ["/0.Hero", "/0.Altar", "/0.Well"].map(|path| game.find(path).unwrap());
+    let [hero, altar, well] =
+        ["/0.Hero", "/0.Altar", "/0.Well"].map(|path| game.find(path).unwrap());
     let ghost = game.instantiate(None, "mod:ghost", altar);
-    game.world.insert(hero, (Curse::Bound { to: vec![ghost, well], word: "ash".into() }, [2.0_f32, 3.0])).unwrap();
+    game.world
+        .insert(
+            hero,
+            (
+                Curse::Bound {
+                    to: vec![ghost, well],
+                    word: "ash".into(),
+                },
+                [2.0_f32, 3.0],
+            ),
+        )
+        .unwrap();
     game.set(well, Curse::Lifted);
     game.world.remove_one::<[f32; 2]>(altar).unwrap();
-    let mut save = game.registry.save_with(&mut game.world, &Context::new().with(&Moon(ghost))).unwrap();
+    let mut save = game
+        .registry
+        .save_with(&mut game.world, &Context::new().with(&Moon(ghost)))
+        .unwrap();
     save.section("mod:notes").write_all(b"boo").unwrap();
     save.to_bytes().unwrap()
 }
@@ -52,7 +75,12 @@ fn modded_save() -> Vec<u8> {
 #[test]
 fn a_mods_data_is_back_after_playing_and_saving_without_it() {
     let mut plain = level(false, 300);
-    let unknown: Vec<String> = plain.load(&modded_save()).unknown.iter().map(ToString::to_string).collect();
+    let unknown: Vec<String> = plain
+        .load(&modded_save())
+        .unknown
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     assert_eq!(
         unknown,
         [
@@ -71,33 +99,68 @@ fn a_mods_data_is_back_after_playing_and_saving_without_it() {
     let mut bare = Game::new();
     bare.load(&plain.save());
     let bytes = bare.save();
-    assert_eq!(Archive::open(&bytes).unwrap().section("mod:notes").unwrap(), b"boo");
+    assert_eq!(
+        Archive::open(&bytes).unwrap().section("mod:notes").unwrap(),
+        b"boo"
+    );
 
     let (mut game, mut moon) = (level(true, 2), Moon(Entity::DANGLING));
     let report = game
         .registry
-        .load_with(&mut game.world, &Archive::open(&bytes).unwrap(), &Context::new().with_mut(&mut moon))
+        .load_with(
+            &mut game.world,
+            &Archive::open(&bytes).unwrap(),
+            &Context::new().with_mut(&mut moon),
+        )
         .unwrap();
     let ghost = game.find("/0.Ghost").unwrap();
-    let Some(Curse::Bound { to, word }) = game.of("/0.Hero") else { panic!("{report}") };
-    assert_eq!((to[0], game.world.contains(to[1]), &*word, moon.0), (ghost, false, "ash", ghost));
+    let Some(Curse::Bound { to, word }) = game.of("/0.Hero") else {
+        panic!("{report}")
+    };
+    assert_eq!(
+        (to[0], game.world.contains(to[1]), &*word, moon.0),
+        (ghost, false, "ash", ghost)
+    );
     assert_eq!(
         (game.get(ghost), game.get(ghost), game.get(ghost)),
-        (Some(Health(4)), Some(Sprite("ghost")), Some(game.find("/0.Altar")))
+        (
+            Some(Health(4)),
+            Some(Sprite("ghost")),
+            Some(game.find("/0.Altar"))
+        )
     );
     assert_eq!(
-        (game.of("/0.Hero"), game.of::<[f32; 2]>("/0.Altar"), game.count::<Curse>()),
+        (
+            game.of("/0.Hero"),
+            game.of::<[f32; 2]>("/0.Altar"),
+            game.count::<Curse>()
+        ),
         (Some([2.0_f32, 3.0]), None, 1)
     );
-    assert_eq!((report.unknown.len(), report.migrated.len(), report.unresolved.len()), (1, 0, 1));
+    assert_eq!(
+        (
+            report.unknown.len(),
+            report.migrated.len(),
+            report.unresolved.len()
+        ),
+        (1, 0, 1)
+    );
 }
 
 #[test]
 fn a_strict_registry_refuses_what_it_does_not_know() {
     let mut game = Game::with(builder().refuse_unknown(true));
     let error = game.try_load(&modded_save()).unwrap_err();
-    assert!(error.to_string().contains("component `mod:curse`, resource `mod:moon`"), "{error}");
-    assert!(matches!(error, Error::Unknown { subjects, .. } if subjects.len() == 5) && game.world.is_empty());
+    assert!(
+        error
+            .to_string()
+            .contains("component `mod:curse`, resource `mod:moon`"),
+        "{error}"
+    );
+    assert!(
+        matches!(error, Error::Unknown { subjects, .. } if subjects.len() == 5)
+            && game.world.is_empty()
+    );
     game.load(&level(false, 0).save());
 }
 
@@ -105,12 +168,20 @@ fn a_strict_registry_refuses_what_it_does_not_know() {
 fn every_column_is_readable_with_no_types() {
     let bytes = modded_save();
     let archive = Archive::open(&bytes).unwrap();
-    let columns = archive.columns().filter(|column| column.subject().name.starts_with("mod:"));
+    let columns = archive
+        .columns()
+        .filter(|column| column.subject().name.starts_with("mod:"));
     let lines = columns.flat_map(|column| {
         column
             .values()
             .map(Result::unwrap)
-            .map(move |(path, value)| format!("{} v{} {path:?}: {value}", column.subject(), column.version()))
+            .map(move |(path, value)| {
+                format!(
+                    "{} v{} {path:?}: {value}",
+                    column.subject(),
+                    column.version()
+                )
+            })
     });
     let expected = [
         "component `mod:aura` v1 Some(/0.Hero): [2.0, 3.0]",

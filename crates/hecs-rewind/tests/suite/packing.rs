@@ -29,12 +29,23 @@ fn play(game: &mut Game, random: &mut fastrand::Rng) {
         40..50 if all.len() > 20 => game.world.despawn(any).unwrap(),
         50..60 => _ = game.world.spawn((at(random.f32()), Burning)),
         60..70 => game.set(any, Bag(vec![random.u8(..).to_string()])),
-        70..80 => game.set(any, Position { x: f32::from_bits(random.u32(..)), y: f32::NAN }),
+        70..80 => game.set(
+            any,
+            Position {
+                x: f32::from_bits(random.u32(..)),
+                y: f32::NAN,
+            },
+        ),
         80..85 => _ = game.world.remove_one::<Burning>(any),
         85..90 => game.set(any, Burning),
         90 => {
-            let crowd: Vec<_> = game.world.spawn_batch((0..300).map(|x| (at(x as f32),))).collect();
-            crowd.into_iter().for_each(|it| game.world.despawn(it).unwrap());
+            let crowd: Vec<_> = game
+                .world
+                .spawn_batch((0..300).map(|x| (at(x as f32),)))
+                .collect();
+            crowd
+                .into_iter()
+                .for_each(|it| game.world.despawn(it).unwrap());
         }
         _ => {}
     }
@@ -44,14 +55,23 @@ fn play(game: &mut Game, random: &mut fastrand::Rng) {
 type Row = (Entity, [u32; 2], Option<Bag>, bool);
 
 fn state(game: &Game) -> (Vec<Row>, Vec<Entity>) {
-    let mut query = game.world.query::<(Entity, &Position, Option<&Bag>, Option<&Burning>)>();
-    let rows = query.iter().map(|(it, at, bag, fire)| (it, bytemuck::cast(*at), bag.cloned(), fire.is_some()));
+    let mut query = game
+        .world
+        .query::<(Entity, &Position, Option<&Bag>, Option<&Burning>)>();
+    let rows = query
+        .iter()
+        .map(|(it, at, bag, fire)| (it, bytemuck::cast(*at), bag.cloned(), fire.is_some()));
     (rows.collect(), game.world.freelist().collect())
 }
 
 #[test]
 fn seeks_and_new_futures_are_exact_through_packed_frames_on_every_kernel() {
-    let limits = [(1300, usize::MAX), (usize::MAX, 150_000), (400, 90_000), (usize::MAX, 70_000)];
+    let limits = [
+        (1300, usize::MAX),
+        (usize::MAX, 150_000),
+        (400, 90_000),
+        (usize::MAX, 70_000),
+    ];
     let runs = Kernel::available().flat_map(|kernel| limits.map(|limit| (kernel, limit)));
     for (seed, (kernel, (frames, bytes))) in runs.enumerate() {
         let mut game = game(Capacity::frames(frames).and_bytes(bytes), 30, 5);
@@ -63,7 +83,11 @@ fn seeks_and_new_futures_are_exact_through_packed_frames_on_every_kernel() {
             let frame = game.record();
             known.truncate(frame.number() as usize);
             assert!(game.timeline.bytes() <= bytes);
-            known.push((frame, state(&game), (step % 10 == 0).then(|| game.timeline.checksum())));
+            known.push((
+                frame,
+                state(&game),
+                (step % 10 == 0).then(|| game.timeline.checksum()),
+            ));
             let oldest = game.timeline.kept().unwrap().start().number() as usize;
             assert!(known.len() - oldest <= frames);
             if step % 100 != 0 {
@@ -71,8 +95,18 @@ fn seeks_and_new_futures_are_exact_through_packed_frames_on_every_kernel() {
             }
             packed_seeks += usize::from(game.timeline.usage().packed_frames > 0);
             let anywhere = random.usize(oldest..known.len());
-            let next = if step % 1100 == 0 { anywhere } else { known.len() - 1 };
-            for number in [oldest, anywhere, anywhere.max(oldest + 1) - 1, random.usize(oldest..known.len()), next] {
+            let next = if step % 1100 == 0 {
+                anywhere
+            } else {
+                known.len() - 1
+            };
+            for number in [
+                oldest,
+                anywhere,
+                anywhere.max(oldest + 1) - 1,
+                random.usize(oldest..known.len()),
+                next,
+            ] {
                 let (frame, expected, checksum) = &known[number];
                 game.seek(*frame);
                 assert_eq!(&state(&game), expected, "frame {number} of run {seed}");
@@ -95,9 +129,23 @@ fn the_past_is_read_through_packed_frames() {
     }
     assert!(game.timeline.usage().packed_frames > 500);
     let kept = game.timeline.kept().unwrap();
-    assert_eq!(game.timeline.trail::<Position>(runner, kept).unwrap(), expected);
-    assert_eq!(game.timeline.value_at::<Health>(runner, expected[300].0).unwrap(), Some(Health(42)));
-    assert_eq!(game.timeline.diff(expected[300].0, expected[301].0).unwrap().len(), 2 * 21 + 1);
+    assert_eq!(
+        game.timeline.trail::<Position>(runner, kept).unwrap(),
+        expected
+    );
+    assert_eq!(
+        game.timeline
+            .value_at::<Health>(runner, expected[300].0)
+            .unwrap(),
+        Some(Health(42))
+    );
+    assert_eq!(
+        game.timeline
+            .diff(expected[300].0, expected[301].0)
+            .unwrap()
+            .len(),
+        2 * 21 + 1
+    );
 }
 
 #[test]
@@ -144,13 +192,23 @@ fn usage_adds_up_and_names_the_heaviest_component_first() {
     for heavy in ["position", "bag"] {
         for frame in 0..1000 {
             drift(&mut game);
-            game.set(writer, Bag(vec![if heavy == "bag" { format!("{frame:300}") } else { String::new() }]));
+            game.set(
+                writer,
+                Bag(vec![if heavy == "bag" {
+                    format!("{frame:300}")
+                } else {
+                    String::new()
+                }]),
+            );
             game.record();
         }
         let usage = game.timeline.usage();
         assert_eq!(usage.components[0].0, heavy);
         let components: usize = usage.components.iter().map(|(_, bytes)| bytes).sum();
-        assert_eq!(components + usage.entities + usage.other, game.timeline.bytes());
+        assert_eq!(
+            components + usage.entities + usage.other,
+            game.timeline.bytes()
+        );
         assert!(usage.packed_frames > 0 && components > usage.other);
     }
 }
@@ -160,11 +218,17 @@ fn a_full_history_of_values_that_are_not_plain_is_evicted_a_little_at_a_time() {
     let mut game = game(Capacity::bytes(1 << 20), 1, 300);
     let lengths = (0..1000).map(|frame| {
         drift(&mut game);
-        game.world.query_mut::<&mut Health>().into_iter().for_each(|health| health.0 = frame);
+        game.world
+            .query_mut::<&mut Health>()
+            .into_iter()
+            .for_each(|health| health.0 = frame);
         game.record().number() - game.timeline.kept().unwrap().start().number()
     });
     let lengths: Vec<u64> = lengths.skip(500).collect();
-    assert!(5 * lengths.iter().min().unwrap() > 4 * lengths.iter().max().unwrap(), "{lengths:?}");
+    assert!(
+        5 * lengths.iter().min().unwrap() > 4 * lengths.iter().max().unwrap(),
+        "{lengths:?}"
+    );
 }
 
 #[test]

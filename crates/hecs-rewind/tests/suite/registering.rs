@@ -8,13 +8,23 @@ fn refusal(builder: RegistryBuilder) -> String {
 
 #[test]
 fn repeated_names_and_types_are_refused() {
-    assert!(refusal(builder().component::<u8>("health")).starts_with("component `health` is registered twice"));
     assert!(
-        refusal(builder().component::<Health>("hp")).contains("Health` is registered as `health` and again as `hp`")
+        refusal(builder().component::<u8>("health"))
+            .starts_with("component `health` is registered twice")
+    );
+    assert!(
+        refusal(builder().component::<Health>("hp"))
+            .contains("Health` is registered as `health` and again as `hp`")
     );
     assert!(refusal(builder().ignore::<Health>()).contains("and again as `ignored`"));
-    assert!(refusal(builder().prefab("cart", |(): &(), _| Ok(Node::new("", ())))).starts_with("prefab `cart`"));
-    assert!(refusal(builder().resource::<u8>("a").resource::<u8>("b")).contains("`u8` is registered as `a`"));
+    assert!(
+        refusal(builder().prefab("cart", |(): &(), _| Ok(Node::new("", ()))))
+            .starts_with("prefab `cart`")
+    );
+    assert!(
+        refusal(builder().resource::<u8>("a").resource::<u8>("b"))
+            .contains("`u8` is registered as `a`")
+    );
 }
 
 #[test]
@@ -26,8 +36,12 @@ fn a_games_name_component_must_be_registered() {
 #[test]
 fn the_order_of_registration_does_not_show_in_a_save() {
     let registries = [
-        Registry::builder().component::<Health>("health").component::<Position>("position"),
-        Registry::builder().component::<Position>("position").component::<Health>("health"),
+        Registry::builder()
+            .component::<Health>("health")
+            .component::<Position>("position"),
+        Registry::builder()
+            .component::<Position>("position")
+            .component::<Health>("health"),
     ];
     let [first, second] = registries.map(|builder| {
         let mut game = Game::with(builder);

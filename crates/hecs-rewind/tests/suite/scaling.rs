@@ -10,15 +10,30 @@ const MANY: usize = 40_000;
 fn many_siblings_are_spawned_found_moved_despawned_revived_and_loaded() {
     let mut game = Game::new();
     let (left, right) = (game.spawn(None, "Left", ()), game.spawn(None, "Right", ()));
-    let name = |at: usize| if at.is_multiple_of(2) { "Same".to_owned() } else { format!("Own {at}") };
-    let all: Vec<Entity> = (0..MANY).map(|at| game.spawn(Some(left), &name(at), (Health(at as u32),))).collect();
+    let name = |at: usize| {
+        if at.is_multiple_of(2) {
+            "Same".to_owned()
+        } else {
+            format!("Own {at}")
+        }
+    };
+    let all: Vec<Entity> = (0..MANY)
+        .map(|at| game.spawn(Some(left), &name(at), (Health(at as u32),)))
+        .collect();
     game.mark_placed();
     let (bytes, frame) = (game.save(), game.record());
     for &entity in &all {
-        assert_eq!(game.scene.find(&game.world, &game.scene.path(&game.world, entity).unwrap()), Some(entity));
-        game.scene.set_parent(&mut game.world, entity, Some(right)).unwrap();
+        assert_eq!(
+            game.scene
+                .find(&game.world, &game.scene.path(&game.world, entity).unwrap()),
+            Some(entity)
+        );
+        game.scene
+            .set_parent(&mut game.world, entity, Some(right))
+            .unwrap();
     }
-    all.iter().for_each(|&entity| game.scene.despawn(&mut game.world, &[entity]).unwrap());
+    all.iter()
+        .for_each(|&entity| game.scene.despawn(&mut game.world, &[entity]).unwrap());
     let emptied = game.record();
     assert_eq!(game.seek(frame).revived.len(), MANY);
     game.seek(emptied);

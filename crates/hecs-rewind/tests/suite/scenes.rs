@@ -19,7 +19,10 @@ fn numbers_are_fixed_at_birth_and_never_reused() {
         [barrel, crates[0], fourth].map(|it| game.path(it)),
         ["/0.Level/0.Barrel", "/0.Level/0.Crate", "/0.Level/3.Crate"]
     );
-    assert_eq!(game.scene.children(&game.world, level), [barrel, crates[0], fourth]);
+    assert_eq!(
+        game.scene.children(&game.world, level),
+        [barrel, crates[0], fourth]
+    );
     assert_eq!(game.find("/0.Level/1.Crate"), None);
 }
 
@@ -28,7 +31,10 @@ fn sibling_counters_rewind_and_load() {
     let mut game = Game::new();
     let bow = game.spawn(None, "Bow", ());
     let shoot = |game: &mut Game| {
-        let arrows = [game.spawn(Some(bow), "Arrow", ()), game.spawn(None, "Echo", ())];
+        let arrows = [
+            game.spawn(Some(bow), "Arrow", ()),
+            game.spawn(None, "Echo", ()),
+        ];
         let paths = arrows.map(|arrow| game.path(arrow));
         game.scene.despawn(&mut game.world, &arrows).unwrap();
         paths
@@ -47,22 +53,33 @@ fn sibling_counters_rewind_and_load() {
 fn an_item_that_changes_hands_exists_once_under_the_right_parent() {
     let level = || {
         let mut game = Game::new();
-        let (chest, player) = (game.spawn(None, "Chest", ()), game.spawn(None, "Player", ()));
+        let (chest, player) = (
+            game.spawn(None, "Chest", ()),
+            game.spawn(None, "Player", ()),
+        );
         let sword = game.spawn(Some(chest), "Sword", (Health(1),));
         game.mark_placed();
         (game, chest, player, sword)
     };
     let (mut game, chest, player, sword) = level();
     let check = |game: &Game, holder, other| {
-        assert_eq!((game.find("/0.Chest/0.Sword"), game.count::<Health>()), (Some(sword), 1));
+        assert_eq!(
+            (game.find("/0.Chest/0.Sword"), game.count::<Health>()),
+            (Some(sword), 1)
+        );
         assert_eq!(game.scene.parent(&game.world, sword), Some(holder));
         assert_eq!(
-            (game.scene.children(&game.world, holder), game.scene.children(&game.world, other)),
+            (
+                game.scene.children(&game.world, holder),
+                game.scene.children(&game.world, other)
+            ),
             (vec![sword], vec![])
         );
     };
     let before = game.record();
-    game.scene.set_parent(&mut game.world, sword, Some(player)).unwrap();
+    game.scene
+        .set_parent(&mut game.world, sword, Some(player))
+        .unwrap();
     let bytes = game.save();
     check(&game, player, chest);
     game.seek(before);
@@ -79,13 +96,21 @@ fn despawning_a_subtree_takes_what_is_under_it_now_and_rewinds() {
     let cart = game.instantiate(None, "cart", ());
     let (load, spare) = (game.world.spawn(()), game.find("/0.Cart/1.Wheel").unwrap());
     let wheel = game.find("/0.Cart/0.Wheel").unwrap();
-    game.scene.set_parent(&mut game.world, load, Some(wheel)).unwrap();
+    game.scene
+        .set_parent(&mut game.world, load, Some(wheel))
+        .unwrap();
     game.scene.set_parent(&mut game.world, spare, None).unwrap();
     let frame = game.record();
     game.scene.despawn(&mut game.world, &[cart]).unwrap();
-    assert_eq!([cart, wheel, load, spare].map(|it| game.world.contains(it)), [false, false, false, true]);
+    assert_eq!(
+        [cart, wheel, load, spare].map(|it| game.world.contains(it)),
+        [false, false, false, true]
+    );
     game.seek(frame);
-    assert_eq!((game.scene.children(&game.world, wheel), game.get(wheel)), (vec![load], Some(Sprite("wheel"))));
+    assert_eq!(
+        (game.scene.children(&game.world, wheel), game.get(wheel)),
+        (vec![load], Some(Sprite("wheel")))
+    );
 }
 
 #[test]
@@ -97,13 +122,33 @@ fn bad_calls_name_their_cause_and_change_nothing() {
     game.world.despawn(dead).unwrap();
     let before = dump(&game.world);
     let Game { scene, world, .. } = &mut game;
-    assert!(matches!(scene.set_parent(world, top, Some(below)), Err(Error::Cycle { .. })));
-    assert!(matches!(scene.set_parent(world, below, Some(below)), Err(Error::Cycle { .. })));
-    assert!(matches!(scene.spawn(world, Some(dead), "X", ()), Err(Error::NoSuchEntity(_))));
-    assert!(matches!(scene.despawn(world, &[top, dead]), Err(Error::NoSuchEntity(_))));
-    let mut message = |prefab| scene.instantiate(world, None, prefab, ()).unwrap_err().to_string();
+    assert!(matches!(
+        scene.set_parent(world, top, Some(below)),
+        Err(Error::Cycle { .. })
+    ));
+    assert!(matches!(
+        scene.set_parent(world, below, Some(below)),
+        Err(Error::Cycle { .. })
+    ));
+    assert!(matches!(
+        scene.spawn(world, Some(dead), "X", ()),
+        Err(Error::NoSuchEntity(_))
+    ));
+    assert!(matches!(
+        scene.despawn(world, &[top, dead]),
+        Err(Error::NoSuchEntity(_))
+    ));
+    let mut message = |prefab| {
+        scene
+            .instantiate(world, None, prefab, ())
+            .unwrap_err()
+            .to_string()
+    };
     assert_eq!(message("orc\n"), r"prefab `orc\u{a}` is not registered");
-    assert_eq!(message("goblin"), "prefab `goblin` cannot be used as `()`: its parameters are a `u32`");
+    assert_eq!(
+        message("goblin"),
+        "prefab `goblin` cannot be used as `()`: its parameters are a `u32`"
+    );
     assert_eq!(message("broken"), "prefab `broken` failed: no model");
     assert_eq!(dump(&game.world), before);
 }
@@ -111,45 +156,90 @@ fn bad_calls_name_their_cause_and_change_nothing() {
 #[test]
 fn any_text_is_a_name_and_its_path_reads_back() {
     let mut game = Game::new();
-    let names = ["", "a/0.b", r"c:\u{41}\", "Ärger 1", "\u{1b}[2J\n", "#", "剣", "0.x", "\u{202e}"];
+    let names = [
+        "",
+        "a/0.b",
+        r"c:\u{41}\",
+        "Ärger 1",
+        "\u{1b}[2J\n",
+        "#",
+        "剣",
+        "0.x",
+        "\u{202e}",
+    ];
     let mut parent = None;
     for name in names {
         let entity = game.spawn(parent, name, ());
         let text = game.path(entity);
         assert!(!text.chars().any(char::is_control));
-        assert_eq!((path(&text).name(), game.find(&text)), (Some(name), Some(entity)));
+        assert_eq!(
+            (path(&text).name(), game.find(&text)),
+            (Some(name), Some(entity))
+        );
         parent = Some(entity);
     }
     let (bytes, text) = (game.save(), game.path(parent.unwrap()));
     let mut later = Game::new();
     later.load(&bytes);
     assert_eq!(later.find(&text), parent);
-    for text in ["", "Level", "/Level", "/0Level", "/0.a/", r"/0.a\q", "/99999999999.a", r"/0.\u{d800}"] {
-        assert!(text.parse::<Path>().unwrap_err().to_string().contains("is not a path"), "{text}");
+    for text in [
+        "",
+        "Level",
+        "/Level",
+        "/0Level",
+        "/0.a/",
+        r"/0.a\q",
+        "/99999999999.a",
+        r"/0.\u{d800}",
+    ] {
+        assert!(
+            text.parse::<Path>()
+                .unwrap_err()
+                .to_string()
+                .contains("is not a path"),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn a_prefab_borrows_a_context_that_is_not_send() {
     struct Assets(Rc<[&'static str]>);
-    let torch =
-        |(): &(), context: &Context<'_>| Ok(Node::new("Torch", (Sprite(context.get::<Assets>()?.0[0]), Burning)));
+    let torch = |(): &(), context: &Context<'_>| {
+        Ok(Node::new(
+            "Torch",
+            (Sprite(context.get::<Assets>()?.0[0]), Burning),
+        ))
+    };
     let mut game = Game::with(builder().prefab("torch", torch));
     let assets = Assets(Rc::new(["torch.png"]));
     let context = Context::new().with(&assets);
-    let torch = game.scene.instantiate_with(&mut game.world, None, "torch", (), &context).unwrap();
+    let torch = game
+        .scene
+        .instantiate_with(&mut game.world, None, "torch", (), &context)
+        .unwrap();
     let (bytes, frame) = (game.save(), game.record());
     game.world.despawn(torch).unwrap();
     let later = game.record();
 
-    let error = game.timeline.seek(&mut game.world, frame).unwrap_err().to_string();
+    let error = game
+        .timeline
+        .seek(&mut game.world, frame)
+        .unwrap_err()
+        .to_string();
     assert!(
-        error.contains("prefab `torch` of /0.Torch failed: the context has no") && error.contains("Assets"),
+        error.contains("prefab `torch` of /0.Torch failed: the context has no")
+            && error.contains("Assets"),
         "{error}"
     );
     assert!(game.try_load(&bytes).is_err());
-    assert_eq!((game.count::<Burning>(), game.timeline.current()), (0, Some(later)));
-    game.timeline.seek_with(&mut game.world, frame, &context).unwrap();
+    assert_eq!(
+        (game.count::<Burning>(), game.timeline.current()),
+        (0, Some(later))
+    );
+    game.timeline
+        .seek_with(&mut game.world, frame, &context)
+        .unwrap();
     assert_eq!(game.get(torch), Some(Sprite("torch.png")));
 }
 
@@ -170,8 +260,14 @@ struct Tag(String);
 struct ChildOf(Entity);
 
 fn with_own_hierarchy() -> Game {
-    let builder = builder().component::<Tag>("tag").component::<ChildOf>("child_of");
-    Game::with(builder.names(|tag: &Tag| &tag.0, |name| Tag(name.into())).parents(|it: &ChildOf| Some(it.0), ChildOf))
+    let builder = builder()
+        .component::<Tag>("tag")
+        .component::<ChildOf>("child_of");
+    Game::with(
+        builder
+            .names(|tag: &Tag| &tag.0, |name| Tag(name.into()))
+            .parents(|it: &ChildOf| Some(it.0), ChildOf),
+    )
 }
 
 #[test]
@@ -179,16 +275,27 @@ fn a_game_can_bring_its_own_names_and_parents() {
     let level = |menu_items| {
         let mut game = with_own_hierarchy();
         let menu: Vec<_> = (0..menu_items).map(|_| game.world.spawn(())).collect();
-        menu.into_iter().for_each(|item| game.world.despawn(item).unwrap());
+        menu.into_iter()
+            .for_each(|item| game.world.despawn(item).unwrap());
         let room = game.world.spawn((Tag("Room".into()),));
-        (0..3).for_each(|health| _ = game.world.spawn((Tag("Crate".into()), ChildOf(room), Health(health))));
+        (0..3).for_each(|health| {
+            _ = game
+                .world
+                .spawn((Tag("Crate".into()), ChildOf(room), Health(health)))
+        });
         game.mark_placed();
         (game, room)
     };
     let (mut game, room) = level(0);
     let cart = game.instantiate(Some(room), "cart", ());
-    assert_eq!((game.get(cart), game.get(cart)), (Some(Tag("Cart".into())), Some(ChildOf(room))));
-    assert_eq!(game.count::<Name>() + game.count::<hecs_rewind::Parent>(), 0);
+    assert_eq!(
+        (game.get(cart), game.get(cart)),
+        (Some(Tag("Cart".into())), Some(ChildOf(room)))
+    );
+    assert_eq!(
+        game.count::<Name>() + game.count::<hecs_rewind::Parent>(),
+        0
+    );
     let first = game.find("/0.Room/0.Crate").unwrap();
     game.set(first, ChildOf(cart));
     let (bytes, frame) = (game.save(), game.record());
@@ -199,12 +306,21 @@ fn a_game_can_bring_its_own_names_and_parents() {
     let mut later = level(9).0;
     assert_eq!(later.load(&bytes).matched.len(), 4);
     for game in [game, later] {
-        let children = game.scene.children(&game.world, game.find("/0.Room/0.Cart").unwrap());
+        let children = game
+            .scene
+            .children(&game.world, game.find("/0.Room/0.Cart").unwrap());
         assert_eq!(
             children.iter().map(|&it| game.path(it)).collect::<Vec<_>>(),
-            ["/0.Room/0.Crate", "/0.Room/0.Cart/0.Wheel", "/0.Room/0.Cart/1.Wheel"]
+            [
+                "/0.Room/0.Crate",
+                "/0.Room/0.Cart/0.Wheel",
+                "/0.Room/0.Cart/1.Wheel"
+            ]
         );
-        assert_eq!((game.of("/0.Room/0.Crate"), game.of("/0.Room/2.Crate")), (Some(Health(0)), Some(Health(2))));
+        assert_eq!(
+            (game.of("/0.Room/0.Crate"), game.of("/0.Room/2.Crate")),
+            (Some(Health(0)), Some(Health(2)))
+        );
     }
 }
 

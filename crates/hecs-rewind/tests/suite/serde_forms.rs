@@ -8,10 +8,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::common::*;
 
-fn save<T: Clone + Savable + Send + Sync + 'static>(values: &[T], verify: bool) -> Result<Vec<u8>, String> {
-    let registry = Registry::builder().component_with("it", Rule::<T>::serde()).verify_saves(verify).build().unwrap();
+fn save<T: Clone + Savable + Send + Sync + 'static>(
+    values: &[T],
+    verify: bool,
+) -> Result<Vec<u8>, String> {
+    let registry = Registry::builder()
+        .component_with("it", Rule::<T>::serde())
+        .verify_saves(verify)
+        .build()
+        .unwrap();
     let mut world = values.iter().map(|value| (value.clone(),)).collect();
-    registry.save(&mut world).unwrap().to_bytes().map_err(|error| error.to_string())
+    registry
+        .save(&mut world)
+        .unwrap()
+        .to_bytes()
+        .map_err(|error| error.to_string())
 }
 
 /// Checks the round trip, and returns the values as a tool would show them.
@@ -22,7 +33,11 @@ fn round_trip<T: Clone + Savable + Debug + Send + Sync + 'static>(values: &[T]) 
     let loaded: Vec<&T> = game.world.query_mut::<&T>().into_iter().collect();
     assert_eq!(format!("{loaded:?}"), format!("{values:?}"));
     let archive = Archive::open(&bytes).unwrap();
-    archive.columns().flat_map(|column| column.values()).map(|value| value.unwrap().1.to_string()).collect()
+    archive
+        .columns()
+        .flat_map(|column| column.values())
+        .map(|value| value.unwrap().1.to_string())
+        .collect()
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,19 +63,46 @@ enum Plain {
 struct Meters(f32);
 
 fn plains() -> Vec<Plain> {
-    vec![Plain::Unit, Plain::Newtype(Meters(1.0)), Plain::Tuple(1, 'ß'), Plain::Struct { x: 2.0 }, Plain::Empty {}]
+    vec![
+        Plain::Unit,
+        Plain::Newtype(Meters(1.0)),
+        Plain::Tuple(1, 'ß'),
+        Plain::Struct { x: 2.0 },
+        Plain::Empty {},
+    ]
 }
 
 #[test]
 fn skipped_fields_and_recursion() {
-    let full =
-        Sparse { a: Some(1), b: vec![Sparse::default(), Sparse { a: Some(2), ..Default::default() }], _cache: 0 };
-    assert_eq!(round_trip(&[Sparse::default(), full]), ["{}", "{a: Some(1), b: [{}, {a: Some(2)}]}"]);
+    let full = Sparse {
+        a: Some(1),
+        b: vec![
+            Sparse::default(),
+            Sparse {
+                a: Some(2),
+                ..Default::default()
+            },
+        ],
+        _cache: 0,
+    };
+    assert_eq!(
+        round_trip(&[Sparse::default(), full]),
+        ["{}", "{a: Some(1), b: [{}, {a: Some(2)}]}"]
+    );
 }
 
 #[test]
 fn variants_keep_their_names() {
-    assert_eq!(round_trip(&plains()), ["Unit", "Newtype(1.0)", "Tuple([1, \"ß\"])", "Struct({x: 2.0})", "Empty({})"]);
+    assert_eq!(
+        round_trip(&plains()),
+        [
+            "Unit",
+            "Newtype(1.0)",
+            "Tuple([1, \"ß\"])",
+            "Struct({x: 2.0})",
+            "Empty({})"
+        ]
+    );
 }
 
 #[test]
@@ -115,11 +157,18 @@ fn tagged_and_untagged_enums() {
 #[test]
 fn transparent_and_with() {
     mod as_text {
-        pub fn serialize<S: serde::Serializer>(value: &u8, serializer: S) -> Result<S::Ok, S::Error> {
+        pub fn serialize<S: serde::Serializer>(
+            value: &u8,
+            serializer: S,
+        ) -> Result<S::Ok, S::Error> {
             serializer.collect_str(value)
         }
-        pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
-            <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        pub fn deserialize<'de, D: serde::Deserializer<'de>>(
+            deserializer: D,
+        ) -> Result<u8, D::Error> {
+            <String as serde::Deserialize>::deserialize(deserializer)?
+                .parse()
+                .map_err(serde::de::Error::custom)
         }
     }
     #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -153,7 +202,10 @@ fn verifying_catches_what_serde_cannot_read_back() {
         _secret: u8,
     }
     #[derive(Clone, Serialize, Deserialize)]
-    struct Shifted(#[serde(default, skip_serializing_if = "Option::is_none")] Option<u8>, #[serde(default)] u8);
+    struct Shifted(
+        #[serde(default, skip_serializing_if = "Option::is_none")] Option<u8>,
+        #[serde(default)] u8,
+    );
     #[derive(Clone, Serialize, Deserialize)]
     #[serde(tag = "kind")]
     enum Buffered {
@@ -161,15 +213,27 @@ fn verifying_catches_what_serde_cannot_read_back() {
     }
     let error = save(&[OneWay { _secret: 1 }], true).unwrap_err();
     assert!(
-        error.starts_with("component `it` of /0# could not be saved: it cannot be read back (missing field"),
+        error.starts_with(
+            "component `it` of /0# could not be saved: it cannot be read back (missing field"
+        ),
         "{error}"
     );
-    assert!(save(&[Shifted(None, 5)], true).unwrap_err().contains("reads back as another value"));
+    assert!(
+        save(&[Shifted(None, 5)], true)
+            .unwrap_err()
+            .contains("reads back as another value")
+    );
     assert!(save(&[Buffered::Wide { value: 1 }], true).is_err());
     assert!(save(&[OneWay { _secret: 1 }], false).is_ok());
 
-    let registry = Registry::builder().component_with("it", Rule::<OneWay>::serde()).build().unwrap();
-    let by_default = registry.save(&mut [(OneWay { _secret: 1 },)].into_iter().collect()).unwrap().to_bytes();
+    let registry = Registry::builder()
+        .component_with("it", Rule::<OneWay>::serde())
+        .build()
+        .unwrap();
+    let by_default = registry
+        .save(&mut [(OneWay { _secret: 1 },)].into_iter().collect())
+        .unwrap()
+        .to_bytes();
     assert_eq!(by_default.is_err(), cfg!(debug_assertions));
 }
 
@@ -179,7 +243,15 @@ fn what_is_too_deep_to_load_is_refused_when_saving() {
     struct Chain {
         next: Option<Box<Chain>>,
     }
-    let chain = |links| (1..links).fold(Chain { next: None }, |next, _| Chain { next: Some(next.into()) });
+    let chain = |links| {
+        (1..links).fold(Chain { next: None }, |next, _| Chain {
+            next: Some(next.into()),
+        })
+    };
     round_trip(&[chain(128)]);
-    assert!(save(&[chain(129)], false).unwrap_err().contains("nests more than 256 levels"));
+    assert!(
+        save(&[chain(129)], false)
+            .unwrap_err()
+            .contains("nests more than 256 levels")
+    );
 }

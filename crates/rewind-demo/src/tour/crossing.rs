@@ -14,15 +14,26 @@ use super::{Outcome, compare, heroes, in_new_process, map, play_frames, read_exp
 /// The squad with what it carries, or else the rest of the chamber. It goes by paths, since travel changes handles.
 fn describe(game: &Game, is_squad: bool) -> Vec<String> {
     let Game { world, scene, .. } = game;
-    let mut query = world.query::<(Entity, &Look, Option<&Position>, Option<&Health>, Option<&Lever>)>();
-    let lines = query.iter().filter_map(|(entity, look, at, health, lever)| {
-        let parent = scene.parent(world, entity);
-        let is_hero = |it: Entity| world.satisfies::<&Hero>(it);
-        let [path, holder] = [Some(entity), parent.filter(|_| at.is_none())].map(|it| scene.path(world, it?));
-        let line = format!("{path:?} in {holder:?}: {look:?} {at:?} {health:?} {lever:?}");
-        ((is_hero(entity) || parent.is_some_and(is_hero)) == is_squad).then_some(line)
-    });
-    let mut lines: Vec<_> = lines.chain(is_squad.then(|| format!("{:?} {:?}", game.dice, game.purse))).collect();
+    let mut query = world.query::<(
+        Entity,
+        &Look,
+        Option<&Position>,
+        Option<&Health>,
+        Option<&Lever>,
+    )>();
+    let lines = query
+        .iter()
+        .filter_map(|(entity, look, at, health, lever)| {
+            let parent = scene.parent(world, entity);
+            let is_hero = |it: Entity| world.satisfies::<&Hero>(it);
+            let [path, holder] =
+                [Some(entity), parent.filter(|_| at.is_none())].map(|it| scene.path(world, it?));
+            let line = format!("{path:?} in {holder:?}: {look:?} {at:?} {health:?} {lever:?}");
+            ((is_hero(entity) || parent.is_some_and(is_hero)) == is_squad).then_some(line)
+        });
+    let mut lines: Vec<_> = lines
+        .chain(is_squad.then(|| format!("{:?} {:?}", game.dice, game.purse)))
+        .collect();
     lines.sort();
     lines
 }
@@ -34,7 +45,11 @@ fn until_a_death(game: &mut Game, bot: fn(&Game) -> Vec<Input>) -> Outcome {
 fn show_roster(out: &mut impl Write, journey: &Journey, expected: [&str; 2]) -> Outcome {
     let mut found = Vec::new();
     for member in journey.campaign.roster(&journey.game.world)? {
-        let state = if member.whereabouts == Whereabouts::Dead { "dead" } else { "alive" };
+        let state = if member.whereabouts == Whereabouts::Dead {
+            "dead"
+        } else {
+            "alive"
+        };
         writeln!(out, "   {} is {state}", member.path)?;
         found.push(state.to_owned());
     }
@@ -44,20 +59,30 @@ fn show_roster(out: &mut impl Write, journey: &Journey, expected: [&str; 2]) -> 
 pub fn play(out: &mut impl Write, folder: &Path) -> Outcome {
     let mut journey = Journey::new(Level::chambers())?;
     play_frames(&mut journey.game, bots::careful, 400, |_| false)?;
-    writeln!(out, "\n7. A new run. The squad fights through the Gatehouse.\n{}", map::draw(&journey.game))?;
+    writeln!(
+        out,
+        "\n7. A new run. The squad fights through the Gatehouse.\n{}",
+        map::draw(&journey.game)
+    )?;
     let mut states = vec![describe(&journey.game, false)];
 
     journey.go(Door::Exit)?;
     let (safe, state) = (journey.game.record()?, describe(&journey.game, true));
     until_a_death(&mut journey.game, bots::curious)?;
-    writeln!(out, "\n8. In the Armoury a lever opens the exit and kills the squad. A rewind saves them.")?;
+    writeln!(
+        out,
+        "\n8. In the Armoury a lever opens the exit and kills the squad. A rewind saves them."
+    )?;
     show_roster(out, &journey, ["dead", "dead"])?;
     journey.game.seek(safe)?;
     compare("after the rewind", &state, &describe(&journey.game, true))?;
     if !journey.game.is_exit_open() {
         return Err("the rewind undid the timeless lever".into());
     }
-    writeln!(out, "   After the rewind the lever, which is timeless, is still pulled:")?;
+    writeln!(
+        out,
+        "   After the rewind the lever, which is timeless, is still pulled:"
+    )?;
     show_roster(out, &journey, ["alive", "alive"])?;
     play_frames(&mut journey.game, bots::careful, 400, |_| false)?;
     writeln!(out, "{}", map::draw(&journey.game))?;
@@ -65,7 +90,11 @@ pub fn play(out: &mut impl Write, folder: &Path) -> Outcome {
 
     journey.go(Door::Exit)?;
     until_a_death(&mut journey.game, bots::reckless)?;
-    writeln!(out, "\n9. In the Crypt Ayla dies for good, and the run is saved.\n{}", map::draw(&journey.game))?;
+    writeln!(
+        out,
+        "\n9. In the Crypt Ayla dies for good, and the run is saved.\n{}",
+        map::draw(&journey.game)
+    )?;
     states.extend([false, true].map(|is_squad| describe(&journey.game, is_squad)));
     let save = store(folder, "run", journey.save()?)?;
     out.flush()?;
@@ -74,15 +103,33 @@ pub fn play(out: &mut impl Write, folder: &Path) -> Outcome {
 
 pub fn resume(out: &mut impl Write, save: &Path, expected: &Path) -> Outcome {
     let states = read_expected(expected)?;
-    let [left @ .., here, squad] = &states[..] else { return Err("the expected states are missing".into()) };
+    let [left @ .., here, squad] = &states[..] else {
+        return Err("the expected states are missing".into());
+    };
     let (mut journey, _) = Journey::resume(Level::chambers(), &Archive::open(&fs::read(save)?)?)?;
-    compare("in the chamber after the load", here, &describe(&journey.game, false))?;
-    compare("in the squad after the load", squad, &describe(&journey.game, true))?;
-    writeln!(out, "\n10. A new process resumes the run, and Brom walks back.")?;
+    compare(
+        "in the chamber after the load",
+        here,
+        &describe(&journey.game, false),
+    )?;
+    compare(
+        "in the squad after the load",
+        squad,
+        &describe(&journey.game, true),
+    )?;
+    writeln!(
+        out,
+        "\n10. A new process resumes the run, and Brom walks back."
+    )?;
     for state in left.iter().rev() {
         journey.go(Door::Entrance)?;
         compare("on coming back", state, &describe(&journey.game, false))?;
-        writeln!(out, "   The {} is as it was left.\n{}", journey.game.level.name(), map::draw(&journey.game))?;
+        writeln!(
+            out,
+            "   The {} is as it was left.\n{}",
+            journey.game.level.name(),
+            map::draw(&journey.game)
+        )?;
     }
     show_roster(out, &journey, ["dead", "alive"])
 }

@@ -24,6 +24,9 @@ pub fn draw(game: &Game) -> String {
         };
     }
     let edge = format!("   +{}+", "-".repeat(right + 1));
-    let rows: String = rows.into_iter().map(|row| format!("   |{}|\n", String::from_iter(row))).collect();
+    let rows: String = rows
+        .into_iter()
+        .map(|row| format!("   |{}|\n", String::from_iter(row)))
+        .collect();
     format!("{edge}\n{rows}{edge}")
 }

@@ -34,14 +34,21 @@ pub fn play_frames(
 }
 
 pub fn heroes(game: &Game) -> Vec<Entity> {
-    game.world.query::<Entity>().with::<&Hero>().iter().collect()
+    game.world
+        .query::<Entity>()
+        .with::<&Hero>()
+        .iter()
+        .collect()
 }
 
 pub fn compare(what: &str, expected: &[String], found: &[String]) -> Outcome {
-    let Some(line) = (0..expected.len().max(found.len())).find(|&line| expected.get(line) != found.get(line)) else {
+    let Some(line) =
+        (0..expected.len().max(found.len())).find(|&line| expected.get(line) != found.get(line))
+    else {
         return Ok(());
     };
-    let [expected, found] = [expected, found].map(|lines| lines.get(line).map_or("nothing", String::as_str));
+    let [expected, found] =
+        [expected, found].map(|lines| lines.get(line).map_or("nothing", String::as_str));
     Err(format!("mismatch {what}\n  expected {expected}\n  found    {found}").into())
 }
 
@@ -54,7 +61,9 @@ fn states(game: &mut Game) -> Outcome<[Vec<String>; 2]> {
 
 /// Saves to a slot whose name needs no escaping, and gives its file.
 fn store(folder: &Path, slot: &str, save: Save) -> Outcome<PathBuf> {
-    Slots::new(Files::new(folder)).save_now(slot, save).map_err(|error| format!("{}: {error}", folder.display()))?;
+    Slots::new(Files::new(folder))
+        .save_now(slot, save)
+        .map_err(|error| format!("{}: {error}", folder.display()))?;
     Ok(folder.join(slot).with_extension("save"))
 }
 
@@ -62,8 +71,16 @@ fn store(folder: &Path, slot: &str, save: Save) -> Outcome<PathBuf> {
 fn in_new_process(arguments: &[&Path], expected: &[Vec<String>]) -> Outcome {
     let file = tempfile::NamedTempFile::new()?;
     fs::write(&file, ron::to_string(expected)?)?;
-    let status = Command::new(std::env::current_exe()?).args(arguments).arg("--expect").arg(file.path()).status()?;
-    if status.success() { Ok(()) } else { Err("the second process failed".into()) }
+    let status = Command::new(std::env::current_exe()?)
+        .args(arguments)
+        .arg("--expect")
+        .arg(file.path())
+        .status()?;
+    if status.success() {
+        Ok(())
+    } else {
+        Err("the second process failed".into())
+    }
 }
 
 fn read_expected(file: &Path) -> Outcome<Vec<Vec<String>>> {
@@ -71,7 +88,12 @@ fn read_expected(file: &Path) -> Outcome<Vec<Vec<String>>> {
 }
 
 /// Plays the whole tour, and leaves its saves in `folder`. A level from a file has no other chambers to cross.
-pub fn play(out: &mut impl Write, level: Level, level_file: Option<&Path>, folder: &Path) -> Outcome {
+pub fn play(
+    out: &mut impl Write,
+    level: Level,
+    level_file: Option<&Path>,
+    folder: &Path,
+) -> Outcome {
     play_chamber(out, level, level_file, folder)?;
     if level_file.is_none() {
         crossing::play(out, folder)?;
@@ -79,42 +101,87 @@ pub fn play(out: &mut impl Write, level: Level, level_file: Option<&Path>, folde
     Ok(writeln!(out, "\nEvery state matched.")?)
 }
 
-fn play_chamber(out: &mut impl Write, level: Level, level_file: Option<&Path>, folder: &Path) -> Outcome {
+fn play_chamber(
+    out: &mut impl Write,
+    level: Level,
+    level_file: Option<&Path>,
+    folder: &Path,
+) -> Outcome {
     let mut game = Game::new(level)?;
     store(folder, "start", game.timeline.save()?)?;
-    writeln!(out, "1. Play.  @ hero  g enemy  # crate  = chest  - arrow  $ coin  ! lever\n{}", map::draw(&game))?;
+    writeln!(
+        out,
+        "1. Play.  @ hero  g enemy  # crate  = chest  - arrow  $ coin  ! lever\n{}",
+        map::draw(&game)
+    )?;
     die_and_rewind(out, &mut game)?;
 
     let standing = heroes(&game).len();
     let has_arrows = |game: &Game| game.world.query::<&Arrow>().iter().len() > 0;
     play_frames(&mut game, bots::careful, 100, |_| false)?;
     play_frames(&mut game, bots::careful, 60, has_arrows)?;
-    writeln!(out, "\n4. Play differently: shoot, and keep away. {} of {standing} heroes stand.", heroes(&game).len())?;
+    writeln!(
+        out,
+        "\n4. Play differently: shoot, and keep away. {} of {standing} heroes stand.",
+        heroes(&game).len()
+    )?;
     writeln!(out, "{}", map::draw(&game))?;
 
     let save = store(folder, "fight", game.timeline.save()?)?;
-    writeln!(out, "\n5. Save {} bytes to a file.", fs::metadata(&save)?.len())?;
+    writeln!(
+        out,
+        "\n5. Save {} bytes to a file.",
+        fs::metadata(&save)?.len()
+    )?;
     out.flush()?;
-    let level = level_file.into_iter().flat_map(|file| [Path::new("--level"), file]);
-    in_new_process(&[Path::new("--resume"), &save].into_iter().chain(level).collect::<Vec<_>>(), &states(&mut game)?)
+    let level = level_file
+        .into_iter()
+        .flat_map(|file| [Path::new("--level"), file]);
+    in_new_process(
+        &[Path::new("--resume"), &save]
+            .into_iter()
+            .chain(level)
+            .collect::<Vec<_>>(),
+        &states(&mut game)?,
+    )
 }
 
 fn die_and_rewind(out: &mut impl Write, game: &mut Game) -> Outcome {
     play_frames(game, bots::idle, 10, |_| false)?;
     let (safe, state, squad) = (game.record()?, game.describe(), heroes(game));
-    let paths: Vec<_> = squad.iter().map(|&hero| game.scene.path(&game.world, hero)).collect();
-    play_frames(game, bots::reckless, Game::HISTORY - 100, |game| heroes(game).len() < squad.len())?;
+    let paths: Vec<_> = squad
+        .iter()
+        .map(|&hero| game.scene.path(&game.world, hero))
+        .collect();
+    play_frames(game, bots::reckless, Game::HISTORY - 100, |game| {
+        heroes(game).len() < squad.len()
+    })?;
     let now = game.timeline.current().ok_or("no frame was recorded")?;
-    match squad.iter().zip(paths).find(|(hero, _)| !game.world.contains(**hero)).and_then(|(_, path)| path) {
+    match squad
+        .iter()
+        .zip(paths)
+        .find(|(hero, _)| !game.world.contains(**hero))
+        .and_then(|(_, path)| path)
+    {
         Some(path) => writeln!(out, "\n2. A reckless charge. {path} dies in frame {now}.")?,
-        None => writeln!(out, "\n2. A reckless charge, but nothing in this level kills a hero by frame {now}.")?,
+        None => writeln!(
+            out,
+            "\n2. A reckless charge, but nothing in this level kills a hero by frame {now}."
+        )?,
     }
     writeln!(out, "{}", map::draw(game))?;
 
     let changes = game.seek(safe)?;
     compare("after the rewind", &state, &game.describe())?;
-    writeln!(out, "\n3. Rewind to frame {safe}. The state is exactly as it was.")?;
-    for path in changes.revived.iter().filter_map(|&entity| game.scene.path(&game.world, entity)) {
+    writeln!(
+        out,
+        "\n3. Rewind to frame {safe}. The state is exactly as it was."
+    )?;
+    for path in changes
+        .revived
+        .iter()
+        .filter_map(|&entity| game.scene.path(&game.world, entity))
+    {
         writeln!(out, "   revived {path}")?;
     }
     Ok(())
@@ -123,13 +190,24 @@ fn die_and_rewind(out: &mut impl Write, game: &mut Game) -> Outcome {
 pub fn resume(out: &mut impl Write, level: Level, save: &Path, expected: &Path) -> Outcome {
     let mut game = Game::new(level)?;
     let report = game.load(&fs::read(save)?)?;
-    writeln!(out, "\n6. A new process builds the level afresh and loads the file.")?;
-    report.to_string().lines().try_for_each(|line| writeln!(out, "   {line}"))?;
+    writeln!(
+        out,
+        "\n6. A new process builds the level afresh and loads the file."
+    )?;
+    report
+        .to_string()
+        .lines()
+        .try_for_each(|line| writeln!(out, "   {line}"))?;
     writeln!(out, "{}", map::draw(&game))?;
 
-    let [now, later] = &read_expected(expected)?[..] else { return Err("the expected states are missing".into()) };
+    let [now, later] = &read_expected(expected)?[..] else {
+        return Err("the expected states are missing".into());
+    };
     let found = states(&mut game)?;
     compare("after the load", now, &found[0])?;
     compare("after playing on", later, &found[1])?;
-    Ok(writeln!(out, "   It equals the game that never stopped, now and {AFTERWARDS} frames later.")?)
+    Ok(writeln!(
+        out,
+        "   It equals the game that never stopped, now and {AFTERWARDS} frames later."
+    )?)
 }

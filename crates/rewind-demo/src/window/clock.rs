@@ -27,18 +27,35 @@ pub struct Clock {
 
 impl Clock {
     pub fn set(&mut self, time: Time) {
-        *self = Self { time, ..Self::default() };
+        *self = Self {
+            time,
+            ..Self::default()
+        };
     }
 
     /// Moves through the recorded frames, faster the longer it goes on.
     pub fn wind(&mut self, game: &mut Game, direction: i8, is_slow: bool) -> Result<(), Error> {
         let direction = f64::from(direction);
-        self.wound = if is_slow || self.wound * direction < 0.0 { 0.0 } else { self.wound + direction };
+        self.wound = if is_slow || self.wound * direction < 0.0 {
+            0.0
+        } else {
+            self.wound + direction
+        };
         let seconds = self.wound / STEPS_PER_SECOND;
-        let speed = direction * if is_slow { SLOW } else { (0.7 + seconds * seconds).min(FASTEST) };
-        let changes =
-            game.with_timeline(|timeline, world, context| self.playback.advance_with(timeline, world, speed, context))?;
-        self.time = if changes.stopped_at.is_some() { Time::Stopped } else { Time::Winding(speed) };
+        let speed = direction
+            * if is_slow {
+                SLOW
+            } else {
+                (0.7 + seconds * seconds).min(FASTEST)
+            };
+        let changes = game.with_timeline(|timeline, world, context| {
+            self.playback.advance_with(timeline, world, speed, context)
+        })?;
+        self.time = if changes.stopped_at.is_some() {
+            Time::Stopped
+        } else {
+            Time::Winding(speed)
+        };
         Ok(())
     }
 
@@ -47,7 +64,9 @@ impl Clock {
         self.set(Time::Stopped);
         let kept = game.timeline.kept().ok_or(Error::NothingRecorded)?;
         let (oldest, newest) = (kept.start().number(), kept.end().number());
-        let frame = game.timeline.frame(oldest + ((newest - oldest) as f32 * place).round() as u64);
+        let frame = game
+            .timeline
+            .frame(oldest + ((newest - oldest) as f32 * place).round() as u64);
         frame.map_or(Ok(()), |frame| game.seek(frame).map(drop))
     }
 }

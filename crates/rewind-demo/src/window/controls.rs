@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use macroquad::prelude::{
-    KeyCode, MouseButton, get_keys_down, get_keys_pressed, is_mouse_button_down, is_mouse_button_pressed,
+    KeyCode, MouseButton, get_keys_down, get_keys_pressed, is_mouse_button_down,
+    is_mouse_button_pressed,
 };
 use rewind_demo::Input;
 
@@ -40,7 +41,8 @@ impl Controls {
     }
 
     fn held(&self, keys: &[KeyCode]) -> bool {
-        keys.iter().any(|key| self.down.contains(key) || self.pressed(*key))
+        keys.iter()
+            .any(|key| self.down.contains(key) || self.pressed(*key))
     }
 
     fn axis(&self, less: &[KeyCode], more: &[KeyCode]) -> i8 {
@@ -50,7 +52,10 @@ impl Controls {
     pub fn input(&self) -> Input {
         use KeyCode::*;
         Input {
-            walk: [self.axis(&[A, Left], &[D, Right]), self.axis(&[W, Up], &[S, Down])],
+            walk: [
+                self.axis(&[A, Left], &[D, Right]),
+                self.axis(&[W, Up], &[S, Down]),
+            ],
             shoot: self.held(&[Space]),
         }
     }

@@ -25,7 +25,14 @@ pub fn open(play: Play) -> Result<(), NoDisplay> {
     static IS_OPEN: AtomicBool = AtomicBool::new(false);
     let (window_width, window_height) = (view::WIDTH as i32, view::HEIGHT as i32);
     let window_title = "hecs-rewind".to_owned();
-    let config = Conf { window_title, window_width, window_height, high_dpi: true, sample_count: 4, ..Conf::default() };
+    let config = Conf {
+        window_title,
+        window_width,
+        window_height,
+        high_dpi: true,
+        sample_count: 4,
+        ..Conf::default()
+    };
     // macroquad's only way to report that there is no display is to panic.
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
@@ -37,7 +44,9 @@ pub fn open(play: Play) -> Result<(), NoDisplay> {
         IS_OPEN.store(true, Ordering::Relaxed);
         run(play).await;
     };
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| macroquad::Window::from_config(config, game)));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+        macroquad::Window::from_config(config, game)
+    }));
     match (outcome, IS_OPEN.swap(true, Ordering::Relaxed)) {
         (Ok(()), _) => Ok(()),
         (Err(panic), true) => panic::resume_unwind(panic),

@@ -42,9 +42,17 @@ pub struct Play {
 }
 
 impl Play {
-    pub fn new(chambers: Vec<Level>, files: Files, slot: Option<String>, motes: u32) -> Result<Self, BoxError> {
-        let (mut journey, mut saves, mut clock) =
-            (Journey::new(chambers.clone())?, Saves::new(files), Clock::default());
+    pub fn new(
+        chambers: Vec<Level>,
+        files: Files,
+        slot: Option<String>,
+        motes: u32,
+    ) -> Result<Self, BoxError> {
+        let (mut journey, mut saves, mut clock) = (
+            Journey::new(chambers.clone())?,
+            Saves::new(files),
+            Clock::default(),
+        );
         if motes > 0 {
             journey.game.add_motes(motes);
             journey.game.timeline.reset();
@@ -90,13 +98,20 @@ impl Play {
         // Good news does not hide the last error.
         self.notices.retain(|notice| notice.is_error && !is_error);
         let until = Instant::now() + Duration::from_secs(if is_error { 10 } else { 3 });
-        self.notices.push(Notice { text, is_error, until });
+        self.notices.push(Notice {
+            text,
+            is_error,
+            until,
+        });
     }
 
     /// The hero that the keys steer, and its player.
     pub fn leader(&self) -> Option<(Entity, u32)> {
         let mut heroes = self.journey.game.world.query::<(Entity, &Hero)>();
-        heroes.iter().map(|(entity, hero)| (entity, hero.player)).min_by_key(|it| it.1.wrapping_sub(self.preferred))
+        heroes
+            .iter()
+            .map(|(entity, hero)| (entity, hero.player))
+            .min_by_key(|it| it.1.wrapping_sub(self.preferred))
     }
 
     fn step(&mut self, controls: &Controls) -> Result<(), BoxError> {
@@ -126,7 +141,11 @@ impl Play {
         match (controls.drag, controls.through_time()) {
             (Some(place), _) => Ok(self.clock.drag(&mut self.journey.game, place)?),
             (None, 0) => self.step_squad(controls),
-            (None, direction) => Ok(self.clock.wind(&mut self.journey.game, direction, controls.is_slow())?),
+            (None, direction) => {
+                Ok(self
+                    .clock
+                    .wind(&mut self.journey.game, direction, controls.is_slow())?)
+            }
         }
     }
 
@@ -143,8 +162,16 @@ impl Play {
             return Ok(());
         };
         self.play(&bots::following(&self.journey.game, player, input))?;
-        let at = self.journey.game.world.get::<&Position>(leader).map(|at| at.0);
-        if let Some(door) = at.ok().and_then(|at| self.journey.door_at(at)).filter(|_| self.clock.time == Time::Running)
+        let at = self
+            .journey
+            .game
+            .world
+            .get::<&Position>(leader)
+            .map(|at| at.0);
+        if let Some(door) = at
+            .ok()
+            .and_then(|at| self.journey.door_at(at))
+            .filter(|_| self.clock.time == Time::Running)
         {
             self.journey.go(door)?;
             self.saves.autosave(&mut self.journey)?;
@@ -156,16 +183,30 @@ impl Play {
     fn play(&mut self, inputs: &[Input]) -> Result<(), BoxError> {
         self.journey.game.play(inputs)?;
         self.respawned.1 = self.respawned.1.saturating_sub(1);
-        self.clock.set(if self.journey.game.fallen().is_some() { Time::Stopped } else { Time::Running });
+        self.clock.set(if self.journey.game.fallen().is_some() {
+            Time::Stopped
+        } else {
+            Time::Running
+        });
         Ok(())
     }
 
     /// The first hero charges to her death, and time runs back to the start, over and over.
     fn step_intro(&mut self) -> Result<(), BoxError> {
         let (game, waited) = (&mut self.journey.game, self.intro.unwrap_or(0));
-        let is_at_start = game.timeline.kept().is_some_and(|kept| Some(*kept.start()) == game.timeline.current());
-        let is_over = game.timeline.current().is_some_and(|frame| frame.number() >= 300);
-        self.intro = Some(if self.clock.time == Time::Stopped { waited + 1 } else { 0 });
+        let is_at_start = game
+            .timeline
+            .kept()
+            .is_some_and(|kept| Some(*kept.start()) == game.timeline.current());
+        let is_over = game
+            .timeline
+            .current()
+            .is_some_and(|frame| frame.number() >= 300);
+        self.intro = Some(if self.clock.time == Time::Stopped {
+            waited + 1
+        } else {
+            0
+        });
         match self.clock.time {
             Time::Stopped if waited < 60 => {}
             Time::Running if is_over => self.clock.set(Time::Stopped),
@@ -173,7 +214,10 @@ impl Play {
             Time::Stopped | Time::Winding(_) => self.clock.wind(game, -1, false)?,
             Time::Running => {
                 let mut inputs = bots::reckless(game);
-                inputs.iter_mut().skip(1).for_each(|input| input.shoot = true);
+                inputs
+                    .iter_mut()
+                    .skip(1)
+                    .for_each(|input| input.shoot = true);
                 self.play(&inputs)?;
             }
         }
@@ -199,7 +243,11 @@ impl Play {
                 self.menu.iter().for_each(|_| _ = self.saves.slots.list());
             }
             News::Failed(text) => self.tell(text, true),
-            News::Listed(slots) => self.menu.iter_mut().zip([slots]).for_each(|(menu, slots)| menu.show(slots)),
+            News::Listed(slots) => self
+                .menu
+                .iter_mut()
+                .zip([slots])
+                .for_each(|(menu, slots)| menu.show(slots)),
             News::Loaded(slot, loaded) => self.resume(&slot, &loaded),
         }
     }
@@ -208,10 +256,18 @@ impl Play {
     fn resume(&mut self, slot: &str, loaded: &Loaded) {
         match Journey::resume(self.chambers.clone(), &loaded.archive) {
             Ok((journey, respawned)) => {
-                let steps = if respawned.iter().any(|path| path.name().is_some()) { 90 } else { 0 };
+                let steps = if respawned.iter().any(|path| path.name().is_some()) {
+                    90
+                } else {
+                    0
+                };
                 (self.journey, self.respawned, self.menu) = (journey, (respawned, steps), None);
                 self.clock.set(Time::Stopped);
-                let previous = if loaded.is_previous { ": it is damaged, so this is the save before" } else { "" };
+                let previous = if loaded.is_previous {
+                    ": it is damaged, so this is the save before"
+                } else {
+                    ""
+                };
                 self.tell(format!("Loaded “{slot}”{previous}"), loaded.is_previous);
             }
             Err(error) => self.tell(format!("Could not load “{slot}”: {error}"), true),

@@ -31,7 +31,9 @@ fn with_thumbnail(journey: &mut Journey) -> Result<Save, BoxError> {
 
 impl Saves {
     pub fn new(files: Files) -> Self {
-        Self { slots: Slots::new(files) }
+        Self {
+            slots: Slots::new(files),
+        }
     }
 
     pub fn save(&mut self, slot: &str, journey: &mut Journey) -> Result<(), BoxError> {
@@ -45,7 +47,8 @@ impl Saves {
     }
 
     pub fn poll(&mut self) -> Option<News> {
-        let event = std::iter::from_fn(|| self.slots.poll()).find(|event| event.status.is_final())?;
+        let event =
+            std::iter::from_fn(|| self.slots.poll()).find(|event| event.status.is_final())?;
         let slot = event.slot.unwrap_or_default();
         Some(match event.status {
             Status::Loaded(loaded) => News::Loaded(slot, loaded),

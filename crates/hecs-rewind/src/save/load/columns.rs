@@ -32,7 +32,12 @@ pub(super) struct SavedColumn<'a> {
 
 impl SavedColumn<'_> {
     pub fn stored(&self) -> Stored<'_> {
-        Stored { encoding: &self.encoding, bytes: &self.bytes, rows: self.owners.len(), index: self.index }
+        Stored {
+            encoding: &self.encoding,
+            bytes: &self.bytes,
+            rows: self.owners.len(),
+            index: self.index,
+        }
     }
 
     pub fn subject(&self, path: Option<Path>) -> Subject {
@@ -56,27 +61,47 @@ impl<'a> SavedColumns<'a> {
     pub fn new(load: Load<'a>, roles: &[Role], report: &mut Report) -> Result<Self, Error> {
         let (index, updates) = (load.archive.index(), load.registry.updates());
         let reflected: AHashSet<u64> = index.updates.iter().map(|hash| hash.to_native()).collect();
-        let steps = updates.steps.iter().enumerate().filter(|(_, (hash, _))| !reflected.contains(hash));
-        let mut saved = Self { columns: BTreeMap::new(), steps: steps.map(|(at, (_, step))| (at, step)).collect() };
+        let steps = updates
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(_, (hash, _))| !reflected.contains(hash));
+        let mut saved = Self {
+            columns: BTreeMap::new(),
+            steps: steps.map(|(at, (_, step))| (at, step)).collect(),
+        };
         saved.read_directory(load);
-        saved.columns.retain(|_, column| roles.contains(&column.role));
+        saved
+            .columns
+            .retain(|_, column| roles.contains(&column.role));
         let mut inputs: Vec<&str> = Vec::new();
         for (at, step) in saved.steps.clone() {
             match step {
                 Step::Rename { role, from, to } => {
-                    let was_used_up =
-                        *role == Role::Component && inputs.extract_if(.., |input| input == to).count() > 0;
+                    let was_used_up = *role == Role::Component
+                        && inputs.extract_if(.., |input| input == to).count() > 0;
                     saved.rename(*role, from, to, was_used_up)?;
                 }
-                Step::Discard { role, name } => saved.columns.retain(|_, it| (it.role, &it.name) != (*role, name)),
+                Step::Discard { role, name } => saved
+                    .columns
+                    .retain(|_, it| (it.role, &it.name) != (*role, name)),
                 Step::Combine(combine) => inputs.extend(saved.combine(load, at, combine, report)?),
                 _ => {}
             }
         }
-        for name in inputs.into_iter().filter(|name| load.registry.saved_as(Role::Component, name).is_none()) {
-            saved.columns.remove(&(Role::Component.word(), name.to_owned()));
+        for name in inputs
+            .into_iter()
+            .filter(|name| load.registry.saved_as(Role::Component, name).is_none())
+        {
+            saved
+                .columns
+                .remove(&(Role::Component.word(), name.to_owned()));
         }
-        for column in saved.columns.values_mut().filter(|column| !column.owners.is_empty()) {
+        for column in saved
+            .columns
+            .values_mut()
+            .filter(|column| !column.owners.is_empty())
+        {
             load.migrate(column, report)?;
         }
         Ok(saved)
@@ -96,24 +121,26 @@ impl<'a> SavedColumns<'a> {
                 bytes: Cow::Borrowed(column.section.bytes()),
                 index,
                 owners: match role {
-                    Role::Component => Owners::from_runs(
-                        entry
-                            .objects
-                            .iter()
-                            .map(|run| run.start.to_native()..run.start.to_native() + run.len.to_native()),
-                    ),
+                    Role::Component => Owners::from_runs(entry.objects.iter().map(|run| {
+                        run.start.to_native()..run.start.to_native() + run.len.to_native()
+                    })),
                     Role::Resource | Role::Provider => Owners::from_iter([0]),
                     Role::Prefab => load.archive.instances(at).iter().copied().collect(),
                 },
                 untouched: entry.untouched.to_vec(),
                 added: entry.added.to_vec(),
-                removed: entry.removed.iter().map(|object| object.to_native()).collect(),
+                removed: entry
+                    .removed
+                    .iter()
+                    .map(|object| object.to_native())
+                    .collect(),
             });
         }
     }
 
     fn insert(&mut self, column: SavedColumn<'a>) {
-        self.columns.insert((column.role.word(), column.name.clone()), column);
+        self.columns
+            .insert((column.role.word(), column.name.clone()), column);
     }
 
     fn rename(&mut self, role: Role, from: &str, to: &str, may_replace: bool) -> Result<(), Error> {
@@ -126,10 +153,18 @@ impl<'a> SavedColumns<'a> {
                 .for_each(|it| to.clone_into(&mut it.name));
         } else if let Some(column) = self.columns.remove(&(role.word(), from.to_owned())) {
             if !is_taken {
-                self.insert(SavedColumn { name: to.to_owned(), ..column });
+                self.insert(SavedColumn {
+                    name: to.to_owned(),
+                    ..column
+                });
             } else if !column.is_empty() {
-                let cause = format!("it is renamed to `{to}`, which the save holds too; discard or merge one of them");
-                return Err(Error::Decode { subject: column.subject(None), cause: cause.into() });
+                let cause = format!(
+                    "it is renamed to `{to}`, which the save holds too; discard or merge one of them"
+                );
+                return Err(Error::Decode {
+                    subject: column.subject(None),
+                    cause: cause.into(),
+                });
             }
         }
         Ok(())
@@ -140,7 +175,9 @@ impl<'a> SavedColumns<'a> {
     }
 
     pub fn of(&self, role: Role) -> impl Iterator<Item = &SavedColumn<'a>> {
-        self.columns.values().filter(move |column| column.role == role)
+        self.columns
+            .values()
+            .filter(move |column| column.role == role)
     }
 
     /// Today's name for a name in the save, or nothing if it has been discarded.
@@ -157,21 +194,32 @@ impl<'a> SavedColumns<'a> {
         report: &mut Report,
     ) -> Result<Vec<&'a str>, Error> {
         let (name, form) = &combine.output;
-        let inputs: Vec<_> =
-            combine.inputs.iter().map(|(name, form)| Some((self.get(Role::Component, name)?, *form))).collect();
+        let inputs: Vec<_> = combine
+            .inputs
+            .iter()
+            .map(|(name, form)| Some((self.get(Role::Component, name)?, *form)))
+            .collect();
         let replaces_input = combine.inputs.iter().any(|(input, _)| input == name);
-        let exists = !replaces_input && self.get(Role::Component, name).is_some_and(|column| !column.is_empty());
+        let exists = !replaces_input
+            && self
+                .get(Role::Component, name)
+                .is_some_and(|column| !column.is_empty());
         if exists || inputs.iter().all(Option::is_none) {
             return Ok(Vec::new());
         }
         // By object: its inputs, whether all are as the level made them, and whether the level made none.
         let mut objects: BTreeMap<u32, (Vec<Option<Erased>>, bool, bool)> = BTreeMap::new();
         let mut removed = BTreeSet::new();
-        for (at, (column, form)) in inputs.iter().enumerate().filter_map(|(at, input)| Some((at, (*input)?))) {
+        for (at, (column, form)) in inputs
+            .iter()
+            .enumerate()
+            .filter_map(|(at, input)| Some((at, (*input)?)))
+        {
             let values = load.read_as(column, form, step, report)?;
             for (row, (object, value)) in column.owners.iter().zip(values).enumerate() {
-                let entry =
-                    objects.entry(object).or_insert_with(|| (inputs.iter().map(|_| None).collect(), true, true));
+                let entry = objects
+                    .entry(object)
+                    .or_insert_with(|| (inputs.iter().map(|_| None).collect(), true, true));
                 entry.0[at] = Some(value);
                 entry.1 &= bit(&column.untouched, row);
                 entry.2 &= bit(&column.added, row);
@@ -196,8 +244,10 @@ impl<'a> SavedColumns<'a> {
             values.push(value);
         }
         let subject = || Subject::new(Role::Component, name, None);
-        let (encoding, bytes) =
-            form.write(&values).map_err(|(_, cause)| Error::Decode { subject: subject(), cause })?;
+        let (encoding, bytes) = form.write(&values).map_err(|(_, cause)| Error::Decode {
+            subject: subject(),
+            cause,
+        })?;
         self.insert(SavedColumn {
             role: Role::Component,
             name: name.clone(),
@@ -217,8 +267,13 @@ impl<'a> SavedColumns<'a> {
 
 impl Load<'_> {
     fn version_of(&self, component: &str, form: Form, step: usize) -> u32 {
-        let chain = self.registry.updates().chain(Role::Component, component, step);
-        chain.and_then(|chain| chain.version_of(form.id)).unwrap_or(1)
+        let chain = self
+            .registry
+            .updates()
+            .chain(Role::Component, component, step);
+        chain
+            .and_then(|chain| chain.version_of(form.id))
+            .unwrap_or(1)
     }
 
     fn read_as(
@@ -231,9 +286,15 @@ impl Load<'_> {
         if column.owners.is_empty() {
             return Ok(Vec::new());
         }
-        let chain = self.registry.updates().chain(column.role, &column.name, step);
+        let chain = self
+            .registry
+            .updates()
+            .chain(column.role, &column.name, step);
         let wanted = self.version_of(&column.name, form, step);
-        check_version(column, chain.map_or(1, |chain| *chain.versions().start())..=wanted)?;
+        check_version(
+            column,
+            chain.map_or(1, |chain| *chain.versions().start())..=wanted,
+        )?;
         // A part leaves out the other parts' fields on purpose, so ignored fields are not reported.
         let values = match chain {
             Some(chain) => chain.migrate(column.stored(), column.version, wanted, &mut Vec::new()),
@@ -245,50 +306,90 @@ impl Load<'_> {
 
     /// Brings a column to the version of its registered type, if it has one.
     fn migrate(&self, column: &mut SavedColumn<'_>, report: &mut Report) -> Result<(), Error> {
-        let Some(saved_as) = self.registry.saved_as(column.role, &column.name) else { return Ok(()) };
+        let Some(saved_as) = self.registry.saved_as(column.role, &column.name) else {
+            return Ok(());
+        };
         let versions = self.registry.updates().versions(column.role, &column.name);
         check_version(column, versions.clone())?;
-        let chain = self.registry.updates().chain(column.role, &column.name, usize::MAX);
+        let chain = self
+            .registry
+            .updates()
+            .chain(column.role, &column.name, usize::MAX);
         let Some(chain) = chain.filter(|_| column.version < *versions.end()) else {
-            let has_changed = column.fingerprint.zip(saved_as.fingerprint).is_some_and(|(then, now)| then != now);
+            let has_changed = column
+                .fingerprint
+                .zip(saved_as.fingerprint)
+                .is_some_and(|(then, now)| then != now);
             return if has_changed {
-                Err(Error::LayoutChanged { subject: column.subject(None), version: column.version })
+                Err(Error::LayoutChanged {
+                    subject: column.subject(None),
+                    version: column.version,
+                })
             } else {
                 Ok(())
             };
         };
         let mut ignored = Vec::new();
-        let values = chain.migrate(column.stored(), column.version, *versions.end(), &mut ignored);
+        let values = chain.migrate(
+            column.stored(),
+            column.version,
+            *versions.end(),
+            &mut ignored,
+        );
         let written = values.and_then(|values| chain.form(*versions.end()).write(&values));
         let (encoding, bytes) = written.map_err(|error| self.decode_error(column, error))?;
-        report.ignored_fields.extend(ignored.into_iter().map(|field| (column.subject(None), field)));
+        report.ignored_fields.extend(
+            ignored
+                .into_iter()
+                .map(|field| (column.subject(None), field)),
+        );
         report.note_migration(column, *versions.end());
-        (column.version, column.encoding, column.bytes) = (*versions.end(), Cow::Owned(encoding), Cow::Owned(bytes));
+        (column.version, column.encoding, column.bytes) =
+            (*versions.end(), Cow::Owned(encoding), Cow::Owned(bytes));
         Ok(())
     }
 
     /// The path in the error is the one in the save.
     pub(super) fn decode_error(&self, column: &SavedColumn<'_>, (row, cause): RowError) -> Error {
         let index = self.archive.index();
-        let path = row.map(|row| column.owners.of(row) as usize).and_then(|owner| match column.role {
-            Role::Component => Some(self.archive.path(&index.segments[owner])),
-            Role::Prefab => self.archive.shared_path(index.instances[owner].path.to_native()).cloned(),
-            Role::Resource | Role::Provider => None,
-        });
-        Error::Decode { subject: column.subject(path), cause }
+        let path = row
+            .map(|row| column.owners.of(row) as usize)
+            .and_then(|owner| match column.role {
+                Role::Component => Some(self.archive.path(&index.segments[owner])),
+                Role::Prefab => self
+                    .archive
+                    .shared_path(index.instances[owner].path.to_native())
+                    .cloned(),
+                Role::Resource | Role::Provider => None,
+            });
+        Error::Decode {
+            subject: column.subject(path),
+            cause,
+        }
     }
 }
 
-fn check_version(column: &SavedColumn<'_>, supported: std::ops::RangeInclusive<u32>) -> Result<(), Error> {
+fn check_version(
+    column: &SavedColumn<'_>,
+    supported: std::ops::RangeInclusive<u32>,
+) -> Result<(), Error> {
     match supported.contains(&column.version) {
         true => Ok(()),
-        false => Err(Error::UnknownVersion { subject: column.subject(None), found: column.version, supported }),
+        false => Err(Error::UnknownVersion {
+            subject: column.subject(None),
+            found: column.version,
+            supported,
+        }),
     }
 }
 
 impl Report {
     fn note_migration(&mut self, column: &SavedColumn<'_>, to: u32) {
-        let migrated = Migrated { subject: column.subject(None), from: column.version, to };
+        let migrated = Migrated {
+            subject: column.subject(None),
+            from: column.version,
+            to,
+        };
         if column.version != to && !self.migrated.contains(&migrated) {
             self.migrated.push(migrated);
         }

@@ -45,26 +45,45 @@ impl<'w> Homes<'w> {
             end += archetype.len() as usize;
             (end - archetype.len() as usize, archetype)
         });
-        Self { survey, archetypes: archetypes.collect(), positions: OnceCell::new(), next: 0 }
+        Self {
+            survey,
+            archetypes: archetypes.collect(),
+            positions: OnceCell::new(),
+            next: 0,
+        }
     }
 
     /// `handles` is by object. Gives nothing if one is timeless, since a restore maps the references of those.
     fn of(&mut self, runs: &[Range<u32>], handles: &[u64]) -> Option<Vec<Home<'w>>> {
         let (live, mut homes) = (self.survey.live(), Vec::new());
         for mut objects in runs.iter().cloned() {
-            while let wanted @ [first, ..] = &handles[objects.start as usize..objects.end as usize] {
+            while let wanted @ [first, ..] = &handles[objects.start as usize..objects.end as usize]
+            {
                 if live.get(self.next) != Some(first) {
-                    self.next = self.positions.get_or_init(|| ById::new(live)).get(*first)? as usize;
+                    self.next =
+                        self.positions.get_or_init(|| ById::new(live)).get(*first)? as usize;
                 }
-                let (start, archetype) = self.archetypes[self.archetypes.partition_point(|it| it.0 <= self.next) - 1];
+                let (start, archetype) =
+                    self.archetypes[self.archetypes.partition_point(|it| it.0 <= self.next) - 1];
                 let rows = &live[self.next..start + archetype.len() as usize];
-                let len = rows.iter().zip(wanted).take_while(|(live, wanted)| live == wanted).count();
+                let len = rows
+                    .iter()
+                    .zip(wanted)
+                    .take_while(|(live, wanted)| live == wanted)
+                    .count();
                 let end = objects.start + len as u32;
-                homes.push(Home { objects: objects.start..end, archetype, row: self.next - start });
+                homes.push(Home {
+                    objects: objects.start..end,
+                    archetype,
+                    row: self.next - start,
+                });
                 (objects.start, self.next) = (end, self.next + len);
             }
         }
-        homes.iter().all(|home| !home.archetype.has::<Timeless>()).then_some(homes)
+        homes
+            .iter()
+            .all(|home| !home.archetype.has::<Timeless>())
+            .then_some(homes)
     }
 }
 
@@ -88,52 +107,94 @@ impl Load<'_> {
         // Such a hook can write to the entities that stay.
         let may_change = !plan.remove.is_empty() && !self.registry.hooks().before_remove.is_empty();
         let mut needs_all = vec![may_change; members.len()];
-        let spots = plan.revive.iter().map(|revival| &revival.spot).chain(&plan.reshape);
+        let spots = plan
+            .revive
+            .iter()
+            .map(|revival| &revival.spot)
+            .chain(&plan.reshape);
         spots.for_each(|spot| needs_all[spot.table as usize] = true);
 
         let mut homes = Homes::new(self, survey);
         for ((table, runs), needs_all) in snapshot.tables.iter_mut().zip(members).zip(needs_all) {
-            let homes = if needs_all || runs.is_empty() { None } else { homes.of(runs, handles) };
-            let is_live =
-                |at: usize| homes.as_ref().is_some_and(|homes| self.holds(matching, at, &components[at], homes));
-            let layout = Arc::get_mut(&mut table.layout).expect("a load does not share its layouts");
-            layout.components = layout.components.iter().copied().filter(|&at| !is_live(at)).collect();
-            let columns = layout.components.iter().map(|&at| self.copy(at, &components[at], runs));
+            let homes = if needs_all || runs.is_empty() {
+                None
+            } else {
+                homes.of(runs, handles)
+            };
+            let is_live = |at: usize| {
+                homes
+                    .as_ref()
+                    .is_some_and(|homes| self.holds(matching, at, &components[at], homes))
+            };
+            let layout =
+                Arc::get_mut(&mut table.layout).expect("a load does not share its layouts");
+            layout.components = layout
+                .components
+                .iter()
+                .copied()
+                .filter(|&at| !is_live(at))
+                .collect();
+            let columns = layout
+                .components
+                .iter()
+                .map(|&at| self.copy(at, &components[at], runs));
             table.columns = columns.collect();
         }
     }
 
     /// Whether the entities have these values now.
-    fn holds(&self, matching: &Matching<'_>, component: usize, values: &Pieces<'_>, homes: &[Home<'_>]) -> bool {
+    fn holds(
+        &self,
+        matching: &Matching<'_>,
+        component: usize,
+        values: &Pieces<'_>,
+        homes: &[Home<'_>],
+    ) -> bool {
         let access = &self.registry.components()[component].access;
-        homes.iter().all(|Home { objects, archetype, row }| {
-            values.within(objects.clone()).all(|(store, piece)| {
-                let first = row + (piece.objects.start - objects.start) as usize;
-                let rows = first..first + piece.objects.len();
-                match store {
-                    Store::Level(_) if component == IDENTITY => {
-                        let objects = &matching.objects[piece.objects.start as usize..piece.objects.end as usize];
-                        objects.iter().all(|object| object.is_as_placed)
+        homes.iter().all(
+            |Home {
+                 objects,
+                 archetype,
+                 row,
+             }| {
+                values.within(objects.clone()).all(|(store, piece)| {
+                    let first = row + (piece.objects.start - objects.start) as usize;
+                    let rows = first..first + piece.objects.len();
+                    match store {
+                        Store::Level(_) if component == IDENTITY => {
+                            let objects = &matching.objects
+                                [piece.objects.start as usize..piece.objects.end as usize];
+                            objects.iter().all(|object| object.is_as_placed)
+                        }
+                        Store::Level(column) => {
+                            access.holds(archetype, rows, *column, piece.row as usize)
+                        }
+                        Store::Owned(column) => {
+                            access.holds(archetype, rows, &**column, piece.row as usize)
+                        }
+                        Store::Array(..) => false,
                     }
-                    Store::Level(column) => access.holds(archetype, rows, *column, piece.row as usize),
-                    Store::Owned(column) => access.holds(archetype, rows, &**column, piece.row as usize),
-                    Store::Array(..) => false,
-                }
-            })
-        })
+                })
+            },
+        )
     }
 
     fn copy(&self, component: usize, values: &Pieces<'_>, runs: &[Range<u32>]) -> Box<dyn Column> {
         let mut copy = self.registry.components()[component].access.empty();
         copy.reserve(runs.iter().map(Range::len).sum());
-        for (store, piece) in runs.iter().flat_map(|objects| values.within(objects.clone())) {
+        for (store, piece) in runs
+            .iter()
+            .flat_map(|objects| values.within(objects.clone()))
+        {
             match store {
                 Store::Level(column) if component == IDENTITY => {
                     copy_placed(copy.rows_mut(), column.rows(), piece.rows());
                 }
                 Store::Level(column) => copy.extend_from(*column, piece.rows()),
                 Store::Owned(column) => copy.extend_from(&**column, piece.rows()),
-                Store::Array(codec, saved) => codec.extend_from_array(&mut *copy, *saved, piece.rows()),
+                Store::Array(codec, saved) => {
+                    codec.extend_from_array(&mut *copy, *saved, piece.rows())
+                }
             }
         }
         copy

@@ -36,10 +36,17 @@ pub(super) struct Identities<'a> {
 
 /// The baseline was copied before its objects were marked as placed.
 fn placed(identity: &Identity, slot: usize) -> Identity {
-    Identity { placement: Placement::Placed(slot as u32), ..identity.clone() }
+    Identity {
+        placement: Placement::Placed(slot as u32),
+        ..identity.clone()
+    }
 }
 
-pub(super) fn copy_placed(copy: &mut column::Rows<Identity>, baseline: &[Identity], slots: Range<usize>) {
+pub(super) fn copy_placed(
+    copy: &mut column::Rows<Identity>,
+    baseline: &[Identity],
+    slots: Range<usize>,
+) {
     slots.for_each(|slot| copy.extend(&[placed(&baseline[slot], slot)]));
 }
 
@@ -81,13 +88,19 @@ impl Identities<'_> {
             Some((object..object + 1, row))
         });
         pieces.add(Store::Owned(column::Rows::boxed(self.own)), own);
-        let spans = matching.spans.iter().filter_map(|span| Some((&span.objects, span.slot? as usize)));
+        let spans = matching
+            .spans
+            .iter()
+            .filter_map(|span| Some((&span.objects, span.slot? as usize)));
         let others = spans.flat_map(|(objects, slot)| {
             let first = objects.start as usize;
             let runs = clear_runs(&is_own, first..objects.end as usize);
             runs.map(move |run| (run.start as u32..run.end as u32, slot + (run.start - first)))
         });
-        pieces.add(Store::Level(&*level.baseline.objects.columns[IDENTITY].values), others);
+        pieces.add(
+            Store::Level(&*level.baseline.objects.columns[IDENTITY].values),
+            others,
+        );
         pieces
     }
 }
@@ -106,25 +119,58 @@ impl<'a> Load<'a> {
         let mut needed = vec![false; index.instances.len()];
         for origin in index.origins.iter() {
             let object = matching.objects[origin.object.to_native() as usize];
-            needed[origin.instance.to_native() as usize] |= object.slot.is_none() && !object.dropped;
+            needed[origin.instance.to_native() as usize] |=
+                object.slot.is_none() && !object.dropped;
         }
-        let path = |instance: u32| matching.paths.instance(index.instances[instance as usize].path.to_native());
+        let path = |instance: u32| {
+            matching
+                .paths
+                .instance(index.instances[instance as usize].path.to_native())
+        };
         let mut instances = vec![None; needed.len()];
         for column in saved.of(Role::Prefab) {
             let prefab = self.registry.find_prefab(&column.name);
             let parameters: Vec<_> = if let Some(prefab) = prefab {
-                let wanted = (0..).zip(column.owners.iter()).filter(|(_, at)| needed[*at as usize]);
-                let (wanted, holder) = (wanted.map(|(row, _)| row).collect(), &|at| (Some(path(at)), None));
-                let rows = Rows { links, column, wanted, holder, base: &|_| None };
-                let batch = rows.decode(*self, &*self.registry.prefabs()[prefab].codec, context, report)?;
-                batch.objects.iter().enumerate().map(|(row, &at)| (at, batch.values.slice(row..row + 1))).collect()
+                let wanted = (0..)
+                    .zip(column.owners.iter())
+                    .filter(|(_, at)| needed[*at as usize]);
+                let (wanted, holder) = (wanted.map(|(row, _)| row).collect(), &|at| {
+                    (Some(path(at)), None)
+                });
+                let rows = Rows {
+                    links,
+                    column,
+                    wanted,
+                    holder,
+                    base: &|_| None,
+                };
+                let batch = rows.decode(
+                    *self,
+                    &*self.registry.prefabs()[prefab].codec,
+                    context,
+                    report,
+                )?;
+                batch
+                    .objects
+                    .iter()
+                    .enumerate()
+                    .map(|(row, &at)| (at, batch.values.slice(row..row + 1)))
+                    .collect()
             } else {
-                let values = self
-                    .carry(column, links, |at| needed[at as usize].then(|| (column.subject(Some(path(at))), None)))?;
-                values.into_iter().map(|(at, value)| (at, column::Rows::boxed(vec![value]))).collect()
+                let values = self.carry(column, links, |at| {
+                    needed[at as usize].then(|| (column.subject(Some(path(at))), None))
+                })?;
+                values
+                    .into_iter()
+                    .map(|(at, value)| (at, column::Rows::boxed(vec![value])))
+                    .collect()
             };
             for (at, parameters) in parameters {
-                instances[at as usize] = Some(Arc::new(Instance { prefab, path: path(at), parameters }));
+                instances[at as usize] = Some(Arc::new(Instance {
+                    prefab,
+                    path: path(at),
+                    parameters,
+                }));
             }
         }
         Ok(instances)
@@ -136,8 +182,17 @@ impl<'a> Load<'a> {
         instances: &[Option<Arc<Instance>>],
         links: &mut Links<'_>,
     ) -> Identities<'a> {
-        let (index, objects, placed) = (self.archive.index(), &matching.objects, self.level.baseline.identities());
-        let mut identities = Identities { objects, placed, own: Vec::new(), positions: vec![None; objects.len()] };
+        let (index, objects, placed) = (
+            self.archive.index(),
+            &matching.objects,
+            self.level.baseline.identities(),
+        );
+        let mut identities = Identities {
+            objects,
+            placed,
+            own: Vec::new(),
+            positions: vec![None; objects.len()],
+        };
         let mut relinked = AHashMap::default();
         for (at, object) in matching.present() {
             let placement = match (object.slot, object.kind) {
@@ -145,7 +200,10 @@ impl<'a> Load<'a> {
                     let placed = &placed[slot as usize];
                     let origin = placed.origin.as_ref().and_then(|origin| {
                         let key = Arc::as_ptr(origin).addr();
-                        relinked.entry(key).or_insert_with(|| self.relink(placed, origin, links)).clone()
+                        relinked
+                            .entry(key)
+                            .or_insert_with(|| self.relink(placed, origin, links))
+                            .clone()
                     });
                     if let Some(origin) = origin {
                         identities.get_mut(at).expect("it has a slot").origin = Some(origin);
@@ -156,27 +214,47 @@ impl<'a> Load<'a> {
                 (None, Kind::Spawned) => Placement::Spawned,
                 _ => continue,
             };
-            let origin = index.instance_of(at).and_then(|instance| instances[instance].clone());
-            identities.insert(at, Identity { placement, ..Identity::new(matching.paths.object(at), origin) });
+            let origin = index
+                .instance_of(at)
+                .and_then(|instance| instances[instance].clone());
+            identities.insert(
+                at,
+                Identity {
+                    placement,
+                    ..Identity::new(matching.paths.object(at), origin)
+                },
+            );
         }
         for counter in index.counters.iter() {
             if let Some(identity) = identities.get_mut(counter.object.to_native()) {
-                identity.counters.raise(self.archive.label(counter.label.to_native()), counter.next.to_native());
+                identity.counters.raise(
+                    self.archive.label(counter.label.to_native()),
+                    counter.next.to_native(),
+                );
             }
         }
         // A path that has moved is not covered by the counters of its new parent.
         if matching.paths.have_moved() {
-            let paths: Vec<(u32, Path)> = identities.iter().map(|(at, it)| (at, it.path.clone())).collect();
-            let by_path: AHashMap<&Path, u32> = paths.iter().map(|(at, path)| (path, *at)).collect();
+            let paths: Vec<(u32, Path)> = identities
+                .iter()
+                .map(|(at, it)| (at, it.path.clone()))
+                .collect();
+            let by_path: AHashMap<&Path, u32> =
+                paths.iter().map(|(at, path)| (path, *at)).collect();
             for (_, path) in &paths {
-                if let Some(parent) = path.parent().and_then(|parent| identities.get_mut(*by_path.get(parent)?)) {
+                if let Some(parent) = path
+                    .parent()
+                    .and_then(|parent| identities.get_mut(*by_path.get(parent)?))
+                {
                     parent.counters.pass(path);
                 }
             }
         }
         if let Mode::Frame(_) = self.mode {
             for (position, object) in identities.positions.iter().zip(objects) {
-                let live = position.and(object.live).and_then(|live| self.world.get::<&Identity>(live).ok());
+                let live = position
+                    .and(object.live)
+                    .and_then(|live| self.world.get::<&Identity>(live).ok());
                 if let Some((position, live)) = position.zip(live) {
                     shown::share_identity(&mut identities.own[position.get() as usize - 1], &live);
                 }
@@ -186,8 +264,22 @@ impl<'a> Load<'a> {
     }
 
     /// A placed object's instance with its references linked, if that changes any.
-    fn relink(&self, placed: &Identity, origin: &Instance, links: &mut Links<'_>) -> Option<Arc<Instance>> {
-        let holder = || (Subject::new(Role::Prefab, origin.name(self.registry), Some(origin.path.clone())), None);
+    fn relink(
+        &self,
+        placed: &Identity,
+        origin: &Instance,
+        links: &mut Links<'_>,
+    ) -> Option<Arc<Instance>> {
+        let holder = || {
+            (
+                Subject::new(
+                    Role::Prefab,
+                    origin.name(self.registry),
+                    Some(origin.path.clone()),
+                ),
+                None,
+            )
+        };
         let mut linked = placed.clone();
         linked.map_entities(&mut |target| links.link(Source::Baseline, target, &holder));
         (!same_arc(&linked.origin, &placed.origin)).then_some(linked.origin)?
@@ -204,21 +296,48 @@ impl<'a> Load<'a> {
         context: &Context<'_>,
     ) -> Result<AHashMap<u32, Entity>, Error> {
         let components = self.registry.components().iter().enumerate();
-        let from_level: Vec<_> =
-            components.filter(|(at, it)| it.storage.keeps || !Scope::Load.manages(self.registry, *at)).collect();
+        let from_level: Vec<_> = components
+            .filter(|(at, it)| it.storage.keeps || !Scope::Load.manages(self.registry, *at))
+            .collect();
         let (mut staged, mut builder) = (AHashMap::default(), EntityBuilder::new());
-        for (at, object) in matching.present().filter(|(_, object)| object.live.is_none()) {
-            let Some(identity) = identities.get(at) else { continue };
+        for (at, object) in matching
+            .present()
+            .filter(|(_, object)| object.live.is_none())
+        {
+            let Some(identity) = identities.get(at) else {
+                continue;
+            };
             let runs_prefabs = self.mode.part().is_none_or(|part| part.runs_prefabs);
-            let mut part = if runs_prefabs { stage.take_part(self.registry, identity, context)? } else { None };
+            let mut part = if runs_prefabs {
+                stage.take_part(self.registry, identity, context)?
+            } else {
+                None
+            };
             for &(position, component) in &from_level {
                 let column = &self.level.baseline.objects.columns[position];
-                let Some(row) = object.slot.and_then(|slot| column.members.row_of(slot)) else { continue };
+                let Some(row) = object.slot.and_then(|slot| column.members.row_of(slot)) else {
+                    continue;
+                };
                 let part = *part.get_or_insert_with(|| stage.world.spawn(()));
-                if stage.world.entity(part).is_ok_and(|part| part.component_types().all(|id| id != component.live.0)) {
-                    let holder = || (Subject::new(Role::Component, &component.name, Some(identity.path.clone())), None);
+                if stage
+                    .world
+                    .entity(part)
+                    .is_ok_and(|part| part.component_types().all(|id| id != component.live.0))
+                {
+                    let holder = || {
+                        (
+                            Subject::new(
+                                Role::Component,
+                                &component.name,
+                                Some(identity.path.clone()),
+                            ),
+                            None,
+                        )
+                    };
                     let mut value = column.values.slice(row..row + 1);
-                    value.map_entities(&mut |_, target| links.link(Source::Baseline, target, &holder));
+                    value.map_entities(&mut |_, target| {
+                        links.link(Source::Baseline, target, &holder)
+                    });
                     component.access.add(&mut builder, &*value, 0);
                     _ = stage.world.insert(part, builder.build());
                 }
@@ -238,8 +357,15 @@ impl<'a> Load<'a> {
     ) -> Option<Root> {
         let (index, object) = (self.archive.index(), matching.root?);
         let mut counters = self.level.baseline.counters.clone();
-        for counter in index.counters.iter().filter(|counter| counter.object == object) {
-            counters.raise(self.archive.label(counter.label.to_native()), counter.next.to_native());
+        for counter in index
+            .counters
+            .iter()
+            .filter(|counter| counter.object == object)
+        {
+            counters.raise(
+                self.archive.label(counter.label.to_native()),
+                counter.next.to_native(),
+            );
         }
         if matching.paths.have_moved() {
             identities
@@ -248,8 +374,16 @@ impl<'a> Load<'a> {
                 .filter(|it| it.path.parent().is_none())
                 .for_each(|it| counters.pass(&it.path));
         }
-        let name = self.level.built().or(self.archive.metadata.level.as_ref()).cloned();
-        let level = Level { name, baseline: self.level.baseline.clone(), inherited: inherited(saved, matching) };
+        let name = self
+            .level
+            .built()
+            .or(self.archive.metadata.level.as_ref())
+            .cloned();
+        let level = Level {
+            name,
+            baseline: self.level.baseline.clone(),
+            inherited: inherited(saved, matching),
+        };
         let live = Root::of(self.world);
         let mut root = Root {
             counters,
@@ -269,14 +403,29 @@ impl<'a> Load<'a> {
 }
 
 fn inherited(saved: &SavedColumns<'_>, matching: &Matching<'_>) -> Vec<Inherited> {
-    let mut inherited: Vec<Inherited> = matching.inherited.iter().map(|(_, it)| it.clone()).collect();
-    let positions: AHashMap<u32, usize> =
-        matching.inherited.iter().enumerate().filter_map(|(at, it)| Some((it.0?, at))).collect();
+    let mut inherited: Vec<Inherited> = matching
+        .inherited
+        .iter()
+        .map(|(_, it)| it.clone())
+        .collect();
+    let positions: AHashMap<u32, usize> = matching
+        .inherited
+        .iter()
+        .enumerate()
+        .filter_map(|(at, it)| Some((it.0?, at)))
+        .collect();
     for column in saved.of(Role::Component).filter(|_| !positions.is_empty()) {
         let name: Arc<str> = column.name.as_str().into();
-        let kept =
-            column.owners.iter().enumerate().filter(|(row, _)| !bit(&column.added, *row)).map(|(_, object)| object);
-        for &at in kept.chain(column.removed.iter().copied()).filter_map(|object| positions.get(&object)) {
+        let kept = column
+            .owners
+            .iter()
+            .enumerate()
+            .filter(|(row, _)| !bit(&column.added, *row))
+            .map(|(_, object)| object);
+        for &at in kept
+            .chain(column.removed.iter().copied())
+            .filter_map(|object| positions.get(&object))
+        {
             inherited[at].given.push(name.clone());
         }
     }

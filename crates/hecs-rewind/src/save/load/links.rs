@@ -43,7 +43,12 @@ struct Unmoved(IdSet);
 
 impl Unmoved {
     fn new(then_and_now: impl Iterator<Item = (u64, u64)>) -> Self {
-        Self(then_and_now.filter(|&(then, now)| then == now && then >> 32 == 1).map(|(then, _)| then).collect())
+        Self(
+            then_and_now
+                .filter(|&(then, now)| then == now && then >> 32 == 1)
+                .map(|(then, _)| then)
+                .collect(),
+        )
     }
 
     #[inline]
@@ -77,8 +82,16 @@ fn is_tombstone(handle: u64) -> bool {
 impl<'a> Links<'a> {
     pub fn new(load: Load<'a>, matching: &'a Matching<'a>, handles: &'a Handles) -> Self {
         let outsiders = load.archive.index().outsiders.iter();
-        let outsiders = outsiders.map(|it| (it.handle.to_native(), matching.paths.shared(it.path.to_native())));
-        let tombstones = outsiders.clone().map(|(handle, _)| handle).filter(|handle| is_tombstone(*handle));
+        let outsiders = outsiders.map(|it| {
+            (
+                it.handle.to_native(),
+                matching.paths.shared(it.path.to_native()),
+            )
+        });
+        let tombstones = outsiders
+            .clone()
+            .map(|(handle, _)| handle)
+            .filter(|handle| is_tombstone(*handle));
         Self {
             load,
             matching,
@@ -88,9 +101,13 @@ impl<'a> Links<'a> {
             saved: OnceCell::new(),
             last_tombstone: match load.mode.part() {
                 Some(_) => Root::of(load.world).map_or(u32::MAX, |root| root.last_tombstone),
-                None => tombstones.map(|handle| handle as u32).fold(u32::MAX, u32::min),
+                None => tombstones
+                    .map(|handle| handle as u32)
+                    .fold(u32::MAX, u32::min),
             },
-            outsiders: outsiders.filter_map(|(handle, path)| Some((handle, path?))).collect(),
+            outsiders: outsiders
+                .filter_map(|(handle, path)| Some((handle, path?)))
+                .collect(),
             baseline: OnceCell::new(),
             future: OnceCell::new(),
             outside_by_path: OnceCell::new(),
@@ -102,19 +119,32 @@ impl<'a> Links<'a> {
 
     #[inline]
     pub fn link(&mut self, source: Source, target: Entity, holder: Holder<'_>) -> Entity {
-        if self.unmoved(source).contains(target) { target } else { self.look_up(source, target, holder) }
+        if self.unmoved(source).contains(target) {
+            target
+        } else {
+            self.look_up(source, target, holder)
+        }
     }
 
     #[inline]
     fn unmoved(&self, source: Source) -> &Unmoved {
         let now = &self.handles.of;
         match source {
-            Source::Save => self
-                .unmoved_saved
-                .get_or_init(|| Unmoved::new(self.handles.saved.iter().copied().zip(now.iter().copied()))),
+            Source::Save => self.unmoved_saved.get_or_init(|| {
+                Unmoved::new(self.handles.saved.iter().copied().zip(now.iter().copied()))
+            }),
             Source::Baseline => self.unmoved_placed.get_or_init(|| {
-                let slots = self.load.level.baseline.objects.handles.iter().zip(&self.matching.by_slot);
-                Unmoved::new(slots.filter_map(|(&then, &object)| Some((then, now[object? as usize]))))
+                let slots = self
+                    .load
+                    .level
+                    .baseline
+                    .objects
+                    .handles
+                    .iter()
+                    .zip(&self.matching.by_slot);
+                Unmoved::new(
+                    slots.filter_map(|(&then, &object)| Some((then, now[object? as usize]))),
+                )
             }),
         }
     }
@@ -128,7 +158,11 @@ impl<'a> Links<'a> {
         found.unwrap_or_else(|path| {
             let dead = self.dead(target, path.as_ref());
             let (holder, entity) = holder();
-            let unresolved = Unresolved { holder, entity, target: path };
+            let unresolved = Unresolved {
+                holder,
+                entity,
+                target: path,
+            };
             if self.unresolved.last() != Some(&unresolved) {
                 self.unresolved.push(unresolved);
             }
@@ -146,24 +180,51 @@ impl<'a> Links<'a> {
 
     /// The live handle, or else the target's path.
     fn find_saved(&self, target: Entity) -> Result<Entity, Option<Path>> {
-        if let Some(object) = self.saved.get_or_init(|| ById::new(&self.handles.saved)).get(bits(target)) {
-            return self.object(object).ok_or_else(|| self.load.path(self.matching, object));
+        if let Some(object) = self
+            .saved
+            .get_or_init(|| ById::new(&self.handles.saved))
+            .get(bits(target))
+        {
+            return self
+                .object(object)
+                .ok_or_else(|| self.load.path(self.matching, object));
         }
         let path = *self.outsiders.get(&bits(target)).ok_or(None)?;
         let outside = self.outside_by_path.get_or_init(|| {
-            let identities =
-                self.matching.outside.iter().map(|&handle| (handle, self.load.world.get::<&Identity>(entity(handle))));
-            identities.filter_map(|(handle, identity)| Some((identity.ok()?.path.key(), entity(handle)))).collect()
+            let identities = self
+                .matching
+                .outside
+                .iter()
+                .map(|&handle| (handle, self.load.world.get::<&Identity>(entity(handle))));
+            identities
+                .filter_map(|(handle, identity)| Some((identity.ok()?.path.key(), entity(handle))))
+                .collect()
         });
-        let placed = self.load.level.baseline.slots.get(&path.key()).and_then(|&slot| self.slot(slot));
-        placed.or(outside.get(&path.key()).copied()).ok_or_else(|| Some(path.clone()))
+        let placed = self
+            .load
+            .level
+            .baseline
+            .slots
+            .get(&path.key())
+            .and_then(|&slot| self.slot(slot));
+        placed
+            .or(outside.get(&path.key()).copied())
+            .ok_or_else(|| Some(path.clone()))
     }
 
     fn find_placed(&self, target: Entity) -> Result<Entity, Option<Path>> {
         let baseline = &self.load.level.baseline;
-        let slot = self.baseline.get_or_init(|| ById::new(&baseline.objects.handles)).get(bits(target));
+        let slot = self
+            .baseline
+            .get_or_init(|| ById::new(&baseline.objects.handles))
+            .get(bits(target));
         let is_outside = |at| (at as usize) < self.matching.outside.len();
-        let outside = || self.future().get(bits(target)).is_some_and(is_outside).then_some(target);
+        let outside = || {
+            self.future()
+                .get(bits(target))
+                .is_some_and(is_outside)
+                .then_some(target)
+        };
         let found = slot.and_then(|slot| self.slot(slot)).or_else(outside);
         found.ok_or_else(|| slot.map(|slot| baseline.identities()[slot as usize].path.clone()))
     }
@@ -171,18 +232,30 @@ impl<'a> Links<'a> {
     fn future(&self) -> &ById {
         self.future.get_or_init(|| {
             let objects = self.handles.of.iter().filter(|handle| **handle != 0);
-            let all: Vec<u64> =
-                self.matching.outside.iter().chain(objects).chain(&self.handles.free).copied().collect();
+            let all: Vec<u64> = self
+                .matching
+                .outside
+                .iter()
+                .chain(objects)
+                .chain(&self.handles.free)
+                .copied()
+                .collect();
             ById::new(&all)
         })
     }
 
     /// A handle that will never be live. The old one serves if its id has moved on, which keeps an exact load exact.
     fn dead(&mut self, old: Entity, path: Option<&Path>) -> Entity {
-        let has_moved_on = self.future().generation(bits(old)).is_some_and(|now| u64::from(now) > bits(old) >> 32);
+        let has_moved_on = self
+            .future()
+            .generation(bits(old))
+            .is_some_and(|now| u64::from(now) > bits(old) >> 32);
         // A part will share its world with others, whose dead handles it does not know.
-        let is_free_to_use =
-            self.load.mode.part().is_none() && self.remembered.get(&old).is_none_or(|known| Some(known) == path);
+        let is_free_to_use = self.load.mode.part().is_none()
+            && self
+                .remembered
+                .get(&old)
+                .is_none_or(|known| Some(known) == path);
         let target = path.map_or(Target::Handle(old), |path| Target::Path(path.key()));
         let dead = *self.tombstones.entry(target).or_insert_with(|| {
             if is_free_to_use && (has_moved_on || is_tombstone(bits(old))) {
@@ -201,28 +274,50 @@ impl<'a> Links<'a> {
         kept: &IdSet,
         identities: &Identities<'_>,
     ) -> AHashMap<Entity, Entity> {
-        let Load { world, registry, .. } = self.load;
-        let unsaved_components = registry.components()[crate::registry::FIRST_OF_GAME..].iter().map(|it| &it.storage);
-        let mut storages = unsaved_components.chain(registry.resources().iter().map(|it| &it.storage));
+        let Load {
+            world, registry, ..
+        } = self.load;
+        let unsaved_components = registry.components()[crate::registry::FIRST_OF_GAME..]
+            .iter()
+            .map(|it| &it.storage);
+        let mut storages =
+            unsaved_components.chain(registry.resources().iter().map(|it| &it.storage));
         if self.matching.outside.is_empty() && storages.all(|storage| storage.codec.is_some()) {
             return AHashMap::default();
         }
         let outside: IdSet = self.matching.outside.iter().copied().collect();
-        let loaded = self.matching.present().filter(|(_, object)| object.live.is_none()).map(|(at, _)| at as usize);
+        let loaded = self
+            .matching
+            .present()
+            .filter(|(_, object)| object.live.is_none())
+            .map(|(at, _)| at as usize);
         let loaded: AHashMap<Target, u64> = loaded
             .map(|at| match identities.get(at as u32) {
                 Some(identity) => (Target::Path(identity.path.key()), self.handles.of[at]),
                 None => (
-                    Target::Handle(self.handles.saved.get(at).map_or(Entity::DANGLING, |it| entity(*it))),
+                    Target::Handle(
+                        self.handles
+                            .saved
+                            .get(at)
+                            .map_or(Entity::DANGLING, |it| entity(*it)),
+                    ),
                     self.handles.of[at],
                 ),
             })
             .collect();
-        let removed = survey.live().iter().filter(|&&handle| !kept.contains(handle) && !outside.contains(handle));
+        let removed = survey
+            .live()
+            .iter()
+            .filter(|&&handle| !kept.contains(handle) && !outside.contains(handle));
         let successors = removed.map(|&handle| entity(handle)).filter_map(|old| {
-            let target =
-                world.get::<&Identity>(old).map_or(Target::Handle(old), |identity| Target::Path(identity.path.key()));
-            let new = loaded.get(&target).map_or_else(|| self.dead(old, None), |&new| entity(new));
+            let target = world
+                .get::<&Identity>(old)
+                .map_or(Target::Handle(old), |identity| {
+                    Target::Path(identity.path.key())
+                });
+            let new = loaded
+                .get(&target)
+                .map_or_else(|| self.dead(old, None), |&new| entity(new));
             (new != old).then_some((old, new))
         });
         successors.collect()

@@ -60,7 +60,11 @@ enum Mode<'a> {
 
 impl Mode<'_> {
     fn part(self) -> Option<PartLoad> {
-        if let Self::Part(part) = self { Some(part) } else { None }
+        if let Self::Part(part) = self {
+            Some(part)
+        } else {
+            None
+        }
     }
 
     fn roles(self) -> &'static [Role] {
@@ -87,13 +91,21 @@ struct Prepared {
 impl Registry {
     /// Refuses a save that a plain load would turn into a wrong world.
     fn check_fit(&self, world: &World, archive: &Archive<'_>) -> Result<(), Error> {
-        if archive.0.container().section(hecs_rewind_format::run::SECTION).is_some() {
+        if archive
+            .0
+            .container()
+            .section(hecs_rewind_format::run::SECTION)
+            .is_some()
+        {
             return Err(Error::IsARun);
         }
         let saved = &archive.0.metadata;
         match Level::of(self, Root::of(world).as_deref()).built() {
             Some(built) if saved.has_world && saved.level.as_ref() != Some(built) => {
-                Err(Error::OtherLevel { saved: saved.level.clone(), built: built.clone() })
+                Err(Error::OtherLevel {
+                    saved: saved.level.clone(),
+                    built: built.clone(),
+                })
             }
             _ => Ok(()),
         }
@@ -115,7 +127,12 @@ impl Registry {
     /// # Errors
     /// [`Error::MissingContext`] if a saved resource or a provider is not lent mutably, and any error
     /// of [`dry_run`](Self::dry_run).
-    pub fn load_with(&self, world: &mut World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
+    pub fn load_with(
+        &self,
+        world: &mut World,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
         self.check_fit(world, archive)?;
         self.load_own(world, archive, context)
     }
@@ -139,7 +156,9 @@ impl Registry {
         part: PartLoad,
         context: &Context<'_>,
     ) -> Result<Report, Error> {
-        Ok(self.restore_save(world, archive, Mode::Part(part), context)?.0)
+        Ok(self
+            .restore_save(world, archive, Mode::Part(part), context)?
+            .0)
     }
 
     pub(super) fn load_frame(
@@ -166,19 +185,42 @@ impl Registry {
         Root::keep_in_time(world);
         // Declared first, so that it also sees a panic in dropping what was prepared.
         let watch;
-        let Prepared { mut survey, snapshot, mut plan, mut stage, follow, providers, handles, mut report } =
-            prepare(self, world, archive, mode, context)?;
+        let Prepared {
+            mut survey,
+            snapshot,
+            mut plan,
+            mut stage,
+            follow,
+            providers,
+            handles,
+            mut report,
+        } = prepare(self, world, archive, mode, context)?;
         watch = Watch::over(world);
-        let restore =
-            Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
-        let hooks = if mode.part().is_some() { &Hooks::default() } else { self.hooks() };
+        let restore = Restore {
+            registry: self,
+            snapshot: &snapshot,
+            scope: Scope::Load,
+            shelf: &Shelf::default(),
+            context,
+        };
+        let hooks = if mode.part().is_some() {
+            &Hooks::default()
+        } else {
+            self.hooks()
+        };
         let extras = Extras {
             follow,
             aliases: AHashMap::default(),
             hooks,
             before_hooks: &|| self.give_to_providers(context, &providers),
         };
-        let outcome = restore.run(watch.world, &mut survey, &mut plan, &mut stage.world, extras);
+        let outcome = restore.run(
+            watch.world,
+            &mut survey,
+            &mut plan,
+            &mut stage.world,
+            extras,
+        );
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
         Ok((report, handles))
@@ -195,7 +237,12 @@ impl Registry {
     /// [`Error::OtherLevel`] if the world holds another level, [`Error::UnknownVersion`] and
     /// [`Error::LayoutChanged`] if a type cannot be read, [`Error::Unknown`] if the registry refuses what it does not
     /// know, and [`Error::Prefab`] if a prefab fails.
-    pub fn dry_run(&self, world: &World, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
+    pub fn dry_run(
+        &self,
+        world: &World,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
         self.check_fit(world, archive)?;
         self.dry_run_own(world, archive, context)
     }
@@ -206,17 +253,36 @@ impl Registry {
         archive: &Archive<'_>,
         context: &Context<'_>,
     ) -> Result<Report, Error> {
-        let Prepared { snapshot, plan, stage, follow, mut report, .. } =
-            prepare(self, world, archive, Mode::Whole, context)?;
-        let restore =
-            Restore { registry: self, snapshot: &snapshot, scope: Scope::Load, shelf: &Shelf::default(), context };
-        report.add_lost(
-            restore.lost(&plan, |revival| Some(revival.staged.and_then(|part| stage.world.entity(part).ok()))),
-        );
-        let objects = snapshot.tables.iter().flat_map(|table| table.handles.iter());
+        let Prepared {
+            snapshot,
+            plan,
+            stage,
+            follow,
+            mut report,
+            ..
+        } = prepare(self, world, archive, Mode::Whole, context)?;
+        let restore = Restore {
+            registry: self,
+            snapshot: &snapshot,
+            scope: Scope::Load,
+            shelf: &Shelf::default(),
+            context,
+        };
+        report.add_lost(restore.lost(&plan, |revival| {
+            Some(
+                revival
+                    .staged
+                    .and_then(|part| stage.world.entity(part).ok()),
+            )
+        }));
+        let objects = snapshot
+            .tables
+            .iter()
+            .flat_map(|table| table.handles.iter());
         let alive: AHashSet<Entity> = objects.chain(&plan.outside).copied().map(entity).collect();
-        report.orphaned =
-            restore.orphans(world, &plan, |parent| !alive.contains(follow.get(&parent).unwrap_or(&parent)));
+        report.orphaned = restore.orphans(world, &plan, |parent| {
+            !alive.contains(follow.get(&parent).unwrap_or(&parent))
+        });
         Ok(report)
     }
 }
@@ -232,7 +298,13 @@ fn prepare(
         return Err(Error::NoWorld);
     }
     let level = Level::of(registry, Root::of(world).as_deref());
-    let load = Load { registry, archive: &archive.0, world, level: &level, mode };
+    let load = Load {
+        registry,
+        archive: &archive.0,
+        world,
+        level: &level,
+        mode,
+    };
     let part = mode.part();
     let mut report = Report::default();
     let saved = SavedColumns::new(load, mode.roles(), &mut report)?;
@@ -256,8 +328,17 @@ fn prepare(
         staged: &staged,
     };
     let mut columns = sources.components(&mut links, &mut report)?;
-    let resources = if part.is_none() { sources.resources(&mut links, &mut report)? } else { Vec::new() };
-    columns[CARRIED].add_batch(load.carried_components(&saved, &matching, &handles.of, &mut links)?);
+    let resources = if part.is_none() {
+        sources.resources(&mut links, &mut report)?
+    } else {
+        Vec::new()
+    };
+    columns[CARRIED].add_batch(load.carried_components(
+        &saved,
+        &matching,
+        &handles.of,
+        &mut links,
+    )?);
     let providers = if matches!(mode, Mode::Whole) {
         load.providers(&saved, &mut links, context, &mut report)?
     } else {
@@ -269,24 +350,68 @@ fn prepare(
     let mut survey = Survey::default();
     survey.read(world);
     let kept = &handles.kept;
-    let follow = if part.is_none() { links.successors(&survey, kept, &identities) } else { AHashMap::default() };
-    let root = load.root(&saved, &matching, &identities, leftovers, links.finish(&mut report));
+    let follow = if part.is_none() {
+        links.successors(&survey, kept, &identities)
+    } else {
+        AHashMap::default()
+    };
+    let root = load.root(
+        &saved,
+        &matching,
+        &identities,
+        leftovers,
+        links.finish(&mut report),
+    );
     columns[IDENTITY] = identities.into_pieces(&level, &matching);
-    columns[ROOT]
-        .add_batch(Batch { objects: Vec::from_iter(matching.root), values: Rows::boxed(Vec::from_iter(root)) });
+    columns[ROOT].add_batch(Batch {
+        objects: Vec::from_iter(matching.root),
+        values: Rows::boxed(Vec::from_iter(root)),
+    });
     let (mut snapshot, members) = load.tables(&matching, &handles, &mut columns);
     snapshot.resources = resources;
 
     let is_stranger = |handle| !kept.contains(handle);
-    let strangers: Strangers<'_> = survey.live().iter().copied().any(is_stranger).then_some(&is_stranger);
+    let strangers: Strangers<'_> = survey
+        .live()
+        .iter()
+        .copied()
+        .any(is_stranger)
+        .then_some(&is_stranger);
     let mut plan = Plan::new(registry, world, &survey, &snapshot, Scope::Load, strangers);
-    load.fill(&mut snapshot, &matching, (&members, &handles.of), &columns, (&plan, &survey));
-    let staged: AHashMap<u64, Entity> =
-        staged.into_iter().map(|(object, part)| (handles.of[object as usize], part)).collect();
-    plan.revive.iter_mut().for_each(|revival| revival.staged = staged.get(&bits(revival.entity)).copied());
-    let removed = plan.remove.iter().filter(|&&entity| !world.satisfies::<&Root>(entity));
-    report.removed = removed.map(|&entity| Entry { entity, path: path_in(world, entity) }).collect();
-    Ok(Prepared { survey, snapshot, plan, stage, follow, providers, handles, report })
+    load.fill(
+        &mut snapshot,
+        &matching,
+        (&members, &handles.of),
+        &columns,
+        (&plan, &survey),
+    );
+    let staged: AHashMap<u64, Entity> = staged
+        .into_iter()
+        .map(|(object, part)| (handles.of[object as usize], part))
+        .collect();
+    plan.revive
+        .iter_mut()
+        .for_each(|revival| revival.staged = staged.get(&bits(revival.entity)).copied());
+    let removed = plan
+        .remove
+        .iter()
+        .filter(|&&entity| !world.satisfies::<&Root>(entity));
+    report.removed = removed
+        .map(|&entity| Entry {
+            entity,
+            path: path_in(world, entity),
+        })
+        .collect();
+    Ok(Prepared {
+        survey,
+        snapshot,
+        plan,
+        stage,
+        follow,
+        providers,
+        handles,
+        report,
+    })
 }
 
 fn path_in(world: &World, entity: Entity) -> Path {
@@ -301,7 +426,8 @@ impl Load<'_> {
     fn path(&self, matching: &Matching<'_>, object: u32) -> Option<Path> {
         match matching.objects[object as usize].slot {
             Some(slot) => Some(self.level.baseline.identities()[slot as usize].path.clone()),
-            None => ((object as usize) < self.archive.index().ids.len()).then(|| matching.paths.object(object)),
+            None => ((object as usize) < self.archive.index().ids.len())
+                .then(|| matching.paths.object(object)),
         }
     }
 
@@ -315,23 +441,48 @@ impl Load<'_> {
     ) {
         let index = self.archive.index();
         let (segments, have_moved) = (&index.segments[..], matching.paths.have_moved());
-        report.matched.reserve(matching.objects.len().min(self.world.len() as usize));
-        for (at, object) in matching.present().filter(|(at, _)| Some(*at) != matching.root) {
+        report
+            .matched
+            .reserve(matching.objects.len().min(self.world.len() as usize));
+        for (at, object) in matching
+            .present()
+            .filter(|(at, _)| Some(*at) != matching.root)
+        {
             let handle = entity(handles.of[at as usize]);
-            let path = found.get_mut(at as usize).and_then(Option::take).unwrap_or_else(|| {
-                identities.get(at).map_or_else(|| matching.paths.object(at), |identity| identity.path.clone())
-            });
+            let path = found
+                .get_mut(at as usize)
+                .and_then(Option::take)
+                .unwrap_or_else(|| {
+                    identities.get(at).map_or_else(
+                        || matching.paths.object(at),
+                        |identity| identity.path.clone(),
+                    )
+                });
             let Some(segment) = segments.get(at as usize) else {
-                report.added.push(Entry { entity: handle, path });
+                report.added.push(Entry {
+                    entity: handle,
+                    path,
+                });
                 continue;
             };
             if have_moved && self.archive.key(segment) != path.key() {
-                report.redirected.push((self.archive.path(segment), path.clone()));
+                report
+                    .redirected
+                    .push((self.archive.path(segment), path.clone()));
             }
-            if object.live.is_some() { &mut report.matched } else { &mut report.respawned }
-                .push(Entry { entity: handle, path });
+            if object.live.is_some() {
+                &mut report.matched
+            } else {
+                &mut report.respawned
+            }
+            .push(Entry {
+                entity: handle,
+                path,
+            });
             if handles.saved[at as usize] != bits(handle) {
-                report.moved.push((entity(handles.saved[at as usize]), handle));
+                report
+                    .moved
+                    .push((entity(handles.saved[at as usize]), handle));
             }
         }
         report.exact = handles.exact;
@@ -351,8 +502,11 @@ impl Report {
             same
         });
         if self.lost.iter().any(|lost| lost.path.is_none()) {
-            let paths: AHashMap<Entity, &Path> =
-                self.respawned.iter().map(|entry| (entry.entity, &entry.path)).collect();
+            let paths: AHashMap<Entity, &Path> = self
+                .respawned
+                .iter()
+                .map(|entry| (entry.entity, &entry.path))
+                .collect();
             for lost in self.lost.iter_mut().filter(|lost| lost.path.is_none()) {
                 lost.path = paths.get(&lost.entity).copied().cloned();
             }

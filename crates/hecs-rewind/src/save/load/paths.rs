@@ -34,7 +34,14 @@ const DISPLACED: &str = "displaced";
 fn displaced(path: &Path) -> Path {
     let Label { generated, text } = path.label();
     let text = format!("{DISPLACED}{}{text}", if *generated { '#' } else { '.' }).into();
-    Path::from_parts(path.parent(), Label { generated: true, text }, path.number())
+    Path::from_parts(
+        path.parent(),
+        Label {
+            generated: true,
+            text,
+        },
+        path.number(),
+    )
 }
 
 /// The label that a displaced one was made from: whether it was generated, and its text.
@@ -56,9 +63,17 @@ impl Undisplacer {
         self.0.get(path, |step, parent| {
             let label = step.label();
             let earlier = before_displacement(label.generated, &label.text);
-            let first =
-                std::iter::successors(earlier, |&(generated, text)| before_displacement(generated, text)).last();
-            let label = first.map_or_else(|| label.clone(), |(generated, text)| Label { generated, text: text.into() });
+            let first = std::iter::successors(earlier, |&(generated, text)| {
+                before_displacement(generated, text)
+            })
+            .last();
+            let label = first.map_or_else(
+                || label.clone(),
+                |(generated, text)| Label {
+                    generated,
+                    text: text.into(),
+                },
+            );
             Path::from_parts(parent, label, step.number())
         })
     }
@@ -66,7 +81,11 @@ impl Undisplacer {
 
 impl<'a> Paths<'a> {
     pub fn new(archive: &'a Archive<'a>) -> Self {
-        Self { archive, moved: None, renumbered: None }
+        Self {
+            archive,
+            moved: None,
+            renumbered: None,
+        }
     }
 
     pub fn have_moved(&self) -> bool {
@@ -76,7 +95,9 @@ impl<'a> Paths<'a> {
     pub fn object(&self, object: u32) -> Path {
         match &self.moved {
             Some((objects, _)) => objects[object as usize].clone(),
-            None => self.archive.path(&self.archive.index().segments[object as usize]),
+            None => self
+                .archive
+                .path(&self.archive.index().segments[object as usize]),
         }
     }
 
@@ -84,7 +105,9 @@ impl<'a> Paths<'a> {
     pub fn key(&self, object: u32) -> PathKey {
         match &self.moved {
             Some((objects, _)) => objects[object as usize].key(),
-            None => self.archive.key(&self.archive.index().segments[object as usize]),
+            None => self
+                .archive
+                .key(&self.archive.index().segments[object as usize]),
         }
     }
 
@@ -93,7 +116,9 @@ impl<'a> Paths<'a> {
     pub fn is(&self, object: u32, path: &Path) -> bool {
         match &self.moved {
             Some((objects, _)) => objects[object as usize] == *path,
-            None => self.archive.is_path(&self.archive.index().segments[object as usize], path),
+            None => self
+                .archive
+                .is_path(&self.archive.index().segments[object as usize], path),
         }
     }
 
@@ -106,15 +131,23 @@ impl<'a> Paths<'a> {
 
     /// The path of an instance's top object.
     pub fn instance(&self, at: u32) -> Path {
-        let path = self.renumbered.as_ref().map_or_else(|| self.shared(at), |shared| shared.get(at as usize));
+        let path = self
+            .renumbered
+            .as_ref()
+            .map_or_else(|| self.shared(at), |shared| shared.get(at as usize));
         path.expect("the archive was checked").clone()
     }
 
     fn after(&self, moves: Moves, wanted: impl Fn(u32) -> bool) -> (Vec<Path>, Vec<Path>) {
         let mut mover = Mover::new(moves);
         let objects = (0..self.archive.index().ids.len() as u32).map(|at| (at, self.object(at)));
-        let objects = objects.map(|(at, path)| if wanted(at) { mover.apply(&path) } else { path }).collect();
-        (objects, self.all_shared().map(|path| mover.apply(path)).collect())
+        let objects = objects
+            .map(|(at, path)| if wanted(at) { mover.apply(&path) } else { path })
+            .collect();
+        (
+            objects,
+            self.all_shared().map(|path| mover.apply(path)).collect(),
+        )
     }
 
     pub fn all_shared(&self) -> impl Iterator<Item = &Path> {
@@ -135,7 +168,9 @@ impl<'a> Paths<'a> {
         let objects = (0..self.archive.index().ids.len() as u32).map(|at| self.key(at));
         let saved: AHashSet<PathKey> = objects.chain(self.all_shared().map(Path::key)).collect();
         let mut mover = Mover::new(moves.clone());
-        let arrivals = moves.iter().filter(|(old, new)| saved.contains(old) && saved.contains(&new.key()));
+        let arrivals = moves
+            .iter()
+            .filter(|(old, new)| saved.contains(old) && saved.contains(&new.key()));
         others.extend(
             arrivals
                 .map(|(_, new)| new)
@@ -153,15 +188,22 @@ impl<'a> Paths<'a> {
     /// Moves only the objects that `wanted` picks, and instances. To all else the old paths mean the level's objects.
     pub fn renumber(&mut self, moves: Moves, wanted: impl Fn(u32) -> bool) {
         let (objects, shared) = self.after(moves, wanted);
-        (self.moved, self.renumbered) = (Some((objects, self.all_shared().cloned().collect())), Some(shared));
+        (self.moved, self.renumbered) = (
+            Some((objects, self.all_shared().cloned().collect())),
+            Some(shared),
+        );
     }
 
     /// Follows the game's redirects in order. Those that cannot affect each other share one pass.
     pub fn redirect<'s>(&mut self, steps: impl Iterator<Item = &'s Step>) {
         let (mut batch, mut ends, mut above) = (Moves::default(), AHashSet::new(), AHashSet::new());
         for step in steps {
-            let Step::Redirect { from, to } = step else { continue };
-            if above.contains(&from.key()) || from.ancestors().any(|path| ends.contains(&path.key())) {
+            let Step::Redirect { from, to } = step else {
+                continue;
+            };
+            if above.contains(&from.key())
+                || from.ancestors().any(|path| ends.contains(&path.key()))
+            {
                 self.apply(std::mem::take(&mut batch));
                 (ends, above) = Default::default();
             }

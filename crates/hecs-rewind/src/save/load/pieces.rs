@@ -36,7 +36,11 @@ impl Piece {
 
     /// The piece for some of its objects.
     pub fn part(&self, objects: Range<u32>) -> Self {
-        Self { row: self.row + (objects.start - self.objects.start), store: self.store, objects }
+        Self {
+            row: self.row + (objects.start - self.objects.start),
+            store: self.store,
+            objects,
+        }
     }
 }
 
@@ -54,15 +58,28 @@ impl<'a> Pieces<'a> {
         self.stores.push(store);
         for (objects, row) in runs {
             match self.pieces.last_mut() {
-                Some(last) if (last.store, last.objects.end, last.rows().end) == (at, objects.start, row) => {
+                Some(last)
+                    if (last.store, last.objects.end, last.rows().end)
+                        == (at, objects.start, row) =>
+                {
                     last.objects.end = objects.end;
                 }
-                _ => self.pieces.push(Piece { objects, store: at, row: row as u32 }),
+                _ => self.pieces.push(Piece {
+                    objects,
+                    store: at,
+                    row: row as u32,
+                }),
             }
         }
     }
 
     pub fn add_batch(&mut self, Batch { objects, values }: Batch) {
-        self.add(Store::Owned(values), objects.into_iter().zip(0..).map(|(object, row)| (object..object + 1, row)));
+        self.add(
+            Store::Owned(values),
+            objects
+                .into_iter()
+                .zip(0..)
+                .map(|(object, row)| (object..object + 1, row)),
+        );
     }
 }

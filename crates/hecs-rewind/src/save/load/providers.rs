@@ -26,8 +26,15 @@ impl Load<'_> {
             let subject = Subject::new(Role::Provider, &provider.name, None);
             let data = match saved.get(Role::Provider, &provider.name) {
                 Some(column) => {
-                    let rows = Rows { links, column, wanted: vec![0], holder: &|_| (None, None), base: &|_| None };
-                    rows.decode(*self, &*provider.codec, context, report)?.values
+                    let rows = Rows {
+                        links,
+                        column,
+                        wanted: vec![0],
+                        holder: &|_| (None, None),
+                        base: &|_| None,
+                    };
+                    rows.decode(*self, &*provider.codec, context, report)?
+                        .values
                 }
                 None => {
                     report.missing.push(subject.clone());
@@ -53,7 +60,11 @@ impl Registry {
     /// # Errors
     /// [`Error::MissingContext`] if a provider is not lent mutably, [`Error::Decode`] if its data does not fit or it
     /// refuses the data, and [`Error::UnknownVersion`] if the data is too new. Then no provider has changed.
-    pub fn load_providers(&self, archive: &Archive<'_>, context: &Context<'_>) -> Result<Report, Error> {
+    pub fn load_providers(
+        &self,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
         self.check_providers(context)?;
         let load = Load {
             registry: self,
@@ -76,10 +87,15 @@ impl Registry {
     }
 
     pub(crate) fn check_providers(&self, context: &Context<'_>) -> Result<(), Error> {
-        self.providers().iter().try_for_each(|provider| provider.access.check_mutable(context))
+        self.providers()
+            .iter()
+            .try_for_each(|provider| provider.access.check_mutable(context))
     }
 
     pub(super) fn give_to_providers(&self, context: &Context<'_>, data: &[Box<dyn Column>]) {
-        self.providers().iter().zip(data).for_each(|(provider, data)| provider.access.load(context, &**data));
+        self.providers()
+            .iter()
+            .zip(data)
+            .for_each(|(provider, data)| provider.access.load(context, &**data));
     }
 }

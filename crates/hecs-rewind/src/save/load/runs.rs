@@ -23,7 +23,9 @@ impl Owners {
     }
 
     pub fn len(&self) -> usize {
-        self.runs.last().map_or(0, |(owners, row)| row + owners.len())
+        self.runs
+            .last()
+            .map_or(0, |(owners, row)| row + owners.len())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -85,9 +87,12 @@ pub(super) fn clear_runs(bits: &[u8], range: Range<usize>) -> impl Iterator<Item
 
 pub(super) fn set_bits(bits: &mut [u8], range: Range<u32>) {
     let (start, end) = (range.start as usize, range.end as usize);
-    let whole = start.next_multiple_of(8).min(end)..(end & !7).max(start.next_multiple_of(8).min(end));
+    let whole =
+        start.next_multiple_of(8).min(end)..(end & !7).max(start.next_multiple_of(8).min(end));
     bits[whole.start / 8..whole.end / 8].fill(u8::MAX);
-    (start..whole.start).chain(whole.end..end).for_each(|at| bits[at / 8] |= 1 << (at % 8));
+    (start..whole.start)
+        .chain(whole.end..end)
+        .for_each(|at| bits[at / 8] |= 1 << (at % 8));
 }
 
 #[cfg(test)]
@@ -100,7 +105,12 @@ mod tests {
             let mut bits = [0; 3];
             set_bits(&mut bits, start..end);
             let clear: Vec<usize> = clear_runs(&bits, 1..30).flatten().collect();
-            assert_eq!(clear, (1..30).filter(|&at| !(start..end).contains(&(at as u32))).collect::<Vec<_>>());
+            assert_eq!(
+                clear,
+                (1..30)
+                    .filter(|&at| !(start..end).contains(&(at as u32)))
+                    .collect::<Vec<_>>()
+            );
         }
     }
 }

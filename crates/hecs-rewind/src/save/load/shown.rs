@@ -17,13 +17,19 @@ pub(crate) struct Shown {
 
 impl Default for Shown {
     fn default() -> Self {
-        Self { saved: ById::new(&[]), live: Vec::new() }
+        Self {
+            saved: ById::new(&[]),
+            live: Vec::new(),
+        }
     }
 }
 
 impl Shown {
     pub(super) fn new(handles: Handles) -> Self {
-        Self { saved: ById::new(&handles.saved), live: handles.of }
+        Self {
+            saved: ById::new(&handles.saved),
+            live: handles.of,
+        }
     }
 
     /// The entity of the object that had this handle in the recorded world.
@@ -37,7 +43,12 @@ pub(super) fn share_identity(identity: &mut Identity, live: &Identity) {
     let is_same = |(a, b): (&Instance, &Instance)| {
         (a.prefab, &a.path) == (b.prefab, &b.path) && a.parameters.same(0, &*b.parameters, 0)
     };
-    if identity.origin.as_deref().zip(live.origin.as_deref()).is_some_and(is_same) {
+    if identity
+        .origin
+        .as_deref()
+        .zip(live.origin.as_deref())
+        .is_some_and(is_same)
+    {
         identity.origin.clone_from(&live.origin);
     }
     share_counters(&mut identity.counters, &live.counters);
@@ -45,9 +56,15 @@ pub(super) fn share_identity(identity: &mut Identity, live: &Identity) {
 
 /// As [`share_identity`]. The level can list every object, and a timeline would keep a copy for each frame.
 pub(super) fn share_root(root: &mut Root, live: &Root) {
-    let level = |root: &Root| root.level.clone().and_then(|level| level.downcast::<Level>().ok());
+    let level = |root: &Root| {
+        root.level
+            .clone()
+            .and_then(|level| level.downcast::<Level>().ok())
+    };
     let is_same = |(a, b): (Arc<Level>, Arc<Level>)| {
-        a.name == b.name && Arc::ptr_eq(&a.baseline, &b.baseline) && same_objects(&a.inherited, &b.inherited)
+        a.name == b.name
+            && Arc::ptr_eq(&a.baseline, &b.baseline)
+            && same_objects(&a.inherited, &b.inherited)
     };
     if level(root).zip(level(live)).is_some_and(is_same) {
         root.level.clone_from(&live.level);

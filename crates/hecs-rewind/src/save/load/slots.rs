@@ -19,7 +19,15 @@ pub(super) struct Slots<'a> {
 impl<'a> Slots<'a> {
     pub fn new(level: &'a Level) -> Self {
         let (by_path, identities) = (&level.baseline.slots, level.baseline.identities());
-        Self { by_path, in_order: if by_path.len() == identities.len() { identities } else { &[] }, next: 0 }
+        Self {
+            by_path,
+            in_order: if by_path.len() == identities.len() {
+                identities
+            } else {
+                &[]
+            },
+            next: 0,
+        }
     }
 
     #[inline]
@@ -28,7 +36,11 @@ impl<'a> Slots<'a> {
             (Who::Object(object), Some(next)) => paths.is(object, &next.path),
             _ => false,
         };
-        let slot = if is_next { self.next } else { *self.by_path.get(&claim.path_key(paths))? };
+        let slot = if is_next {
+            self.next
+        } else {
+            *self.by_path.get(&claim.path_key(paths))?
+        };
         self.next = slot + 1;
         Some(slot)
     }

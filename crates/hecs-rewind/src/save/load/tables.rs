@@ -37,7 +37,10 @@ impl Sets {
                     self.steps.push(Some((set, component)));
                     self.steps.len() as u32 - 1
                 });
-                self.push(std::mem::replace(&mut objects.start, within.end)..within.start, set);
+                self.push(
+                    std::mem::replace(&mut objects.start, within.end)..within.start,
+                    set,
+                );
                 self.push(within, next);
             }
             self.push(objects, set);
@@ -45,7 +48,8 @@ impl Sets {
     }
 
     fn push(&mut self, objects: Range<u32>, set: u32) {
-        self.stretches.extend((!objects.is_empty()).then_some(Stretch { objects, set }));
+        self.stretches
+            .extend((!objects.is_empty()).then_some(Stretch { objects, set }));
     }
 
     /// The components of a set, and the save's table that it grew from.
@@ -69,23 +73,42 @@ impl Load<'_> {
         components: &mut [Pieces<'_>],
     ) -> (Snapshot, Vec<Vec<Range<u32>>>) {
         let saved = &self.archive.index().tables;
-        let mut sets = Sets { steps: vec![None; saved.len() + 1], stretches: Vec::new() };
+        let mut sets = Sets {
+            steps: vec![None; saved.len() + 1],
+            stretches: Vec::new(),
+        };
         let present = Owners::from_runs(matching.spans.iter().map(|span| span.objects.clone()));
         let present: Vec<Range<u32>> = present.runs().map(|(objects, _)| objects).collect();
         let mut start = 0_u32;
-        for (group, len) in (0..).zip(saved.iter().map(|table| table.len.to_native()).chain([u32::MAX])) {
+        for (group, len) in (0..).zip(
+            saved
+                .iter()
+                .map(|table| table.len.to_native())
+                .chain([u32::MAX]),
+        ) {
             let objects = start..start.saturating_add(len);
             start = objects.end;
-            overlaps(&present, Range::clone, objects).for_each(|(_, objects)| sets.push(objects, group));
+            overlaps(&present, Range::clone, objects)
+                .for_each(|(_, objects)| sets.push(objects, group));
         }
-        for (component, values) in components.iter_mut().enumerate().filter(|(_, it)| !it.pieces.is_empty()) {
+        for (component, values) in components
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, it)| !it.pieces.is_empty())
+        {
             values.pieces.sort_by_key(|piece| piece.objects.start);
-            sets.add(component, &Owners::from_runs(values.pieces.iter().map(|piece| piece.objects.clone())));
+            sets.add(
+                component,
+                &Owners::from_runs(values.pieces.iter().map(|piece| piece.objects.clone())),
+            );
         }
 
         let mut members: Vec<Vec<Range<u32>>> = vec![Vec::new(); sets.steps.len()];
-        let mut used: Vec<u32> =
-            (0..).zip(saved.iter()).filter(|(_, table)| table.len == 0).map(|(at, _)| at).collect();
+        let mut used: Vec<u32> = (0..)
+            .zip(saved.iter())
+            .filter(|(_, table)| table.len == 0)
+            .map(|(at, _)| at)
+            .collect();
         for Stretch { objects, set } in &sets.stretches {
             if members[*set as usize].is_empty() {
                 used.push(*set);
@@ -94,19 +117,28 @@ impl Load<'_> {
         }
         used.sort_by_cached_key(|&set| sets.unfold(set).1);
 
-        let declared: AHashMap<&str, usize> =
-            self.registry.declared().iter().enumerate().map(|(at, it)| (&*it.name, at)).collect();
+        let declared: AHashMap<&str, usize> = self
+            .registry
+            .declared()
+            .iter()
+            .enumerate()
+            .map(|(at, it)| (&*it.name, at))
+            .collect();
         let (mut snapshot, mut tables) = (Snapshot::default(), Vec::new());
         // One of the save's tables can fall into many, which come together.
         let mut rest = None;
         for set in used {
             let (components, group) = sets.unfold(set);
             rest.take_if(|(of, _)| *of != group);
-            let (_, (others, undeclared)) = rest.get_or_insert_with(|| (group, self.other_types(&declared, group)));
+            let (_, (others, undeclared)) =
+                rest.get_or_insert_with(|| (group, self.other_types(&declared, group)));
             let layout = Layout::of_save(self.registry, components, others, *undeclared);
             let table = snapshot.add_table(self.registry, layout);
             let runs = tables.push_mut(std::mem::take(&mut members[set as usize]));
-            let of: Vec<&[u64]> = runs.iter().map(|run| &handles.of[run.start as usize..run.end as usize]).collect();
+            let of: Vec<&[u64]> = runs
+                .iter()
+                .map(|run| &handles.of[run.start as usize..run.end as usize])
+                .collect();
             snapshot.tables[table].handles = of.concat().into();
         }
         snapshot.order = (0..snapshot.tables.len() as u32).collect::<Vec<_>>().into();
@@ -117,17 +149,33 @@ impl Load<'_> {
     /// The declared types that one of the save's tables has no values for, and the number of the undeclared.
     fn other_types(&self, declared: &AHashMap<&str, usize>, group: usize) -> (Vec<usize>, usize) {
         let index = self.archive.index();
-        let Some(table) = index.tables.get(group) else { return Default::default() };
-        let unsaved = table.unsaved.iter().map(|name| declared.get(name.as_str()).copied());
+        let Some(table) = index.tables.get(group) else {
+            return Default::default();
+        };
+        let unsaved = table
+            .unsaved
+            .iter()
+            .map(|name| declared.get(name.as_str()).copied());
         let strange = unsaved.clone().filter(Option::is_none).count();
         // Other counts are added to it, which must not overflow where `usize` has 32 bits.
-        let undeclared = (table.undeclared.to_native() as usize).saturating_add(strange).min(u16::MAX.into());
+        let undeclared = (table.undeclared.to_native() as usize)
+            .saturating_add(strange)
+            .min(u16::MAX.into());
         let mut others: Vec<usize> = if table.len == 0 {
             // It only holds a place in the order of archetypes.
-            let saved = table.columns.iter().map(|at| index.columns[at.to_native() as usize].name.as_str());
-            unsaved.flatten().chain(saved.filter_map(|name| declared.get(name).copied())).collect()
+            let saved = table
+                .columns
+                .iter()
+                .map(|at| index.columns[at.to_native() as usize].name.as_str());
+            unsaved
+                .flatten()
+                .chain(saved.filter_map(|name| declared.get(name).copied()))
+                .collect()
         } else {
-            unsaved.flatten().filter(|&at| !Scope::Load.manages(self.registry, at)).collect()
+            unsaved
+                .flatten()
+                .filter(|&at| !Scope::Load.manages(self.registry, at))
+                .collect()
         };
         others.sort_unstable();
         others.dedup();

@@ -23,24 +23,41 @@ impl<'a> Load<'a> {
         saved: &'s SavedColumns<'a>,
         role: Role,
     ) -> impl Iterator<Item = &'s SavedColumn<'a>> {
-        saved.of(role).filter(move |column| !column.is_empty() && self.registry.saved_as(role, &column.name).is_none())
+        saved.of(role).filter(move |column| {
+            !column.is_empty() && self.registry.saved_as(role, &column.name).is_none()
+        })
     }
 
     fn unknown_sections(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> {
-        let columns = self.archive.index().columns.iter().map(|column| (column.role.to_native(), &column.name));
-        let known: AHashSet<String> =
-            columns.flat_map(|(role, name)| [role.section(name), role.in_place_section(name)]).collect();
-        let sections = self.archive.container().sections().map(|(name, section)| (name, section.bytes()));
+        let columns = self
+            .archive
+            .index()
+            .columns
+            .iter()
+            .map(|column| (column.role.to_native(), &column.name));
+        let known: AHashSet<String> = columns
+            .flat_map(|(role, name)| [role.section(name), role.in_place_section(name)])
+            .collect();
+        let sections = self
+            .archive
+            .container()
+            .sections()
+            .map(|(name, section)| (name, section.bytes()));
         // A stray section under a column's name would clash with that column in the next save.
         let is_reserved = |name: &str| {
-            ["component/", "resource/", "prefab/", "provider/", "rkyv/"].iter().any(|it| name.starts_with(it))
+            ["component/", "resource/", "prefab/", "provider/", "rkyv/"]
+                .iter()
+                .any(|it| name.starts_with(it))
         };
         // These describe the file that they are in, and would be wrong in any other.
-        let is_ours =
-            |name: &str| name.starts_with(hecs_rewind_format::run::PREFIX) || name.starts_with(replay::PREFIX);
+        let is_ours = |name: &str| {
+            name.starts_with(hecs_rewind_format::run::PREFIX) || name.starts_with(replay::PREFIX)
+        };
         let registry = self.registry;
-        let is_declared =
-            move |name: &str| name.strip_prefix(RAW_PREFIX).is_some_and(|name| registry.declares_section(name));
+        let is_declared = move |name: &str| {
+            name.strip_prefix(RAW_PREFIX)
+                .is_some_and(|name| registry.declares_section(name))
+        };
         sections.filter(move |(name, _)| {
             !is_declared(name)
                 && *name != index::SECTION
@@ -52,10 +69,16 @@ impl<'a> Load<'a> {
 
     /// Everything unknown, for the report.
     pub(super) fn unknown(&self, saved: &SavedColumns<'a>) -> Result<Vec<Subject>, Error> {
-        let columns = Role::ALL.into_iter().flat_map(|role| self.unknown_columns(saved, role));
-        let sections =
-            self.unknown_sections().map(|(name, _)| Subject::section(name.strip_prefix(RAW_PREFIX).unwrap_or(name)));
-        let subjects: Vec<Subject> = columns.map(|column| column.subject(None)).chain(sections).collect();
+        let columns = Role::ALL
+            .into_iter()
+            .flat_map(|role| self.unknown_columns(saved, role));
+        let sections = self
+            .unknown_sections()
+            .map(|(name, _)| Subject::section(name.strip_prefix(RAW_PREFIX).unwrap_or(name)));
+        let subjects: Vec<Subject> = columns
+            .map(|column| column.subject(None))
+            .chain(sections)
+            .collect();
         match self.registry.updates().refuses_unknown && !subjects.is_empty() {
             true => Err(Error::Unknown { subjects }),
             false => Ok(subjects),
@@ -70,7 +93,12 @@ impl<'a> Load<'a> {
         links: &mut Links<'_>,
         holder: impl Fn(u32) -> Option<(Subject, Option<Entity>)>,
     ) -> Result<Vec<(u32, CarriedValue)>, Error> {
-        let (role, name, version, fingerprint) = (column.role, column.name.clone(), column.version, column.fingerprint);
+        let (role, name, version, fingerprint) = (
+            column.role,
+            column.name.clone(),
+            column.version,
+            column.fingerprint,
+        );
         let shared = Arc::new(CarriedColumn {
             role,
             name,
@@ -87,17 +115,29 @@ impl<'a> Load<'a> {
         };
         let (mut decoder, mut values) = (column.stored().decoder(), Vec::new());
         for (at, owner) in column.owners.iter().enumerate() {
-            let (row, targets) =
-                decoder.opaque_row().map_err(|error| self.decode_error(column, (Some(at), error.into())))?;
-            let Some(holder) = holder(owner) else { continue };
-            let references =
-                targets.into_iter().map(|target| links.link(Source::Save, entity(target), &|| holder.clone()));
+            let (row, targets) = decoder
+                .opaque_row()
+                .map_err(|error| self.decode_error(column, (Some(at), error.into())))?;
+            let Some(holder) = holder(owner) else {
+                continue;
+            };
+            let references = targets
+                .into_iter()
+                .map(|target| links.link(Source::Save, entity(target), &|| holder.clone()));
             values.push((
                 owner,
-                value(Some(row), references.collect(), bit(&column.untouched, at), bit(&column.added, at)),
+                value(
+                    Some(row),
+                    references.collect(),
+                    bit(&column.untouched, at),
+                    bit(&column.added, at),
+                ),
             ));
         }
-        let removed = column.removed.iter().filter(|&&owner| role == Role::Component && holder(owner).is_some());
+        let removed = column
+            .removed
+            .iter()
+            .filter(|&&owner| role == Role::Component && holder(owner).is_some());
         values.extend(removed.map(|&owner| (owner, value(None, Vec::new(), false, false))));
         Ok(values)
     }
@@ -112,24 +152,48 @@ impl<'a> Load<'a> {
         let mut carried: BTreeMap<u32, Carried> = BTreeMap::new();
         for column in self.unknown_columns(saved, Role::Component) {
             let holder = |object: u32| {
-                Some((column.subject(self.path(matching, object)), Some(Entity::from_bits(handles[object as usize])?)))
+                Some((
+                    column.subject(self.path(matching, object)),
+                    Some(Entity::from_bits(handles[object as usize])?),
+                ))
             };
             for (object, value) in self.carry(column, links, holder)? {
                 carried.entry(object).or_default().0.push(value);
             }
         }
-        Ok(Batch { objects: carried.keys().copied().collect(), values: Rows::boxed(carried.into_values().collect()) })
+        Ok(Batch {
+            objects: carried.keys().copied().collect(),
+            values: Rows::boxed(carried.into_values().collect()),
+        })
     }
 
-    pub(super) fn leftovers(&self, saved: &SavedColumns<'a>, links: &mut Links<'_>) -> Result<Leftovers, Error> {
+    pub(super) fn leftovers(
+        &self,
+        saved: &SavedColumns<'a>,
+        links: &mut Links<'_>,
+    ) -> Result<Leftovers, Error> {
         let mut leftovers = Leftovers::default();
-        for column in self.unknown_columns(saved, Role::Resource).chain(self.unknown_columns(saved, Role::Provider)) {
+        for column in self
+            .unknown_columns(saved, Role::Resource)
+            .chain(self.unknown_columns(saved, Role::Provider))
+        {
             let values = self.carry(column, links, |_| Some((column.subject(None), None)))?;
-            leftovers.values.extend(values.into_iter().map(|(_, value)| value));
+            leftovers
+                .values
+                .extend(values.into_iter().map(|(_, value)| value));
         }
-        leftovers.sections =
-            Arc::new(self.unknown_sections().map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect());
-        let ours: AHashSet<u64> = self.registry.updates().steps.iter().map(|(hash, _)| *hash).collect();
+        leftovers.sections = Arc::new(
+            self.unknown_sections()
+                .map(|(name, bytes)| (name.to_owned(), bytes.to_vec()))
+                .collect(),
+        );
+        let ours: AHashSet<u64> = self
+            .registry
+            .updates()
+            .steps
+            .iter()
+            .map(|(hash, _)| *hash)
+            .collect();
         leftovers.updates = self
             .archive
             .index()

@@ -45,12 +45,28 @@ impl Rows<'_, '_> {
         report: &mut Report,
     ) -> Result<Batch, Error> {
         let column = self.column;
-        let mut decoding = Decoding { rows: self, lost: Vec::new(), ignored: Vec::new() };
-        let values =
-            codec.decode(column.stored(), &mut decoding, context).map_err(|error| load.decode_error(column, error))?;
-        let Decoding { mut rows, lost, ignored } = decoding;
-        report.ignored_fields.extend(ignored.into_iter().map(|field| (column.subject(None), field)));
-        for (path, entity) in lost.iter().map(|&row| (rows.holder)(column.owners.of(row as usize))) {
+        let mut decoding = Decoding {
+            rows: self,
+            lost: Vec::new(),
+            ignored: Vec::new(),
+        };
+        let values = codec
+            .decode(column.stored(), &mut decoding, context)
+            .map_err(|error| load.decode_error(column, error))?;
+        let Decoding {
+            mut rows,
+            lost,
+            ignored,
+        } = decoding;
+        report.ignored_fields.extend(
+            ignored
+                .into_iter()
+                .map(|field| (column.subject(None), field)),
+        );
+        for (path, entity) in lost
+            .iter()
+            .map(|&row| (rows.holder)(column.owners.of(row as usize)))
+        {
             report.lost.extend(entity.map(|entity| Lost {
                 entity,
                 path,
@@ -59,7 +75,14 @@ impl Rows<'_, '_> {
             }));
         }
         rows.wanted.retain(|row| lost.binary_search(row).is_err());
-        Ok(Batch { objects: rows.wanted.into_iter().map(|row| column.owners.of(row as usize)).collect(), values })
+        Ok(Batch {
+            objects: rows
+                .wanted
+                .into_iter()
+                .map(|row| column.owners.of(row as usize))
+                .collect(),
+            values,
+        })
     }
 }
 
@@ -73,7 +96,12 @@ impl Loading for Decoding<'_, '_> {
     }
 
     fn link(&mut self, row: usize, saved: Entity) -> Entity {
-        let Rows { links, column, holder, .. } = &mut self.rows;
+        let Rows {
+            links,
+            column,
+            holder,
+            ..
+        } = &mut self.rows;
         links.link(Source::Save, saved, &|| {
             let (path, entity) = holder(column.owners.of(row));
             (column.subject(path), entity)
@@ -101,33 +129,68 @@ pub(super) struct Sources<'a, 'loans> {
 
 impl<'a> Sources<'a, '_> {
     /// By component.
-    pub fn components(&self, links: &mut Links<'_>, report: &mut Report) -> Result<Vec<Pieces<'a>>, Error> {
-        let mut by_slot: Vec<(u32, &Span)> = self.matching.spans.iter().filter_map(|it| Some((it.slot?, it))).collect();
+    pub fn components(
+        &self,
+        links: &mut Links<'_>,
+        report: &mut Report,
+    ) -> Result<Vec<Pieces<'a>>, Error> {
+        let mut by_slot: Vec<(u32, &Span)> = self
+            .matching
+            .spans
+            .iter()
+            .filter_map(|it| Some((it.slot?, it)))
+            .collect();
         by_slot.sort_by_key(|(slot, _)| *slot);
-        let components = self.load.registry.components().iter().enumerate().map(|(at, component)| {
-            let mut pieces = Pieces::default();
-            let Some(codec) = &component.storage.codec else { return Ok(pieces) };
-            let column = self.saved.get(Role::Component, &component.name);
-            match column {
-                Some(column) if codec.is_array(column.stored()) => {
-                    pieces.add(Store::Array(&**codec, column.stored()), self.touched(column));
-                }
-                Some(column) => pieces.add_batch(self.saved(component, &**codec, column, links, report)?),
-                None => pieces.add_batch(self.prefab_defaults(component)),
-            }
-            self.add_placed(at, column.map_or(&[], |column| &column.removed), &by_slot, &mut pieces, links);
-            Ok(pieces)
-        });
+        let components =
+            self.load
+                .registry
+                .components()
+                .iter()
+                .enumerate()
+                .map(|(at, component)| {
+                    let mut pieces = Pieces::default();
+                    let Some(codec) = &component.storage.codec else {
+                        return Ok(pieces);
+                    };
+                    let column = self.saved.get(Role::Component, &component.name);
+                    match column {
+                        Some(column) if codec.is_array(column.stored()) => {
+                            pieces.add(
+                                Store::Array(&**codec, column.stored()),
+                                self.touched(column),
+                            );
+                        }
+                        Some(column) => pieces
+                            .add_batch(self.saved(component, &**codec, column, links, report)?),
+                        None => pieces.add_batch(self.prefab_defaults(component)),
+                    }
+                    self.add_placed(
+                        at,
+                        column.map_or(&[], |column| &column.removed),
+                        &by_slot,
+                        &mut pieces,
+                        links,
+                    );
+                    Ok(pieces)
+                });
         components.collect()
     }
 
     /// The objects whose values come from this column, each run with its first row.
     fn touched(&self, column: &SavedColumn<'_>) -> impl Iterator<Item = (Range<u32>, usize)> {
         column.owners.runs().flat_map(move |(owners, first)| {
-            let spans = overlaps(&self.matching.spans, |span| span.objects.clone(), owners.clone());
+            let spans = overlaps(
+                &self.matching.spans,
+                |span| span.objects.clone(),
+                owners.clone(),
+            );
             spans.flat_map(move |(span, objects)| {
                 let row = first + (objects.start - owners.start) as usize;
-                let untouched = if span.slot.is_some() { &column.untouched[..] } else { &[] };
+                let untouched = if span.slot.is_some() {
+                    &column.untouched[..]
+                } else {
+                    &[]
+                };
                 let object = move |at: usize| objects.start + (at - row) as u32;
                 clear_runs(untouched, row..row + objects.len())
                     .map(move |it| (object(it.start)..object(it.end), it.start))
@@ -136,7 +199,10 @@ impl<'a> Sources<'a, '_> {
     }
 
     fn holder(&self, object: u32) -> (Option<Path>, Option<Entity>) {
-        (self.load.path(self.matching, object), Entity::from_bits(self.handles.of[object as usize]))
+        (
+            self.load.path(self.matching, object),
+            Entity::from_bits(self.handles.of[object as usize]),
+        )
     }
 
     fn saved(
@@ -147,7 +213,10 @@ impl<'a> Sources<'a, '_> {
         links: &mut Links<'_>,
         report: &mut Report,
     ) -> Result<Batch, Error> {
-        let wanted = self.touched(column).flat_map(|(objects, row)| row as u32..(row + objects.len()) as u32).collect();
+        let wanted = self
+            .touched(column)
+            .flat_map(|(objects, row)| row as u32..(row + objects.len()) as u32)
+            .collect();
         let base = &|object: u32| {
             let entity = match self.matching.objects[object as usize].live {
                 Some(live) => self.load.world.entity(live),
@@ -155,24 +224,36 @@ impl<'a> Sources<'a, '_> {
             };
             component.access.capture(entity.ok()?)
         };
-        Rows { links, column, wanted, holder: &|object| self.holder(object), base }.decode(
-            self.load,
-            codec,
-            self.context,
-            report,
-        )
+        Rows {
+            links,
+            column,
+            wanted,
+            holder: &|object| self.holder(object),
+            base,
+        }
+        .decode(self.load, codec, self.context, report)
     }
 
     /// A component that did not exist when the save was made cannot have been removed, so a prefab's value stays.
     /// In a replay, so does the value of an entity that is kept.
     fn prefab_defaults(&self, component: &ComponentType) -> Batch {
-        let mut batch = Batch { objects: Vec::new(), values: component.access.empty() };
+        let mut batch = Batch {
+            objects: Vec::new(),
+            values: component.access.empty(),
+        };
         let keeps_live = matches!(self.load.mode, Mode::Frame(_));
-        let spans = self.matching.spans.iter().filter(|span| span.slot.is_none());
+        let spans = self
+            .matching
+            .spans
+            .iter()
+            .filter(|span| span.slot.is_none());
         for object in spans.flat_map(|span| span.objects.clone()) {
             let entity = match self.matching.objects[object as usize].live {
                 Some(live) => self.load.world.entity(live).ok().filter(|_| keeps_live),
-                None => self.staged.get(&object).and_then(|&part| self.stage.entity(part).ok()),
+                None => self
+                    .staged
+                    .get(&object)
+                    .and_then(|&part| self.stage.entity(part).ok()),
             };
             if let Some(value) = entity.and_then(|entity| component.access.capture(entity)) {
                 batch.objects.push(object);
@@ -191,14 +272,18 @@ impl<'a> Sources<'a, '_> {
         pieces: &mut Pieces<'a>,
         links: &mut Links<'_>,
     ) {
-        let (column, registered) =
-            (&self.load.level.baseline.objects.columns[component], &self.load.registry.components()[component]);
+        let (column, registered) = (
+            &self.load.level.baseline.objects.columns[component],
+            &self.load.registry.components()[component],
+        );
         if column.values.len() == 0 {
             return;
         }
         let mut decided = vec![0; self.matching.objects.len().div_ceil(8)];
         let with_values = pieces.pieces.iter().map(|piece| piece.objects.clone());
-        with_values.chain(removed.iter().map(|&it| it..it + 1)).for_each(|objects| set_bits(&mut decided, objects));
+        with_values
+            .chain(removed.iter().map(|&it| it..it + 1))
+            .for_each(|objects| set_bits(&mut decided, objects));
         let mut runs = Vec::new();
         for (members, first) in Owners::from_runs(column.members.runs()).runs() {
             let slots_of = |(slot, span): &(u32, &Span)| *slot..slot + span.objects.len() as u32;
@@ -206,7 +291,9 @@ impl<'a> Sources<'a, '_> {
                 let object = (span.objects.start + (slots.start - slot)) as usize;
                 let row = first + (slots.start - members.start) as usize;
                 let open = clear_runs(&decided, object..object + slots.len());
-                runs.extend(open.map(|it| (it.start as u32..it.end as u32, row + (it.start - object))));
+                runs.extend(
+                    open.map(|it| (it.start as u32..it.end as u32, row + (it.start - object))),
+                );
             }
         }
         if !registered.access.refers(&*column.values) {
@@ -215,22 +302,33 @@ impl<'a> Sources<'a, '_> {
         let owners = Owners::from_runs(runs.iter().map(|(objects, _)| objects.clone()));
         let mut values = column.values.empty();
         values.reserve(owners.len());
-        runs.iter().for_each(|(objects, row)| values.extend_from(&*column.values, *row..row + objects.len()));
+        runs.iter().for_each(|(objects, row)| {
+            values.extend_from(&*column.values, *row..row + objects.len())
+        });
         values.map_entities(&mut |row, target| {
             links.link(Source::Baseline, target, &|| {
                 let (path, entity) = self.holder(owners.of(row));
-                (Subject::new(Role::Component, &registered.name, path), entity)
+                (
+                    Subject::new(Role::Component, &registered.name, path),
+                    entity,
+                )
             })
         });
         pieces.add(Store::Owned(values), owners.runs());
     }
 
     /// By resource: one row, or none if the resource is to stay as it is.
-    pub fn resources(&self, links: &mut Links<'_>, report: &mut Report) -> Result<Vec<Box<dyn Column>>, Error> {
+    pub fn resources(
+        &self,
+        links: &mut Links<'_>,
+        report: &mut Report,
+    ) -> Result<Vec<Box<dyn Column>>, Error> {
         let resources = self.load.registry.resources().iter().map(|resource| {
             let column = self.saved.get(Role::Resource, &resource.name);
             let Some((codec, column)) = resource.storage.codec.as_ref().zip(column) else {
-                report.missing.push(Subject::new(Role::Resource, &resource.name, None));
+                report
+                    .missing
+                    .push(Subject::new(Role::Resource, &resource.name, None));
                 return Ok(resource.access.empty());
             };
             let base = &|_| {
@@ -238,8 +336,16 @@ impl<'a> Sources<'a, '_> {
                 resource.access.write(self.context, &mut *live);
                 Some(live).filter(|live| live.len() == 1)
             };
-            let rows = Rows { links, column, wanted: vec![0], holder: &|_| (None, None), base };
-            Ok(rows.decode(self.load, &**codec, self.context, report)?.values)
+            let rows = Rows {
+                links,
+                column,
+                wanted: vec![0],
+                holder: &|_| (None, None),
+                base,
+            };
+            Ok(rows
+                .decode(self.load, &**codec, self.context, report)?
+                .values)
         });
         resources.collect()
     }

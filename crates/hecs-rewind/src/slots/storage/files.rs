@@ -20,7 +20,9 @@ pub struct Files {
 impl Files {
     /// Uses this folder. It is made when the first save needs it.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        Self {
+            folder: folder.into(),
+        }
     }
 
     /// Uses `saves` within the platform's data folder for this game.
@@ -29,7 +31,9 @@ impl Files {
     /// If the user has no home folder.
     pub fn for_game(studio: &str, game: &str) -> io::Result<Self> {
         let folders = directories::ProjectDirs::from("", studio, game);
-        let folders = folders.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "the user has no home folder"))?;
+        let folders = folders.ok_or_else(|| {
+            io::Error::new(io::ErrorKind::NotFound, "the user has no home folder")
+        })?;
         Ok(Self::new(folders.data_dir().join("saves")))
     }
 
@@ -39,16 +43,32 @@ impl Files {
     }
 
     fn named<T>(&self, key: &str, result: io::Result<T>) -> io::Result<T> {
-        result.map_err(|error| io::Error::new(error.kind(), format!("{:?}: {error}", self.folder.join(key))))
+        result.map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("{:?}: {error}", self.folder.join(key)),
+            )
+        })
     }
 
     /// The system releases the lock when the file is closed, even by the death of the process.
     fn take_turn(&self) -> io::Result<File> {
         let folder = std::path::absolute(&self.folder)?;
-        let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
+        let missing = folder
+            .ancestors()
+            .take_while(|folder| !folder.exists())
+            .count();
         fs::create_dir_all(&folder)?;
-        folder.ancestors().skip(1).take(missing).try_for_each(sync_folder)?;
-        let lock = File::options().create(true).write(true).truncate(false).open(folder.join(LOCK))?;
+        folder
+            .ancestors()
+            .skip(1)
+            .take(missing)
+            .try_for_each(sync_folder)?;
+        let lock = File::options()
+            .create(true)
+            .write(true)
+            .truncate(false)
+            .open(folder.join(LOCK))?;
         lock.lock()?;
         Ok(lock)
     }
@@ -78,7 +98,11 @@ pub(super) fn replace(disk: &impl Disk, name: &str, bytes: &[u8]) -> io::Result<
 
 /// Windows cannot open a folder as a file, and NTFS journals a rename by itself.
 fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(windows) { Ok(()) } else { File::open(folder)?.sync_all() }
+    if cfg!(windows) {
+        Ok(())
+    } else {
+        File::open(folder)?.sync_all()
+    }
 }
 
 impl Disk for Files {
@@ -112,15 +136,27 @@ impl Disk for Files {
 }
 
 fn or_default_if_missing<T: Default>(result: io::Result<T>) -> io::Result<T> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
+    result.or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(T::default())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 impl Storage for Files {
     async fn keys(&self) -> io::Result<Vec<String>> {
-        let entries =
-            or_default_if_missing(fs::read_dir(&self.folder).and_then(Iterator::collect::<io::Result<Vec<_>>>));
-        let files = self.named("", entries)?.into_iter().filter(|entry| entry.path().is_file());
-        Ok(files.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+        let entries = or_default_if_missing(
+            fs::read_dir(&self.folder).and_then(Iterator::collect::<io::Result<Vec<_>>>),
+        );
+        let files = self
+            .named("", entries)?
+            .into_iter()
+            .filter(|entry| entry.path().is_file());
+        Ok(files
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect())
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
@@ -135,10 +171,17 @@ impl Storage for Files {
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
-        self.named(key, self.take_turn().and_then(|_turn| replace(self, key, bytes)))
+        self.named(
+            key,
+            self.take_turn().and_then(|_turn| replace(self, key, bytes)),
+        )
     }
 
     async fn remove(&self, key: &str) -> io::Result<()> {
-        self.named(key, self.unlink(key).and_then(|()| or_default_if_missing(self.sync_folder())))
+        self.named(
+            key,
+            self.unlink(key)
+                .and_then(|()| or_default_if_missing(self.sync_folder())),
+        )
     }
 }

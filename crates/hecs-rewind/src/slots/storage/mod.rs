@@ -20,7 +20,10 @@ pub use files::Files;
 /// elsewhere they run on the worker's thread and may simply block.
 ///
 /// Report a full disk or quota as [`io::ErrorKind::StorageFull`] or [`io::ErrorKind::QuotaExceeded`].
-#[expect(async_fn_in_trait, reason = "each future stays on the thread that made it")]
+#[expect(
+    async_fn_in_trait,
+    reason = "each future stays on the thread that made it"
+)]
 pub trait Storage {
     /// All keys, in any order.
     async fn keys(&self) -> io::Result<Vec<String>>;
@@ -53,7 +56,10 @@ impl Memory {
 }
 
 fn start_of(bytes: &[u8], most: u64) -> (Vec<u8>, u64) {
-    (bytes[..most.min(bytes.len() as u64) as usize].to_vec(), bytes.len() as u64)
+    (
+        bytes[..most.min(bytes.len() as u64) as usize].to_vec(),
+        bytes.len() as u64,
+    )
 }
 
 impl Storage for Memory {
@@ -62,7 +68,10 @@ impl Storage for Memory {
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
-        Ok(start_of(self.lock().get(key).ok_or(io::ErrorKind::NotFound)?, most))
+        Ok(start_of(
+            self.lock().get(key).ok_or(io::ErrorKind::NotFound)?,
+            most,
+        ))
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {

@@ -62,26 +62,47 @@ impl Simulated {
 
     /// The disk when the power is back. `lasting` has a bit for each unsynced change to the folder.
     fn after_restart(&self, fate: Fate, lasting: usize) -> Self {
-        let State { mut files, synced_names: mut names, unsynced, .. } = self.state().clone();
+        let State {
+            mut files,
+            synced_names: mut names,
+            unsynced,
+            ..
+        } = self.state().clone();
         for (content, _) in files.iter_mut().filter(|(_, is_synced)| !is_synced) {
             match fate {
                 Fate::Kept => {}
                 Fate::Dropped => content.clear(),
-                Fate::Garbled => content.iter_mut().rev().step_by(97).for_each(|byte| *byte ^= 0x5a),
+                Fate::Garbled => content
+                    .iter_mut()
+                    .rev()
+                    .step_by(97)
+                    .for_each(|byte| *byte ^= 0x5a),
             }
         }
-        for (_, (gone, came)) in unsynced.into_iter().enumerate().filter(|(at, _)| lasting >> at & 1 == 1) {
+        for (_, (gone, came)) in unsynced
+            .into_iter()
+            .enumerate()
+            .filter(|(at, _)| lasting >> at & 1 == 1)
+        {
             gone.map(|name| names.remove(&name));
             names.extend(came);
         }
         files.iter_mut().for_each(|file| file.1 = true);
-        Self(Arc::new(Mutex::new(State { files, synced_names: names.clone(), names, ..State::default() })))
+        Self(Arc::new(Mutex::new(State {
+            files,
+            synced_names: names.clone(),
+            names,
+            ..State::default()
+        })))
     }
 }
 
 impl State {
     fn change(&mut self, gone: Option<&str>, came: Option<(&str, usize)>) {
-        let (gone, came) = (gone.map(str::to_owned), came.map(|(name, file)| (name.to_owned(), file)));
+        let (gone, came) = (
+            gone.map(str::to_owned),
+            came.map(|(name, file)| (name.to_owned(), file)),
+        );
         gone.as_ref().map(|name| self.names.remove(name));
         self.names.extend(came.clone());
         self.unsynced.push((gone, came));
@@ -100,13 +121,15 @@ impl Disk for Simulated {
     }
 
     fn append(&self, file: &mut usize, bytes: &[u8]) -> io::Result<()> {
-        bytes
-            .chunks(bytes.len().div_ceil(3))
-            .try_for_each(|part| self.step().map(|mut state| state.files[*file].0.extend(part)))
+        bytes.chunks(bytes.len().div_ceil(3)).try_for_each(|part| {
+            self.step()
+                .map(|mut state| state.files[*file].0.extend(part))
+        })
     }
 
     fn sync(&self, file: usize) -> io::Result<()> {
-        self.step().map(|mut state| state.files[file].1 = !state.ignores_sync)
+        self.step()
+            .map(|mut state| state.files[file].1 = !state.ignores_sync)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -121,7 +144,9 @@ impl Disk for Simulated {
     }
 
     fn sync_folder(&self) -> io::Result<()> {
-        self.step().map(|mut state| (state.synced_names, state.unsynced) = (state.names.clone(), Vec::new()))
+        self.step().map(|mut state| {
+            (state.synced_names, state.unsynced) = (state.names.clone(), Vec::new())
+        })
     }
 }
 
@@ -132,7 +157,10 @@ impl Storage for Simulated {
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
         let state = self.step()?;
-        Ok(start_of(&state.files[*state.names.get(key).ok_or(io::ErrorKind::NotFound)?].0, most))
+        Ok(start_of(
+            &state.files[*state.names.get(key).ok_or(io::ErrorKind::NotFound)?].0,
+            most,
+        ))
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
@@ -145,11 +173,16 @@ impl Storage for Simulated {
 }
 
 fn registry() -> Registry {
-    Registry::builder().component::<u32>("turn").build().unwrap()
+    Registry::builder()
+        .component::<u32>("turn")
+        .build()
+        .unwrap()
 }
 
 fn game_at(turn: u32) -> Save {
-    registry().save(&mut std::iter::repeat_n((turn,), 50).collect()).unwrap()
+    registry()
+        .save(&mut std::iter::repeat_n((turn,), 50).collect())
+        .unwrap()
 }
 
 fn save(disk: &Simulated, turn: u32) -> bool {
@@ -163,7 +196,9 @@ fn load(disk: &Simulated) -> Result<u32, String> {
     let (mut slots, mut world) = (Slots::new(disk.clone()), hecs::World::new());
     let request = slots.quick_load();
     match slots.wait(request).unwrap().status {
-        Status::Loaded(loaded) if !loaded.is_previous => registry().load(&mut world, &loaded.archive).unwrap(),
+        Status::Loaded(loaded) if !loaded.is_previous => {
+            registry().load(&mut world, &loaded.archive).unwrap()
+        }
         Status::Failed(SlotError::NoSuchSlot(_)) => return Ok(0),
         other => return Err(format!("{other:?}")),
     };
@@ -190,7 +225,9 @@ fn try_every_fault(old: u32, ignores_sync: bool) -> Result<usize, String> {
                 let restarted = disk.after_restart(fate, lasting);
                 let turn = load(&restarted)?;
                 if turn != old + 1 && (turn != old || has_succeeded) {
-                    return Err(format!("turn {turn} after {fault:?} at step {step}, {fate:?}"));
+                    return Err(format!(
+                        "turn {turn} after {fault:?} at step {step}, {fate:?}"
+                    ));
                 }
                 assert!(save(&restarted, 9) && load(&restarted) == Ok(9));
                 outcomes += 1;

@@ -21,7 +21,13 @@ pub(super) struct Run {
 pub(super) fn whole_runs(snapshot: &Snapshot, whole: &[Option<u32>]) -> Vec<Run> {
     let tables = (0..).zip(whole.iter().zip(&snapshot.tables));
     let runs = tables.filter_map(|(table, (archetype, rows))| {
-        Some(Run { table, row: 0, archetype: (*archetype)?, at: 0, len: rows.handles.len() as u32 })
+        Some(Run {
+            table,
+            row: 0,
+            archetype: (*archetype)?,
+            at: 0,
+            len: rows.handles.len() as u32,
+        })
     });
     runs.collect()
 }
@@ -54,18 +60,38 @@ pub(super) fn arrange(
     // By table: the archetype that follows it, and the rows in which the two differ.
     let mut homes = vec![None; snapshot.tables.len()];
     let mut groups = Vec::new();
-    for (position, archetype) in world.archetypes().enumerate().filter(|(_, archetype)| !archetype.is_empty()) {
+    for (position, archetype) in world
+        .archetypes()
+        .enumerate()
+        .filter(|(_, archetype)| !archetype.is_empty())
+    {
         let (table, live) = (snapshot.table_of(position, archetype), survey.of(position));
-        let wrong = differing_rows(live, table.map_or(&[], |table| &snapshot.tables[table].handles));
+        let wrong = differing_rows(
+            live,
+            table.map_or(&[], |table| &snapshot.tables[table].handles),
+        );
         match table {
             Some(table) if snapshot.tables[table].layout.timeless => {}
             Some(table) if wrong.is_empty() => whole[table] = Some(position as u32),
             _ => {
-                let loose: Vec<u32> = wrong.iter().copied().take_while(|&row| (row as usize) < live.len()).collect();
+                let loose: Vec<u32> = wrong
+                    .iter()
+                    .copied()
+                    .take_while(|&row| (row as usize) < live.len())
+                    .collect();
                 let mut goals: Vec<u32> = (0..live.len() as u32).collect();
                 loose.iter().for_each(|&row| goals[row as usize] = NONE);
-                groups.push(Unsettled { position, table, loose, goals, taken: vec![false; live.len()] });
-                table.into_iter().zip([wrong]).for_each(|(table, wrong)| homes[table] = Some((position as u32, wrong)));
+                groups.push(Unsettled {
+                    position,
+                    table,
+                    loose,
+                    goals,
+                    taken: vec![false; live.len()],
+                });
+                table
+                    .into_iter()
+                    .zip([wrong])
+                    .for_each(|(table, wrong)| homes[table] = Some((position as u32, wrong)));
             }
         }
     }
@@ -74,22 +100,40 @@ pub(super) fn arrange(
         return (runs, false);
     }
 
-    let loose = (0..).zip(&groups).flat_map(|(at, group)| group.loose.iter().map(move |&row| (at, row)));
+    let loose = (0..)
+        .zip(&groups)
+        .flat_map(|(at, group)| group.loose.iter().map(move |&row| (at, row)));
     let loose: Vec<(usize, u32)> = loose.collect();
-    let handles: Vec<u64> = loose.iter().map(|&(at, row)| survey.of(groups[at].position)[row as usize]).collect();
+    let handles: Vec<u64> = loose
+        .iter()
+        .map(|&(at, row)| survey.of(groups[at].position)[row as usize])
+        .collect();
     let by_id = ById::new(&handles);
-    let find = |handle| by_id.get(handle).filter(|_| !outside.contains(handle)).map(|at| loose[at as usize]);
-    let tables =
-        snapshot.tables.iter().enumerate().filter(|(at, table)| whole[*at].is_none() && !table.layout.timeless);
+    let find = |handle| {
+        by_id
+            .get(handle)
+            .filter(|_| !outside.contains(handle))
+            .map(|at| loose[at as usize])
+    };
+    let tables = snapshot
+        .tables
+        .iter()
+        .enumerate()
+        .filter(|(at, table)| whole[*at].is_none() && !table.layout.timeless);
     let tables = tables.map(|(at, table)| {
-        let (home, mut wrong) = homes[at].take().unwrap_or_else(|| (NONE, differing_rows(&[], &table.handles)));
+        let (home, mut wrong) = homes[at]
+            .take()
+            .unwrap_or_else(|| (NONE, differing_rows(&[], &table.handles)));
         wrong.retain(|&row| (row as usize) < table.handles.len());
         (at, &*table.handles, home, wrong)
     });
     let tables: Vec<_> = tables.collect();
 
     for (table, handles, _, wrong) in &tables {
-        for (row, (group, now)) in wrong.iter().filter_map(|&row| Some((row, find(handles[row as usize])?))) {
+        for (row, (group, now)) in wrong
+            .iter()
+            .filter_map(|&row| Some((row, find(handles[row as usize])?)))
+        {
             let group = &mut groups[group];
             let follows_table = *group.table.get_or_insert(*table) == *table;
             if let Some(taken) = group.taken.get_mut(row as usize).filter(|_| follows_table) {
@@ -98,7 +142,14 @@ pub(super) fn arrange(
         }
     }
     let mut has_moved = false;
-    for Unsettled { position, loose, goals, taken, .. } in &mut groups {
+    for Unsettled {
+        position,
+        loose,
+        goals,
+        taken,
+        ..
+    } in &mut groups
+    {
         let mut gaps = loose.iter().filter(|&&row| !taken[row as usize]);
         for &row in &*loose {
             if goals[row as usize] == NONE {
@@ -110,14 +161,44 @@ pub(super) fn arrange(
     for (table, handles, home, wrong) in tables {
         let (table, mut next) = (table as u32, 0);
         for row in wrong {
-            extend(&mut runs, Run { table, row: next, archetype: home, at: next, len: row - next });
+            extend(
+                &mut runs,
+                Run {
+                    table,
+                    row: next,
+                    archetype: home,
+                    at: next,
+                    len: row - next,
+                },
+            );
             if let Some((group, now)) = find(handles[row as usize]) {
-                let (archetype, at) = (groups[group].position as u32, groups[group].goals[now as usize]);
-                extend(&mut runs, Run { table, row, archetype, at, len: 1 });
+                let (archetype, at) = (
+                    groups[group].position as u32,
+                    groups[group].goals[now as usize],
+                );
+                extend(
+                    &mut runs,
+                    Run {
+                        table,
+                        row,
+                        archetype,
+                        at,
+                        len: 1,
+                    },
+                );
             }
             next = row + 1;
         }
-        extend(&mut runs, Run { table, row: next, archetype: home, at: next, len: handles.len() as u32 - next });
+        extend(
+            &mut runs,
+            Run {
+                table,
+                row: next,
+                archetype: home,
+                at: next,
+                len: handles.len() as u32 - next,
+            },
+        );
     }
     (runs, has_moved)
 }
@@ -126,8 +207,12 @@ fn extend(runs: &mut Vec<Run>, next: Run) {
     match runs.last_mut() {
         _ if next.len == 0 => {}
         Some(run)
-            if (run.table, run.row + run.len, run.archetype, run.at + run.len)
-                == (next.table, next.row, next.archetype, next.at) =>
+            if (
+                run.table,
+                run.row + run.len,
+                run.archetype,
+                run.at + run.len,
+            ) == (next.table, next.row, next.archetype, next.at) =>
         {
             run.len += next.len
         }
@@ -141,7 +226,9 @@ fn permute(world: &mut World, stage: &mut World, mut rows: Vec<u64>, mut goals: 
     let (last, mut has_moved) = (rows.len() - 1, false);
     for row in 0..last {
         while goals[row] as usize != row {
-            let swapped = Some(goals[last] as usize).filter(|goal| *goal != last).unwrap_or(row);
+            let swapped = Some(goals[last] as usize)
+                .filter(|goal| *goal != last)
+                .unwrap_or(row);
             let handle = entity(rows[swapped]);
             let staged = allocator::take_out(world, stage, handle);
             allocator::put_back(world, stage, staged, handle);

@@ -47,11 +47,20 @@ impl Scope {
     /// `at` is the position of a declared type.
     pub fn manages(self, registry: &Registry, at: usize) -> bool {
         matches!(at, IDENTITY | ROOT | CARRIED)
-            || registry.components().get(at).is_some_and(|it| self.covers(&it.storage))
+            || registry
+                .components()
+                .get(at)
+                .is_some_and(|it| self.covers(&it.storage))
     }
 
-    fn managed(self, registry: &Registry, types: impl Iterator<Item = TypeId>) -> impl Iterator<Item = usize> {
-        types.filter_map(|id| registry.position(id)).filter(move |&at| self.manages(registry, at))
+    fn managed(
+        self,
+        registry: &Registry,
+        types: impl Iterator<Item = TypeId>,
+    ) -> impl Iterator<Item = usize> {
+        types
+            .filter_map(|id| registry.position(id))
+            .filter(move |&at| self.manages(registry, at))
     }
 }
 
@@ -102,13 +111,28 @@ pub(crate) struct Outcome {
 impl Restore<'_, '_> {
     /// Builds the prefabs of the entities that are to be revived and need more than their recorded values.
     pub fn stage_prefabs(&self, plan: &mut Plan, stage: &mut Stage) -> Result<(), Error> {
-        for group in plan.revive.chunk_by_mut(|a, b| a.spot.table == b.spot.table) {
+        for group in plan
+            .revive
+            .chunk_by_mut(|a, b| a.spot.table == b.spot.table)
+        {
             let table = &self.snapshot.tables[group[0].spot.table as usize];
-            let keeps = table.layout.components.iter().any(|&at| self.registry.components()[at].storage.keeps);
-            let Some(identities) = table.identities().filter(|_| keeps || table.layout.lacks_some()) else { continue };
+            let keeps = table
+                .layout
+                .components
+                .iter()
+                .any(|&at| self.registry.components()[at].storage.keeps);
+            let Some(identities) = table
+                .identities()
+                .filter(|_| keeps || table.layout.lacks_some())
+            else {
+                continue;
+            };
             for revival in group {
-                revival.staged =
-                    stage.take_part(self.registry, &identities[revival.spot.row as usize], self.context)?;
+                revival.staged = stage.take_part(
+                    self.registry,
+                    &identities[revival.spot.row as usize],
+                    self.context,
+                )?;
             }
         }
         Ok(())
@@ -124,15 +148,23 @@ impl Restore<'_, '_> {
         extras: Extras<'_>,
     ) -> Outcome {
         let ids = survey.ids().max(self.snapshot.ids());
-        interrupted::attempt(|| self.carry_out(world, survey, plan, stage, extras)).unwrap_or_else(|panic| {
-            // One of these handles can mean either of two entities, or one that its hook has not seen. Without them,
-            // the next restore can trust whatever it finds.
-            let doubtful = plan.remove.iter().copied().chain(plan.revive.iter().map(|revival| revival.entity));
-            let doubtful: Vec<Entity> = doubtful.filter(|&entity| !world.satisfies::<&Timeless>(entity)).collect();
-            interrupted::despawn(world, &doubtful);
-            interrupted::mark(world, self.scope, ids);
-            resume_unwind(panic)
-        })
+        interrupted::attempt(|| self.carry_out(world, survey, plan, stage, extras)).unwrap_or_else(
+            |panic| {
+                // One of these handles can mean either of two entities, or one that its hook has not seen. Without them,
+                // the next restore can trust whatever it finds.
+                let doubtful = plan
+                    .remove
+                    .iter()
+                    .copied()
+                    .chain(plan.revive.iter().map(|revival| revival.entity));
+                let doubtful: Vec<Entity> = doubtful
+                    .filter(|&entity| !world.satisfies::<&Timeless>(entity))
+                    .collect();
+                interrupted::despawn(world, &doubtful);
+                interrupted::mark(world, self.scope, ids);
+                resume_unwind(panic)
+            },
+        )
     }
 
     fn carry_out(
@@ -143,15 +175,24 @@ impl Restore<'_, '_> {
         stage: &mut World,
         extras: Extras<'_>,
     ) -> Outcome {
-        let Extras { mut follow, aliases, hooks, before_hooks } = extras;
+        let Extras {
+            mut follow,
+            aliases,
+            hooks,
+            before_hooks,
+        } = extras;
         let ids_before = survey.ids();
         for hook in &hooks.before_remove {
-            plan.remove.iter().for_each(|&entity| hook(world, entity, self.context));
+            plan.remove
+                .iter()
+                .for_each(|&entity| hook(world, entity, self.context));
         }
         self.displace(world, stage, plan, survey);
         follow.extend(plan.moved.iter().copied());
         // An entity that has changed sides keeps its values, though its archetype does not say so.
-        self.map_references(world, &follow, |is_restored| !is_restored || plan.changed_sides);
+        self.map_references(world, &follow, |is_restored| {
+            !is_restored || plan.changed_sides
+        });
 
         if plan.is_structural {
             self.populate(world, stage, survey, plan);
@@ -169,12 +210,15 @@ impl Restore<'_, '_> {
             false => arrange::whole_runs(self.snapshot, &plan.whole),
         };
         let mut rebuild = self.plan_rebuild(world, &runs, ids_before > survey.ids());
-        rebuild.iter_mut().for_each(|rebuild| self.defer_plain_columns(world, &runs, rebuild));
+        rebuild
+            .iter_mut()
+            .for_each(|rebuild| self.defer_plain_columns(world, &runs, rebuild));
         if self.overwrite(world, &runs, rebuild.as_ref()) || is_structural {
             IndexCache::forget(world);
         }
         self.map_references(world, &aliases, |is_restored| is_restored);
-        let mut survey_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, survey, rebuild));
+        let mut survey_is_fresh =
+            rebuild.is_none_or(|rebuild| self.rebuild(world, survey, rebuild));
 
         before_hooks();
         let revived: Vec<Entity> = plan.revive.iter().map(|revival| revival.entity).collect();
@@ -182,14 +226,34 @@ impl Restore<'_, '_> {
             survey_is_fresh = self.run_revive_hooks(world, survey, stage, &outside, &revived);
         }
         let lost = self.lost(plan, |revival| world.entity(revival.entity).ok().map(Some));
-        hooks.after_restore.iter().for_each(|hook| hook(world, self.context));
+        hooks
+            .after_restore
+            .iter()
+            .for_each(|hook| hook(world, self.context));
         survey_is_fresh &= hooks.after_restore.is_empty();
-        let Plan { remove: removed, moved, .. } = std::mem::take(plan);
-        Outcome { removed, revived, moved, orphaned, lost, survey_is_fresh }
+        let Plan {
+            remove: removed,
+            moved,
+            ..
+        } = std::mem::take(plan);
+        Outcome {
+            removed,
+            revived,
+            moved,
+            orphaned,
+            lost,
+            survey_is_fresh,
+        }
     }
 
     /// Orders the rows. It needs a fresh survey, and keeps it so.
-    fn arrange(&self, world: &mut World, stage: &mut World, survey: &mut Survey, outside: &IdSet) -> Vec<Run> {
+    fn arrange(
+        &self,
+        world: &mut World,
+        stage: &mut World,
+        survey: &mut Survey,
+        outside: &IdSet,
+    ) -> Vec<Run> {
         let (runs, has_moved) = arrange::arrange(world, stage, survey, self.snapshot, outside);
         if has_moved {
             allocator::set_free(world, &survey.free);
@@ -205,18 +269,28 @@ impl Restore<'_, '_> {
         let in_use_soon = 64 + survey.live().len() / 8;
         let far_end = &self.snapshot.free[..self.snapshot.free.len().saturating_sub(in_use_soon)];
         let free_now = ById::new(&survey.free);
-        let reused = far_end
-            .iter()
-            .filter_map(move |&then| Some(then.max(bits(allocator::handle(then as u32, free_now.generation(then)?)))));
+        let reused = far_end.iter().filter_map(move |&then| {
+            Some(then.max(bits(allocator::handle(
+                then as u32,
+                free_now.generation(then)?,
+            ))))
+        });
         let new = survey.ids().max(self.snapshot.ids()) as u32..;
-        reused.map(entity).chain(new.map(|id| allocator::handle(id, 1)))
+        reused
+            .map(entity)
+            .chain(new.map(|id| allocator::handle(id, 1)))
     }
 
     fn displace(&self, world: &mut World, stage: &mut World, plan: &mut Plan, survey: &Survey) {
         if plan.displace.is_empty() {
             return;
         }
-        let moved: Vec<_> = plan.displace.iter().copied().zip(self.spare_handles(survey)).collect();
+        let moved: Vec<_> = plan
+            .displace
+            .iter()
+            .copied()
+            .zip(self.spare_handles(survey))
+            .collect();
         for &(old, new) in &moved {
             let staged = allocator::take_out(world, stage, old);
             allocator::put_back(world, stage, staged, new);
@@ -228,35 +302,74 @@ impl Restore<'_, '_> {
     }
 
     /// `wanted` picks values by whether this restore writes them.
-    fn map_references(&self, world: &World, map: &AHashMap<Entity, Entity>, wanted: impl Fn(bool) -> bool) {
+    fn map_references(
+        &self,
+        world: &World,
+        map: &AHashMap<Entity, Entity>,
+        wanted: impl Fn(bool) -> bool,
+    ) {
         if map.is_empty() {
             return;
         }
         let map = &mut |entity| map.get(&entity).copied().unwrap_or(entity);
         for archetype in world.archetypes() {
             let timeless = archetype.has::<Timeless>();
-            for (at, component) in archetype.component_types().filter_map(|id| self.registry.component_of(id)) {
+            for (at, component) in archetype
+                .component_types()
+                .filter_map(|id| self.registry.component_of(id))
+            {
                 if wanted(!timeless && self.scope.manages(self.registry, at)) {
                     component.access.map_entities(archetype, map);
                 }
             }
         }
-        let resources = self.registry.resources().iter().filter(|it| wanted(self.scope.covers(&it.storage)));
+        let resources = self
+            .registry
+            .resources()
+            .iter()
+            .filter(|it| wanted(self.scope.covers(&it.storage)));
         resources.for_each(|resource| resource.access.map_entities(self.context, map));
     }
 
     /// A dead parent's handle may be given out again in the replay, so the link cannot be left dangling.
     fn detach_orphans(&self, world: &mut World, plan: &Plan) -> Vec<Entity> {
         // A load has already pointed each reference at its target's successor, or at nothing.
-        let replaced: IdSet = plan.remove.iter().filter(|_| self.scope == Scope::Seek).copied().map(bits).collect();
-        let orphaned = self.orphans(world, plan, |parent| !world.contains(parent) || replaced.contains(bits(parent)));
-        orphaned.iter().for_each(|&child| (self.registry.parents().remove)(world, child));
+        let replaced: IdSet = plan
+            .remove
+            .iter()
+            .filter(|_| self.scope == Scope::Seek)
+            .copied()
+            .map(bits)
+            .collect();
+        let orphaned = self.orphans(world, plan, |parent| {
+            !world.contains(parent) || replaced.contains(bits(parent))
+        });
+        orphaned
+            .iter()
+            .for_each(|&child| (self.registry.parents().remove)(world, child));
         orphaned
     }
 
-    pub fn orphans(&self, world: &World, plan: &Plan, is_gone: impl Fn(Entity) -> bool) -> Vec<Entity> {
-        let outside = plan.outside.iter().copied().map(entity).filter(|_| !plan.remove.is_empty());
-        outside.filter(|&child| self.registry.parents().of(world, child).is_some_and(&is_gone)).collect()
+    pub fn orphans(
+        &self,
+        world: &World,
+        plan: &Plan,
+        is_gone: impl Fn(Entity) -> bool,
+    ) -> Vec<Entity> {
+        let outside = plan
+            .outside
+            .iter()
+            .copied()
+            .map(entity)
+            .filter(|_| !plan.remove.is_empty());
+        outside
+            .filter(|&child| {
+                self.registry
+                    .parents()
+                    .of(world, child)
+                    .is_some_and(&is_gone)
+            })
+            .collect()
     }
 
     /// Writes the values. Returns whether a path or a parent may have changed.
@@ -265,17 +378,28 @@ impl Restore<'_, '_> {
         let mut hierarchy_changed = false;
         for run in runs {
             let table = &self.snapshot.tables[run.table as usize];
-            let (archetype, rows) = (archetypes[run.archetype as usize], run.at as usize..(run.at + run.len) as usize);
+            let (archetype, rows) = (
+                archetypes[run.archetype as usize],
+                run.at as usize..(run.at + run.len) as usize,
+            );
             for (&component, column) in table.layout.components.iter().zip(&table.columns) {
                 let access = &self.registry.components()[component].access;
-                if rebuild.is_some_and(|it| it.writes_plain_columns_of(run.archetype)) && access.is_plain(&**column) {
+                if rebuild.is_some_and(|it| it.writes_plain_columns_of(run.archetype))
+                    && access.is_plain(&**column)
+                {
                     continue;
                 }
-                let changed = access.overwrite(archetype, rows.clone(), &**column, run.row as usize);
+                let changed =
+                    access.overwrite(archetype, rows.clone(), &**column, run.row as usize);
                 hierarchy_changed |= changed && matches!(component, IDENTITY | PARENT);
             }
         }
-        for (resource, column) in self.registry.resources().iter().zip(&self.snapshot.resources) {
+        for (resource, column) in self
+            .registry
+            .resources()
+            .iter()
+            .zip(&self.snapshot.resources)
+        {
             if column.len() == 1 {
                 resource.access.overwrite(self.context, &**column);
             }
@@ -288,7 +412,10 @@ impl Restore<'_, '_> {
             return (*self.snapshot.free).into();
         }
         let handles = |timeless| {
-            let tables = self.snapshot.ordered().filter(move |table| table.layout.timeless == timeless);
+            let tables = self
+                .snapshot
+                .ordered()
+                .filter(move |table| table.layout.timeless == timeless);
             tables.flat_map(|table| table.handles.iter().copied())
         };
         let elsewhere: IdSet = plan.elsewhere.iter().copied().collect();
@@ -323,27 +450,42 @@ impl Restore<'_, '_> {
         }
         survey.take(world);
         let runs = self.arrange(world, stage, survey, outside);
-        self.plan_rebuild(world, &runs, false).is_none_or(|rebuild| self.rebuild(world, survey, rebuild))
+        self.plan_rebuild(world, &runs, false)
+            .is_none_or(|rebuild| self.rebuild(world, survey, rebuild))
     }
 
     /// `extras` gives an entity that has the revived one's components besides the table's, if there are any. It gives
     /// nothing at all for one that a hook has despawned.
-    pub fn lost<'w>(&self, plan: &Plan, extras: impl Fn(&Revival) -> Option<Option<EntityRef<'w>>>) -> Vec<Lost> {
+    pub fn lost<'w>(
+        &self,
+        plan: &Plan,
+        extras: impl Fn(&Revival) -> Option<Option<EntityRef<'w>>>,
+    ) -> Vec<Lost> {
         let lost = plan.revive.iter().filter_map(|revival| {
-            let table = Some(&self.snapshot.tables[revival.spot.table as usize]).filter(|it| it.layout.lacks_some())?;
+            let table = Some(&self.snapshot.tables[revival.spot.table as usize])
+                .filter(|it| it.layout.lacks_some())?;
             let (layout, extras) = (&table.layout, extras(revival)?);
-            let types = || extras.into_iter().flat_map(|entity| entity.component_types());
+            let types = || {
+                extras
+                    .into_iter()
+                    .flat_map(|entity| entity.component_types())
+            };
             let others = layout
                 .declared
                 .iter()
                 .filter(|at| !layout.components.contains(at))
                 .map(|&at| &self.registry.declared()[at]);
-            let missing = others.filter(|it| it.remove.is_some() && types().all(|id| id != it.info.id()));
+            let missing =
+                others.filter(|it| it.remove.is_some() && types().all(|id| id != it.info.id()));
             let components: Vec<String> = missing.map(|declared| declared.name.clone()).collect();
             let undeclared = types().filter(|id| self.registry.position(*id).is_none());
-            let undeclared = undeclared.filter(|id| !layout.is_complete() || layout.types.contains(id)).count();
+            let undeclared = undeclared
+                .filter(|id| !layout.is_complete() || layout.types.contains(id))
+                .count();
             let undeclared = layout.undeclared.saturating_sub(undeclared);
-            let path = table.identities().map(|identities| identities[revival.spot.row as usize].path.clone());
+            let path = table
+                .identities()
+                .map(|identities| identities[revival.spot.row as usize].path.clone());
             (undeclared > 0 || !components.is_empty()).then_some(Lost {
                 entity: revival.entity,
                 path,

@@ -60,10 +60,17 @@ impl Plan {
         strangers: Strangers<'_>,
     ) -> Self {
         let is_stranger = |handle| strangers.is_some_and(|is_stranger| is_stranger(handle));
-        let mut plan = Self { whole: vec![None; snapshot.tables.len()], ..Self::default() };
+        let mut plan = Self {
+            whole: vec![None; snapshot.tables.len()],
+            ..Self::default()
+        };
         let mut wrong_rows: Vec<Option<Vec<u32>>> = vec![None; snapshot.tables.len()];
         let mut loose = Vec::new();
-        for (position, archetype) in world.archetypes().enumerate().filter(|(_, archetype)| !archetype.is_empty()) {
+        for (position, archetype) in world
+            .archetypes()
+            .enumerate()
+            .filter(|(_, archetype)| !archetype.is_empty())
+        {
             let live = survey.of(position);
             let timeless = archetype.has::<Timeless>();
             if timeless && scope == Scope::Seek {
@@ -75,14 +82,23 @@ impl Plan {
             let wrong = match strangers {
                 None => differing_rows(live, wanted),
                 Some(is_stranger) => {
-                    let is_right =
-                        |row| live.get(row).is_some_and(|it| Some(it) == wanted.get(row) && !is_stranger(*it));
-                    (0..live.len().max(wanted.len()) as u32).filter(|&row| !is_right(row as usize)).collect()
+                    let is_right = |row| {
+                        live.get(row)
+                            .is_some_and(|it| Some(it) == wanted.get(row) && !is_stranger(*it))
+                    };
+                    (0..live.len().max(wanted.len()) as u32)
+                        .filter(|&row| !is_right(row as usize))
+                        .collect()
                 }
             };
             let unsaved = timeless && !archetype.has::<AlwaysSaved>();
             for &handle in wrong.iter().map_while(|&row| live.get(row as usize)) {
-                if unsaved && is_stranger(handle) { &mut plan.outside } else { &mut loose }.push(handle);
+                if unsaved && is_stranger(handle) {
+                    &mut plan.outside
+                } else {
+                    &mut loose
+                }
+                .push(handle);
             }
             match table {
                 Some(table) if wrong.is_empty() => plan.whole[table] = Some(position as u32),
@@ -94,11 +110,27 @@ impl Plan {
         let outside: IdSet = plan.outside.iter().copied().collect();
         let (mut claimed, mut needed) = (IdSet::default(), IdSet::default());
         let (mut timeless_then, mut still_timeless) = (0, 0);
-        for (at, table) in snapshot.tables.iter().enumerate().filter(|(at, _)| plan.whole[*at].is_none()) {
-            let wrong = wrong_rows[at].take().unwrap_or_else(|| differing_rows(&[], &table.handles));
-            for (row, handle) in wrong.into_iter().map_while(|row| Some((row, *table.handles.get(row as usize)?))) {
-                let spot = Spot { table: at as u32, row };
-                let survivor = world.entity(entity(handle)).ok().filter(|_| !is_stranger(handle));
+        for (at, table) in snapshot
+            .tables
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| plan.whole[*at].is_none())
+        {
+            let wrong = wrong_rows[at]
+                .take()
+                .unwrap_or_else(|| differing_rows(&[], &table.handles));
+            for (row, handle) in wrong
+                .into_iter()
+                .map_while(|row| Some((row, *table.handles.get(row as usize)?)))
+            {
+                let spot = Spot {
+                    table: at as u32,
+                    row,
+                };
+                let survivor = world
+                    .entity(entity(handle))
+                    .ok()
+                    .filter(|_| !is_stranger(handle));
                 timeless_then += usize::from(table.layout.timeless);
                 match (survivor, table.layout.timeless, outside.contains(handle)) {
                     (None, true, _) => {}
@@ -118,19 +150,39 @@ impl Plan {
                     }
                     (None, false, _) => {
                         needed.insert(handle);
-                        plan.revive.push(Revival { spot, entity: entity(handle), staged: None });
+                        plan.revive.push(Revival {
+                            spot,
+                            entity: entity(handle),
+                            staged: None,
+                        });
                     }
                 }
             }
         }
         plan.is_structural = !loose.is_empty() || !plan.revive.is_empty() || plan.changed_sides;
         plan.same_outside = timeless_then == still_timeless && still_timeless == plan.outside.len();
-        plan.remove = loose.into_iter().filter(|handle| !claimed.contains(*handle)).map(entity).collect();
+        plan.remove = loose
+            .into_iter()
+            .filter(|handle| !claimed.contains(*handle))
+            .map(entity)
+            .collect();
         if scope == Scope::Seek {
-            needed
-                .extend(spent(snapshot, plan.outside.iter().copied().filter(|handle| is_stranger(*handle)).collect()));
+            needed.extend(spent(
+                snapshot,
+                plan.outside
+                    .iter()
+                    .copied()
+                    .filter(|handle| is_stranger(*handle))
+                    .collect(),
+            ));
         }
-        plan.displace = plan.outside.iter().copied().filter(|handle| needed.contains(*handle)).map(entity).collect();
+        plan.displace = plan
+            .outside
+            .iter()
+            .copied()
+            .filter(|handle| needed.contains(*handle))
+            .map(entity)
+            .collect();
         plan.is_structural |= !plan.displace.is_empty();
         plan
     }
@@ -145,10 +197,14 @@ impl Plan {
         if moved.is_empty() {
             return;
         }
-        self.elsewhere =
-            self.revive.extract_if(.., |it| moved.contains_key(&it.entity)).map(|it| bits(it.entity)).collect();
+        self.elsewhere = self
+            .revive
+            .extract_if(.., |it| moved.contains_key(&it.entity))
+            .map(|it| bits(it.entity))
+            .collect();
         let unneeded: IdSet = self.elsewhere.iter().copied().collect();
-        self.displace.retain(|&entity| !unneeded.contains(bits(entity)));
+        self.displace
+            .retain(|&entity| !unneeded.contains(bits(entity)));
     }
 }
 
@@ -159,9 +215,18 @@ fn spent(snapshot: &Snapshot, handles: Vec<u64>) -> Vec<u64> {
         return handles;
     }
     let by_id = ById::new(&handles);
-    let timeless = snapshot.ordered().filter(|table| table.layout.timeless).flat_map(|table| table.handles.iter());
+    let timeless = snapshot
+        .ordered()
+        .filter(|table| table.layout.timeless)
+        .flat_map(|table| table.handles.iter());
     let theirs = snapshot.free.iter().chain(timeless).copied();
-    theirs.filter(|&handle| by_id.generation(handle).is_some_and(|own| own < (handle >> 32) as u32)).collect()
+    theirs
+        .filter(|&handle| {
+            by_id
+                .generation(handle)
+                .is_some_and(|own| own < (handle >> 32) as u32)
+        })
+        .collect()
 }
 
 /// The ascending rows in which two lists differ, with those that only one of them has.
@@ -170,7 +235,11 @@ pub(super) fn differing_rows(a: &[u64], b: &[u64]) -> Vec<u32> {
     let common = a.len().min(b.len());
     let (mut rows, mut found) = (Vec::new(), [0; BLOCK]);
     let blocks = a[..common].chunks(BLOCK).zip(b[..common].chunks(BLOCK));
-    for (first, (a, b)) in (0..).step_by(BLOCK).zip(blocks).filter(|(_, (a, b))| a != b) {
+    for (first, (a, b)) in (0..)
+        .step_by(BLOCK)
+        .zip(blocks)
+        .filter(|(_, (a, b))| a != b)
+    {
         // Scattered differences would defeat branch prediction.
         let mut count = 0;
         for (row, (a, b)) in (first..).zip(a.iter().zip(b)) {
@@ -183,7 +252,12 @@ pub(super) fn differing_rows(a: &[u64], b: &[u64]) -> Vec<u32> {
     rows
 }
 
-fn has_components_of(registry: &Registry, entity: EntityRef<'_>, layout: &Layout, scope: Scope) -> bool {
+fn has_components_of(
+    registry: &Registry,
+    entity: EntityRef<'_>,
+    layout: &Layout,
+    scope: Scope,
+) -> bool {
     if entity.component_types().eq(layout.types.iter().copied()) {
         return true;
     }

@@ -7,7 +7,9 @@ use std::any::TypeId;
 use std::panic::resume_unwind;
 
 use ahash::{AHashMap, AHashSet};
-use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World};
+use hecs::{
+    Archetype, ColumnBatchBuilder, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World,
+};
 
 use super::Restore;
 use super::arrange::Run;
@@ -25,15 +27,22 @@ pub(crate) struct Shelf {
 
 impl Shelf {
     pub fn look_out_for(&mut self, types: impl Iterator<Item = TypeId>) {
-        self.wanted.extend(types.filter(|id| !self.known.contains_key(id)));
+        self.wanted
+            .extend(types.filter(|id| !self.known.contains_key(id)));
     }
 
     /// hecs shows type information only on an entity that is being moved. Moving the last row changes no order.
     pub fn learn(&mut self, world: &mut World, survey: &Survey) {
         while !self.wanted.is_empty() {
-            let mut archetypes = world.archetypes().enumerate().filter(|(_, archetype)| !archetype.is_empty());
-            let found = archetypes.find(|(_, archetype)| self.wanted.iter().any(|id| archetype.has_dynamic(*id)));
-            let Some(&last) = found.and_then(|(position, _)| survey.of(position).last()) else { return };
+            let mut archetypes = world
+                .archetypes()
+                .enumerate()
+                .filter(|(_, archetype)| !archetype.is_empty());
+            let found = archetypes
+                .find(|(_, archetype)| self.wanted.iter().any(|id| archetype.has_dynamic(*id)));
+            let Some(&last) = found.and_then(|(position, _)| survey.of(position).last()) else {
+                return;
+            };
             drop(archetypes);
             let mut scratch = World::new();
             let taken = world.take(entity(last)).expect("the survey is fresh");
@@ -83,17 +92,25 @@ impl Rebuild {
 
 impl Restore<'_, '_> {
     /// Gives nothing if the world has the snapshot's archetypes in their order, and no spare ids.
-    pub(super) fn plan_rebuild(&self, world: &World, runs: &[Run], has_spare_ids: bool) -> Option<Rebuild> {
+    pub(super) fn plan_rebuild(
+        &self,
+        world: &World,
+        runs: &[Run],
+        has_spare_ids: bool,
+    ) -> Option<Rebuild> {
         let wanted = self.wanted_archetypes(world, runs);
-        (has_spare_ids || !is_in_order(world, &wanted))
-            .then(|| Rebuild { wanted, sources: vec![None; world.archetypes().len()] })
+        (has_spare_ids || !is_in_order(world, &wanted)).then(|| Rebuild {
+            wanted,
+            sources: vec![None; world.archetypes().len()],
+        })
     }
 
     /// Leaves it to the rebuild to write the plain columns of each archetype that it copies and that is just one table.
     pub(super) fn defer_plain_columns(&self, world: &World, runs: &[Run], rebuild: &mut Rebuild) {
         let archetypes: Vec<_> = world.archetypes().collect();
-        for run in runs.iter().filter(|run| run.len as usize == self.snapshot.tables[run.table as usize].handles.len())
-        {
+        for run in runs.iter().filter(|run| {
+            run.len as usize == self.snapshot.tables[run.table as usize].handles.len()
+        }) {
             let archetype = archetypes[run.archetype as usize];
             if run.len == archetype.len() && self.copiers(archetype).is_some() {
                 rebuild.sources[run.archetype as usize] = Some(run.table);
@@ -103,21 +120,40 @@ impl Restore<'_, '_> {
 
     /// Leaves the world no ids but the live and the listed free ones. It needs a fresh survey, and returns whether that
     /// is still fresh.
-    pub(super) fn rebuild(&self, world: &mut World, survey: &Survey, Rebuild { wanted, sources }: Rebuild) -> bool {
+    pub(super) fn rebuild(
+        &self,
+        world: &mut World,
+        survey: &Survey,
+        Rebuild { wanted, sources }: Rebuild,
+    ) -> bool {
         let mut old = std::mem::take(world);
         let mut moved = vec![false; old.archetypes().len()];
         let keeps_positions = wanted.len() == moved.len()
-            && (0..).zip(&wanted).all(|(at, it)| matches!(it, Wanted::Existing(position) if *position == at));
-        let others: Vec<usize> =
-            old.archetypes().enumerate().filter(|(_, it)| !it.is_empty()).map(|(at, _)| at).collect();
-        for wanted in wanted.into_iter().chain(others.into_iter().map(Wanted::Existing)) {
+            && (0..)
+                .zip(&wanted)
+                .all(|(at, it)| matches!(it, Wanted::Existing(position) if *position == at));
+        let others: Vec<usize> = old
+            .archetypes()
+            .enumerate()
+            .filter(|(_, it)| !it.is_empty())
+            .map(|(at, _)| at)
+            .collect();
+        for wanted in wanted
+            .into_iter()
+            .chain(others.into_iter().map(Wanted::Existing))
+        {
             match wanted {
-                Wanted::Missing(batch) => allocator::spawn_batch_as(world, &[], batch.build().expect("it has no rows")),
+                Wanted::Missing(batch) => {
+                    allocator::spawn_batch_as(world, &[], batch.build().expect("it has no rows"))
+                }
                 Wanted::Existing(position) if std::mem::replace(&mut moved[position], true) => {}
                 Wanted::Existing(position) => {
-                    let source = sources[position].map(|table| &self.snapshot.tables[table as usize]);
+                    let source =
+                        sources[position].map(|table| &self.snapshot.tables[table as usize]);
                     let handles = survey.of(position);
-                    let done = interrupted::attempt(|| self.move_archetype(&mut old, position, handles, source, world));
+                    let done = interrupted::attempt(|| {
+                        self.move_archetype(&mut old, position, handles, source, world)
+                    });
                     if let Err(panic) = done {
                         move_the_rest(&mut old, world);
                         resume_unwind(panic);
@@ -131,27 +167,44 @@ impl Restore<'_, '_> {
 
     fn wanted_archetypes(&self, world: &World, runs: &[Run]) -> Vec<Wanted> {
         let mut homes = vec![None; self.snapshot.tables.len()];
-        runs.iter().rev().for_each(|run| homes[run.table as usize] = Some(run.archetype as usize));
+        runs.iter()
+            .rev()
+            .for_each(|run| homes[run.table as usize] = Some(run.archetype as usize));
         let mut existing = vec![None; self.snapshot.tables.len()];
         for (position, archetype) in world.archetypes().enumerate() {
-            self.snapshot.table_of(position, archetype).inspect(|&table| existing[table] = Some(position));
+            self.snapshot
+                .table_of(position, archetype)
+                .inspect(|&table| existing[table] = Some(position));
         }
         let mut seen = vec![false; world.archetypes().len()];
-        let wanted = self.snapshot.order.iter().map(|&table| table as usize).filter_map(|table| {
-            let layout = &self.snapshot.tables[table].layout;
-            match existing[table].or(homes[table].filter(|_| !layout.is_complete())) {
-                Some(position) => (!std::mem::replace(&mut seen[position], true)).then_some(Wanted::Existing(position)),
-                None if layout.timeless || !self.snapshot.is_first_of_its_types(table) => None,
-                None => self.shelf.batch(self.registry, layout.types.iter().copied(), 0).map(Wanted::Missing),
-            }
-        });
+        let wanted = self
+            .snapshot
+            .order
+            .iter()
+            .map(|&table| table as usize)
+            .filter_map(|table| {
+                let layout = &self.snapshot.tables[table].layout;
+                match existing[table].or(homes[table].filter(|_| !layout.is_complete())) {
+                    Some(position) => (!std::mem::replace(&mut seen[position], true))
+                        .then_some(Wanted::Existing(position)),
+                    None if layout.timeless || !self.snapshot.is_first_of_its_types(table) => None,
+                    None => self
+                        .shelf
+                        .batch(self.registry, layout.types.iter().copied(), 0)
+                        .map(Wanted::Missing),
+                }
+            });
         wanted.collect()
     }
 
     /// The archetype's components, if all of them can be copied.
     pub(super) fn copiers(&self, archetype: &Archetype) -> Option<Vec<(usize, &ComponentType)>> {
-        let components = archetype.component_types().map(|id| self.registry.component_of(id));
-        components.map(|component| component.filter(|(_, it)| it.access.can_copy())).collect()
+        let components = archetype
+            .component_types()
+            .map(|id| self.registry.component_of(id));
+        components
+            .map(|component| component.filter(|(_, it)| it.access.can_copy()))
+            .collect()
     }
 
     fn move_archetype(
@@ -163,37 +216,68 @@ impl Restore<'_, '_> {
         new: &mut World,
     ) {
         let handles: Vec<Entity> = handles.iter().copied().map(entity).collect();
-        let archetype = old.archetypes().nth(position).expect("the position is the old world's");
-        let Some(copiers) = self.copiers(archetype).or(handles.is_empty().then(Vec::new)) else {
-            return handles.into_iter().for_each(|handle| allocator::put_back(new, old, handle, handle));
+        let archetype = old
+            .archetypes()
+            .nth(position)
+            .expect("the position is the old world's");
+        let Some(copiers) = self
+            .copiers(archetype)
+            .or(handles.is_empty().then(Vec::new))
+        else {
+            return handles
+                .into_iter()
+                .for_each(|handle| allocator::put_back(new, old, handle, handle));
         };
-        if let Some(batch) = self.shelf.batch(self.registry, archetype.component_types(), archetype.len()) {
+        if let Some(batch) =
+            self.shelf
+                .batch(self.registry, archetype.component_types(), archetype.len())
+        {
             for (at, component) in copiers {
-                component.access.copy(archetype, source.and_then(|table| table.column(at)), &batch);
+                component
+                    .access
+                    .copy(archetype, source.and_then(|table| table.column(at)), &batch);
             }
-            allocator::spawn_batch_as(new, &handles, batch.build().expect("every column was filled"));
+            allocator::spawn_batch_as(
+                new,
+                &handles,
+                batch.build().expect("every column was filled"),
+            );
         }
     }
 }
 
 /// Saves what no later restore could bring back, such as timeless entities. A move runs none of a game's code.
 fn move_the_rest(old: &mut World, new: &mut World) {
-    let rest: Vec<Entity> = old.query_mut::<Entity>().into_iter().filter(|&entity| !new.contains(entity)).collect();
-    rest.into_iter().for_each(|handle| allocator::put_back(new, old, handle, handle));
+    let rest: Vec<Entity> = old
+        .query_mut::<Entity>()
+        .into_iter()
+        .filter(|&entity| !new.contains(entity))
+        .collect();
+    rest.into_iter()
+        .for_each(|handle| allocator::put_back(new, old, handle, handle));
 }
 
 /// Timeless archetypes do not count: they would call for a new world on every seek.
 fn is_in_order(world: &World, wanted: &[Wanted]) -> bool {
     let mut is_wanted = vec![false; world.archetypes().len()];
-    let timeless: Vec<bool> = world.archetypes().map(|archetype| archetype.has::<Timeless>()).collect();
+    let timeless: Vec<bool> = world
+        .archetypes()
+        .map(|archetype| archetype.has::<Timeless>())
+        .collect();
     let mut last = 0;
     for wanted in wanted {
         match *wanted {
             Wanted::Existing(position) if timeless[position] => {}
-            Wanted::Existing(position) if position >= last => (last, is_wanted[position]) = (position, true),
+            Wanted::Existing(position) if position >= last => {
+                (last, is_wanted[position]) = (position, true)
+            }
             _ => return false,
         }
     }
     // The archetype of no components is in every world from the start.
-    world.archetypes().enumerate().skip(1).all(|(at, archetype)| is_wanted[at] || timeless[at] || !archetype.is_empty())
+    world
+        .archetypes()
+        .enumerate()
+        .skip(1)
+        .all(|(at, archetype)| is_wanted[at] || timeless[at] || !archetype.is_empty())
 }

@@ -36,9 +36,13 @@ impl Refill {
     }
 
     pub fn fill(self, world: &mut World) {
-        self.holes.into_iter().for_each(|holes| allocator::spawn_batch_as(world, &holes.handles, holes.values));
+        self.holes
+            .into_iter()
+            .for_each(|holes| allocator::spawn_batch_as(world, &holes.handles, holes.values));
         despawn(world, &self.fillers);
-        self.end.into_iter().for_each(|end| allocator::spawn_batch_as(world, &end.handles, end.values));
+        self.end
+            .into_iter()
+            .for_each(|end| allocator::spawn_batch_as(world, &end.handles, end.values));
     }
 }
 
@@ -47,27 +51,53 @@ impl Restore<'_, '_> {
     pub(super) fn refills(&self, world: &World, survey: &Survey, plan: &Plan) -> Vec<Refill> {
         let removed: IdSet = plan.remove.iter().copied().map(bits).collect();
         let mut rows_by_id = Vec::new();
-        let refills = world.archetypes().enumerate().filter_map(|(position, archetype)| {
-            let at = self.snapshot.table_of(position, archetype).filter(|&at| plan.whole[at].is_none())?;
-            let (table, revivals) = (&self.snapshot.tables[at], plan.revivals_of(at as u32));
-            let live = survey.of(position);
-            let can_revive = |revival: &Revival| revival.staged.is_none() && !table.layout.lacks_some();
-            if table.layout.timeless || table.handles.is_empty() || !revivals.iter().all(can_revive) {
-                return None;
-            }
-            self.copiers(archetype)?;
-            let mut wrong = differing_rows(live, &table.handles);
-            // A revived entity can have the very handle of the one that it replaces.
-            let repeated = revivals.iter().filter(|it| live.get(it.spot.row as usize) == Some(&bits(it.entity)));
-            wrong.extend(repeated.map(|revival| revival.spot.row));
-            wrong.sort_unstable();
-            let sources = sources(live, &table.handles, &wrong, revivals, &removed, &mut rows_by_id)?;
-            Some(self.refill(archetype, at, live, &wrong, &sources))
-        });
+        let refills = world
+            .archetypes()
+            .enumerate()
+            .filter_map(|(position, archetype)| {
+                let at = self
+                    .snapshot
+                    .table_of(position, archetype)
+                    .filter(|&at| plan.whole[at].is_none())?;
+                let (table, revivals) = (&self.snapshot.tables[at], plan.revivals_of(at as u32));
+                let live = survey.of(position);
+                let can_revive =
+                    |revival: &Revival| revival.staged.is_none() && !table.layout.lacks_some();
+                if table.layout.timeless
+                    || table.handles.is_empty()
+                    || !revivals.iter().all(can_revive)
+                {
+                    return None;
+                }
+                self.copiers(archetype)?;
+                let mut wrong = differing_rows(live, &table.handles);
+                // A revived entity can have the very handle of the one that it replaces.
+                let repeated = revivals
+                    .iter()
+                    .filter(|it| live.get(it.spot.row as usize) == Some(&bits(it.entity)));
+                wrong.extend(repeated.map(|revival| revival.spot.row));
+                wrong.sort_unstable();
+                let sources = sources(
+                    live,
+                    &table.handles,
+                    &wrong,
+                    revivals,
+                    &removed,
+                    &mut rows_by_id,
+                )?;
+                Some(self.refill(archetype, at, live, &wrong, &sources))
+            });
         refills.collect()
     }
 
-    fn refill(&self, archetype: &Archetype, at: usize, live: &[u64], wrong: &[u32], sources: &[Source]) -> Refill {
+    fn refill(
+        &self,
+        archetype: &Archetype,
+        at: usize,
+        live: &[u64],
+        wrong: &[u32],
+        sources: &[Source],
+    ) -> Refill {
         let table = &self.snapshot.tables[at];
         let wrong_now = &wrong[..wrong.partition_point(|&row| (row as usize) < live.len())];
         let kept = live.len() - wrong_now.len();
@@ -80,15 +110,29 @@ impl Restore<'_, '_> {
                 None => fillers.extend(end.pop().map(entity)),
             }
         }
-        let mut end: Vec<Source> = (kept as u32..table.handles.len() as u32).map(Source::Live).collect();
-        beyond.iter().zip(&sources[holes.len()..]).for_each(|(&row, &source)| end[row as usize - kept] = source);
+        let mut end: Vec<Source> = (kept as u32..table.handles.len() as u32)
+            .map(Source::Live)
+            .collect();
+        beyond
+            .iter()
+            .zip(&sources[holes.len()..])
+            .for_each(|(&row, &source)| end[row as usize - kept] = source);
         let hole_handles = holes.iter().map(|&row| table.handles[row as usize]);
         Refill {
             table: at as u32,
-            wrong: wrong_now.iter().rev().map(|&row| entity(live[row as usize])).collect(),
+            wrong: wrong_now
+                .iter()
+                .rev()
+                .map(|&row| entity(live[row as usize]))
+                .collect(),
             fillers,
             holes: self.batch(archetype, table, hole_handles, &sources[..holes.len()]),
-            end: self.batch(archetype, table, table.handles[kept..].iter().copied(), &end),
+            end: self.batch(
+                archetype,
+                table,
+                table.handles[kept..].iter().copied(),
+                &end,
+            ),
         }
     }
 
@@ -102,11 +146,23 @@ impl Restore<'_, '_> {
         if sources.is_empty() {
             return None;
         }
-        let batch = self.shelf.batch(self.registry, archetype.component_types(), sources.len() as u32)?;
+        let batch = self.shelf.batch(
+            self.registry,
+            archetype.component_types(),
+            sources.len() as u32,
+        )?;
         for &at in &table.layout.declared {
-            self.registry.components()[at].access.gather(archetype, table.column(at), sources, &batch);
+            self.registry.components()[at].access.gather(
+                archetype,
+                table.column(at),
+                sources,
+                &batch,
+            );
         }
-        Some(Batch { handles: handles.map(entity).collect(), values: batch.build().expect("every column was filled") })
+        Some(Batch {
+            handles: handles.map(entity).collect(),
+            values: batch.build().expect("every column was filled"),
+        })
     }
 }
 
@@ -121,7 +177,10 @@ fn sources(
     rows_by_id: &mut Vec<u32>,
 ) -> Option<Vec<Source>> {
     let mut unplaced = 0_usize;
-    for (row, handle) in wrong.iter().map_while(|&row| Some((row, *live.get(row as usize)?))) {
+    for (row, handle) in wrong
+        .iter()
+        .map_while(|&row| Some((row, *live.get(row as usize)?)))
+    {
         if !removed.contains(handle) {
             let id = handle as u32 as usize;
             rows_by_id.resize(rows_by_id.len().max(id + 1), 0);
@@ -131,7 +190,10 @@ fn sources(
     }
     let mut revived = revivals.iter().map(|revival| revival.spot.row).peekable();
     let mut sources = Vec::with_capacity(wrong.len());
-    for (row, handle) in wrong.iter().map_while(|&row| Some((row, *wanted.get(row as usize)?))) {
+    for (row, handle) in wrong
+        .iter()
+        .map_while(|&row| Some((row, *wanted.get(row as usize)?)))
+    {
         sources.push(match revived.next_if_eq(&row) {
             Some(_) => Source::Recorded(row),
             None => {

@@ -39,7 +39,9 @@ impl Frames {
     }
 
     pub fn get(&self, number: u64) -> Option<Frame> {
-        (self.oldest..self.end).contains(&number).then(|| Frame::new(number, self.run(number).stamp))
+        (self.oldest..self.end)
+            .contains(&number)
+            .then(|| Frame::new(number, self.run(number).stamp))
     }
 
     /// A number for a kept frame that changes whenever the world was cleared.
@@ -55,20 +57,26 @@ impl Frames {
     pub(super) fn push(&mut self, cleared: bool) -> Frame {
         if std::mem::take(&mut self.is_interrupted) || cleared || self.is_empty() {
             let epoch = self.runs.back().map_or(0, |run| run.epoch) + u64::from(cleared);
-            self.runs.push_back(Run { first: self.end, stamp: unique(), epoch });
+            self.runs.push_back(Run {
+                first: self.end,
+                stamp: unique(),
+                epoch,
+            });
         }
         self.end += 1;
         Frame::new(self.newest(), self.run(self.newest()).stamp)
     }
 
     pub(super) fn drop_after(&mut self, number: u64) {
-        self.runs.truncate(self.runs.partition_point(|run| run.first <= number));
+        self.runs
+            .truncate(self.runs.partition_point(|run| run.first <= number));
         self.end = number + 1;
         self.interrupt();
     }
 
     pub(super) fn drop_before(&mut self, number: u64) {
-        self.runs.drain(..self.runs.partition_point(|run| run.first <= number) - 1);
+        self.runs
+            .drain(..self.runs.partition_point(|run| run.first <= number) - 1);
         self.oldest = number;
         super::trim(&mut self.runs);
     }

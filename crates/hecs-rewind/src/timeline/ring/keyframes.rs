@@ -25,23 +25,36 @@ impl Keyframes {
 
     /// The position of the first keyframe at or after a frame.
     pub fn from(&self, number: u64) -> usize {
-        self.list.partition_point(|keyframe| keyframe.number < number)
+        self.list
+            .partition_point(|keyframe| keyframe.number < number)
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes + self.list.capacity() * size_of::<Keyframe>() + self.spare.as_ref().map_or(0, |spare| spare.bytes)
+        self.bytes
+            + self.list.capacity() * size_of::<Keyframe>()
+            + self.spare.as_ref().map_or(0, |spare| spare.bytes)
     }
 
     pub fn push(&mut self, number: u64, snapshot: &Snapshot) {
-        let mut copy = self.spare.take().map(|spare| spare.snapshot).unwrap_or_default();
+        let mut copy = self
+            .spare
+            .take()
+            .map(|spare| spare.snapshot)
+            .unwrap_or_default();
         copy.copy_from(snapshot);
         let bytes = copy.bytes();
         self.bytes += bytes;
-        self.list.push_back(Keyframe { number, snapshot: copy, bytes });
+        self.list.push_back(Keyframe {
+            number,
+            snapshot: copy,
+            bytes,
+        });
     }
 
     pub fn take(&mut self, position: usize) -> Option<Keyframe> {
-        self.list.remove(position).inspect(|keyframe| self.bytes -= keyframe.bytes)
+        self.list
+            .remove(position)
+            .inspect(|keyframe| self.bytes -= keyframe.bytes)
     }
 
     pub fn retire(&mut self, position: usize) {
@@ -54,13 +67,21 @@ impl Keyframes {
     }
 
     pub fn drop_after(&mut self, number: u64) {
-        while self.list.back().is_some_and(|keyframe| keyframe.number > number) {
+        while self
+            .list
+            .back()
+            .is_some_and(|keyframe| keyframe.number > number)
+        {
             self.retire(self.list.len() - 1);
         }
     }
 
     pub fn drop_before(&mut self, number: u64) {
-        while self.list.front().is_some_and(|keyframe| keyframe.number < number) {
+        while self
+            .list
+            .front()
+            .is_some_and(|keyframe| keyframe.number < number)
+        {
             self.retire(0);
         }
     }

@@ -53,7 +53,15 @@ fn trim<T>(list: &mut VecDeque<T>) {
 impl Ring {
     pub fn new(kernel: Kernel) -> Self {
         let (frames, pieces, keyframes) = Default::default();
-        Self { frames, kernel, pieces, keyframes, packing: None, packed_up_to: 0, last_keyframe: 0 }
+        Self {
+            frames,
+            kernel,
+            pieces,
+            keyframes,
+            packing: None,
+            packed_up_to: 0,
+            last_keyframe: 0,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -67,18 +75,28 @@ impl Ring {
             match &piece.body {
                 Body::Loose(delta) => delta.shares(&mut add),
                 Body::Packed(stretch) => {
-                    stretch.shares().for_each(|(target, bytes)| add(target, bytes));
-                    stretch.values().iter().for_each(|(_, delta)| delta.shares(&mut add));
+                    stretch
+                        .shares()
+                        .for_each(|(target, bytes)| add(target, bytes));
+                    stretch
+                        .values()
+                        .iter()
+                        .for_each(|(_, delta)| delta.shares(&mut add));
                 }
             }
         }
-        self.keyframes.list().iter().for_each(|keyframe| keyframe.snapshot.shares(&mut add));
+        self.keyframes
+            .list()
+            .iter()
+            .for_each(|keyframe| keyframe.snapshot.shares(&mut add));
     }
 
     /// How many of the kept frames are reached by unpacking.
     pub fn packed_frames(&self) -> u64 {
         let packed = self.pieces.iter().filter(|piece| piece.loose().is_none());
-        packed.map(|piece| piece.last - (piece.first - 1).max(self.frames.oldest())).sum()
+        packed
+            .map(|piece| piece.last - (piece.first - 1).max(self.frames.oldest()))
+            .sum()
     }
 
     /// Drops the frames after `number`, which `snapshot` holds.
@@ -89,13 +107,23 @@ impl Ring {
             self.pieces.drop_after(number);
             self.keyframes.drop_after(number);
             if self.last_keyframe > number {
-                self.last_keyframe = self.keyframes.list().back().map_or(0, |keyframe| keyframe.number);
+                self.last_keyframe = self
+                    .keyframes
+                    .list()
+                    .back()
+                    .map_or(0, |keyframe| keyframe.number);
             }
         }
     }
 
     /// Adds the frame that `snapshot` holds.
-    pub fn push(&mut self, delta: Option<Delta>, cleared: bool, snapshot: &Snapshot, snapshot_bytes: usize) -> Frame {
+    pub fn push(
+        &mut self,
+        delta: Option<Delta>,
+        cleared: bool,
+        snapshot: &Snapshot,
+        snapshot_bytes: usize,
+    ) -> Frame {
         let frame = self.frames.push(cleared);
         if let Some(delta) = delta.filter(|delta| !delta.changes.is_empty()) {
             self.pieces.push(frame.number(), delta);
@@ -111,7 +139,9 @@ impl Ring {
     /// Drops the oldest frames until the rest are few enough, and fit into `room` together with their events.
     pub fn evict(&mut self, capacity: Capacity, room: usize, events: &mut EventLog) {
         let newest = self.frames.newest();
-        let mut oldest = (newest + 1).saturating_sub(capacity.frames as u64).clamp(self.frames.oldest(), newest);
+        let mut oldest = (newest + 1)
+            .saturating_sub(capacity.frames as u64)
+            .clamp(self.frames.oldest(), newest);
         loop {
             if oldest > self.frames.oldest() {
                 self.pack_nothing_before(oldest);
@@ -129,7 +159,11 @@ impl Ring {
             if oldest == newest && !self.drop_packing() {
                 return;
             }
-            let frees = [self.pieces.after(oldest).map(|piece| piece.last), self.frames.next_run(), events.oldest()];
+            let frees = [
+                self.pieces.after(oldest).map(|piece| piece.last),
+                self.frames.next_run(),
+                events.oldest(),
+            ];
             oldest = frees.into_iter().flatten().fold(newest, u64::min);
         }
     }
@@ -138,13 +172,24 @@ impl Ring {
     pub fn shortcut(&self, from: u64, to: u64) -> Option<(&Snapshot, u64)> {
         let target = self.pieces.weight(to);
         let cost = |from: u64| {
-            let factor = if self.pieces.is_packed(from.min(to)) { LOOSE_ADVANTAGE } else { 1 };
+            let factor = if self.pieces.is_packed(from.min(to)) {
+                LOOSE_ADVANTAGE
+            } else {
+                1
+            };
             factor * self.pieces.weight(from).abs_diff(target)
         };
         let (list, after) = (self.keyframes.list(), self.keyframes.from(to));
         let nearby = list.range(after.saturating_sub(1)..list.len().min(after + 1));
-        let routes = nearby.map(|keyframe| (keyframe.bytes as u64 / COPY_ADVANTAGE + cost(keyframe.number), keyframe));
-        let (_, keyframe) = routes.min_by_key(|route| route.0).filter(|route| route.0 < cost(from))?;
+        let routes = nearby.map(|keyframe| {
+            (
+                keyframe.bytes as u64 / COPY_ADVANTAGE + cost(keyframe.number),
+                keyframe,
+            )
+        });
+        let (_, keyframe) = routes
+            .min_by_key(|route| route.0)
+            .filter(|route| route.0 < cost(from))?;
         Some((&keyframe.snapshot, keyframe.number))
     }
 
@@ -154,7 +199,9 @@ impl Ring {
             snapshot.copy_from(keyframe);
             from = number;
         }
-        self.walk(from, to, |deltas, direction| Delta::apply_all(deltas, snapshot, direction));
+        self.walk(from, to, |deltas, direction| {
+            Delta::apply_all(deltas, snapshot, direction)
+        });
     }
 
     /// Visits the deltas that lead from one frame to another, some at a time. Each column's changes come in order.

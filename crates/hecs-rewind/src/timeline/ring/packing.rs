@@ -56,7 +56,13 @@ impl Packing {
 
 impl Ring {
     /// Does one record's share of packing. `room` is the part of the byte limit that is left for the ring.
-    pub fn pack(&mut self, capacity: Capacity, room: usize, snapshot: &Snapshot, snapshot_bytes: usize) {
+    pub fn pack(
+        &mut self,
+        capacity: Capacity,
+        room: usize,
+        snapshot: &Snapshot,
+        snapshot_bytes: usize,
+    ) {
         // With less room, packing's own memory would cost more history than it gains.
         if room / 4 < snapshot_bytes.max(8 << 10) {
             return self.stop_packing();
@@ -66,43 +72,75 @@ impl Ring {
         let mut work = 0;
         for _ in 0..FRAMES_AT_ONCE {
             let start = self.keyframes.from(self.packed_up_to);
-            let first_keyframe = || self.keyframes.list().get(start).map(|keyframe| keyframe.number);
-            let Some(from) = self.packing.as_ref().map(|packing| packing.number).or_else(first_keyframe) else {
+            let first_keyframe = || {
+                self.keyframes
+                    .list()
+                    .get(start)
+                    .map(|keyframe| keyframe.number)
+            };
+            let Some(from) = self
+                .packing
+                .as_ref()
+                .map(|packing| packing.number)
+                .or_else(first_keyframe)
+            else {
                 return;
             };
-            let Some(number) = self.pieces.after(from).map(|piece| piece.last) else { return };
+            let Some(number) = self.pieces.after(from).map(|piece| piece.last) else {
+                return;
+            };
             if !self.is_due(number, capacity, room) {
                 return;
             }
             if self.packing.is_none() {
-                let state = self.keyframes.take(start).expect("it was just seen").snapshot;
-                let packing = Packing { state, state_bytes: 0, number, draft: None, packed_since_keyframe: 0 };
+                let state = self
+                    .keyframes
+                    .take(start)
+                    .expect("it was just seen")
+                    .snapshot;
+                let packing = Packing {
+                    state,
+                    state_bytes: 0,
+                    number,
+                    draft: None,
+                    packed_since_keyframe: 0,
+                };
                 self.packing.insert(Box::new(packing)).start_at(from);
                 return;
             }
             let delta = self.pieces.after(from).and_then(|piece| piece.loose());
-            let (bytes, with_values) = delta.map_or((0, 0), |it| (it.plain_bytes(), it.heap_bytes()));
+            let (bytes, with_values) =
+                delta.map_or((0, 0), |it| (it.plain_bytes(), it.heap_bytes()));
             work += bytes;
             if work > allowance && work > bytes {
                 return;
             }
             let is_packed = bytes <= allowance && with_values <= stretch_limit;
-            let draft = self.packing.as_ref().and_then(|packing| packing.draft.as_ref());
+            let draft = self
+                .packing
+                .as_ref()
+                .and_then(|packing| packing.draft.as_ref());
             if draft.is_some_and(|draft| {
-                let is_full = draft.steps == STRETCH_FRAMES || draft.loose_bytes + with_values > stretch_limit;
+                let is_full = draft.steps == STRETCH_FRAMES
+                    || draft.loose_bytes + with_values > stretch_limit;
                 is_full || !is_packed || number - draft.last > u32::MAX.into()
             }) {
                 self.finish_stretch();
             }
-            let (Some(packing), Some(delta)) = (&mut self.packing, self.pieces.after(from).and_then(|it| it.loose()))
-            else {
+            let (Some(packing), Some(delta)) = (
+                &mut self.packing,
+                self.pieces.after(from).and_then(|it| it.loose()),
+            ) else {
                 unreachable!("what lies ahead of packing is loose");
             };
             packing.state.add_tables_of(snapshot);
             delta.apply_plain(&mut packing.state);
             (packing.number, packing.state_bytes) = (number, packing.state.bytes());
             if is_packed {
-                packing.draft.get_or_insert_with(|| Draft::new(number)).push(number, delta, &packing.state);
+                packing
+                    .draft
+                    .get_or_insert_with(|| Draft::new(number))
+                    .push(number, delta, &packing.state);
             }
         }
     }
@@ -118,17 +156,32 @@ impl Ring {
     }
 
     fn finish_stretch(&mut self) {
-        let Some(packing) = &mut self.packing else { return };
-        let Some(draft) = packing.draft.take() else { return };
+        let Some(packing) = &mut self.packing else {
+            return;
+        };
+        let Some(draft) = packing.draft.take() else {
+            return;
+        };
         let (first, last) = (draft.first, draft.last);
-        packing.packed_since_keyframe += self.pieces.pack(first, last, |loose| draft.finish(loose, self.kernel));
+        packing.packed_since_keyframe += self
+            .pieces
+            .pack(first, last, |loose| draft.finish(loose, self.kernel));
         self.packed_up_to = last;
         let mut at = self.keyframes.from(first);
-        while let Some(keyframe) = self.keyframes.list().get(at).filter(|keyframe| keyframe.number <= last) {
-            let previous = at.checked_sub(1).map_or(self.frames.oldest(), |at| self.keyframes.list()[at].number);
+        while let Some(keyframe) = self
+            .keyframes
+            .list()
+            .get(at)
+            .filter(|keyframe| keyframe.number <= last)
+        {
+            let previous = at
+                .checked_sub(1)
+                .map_or(self.frames.oldest(), |at| self.keyframes.list()[at].number);
             let unpacked = self.pieces.weight(keyframe.number) - self.pieces.weight(previous);
             let unit = keyframe.bytes.max(SMALLEST_SPACING_UNIT);
-            if packing.packed_since_keyframe >= PACKED_SPACING * unit || unpacked >= UNPACKED_SPACING * unit as u64 {
+            if packing.packed_since_keyframe >= PACKED_SPACING * unit
+                || unpacked >= UNPACKED_SPACING * unit as u64
+            {
                 (packing.packed_since_keyframe, at) = (0, at + 1);
             } else {
                 self.keyframes.retire(at);
@@ -143,10 +196,18 @@ impl Ring {
 
     /// The frames after `number`, which `snapshot` holds, are about to go.
     pub(super) fn pack_nothing_after(&mut self, number: u64, snapshot: &Snapshot) {
-        if self.packing.as_ref().is_some_and(|packing| packing.number > number) {
+        if self
+            .packing
+            .as_ref()
+            .is_some_and(|packing| packing.number > number)
+        {
             self.finish_stretch();
         }
-        if let Some(packing) = self.packing.as_mut().filter(|packing| packing.number > number) {
+        if let Some(packing) = self
+            .packing
+            .as_mut()
+            .filter(|packing| packing.number > number)
+        {
             packing.state.copy_from(snapshot);
             packing.start_at(number);
         }
@@ -156,9 +217,17 @@ impl Ring {
     /// The frames before `number` are about to go.
     pub(super) fn pack_nothing_before(&mut self, number: u64) {
         let Some(packing) = &self.packing else { return };
-        if self.pieces.after(packing.number).is_some_and(|next| next.last <= number) {
+        if self
+            .pieces
+            .after(packing.number)
+            .is_some_and(|next| next.last <= number)
+        {
             self.stop_packing();
-        } else if packing.draft.as_ref().is_some_and(|draft| draft.first <= number) {
+        } else if packing
+            .draft
+            .as_ref()
+            .is_some_and(|draft| draft.first <= number)
+        {
             self.finish_stretch();
         }
     }

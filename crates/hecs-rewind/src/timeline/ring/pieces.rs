@@ -48,15 +48,25 @@ impl Pieces {
     }
 
     pub fn is_packed(&self, number: u64) -> bool {
-        self.stretches > 0 && self.after(number).is_some_and(|piece| matches!(piece.body, Body::Packed(_)))
+        self.stretches > 0
+            && self
+                .after(number)
+                .is_some_and(|piece| matches!(piece.body, Body::Packed(_)))
     }
 
     /// The loose size of all changes up to a frame. Within a stretch it is an estimate.
     pub fn weight(&self, number: u64) -> u64 {
         let at = self.past(number);
-        let Some(piece) = self.list.get(at) else { return self.weight };
-        let own = self.list.get(at + 1).map_or(self.weight, |next| next.weight) - piece.weight;
-        piece.weight + own / (piece.last + 1 - piece.first) * (number + 1).saturating_sub(piece.first)
+        let Some(piece) = self.list.get(at) else {
+            return self.weight;
+        };
+        let own = self
+            .list
+            .get(at + 1)
+            .map_or(self.weight, |next| next.weight)
+            - piece.weight;
+        piece.weight
+            + own / (piece.last + 1 - piece.first) * (number + 1).saturating_sub(piece.first)
     }
 
     /// The memory held, with the room for one unpacked stretch whether or not it is in use.
@@ -81,7 +91,12 @@ impl Pieces {
     }
 
     /// Replaces the loose pieces from `first` to `last` with what `pack` makes of them. Returns its size.
-    pub fn pack(&mut self, first: u64, last: u64, pack: impl FnOnce(Vec<(u64, Delta)>) -> Stretch) -> usize {
+    pub fn pack(
+        &mut self,
+        first: u64,
+        last: u64,
+        pack: impl FnOnce(Vec<(u64, Delta)>) -> Stretch,
+    ) -> usize {
         let range = self.past(first - 1)..self.past(last);
         let (at, weight) = (range.start, self.list[range.start].weight);
         self.forget(range.clone());
@@ -93,7 +108,16 @@ impl Pieces {
         let bytes = stretch.bytes();
         (self.bytes, self.stretches) = (self.bytes + bytes, self.stretches + 1);
         self.reserve = self.reserve.max(stretch.unpacked_bytes());
-        self.list.insert(at, Piece { first, last, weight, bytes, body: Body::Packed(stretch) });
+        self.list.insert(
+            at,
+            Piece {
+                first,
+                last,
+                weight,
+                bytes,
+                body: Body::Packed(stretch),
+            },
+        );
         bytes
     }
 
@@ -110,7 +134,12 @@ impl Pieces {
         let kept = self.list.partition_point(|piece| piece.first <= number);
         self.forget(kept..self.list.len());
         self.list.truncate(kept);
-        if let Some(Piece { last, bytes, body: Body::Packed(stretch), .. }) = self.list.back_mut()
+        if let Some(Piece {
+            last,
+            bytes,
+            body: Body::Packed(stretch),
+            ..
+        }) = self.list.back_mut()
             && *last > number
         {
             stretch.drop_after(number);
@@ -133,14 +162,28 @@ impl Pieces {
     /// Visits the deltas that lead from one frame to another, some at a time. Each column's changes come in order.
     pub fn walk(&self, from: u64, to: u64, mut visit: impl FnMut(&[&Delta], Direction)) {
         let (low, high) = (from.min(to), from.max(to));
-        let direction = if to < from { Direction::Back } else { Direction::Forward };
+        let direction = if to < from {
+            Direction::Back
+        } else {
+            Direction::Forward
+        };
         let end = self.list.partition_point(|piece| piece.first <= high);
-        let pieces: Vec<&Piece> = self.list.range(self.past(low).min(end)..end).filter(|_| low < high).collect();
+        let pieces: Vec<&Piece> = self
+            .list
+            .range(self.past(low).min(end)..end)
+            .filter(|_| low < high)
+            .collect();
         let mut visit_all = |deltas: &mut dyn DoubleEndedIterator<Item = &Delta>| {
-            let deltas: Vec<&Delta> = if to < from { deltas.rev().collect() } else { deltas.collect() };
+            let deltas: Vec<&Delta> = if to < from {
+                deltas.rev().collect()
+            } else {
+                deltas.collect()
+            };
             visit(&deltas, direction);
         };
-        let mut groups: Vec<&[&Piece]> = pieces.chunk_by(|a, b| a.loose().is_some() && b.loose().is_some()).collect();
+        let mut groups: Vec<&[&Piece]> = pieces
+            .chunk_by(|a, b| a.loose().is_some() && b.loose().is_some())
+            .collect();
         if to < from {
             groups.reverse();
         }
@@ -151,7 +194,12 @@ impl Pieces {
             };
             let wanted = low + 1..=high.min(group[0].last);
             for deltas in [&*self.unpacked.of(stretch), stretch.values()] {
-                visit_all(&mut deltas.iter().filter(|(number, _)| wanted.contains(number)).map(|(_, delta)| delta));
+                visit_all(
+                    &mut deltas
+                        .iter()
+                        .filter(|(number, _)| wanted.contains(number))
+                        .map(|(_, delta)| delta),
+                );
             }
         }
     }

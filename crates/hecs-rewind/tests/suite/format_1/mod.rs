@@ -16,7 +16,9 @@ use bytemuck::{Pod, Zeroable};
 use hecs::Entity;
 use hecs_rewind::inspect::EntityAsBits;
 use hecs_rewind::updates::{Item, Versions};
-use hecs_rewind::{BoxError, Context, Limits, Node, Provider, Registry, RegistryBuilder, Rewind, Rule};
+use hecs_rewind::{
+    BoxError, Context, Limits, Node, Provider, Registry, RegistryBuilder, Rewind, Rule,
+};
 use hecs_rewind_format::container::Container;
 use serde::{Deserialize, Serialize};
 
@@ -96,25 +98,47 @@ fn mind(friend: Entity, secret: Option<&str>) -> Mind {
         nothing: ((), [], Empty {}),
         guesses: vec![Some(Life(3)), None],
         friends: BTreeMap::from([("Åsa".into(), friend)]),
-        orders: vec![Order::Rest, Order::Follow(friend), Order::Walk(-1, 2), Order::Say { words: "Halt".into() }],
+        orders: vec![
+            Order::Rest,
+            Order::Follow(friend),
+            Order::Walk(-1, 2),
+            Order::Say {
+                words: "Halt".into(),
+            },
+        ],
         secret: secret.map(str::to_owned),
     }
 }
 
 /// As from another crate: it does not derive `Rewind`.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize, rkyv::Archive, rkyv::Serialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Pod,
+    Zeroable,
+    Serialize,
+    Deserialize,
+    rkyv::Archive,
+    rkyv::Serialize,
+)]
 #[repr(C)]
 struct Colour {
     channels: [u8; 4],
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Rewind, rkyv::Archive, rkyv::Serialize)]
+#[derive(
+    Clone, Debug, PartialEq, Serialize, Deserialize, Rewind, rkyv::Archive, rkyv::Serialize,
+)]
 enum Weather {
     Clear,
     Storm { name: String },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Rewind, rkyv::Archive, rkyv::Serialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Serialize, Deserialize, Rewind, rkyv::Archive, rkyv::Serialize,
+)]
 #[expect(clippy::type_complexity, reason = "it is a list of types")]
 struct Legend {
     signed: (i8, i16, i32, i64, i128, isize),
@@ -128,7 +152,9 @@ struct Legend {
 }
 
 /// Its fingerprint is made of what each kind of field gives, so the save opens only while none of that changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Rewind, rkyv::Archive, rkyv::Serialize)]
+#[derive(
+    Clone, Debug, PartialEq, Serialize, Deserialize, Rewind, rkyv::Archive, rkyv::Serialize,
+)]
 struct Chart {
     title: String,
     tiles: Vec<Tile>,
@@ -139,10 +165,30 @@ struct Chart {
 }
 
 fn chart(owner: Entity) -> Chart {
-    let (tiles, ink) = (vec![Tile { column: 1, height: 2.0 }; 2], Colour { channels: [1, 2, 3, 4] });
+    let (tiles, ink) = (
+        vec![
+            Tile {
+                column: 1,
+                height: 2.0
+            };
+            2
+        ],
+        Colour {
+            channels: [1, 2, 3, 4],
+        },
+    );
     // Empty `Arc`s share one address, and rkyv cannot read that back as two types.
-    let legend = Legend { texts: ("North".into(), "South".into()), ..Legend::default() };
-    Chart { title: "The way through the northern marshes".into(), tiles, ink, legend, owner }
+    let legend = Legend {
+        texts: ("North".into(), "South".into()),
+        ..Legend::default()
+    };
+    Chart {
+        title: "The way through the northern marshes".into(),
+        tiles,
+        ink,
+        legend,
+        owner,
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -170,11 +216,18 @@ struct Outside {
 
 impl Outside {
     fn new() -> Self {
-        Self { gold: 0, weather: Weather::Clear, quests: Quests::default() }
+        Self {
+            gold: 0,
+            weather: Weather::Clear,
+            quests: Quests::default(),
+        }
     }
 
     fn lend(&mut self) -> Context<'_> {
-        Context::new().with_mut(&mut self.gold).with_mut(&mut self.weather).with_mut(&mut self.quests)
+        Context::new()
+            .with_mut(&mut self.gold)
+            .with_mut(&mut self.weather)
+            .with_mut(&mut self.quests)
     }
 }
 
@@ -187,7 +240,8 @@ fn basics() -> RegistryBuilder {
         .ignore::<Sprite>()
         .resource::<u64>("gold")
         .prefab("wolf", |life: &u32, _| {
-            Ok(Node::new("Wolf", (Life(*life), Sprite("wolf"))).child(Node::new("Tail", (Sprite("tail"),))))
+            Ok(Node::new("Wolf", (Life(*life), Sprite("wolf")))
+                .child(Node::new("Tail", (Sprite("tail"),))))
         })
 }
 
@@ -199,11 +253,18 @@ fn everything() -> RegistryBuilder {
         .resource_with("weather", Rule::<Weather>::archived())
         .provider::<Quests>("quests")
         .section("terrain")
-        .versions(Item::Component("life"), Versions::<u8>::first().then(|tenths| Life(u32::from(tenths) * 10)))
+        .versions(
+            Item::Component("life"),
+            Versions::<u8>::first().then(|tenths| Life(u32::from(tenths) * 10)),
+        )
         .rename(Item::Component("hp"), "life")
         .discard(Item::Prefab("bear"))
         .split("body", "tile", |(tile, _mass): (Tile, f32)| Some(tile))
-        .merge(["wounds", "armour"], "life", |wounds: Option<u32>, _: Option<u32>| wounds.map(Life))
+        .merge(
+            ["wounds", "armour"],
+            "life",
+            |wounds: Option<u32>, _: Option<u32>| wounds.map(Life),
+        )
         .redirect("/0.Court", "/0.Yard")
         .redirect("/0.Yard", "/0.Court")
         .redirect("/0.Court", "/0.Yard")
@@ -211,8 +272,17 @@ fn everything() -> RegistryBuilder {
 
 #[test]
 fn the_samples_are_as_they_were_first_written() {
-    let hashes = [WORLD, "settings.save", "run.save", "replay.save"].map(|it| xxhash_rust::xxh3::xxh3_64(&sample(it)));
-    assert_eq!(hashes, [0x246e94c933328ef5, 0x0cbb24cf53d6d5bf, 0xb4add2fe69331f51, 0xf7b9227e4546a26d]);
+    let hashes = [WORLD, "settings.save", "run.save", "replay.save"]
+        .map(|it| xxhash_rust::xxh3::xxh3_64(&sample(it)));
+    assert_eq!(
+        hashes,
+        [
+            0x246e94c933328ef5,
+            0x0cbb24cf53d6d5bf,
+            0xb4add2fe69331f51,
+            0xf7b9227e4546a26d
+        ]
+    );
 }
 
 #[test]
@@ -228,15 +298,28 @@ fn the_samples_have_every_kind_of_section() {
     let expected = "world component/tile resource/gold prefab/wolf provider/quests rkyv/component/chart \
         rkyv/resource/weather raw/terrain campaign/run campaign/level/0 campaign/traveller/1 replay/frames replay/1 \
         elsewhere/note";
-    expected.split(' ').for_each(|name| assert!(names.iter().any(|it| it == name), "{name}"));
+    expected
+        .split(' ')
+        .for_each(|name| assert!(names.iter().any(|it| it == name), "{name}"));
     assert!(compressed > 0 && compressed < names.len());
 }
 
 #[test]
 fn settings_load_with_no_world() {
-    let (registry, mut quests) = (Registry::builder().provider::<Quests>("quests").build().unwrap(), Quests::default());
+    let (registry, mut quests) = (
+        Registry::builder()
+            .provider::<Quests>("quests")
+            .build()
+            .unwrap(),
+        Quests::default(),
+    );
     let bytes = sample("settings.save");
     let archive = hecs_rewind::Archive::open(&bytes).unwrap();
-    registry.load_providers(&archive, &Context::new().with_mut(&mut quests)).unwrap();
-    assert_eq!((archive.header().has_world(), quests), (false, Quests(vec![("Learn to walk".into(), None)])));
+    registry
+        .load_providers(&archive, &Context::new().with_mut(&mut quests))
+        .unwrap();
+    assert_eq!(
+        (archive.header().has_world(), quests),
+        (false, Quests(vec![("Learn to walk".into(), None)]))
+    );
 }

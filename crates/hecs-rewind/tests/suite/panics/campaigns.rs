@@ -11,7 +11,10 @@ struct Run {
 
 impl Run {
     fn new() -> Self {
-        Self { game: Game::empty(&REGISTRY), campaign: Campaign::new(&REGISTRY) }
+        Self {
+            game: Game::empty(&REGISTRY),
+            campaign: Campaign::new(&REGISTRY),
+        }
     }
 
     fn in_the_village() -> Self {
@@ -39,16 +42,28 @@ impl Run {
     }
 
     fn leave(&mut self) {
-        self.campaign.leave(&mut self.game.world, "Village", context!(self.game)).unwrap();
+        self.campaign
+            .leave(&mut self.game.world, "Village", context!(self.game))
+            .unwrap();
     }
 
     fn save(&mut self) -> Result<Vec<u8>, CampaignError> {
-        Ok(self.campaign.save(&mut self.game.world, context!(self.game))?.to_bytes()?)
+        Ok(self
+            .campaign
+            .save(&mut self.game.world, context!(self.game))?
+            .to_bytes()?)
     }
 
     fn load(&mut self, bytes: &[u8]) {
         let archive = Archive::open(bytes).unwrap();
-        self.campaign = Campaign::load(&REGISTRY, &mut self.game.world, &archive, context!(self.game)).unwrap().0;
+        self.campaign = Campaign::load(
+            &REGISTRY,
+            &mut self.game.world,
+            &archive,
+            context!(self.game),
+        )
+        .unwrap()
+        .0;
     }
 
     /// All of a saved run, as it shows in the village.
@@ -69,8 +84,14 @@ fn survives(sites: &str, fresh: impl Fn() -> Run, operation: impl Fn(&mut Run)) 
     at_every_call(sites, fresh, operation, |mut run, _, _| {
         run.game.assert_sound_world();
         match run.save() {
-            Ok(bytes) => assert!(whole.contains(&run.resume(&bytes)), "{:#?}", run.game.state()),
-            Err(CampaignError::Other(hecs_rewind::Error::Interrupted)) => assert_eq!(run.resume(&before), whole[0]),
+            Ok(bytes) => assert!(
+                whole.contains(&run.resume(&bytes)),
+                "{:#?}",
+                run.game.state()
+            ),
+            Err(CampaignError::Other(hecs_rewind::Error::Interrupted)) => {
+                assert_eq!(run.resume(&before), whole[0])
+            }
             Err(error) => panic!("{error}"),
         }
     });
@@ -78,25 +99,45 @@ fn survives(sites: &str, fresh: impl Fn() -> Run, operation: impl Fn(&mut Run)) 
 
 #[test]
 fn in_leaving() {
-    survives("clone drop serialize map provider before_remove after_restore", Run::in_the_village, Run::leave);
+    survives(
+        "clone drop serialize map provider before_remove after_restore",
+        Run::in_the_village,
+        Run::leave,
+    );
 }
 
 #[test]
 fn in_entering() {
-    survives("build deserialize prefab map provider after_revive after_restore", Run::on_the_road, Run::enter);
+    survives(
+        "build deserialize prefab map provider after_revive after_restore",
+        Run::on_the_road,
+        Run::enter,
+    );
 }
 
 #[test]
 fn in_enlisting_between_levels() {
     let fresh = || {
         let mut run = Run::on_the_road();
-        run.game.scene.spawn(&mut run.game.world, None, "Dog", (Note(0),)).unwrap();
+        run.game
+            .scene
+            .spawn(&mut run.game.world, None, "Dog", (Note(0),))
+            .unwrap();
         run
     };
-    survives("serialize before_remove", fresh, |Run { game, campaign }| {
-        let dog = game.scene.find(&game.world, &"/0.Dog".parse().unwrap()).unwrap();
-        campaign.enlist(&mut game.world, dog, context!(game)).unwrap();
-    });
+    survives(
+        "serialize before_remove",
+        fresh,
+        |Run { game, campaign }| {
+            let dog = game
+                .scene
+                .find(&game.world, &"/0.Dog".parse().unwrap())
+                .unwrap();
+            campaign
+                .enlist(&mut game.world, dog, context!(game))
+                .unwrap();
+        },
+    );
 }
 
 #[test]
@@ -108,5 +149,9 @@ fn in_loading_a_run() {
         run.game.die();
         run
     };
-    survives("deserialize provider before_remove after_restore", fresh, |run| run.load(&bytes));
+    survives(
+        "deserialize provider before_remove after_restore",
+        fresh,
+        |run| run.load(&bytes),
+    );
 }

@@ -42,11 +42,21 @@ pub fn at_every_call<S>(
         *FUSE.lock().unwrap() = (Some(length), None);
         let result = catch_unwind(AssertUnwindSafe(|| operation(&mut state)));
         let (_, blown) = std::mem::take(&mut *FUSE.lock().unwrap());
-        assert!(result.err().is_none_or(|panic| panic.downcast_ref::<&str>().copied() == blown && blown.is_some()));
+        assert!(
+            result.err().is_none_or(
+                |panic| panic.downcast_ref::<&str>().copied() == blown && blown.is_some()
+            )
+        );
         let Some(site) = blown else { break };
         seen.insert(site);
         let checked = catch_unwind(AssertUnwindSafe(|| check(state, length, site)));
-        assert!(checked.is_ok(), "after a panic in `{site}`, at call {length}");
+        assert!(
+            checked.is_ok(),
+            "after a panic in `{site}`, at call {length}"
+        );
     }
-    assert!(sites.split(' ').all(|site| seen.contains(site)), "it only reached {seen:?}");
+    assert!(
+        sites.split(' ').all(|site| seen.contains(site)),
+        "it only reached {seen:?}"
+    );
 }

@@ -6,8 +6,8 @@ use hecs::{Entity, World};
 use hecs_rewind::__private::{Digest, saved_as_itself};
 use hecs_rewind::updates::{Item, Versions};
 use hecs_rewind::{
-    Archive, BoxError, Capacity, Capture, Context, Error, Frame, Node, Provider, Registry, Rewind, Rule, Scene,
-    Timeless, Timeline,
+    Archive, BoxError, Capacity, Capture, Context, Error, Frame, Node, Provider, Registry, Rewind,
+    Rule, Scene, Timeless, Timeline,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -179,7 +179,13 @@ fn registry(is_updated: bool) -> Registry {
         tick("migrate");
         old
     });
-    if is_updated { builder.versions(Item::Component("body"), versions) } else { builder }.build().unwrap()
+    if is_updated {
+        builder.versions(Item::Component("body"), versions)
+    } else {
+        builder
+    }
+    .build()
+    .unwrap()
 }
 
 pub static OLD_REGISTRY: LazyLock<Registry> = LazyLock::new(|| registry(false));
@@ -199,15 +205,26 @@ pub struct Game {
 /// Lends a game's resource and provider, and leaves its other fields free.
 macro_rules! context {
     ($game:expr) => {
-        &hecs_rewind::Context::new().with_mut(&mut $game.score).with_mut(&mut $game.quests)
+        &hecs_rewind::Context::new()
+            .with_mut(&mut $game.score)
+            .with_mut(&mut $game.quests)
     };
 }
 pub(super) use context;
 
 impl Game {
     pub fn empty(registry: &Registry) -> Self {
-        let (scene, timeline) = (Scene::new(registry), Timeline::new(registry, Capacity::frames(4)));
-        Self { scene, timeline, world: World::new(), score: Note(0), quests: Quests(0) }
+        let (scene, timeline) = (
+            Scene::new(registry),
+            Timeline::new(registry, Capacity::frames(4)),
+        );
+        Self {
+            scene,
+            timeline,
+            world: World::new(),
+            score: Note(0),
+            quests: Quests(0),
+        }
     }
 
     pub fn new(registry: &Registry) -> Self {
@@ -219,19 +236,34 @@ impl Game {
     pub fn build_level(&mut self) {
         self.world.spawn((Timeless, Handle));
         build_hero(&self.scene, &mut self.world);
-        self.scene.spawn(&mut self.world, None, "Map", (Map(vec![0; 256], Note(0)),)).unwrap();
+        self.scene
+            .spawn(&mut self.world, None, "Map", (Map(vec![0; 256], Note(0)),))
+            .unwrap();
         self.scene.mark_placed(&mut self.world, "Village");
     }
 
     /// Each step changes values and sets of components, and replaces objects under the same ids.
     pub fn play(&mut self, step: u32) {
         let world = &mut self.world;
-        let hero = world.query_mut::<Entity>().with::<&Deaths>().into_iter().next().unwrap();
-        let old: Vec<Entity> = world.query_mut::<Entity>().with::<hecs::Or<&Body, &f32>>().into_iter().collect();
-        old.into_iter().for_each(|entity| world.despawn(entity).unwrap());
+        let hero = world
+            .query_mut::<Entity>()
+            .with::<&Deaths>()
+            .into_iter()
+            .next()
+            .unwrap();
+        let old: Vec<Entity> = world
+            .query_mut::<Entity>()
+            .with::<hecs::Or<&Body, &f32>>()
+            .into_iter()
+            .collect();
+        old.into_iter()
+            .for_each(|entity| world.despawn(entity).unwrap());
         let goblin = self.scene.instantiate(world, None, "goblin", step).unwrap();
         world.insert_one(goblin, Sound).unwrap();
-        let coin = self.scene.spawn(world, None, "Coin", (step as f32, Note(step))).unwrap();
+        let coin = self
+            .scene
+            .spawn(world, None, "Coin", (step as f32, Note(step)))
+            .unwrap();
         world.insert(hero, (Link(goblin), Asset(step))).unwrap();
         if world.remove_one::<Note>(hero).is_err() {
             world.insert_one(hero, Note(step)).unwrap();
@@ -247,7 +279,10 @@ impl Game {
 
     /// Changes what is saved and not rewound.
     pub fn die(&mut self) {
-        self.world.query_mut::<&mut Deaths>().into_iter().for_each(|deaths| deaths.0.0 += 1);
+        self.world
+            .query_mut::<&mut Deaths>()
+            .into_iter()
+            .for_each(|deaths| deaths.0.0 += 1);
         self.quests.0 += 1;
     }
 
@@ -256,21 +291,45 @@ impl Game {
     }
 
     pub fn seek(&mut self, frame: Frame) -> Result<hecs_rewind::Changes, Error> {
-        self.timeline.seek_with(&mut self.world, frame, context!(self))
+        self.timeline
+            .seek_with(&mut self.world, frame, context!(self))
     }
 
     pub fn load(&mut self, bytes: &[u8]) {
-        self.timeline.load_with(&mut self.world, &Archive::open(bytes).unwrap(), context!(self)).unwrap();
+        self.timeline
+            .load_with(
+                &mut self.world,
+                &Archive::open(bytes).unwrap(),
+                context!(self),
+            )
+            .unwrap();
     }
 
     pub fn state(&self) -> State {
-        type Saved<'a> = (Option<&'a Note>, Option<&'a f32>, Option<&'a Deaths>, Option<&'a Asset>, Option<&'a Body>);
+        type Saved<'a> = (
+            Option<&'a Note>,
+            Option<&'a f32>,
+            Option<&'a Deaths>,
+            Option<&'a Asset>,
+            Option<&'a Body>,
+        );
         type Others<'a> = (Option<&'a Sprite>, Option<&'a Sound>);
-        let path = |entity| self.scene.path(&self.world, entity).map(|path| path.to_string());
-        let mut query = self.world.query::<(Entity, Saved<'_>, Others<'_>, Option<&Link>, Option<&Map>)>();
-        let objects = query.iter().filter(|it| !self.world.satisfies::<&Timeless>(it.0));
+        let path = |entity| {
+            self.scene
+                .path(&self.world, entity)
+                .map(|path| path.to_string())
+        };
+        let mut query = self
+            .world
+            .query::<(Entity, Saved<'_>, Others<'_>, Option<&Link>, Option<&Map>)>();
+        let objects = query
+            .iter()
+            .filter(|it| !self.world.satisfies::<&Timeless>(it.0));
         let objects = objects.map(|(entity, saved, others, link, map)| {
-            let (link, map) = (link.map(|it| path(it.0)), map.map(|it| (&it.0[..12], &it.1)));
+            let (link, map) = (
+                link.map(|it| path(it.0)),
+                map.map(|it| (&it.0[..12], &it.1)),
+            );
             format!("{:?} {saved:?} {others:?} {link:?} {map:?}", path(entity))
         });
         let mut state: State = objects.collect();
@@ -280,7 +339,12 @@ impl Game {
     }
 
     pub fn handles(&self) -> Vec<Entity> {
-        let mut handles: Vec<Entity> = self.world.query::<Entity>().without::<&Timeless>().iter().collect();
+        let mut handles: Vec<Entity> = self
+            .world
+            .query::<Entity>()
+            .without::<&Timeless>()
+            .iter()
+            .collect();
         handles.sort();
         handles
     }
@@ -288,15 +352,28 @@ impl Game {
     /// hecs goes wrong, in a release build silently, unless each id is live or free and each entity is where it says.
     pub fn assert_sound_world(&self) {
         let live: Vec<Entity> = self.world.query::<Entity>().iter().collect();
-        let mut ids: Vec<u32> = live.iter().copied().chain(self.world.freelist()).map(Entity::id).collect();
+        let mut ids: Vec<u32> = live
+            .iter()
+            .copied()
+            .chain(self.world.freelist())
+            .map(Entity::id)
+            .collect();
         ids.sort();
         assert!(ids.iter().copied().eq(0..ids.len() as u32), "{ids:?}");
-        assert!(
-            live.iter().all(|&entity| self.world.entity(entity).unwrap().query::<Entity>().get().unwrap() == entity)
-        );
+        assert!(live.iter().all(|&entity| {
+            self.world
+                .entity(entity)
+                .unwrap()
+                .query::<Entity>()
+                .get()
+                .unwrap()
+                == entity
+        }));
     }
 }
 
 pub fn build_hero(scene: &Scene, world: &mut World) -> Entity {
-    scene.spawn(world, None, "Hero", (Deaths(Note(0)), Handle)).unwrap()
+    scene
+        .spawn(world, None, "Hero", (Deaths(Note(0)), Handle))
+        .unwrap()
 }

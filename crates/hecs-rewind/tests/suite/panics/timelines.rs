@@ -11,7 +11,14 @@ pub static SAVE: LazyLock<(Vec<u8>, State)> = LazyLock::new(|| {
     let mut game = Game::new(&OLD_REGISTRY);
     game.play(9);
     game.die();
-    (OLD_REGISTRY.save_with(&mut game.world, context!(game)).unwrap().to_bytes().unwrap(), game.state())
+    (
+        OLD_REGISTRY
+            .save_with(&mut game.world, context!(game))
+            .unwrap()
+            .to_bytes()
+            .unwrap(),
+        game.state(),
+    )
 });
 
 /// A game with a full history, and a copy of each frame.
@@ -22,7 +29,10 @@ struct Played {
 
 impl Played {
     fn new() -> Self {
-        let mut played = Self { game: Game::new(&REGISTRY), frames: Vec::new() };
+        let mut played = Self {
+            game: Game::new(&REGISTRY),
+            frames: Vec::new(),
+        };
         for step in 1..=4 {
             played.game.play(step);
             played.record().unwrap();
@@ -38,7 +48,12 @@ impl Played {
 
     fn record(&mut self) -> Result<(), Error> {
         let frame = self.game.record()?;
-        self.frames.push((frame, self.game.state(), self.game.handles(), self.game.timeline.checksum().unwrap()));
+        self.frames.push((
+            frame,
+            self.game.state(),
+            self.game.handles(),
+            self.game.timeline.checksum().unwrap(),
+        ));
         Ok(())
     }
 
@@ -48,16 +63,23 @@ impl Played {
 
     /// Gives how many frames could be sought.
     fn check_frames(&mut self) -> usize {
-        let sought = self.frames.iter().filter(|(frame, state, handles, checksum)| match self.game.seek(*frame) {
-            Ok(_) => {
-                assert_eq!((&self.game.state(), &self.game.handles()), (state, handles));
-                assert_eq!(self.game.timeline.checksum(), Some(*checksum));
-                self.game.assert_sound_world();
-                true
-            }
-            Err(Error::NothingRecorded | Error::FrameNotKept { .. } | Error::Interrupted) => false,
-            Err(error) => panic!("{error}"),
-        });
+        let sought = self
+            .frames
+            .iter()
+            .filter(
+                |(frame, state, handles, checksum)| match self.game.seek(*frame) {
+                    Ok(_) => {
+                        assert_eq!((&self.game.state(), &self.game.handles()), (state, handles));
+                        assert_eq!(self.game.timeline.checksum(), Some(*checksum));
+                        self.game.assert_sound_world();
+                        true
+                    }
+                    Err(
+                        Error::NothingRecorded | Error::FrameNotKept { .. } | Error::Interrupted,
+                    ) => false,
+                    Err(error) => panic!("{error}"),
+                },
+            );
         sought.count()
     }
 }
@@ -77,7 +99,12 @@ enum Next {
 }
 
 /// `keeps_history` lists the sites at which a panic must cost no frame.
-fn survives(sites: &str, keeps_history: &str, fresh: impl Fn() -> Played, operation: impl Fn(&mut Played)) {
+fn survives(
+    sites: &str,
+    keeps_history: &str,
+    fresh: impl Fn() -> Played,
+    operation: impl Fn(&mut Played),
+) {
     let _turn = turn();
     let mut played = fresh();
     let before = played.game.state();
@@ -85,7 +112,10 @@ fn survives(sites: &str, keeps_history: &str, fresh: impl Fn() -> Played, operat
     let whole = [before, played.game.state()];
     at_every_call(sites, fresh, operation, |mut played, length, site| {
         let keeps_history = keeps_history.split(' ').any(|it| it == site);
-        let next = [Next::Record, Next::Seek, Next::Load].into_iter().nth(length % 3).unwrap();
+        let next = [Next::Record, Next::Seek, Next::Load]
+            .into_iter()
+            .nth(length % 3)
+            .unwrap();
         let game = &mut played.game;
         game.assert_sound_world();
         match REGISTRY.save_with(&mut game.world, context!(game)) {
@@ -94,10 +124,16 @@ fn survives(sites: &str, keeps_history: &str, fresh: impl Fn() -> Played, operat
         }
         if next == Next::Load {
             // The provider is asked as it is now, and the rest comes from the frame.
-            let frame = played.frames.iter().find(|it| Some(it.0) == game.timeline.current());
+            let frame = played
+                .frames
+                .iter()
+                .find(|it| Some(it.0) == game.timeline.current());
             match game.timeline.save_with(context!(game)) {
                 Ok(save) => assert_eq!(state_in(save), *frame.map_or(&whole[1], |it| &it.1)),
-                Err(error) => assert!(matches!(error, Error::NothingRecorded | Error::Interrupted), "{error}"),
+                Err(error) => assert!(
+                    matches!(error, Error::NothingRecorded | Error::Interrupted),
+                    "{error}"
+                ),
             }
         }
         if next == Next::Record {
@@ -127,7 +163,8 @@ fn survives(sites: &str, keeps_history: &str, fresh: impl Fn() -> Played, operat
     });
 }
 
-const RESTORING: &str = "clone drop same heap_bytes capture prefab before_remove after_revive after_restore";
+const RESTORING: &str =
+    "clone drop same heap_bytes capture prefab before_remove after_revive after_restore";
 const CALLBACKS: &str = "prefab before_remove after_revive after_restore create capture";
 
 #[test]
@@ -137,8 +174,20 @@ fn in_a_record() {
         played.game.play(5);
         played
     };
-    for fresh in [Played::new, || Played::at(1), || Played { game: Game::new(&REGISTRY), frames: Vec::new() }] {
-        survives(sites, "", || about_to_record(fresh()), |it| _ = it.game.record().unwrap());
+    for fresh in [
+        Played::new,
+        || Played::at(1),
+        || Played {
+            game: Game::new(&REGISTRY),
+            frames: Vec::new(),
+        },
+    ] {
+        survives(
+            sites,
+            "",
+            || about_to_record(fresh()),
+            |it| _ = it.game.record().unwrap(),
+        );
     }
 }
 
@@ -152,14 +201,21 @@ fn in_playing_forward_over_a_timeless_entity_and_a_newcomer() {
     let fresh = || {
         let mut played = Played::at(0);
         let world = &mut played.game.world;
-        let coin = world.query_mut::<Entity>().with::<&f32>().into_iter().next().unwrap();
+        let coin = world
+            .query_mut::<Entity>()
+            .with::<&f32>()
+            .into_iter()
+            .next()
+            .unwrap();
         world.despawn(coin).unwrap();
         world.spawn((Timeless, Note(0), Link(coin)));
         world.spawn((Note(0),));
         played
     };
     survives("map", CALLBACKS, fresh, |Played { game, .. }| {
-        Playback::new().advance_with(&mut game.timeline, &mut game.world, 1.5, context!(game)).unwrap();
+        Playback::new()
+            .advance_with(&mut game.timeline, &mut game.world, 1.5, context!(game))
+            .unwrap();
     });
 }
 
@@ -179,19 +235,33 @@ fn a_reference_follows_a_timeless_entity_that_moved_before_the_panic() {
     let operation = |(game, _, [before, _]): &mut (Game, Entity, [Frame; 2])| {
         assert_eq!(game.seek(*before).unwrap().moved.len(), 1)
     };
-    at_every_call("after_revive after_restore", fresh, operation, |(mut game, holder, frames), length, site| {
-        if frames[length % 2..].iter().try_for_each(|frame| game.seek(*frame).map(drop)).is_err() {
-            return assert!(!CALLBACKS.contains(site));
-        }
-        let camera = game.world.get::<&Link>(holder).unwrap().0;
-        assert_eq!(game.world.get::<&Note>(camera).unwrap().0, 7);
-    });
+    at_every_call(
+        "after_revive after_restore",
+        fresh,
+        operation,
+        |(mut game, holder, frames), length, site| {
+            if frames[length % 2..]
+                .iter()
+                .try_for_each(|frame| game.seek(*frame).map(drop))
+                .is_err()
+            {
+                return assert!(!CALLBACKS.contains(site));
+            }
+            let camera = game.world.get::<&Link>(holder).unwrap().0;
+            assert_eq!(game.world.get::<&Note>(camera).unwrap().0, 7);
+        },
+    );
 }
 
 #[test]
 fn in_a_load() {
     let sites = format!("{RESTORING} deserialize convert migrate provider");
-    survives(&sites, "deserialize convert migrate prefab", Played::new, |played| played.game.load(&SAVE.0));
+    survives(
+        &sites,
+        "deserialize convert migrate prefab",
+        Played::new,
+        |played| played.game.load(&SAVE.0),
+    );
 }
 
 #[test]
@@ -203,7 +273,9 @@ fn in_reading_and_saving() {
         || Played::at(2),
         |Played { game, frames }| {
             game.timeline.values_at::<Note>(frames[1].0).unwrap();
-            game.timeline.save_replay(frames[2].0..=frames[2].0, context!(game)).unwrap();
+            game.timeline
+                .save_replay(frames[2].0..=frames[2].0, context!(game))
+                .unwrap();
             game.timeline.checksum();
         },
     );
@@ -213,13 +285,20 @@ fn in_reading_and_saving() {
 fn in_showing_a_replay() {
     let _turn = turn();
     let Played { mut game, frames } = Played::new();
-    let save = game.timeline.save_replay(game.timeline.kept().unwrap(), context!(game)).unwrap();
+    let save = game
+        .timeline
+        .save_replay(game.timeline.kept().unwrap(), context!(game))
+        .unwrap();
     let bytes = save.to_bytes().unwrap();
     let archive = Archive::open(&bytes).unwrap();
-    let show =
-        |(game, replay): &mut (Game, Replay), frame| _ = replay.show(&mut game.world, frame, context!(game)).unwrap();
+    let show = |(game, replay): &mut (Game, Replay), frame| {
+        _ = replay.show(&mut game.world, frame, context!(game)).unwrap()
+    };
     let fresh = || {
-        let mut viewer = (Game::new(&REGISTRY), Replay::open(&REGISTRY, &archive).unwrap());
+        let mut viewer = (
+            Game::new(&REGISTRY),
+            Replay::open(&REGISTRY, &archive).unwrap(),
+        );
         show(&mut viewer, 0);
         viewer
     };
@@ -258,8 +337,13 @@ fn a_lost_history_confirms_what_happened_and_cancels_the_rest() {
     at_every_call("eq drop same", fresh, operation, |mut game, _, site| {
         game.record().unwrap();
         game.timeline.reset();
-        let numbers = |events: hecs_rewind::events::Events| events.of::<Note>().map(|it| it.1.0).collect::<Vec<_>>();
-        assert_eq!(numbers(game.timeline.take_confirmed()), if site == "eq" { &[1][..] } else { &[1, 4] });
+        let numbers = |events: hecs_rewind::events::Events| {
+            events.of::<Note>().map(|it| it.1.0).collect::<Vec<_>>()
+        };
+        assert_eq!(
+            numbers(game.timeline.take_confirmed()),
+            if site == "eq" { &[1][..] } else { &[1, 4] }
+        );
         assert_eq!(numbers(game.timeline.take_cancelled()), [2, 3]);
     });
 }

@@ -11,7 +11,10 @@ fn a_panic_on_the_worker_is_reported_and_loses_no_save() {
     let save = |step| {
         let mut game = Game::new(&REGISTRY);
         game.play(step);
-        (REGISTRY.save_with(&mut game.world, context!(game)).unwrap(), game.state())
+        (
+            REGISTRY.save_with(&mut game.world, context!(game)).unwrap(),
+            game.state(),
+        )
     };
     let fresh = || {
         let mut slots = Slots::new(Memory::new());
@@ -26,15 +29,24 @@ fn a_panic_on_the_worker_is_reported_and_loses_no_save() {
     };
     let stored = |slots: &mut Slots| {
         let (request, mut game) = (slots.quick_load(), Game::new(&REGISTRY));
-        let Status::Loaded(loaded) = slots.wait(request).unwrap().status else { panic!("the slot is lost") };
-        REGISTRY.load_with(&mut game.world, &loaded.archive, context!(game)).unwrap();
+        let Status::Loaded(loaded) = slots.wait(request).unwrap().status else {
+            panic!("the slot is lost")
+        };
+        REGISTRY
+            .load_with(&mut game.world, &loaded.archive, context!(game))
+            .unwrap();
         game.state()
     };
-    at_every_call("serialize drop", fresh, operation, |(mut slots, _), _, site| {
-        let status = slots.wait(request.get().unwrap()).unwrap().status;
-        assert!(matches!(status, Status::Failed(SlotError::Panicked(text)) if text == site));
-        assert_eq!(stored(&mut slots), old);
-        slots.quick_save(save(2).0);
-        assert_eq!(stored(&mut slots), new);
-    });
+    at_every_call(
+        "serialize drop",
+        fresh,
+        operation,
+        |(mut slots, _), _, site| {
+            let status = slots.wait(request.get().unwrap()).unwrap().status;
+            assert!(matches!(status, Status::Failed(SlotError::Panicked(text)) if text == site));
+            assert_eq!(stored(&mut slots), old);
+            slots.quick_save(save(2).0);
+            assert_eq!(stored(&mut slots), new);
+        },
+    );
 }

@@ -9,10 +9,17 @@ fn a_collected_coin_stays_gone_and_leaving_destroys_nothing() {
     run.reload(true);
     assert!(run.go("A").report.unwrap().lost.is_empty());
     assert_eq!(
-        (run.game.find("/0.A/0.Coin"), run.game.of("/0.A/1.Coin"), run.game.of("/0.A/0.Chest")),
+        (
+            run.game.find("/0.A/0.Coin"),
+            run.game.of("/0.A/1.Coin"),
+            run.game.of("/0.A/0.Chest")
+        ),
         (None, Some(Health(4)), Some(Sprite("chest")))
     );
-    assert_eq!((run.game.count::<Position>(), run.game.count::<Timeless>()), (2, 1));
+    assert_eq!(
+        (run.game.count::<Position>(), run.game.count::<Timeless>()),
+        (2, 1)
+    );
 }
 
 #[test]
@@ -20,18 +27,31 @@ fn streamed_levels_keep_what_is_theirs_and_link_again() {
     let mut run = Run::new();
     let hero = run.at(HERO);
     assert_eq!(run.enter("B").travellers, []);
-    run.game.set(run.at("/0.B/0.Coin"), Target(run.game.find("/0.A/0.Coin")));
+    run.game
+        .set(run.at("/0.B/0.Coin"), Target(run.game.find("/0.A/0.Coin")));
     run.campaign.set_active(&mut run.game.world, "A").unwrap();
     let (crossing, arrow) = (run.at("/0.A/1.Coin"), run.game.spawn(None, "Arrow", ()));
-    run.campaign.assign(&mut run.game.world, crossing, "B").unwrap();
+    run.campaign
+        .assign(&mut run.game.world, crossing, "B")
+        .unwrap();
     run.leave("A");
-    assert_eq!([hero, crossing, arrow].map(|it| run.game.world.contains(it)), [true, true, false]);
+    assert_eq!(
+        [hero, crossing, arrow].map(|it| run.game.world.contains(it)),
+        [true, true, false]
+    );
     run.enter("A");
     assert_eq!(
-        (run.game.of("/0.B/0.Coin"), run.at("/0.A/1.Coin"), run.game.find("/0.Arrow").is_some()),
+        (
+            run.game.of("/0.B/0.Coin"),
+            run.at("/0.A/1.Coin"),
+            run.game.find("/0.Arrow").is_some()
+        ),
         (Some(Target(run.game.find("/0.A/0.Coin"))), crossing, true)
     );
-    assert!(matches!(run.campaign.forget("A"), Err(CampaignError::Loaded(_))));
+    assert!(matches!(
+        run.campaign.forget("A"),
+        Err(CampaignError::Loaded(_))
+    ));
     run.leave("B");
     run.campaign.forget("B").unwrap();
     assert!(run.campaign.levels().eq(["A"]));
@@ -44,9 +64,20 @@ fn what_was_spawned_in_a_level_stays_there_when_the_next_streams_in() {
     run.enter("B");
     let after = run.game.world.spawn((Health(78),));
     run.leave("A");
-    assert_eq!([before, after].map(|it| run.game.world.contains(it)), [false, true]);
+    assert_eq!(
+        [before, after].map(|it| run.game.world.contains(it)),
+        [false, true]
+    );
     run.enter("A");
-    assert_eq!(run.game.world.query_mut::<&Health>().into_iter().filter(|it| it.0 == 77).count(), 1);
+    assert_eq!(
+        run.game
+            .world
+            .query_mut::<&Health>()
+            .into_iter()
+            .filter(|it| it.0 == 77)
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -81,18 +112,27 @@ fn what_exists_before_a_level_is_entered_belongs_to_the_run() {
     for is_new_world in [true, false] {
         run.reload(is_new_world);
         run.go("A");
-        assert_eq!((run.with_health(60).len(), run.health_aimed_at(run.at(HERO))), (1, Some(60)));
+        assert_eq!(
+            (run.with_health(60).len(), run.health_aimed_at(run.at(HERO))),
+            (1, Some(60))
+        );
     }
 }
 
 #[test]
 fn a_reset_does_not_rebuild_a_travellers_destroyed_child() {
     let mut run = Run::new();
-    run.game.world.despawn(run.at("/0.A/0.Squad/0.Cart/0.Wheel")).unwrap();
+    run.game
+        .world
+        .despawn(run.at("/0.A/0.Squad/0.Cart/0.Wheel"))
+        .unwrap();
     run.leave("A");
     run.campaign.reset("A").unwrap();
     run.enter("A");
-    assert_eq!(run.with_health(10), run.game.scene.children(&run.game.world, run.at(CART)));
+    assert_eq!(
+        run.with_health(10),
+        run.game.scene.children(&run.game.world, run.at(CART))
+    );
     assert_eq!(run.with_health(10).len(), 1);
 }
 
@@ -102,10 +142,16 @@ fn a_reset_brings_back_what_was_lost_with_a_dead_traveller() {
     run.give(SWORD, Some(HERO));
     run.go("B");
     let hero = run.at(HERO);
-    run.game.scene.despawn(&mut run.game.world, &[hero]).unwrap();
+    run.game
+        .scene
+        .despawn(&mut run.game.world, &[hero])
+        .unwrap();
     run.campaign.reset("A").unwrap();
     run.go("A");
-    assert_eq!((run.game.of(SWORD), run.game.find(HERO)), (Some(Health(2)), None));
+    assert_eq!(
+        (run.game.of(SWORD), run.game.find(HERO)),
+        (Some(Health(2)), None)
+    );
 }
 
 #[test]
@@ -127,6 +173,9 @@ fn an_object_with_a_levels_name_is_not_taken_for_that_level() {
     let sign = run.game.spawn(None, "B", ());
     run.game.spawn(Some(sign), "Coin", (Health(60),));
     run.enter("B");
-    assert_eq!((run.game.of("/0.B/0.Coin"), run.with_health(60).len()), (Some(Health(3)), 1));
+    assert_eq!(
+        (run.game.of("/0.B/0.Coin"), run.with_health(60).len()),
+        (Some(Health(3)), 1)
+    );
     assert!(run.paths().contains(&"/0#displaced.B/0.Coin".to_owned()));
 }

@@ -38,7 +38,12 @@ fn build(scene: &Scene, level: &str, world: &mut World) -> Result<(), BoxError> 
             scene.instantiate(world, squad, "goblin", 40_u32)?,
             scene.instantiate(world, squad, "cart", ())?,
         ];
-        (0..3).try_for_each(|at| world.insert(members[at], (Traveller, Target(Some(members[(at + 1) % 3])))))?;
+        (0..3).try_for_each(|at| {
+            world.insert(
+                members[at],
+                (Traveller, Target(Some(members[(at + 1) % 3]))),
+            )
+        })?;
     }
     Ok(())
 }
@@ -68,12 +73,20 @@ impl Run {
 
     fn unstarted(registry: RegistryBuilder, build: Build) -> Self {
         let game = Game::with(registry);
-        Self { campaign: Campaign::new(&game.registry), game, quarry: Quarry(None), build }
+        Self {
+            campaign: Campaign::new(&game.registry),
+            game,
+            quarry: Quarry(None),
+            build,
+        }
     }
 
     fn try_enter(&mut self, level: &str) -> Result<Arrival, CampaignError> {
-        let (Game { scene, world, .. }, context) = (&mut self.game, Context::new().with_mut(&mut self.quarry));
-        self.campaign.enter(world, level, &context, |world| (self.build)(scene, level, world))
+        let (Game { scene, world, .. }, context) =
+            (&mut self.game, Context::new().with_mut(&mut self.quarry));
+        self.campaign.enter(world, level, &context, |world| {
+            (self.build)(scene, level, world)
+        })
     }
 
     fn enter(&mut self, level: &str) -> Arrival {
@@ -81,27 +94,54 @@ impl Run {
     }
 
     fn leave(&mut self, level: &str) {
-        self.campaign.leave(&mut self.game.world, level, &Context::new().with_mut(&mut self.quarry)).unwrap();
+        self.campaign
+            .leave(
+                &mut self.game.world,
+                level,
+                &Context::new().with_mut(&mut self.quarry),
+            )
+            .unwrap();
     }
 
     fn go(&mut self, level: &str) -> Arrival {
-        self.campaign.loaded().to_vec().iter().for_each(|level| self.leave(level));
+        self.campaign
+            .loaded()
+            .to_vec()
+            .iter()
+            .for_each(|level| self.leave(level));
         self.enter(level)
     }
 
     fn save(&mut self) -> Vec<u8> {
-        self.campaign.save(&mut self.game.world, &Context::new().with(&self.quarry)).unwrap().to_bytes().unwrap()
+        self.campaign
+            .save(&mut self.game.world, &Context::new().with(&self.quarry))
+            .unwrap()
+            .to_bytes()
+            .unwrap()
     }
 
     fn try_load(&mut self, bytes: &[u8]) -> Result<(), CampaignError> {
-        let (archive, context) = (Archive::open(bytes)?, Context::new().with_mut(&mut self.quarry));
-        self.campaign = Campaign::load(&self.game.registry, &mut self.game.world, &archive, &context)?.0;
+        let (archive, context) = (
+            Archive::open(bytes)?,
+            Context::new().with_mut(&mut self.quarry),
+        );
+        self.campaign = Campaign::load(
+            &self.game.registry,
+            &mut self.game.world,
+            &archive,
+            &context,
+        )?
+        .0;
         Ok(())
     }
 
     fn resume(&mut self, bytes: &[u8]) {
         self.try_load(bytes).unwrap();
-        self.campaign.levels_to_resume().to_vec().iter().for_each(|level| drop(self.enter(level)));
+        self.campaign
+            .levels_to_resume()
+            .to_vec()
+            .iter()
+            .for_each(|level| drop(self.enter(level)));
     }
 
     /// Saves, and resumes in the same world or in a new one.
@@ -121,11 +161,21 @@ impl Run {
     }
 
     fn record(&mut self) -> Frame {
-        self.game.timeline.record_with(&mut self.game.world, &Context::new().with(&self.quarry)).unwrap()
+        self.game
+            .timeline
+            .record_with(&mut self.game.world, &Context::new().with(&self.quarry))
+            .unwrap()
     }
 
     fn try_seek(&mut self, frame: Frame) -> Result<(), Error> {
-        self.game.timeline.seek_with(&mut self.game.world, frame, &Context::new().with_mut(&mut self.quarry)).map(drop)
+        self.game
+            .timeline
+            .seek_with(
+                &mut self.game.world,
+                frame,
+                &Context::new().with_mut(&mut self.quarry),
+            )
+            .map(drop)
     }
 
     fn seek(&mut self, frame: Frame) {
@@ -134,7 +184,10 @@ impl Run {
 
     fn enlist(&mut self, entity: Entity) -> String {
         let context = Context::new().with_mut(&mut self.quarry);
-        self.campaign.enlist(&mut self.game.world, entity, &context).unwrap().to_string()
+        self.campaign
+            .enlist(&mut self.game.world, entity, &context)
+            .unwrap()
+            .to_string()
     }
 
     fn bury(&mut self, traveller: &str) {
@@ -143,12 +196,17 @@ impl Run {
     }
 
     fn at(&self, path: &str) -> Entity {
-        self.game.find(path).unwrap_or_else(|| panic!("{path} is not here"))
+        self.game
+            .find(path)
+            .unwrap_or_else(|| panic!("{path} is not here"))
     }
 
     fn give(&mut self, item: &str, holder: Option<&str>) {
         let (item, holder) = (self.at(item), holder.map(|holder| self.at(holder)));
-        self.game.scene.set_parent(&mut self.game.world, item, holder).unwrap();
+        self.game
+            .scene
+            .set_parent(&mut self.game.world, item, holder)
+            .unwrap();
     }
 
     fn aim(&mut self, holder: &str, target: Entity) {
@@ -157,30 +215,50 @@ impl Run {
 
     /// The health of an entity's target, if that is here.
     fn health_aimed_at(&self, holder: Entity) -> Option<u32> {
-        self.game.get::<Health>(self.game.get::<Target>(holder)?.0?).map(|health| health.0)
+        self.game
+            .get::<Health>(self.game.get::<Target>(holder)?.0?)
+            .map(|health| health.0)
     }
 
     /// The paths in the world, which must all differ.
     fn paths(&self) -> Vec<String> {
-        let paths = self.game.world.iter().filter_map(|it| self.game.scene.path(&self.game.world, it.entity()));
+        let paths = self
+            .game
+            .world
+            .iter()
+            .filter_map(|it| self.game.scene.path(&self.game.world, it.entity()));
         let mut paths: Vec<String> = paths.map(|path| path.to_string()).collect();
         paths.sort();
-        assert!(paths.windows(2).all(|pair| pair[0] != pair[1]), "a path is there twice: {paths:#?}");
+        assert!(
+            paths.windows(2).all(|pair| pair[0] != pair[1]),
+            "a path is there twice: {paths:#?}"
+        );
         paths
     }
 
     fn with_health(&self, health: u32) -> Vec<Entity> {
         let mut query = self.game.world.query::<(Entity, &Health)>();
-        query.iter().filter(|(_, theirs)| theirs.0 == health).map(|(entity, _)| entity).collect()
+        query
+            .iter()
+            .filter(|(_, theirs)| theirs.0 == health)
+            .map(|(entity, _)| entity)
+            .collect()
     }
 
     fn whereabouts(&self, of: &str) -> Option<Whereabouts> {
         let roster = self.campaign.roster(&self.game.world).unwrap();
-        roster.into_iter().find(|member| member.path == path(of)).map(|member| member.whereabouts)
+        roster
+            .into_iter()
+            .find(|member| member.path == path(of))
+            .map(|member| member.whereabouts)
     }
 
     fn recorded<T: hecs::Component + Copy>(&self, of: &str) -> T {
-        self.campaign.inspect(&self.game.world, &path(of), &Context::new(), |it| *it.get::<&T>().unwrap()).unwrap()
+        self.campaign
+            .inspect(&self.game.world, &path(of), &Context::new(), |it| {
+                *it.get::<&T>().unwrap()
+            })
+            .unwrap()
     }
 
     fn recorded_health(&self, of: &str) -> u32 {

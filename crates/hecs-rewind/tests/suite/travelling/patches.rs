@@ -12,11 +12,22 @@ fn a_level_that_was_patched_while_away_follows_the_rules_of_any_load() {
     run.go("A");
     let Game { scene, world, .. } = &mut run.game;
     let patched = |world: &mut World| {
-        Ok([7, 8].into_iter().try_for_each(|value| scene.spawn(world, None, "Coin", (Health(value),)).map(drop))?)
+        Ok([7, 8]
+            .into_iter()
+            .try_for_each(|value| scene.spawn(world, None, "Coin", (Health(value),)).map(drop))?)
     };
-    let report = run.campaign.enter(world, "B", &Context::new(), patched).unwrap().report.unwrap();
+    let report = run
+        .campaign
+        .enter(world, "B", &Context::new(), patched)
+        .unwrap()
+        .report
+        .unwrap();
     assert_eq!(
-        (run.game.of("/0.B/0.Coin"), run.game.of("/0.B/1.Coin"), report.respawned.len()),
+        (
+            run.game.of("/0.B/0.Coin"),
+            run.game.of("/0.B/1.Coin"),
+            report.respawned.len()
+        ),
         (Some(Health(50)), Some(Health(8)), 2)
     );
 }
@@ -24,7 +35,12 @@ fn a_level_that_was_patched_while_away_follows_the_rules_of_any_load() {
 /// Level A has a hero, a sword and a well with these names, each with a key, and a smith who watches the sword.
 fn keyed(scene: &Scene, level: &str, world: &mut World, names: [&str; 3]) -> Result<(), BoxError> {
     if level == "A" {
-        scene.spawn(world, None, names[0], (Health(30), Key::new("hero"), Traveller))?;
+        scene.spawn(
+            world,
+            None,
+            names[0],
+            (Health(30), Key::new("hero"), Traveller),
+        )?;
         let sword = scene.spawn(world, None, names[1], (Health(2), Key::new("sword")))?;
         scene.spawn(world, None, names[2], (Health(5), Key::new("well")))?;
         scene.spawn(world, None, "Smith", (Target(Some(sword)),))?;
@@ -35,13 +51,16 @@ fn keyed(scene: &Scene, level: &str, world: &mut World, names: [&str; 3]) -> Res
 #[test]
 fn keys_reach_the_roster_and_what_was_carried_away() {
     for resets in [false, true] {
-        let mut run = Run::with(builder(), |scene, level, world| keyed(scene, level, world, ["Hero", "Sword", "Well"]));
+        let mut run = Run::with(builder(), |scene, level, world| {
+            keyed(scene, level, world, ["Hero", "Sword", "Well"])
+        });
         run.give("/0.A/0.Sword", Some("/0.A/0.Hero"));
         run.aim("/0.A/0.Hero", run.at("/0.A/0.Well"));
         run.go("B");
         run.give("/0.A/0.Sword", None);
         run.go("C");
-        let patched: Build = |scene, level, world| keyed(scene, level, world, ["Knight", "Blade", "Spring"]);
+        let patched: Build =
+            |scene, level, world| keyed(scene, level, world, ["Knight", "Blade", "Spring"]);
         run.patch(builder(), patched);
         if resets {
             run.campaign.reset("A").unwrap();
@@ -49,11 +68,25 @@ fn keys_reach_the_roster_and_what_was_carried_away() {
         run.go("A");
         run.reload(true);
         run.enter("B");
-        assert_eq!(run.paths(), ["/0.A/0.Blade", "/0.A/0.Knight", "/0.A/0.Smith", "/0.A/0.Spring"]);
+        assert_eq!(
+            run.paths(),
+            [
+                "/0.A/0.Blade",
+                "/0.A/0.Knight",
+                "/0.A/0.Smith",
+                "/0.A/0.Spring"
+            ]
+        );
         assert_eq!(run.campaign.roster(&run.game.world).unwrap().len(), 1);
-        assert_eq!(run.game.of("/0.A/0.Smith"), Some(Target(Some(run.at("/0.A/0.Blade")))));
+        assert_eq!(
+            run.game.of("/0.A/0.Smith"),
+            Some(Target(Some(run.at("/0.A/0.Blade"))))
+        );
         // A reset drops the keys of what stayed in the level.
-        assert_eq!(run.health_aimed_at(run.at("/0.A/0.Knight")), (!resets).then_some(5));
+        assert_eq!(
+            run.health_aimed_at(run.at("/0.A/0.Knight")),
+            (!resets).then_some(5)
+        );
     }
 }
 
@@ -66,16 +99,30 @@ fn redirects_reach_the_roster_and_what_was_carried_away() {
     run.give(SWORD, None);
     run.leave("B");
     let moved = || builder().redirect("/0.A", "/0.Z");
-    run.patch(moved(), |scene, level, world| build(scene, if level == "Z" { "A" } else { level }, world));
+    run.patch(moved(), |scene, level, world| {
+        build(scene, if level == "Z" { "A" } else { level }, world)
+    });
     assert!(run.campaign.levels().eq(["B", "Z"]));
     let [hero, friend] = ["/0.Z/0.Squad/0.Goblin", "/0.Z/0.Squad/1.Goblin"];
     assert_eq!([hero, friend].map(|it| run.recorded_health(it)), [30, 40]);
     run.reload(true);
     run.campaign.reset("Z").unwrap();
-    assert_eq!((run.enter("Z").travellers.len(), run.game.count::<Traveller>()), (2, 2));
-    assert_eq!((run.whereabouts(friend), run.with_health(2)), (Some(Whereabouts::Dead), vec![]));
+    assert_eq!(
+        (
+            run.enter("Z").travellers.len(),
+            run.game.count::<Traveller>()
+        ),
+        (2, 2)
+    );
+    assert_eq!(
+        (run.whereabouts(friend), run.with_health(2)),
+        (Some(Whereabouts::Dead), vec![])
+    );
     run.enter("B");
-    assert_eq!(run.game.of("/0.Z/0.Chest"), Some(Target(Some(run.at("/0.Z/0.Chest/0.Sword")))));
+    assert_eq!(
+        run.game.of("/0.Z/0.Chest"),
+        Some(Target(Some(run.at("/0.Z/0.Chest/0.Sword"))))
+    );
 }
 
 /// A cart is spawned under A's chest and left in B. Then a patch places something of that name under the chest.
@@ -95,20 +142,35 @@ fn with_a_carried_cart(patched: Build) -> Run {
 fn with_a_placed_cart(scene: &Scene, level: &str, world: &mut World) -> Result<(), BoxError> {
     build(scene, level, world)?;
     let chest = scene.find(world, &path(CHEST));
-    Ok(chest.map(|chest| scene.instantiate(world, Some(chest), "cart", ())).transpose().map(drop)?)
+    Ok(chest
+        .map(|chest| scene.instantiate(world, Some(chest), "cart", ()))
+        .transpose()
+        .map(drop)?)
 }
 
 #[test]
 fn an_object_that_a_patch_places_at_a_carried_ones_path_displaces_it() {
     let mut run = with_a_carried_cart(with_a_placed_cart);
     let conflicts = run.go("A").report.unwrap().conflicts;
-    assert!(matches!(&conflicts[..], [Conflict::PathTaken { .. }]), "{conflicts:?}");
+    assert!(
+        matches!(&conflicts[..], [Conflict::PathTaken { .. }]),
+        "{conflicts:?}"
+    );
     run.reload(true);
     run.enter("B");
-    assert_eq!(run.paths().iter().filter(|it| it.starts_with("/0.A/0.Chest") && it.ends_with("Wheel")).count(), 4);
+    assert_eq!(
+        run.paths()
+            .iter()
+            .filter(|it| it.starts_with("/0.A/0.Chest") && it.ends_with("Wheel"))
+            .count(),
+        4
+    );
     assert_eq!(run.health_aimed_at(run.at(HERO)), Some(60));
     run.go("B");
-    assert_eq!(run.game.of("/0.A/0.Chest/0#displaced.Cart/0.Wheel"), Some(Sprite("wheel")));
+    assert_eq!(
+        run.game.of("/0.A/0.Chest/0#displaced.Cart/0.Wheel"),
+        Some(Sprite("wheel"))
+    );
 }
 
 #[test]
@@ -123,9 +185,14 @@ fn a_reset_level_takes_a_new_object_of_the_same_path_and_prefab_for_the_carried_
 fn a_traveller_whose_prefab_is_discarded_leaves_the_roster() {
     let mut run = Run::new();
     run.go("B");
-    let registry = hecs_rewind::Registry::builder().component::<Health>("health").discard(Item::Prefab("cart"));
+    let registry = hecs_rewind::Registry::builder()
+        .component::<Health>("health")
+        .discard(Item::Prefab("cart"));
     run.patch(registry, build);
-    assert_eq!((run.whereabouts(CART), run.game.count::<Traveller>()), (None, 2));
+    assert_eq!(
+        (run.whereabouts(CART), run.game.count::<Traveller>()),
+        (None, 2)
+    );
 }
 
 #[test]

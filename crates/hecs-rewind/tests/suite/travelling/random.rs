@@ -77,18 +77,39 @@ impl Model {
     fn destroy(&mut self, doomed: impl Fn(u32, Place) -> bool) {
         self.objects.retain(|id, object| !doomed(*id, object.place));
         let ids: Vec<u32> = self.objects.keys().copied().collect();
-        let links = self.objects.values_mut().map(|object| &mut object.target).chain([&mut self.quarry]);
-        links.flatten().for_each(|link| link.is_cut |= !ids.contains(&link.to));
+        let links = self
+            .objects
+            .values_mut()
+            .map(|object| &mut object.target)
+            .chain([&mut self.quarry]);
+        links
+            .flatten()
+            .for_each(|link| link.is_cut |= !ids.contains(&link.to));
     }
 
     fn build(&mut self, level: &'static str) {
-        let is_taken = |at| self.objects.contains_key(&id_in(level, at)) || self.roster.contains_key(&id_in(level, at));
-        let new: Vec<usize> =
-            (0..PLAN.len()).filter(|&at| !is_taken(at) && !PLAN[at].1.is_some_and(is_taken)).collect();
+        let is_taken = |at| {
+            self.objects.contains_key(&id_in(level, at))
+                || self.roster.contains_key(&id_in(level, at))
+        };
+        let new: Vec<usize> = (0..PLAN.len())
+            .filter(|&at| !is_taken(at) && !PLAN[at].1.is_some_and(is_taken))
+            .collect();
         for at in new {
-            let target = Some(Link { to: id_in(level, PLAN[at].2), is_cut: false });
-            self.objects.insert(id_in(level, at), Object { place: Place::Here, health: 0, target });
-            self.roster.extend(PLAN[at].3.then_some((id_in(level, at), true)));
+            let target = Some(Link {
+                to: id_in(level, PLAN[at].2),
+                is_cut: false,
+            });
+            self.objects.insert(
+                id_in(level, at),
+                Object {
+                    place: Place::Here,
+                    health: 0,
+                    target,
+                },
+            );
+            self.roster
+                .extend(PLAN[at].3.then_some((id_in(level, at), true)));
         }
         self.destroy(|_, _| false);
         self.remembered.push(level);
@@ -104,9 +125,19 @@ struct Play {
 
 impl Play {
     fn here(&self) -> BTreeMap<u32, Entity> {
-        let here: BTreeMap<_, _> =
-            self.run.game.world.query::<(&Id, Entity)>().iter().map(|(id, it)| (id.0, it)).collect();
-        assert_eq!(here.len(), self.run.game.count::<Id>(), "an object is there twice");
+        let here: BTreeMap<_, _> = self
+            .run
+            .game
+            .world
+            .query::<(&Id, Entity)>()
+            .iter()
+            .map(|(id, it)| (id.0, it))
+            .collect();
+        assert_eq!(
+            here.len(),
+            self.run.game.count::<Id>(),
+            "an object is there twice"
+        );
         here
     }
 
@@ -114,14 +145,25 @@ impl Play {
     fn depart(&mut self, level: &'static str, action: impl FnOnce(&mut Run)) {
         let Game { scene, world, .. } = &self.run.game;
         let carrier = |entity| {
-            let mut above = std::iter::successors(Some(entity), |&it| scene.parent(world, it)).take(100);
-            above.find(|&it| world.satisfies::<&Traveller>(it)).map(|it| world.get::<&Id>(it).unwrap().0)
+            let mut above =
+                std::iter::successors(Some(entity), |&it| scene.parent(world, it)).take(100);
+            above
+                .find(|&it| world.satisfies::<&Traveller>(it))
+                .map(|it| world.get::<&Id>(it).unwrap().0)
         };
-        let carriers: Vec<_> = self.here().into_iter().map(|(id, entity)| (id, carrier(entity))).collect();
+        let carriers: Vec<_> = self
+            .here()
+            .into_iter()
+            .map(|(id, entity)| (id, carrier(entity)))
+            .collect();
         action(&mut self.run);
         let here = self.here();
-        for (id, carrier) in carriers.into_iter().filter(|(id, _)| !here.contains_key(id)) {
-            self.model.objects.get_mut(&id).unwrap().place = carrier.map_or(Place::In(level), Place::With);
+        for (id, carrier) in carriers
+            .into_iter()
+            .filter(|(id, _)| !here.contains_key(id))
+        {
+            self.model.objects.get_mut(&id).unwrap().place =
+                carrier.map_or(Place::In(level), Place::With);
         }
         self.end_history();
     }
@@ -170,9 +212,18 @@ impl Play {
             1 | 2 if self.is_loaded(level) => self.depart(level, |run| run.leave(level)),
             1 | 2 => self.enter(level),
             3 => self.depart("nowhere", |run| run.reload(flag)),
-            4 if self.is_loaded(level) => self.run.campaign.set_active(&mut self.run.game.world, level).unwrap(),
+            4 if self.is_loaded(level) => self
+                .run
+                .campaign
+                .set_active(&mut self.run.game.world, level)
+                .unwrap(),
             4 => {
-                (if flag { Campaign::reset } else { Campaign::forget })(&mut self.run.campaign, level).unwrap();
+                (if flag {
+                    Campaign::reset
+                } else {
+                    Campaign::forget
+                })(&mut self.run.campaign, level)
+                .unwrap();
                 self.model.remembered.retain(|it| *it != level);
                 self.model.destroy(|_, place| place == Place::In(level));
             }
@@ -181,7 +232,9 @@ impl Play {
                 self.leave_all();
                 let here = self.here();
                 self.run.game.world.clear();
-                self.model.roster.retain(|id, is_alive| !(*is_alive && here.contains_key(id)));
+                self.model
+                    .roster
+                    .retain(|id, is_alive| !(*is_alive && here.contains_key(id)));
                 self.model.destroy(|_, place| place == Place::Here);
                 // The campaign does not see a clear, and so cannot mend a handle that it makes stale.
                 if self.model.quarry.is_some_and(|link| link.is_cut) {
@@ -201,31 +254,67 @@ impl Play {
             _ => game.instantiate(parent.filter(|_| how % 4 == 2), "goblin", 0_u32),
         };
         game.set(entity, Id(id));
-        self.model.objects.insert(id, Object { place: Place::Here, health: 0, target: None });
-        self.model.roster.extend((how % 4 == 1).then_some((id, true)));
+        self.model.objects.insert(
+            id,
+            Object {
+                place: Place::Here,
+                health: 0,
+                target: None,
+            },
+        );
+        self.model
+            .roster
+            .extend((how % 4 == 1).then_some((id, true)));
     }
 
     fn change_member(&mut self, which: usize, dismisses: bool) {
         let roster = self.run.campaign.roster(&self.run.game.world).unwrap();
-        let Some(member) = roster.get(which % roster.len().max(1)) else { return };
+        let Some(member) = roster.get(which % roster.len().max(1)) else {
+            return;
+        };
         let id = self.run.recorded::<Id>(&member.path.to_string()).0;
         if dismisses {
-            self.run.campaign.dismiss(&mut self.run.game.world, &member.path).unwrap();
+            self.run
+                .campaign
+                .dismiss(&mut self.run.game.world, &member.path)
+                .unwrap();
             self.model.roster.remove(&id);
             self.model.destroy(|_, place| place == Place::With(id));
         } else if member.whereabouts == Whereabouts::Resting {
             self.next_id += 1;
             let buy = |world: &mut World, traveller| {
-                let goblin = self.run.game.scene.spawn(world, None, "Goblin", (Id(self.next_id), Health(0)))?;
-                self.run.game.scene.set_parent(world, goblin, Some(traveller))
+                let goblin = self.run.game.scene.spawn(
+                    world,
+                    None,
+                    "Goblin",
+                    (Id(self.next_id), Health(0)),
+                )?;
+                self.run
+                    .game
+                    .scene
+                    .set_parent(world, goblin, Some(traveller))
             };
-            self.run.campaign.edit(&member.path, &Context::new(), buy).unwrap().unwrap();
-            self.model.objects.insert(self.next_id, Object { place: Place::With(id), health: 0, target: None });
+            self.run
+                .campaign
+                .edit(&member.path, &Context::new(), buy)
+                .unwrap()
+                .unwrap();
+            self.model.objects.insert(
+                self.next_id,
+                Object {
+                    place: Place::With(id),
+                    health: 0,
+                    target: None,
+                },
+            );
         }
     }
 
     fn step(&mut self, kind: u8, a: usize, b: usize) {
-        let (here, in_level) = (Vec::from_iter(self.here()), !self.run.campaign.loaded().is_empty());
+        let (here, in_level) = (
+            Vec::from_iter(self.here()),
+            !self.run.campaign.loaded().is_empty(),
+        );
         let pick = |which: usize| here.get(which % here.len().max(1)).copied();
         let Game { scene, world, .. } = &mut self.run.game;
         match (kind, pick(a), pick(b)) {
@@ -239,24 +328,39 @@ impl Play {
                 self.run.seek(frame);
                 // A reset of a level that is away is no part of the world, and does not rewind.
                 let remembered = std::mem::replace(&mut self.model, then).remembered;
-                self.model.destroy(|_, place| matches!(place, Place::In(level) if !remembered.contains(&level)));
+                self.model.destroy(
+                    |_, place| matches!(place, Place::In(level) if !remembered.contains(&level)),
+                );
                 self.model.remembered = remembered;
             }
             (12, Some((id, entity)), _) if in_level => {
                 world.despawn(entity).unwrap();
                 self.model.destroy(|it, _| it == id);
-                self.model.roster.entry(id).and_modify(|is_alive| *is_alive = false);
+                self.model
+                    .roster
+                    .entry(id)
+                    .and_modify(|is_alive| *is_alive = false);
             }
             (13 | 14, Some((_, item)), Some((_, holder))) => {
                 _ = scene.set_parent(world, item, Some(holder).filter(|_| !a.is_multiple_of(4)));
             }
             (15 | 16, Some((id, entity)), Some((to, target))) => {
-                world.insert(entity, (Health(b as u32), Target(Some(target)))).unwrap();
+                world
+                    .insert(entity, (Health(b as u32), Target(Some(target))))
+                    .unwrap();
                 let target = Some(Link { to, is_cut: false });
-                self.model.objects.insert(id, Object { place: Place::Here, health: b as u32, target });
+                self.model.objects.insert(
+                    id,
+                    Object {
+                        place: Place::Here,
+                        health: b as u32,
+                        target,
+                    },
+                );
             }
             (17, Some((to, target)), _) => {
-                (self.run.quarry.0, self.model.quarry) = (Some(target), Some(Link { to, is_cut: false }));
+                (self.run.quarry.0, self.model.quarry) =
+                    (Some(target), Some(Link { to, is_cut: false }));
             }
             (18, Some((id, entity)), _) => {
                 self.model.roster.insert(id, true);
@@ -280,8 +384,14 @@ impl Play {
 
     fn check(&self) {
         let (here, Self { run, model, .. }) = (self.here(), self);
-        let expected = model.objects.iter().filter(|(_, object)| object.place == Place::Here);
-        assert_eq!(Vec::from_iter(here.keys()), Vec::from_iter(expected.map(|(id, _)| id)));
+        let expected = model
+            .objects
+            .iter()
+            .filter(|(_, object)| object.place == Place::Here);
+        assert_eq!(
+            Vec::from_iter(here.keys()),
+            Vec::from_iter(expected.map(|(id, _)| id))
+        );
         let check_link = |holder: &str, link: Option<Link>, handle: Option<Entity>| {
             let found = handle.filter(|&it| run.game.world.contains(it));
             let wanted = link.and_then(|link| here.get(&link.to).copied());
@@ -293,17 +403,25 @@ impl Play {
         check_link("the resource", model.quarry, run.quarry.0);
         for (id, &entity) in &here {
             assert_eq!(run.game.get(entity), Some(Health(model.objects[id].health)));
-            check_link(&id.to_string(), model.objects[id].target, run.game.get::<Target>(entity).and_then(|it| it.0));
+            check_link(
+                &id.to_string(),
+                model.objects[id].target,
+                run.game.get::<Target>(entity).and_then(|it| it.0),
+            );
         }
         let roster = run.campaign.roster(&run.game.world).unwrap().into_iter();
-        let mut roster: Vec<_> =
-            roster.map(|it| (run.recorded::<Id>(&it.path.to_string()).0, it.whereabouts)).collect();
+        let mut roster: Vec<_> = roster
+            .map(|it| (run.recorded::<Id>(&it.path.to_string()).0, it.whereabouts))
+            .collect();
         roster.sort_by_key(|(id, _)| *id);
-        let expected = model.roster.iter().map(|(id, is_alive)| match here.get(id) {
-            _ if !is_alive => (*id, Whereabouts::Dead),
-            Some(&entity) => (*id, Whereabouts::Present(entity)),
-            None => (*id, Whereabouts::Resting),
-        });
+        let expected = model
+            .roster
+            .iter()
+            .map(|(id, is_alive)| match here.get(id) {
+                _ if !is_alive => (*id, Whereabouts::Dead),
+                Some(&entity) => (*id, Whereabouts::Present(entity)),
+                None => (*id, Whereabouts::Resting),
+            });
         assert_eq!(roster, Vec::from_iter(expected));
         run.paths();
     }

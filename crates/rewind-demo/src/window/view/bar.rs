@@ -13,12 +13,22 @@ pub const PLACE: Rect = Rect::new(MARGIN + 110.0, 640.0, WIDTH - 2.0 * MARGIN - 
 
 pub fn draw(play: &Play, text: &mut Text) {
     let timeline = &play.journey.game.timeline;
-    let Some((now, kept)) = timeline.current().zip(timeline.kept()) else { return };
+    let Some((now, kept)) = timeline.current().zip(timeline.kept()) else {
+        return;
+    };
     let (oldest, newest) = (kept.start().number(), kept.end().number());
-    let x = |number: u64| PLACE.right() - PLACE.w * (newest - number) as f32 / (newest - oldest).max(1) as f32;
+    let x = |number: u64| {
+        PLACE.right() - PLACE.w * (newest - number) as f32 / (newest - oldest).max(1) as f32
+    };
     let middle = PLACE.center().y;
     fill(PLACE, WALL);
-    fill(Rect { w: x(now.number()) - PLACE.x, ..PLACE }, TIME);
+    fill(
+        Rect {
+            w: x(now.number()) - PLACE.x,
+            ..PLACE
+        },
+        TIME,
+    );
     for (number, mark) in timeline.events().of::<Mark>() {
         match mark {
             Mark::Hit => fill(Rect::new(x(number) - 1.0, middle - 9.0, 3.0, 18.0), HIT),
@@ -30,10 +40,29 @@ pub fn draw(play: &Play, text: &mut Text) {
     let (label, colour) = match play.clock.time {
         Time::Running => ("▶ playing".to_owned(), DIM),
         Time::Stopped => ("■ stopped".to_owned(), INK),
-        Time::Winding(speed) => (format!("{} {:.1}×", if speed < 0.0 { "◀◀" } else { "▶▶" }, speed.abs()), TIME),
+        Time::Winding(speed) => (
+            format!(
+                "{} {:.1}×",
+                if speed < 0.0 { "◀◀" } else { "▶▶" },
+                speed.abs()
+            ),
+            TIME,
+        ),
     };
-    text.draw(&label, vec2(MARGIN, middle - 11.0), style(16.0, colour, LEFT));
+    text.draw(
+        &label,
+        vec2(MARGIN, middle - 11.0),
+        style(16.0, colour, LEFT),
+    );
     let behind = (newest - now.number()) as f64 / STEPS_PER_SECOND;
-    let label = if behind > 0.0 { format!("−{behind:.1} s") } else { "now".to_owned() };
-    text.draw(&label, vec2(WIDTH - MARGIN, middle - 11.0), style(16.0, colour, RIGHT));
+    let label = if behind > 0.0 {
+        format!("−{behind:.1} s")
+    } else {
+        "now".to_owned()
+    };
+    text.draw(
+        &label,
+        vec2(WIDTH - MARGIN, middle - 11.0),
+        style(16.0, colour, RIGHT),
+    );
 }

@@ -31,20 +31,46 @@ pub struct Overlay {
 
 pub fn draw(play: &Play, overlay: &mut Overlay, text: &mut Text) {
     let game = &play.journey.game;
-    let title = Style { width: 300.0, ..style(24.0, INK, LEFT) };
-    let mut x = text.draw(game.level.name(), vec2(MARGIN, 14.0), title).right() + 24.0;
+    let title = Style {
+        width: 300.0,
+        ..style(24.0, INK, LEFT)
+    };
+    let mut x = text
+        .draw(game.level.name(), vec2(MARGIN, 14.0), title)
+        .right()
+        + 24.0;
     for (name, hero) in play.journey.squad().unwrap_or_default().into_iter().take(3) {
         let (state, colour) = match hero.and_then(|hero| game.world.get::<&Health>(hero).ok()) {
             Some(health) => (health.0.to_string(), LIFE),
             None => ("dead".to_owned(), DEATH),
         };
-        x = text.draw(&name, vec2(x, 22.0), Style { width: 90.0, ..style(16.0, colour, LEFT) }).right() + 4.0;
-        x = text.draw(&state, vec2(x, 22.0), style(16.0, colour, LEFT)).right() + 16.0;
+        x = text
+            .draw(
+                &name,
+                vec2(x, 22.0),
+                Style {
+                    width: 90.0,
+                    ..style(16.0, colour, LEFT)
+                },
+            )
+            .right()
+            + 4.0;
+        x = text
+            .draw(&state, vec2(x, 22.0), style(16.0, colour, LEFT))
+            .right()
+            + 16.0;
     }
-    text.draw(&format!("{} gold", game.purse.0), vec2(x, 22.0), style(16.0, GOLD, LEFT));
+    text.draw(
+        &format!("{} gold", game.purse.0),
+        vec2(x, 22.0),
+        style(16.0, GOLD, LEFT),
+    );
 
     if get_time() >= overlay.until {
-        let frames = game.timeline.kept().map_or(0, |kept| kept.end().number() - kept.start().number());
+        let frames = game
+            .timeline
+            .kept()
+            .map_or(0, |kept| kept.end().number() - kept.start().number());
         let line = format!(
             "{} entities  ·  record {} µs  ·  history {:.1} s  ·  {:.2} MB",
             game.world.len(),
@@ -52,12 +78,26 @@ pub fn draw(play: &Play, overlay: &mut Overlay, text: &mut Text) {
             frames as f64 / STEPS_PER_SECOND,
             game.timeline.bytes() as f64 / 1e6,
         );
-        *overlay = Overlay { line, until: get_time() + 0.25 };
+        *overlay = Overlay {
+            line,
+            until: get_time() + 0.25,
+        };
     }
-    text.draw(&overlay.line, vec2(WIDTH - MARGIN, 24.0), style(14.0, DIM, RIGHT));
+    text.draw(
+        &overlay.line,
+        vec2(WIDTH - MARGIN, 24.0),
+        style(14.0, DIM, RIGHT),
+    );
 
     let (advice, colour) = advice(play);
-    text.draw(&advice, vec2(WIDTH / 2.0, 68.0), Style { width: WIDTH - 2.0 * MARGIN, ..style(21.0, colour, CENTRE) });
+    text.draw(
+        &advice,
+        vec2(WIDTH / 2.0, 68.0),
+        Style {
+            width: WIDTH - 2.0 * MARGIN,
+            ..style(21.0, colour, CENTRE)
+        },
+    );
     draw_keys(&KEYS, text);
 }
 
@@ -67,26 +107,56 @@ fn advice(play: &Play) -> (String, Color) {
     let is_alone = play.leader().is_none();
     let has_lever = game.world.query::<&Lever>().iter().len() > 0;
     let (advice, colour) = match (game.fallen(), play.clock.time) {
-        (Some(_), Time::Stopped) if is_alone && has_lever && game.is_exit_open() => {
-            ("The squad is dead, but the lever is timeless. Hold R to rewind.", TIMELESS)
-        }
+        (Some(_), Time::Stopped) if is_alone && has_lever && game.is_exit_open() => (
+            "The squad is dead, but the lever is timeless. Hold R to rewind.",
+            TIMELESS,
+        ),
         (Some((name, _)), Time::Stopped) => {
-            let other = if is_alone || play.intro.is_some() { "" } else { ", or press Enter to go on" };
-            return (format!("{name} has fallen. Hold R to rewind{other}."), DEATH);
+            let other = if is_alone || play.intro.is_some() {
+                ""
+            } else {
+                ", or press Enter to go on"
+            };
+            return (
+                format!("{name} has fallen. Hold R to rewind{other}."),
+                DEATH,
+            );
         }
-        (_, Time::Winding(_)) if play.intro.is_some() => ("Every wound, arrow and crate goes back, exactly.", TIME),
-        _ if play.intro.is_some() => ("Watch this charge go wrong, or press any key to take over.", INK),
+        (_, Time::Winding(_)) if play.intro.is_some() => {
+            ("Every wound, arrow and crate goes back, exactly.", TIME)
+        }
+        _ if play.intro.is_some() => (
+            "Watch this charge go wrong, or press any key to take over.",
+            INK,
+        ),
         (_, Time::Winding(_)) => ("The longer you hold, the faster it goes.", TIME),
-        _ if is_alone => ("No hero is left. Hold R to rewind, or press Esc to load a save.", DEATH),
-        _ if play.respawned.1 > 0 => ("The ringed objects were respawned from their prefabs. Move to play on.", GOLD),
-        (_, Time::Stopped) => ("Time stands still. Move to play on from here, or drag the bar.", TIME),
+        _ if is_alone => (
+            "No hero is left. Hold R to rewind, or press Esc to load a save.",
+            DEATH,
+        ),
+        _ if play.respawned.1 > 0 => (
+            "The ringed objects were respawned from their prefabs. Move to play on.",
+            GOLD,
+        ),
+        (_, Time::Stopped) => (
+            "Time stands still. Move to play on from here, or drag the bar.",
+            TIME,
+        ),
         _ if play.journey.is_won() => ("The last enemy is gone. You have won!", GOLD),
-        _ if !game.is_exit_open() => {
-            ("The lever unbars the door, and kills the whole squad. It is timeless.", TIMELESS)
-        }
+        _ if !game.is_exit_open() => (
+            "The lever unbars the door, and kills the whole squad. It is timeless.",
+            TIMELESS,
+        ),
         _ if has_lever => ("The lever stays pulled, however far you rewind.", TIMELESS),
-        _ if play.journey.doors().any(|door| door.0 == rewind_demo::Door::Exit) => {
-            ("Reach the door. Chests hold stronger bows, and crates hold gold.", DIM)
+        _ if play
+            .journey
+            .doors()
+            .any(|door| door.0 == rewind_demo::Door::Exit) =>
+        {
+            (
+                "Reach the door. Chests hold stronger bows, and crates hold gold.",
+                DIM,
+            )
         }
         _ => ("Defeat every enemy.", DIM),
     };
@@ -97,13 +167,22 @@ fn advice(play: &Play) -> (String, Color) {
 pub fn draw_keys(keys: &[(&str, &str)], text: &mut Text) {
     let (key_style, word_style) = (style(14.0, INK, LEFT), style(14.0, DIM, LEFT));
     let mut width = |words, style| text.measure(words, vec2(0.0, 0.0), style).w;
-    let total: f32 = keys.iter().map(|(key, word)| width(key, key_style) + width(word, word_style) + 38.0).sum();
+    let total: f32 = keys
+        .iter()
+        .map(|(key, word)| width(key, key_style) + width(word, word_style) + 38.0)
+        .sum();
     let mut x = (WIDTH - total + 30.0) / 2.0;
     for (key, word) in keys {
         let cap = text.measure(key, vec2(x, 680.0), key_style);
-        fill(Rect::new(cap.x - 6.0, cap.y - 2.0, cap.w + 10.0, cap.h + 4.0), GRID);
+        fill(
+            Rect::new(cap.x - 6.0, cap.y - 2.0, cap.w + 10.0, cap.h + 4.0),
+            GRID,
+        );
         text.draw(key, vec2(x, 680.0), key_style);
-        x = text.draw(word, vec2(cap.right() + 10.0, 680.0), word_style).right() + 28.0;
+        x = text
+            .draw(word, vec2(cap.right() + 10.0, 680.0), word_style)
+            .right()
+            + 28.0;
     }
 }
 
@@ -117,11 +196,19 @@ pub fn draw_notices(play: &Play, text: &mut Text) {
             (Some(_), true) => 634.0,
             (Some(_), false) => 22.0,
         };
-        let style = Style { width: WIDTH - 2.0 * MARGIN, lines: 2, ..style(15.0, colour, CENTRE) };
+        let style = Style {
+            width: WIDTH - 2.0 * MARGIN,
+            lines: 2,
+            ..style(15.0, colour, CENTRE)
+        };
         if notice.is_error {
             fill(Rect::new(0.0, top - 2.0, WIDTH, 43.0), NIGHT);
         }
-        if play.menu.as_ref().is_none_or(|menu| notice.is_error || menu.to_confirm.is_none()) {
+        if play
+            .menu
+            .as_ref()
+            .is_none_or(|menu| notice.is_error || menu.to_confirm.is_none())
+        {
             text.draw(&notice.text, vec2(WIDTH / 2.0, top), style);
         }
     }

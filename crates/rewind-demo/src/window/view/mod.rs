@@ -9,7 +9,9 @@ pub mod palette;
 mod room;
 mod text;
 
-use macroquad::prelude::{Camera2D, Rect, Vec2, clear_background, draw_rectangle, mouse_position, set_camera, vec2};
+use macroquad::prelude::{
+    Camera2D, Rect, Vec2, clear_background, draw_rectangle, mouse_position, set_camera, vec2,
+};
 use macroquad::window::{screen_dpi_scale, screen_height, screen_width};
 
 use self::hud::Overlay;
@@ -22,11 +24,14 @@ pub const HEIGHT: f32 = 720.0;
 const MARGIN: f32 = 32.0;
 
 fn scale() -> f32 {
-    (screen_width() / WIDTH).min(screen_height() / HEIGHT).max(0.1)
+    (screen_width() / WIDTH)
+        .min(screen_height() / HEIGHT)
+        .max(0.1)
 }
 
 fn mouse() -> Vec2 {
-    (Vec2::from(mouse_position()) - vec2(screen_width(), screen_height()) / 2.0) / scale() + vec2(WIDTH, HEIGHT) / 2.0
+    (Vec2::from(mouse_position()) - vec2(screen_width(), screen_height()) / 2.0) / scale()
+        + vec2(WIDTH, HEIGHT) / 2.0
 }
 
 pub fn is_mouse_on_bar() -> bool {
@@ -38,7 +43,12 @@ pub fn mouse_along_bar() -> f32 {
 }
 
 fn grown(rect: Rect, by: f32) -> Rect {
-    Rect::new(rect.x - by, rect.y - by, rect.w + 2.0 * by, rect.h + 2.0 * by)
+    Rect::new(
+        rect.x - by,
+        rect.y - by,
+        rect.w + 2.0 * by,
+        rect.h + 2.0 * by,
+    )
 }
 
 fn fill(rect: Rect, colour: macroquad::prelude::Color) {
@@ -53,12 +63,20 @@ pub struct View {
 
 impl View {
     pub fn new() -> Self {
-        Self { text: Text::new(), motes: Motes::new(), overlay: Overlay::default() }
+        Self {
+            text: Text::new(),
+            motes: Motes::new(),
+            overlay: Overlay::default(),
+        }
     }
 
     pub fn draw(&mut self, play: &Play) {
         let zoom = 2.0 * scale() / vec2(screen_width(), screen_height());
-        set_camera(&Camera2D { target: vec2(WIDTH, HEIGHT) / 2.0, zoom, ..Camera2D::default() });
+        set_camera(&Camera2D {
+            target: vec2(WIDTH, HEIGHT) / 2.0,
+            zoom,
+            ..Camera2D::default()
+        });
         clear_background(palette::NIGHT);
         let text = &mut self.text;
         text.begin_frame(scale() * screen_dpi_scale());
