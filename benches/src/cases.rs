@@ -8,6 +8,8 @@ use hecs_rewind_delta::Kernel;
 
 use crate::allocations::held;
 use crate::crowd::{Crowd, Transform, Variant, fingerprint};
+use crate::town::Town;
+use crate::workload::Workload;
 
 /// A prepared workload.
 pub struct Case(Box<dyn FnMut() -> (Duration, usize)>);
@@ -29,9 +31,20 @@ pub(crate) fn timed<R>(call: impl FnOnce() -> R) -> (R, Duration) {
     (result, start.elapsed())
 }
 
-/// A crowd whose ring is full and evicting.
-struct Played {
-    crowd: Crowd,
+/// How many frames a ring holds.
+const RING: usize = 600;
+
+/// How many frames a case plays before it is timed, for a ring of this many.
+pub(crate) const fn warm_up(ring: usize) -> usize {
+    ring + ring / 4
+}
+
+/// What a Town has played before it is timed.
+pub(crate) const TOWN_WARM_UP: usize = warm_up(RING);
+
+/// A workload whose ring is full and evicting.
+struct Played<W> {
+    workload: W,
     timeline: Timeline,
     /// The fingerprints of some of the kept frames.
     known: VecDeque<(Frame, u64)>,
@@ -39,34 +52,40 @@ struct Played {
     history_bytes: isize,
 }
 
-impl Played {
-    fn new(crowd: Crowd, kernel: Kernel, check_every: usize) -> Self {
-        let frames = if crowd.members.len() >= 1_000_000 {
+impl<W: Workload> Played<W> {
+    fn new(mut workload: W, kernel: Kernel, check_every: usize) -> Self {
+        let frames = if workload.world().len() >= 1_000_000 {
             60
         } else {
-            600
+            RING
         };
-        Self::within(Capacity::frames(frames), frames, crowd, kernel, check_every)
+        Self::within(
+            Capacity::frames(frames),
+            frames,
+            workload,
+            kernel,
+            check_every,
+        )
     }
 
     /// `frames` is about how many the capacity holds.
     fn within(
         capacity: Capacity,
         frames: usize,
-        mut crowd: Crowd,
+        mut workload: W,
         kernel: Kernel,
         check_every: usize,
     ) -> Self {
-        let mut timeline = Timeline::new(&crowd.registry, capacity);
+        let mut timeline = Timeline::new(workload.registry(), capacity);
         timeline.use_kernel(kernel);
-        timeline.record(&mut crowd.world);
+        timeline.record(workload.world());
         let mut played = Self {
-            crowd,
+            workload,
             timeline,
             known: VecDeque::new(),
             history_bytes: 0,
         };
-        for frame in 0..frames + frames / 4 {
+        for frame in 0..warm_up(frames) {
             played.play();
             if frame % check_every == 0 {
                 played.remember();
@@ -76,9 +95,9 @@ impl Played {
     }
 
     fn play(&mut self) -> Duration {
-        self.crowd.step();
+        self.workload.step();
         let before = held();
-        let (_, time) = timed(|| self.timeline.record(&mut self.crowd.world));
+        let (_, time) = timed(|| self.timeline.record(self.workload.world()));
         self.history_bytes += held() - before;
         time
     }
@@ -88,15 +107,15 @@ impl Played {
         self.known
             .retain(|(frame, _)| frame >= kept.start() && frame.number() < kept.end().number());
         self.known
-            .push_back((*kept.end(), fingerprint(&self.crowd.world)));
+            .push_back((*kept.end(), self.workload.fingerprint()));
         self.known[self.known.len() - 1]
     }
 
     fn seek(&mut self, (frame, expected): (Frame, u64)) -> Duration {
-        let (changes, time) = timed(|| self.timeline.seek(&mut self.crowd.world, frame));
+        let (changes, time) = timed(|| self.timeline.seek(self.workload.world(), frame));
         changes.expect("the frame is kept");
         assert_eq!(
-            fingerprint(&self.crowd.world),
+            self.workload.fingerprint(),
             expected,
             "frame {frame} was not restored"
         );
@@ -105,8 +124,8 @@ impl Played {
 }
 
 /// `record`, and the mean size of a kept frame, keyframes included.
-pub fn record(crowd: Crowd, kernel: Kernel) -> Case {
-    recording(Played::new(crowd, kernel, 25))
+pub fn record(workload: impl Workload, kernel: Kernel) -> Case {
+    recording(Played::new(workload, kernel, 25))
 }
 
 /// `record` under a byte limit that 600 loose frames would overflow, so that every call packs as well.
@@ -117,7 +136,7 @@ pub fn record_packing(crowd: Crowd) -> Case {
     recording(played)
 }
 
-fn recording(mut played: Played) -> Case {
+fn recording(mut played: Played<impl Workload>) -> Case {
     let mut samples = 0_usize;
     Case::new(move || {
         let time = played.play();
@@ -137,14 +156,14 @@ fn recording(mut played: Played) -> Case {
 }
 
 /// `seek` a few frames back, as rollback does.
-pub fn back(crowd: Crowd, frames: usize) -> Case {
-    let mut played = Played::new(crowd, Kernel::best(), usize::MAX);
+pub fn back(workload: impl Workload, frames: usize) -> Case {
+    let mut played = Played::new(workload, Kernel::best(), usize::MAX);
     Case::new(move || {
         played.play();
         let target = played.remember();
         (0..frames).for_each(|_| _ = played.play());
         let time = played.seek(target);
-        played.crowd.recount();
+        played.workload.recount();
         (time, 0)
     })
 }
@@ -161,6 +180,31 @@ pub fn seek(crowd: Crowd) -> Case {
     })
 }
 
+/// `seek` to a random frame of twenty minutes of Town, and all the memory that the timeline then holds.
+pub(crate) fn town_length(entities: usize) -> Case {
+    const FRAMES: usize = 72_000;
+    let (workload, mut random) = (Town::new(entities), fastrand::Rng::with_seed(7));
+    let timeline = Timeline::new(workload.registry(), Capacity::bytes(40_000_000));
+    let mut played = Played {
+        workload,
+        timeline,
+        known: VecDeque::new(),
+        history_bytes: 0,
+    };
+    for number in 0..FRAMES {
+        played.play();
+        if number == 0 || random.u32(..200) == 0 {
+            played.remember();
+        }
+    }
+    let kept = played.timeline.kept().expect("a frame was recorded");
+    assert_eq!(kept.start().number(), 0, "the twenty minutes do not fit");
+    Case::new(move || {
+        let time = played.seek(played.known[random.usize(..played.known.len())]);
+        (time, played.history_bytes.max(0) as usize)
+    })
+}
+
 /// `checksum` of a frame that has just been recorded.
 pub fn checksum(crowd: Crowd) -> Case {
     let mut played = Played::new(crowd, Kernel::best(), usize::MAX);
@@ -168,8 +212,8 @@ pub fn checksum(crowd: Crowd) -> Case {
     Case::new(move || {
         played.play();
         let (checksum, time) = timed(|| played.timeline.checksum());
-        let mut afresh = Timeline::new(&played.crowd.registry, Capacity::frames(1));
-        afresh.record(&mut played.crowd.world);
+        let mut afresh = Timeline::new(&played.workload.registry, Capacity::frames(1));
+        afresh.record(&mut played.workload.world);
         assert!(
             checksum == afresh.checksum() && std::mem::replace(&mut last, checksum) != checksum
         );
@@ -262,82 +306,4 @@ pub fn peek(entities: usize) -> Case {
         );
         (time, bytes.len())
     })
-}
-
-/// The case that has its own size, and no ratio.
-pub const HOUR: &str = "hour";
-
-/// A case by name, with the number of samples to take and the percentile to quote.
-pub struct Listed {
-    /// Its name in the output.
-    pub name: &'static str,
-    /// Prepares it for a number of entities.
-    pub prepare: fn(usize) -> Case,
-    /// How many samples give a steady figure.
-    pub samples: usize,
-    /// 50 for the median.
-    pub percentile: usize,
-}
-
-/// Every case that this processor can run.
-pub fn all() -> Vec<Listed> {
-    use Variant::*;
-    fn on_best(entities: usize, percent: usize, variant: Variant) -> Case {
-        record(Crowd::new(entities, percent, variant), Kernel::best())
-    }
-    fn kernel(name: &str) -> Option<Kernel> {
-        Kernel::available().find(|kernel| kernel.name() == name)
-    }
-    fn with_kernel(entities: usize, name: &str) -> Case {
-        record(
-            Crowd::new(entities, 10, Plain),
-            kernel(name).expect("the case is listed only if it can run"),
-        )
-    }
-    let case = |name, samples, prepare| Listed {
-        name,
-        prepare,
-        samples,
-        percentile: 50,
-    };
-    let mut all = vec![
-        case("record/1", 900, |n| on_best(n, 1, Plain)),
-        case("record/10", 600, |n| on_best(n, 10, Plain)),
-        case("record/100", 300, |n| on_best(n, 100, Plain)),
-        case("record/10/avx2", 300, |n| with_kernel(n, "avx2")),
-        case("record/10/portable", 300, |n| with_kernel(n, "portable")),
-        case("record/10/value", 300, |n| on_best(n, 10, Value)),
-        case("record/churn", 300, |n| on_best(n, 10, Churn)),
-        case("record/fragmented", 300, |n| on_best(n, 10, Fragmented)),
-        case("record/map", 900, |n| on_best(n, 1, Map)),
-        case("record/10/packing", 600, |n| {
-            record_packing(Crowd::new(n, 10, Plain))
-        }),
-        Listed {
-            percentile: 99,
-            ..case("record/10/p99", 3000, |n| {
-                record_packing(Crowd::new(n, 10, Plain))
-            })
-        },
-        case("back8/1", 100, |n| back(Crowd::new(n, 1, Plain), 8)),
-        case("back8/10", 100, |n| back(Crowd::new(n, 10, Plain), 8)),
-        case("back8/100", 60, |n| back(Crowd::new(n, 100, Plain), 8)),
-        case("back8/churn", 60, |n| back(Crowd::new(n, 10, Churn), 8)),
-        case("back1/growing", 60, |n| back(Crowd::new(n, 10, Growing), 1)),
-        case("seek/10", 200, |n| seek(Crowd::new(n, 10, Plain))),
-        case("checksum/10", 100, |n| checksum(Crowd::new(n, 10, Plain))),
-        case("save/stall", 60, |n| save(n, false, false)),
-        case("save/stall/busy", 60, |n| save(n, false, true)),
-        case("save/encode", 60, |n| save(n, true, false)),
-        case("save/run/0", 60, |n| crate::run::save(n / 10, 0)),
-        case("save/run/50", 60, |n| crate::run::save(n / 10, 50)),
-        case("load/named", 20, load),
-        case("peek/named", 200, peek),
-        Listed {
-            percentile: 100,
-            ..case(HOUR, 1000, |_| crate::hour::seek())
-        },
-    ];
-    all.retain(|listed| !listed.name.ends_with("avx2") || kernel("avx2").is_some());
-    all
 }

@@ -6,6 +6,9 @@ use hecs_rewind::{Registry, RegistryBuilder, Rewind, Scene};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use crate::baseline::{Copier, copy_world};
+use crate::workload::Workload;
+
 /// 40 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize, Rewind)]
 #[repr(C)]
@@ -268,9 +271,37 @@ impl Crowd {
             map.0[self.random.usize(..512 * 512)] += 1;
         }
     }
+}
 
-    /// Finds the members again, after a seek has changed who is alive.
-    pub fn recount(&mut self) {
+impl Workload for Crowd {
+    fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    fn world(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    fn step(&mut self) {
+        Crowd::step(self);
+    }
+
+    fn fingerprint(&self) -> u64 {
+        fingerprint(&self.world)
+    }
+
+    /// Only the plain Crowd is ever copied.
+    fn copy_world(&self) -> World {
+        let copiers = [
+            Copier::of::<Transform>(),
+            Copier::of::<Velocity>(),
+            Copier::of::<Health>(),
+            Copier::of::<Inventory>(),
+        ];
+        copy_world(&self.world, &copiers)
+    }
+
+    fn recount(&mut self) {
         if matches!(self.variant, Variant::Churn | Variant::Growing) {
             self.members = self
                 .world

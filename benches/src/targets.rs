@@ -1,4 +1,4 @@
-//! What each case of the `ratios` benchmark should reach, on Crowd at 100,000 entities.
+//! What each case of the `ratios` benchmark should reach. A Crowd has 100,000 entities.
 
 /// The limits of one case. Any of them may be absent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,15 +25,30 @@ const fn ratio(case: &'static str, speedup: f64, bytes: Option<usize>) -> Target
     }
 }
 
+const fn size(case: &'static str, bytes: usize) -> Target {
+    Target {
+        case,
+        speedup: None,
+        micros: None,
+        bytes: Some(bytes),
+    }
+}
+
 /// Every target.
 pub const TARGETS: &[Target] = &[
+    ratio("town/record/500", 6.0, Some(5 * KB)),
+    ratio("town/record/5000", 2.5, Some(35 * KB)),
+    ratio("town/record/50000", 1.5, Some(350 * KB)),
+    ratio("town/back8", 1.0, None),
+    size("town/length", 40 * MB),
+    size("dungeon", MB),
     ratio("record/1", 7.0, Some(30 * KB)),
     ratio("record/10", 6.0, Some(260 * KB)),
     ratio("record/100", 5.0, Some(2_400 * KB)),
     ratio("record/10/avx2", 4.5, None),
     ratio("record/10/portable", 2.0, None),
-    ratio("record/10/value", 3.0, None),
-    ratio("record/churn", 4.0, None),
+    ratio("record/10/value", 4.0, Some(300 * KB)),
+    ratio("record/churn", 4.0, Some(320 * KB)),
     ratio("record/fragmented", 4.0, None),
     ratio("record/map", 6.0, Some(32 * KB)),
     ratio("record/10/p99", 1.0, None),
@@ -45,8 +60,9 @@ pub const TARGETS: &[Target] = &[
     ratio("seek/10", 0.5, None),
     ratio("checksum/10", 4.0, None),
     ratio("save/stall", 2.0, None),
-    ratio("save/encode", 0.33, Some(10 * MB)),
-    ratio("load/named", 0.2, None),
+    ratio("save/stall/busy", 2.0, None),
+    ratio("save/encode", 0.6, Some(10 * MB)),
+    ratio("load/named", 0.45, None),
     ratio("peek/named", 2.0, None),
     Target {
         case: "hour",

@@ -18,7 +18,7 @@ fn with_bytes<T>(make: impl FnOnce() -> T) -> (T, usize) {
 /// Times one frame. The baseline has no restore, which would be the same work: copy one world and drop another.
 pub fn rewinding(entities: usize) -> Rewinding {
     let (_, crowd_bytes) = with_bytes(|| crowd(entities));
-    let (mut case, bytes) = with_bytes(|| baseline::clone(entities));
+    let (mut case, bytes) = with_bytes(|| baseline::clone(crowd(entities), 0));
     // Its first few hundred frames are slowed by the allocator asking the system for fresh pages.
     (0..10 * WORLDS).for_each(|_| _ = case.sample());
     let frame = median(|| case.sample().0);

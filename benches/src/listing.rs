@@ -1,0 +1,137 @@
+//! The cases by name, and what each is compared with.
+
+use hecs_rewind_delta::Kernel;
+
+use crate::cases::{self, Case, back, checksum, load, peek, record, record_packing, save, seek};
+use crate::crowd::{Crowd, Variant};
+use crate::town::Town;
+use crate::{baseline, dungeon, hour};
+
+/// The world that a case runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    /// A Crowd of the size that the benchmark is given. Its baseline clones the plain Crowd.
+    Crowd,
+    /// A Town of this size. Its baseline clones a Town that plays the same frames.
+    Town(usize),
+    /// A world of this many entities, with no baseline.
+    Alone(usize),
+}
+
+impl Setting {
+    /// How many entities it has, if a Crowd has `crowd`.
+    pub fn entities(self, crowd: usize) -> usize {
+        match self {
+            Self::Crowd => crowd,
+            Self::Town(entities) | Self::Alone(entities) => entities,
+        }
+    }
+
+    /// What its cases are compared with, if a Crowd has `crowd` entities.
+    pub fn baseline(self, crowd: usize) -> Option<Case> {
+        match self {
+            Self::Crowd => {
+                let frames = 600 / (crowd / 250_000).max(1);
+                Some(baseline::clone(
+                    Crowd::new(crowd, 10, Variant::Plain),
+                    frames,
+                ))
+            }
+            Self::Town(entities) => Some(baseline::clone(Town::new(entities), cases::TOWN_WARM_UP)),
+            Self::Alone(_) => None,
+        }
+    }
+}
+
+/// A case by name, with the number of samples to take and the percentile to quote.
+pub struct Listed {
+    /// Its name in the output.
+    pub name: &'static str,
+    /// Its world.
+    pub setting: Setting,
+    /// Prepares it for a number of entities.
+    pub prepare: fn(usize) -> Case,
+    /// How many samples give a steady figure.
+    pub samples: usize,
+    /// 50 for the median.
+    pub percentile: usize,
+}
+
+/// Every case that this processor can run.
+pub fn all() -> Vec<Listed> {
+    use Variant::*;
+    fn on_best(entities: usize, percent: usize, variant: Variant) -> Case {
+        record(Crowd::new(entities, percent, variant), Kernel::best())
+    }
+    fn kernel(name: &str) -> Option<Kernel> {
+        Kernel::available().find(|kernel| kernel.name() == name)
+    }
+    fn with_kernel(entities: usize, name: &str) -> Case {
+        record(
+            Crowd::new(entities, 10, Plain),
+            kernel(name).expect("the case is listed only if it can run"),
+        )
+    }
+    let case = |name, samples, prepare| Listed {
+        name,
+        setting: Setting::Crowd,
+        prepare,
+        samples,
+        percentile: 50,
+    };
+    let town = |name, entities, samples, prepare| Listed {
+        setting: Setting::Town(entities),
+        ..case(name, samples, prepare)
+    };
+    let alone = |name, entities, samples, prepare| Listed {
+        setting: Setting::Alone(entities),
+        ..case(name, samples, prepare)
+    };
+    let record_town = |n| record(Town::new(n), Kernel::best());
+    let mut all = vec![
+        town("town/record/500", 500, 900, record_town),
+        town("town/record/5000", 5_000, 600, record_town),
+        town("town/record/50000", 50_000, 200, record_town),
+        town("town/back8", 5_000, 60, |n| back(Town::new(n), 8)),
+        alone("town/length", 1_000, 200, cases::town_length),
+        alone("dungeon", 31, 300, |_| dungeon::seek()),
+        case("record/1", 900, |n| on_best(n, 1, Plain)),
+        case("record/10", 600, |n| on_best(n, 10, Plain)),
+        case("record/100", 300, |n| on_best(n, 100, Plain)),
+        case("record/10/avx2", 300, |n| with_kernel(n, "avx2")),
+        case("record/10/portable", 300, |n| with_kernel(n, "portable")),
+        case("record/10/value", 300, |n| on_best(n, 10, Value)),
+        case("record/churn", 300, |n| on_best(n, 10, Churn)),
+        case("record/fragmented", 300, |n| on_best(n, 10, Fragmented)),
+        case("record/map", 900, |n| on_best(n, 1, Map)),
+        case("record/10/packing", 600, |n| {
+            record_packing(Crowd::new(n, 10, Plain))
+        }),
+        Listed {
+            percentile: 99,
+            ..case("record/10/p99", 3000, |n| {
+                record_packing(Crowd::new(n, 10, Plain))
+            })
+        },
+        case("back8/1", 100, |n| back(Crowd::new(n, 1, Plain), 8)),
+        case("back8/10", 100, |n| back(Crowd::new(n, 10, Plain), 8)),
+        case("back8/100", 60, |n| back(Crowd::new(n, 100, Plain), 8)),
+        case("back8/churn", 60, |n| back(Crowd::new(n, 10, Churn), 8)),
+        case("back1/growing", 60, |n| back(Crowd::new(n, 10, Growing), 1)),
+        case("seek/10", 200, |n| seek(Crowd::new(n, 10, Plain))),
+        case("checksum/10", 100, |n| checksum(Crowd::new(n, 10, Plain))),
+        case("save/stall", 60, |n| save(n, false, false)),
+        case("save/stall/busy", 60, |n| save(n, false, true)),
+        case("save/encode", 60, |n| save(n, true, false)),
+        case("save/run/0", 60, |n| crate::run::save(n / 10, 0)),
+        case("save/run/50", 60, |n| crate::run::save(n / 10, 50)),
+        case("load/named", 20, load),
+        case("peek/named", 200, peek),
+        Listed {
+            percentile: 100,
+            ..alone("hour", hour::ENTITIES, 1000, |_| crate::hour::seek())
+        },
+    ];
+    all.retain(|listed| !listed.name.ends_with("avx2") || kernel("avx2").is_some());
+    all
+}
