@@ -88,13 +88,8 @@ impl Encoder {
             heads: count(&self.out.heads),
             data,
         };
-        for buffer in [&mut self.out.heads, &mut self.out.words] {
-            // One busy frame must not hold its memory for good, nor should ordinary ups and downs reallocate.
-            if buffer.capacity() > 4 * buffer.len() + 1024 {
-                buffer.shrink_to(buffer.capacity() / 2);
-            }
-            buffer.clear();
-        }
+        crate::recycle(&mut self.out.heads);
+        crate::recycle(&mut self.out.words);
         patches
     }
 

@@ -139,3 +139,9 @@ fn update_256(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output)
         mask
     });
 }
+
+#[inline(always)]
+pub(crate) fn prefetch(address: usize) {
+    // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address)) }
+}

@@ -1,12 +1,13 @@
 //! Writes the impl.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::quote;
 use syn::Member;
 use syn::ext::IdentExt;
 
 use crate::model::{Field, Mode, Model, Variant};
-use crate::{bounds, saved, strategy};
+use crate::patterns::{both, calls, one};
+use crate::{bounds, changes, saved, strategy};
 
 pub fn expand(model: &Model<'_>) -> TokenStream {
     let name = &model.input.ident;
@@ -14,10 +15,17 @@ pub fn expand(model: &Model<'_>) -> TokenStream {
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let (mirror, saving) = saved::expand(model);
     let is_generic = !model.input.generics.params.is_empty();
-    let methods = if model.marked_plain && is_generic {
-        as_bytes()
+    let (methods, strategies) = if model.marked_plain && is_generic {
+        (as_bytes(), Vec::new())
     } else {
-        by_field(model)
+        let (state, changes) = (by_field(model), changes::by_field(model));
+        (
+            quote!(#state #changes),
+            model
+                .fields()
+                .map(|field| strategy::function(model, field))
+                .collect(),
+        )
     };
     let plain = if model.marked_plain {
         quote!(::core::option::Option::Some(__p::Plain::marked()))
@@ -33,6 +41,10 @@ pub fn expand(model: &Model<'_>) -> TokenStream {
             use __p::tiers::*;
 
             #mirror
+
+            impl #impl_generics #name #type_generics #where_clause {
+                #(#strategies)*
+            }
 
             #[automatically_derived]
             impl #impl_generics ::hecs_rewind::Rewind for #name #type_generics #where_clause {
@@ -50,7 +62,10 @@ pub fn expand(model: &Model<'_>) -> TokenStream {
 
 /// The fields of a generic plain type are only known to be bytes.
 fn as_bytes() -> TokenStream {
+    let changes = changes::as_bytes();
     quote! {
+        #changes
+
         #[inline]
         fn same(&self, __other: &Self) -> bool {
             <__p::ByBits as __p::Via<Self>>::same(self, __other)
@@ -67,16 +82,12 @@ fn as_bytes() -> TokenStream {
 }
 
 fn by_field(model: &Model<'_>) -> TokenStream {
-    let same = both(model, quote!(false), |variant| {
+    let same = both(model, quote!(self), quote!(false), |variant| {
         let fields = calls(variant.state(), |_, via, a, b| quote!(#via.same(#a, #b)));
         quote!(true #(&& #fields)*)
     });
-    let heap_bytes = one(model, |_, variant| {
-        let fields = calls(variant.state(), |_, via, a, _| quote!(#via.heap_bytes(#a)));
-        quote!(0 #(+ #fields)*)
-    });
     let each = |method: TokenStream| {
-        one(model, |_, variant| {
+        one(model, quote!(self), |_, variant| {
             let fields = calls(
                 variant.state(),
                 |_, via, a, _| quote!(#via.#method(#a, __visit);),
@@ -85,9 +96,9 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         })
     };
     let (visit, map) = (each(quote!(visit_entities)), each(quote!(map_entities)));
-    let (visit_lists, edit_lists) = (each(quote!(visit_lists)), each(quote!(edit_lists)));
     let restore = both(
         model,
+        quote!(self),
         quote!(*__this = ::core::clone::Clone::clone(__other)),
         |variant| {
             let fields = calls(
@@ -97,7 +108,7 @@ fn by_field(model: &Model<'_>) -> TokenStream {
             quote!(#(#fields)*)
         },
     );
-    let digest = one(model, |number, variant| {
+    let digest = one(model, quote!(self), |number, variant| {
         let tag = variant.source.map(|_| quote!(__out.variant(#number);));
         let fields = calls(
             hashed(variant),
@@ -105,7 +116,7 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         );
         quote!(#tag #(#fields)*)
     });
-    let differences = both(model, quote!(__out.here()), |variant| {
+    let differences = both(model, quote!(self), quote!(__out.here()), |variant| {
         let fields = calls(hashed(variant), |field, via, a, b| {
             let name = match &field.member {
                 Member::Named(name) => name.unraw().to_string(),
@@ -132,15 +143,9 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         #[inline]
         fn same(&self, __other: &Self) -> bool { #same }
         #[inline]
-        fn heap_bytes(&self) -> usize { #heap_bytes }
-        #[inline]
         fn visit_entities(&self, __visit: &mut dyn ::core::ops::FnMut(__p::Entity)) { #visit }
         #[inline]
         fn map_entities(&mut self, __visit: &mut dyn ::core::ops::FnMut(__p::Entity) -> __p::Entity) { #map }
-        #[inline]
-        fn visit_lists<'__a>(&'__a self, __visit: __p::VisitList<'__a, '_>) { #visit_lists }
-        #[inline]
-        fn edit_lists(&mut self, __visit: __p::EditList<'_>) { #edit_lists }
         #[inline]
         fn restore(&mut self, __other: &Self) { #restore }
         #[inline]
@@ -180,46 +185,4 @@ fn layout(model: &Model<'_>) -> TokenStream {
 /// What a save leaves out must not count in a checksum, or a load would change it.
 fn hashed<'m, 'a>(variant: &'m Variant<'a>) -> impl Iterator<Item = &'m Field<'a>> {
     variant.state().filter(|field| !field.is_skipped_by_serde())
-}
-
-fn calls<'m, 'a: 'm>(
-    fields: impl Iterator<Item = &'m Field<'a>>,
-    call: impl Fn(&Field<'_>, TokenStream, &dyn ToTokens, &dyn ToTokens) -> TokenStream,
-) -> Vec<TokenStream> {
-    fields
-        .map(|field| {
-            call(
-                field,
-                strategy::for_field(field),
-                &field.binding("a"),
-                &field.binding("b"),
-            )
-        })
-        .collect()
-}
-
-/// Matches `self`, binding its fields.
-fn one(model: &Model<'_>, body: impl Fn(usize, &Variant<'_>) -> TokenStream) -> TokenStream {
-    let arms = model.variants.iter().enumerate().map(|(number, variant)| {
-        let (pattern, body) = (variant.pattern(quote!(Self), "a"), body(number, variant));
-        quote!(#pattern => { #body })
-    });
-    quote!(match self { #(#arms)* _ => ::core::unreachable!() })
-}
-
-/// Matches `self` and `__other`, binding the fields of both where their variants agree.
-fn both(
-    model: &Model<'_>,
-    otherwise: TokenStream,
-    body: impl Fn(&Variant<'_>) -> TokenStream,
-) -> TokenStream {
-    let arms = model.variants.iter().map(|variant| {
-        let (a, b, body) = (
-            variant.pattern(quote!(Self), "a"),
-            variant.pattern(quote!(Self), "b"),
-            body(variant),
-        );
-        quote!((#a, #b) => { #body })
-    });
-    quote!(match (self, __other) { #(#arms)* (__this, _) => #otherwise })
 }

@@ -3,8 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod bounds;
+mod changes;
 mod expand;
 mod model;
+mod patterns;
 mod saved;
 mod strategy;
 

@@ -2,7 +2,10 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::{Attribute, Data, DeriveInput, Error, Fields, Ident, Member, Result, Type};
+use syn::punctuated::Punctuated;
+use syn::{
+    Attribute, Data, DeriveInput, Error, Expr, Fields, Ident, Member, Meta, Result, Token, Type,
+};
 
 use crate::strategy;
 
@@ -24,7 +27,11 @@ pub struct Field<'a> {
     pub ty: &'a Type,
     pub attrs: &'a [Attribute],
     pub mode: Mode,
+    /// The function that gives its heap memory, if the game has named one.
+    pub size: Option<Expr>,
     position: usize,
+    /// The position of its variant.
+    variant: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,11 +45,12 @@ pub enum Mode {
 impl<'a> Model<'a> {
     pub fn parse(input: &'a DeriveInput) -> Result<Self> {
         let variants = match &input.data {
-            Data::Struct(data) => vec![Variant::parse(None, &data.fields)?],
+            Data::Struct(data) => vec![Variant::parse(0, None, &data.fields)?],
             Data::Enum(data) => data
                 .variants
                 .iter()
-                .map(|v| Variant::parse(Some(v), &v.fields))
+                .enumerate()
+                .map(|(number, variant)| Variant::parse(number, Some(variant), &variant.fields))
                 .collect::<Result<_>>()?,
             Data::Union(data) => {
                 let help =
@@ -59,7 +67,7 @@ impl<'a> Model<'a> {
         };
         if let Some(field) = model
             .fields()
-            .find(|field| marked_plain && field.mode != Mode::Auto)
+            .find(|field| marked_plain && (field.mode != Mode::Auto || field.size.is_some()))
         {
             let help = "a plain type is copied whole; remove #[rewind(plain)] from the type, or this field's attribute";
             return Err(Error::new_spanned(field.ty, help));
@@ -73,7 +81,7 @@ impl<'a> Model<'a> {
 }
 
 impl<'a> Variant<'a> {
-    fn parse(source: Option<&'a syn::Variant>, shape: &'a Fields) -> Result<Self> {
+    fn parse(number: usize, source: Option<&'a syn::Variant>, shape: &'a Fields) -> Result<Self> {
         if let Some(variant) = source {
             option::<()>(
                 &variant.attrs,
@@ -87,14 +95,7 @@ impl<'a> Variant<'a> {
                 .zip(shape.members())
                 .enumerate()
                 .map(|(position, (field, member))| {
-                    let modes = [
-                        ("keep", Mode::Keep),
-                        ("clone", Mode::Clone),
-                        ("serde", Mode::Serde),
-                    ];
-                    let help =
-                        "write one of #[rewind(keep)], #[rewind(clone)] and #[rewind(serde)]";
-                    let mode = option(&field.attrs, &modes, help)?.unwrap_or(Mode::Auto);
+                    let (mode, size) = field_options(&field.attrs)?;
                     if matches!(mode, Mode::Auto | Mode::Serde) {
                         strategy::refuse_shared_state(&field.ty)?;
                     }
@@ -103,7 +104,9 @@ impl<'a> Variant<'a> {
                         ty: &field.ty,
                         attrs: &field.attrs,
                         mode,
+                        size,
                         position,
+                        variant: number,
                     })
                 });
         Ok(Self {
@@ -138,12 +141,50 @@ impl Field<'_> {
         format_ident!("__{side}{}", self.position)
     }
 
+    /// The name of the function that gives its strategy.
+    pub fn strategy_name(&self) -> Ident {
+        format_ident!("__rewind_field_{}_{}", self.variant, self.position)
+    }
+
     pub fn is_skipped_by_serde(&self) -> bool {
         serde_mentions(
             self.attrs,
             &["skip", "skip_serializing", "skip_deserializing"],
         )
     }
+}
+
+/// Reads a field's mode and its `size = …`.
+fn field_options(attrs: &[Attribute]) -> Result<(Mode, Option<Expr>)> {
+    const MODES: [(&str, Mode); 3] = [
+        ("keep", Mode::Keep),
+        ("clone", Mode::Clone),
+        ("serde", Mode::Serde),
+    ];
+    const HELP: &str = "write one of #[rewind(keep)], #[rewind(clone)] and #[rewind(serde)]";
+    const SIZE_HELP: &str =
+        "write #[rewind(size = path)] once, where `path` is a `fn(&Field) -> usize`";
+    let (mut mode, mut size) = (None, None);
+    for attr in attrs.iter().filter(|attr| attr.path().is_ident("rewind")) {
+        let options = attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_separated_nonempty);
+        for option in options.map_err(|_| Error::new_spanned(attr, HELP))? {
+            let known = MODES.iter().find(|(name, _)| option.path().is_ident(name));
+            let is_size = option.path().is_ident("size");
+            match (option, known) {
+                (Meta::Path(_), Some(&(_, found))) if mode.is_none() => mode = Some(found),
+                (Meta::NameValue(option), _) if is_size && size.is_none() => {
+                    size = Some(option.value)
+                }
+                (option, _) => {
+                    return Err(Error::new_spanned(
+                        option,
+                        if is_size { SIZE_HELP } else { HELP },
+                    ));
+                }
+            }
+        }
+    }
+    Ok((mode.unwrap_or(Mode::Auto), size))
 }
 
 fn option<T: Copy>(attrs: &[Attribute], known: &[(&str, T)], help: &str) -> Result<Option<T>> {

@@ -6,18 +6,43 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Error, GenericArgument, PathArguments, PathSegment, Result, Type};
 
-use crate::model::{Field, Mode};
+use crate::model::{Field, Mode, Model};
 
-/// An expression that has the methods of `Rewind`, for values of this field's type.
+/// An expression that has the methods of `Rewind`, for values of this field's type. A kept field has only those of
+/// `Kept`.
 pub fn for_field(field: &Field<'_>) -> TokenStream {
-    let ty = field.ty;
+    let name = field.strategy_name();
+    quote!(Self::#name())
+}
+
+/// The function that [`for_field`] calls. The compiler's choice takes time, so it is made once for each field.
+pub fn function(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
+    let (name, ty) = (field.strategy_name(), field.ty);
+    if field.mode == Mode::Keep {
+        let size = field.size.iter();
+        // The compiler picks a trait without regard to lifetimes, and `&str` is `Rewind` only if it is static.
+        let tiers = if model.input.generics.lifetimes().next().is_some() {
+            quote!(&&)
+        } else {
+            quote!(&&&&)
+        };
+        return quote! {
+            #[inline]
+            fn #name() -> __p::Kept<#ty> { (#tiers __p::Probe::<#ty, ()>::new(())).pick_kept() #(.sized(#size))* }
+        };
+    }
     let strategy = match field.mode {
         Mode::Serde => quote!(__p::BySerde),
         Mode::Clone => by_clone(ty),
         Mode::Auto | Mode::Keep => for_type(ty),
     };
     let strategy = quote_spanned!(ty.span()=> { #strategy });
-    quote_spanned!(ty.span()=> __p::field::<#ty, _>(#strategy))
+    let calls = quote_spanned!(ty.span()=> __p::field::<#ty, _>(#strategy));
+    // With the field's span throughout, a field that has no strategy gives one error.
+    quote_spanned! {ty.span()=>
+        #[inline]
+        fn #name() -> impl __Calls<#ty> { #calls }
+    }
 }
 
 /// The compiler makes the choice, as only it knows which traits a type has. It is also given the choices for the

@@ -28,7 +28,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 // The derive names this crate, and is used within it.
 extern crate self as hecs_rewind;
@@ -105,7 +105,7 @@ pub mod __private {
 
     pub use crate::__saved_as_itself as saved_as_itself;
     pub use crate::rewind::{
-        ByAddress, ByBits, BySerde, Differences, Digest, EditList, Fingerprint, Plain, Probe,
-        Unsupported, Via, VisitList, field, tiers,
+        ByAddress, ByBits, BySerde, ChangeReader, ChangeWriter, Contents, Differences, Digest,
+        Fingerprint, Kept, Plain, Probe, Unsupported, ValueReader, ValueWriter, Via, field, tiers,
     };
 }

@@ -1,4 +1,7 @@
-//! A stream of bits, and two codes that spend few of them on small numbers.
+//! A stream of bits, and three codes that spend few of them on small numbers.
+
+/// Enough for a width from 0 to 32.
+const WIDTH_BITS: u32 = 6;
 
 /// Orders differences as 0, -1, 1, -2, and so on.
 #[inline]
@@ -61,6 +64,16 @@ impl Writer {
         );
     }
 
+    /// For a value of which nothing is expected: its width, and then its bits below the highest.
+    #[inline]
+    pub fn bare(&mut self, value: u32) {
+        let rest = width(value).saturating_sub(1);
+        self.put(
+            u64::from(width(value)) | low(value.into(), rest) << WIDTH_BITS,
+            WIDTH_BITS + rest,
+        );
+    }
+
     pub fn bits(&self) -> usize {
         64 * self.words.len() + self.count as usize
     }
@@ -104,6 +117,12 @@ impl<'a> Reader<'a> {
         let zeros = self.peek().trailing_zeros();
         self.at += zeros as usize + 1;
         ((1 << zeros | self.take(zeros)) - 1) as u32
+    }
+
+    #[inline]
+    pub fn bare(&mut self) -> u32 {
+        let width = self.take(WIDTH_BITS) as u32;
+        (1 << width >> 1 | self.take(width.saturating_sub(1))) as u32
     }
 
     #[inline]

@@ -5,10 +5,14 @@
 //! at a time, so it can be spread over frames.
 
 mod bits;
+mod guess;
+mod scripts;
 mod series;
 
 use std::collections::HashMap;
 use std::mem;
+
+pub use self::scripts::{PackedScripts, ScriptPacker};
 
 use self::bits::{Reader, Writer, fold, unfold, width};
 use self::series::Series;
@@ -101,13 +105,15 @@ impl Packer {
                 waiting = rest;
             }
             if let Some((mut going, rest)) = first_if(waiting, |it| it.index == index) {
-                going.write(out, xor, || word_at(array, index));
-                next.push(going);
                 waiting = rest;
-            } else {
-                fresh.push((index, xor));
-                next.push(Series::new(index, xor));
+                if going.leads_to(xor, || word_at(array, index)) {
+                    going.write(out, xor, || word_at(array, index));
+                    return next.push(going);
+                }
+                going.write(out, 0, || 0);
             }
+            fresh.push((index, xor));
+            next.push(Series::new(index, xor));
         });
         waiting
             .iter()
@@ -156,9 +162,11 @@ fn first_if(list: &[Series], wanted: impl Fn(&Series) -> bool) -> Option<(Series
 }
 
 /// An array counts as ending in zeros.
+#[inline]
 fn word_at(array: &[u8], index: u32) -> u32 {
     let rest = array.get(4 * index as usize..).unwrap_or_default();
-    u32::from_ne_bytes(std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)))
+    let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+    u32::from_ne_bytes(rest.first_chunk().copied().unwrap_or_else(padded))
 }
 
 impl Packed {

@@ -20,8 +20,22 @@ pub(super) struct Series {
 
 /// Whether the bits are a float whose sums stay normal, so that no processor or mode can round them differently.
 #[inline]
-fn is_tame(bits: u32) -> bool {
+pub(super) fn is_tame(bits: u32) -> bool {
     (32..224).contains(&(bits >> 23 & 0xff)) | (bits << 1 == 0)
+}
+
+/// The next point on a line through the last two values, and on a parabola through the last three.
+#[inline]
+pub(super) fn line_and_curve(past: [u32; 3]) -> [u32; 2] {
+    if past.iter().fold(true, |all, &bits| all & is_tame(bits)) {
+        let [a, b, c] = past.map(f32::from_bits);
+        let (step, earlier) = (a - b, b - c);
+        [a + step, a + (step + (step - earlier))].map(f32::to_bits)
+    } else {
+        let [a, b, c] = past;
+        let step = a.wrapping_sub(b);
+        [a.wrapping_add(step), c.wrapping_add(step.wrapping_mul(3))]
+    }
 }
 
 impl Series {
@@ -34,6 +48,12 @@ impl Series {
             is_curved: false,
             misses: [width(xor) as u8; 2],
         }
+    }
+
+    /// Whether the change starts from the value that the series knows. It does not if rows have moved in between.
+    #[inline(always)]
+    pub fn leads_to(&self, xor: u32, now: impl FnOnce() -> u32) -> bool {
+        self.age < MATURE || self.past[0] ^ xor == now()
     }
 
     /// Writes the word's next XOR, which is 0 if the series ends. `now` reads its value after the change.
@@ -52,7 +72,7 @@ impl Series {
             self.mature(now() ^ xor);
             out.put(self.past[0].into(), 32);
         }
-        let (value, guesses) = (self.past[0] ^ xor, self.guesses());
+        let (value, guesses) = (self.past[0] ^ xor, line_and_curve(self.past));
         out.sized(
             fold(value.wrapping_sub(guesses[usize::from(self.is_curved)])),
             self.expected(),
@@ -74,7 +94,7 @@ impl Series {
             }
             self.mature(input.take(32) as u32);
         }
-        let guesses = self.guesses();
+        let guesses = line_and_curve(self.past);
         let value =
             unfold(input.sized(self.expected())).wrapping_add(guesses[usize::from(self.is_curved)]);
         self.learn(value, guesses);
@@ -94,24 +114,6 @@ impl Series {
     #[inline]
     fn expected(&self) -> u32 {
         self.misses[0].min(self.misses[1]).into()
-    }
-
-    /// The next point on a line through the last two values, and on a parabola through the last three.
-    #[inline]
-    fn guesses(&self) -> [u32; 2] {
-        if self
-            .past
-            .iter()
-            .fold(true, |all, &bits| all & is_tame(bits))
-        {
-            let [a, b, c] = self.past.map(f32::from_bits);
-            let (step, earlier) = (a - b, b - c);
-            [a + step, a + (step + (step - earlier))].map(f32::to_bits)
-        } else {
-            let [a, b, c] = self.past;
-            let step = a.wrapping_sub(b);
-            [a.wrapping_add(step), c.wrapping_add(step.wrapping_mul(3))]
-        }
     }
 
     #[inline]

@@ -27,6 +27,7 @@ pub struct Decoder<'a> {
     /// If wanted: for each reference, the bytes left before and after it, and its handle.
     pub(super) references: Option<Vec<(usize, usize, u64)>>,
     pub(super) names: AHashMap<usize, Arc<str>>,
+    report_element: Option<fn(&'static str, usize)>,
 }
 
 impl<'a> Decoder<'a> {
@@ -50,6 +51,19 @@ impl<'a> Decoder<'a> {
             ignored,
             references,
             names,
+            report_element: None,
+        }
+    }
+
+    /// From now on, calls `report` with the name and size of the type of each element, key and value of a collection.
+    pub fn report_elements(&mut self, report: fn(&'static str, usize)) {
+        self.report_element = Some(report);
+    }
+
+    #[inline]
+    fn meet_element<T>(&self) {
+        if let Some(report) = self.report_element {
+            report(std::any::type_name::<T>(), size_of::<T>());
         }
     }
 
@@ -447,6 +461,7 @@ impl<'de> de::SeqAccess<'de> for List<'_, '_> {
         };
         let place = self.place;
         (self.left, self.place) = (left, place + self.step);
+        self.decoder.meet_element::<S::Value>();
         seed.deserialize(self.decoder.at(place, self.depth)?)
             .map(Some)
     }
@@ -464,6 +479,7 @@ impl<'de> de::MapAccess<'de> for List<'_, '_> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<S::Value> {
+        self.decoder.meet_element::<S::Value>();
         seed.deserialize(
             self.decoder
                 .at(self.values.ok_or_else(malformed)?, self.depth)?,

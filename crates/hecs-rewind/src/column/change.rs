@@ -1,64 +1,45 @@
-use std::any::Any;
+use hecs_rewind_delta::{Encoder, Kernel, Span};
 
-use hecs_rewind_delta::Span;
+use super::Footprint;
+use crate::rewind::ChangeWriter;
 
-use super::Stored;
-use super::lists::Patched;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Back,
-    Forward,
+/// Where the columns of one frame write what has changed.
+pub(crate) struct Output {
+    pub fields: ChangeWriter,
+    /// For large plain columns.
+    pub encoder: Encoder,
+    /// That of the column which was compared last.
+    pub footprint: Footprint,
 }
 
-/// How one column differs between two frames. It can be applied in either direction, any number of times.
-pub(crate) enum Change {
-    Plain {
-        before: u32,
-        after: u32,
-        span: Span,
-    },
-    Values {
-        edit: Box<dyn Any + Send + Sync>,
-        bytes: usize,
-    },
-}
+impl Output {
+    pub fn new(kernel: Kernel) -> Self {
+        Self {
+            fields: ChangeWriter::new(),
+            encoder: Encoder::new(kernel),
+            footprint: Footprint::default(),
+        }
+    }
 
-impl Change {
     pub fn heap_bytes(&self) -> usize {
-        match self {
-            Self::Plain { .. } => 0,
-            Self::Values { bytes, .. } => *bytes,
-        }
+        self.fields.heap_bytes() + self.encoder.heap_bytes()
     }
 }
 
-/// Each side holds its values for `rows`, and then its rows past `common`.
-pub(super) struct Edit<S> {
-    pub common: usize,
-    pub rows: Box<[u32]>,
-    pub before: Box<[S]>,
-    pub after: Box<[S]>,
-    /// The changed rows that are too large to hold twice.
-    pub patched: Box<[(u32, Patched<S>)]>,
+/// What comparing a column has found.
+#[must_use]
+pub(crate) enum Update {
+    Still,
+    /// The change is in the current section of the script.
+    Written,
+    Plain(PlainChange),
 }
 
-impl<S: Stored> Edit<S> {
-    pub fn into_change(self) -> Change {
-        let values: usize = self
-            .before
-            .iter()
-            .chain(&self.after)
-            .map(|value| size_of::<S>() + value.heap_bytes())
-            .sum();
-        let patched: usize = self
-            .patched
-            .iter()
-            .map(|row| size_of_val(row) + row.1.heap_bytes())
-            .sum();
-        Change::Values {
-            bytes: size_of::<Self>() + size_of_val(&*self.rows) + values + patched,
-            edit: Box::new(self),
-        }
-    }
+/// How a plain column differs between two frames. Its patch can be applied in either direction.
+#[derive(Clone, Copy)]
+pub(crate) struct PlainChange {
+    /// The numbers of rows.
+    pub before: u32,
+    pub after: u32,
+    pub span: Span,
 }

@@ -1,7 +1,8 @@
 //! Recorded values of one type, and the changes between two states of them.
 
 mod change;
-mod lists;
+mod footprint;
+mod notes;
 mod rows;
 mod store;
 
@@ -9,26 +10,39 @@ use std::any::Any;
 use std::ops::Range;
 
 use hecs::Entity;
-use hecs_rewind_delta::{Encoder, Patches};
+use hecs_rewind_delta::Patches;
 
-pub(crate) use change::{Change, Direction};
+pub(crate) use change::{Output, PlainChange, Update};
+pub(crate) use footprint::Footprint;
+use notes::Notes;
 pub(crate) use rows::Rows;
 
-use crate::rewind::Rewind;
+use crate::rewind::{ChangeReader, Direction, Rewind, ValueReader, ValueWriter};
 
 /// What is stored of a component, a resource or a prefab's parameters.
 pub(crate) trait Stored: Rewind + Send + Sync + 'static {}
 
 impl<T: Rewind + Send + Sync + 'static> Stored for T {}
 
+/// A row that goes from one column to another. It leaves its place to the last row there, and the row that had its
+/// new place becomes the last. So two transfers in opposite directions undo each other.
+#[derive(Clone, Copy)]
+pub(crate) struct Transfer {
+    pub from: u32,
+    pub to: u32,
+}
+
 /// [`Rows`] of any type. Methods that take a second column require it to have the same type.
 pub(crate) trait Column: Any + Send + Sync {
     fn len(&self) -> usize;
     fn bytes(&self) -> usize;
+    fn notes(&self) -> &Notes;
     /// The values as bytes, if they are plain.
     fn as_bytes(&self) -> Option<&[u8]>;
     fn empty(&self) -> Box<dyn Column>;
     fn truncate(&mut self, len: usize);
+    /// Gives back the memory of a column that has become much shorter.
+    fn trim(&mut self);
     fn reserve(&mut self, additional: usize);
     fn extend_from(&mut self, other: &dyn Column, rows: Range<usize>);
     fn copy_from(&mut self, other: &dyn Column);
@@ -36,10 +50,13 @@ pub(crate) trait Column: Any + Send + Sync {
     fn settle(&mut self);
     /// The same rows, which are copied only if they have not settled.
     fn share(&self) -> Box<dyn Column>;
-    /// Empties the column, as a change that can be undone.
-    fn update_to_empty(&mut self, encoder: &mut Encoder) -> Option<Change>;
-    /// Applies changes one after another.
-    fn apply(&mut self, changes: &[(&Change, &Patches)], direction: Direction);
+    fn take_from(&mut self, other: &mut dyn Column, transfers: &[Transfer]);
+    fn write_whole(&self, rows: &[u32], out: &mut ValueWriter);
+    /// Adds values that were written whole.
+    fn read_whole(&mut self, count: usize, input: &mut ValueReader<'_>);
+    /// Applies the section of a script that [`Rows::update`] wrote.
+    fn apply(&mut self, input: &mut ChangeReader<'_>);
+    fn apply_plain(&mut self, change: PlainChange, patches: &Patches, direction: Direction);
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool;
     /// Compares `rows` with those of `other` from the given one on. Sets a bit, from the given one on, for each that is
     /// the same and has only references that `accept` accepts.
@@ -78,6 +95,13 @@ impl dyn Column {
 
     pub fn duplicate(&self) -> Box<dyn Column> {
         self.slice(0..self.len())
+    }
+}
+
+/// Gives back the memory of a list that has become much shorter.
+pub(crate) fn trim<T>(list: &mut Vec<T>) {
+    if list.capacity() > 2 * list.len() + 4 {
+        list.shrink_to(list.len() + list.len() / 2);
     }
 }
 

@@ -1,28 +1,29 @@
-use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 
 use hecs::Entity;
-use hecs_rewind_delta::{Encoder, Kernel, Patches};
+use hecs_rewind_delta::Patches;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::change::Edit;
-use super::lists::Patched;
 use super::store::Store;
-use super::{Change, Column, Direction, Stored};
-use crate::rewind::{Differences, Digest, Plain, keeps};
+use super::{Column, Footprint, Notes, Output, PlainChange, Stored, Transfer, Update};
+use crate::rewind::{
+    ChangeReader, ChangeWriter, Differences, Digest, Direction, Plain, ValueReader, ValueWriter,
+    keeps,
+};
+
+/// A plain column of up to this many bytes writes its changes to the script. A patch of its own would take more room
+/// than they do.
+const SMALL: usize = 512;
 
 /// A list of recorded values that knows its size.
 pub(crate) struct Rows<S> {
     values: Store<S>,
-    heap: usize,
+    notes: Notes,
 }
 
 impl<S> Default for Rows<S> {
     fn default() -> Self {
-        Self {
-            values: Vec::new().into(),
-            heap: 0,
-        }
+        Vec::new().into()
     }
 }
 
@@ -34,17 +35,13 @@ impl<S> Deref for Rows<S> {
     }
 }
 
-impl<S: Stored> From<Vec<S>> for Rows<S> {
+impl<S> From<Vec<S>> for Rows<S> {
     fn from(values: Vec<S>) -> Self {
         Self {
-            heap: heap_of(&values),
             values: values.into(),
+            notes: Notes::default(),
         }
     }
-}
-
-fn heap_of<S: Stored>(values: &[S]) -> usize {
-    values.iter().map(S::heap_bytes).sum()
 }
 
 impl<S: Stored> Rows<S> {
@@ -52,27 +49,67 @@ impl<S: Stored> Rows<S> {
         Box::new(Self::from(values))
     }
 
-    /// Becomes equal to `new`. The ascending rows in `renewed` belong to another entity now, so they are copied even
-    /// if they compare equal: their kept fields may differ.
-    pub fn update(&mut self, new: &[S], renewed: &[u32], encoder: &mut Encoder) -> Option<Change> {
+    /// The values, for any change.
+    fn edit(&mut self) -> &mut Vec<S> {
+        self.notes.changed(true);
+        &mut self.values
+    }
+
+    /// The values, with room for more. Doubling, as `Vec` would, wastes too much of a byte budget.
+    fn edit_with_room(&mut self, more: usize) -> &mut Vec<S> {
+        let values = self.edit();
+        if values.capacity() - values.len() < more {
+            values.reserve_exact(more.max(values.len() / 8));
+        }
+        values
+    }
+
+    /// Becomes equal to `new`, and writes what differed. Only a plain column can change its length so.
+    #[inline]
+    pub fn update(&mut self, new: &[S], out: &mut Output) -> Update {
         match S::plain() {
-            Some(plain) => self.update_plain(&plain, new, encoder),
-            None => self.update_values(new, renewed, encoder.kernel()),
+            Some(plain) => {
+                out.footprint = self.footprint(new.as_ptr());
+                self.update_plain(&plain, new, out)
+            }
+            None => self.update_fields(new.iter(), out),
         }
     }
 
-    fn update_plain(
-        &mut self,
-        plain: &Plain<S>,
-        new: &[S],
-        encoder: &mut Encoder,
-    ) -> Option<Change> {
-        let before = self.values.len();
+    #[inline]
+    fn footprint(&self, live: *const S) -> Footprint {
+        Footprint::new(
+            std::ptr::from_ref(self).addr(),
+            self.values.as_ptr().addr(),
+            live.addr(),
+            size_of_val(&self[..]),
+        )
+    }
+
+    #[inline]
+    fn update_plain(&mut self, plain: &Plain<S>, new: &[S], out: &mut Output) -> Update {
+        let (before, new_bytes) = (self.values.len(), (plain.bytes)(new));
+        if before == new.len() && new_bytes.len() <= SMALL {
+            let kept_bytes = (plain.bytes_mut)(&mut self.values);
+            if kept_bytes == new_bytes {
+                return Update::Still;
+            }
+            out.fields
+                .script
+                .blocks(kept_bytes, new_bytes, 0..new_bytes.len());
+            self.notes.changed(false);
+            return Update::Written;
+        }
         self.lengthen(plain, new.len());
-        let span = encoder.update((plain.bytes_mut)(&mut self.values), (plain.bytes)(new));
+        let span = out
+            .encoder
+            .update((plain.bytes_mut)(&mut self.values), new_bytes);
         self.truncate(new.len());
-        let changed = before != new.len() || !span.is_empty();
-        changed.then_some(Change::Plain {
+        if before == new.len() && span.is_empty() {
+            return Update::Still;
+        }
+        self.notes.changed(false);
+        Update::Plain(PlainChange {
             before: before as u32,
             after: new.len() as u32,
             span,
@@ -80,144 +117,70 @@ impl<S: Stored> Rows<S> {
     }
 
     fn lengthen(&mut self, plain: &Plain<S>, len: usize) {
-        if let Some(more) = len.checked_sub(self.values.len()) {
-            self.make_room(more);
-            self.values.resize_with(len, plain.zeroed);
+        if let Some(more @ 1..) = len.checked_sub(self.values.len()) {
+            self.edit_with_room(more).resize_with(len, plain.zeroed);
         }
     }
 
-    /// Doubling, as `Vec` would, wastes too much of a byte budget.
-    fn make_room(&mut self, more: usize) {
-        if self.values.capacity() - self.values.len() < more {
-            let more = more.max(self.values.len() / 8);
-            self.values.reserve_exact(more);
-        }
-    }
-
-    fn update_values(&mut self, new: &[S], renewed: &[u32], kernel: Kernel) -> Option<Change> {
-        let common = self.values.len().min(new.len());
-        let (mut rows, mut start, mut to_force) = (Vec::new(), 0, renewed.iter());
+    /// Like [`update`](Self::update), for a column that is not plain.
+    #[inline]
+    pub fn update_fields<'a>(
+        &mut self,
+        mut new: impl Iterator<Item = &'a S>,
+        out: &mut Output,
+    ) -> Update {
+        let (mut update, mut row, mut last) = (Update::Still, 0, std::ptr::null::<S>());
         loop {
-            let forced = to_force
-                .next()
-                .map_or(common, |&row| common.min(row as usize));
-            let pairs = self.values[start..forced].iter().zip(&new[start..forced]);
-            pairs
-                .zip(start as u32..)
-                .filter(|((old, new), _)| !old.same(new))
-                .for_each(|(_, row)| rows.push(row));
-            if forced == common {
-                break;
-            }
-            rows.push(forced as u32);
-            start = forced + 1;
-        }
-        if rows.is_empty() && self.values.len() == new.len() {
-            self.values.note_still_frame();
-            return None;
-        }
-        let mut patched = Vec::new();
-        rows.retain(|&row| {
-            let new = &new[row as usize];
-            let can_patch = Patched::may_suit(new) && renewed.binary_search(&row).is_err();
-            let patch = can_patch
-                .then(|| self.edit(row, |old| Patched::update(old, new, kernel)))
-                .flatten();
-            patch.map(|patch| patched.push((row, patch))).is_none()
-        });
-        let mut before = Vec::with_capacity(rows.len() + self.values.len() - common);
-        before.extend(
-            rows.iter()
-                .map(|&row| self.replace(row as usize, &new[row as usize])),
-        );
-        self.heap = self.heap.saturating_sub(heap_of(&self.values[common..]));
-        before.extend(self.values.drain(common..));
-        self.extend(&new[common..]);
-        let after = rows
-            .iter()
-            .map(|&row| &new[row as usize])
-            .chain(&new[common..])
-            .cloned()
-            .collect();
-        Some(
-            Edit {
-                common,
-                rows: rows.into(),
-                before: before.into(),
-                after,
-                patched: patched.into(),
-            }
-            .into_change(),
-        )
-    }
-
-    fn apply_edits(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
-        let mut opened = BTreeMap::new();
-        for (change, _) in changes {
-            let Change::Values { edit, .. } = change else {
-                unreachable!("the column is not plain")
-            };
-            let edit: &Edit<S> = edit
-                .downcast_ref()
-                .expect("a change is applied to the column that made it");
-            let side = if direction == Direction::Back {
-                &edit.before
-            } else {
-                &edit.after
-            };
-            let (changed, tail) = side.split_at(edit.rows.len());
-            edit.rows
-                .iter()
-                .zip(changed)
-                .for_each(|(&row, value)| drop(self.replace(row as usize, value)));
-            opened.retain(|row: &u32, _| {
-                (*row as usize) < edit.common && edit.rows.binary_search(row).is_err()
+            // This is the loop in which a record spends its time.
+            let mut pairs = self.values[row..].iter().zip(&mut new);
+            let changed = pairs.find(|&(kept, new)| {
+                (row, last) = (row + 1, new);
+                !kept.same(new)
             });
-            for (row, patch) in &edit.patched {
-                let value = self.edit(*row, |value| {
-                    patch.apply(value, opened.remove(row), direction)
-                });
-                opened.extend(value.map(|value| (*row, value)));
-            }
-            self.truncate(edit.common);
-            self.extend(tail);
+            let Some((_, changed)) = changed else { break };
+            self.write_change(row - 1, changed, &mut out.fields);
+            update = Update::Written;
         }
-        opened
-            .into_iter()
-            .for_each(|(row, value)| self.edit(row, |stale| value.close(stale)));
+        assert!(
+            row == self.values.len() && new.next().is_none(),
+            "the rows have been moved first"
+        );
+        out.footprint = self.footprint(last.wrapping_add(1).wrapping_sub(row));
+        if matches!(update, Update::Still) {
+            self.values.note_still_frame();
+        }
+        update
     }
 
-    #[inline]
-    fn replace(&mut self, row: usize, value: &S) -> S {
-        self.edit(row as u32, |old| std::mem::replace(old, value.clone()))
+    #[inline(never)]
+    fn write_change(&mut self, row: usize, new: &S, out: &mut ChangeWriter) {
+        out.script.item(row as u32);
+        S::write_change(&mut self.values[row], new, out);
+        self.notes.changed(out.has_resized);
     }
 
-    #[inline]
-    fn edit<R>(&mut self, row: u32, change: impl FnOnce(&mut S) -> R) -> R {
-        let value = &mut self.values[row as usize];
-        let before = value.heap_bytes();
-        let result = change(value);
-        self.heap = (self.heap + value.heap_bytes()).saturating_sub(before);
-        result
+    /// Adds some rows of `new`, and writes them whole.
+    pub fn take_in(&mut self, new: &[S], rows: &[u32], out: &mut ValueWriter) {
+        for &row in rows {
+            S::write_whole(&new[row as usize], out);
+            self.edit().push(new[row as usize].clone());
+        }
     }
 
     pub fn extend(&mut self, values: &[S]) {
-        let start = self.values.len();
-        self.make_room(values.len());
-        self.values.extend_from_slice(values);
-        self.heap += heap_of(&self.values[start..]);
+        self.edit_with_room(values.len()).extend_from_slice(values);
     }
 
     /// Writes `values` from row `at` on, growing if need be, and clones only those that differ.
     pub fn write(&mut self, at: usize, values: &[S]) {
         let (over, beyond) = values.split_at(values.len().min(self.values.len() - at));
         if let Some(plain) = S::plain() {
-            (plain.bytes_mut)(&mut self.values[at..at + over.len()])
+            (plain.bytes_mut)(&mut self.edit()[at..at + over.len()])
                 .copy_from_slice((plain.bytes)(over));
         } else {
             for (row, value) in (at..).zip(over) {
                 if !self.values[row].same(value) {
-                    self.replace(row, value);
+                    self.edit()[row] = value.clone();
                 }
             }
         }
@@ -233,7 +196,17 @@ impl<S: Stored> Column for Rows<S> {
     }
 
     fn bytes(&self) -> usize {
-        size_of::<Self>() + self.values.capacity() * size_of::<S>() + self.heap
+        let measure = || self.values.iter().map(S::heap_bytes).sum();
+        let owned = if std::mem::needs_drop::<S>() {
+            self.notes.heap_bytes(&measure)
+        } else {
+            0
+        };
+        size_of::<Self>() + self.values.capacity() * size_of::<S>() + owned
+    }
+
+    fn notes(&self) -> &Notes {
+        &self.notes
     }
 
     fn as_bytes(&self) -> Option<&[u8]> {
@@ -246,12 +219,13 @@ impl<S: Stored> Column for Rows<S> {
 
     fn truncate(&mut self, len: usize) {
         if len < self.values.len() {
-            self.heap = self.heap.saturating_sub(heap_of(&self.values[len..]));
-            self.values.truncate(len);
-            if self.values.capacity() > 4 * len + 16 {
-                self.values.shrink_to(2 * len);
-            }
+            self.edit().truncate(len);
+            self.trim();
         }
+    }
+
+    fn trim(&mut self) {
+        super::trim(&mut self.values);
     }
 
     fn reserve(&mut self, additional: usize) {
@@ -263,12 +237,16 @@ impl<S: Stored> Column for Rows<S> {
     }
 
     fn copy_from(&mut self, other: &dyn Column) {
+        if self.notes.is_copy_of(other.notes()) {
+            return;
+        }
         self.truncate(other.len());
         // A row that compares equal can still hold another entity's kept field.
         if keeps::<S>() {
             self.truncate(0);
         }
         self.write(0, other.rows::<S>());
+        self.notes.copied(other.notes());
     }
 
     fn settle(&mut self) {
@@ -281,35 +259,64 @@ impl<S: Stored> Column for Rows<S> {
     fn share(&self) -> Box<dyn Column> {
         Box::new(Self {
             values: self.values.clone(),
-            heap: self.heap,
+            notes: Notes::default(),
         })
     }
 
-    fn update_to_empty(&mut self, encoder: &mut Encoder) -> Option<Change> {
-        self.update(&[], &[], encoder)
+    fn take_from(&mut self, other: &mut dyn Column, transfers: &[Transfer]) {
+        let (source, values) = (
+            other.rows_mut::<S>().edit(),
+            self.edit_with_room(transfers.len()),
+        );
+        for &Transfer { from, to } in transfers {
+            let mut value = source.swap_remove(from as usize);
+            if let Some(place) = values.get_mut(to as usize) {
+                value = std::mem::replace(place, value);
+            }
+            values.push(value);
+        }
     }
 
-    fn apply(&mut self, changes: &[(&Change, &Patches)], direction: Direction) {
-        let Some(plain) = S::plain() else {
-            return self.apply_edits(changes, direction);
-        };
-        for &(change, patches) in changes {
-            let &Change::Plain {
-                before,
-                after,
-                span,
-            } = change
-            else {
-                unreachable!("the column is plain")
-            };
-            self.lengthen(&plain, before.max(after) as usize);
-            patches.apply(span, (plain.bytes_mut)(&mut self.values));
-            self.truncate(if direction == Direction::Back {
-                before
-            } else {
-                after
-            } as usize);
+    fn write_whole(&self, rows: &[u32], out: &mut ValueWriter) {
+        for &row in rows {
+            S::write_whole(&self.values[row as usize], out);
         }
+    }
+
+    fn read_whole(&mut self, count: usize, input: &mut ValueReader<'_>) {
+        let values = self.edit_with_room(count);
+        for _ in 0..count {
+            values.push(S::read_whole(input));
+        }
+    }
+
+    fn apply(&mut self, input: &mut ChangeReader<'_>) {
+        let values: &mut [S] = &mut self.values;
+        input.has_resized = false;
+        if let Some(plain) = S::plain() {
+            input.script.blocks((plain.bytes_mut)(values));
+        } else {
+            while let Some(row) = input.script.next_item() {
+                S::apply_change(&mut values[row as usize], input);
+            }
+        }
+        self.notes.changed(input.has_resized);
+    }
+
+    fn apply_plain(&mut self, change: PlainChange, patches: &Patches, direction: Direction) {
+        let plain = S::plain().expect("a change is applied to the column that made it");
+        let PlainChange {
+            before,
+            after,
+            span,
+        } = change;
+        self.lengthen(&plain, before.max(after) as usize);
+        patches.apply(span, (plain.bytes_mut)(self.edit()));
+        self.truncate(if direction == Direction::Back {
+            before
+        } else {
+            after
+        } as usize);
     }
 
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool {

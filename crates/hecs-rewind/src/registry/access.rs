@@ -4,11 +4,11 @@ use std::any::Any;
 use std::ops::Range;
 use std::slice;
 
-use hecs::{Archetype, ColumnBatchBuilder, Component, Entity, EntityBuilder, EntityRef};
-use hecs_rewind_delta::Encoder;
+use hecs::{Archetype, ColumnBatchBuilder, Component, Entity, EntityBuilder, EntityRef, World};
 
-use super::bridge::Bridge;
-use crate::column::{Change, Column};
+use super::bridge::{Bridge, Drive};
+use crate::column::{Column, Output, Update};
+use crate::rewind::ValueWriter;
 use crate::{Context, Error};
 
 pub(crate) struct Typed<T>(pub Box<dyn Bridge<T>>);
@@ -23,13 +23,17 @@ pub(crate) enum Source {
 /// Each method that takes an archetype or a batch requires it to have the component.
 pub(crate) trait InWorld: Any + Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
-    fn update(
+    fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update;
+    /// See [`Bridge::update_by_query`].
+    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) -> bool;
+    /// Adds some of the live values to the column, and writes them whole.
+    fn take_in(
         &self,
         archetype: &Archetype,
+        rows: &[u32],
         column: &mut dyn Column,
-        renewed: &[u32],
-        encoder: &mut Encoder,
-    ) -> Option<Change>;
+        out: &mut ValueWriter,
+    );
     fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize);
     fn overwrite(
         &self,
@@ -79,22 +83,27 @@ impl<T: Component> InWorld for Typed<T> {
         self.0.empty()
     }
 
-    fn update(
+    fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update {
+        if size_of::<T>() == 0 && column.len() == archetype.len() as usize {
+            return Update::Still;
+        }
+        self.0
+            .update(&archetype.get::<&T>().expect(PRESENT), column, out)
+    }
+
+    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) -> bool {
+        self.0.update_by_query(world, drive)
+    }
+
+    fn take_in(
         &self,
         archetype: &Archetype,
+        rows: &[u32],
         column: &mut dyn Column,
-        renewed: &[u32],
-        encoder: &mut Encoder,
-    ) -> Option<Change> {
-        if size_of::<T>() == 0 && column.len() == archetype.len() as usize {
-            return None;
-        }
-        self.0.update(
-            &archetype.get::<&T>().expect(PRESENT),
-            column,
-            renewed,
-            encoder,
-        )
+        out: &mut ValueWriter,
+    ) {
+        self.0
+            .take_in(&archetype.get::<&T>().expect(PRESENT), rows, column, out);
     }
 
     fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize) {
@@ -198,12 +207,7 @@ pub(crate) trait InContext: Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
     /// Whether the context offers the resource. The other methods do nothing if it does not.
     fn check(&self, context: &Context<'_>, mutable: bool) -> Result<(), Error>;
-    fn update(
-        &self,
-        context: &Context<'_>,
-        column: &mut dyn Column,
-        encoder: &mut Encoder,
-    ) -> Option<Change>;
+    fn update(&self, context: &Context<'_>, column: &mut dyn Column, out: &mut Output) -> Update;
     fn write(&self, context: &Context<'_>, column: &mut dyn Column);
     fn overwrite(&self, context: &Context<'_>, column: &dyn Column);
     fn map_entities(&self, context: &Context<'_>, map: &mut dyn FnMut(Entity) -> Entity);
@@ -222,14 +226,11 @@ impl<T: 'static> InContext for Typed<T> {
         }
     }
 
-    fn update(
-        &self,
-        context: &Context<'_>,
-        column: &mut dyn Column,
-        encoder: &mut Encoder,
-    ) -> Option<Change> {
-        self.0
-            .update(slice::from_ref(&*context.get().ok()?), column, &[], encoder)
+    fn update(&self, context: &Context<'_>, column: &mut dyn Column, out: &mut Output) -> Update {
+        match context.get() {
+            Ok(value) => self.0.update(slice::from_ref(&*value), column, out),
+            Err(_) => Update::Still,
+        }
     }
 
     fn write(&self, context: &Context<'_>, column: &mut dyn Column) {

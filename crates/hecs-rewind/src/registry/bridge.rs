@@ -2,23 +2,30 @@
 
 use std::marker::PhantomData;
 
-use hecs::{BatchWriter, Entity};
-use hecs_rewind_delta::Encoder;
+use hecs::{BatchWriter, Entity, World};
 
 use super::Source;
-use crate::column::{Change, Column, Rows, Stored};
+use crate::column::{Column, Output, Rows, Stored, Update};
+use crate::rewind::ValueWriter;
 
 pub(super) type Copier<T> = fn(&[T], &mut BatchWriter<'_, T>);
 
+/// Updates a column from the next archetype that has rows with the component. With no column it passes over that one.
+pub(crate) type UpdateNext<'a> =
+    &'a mut dyn FnMut(Option<(&mut dyn Column, &mut Output)>) -> Update;
+
+/// Calls its argument for each such archetype in turn.
+pub(crate) type Drive<'a> = &'a mut dyn FnMut(UpdateNext<'_>);
+
 pub(crate) trait Bridge<T>: Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
-    fn update(
-        &self,
-        live: &[T],
-        column: &mut dyn Column,
-        renewed: &[u32],
-        encoder: &mut Encoder,
-    ) -> Option<Change>;
+    fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update;
+    /// Hands `drive` a faster way to [`update`](Self::update) the columns of all archetypes, if there is one.
+    fn update_by_query(&self, _world: &mut World, _drive: Drive<'_>) -> bool {
+        false
+    }
+    /// Adds some of the live values to the column, and writes them whole.
+    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter);
     fn write(&self, live: &[T], column: &mut dyn Column, at: usize);
     /// Gives `live` the values from row `first` on. Returns false if none of them differed.
     fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool;
@@ -66,14 +73,30 @@ impl<T: Stored> Bridge<T> for Native<T> {
         Rows::<T>::boxed(Vec::new())
     }
 
-    fn update(
-        &self,
-        live: &[T],
-        column: &mut dyn Column,
-        renewed: &[u32],
-        encoder: &mut Encoder,
-    ) -> Option<Change> {
-        column.rows_mut().update(live, renewed, encoder)
+    fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update {
+        column.rows_mut().update(live, out)
+    }
+
+    /// Borrowing a column from its archetype takes two atomic operations, each of which waits for all memory that has
+    /// been asked for. A query on the whole world needs none. But it gives no slices, which the kernels need.
+    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) -> bool {
+        if T::plain().is_some() {
+            return false;
+        }
+        let mut archetypes = world.query_mut::<&T>().into_iter_batched(u32::MAX);
+        drive(&mut |column| {
+            let live = archetypes
+                .next()
+                .expect("the agenda lists the archetypes that have rows");
+            column.map_or(Update::Still, |(column, out)| {
+                column.rows_mut::<T>().update_fields(live, out)
+            })
+        });
+        true
+    }
+
+    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter) {
+        column.rows_mut().take_in(live, rows, out);
     }
 
     fn write(&self, live: &[T], column: &mut dyn Column, at: usize) {

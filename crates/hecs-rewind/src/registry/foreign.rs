@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 
 use hecs::{BatchWriter, Entity};
-use hecs_rewind_delta::Encoder;
 
 use super::Source;
 use super::bridge::{Bridge, Copier, refers};
-use crate::column::{Change, Column, Rows, Stored};
+use crate::column::{Column, Output, Rows, Stored, Update};
+use crate::rewind::ValueWriter;
 
 /// Stands in for a foreign type that cannot be recorded as it is: one that is not `Clone`, or hides its references.
 ///
@@ -119,16 +119,16 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
         Rows::<S>::boxed(Vec::new())
     }
 
-    fn update(
-        &self,
-        live: &[T],
-        column: &mut dyn Column,
-        renewed: &[u32],
-        encoder: &mut Encoder,
-    ) -> Option<Change> {
-        column
-            .rows_mut()
-            .update(&self.capture_all(live), renewed, encoder)
+    fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update {
+        column.rows_mut().update(&self.capture_all(live), out)
+    }
+
+    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter) {
+        for &row in rows {
+            column
+                .rows_mut()
+                .take_in(&[self.0.capture(&live[row as usize])], &[0], out);
+        }
     }
 
     fn write(&self, live: &[T], column: &mut dyn Column, at: usize) {

@@ -25,6 +25,7 @@ use hecs_rewind_format::index::Role;
 
 pub(crate) use access::{Source, Typed};
 pub use audit::Undeclared;
+pub(crate) use bridge::UpdateNext;
 pub use builder::RegistryBuilder;
 pub(crate) use codec::{Codec, Loading, RowError};
 pub use foreign::Capture;

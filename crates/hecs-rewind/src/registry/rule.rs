@@ -9,7 +9,7 @@ use super::foreign::{Capture, Foreign};
 use super::held::{HeldClone, HeldPlain, HeldSerde};
 use super::in_place::{Archivable, InPlace};
 use crate::column::Stored;
-use crate::rewind::keeps;
+use crate::rewind::{Contents, keeps};
 use crate::{BoxError, Context, Rewind, Savable};
 
 /// How a component or resource of type `T` is recorded and saved, where the usual way does not fit.
@@ -47,6 +47,7 @@ pub(crate) struct Storage {
     pub rewound: bool,
     /// Whether a value has a field that a prefab should supply.
     pub keeps: bool,
+    pub contents: Contents,
     pub in_place: Option<InPlace>,
 }
 
@@ -64,9 +65,16 @@ impl<T: 'static> Rule<T> {
                 codec: None,
                 rewound: true,
                 keeps: keeps::<S>(),
+                contents: Contents::of::<S>(),
                 in_place: None,
             },
         }
+    }
+
+    /// For a value whose whole size the game gives.
+    fn measured(mut self) -> Self {
+        self.storage.contents = Contents::default();
+        self
     }
 
     fn saved_by(mut self, codec: impl Codec + 'static) -> Self {
@@ -138,16 +146,48 @@ impl<T: 'static> Rule<T> {
     where
         T: Clone + Savable + Send + Sync,
     {
-        Self::foreign::<HeldSerde<T>>()
+        Self::with::<HeldSerde<T>>(Foreign(HeldSerde::stand_in(None)))
+            .saved_by(Direct::<HeldSerde<T>>::new())
+    }
+
+    /// Like [`serde`](Self::serde), for a type that owns more memory than it shows to serde. `heap_bytes` gives all
+    /// that a value owns, so that [`Capacity::bytes`](crate::Capacity::bytes) can count it.
+    pub fn serde_sized(heap_bytes: fn(&T) -> usize) -> Self
+    where
+        T: Clone + Savable + Send + Sync,
+    {
+        let bridge = Foreign(HeldSerde::stand_in(Some(heap_bytes)));
+        Self::with::<HeldSerde<T>>(bridge)
+            .saved_by(Direct::<HeldSerde<T>>::new())
+            .measured()
     }
 
     /// A foreign type that is only `Clone`. It counts as changed in every frame, and is neither saved nor hashed. A
-    /// byte budget cannot see its size, so bound the timeline by frames too.
+    /// byte budget cannot see its size, so use [`cloned_sized`](Self::cloned_sized), or bound the timeline by frames too.
     pub fn cloned() -> Self
     where
         T: Clone + Send + Sync,
     {
-        Self::foreign_unsaved::<HeldClone<T>>()
+        Self::with::<HeldClone<T>>(Foreign(HeldClone::stand_in(None)))
+    }
+
+    /// Like [`cloned`](Self::cloned). `heap_bytes` gives the memory that a value owns, so that
+    /// [`Capacity::bytes`](crate::Capacity::bytes) can count it.
+    ///
+    /// ```
+    /// use hecs_rewind::{Registry, Rule};
+    ///
+    /// #[derive(Clone)]
+    /// struct Physics { bodies: Vec<[f32; 8]> } // from another crate
+    ///
+    /// let rule = Rule::cloned_sized(|physics: &Physics| size_of_val(&*physics.bodies));
+    /// assert!(Registry::builder().resource_with("physics", rule).build().is_ok());
+    /// ```
+    pub fn cloned_sized(heap_bytes: fn(&T) -> usize) -> Self
+    where
+        T: Clone + Send + Sync,
+    {
+        Self::with::<HeldClone<T>>(Foreign(HeldClone::stand_in(Some(heap_bytes)))).measured()
     }
 
     /// A foreign type that is rewound and saved as the state that `capture` reads and `create` makes it from.

@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use hecs::Entity;
 
-use super::strategies::{Own, rewind_via};
-use super::{Digest, EditList, Fingerprint, Plain, Rewind, Via, VisitList};
+use super::strategies::{Own, forward_changes, rewind_via, shared_changes};
+use super::{Contents, Digest, Fingerprint, Plain, Rewind, Via, sizes};
 
 /// Treats a container through the strategies of its type arguments.
 pub struct Inside<Inner>(pub(super) PhantomData<Inner>);
@@ -65,47 +65,43 @@ fn mapped<T: Clone, V: Via<T>>(mut value: T, map: Map<'_>) -> T {
     value
 }
 
-/// For a container that is one list if its items are plain.
-macro_rules! is_list {
+/// For a container whose changes go by element.
+macro_rules! by_element {
     ($ty:ty) => {
-        fn visit_lists<'a>(value: &'a $ty, visit: VisitList<'a, '_>) {
-            match V::plain().filter(|_| size_of::<T>() > 0) {
-                Some(plain) => visit((plain.bytes)(value)),
-                None => value.iter().for_each(|item| V::visit_lists(item, visit)),
-            }
-        }
+        forward_changes!($ty => Self as super::change::ByParts<$ty>);
 
-        fn edit_lists(value: &mut $ty, edit: EditList<'_>) {
-            let Some(plain) = V::plain().filter(|_| size_of::<T>() > 0) else {
-                return value.iter_mut().for_each(|item| V::edit_lists(item, edit));
-            };
-            if let Some(bytes) = edit((plain.bytes_mut)(value)) {
-                *value = plain.read(&bytes, bytes.len() / size_of::<T>()).into();
-            }
+        fn list_contents(out: &mut Contents) {
+            out.collection(V::list_contents);
         }
     };
 }
 
-/// For a container whose items may hold lists.
-macro_rules! holds_lists {
-    ($ty:ty, $iter:ident, $iter_mut:ident) => {
-        #[inline]
-        fn visit_lists<'a>(value: &'a $ty, visit: VisitList<'a, '_>) {
-            value.$iter().for_each(|item| V::visit_lists(item, visit));
-        }
+/// For a container that holds a fixed number of values, each of which stays in its place.
+macro_rules! by_content {
+    ($ty:ty, $($via:ident)*) => {
+        forward_changes!($ty => Self as super::change::ByParts<$ty>);
 
-        #[inline]
-        fn edit_lists(value: &mut $ty, edit: EditList<'_>) {
-            value.$iter_mut().for_each(|item| V::edit_lists(item, edit));
+        fn list_contents(out: &mut Contents) {
+            $($via::list_contents(out);)*
         }
     };
+}
+
+/// The heap memory of some elements. Those that have nothing to drop own none, and need no visit.
+#[inline]
+fn owned_by<'a, T: Clone + 'a, V: Via<T>>(elements: impl IntoIterator<Item = &'a T>) -> usize {
+    if std::mem::needs_drop::<T>() {
+        elements.into_iter().map(V::heap_bytes).sum()
+    } else {
+        0
+    }
 }
 
 macro_rules! collections {
     ($(
         $ty:ty, [$($element:tt)*] [$($extra:tt)*] $(len $len:ident)?, $digest:path,
         same |$a:ident, $b:ident| $same:expr,
-        owned |$owner:ident| $slots:expr,
+        owned |$owner:ident| $bytes:expr,
         map |$value:ident, $map:ident| $mapping:expr;
         $({ $($items:tt)* })?
     )*) => {$(
@@ -118,9 +114,9 @@ macro_rules! collections {
 
             #[inline]
             fn heap_bytes($owner: &$ty) -> usize {
-                let slots: Option<usize> = $slots;
-                let inner = || if V::plain().is_some() { 0 } else { $owner.iter().map(V::heap_bytes).sum::<usize>() };
-                slots.map_or(0, |slots| slots * size_of::<T>() + inner())
+                let own: Option<usize> = $bytes;
+                own.map_or(0, |own| own + owned_by::<T, V>($owner.iter()))
+
             }
 
             #[inline]
@@ -153,48 +149,63 @@ macro_rules! collections {
 collections! {
     Vec<T>, [] [], digest_in_order,
         same |a, b| same_slices::<T, V>(a, b),
-        owned |value| Some(value.capacity()),
+        owned |value| Some(value.capacity() * size_of::<T>()),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
-    { is_list!(Vec<T>); }
+    { by_element!(Vec<T>); }
     Box<[T]>, [] [], digest_in_order,
         same |a, b| same_slices::<T, V>(a, b),
-        owned |value| Some(value.len()),
+        owned |value| Some(size_of_val(&**value)),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
-    { is_list!(Box<[T]>); }
+    { by_element!(Box<[T]>); }
     Arc<[T]>, [] [], digest_in_order,
         same |a, b| Arc::ptr_eq(a, b) || same_slices::<T, V>(a, b),
         owned |value| None,
         map |value, map| map_copy::<_, Self>(value, map, |value, map| {
             Arc::make_mut(value).iter_mut().for_each(|item| V::map_entities(item, map));
         });
+    {
+        shared_changes!(Arc<[T]>, |elements| owned_by::<T, V>(elements));
+
+        fn list_contents(out: &mut Contents) {
+            V::list_contents(out);
+        }
+    }
     VecDeque<T>, [] [], digest_in_order,
         same |a, b| same_items::<T, V>(a.iter(), b.iter()),
-        owned |value| Some(value.capacity()),
+        owned |value| Some(value.capacity() * size_of::<T>()),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
-    { holds_lists!(VecDeque<T>, iter, iter_mut); }
+    { by_element!(VecDeque<T>); }
     LinkedList<T>, [] [], digest_in_order,
         same |a, b| same_items::<T, V>(a.iter(), b.iter()),
-        owned |value| Some(value.len()),
+        owned |value| Some(sizes::linked_nodes(value.len(), size_of::<T>())),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
+    { by_element!(LinkedList<T>); }
     BinaryHeap<T>, [Ord] [], Digest::unordered,
         same |a, b| same_slices::<T, V>(a.as_slice(), b.as_slice()),
-        owned |value| Some(value.capacity()),
+        owned |value| Some(value.capacity() * size_of::<T>()),
         map |value, map| map_copy::<_, Self>(value, map, |value, map| {
             *value = value.drain().map(|item| mapped::<T, V>(item, map)).collect();
         });
+    { by_element!(BinaryHeap<T>); }
     BTreeSet<T>, [Ord] [], digest_in_order,
         same |a, b| same_items::<T, V>(a.iter(), b.iter()),
-        owned |value| Some(value.len()),
+        owned |value| Some(sizes::ordered_nodes(value.len(), size_of::<T>())),
         map |value, map| map_copy::<_, Self>(value, map, |value, map| {
             *value = std::mem::take(value).into_iter().map(|item| mapped::<T, V>(item, map)).collect();
         });
+    { by_element!(BTreeSet<T>); }
     HashSet<T, S>, [Eq + Hash] [S: BuildHasher + Clone], Digest::unordered,
         same |a, b| a.capacity() == b.capacity() && same_items::<T, V>(a.iter(), b.iter()),
-        owned |value| Some(value.capacity()),
+        owned |value| Some(sizes::hash_table(value.capacity(), size_of::<T>())),
         map |value, map| map_copy::<_, Self>(value, map, |value, map| {
             let items: Vec<T> = value.drain().map(|item| mapped::<T, V>(item, map)).collect();
             value.extend(items);
         });
+    {
+        fn list_contents(out: &mut Contents) {
+            V::list_contents(out);
+        }
+    }
     [T; N], [] [const N: usize] len N, digest_array,
         same |a, b| a.iter().zip(b).fold(true, |same, (a, b)| same & V::same(a, b)),
         owned |value| Some(0),
@@ -204,7 +215,7 @@ collections! {
             V::keeps(depth)
         }
 
-        holds_lists!([T; N], iter, iter_mut);
+        by_content!([T; N], V);
 
         #[inline]
         fn restore(value: &mut [T; N], from: &[T; N]) {
@@ -232,7 +243,7 @@ collections! {
             V::keeps(depth)
         }
 
-        holds_lists!(Option<T>, iter, iter_mut);
+        by_content!(Option<T>, V);
 
         #[inline]
         fn restore(value: &mut Option<T>, from: &Option<T>) {
@@ -253,7 +264,7 @@ fn digest_array<T>(
 }
 
 macro_rules! maps {
-    ($($ty:ty, [$($key:tt)*] [$($extra:tt)*], $digest:path, $slots:ident;)*) => {$(
+    ($($ty:ty, [$($key:tt)*] [$($extra:tt)*], $digest:path, $slots:ident, $table:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<K: Clone + $($key)*, T: Clone, KeyVia: Via<K>, V: Via<T>, $($extra)*> Via<$ty> for Inside<(KeyVia, V)> {
             fn same(a: &$ty, b: &$ty) -> bool {
@@ -262,8 +273,8 @@ macro_rules! maps {
             }
 
             fn heap_bytes(value: &$ty) -> usize {
-                let inner: usize = value.iter().map(|(key, item)| KeyVia::heap_bytes(key) + V::heap_bytes(item)).sum();
-                value.$slots() * size_of::<(K, T)>() + inner
+                $table(value.$slots()) + owned_by::<K, KeyVia>(value.keys()) + owned_by::<T, V>(value.values())
+
             }
 
             fn visit_entities(value: &$ty, visit: Visit<'_>) {
@@ -282,7 +293,12 @@ macro_rules! maps {
                 });
             }
 
-            holds_lists!($ty, values, values_mut);
+            forward_changes!($ty => Self as super::change::ByParts<$ty>);
+
+            fn list_contents(out: &mut Contents) {
+                KeyVia::list_contents(out);
+                out.collection(V::list_contents);
+            }
 
             fn layout(out: &mut Fingerprint) {
                 out.word(stringify!($ty));
@@ -303,8 +319,10 @@ macro_rules! maps {
 }
 
 maps! {
-    BTreeMap<K, T>, [Ord] [], digest_in_order, len;
-    HashMap<K, T, S>, [Eq + Hash] [S: BuildHasher + Clone], Digest::unordered, capacity;
+    BTreeMap<K, T>, [Ord] [], digest_in_order, len,
+        |len| sizes::ordered_nodes(len, size_of::<K>() + size_of::<T>());
+    HashMap<K, T, S>, [Eq + Hash] [S: BuildHasher + Clone], Digest::unordered, capacity,
+        |capacity| sizes::hash_table(capacity, size_of::<(K, T)>());
 }
 
 #[diagnostic::do_not_recommend]
@@ -329,13 +347,7 @@ impl<T: Clone, V: Via<T>, Rest> Via<Box<T>> for Inside<(V, Rest)> {
         V::keeps(depth)
     }
 
-    fn visit_lists<'a>(value: &'a Box<T>, visit: VisitList<'a, '_>) {
-        V::visit_lists(value, visit);
-    }
-
-    fn edit_lists(value: &mut Box<T>, edit: EditList<'_>) {
-        V::edit_lists(value, edit);
-    }
+    by_content!(Box<T>, V);
 
     fn restore(value: &mut Box<T>, from: &Box<T>) {
         V::restore(value, from);
@@ -358,6 +370,12 @@ impl<T: Clone, V: Via<T>, Rest> Via<Arc<T>> for Inside<(V, Rest)> {
     #[inline]
     fn same(a: &Arc<T>, b: &Arc<T>) -> bool {
         Arc::ptr_eq(a, b) || V::same(a, b)
+    }
+
+    shared_changes!(Arc<T>, V::heap_bytes);
+
+    fn list_contents(out: &mut Contents) {
+        V::list_contents(out);
     }
 
     fn visit_entities(value: &Arc<T>, visit: Visit<'_>) {
@@ -391,6 +409,8 @@ impl<T: Clone, E: Clone, V: Via<T>, ErrVia: Via<E>> Via<Result<T, E>> for Inside
             _ => false,
         }
     }
+
+    by_content!(Result<T, E>, V ErrVia);
 
     fn heap_bytes(value: &Result<T, E>) -> usize {
         value
@@ -435,13 +455,21 @@ macro_rules! own {
     };
 }
 
-macro_rules! tuples {
-    ([$($done:tt)*]) => {};
-    ([$($done:tt)*] $next:tt $($rest:tt)*) => {
-        tuples!(@one $($done)* $next);
-        tuples!([$($done)* $next] $($rest)*);
+/// Calls a macro for each length of tuple, with the position, type and strategy of each member.
+macro_rules! each_tuple {
+    ($call:ident) => {
+        $crate::rewind::each_tuple!($call [] (0 A VA) (1 B VB) (2 C VC) (3 D VD) (4 E VE) (5 F VF) (6 G VG) (7 H VH) (8 I VI) (9 J VJ) (10 K VK) (11 L VL));
     };
-    (@one $(($at:tt $ty:ident $via:ident))*) => {
+    ($call:ident [$($done:tt)*]) => {};
+    ($call:ident [$($done:tt)*] $next:tt $($rest:tt)*) => {
+        $call!($($done)* $next);
+        $crate::rewind::each_tuple!($call [$($done)* $next] $($rest)*);
+    };
+}
+pub(super) use each_tuple;
+
+macro_rules! tuple {
+    ($(($at:tt $ty:ident $via:ident))*) => {
         #[diagnostic::do_not_recommend]
         impl<$($ty: Clone, $via: Via<$ty>),*> Via<($($ty,)*)> for Inside<($($via,)*)> {
             #[inline]
@@ -465,13 +493,7 @@ macro_rules! tuples {
                 $($via::keeps(depth))||*
             }
 
-            fn visit_lists<'a>(value: &'a ($($ty,)*), visit: VisitList<'a, '_>) {
-                $($via::visit_lists(&value.$at, visit);)*
-            }
-
-            fn edit_lists(value: &mut ($($ty,)*), edit: EditList<'_>) {
-                $($via::edit_lists(&mut value.$at, edit);)*
-            }
+            by_content!(($($ty,)*), $($via)*);
 
             fn restore(value: &mut ($($ty,)*), from: &($($ty,)*)) {
                 $($via::restore(&mut value.$at, &from.$at);)*
@@ -491,4 +513,4 @@ macro_rules! tuples {
     };
 }
 
-tuples!([] (0 A VA) (1 B VB) (2 C VC) (3 D VD) (4 E VE) (5 F VF) (6 G VG) (7 H VH) (8 I VI) (9 J VJ) (10 K VK) (11 L VL));
+each_tuple!(tuple);

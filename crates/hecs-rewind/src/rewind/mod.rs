@@ -1,10 +1,14 @@
 //! The [`Rewind`] trait, and the ways in which its derive treats a field.
 
+mod change;
 mod containers;
+mod contents;
 mod digest;
 mod fingerprint;
 mod leaves;
+mod measure;
 mod probe;
+mod sizes;
 mod strategies;
 mod walk;
 
@@ -13,7 +17,11 @@ use hecs::Entity;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use change::{ChangeReader, ChangeWriter, Kept, ValueReader, ValueWriter};
+pub(crate) use change::{Clones, Direction};
 pub use containers::Inside;
+use containers::each_tuple;
+pub use contents::Contents;
 pub use digest::{Differences, Digest};
 pub use fingerprint::Fingerprint;
 pub use probe::{Probe, field, tiers};
@@ -23,8 +31,9 @@ pub(crate) use walk::serializes_alike;
 /// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`, never by hand: its hidden items
 /// can change in any release. For a type that the derive cannot take, see [`Rule`](crate::Rule).
 ///
-/// The derive takes structs and enums. A type that is also [`Pod`] is recorded through the vector kernels; any other
-/// is compared row by row and cloned when it has changed.
+/// The derive takes structs and enums. History holds only the fields that changed, at any depth, and of a list, string
+/// or map only the elements. A type that is also [`Pod`] is compared by vector kernels, which is faster in large
+/// archetypes.
 ///
 /// A field may be of a type that is `Rewind`, or of a foreign type that is `Pod` or has serde's traits, or an
 /// `Option`, `Result`, `Box`, `Arc`, array, tuple or standard collection of those. Function pointers and cloneable
@@ -35,6 +44,7 @@ pub(crate) use walk::serializes_alike;
 /// | `#[rewind(keep)]` | a field | Not state. It keeps its live value, or takes the prefab's. |
 /// | `#[rewind(clone)]` | a field | Cannot be compared, so it counts as changed in every frame. An `Arc` is compared by address. |
 /// | `#[rewind(serde)]` | a field | Compared through serde. For a type parameter that is not `Rewind`. |
+/// | `#[rewind(size = path)]` | a field | `path` is a `fn(&Field) -> usize` that gives the heap memory which the field owns, for [`Capacity::bytes`](crate::Capacity::bytes). The field is then cloned whole when it changes. It goes with any of the above: `#[rewind(clone, size = path)]`. |
 /// | `#[rewind(plain)]` | a type | Must be `Pod`. A generic type needs this to take the vector path. |
 ///
 /// A component with a kept field needs no serde derive: its other fields are saved, under their `#[serde(…)]`
@@ -88,15 +98,45 @@ pub trait Rewind: Clone {
         self.clone_from(from);
     }
 
-    /// Calls `visit` with the bytes of each list of plain data that this value owns, always in the same order.
-    #[doc(hidden)]
-    #[inline]
-    fn visit_lists<'a>(&'a self, _visit: VisitList<'a, '_>) {}
+    // The next four take no `self`, so that they never stand in the way of a game's own methods. A type that has none
+    // of them is stored as clones.
 
-    /// Like `visit_lists`, but `edit` may change a list in place or return its new content.
+    /// Makes `kept` equal to `new`, and writes what differed.
     #[doc(hidden)]
-    #[inline]
-    fn edit_lists(&mut self, _edit: EditList<'_>) {}
+    fn write_change(kept: &mut Self, new: &Self, out: &mut ChangeWriter)
+    where
+        Self: 'static,
+    {
+        out.clones_unless(kept.same(new), kept, new, Self::heap_bytes);
+    }
+
+    /// Applies what `write_change` wrote, to either of its two values.
+    #[doc(hidden)]
+    fn apply_change(value: &mut Self, input: &mut ChangeReader<'_>)
+    where
+        Self: 'static,
+    {
+        input.clones(value);
+    }
+
+    #[doc(hidden)]
+    fn write_whole(value: &Self, out: &mut ValueWriter)
+    where
+        Self: 'static,
+    {
+        out.clone_of(value, Self::heap_bytes);
+    }
+
+    #[doc(hidden)]
+    fn read_whole(input: &mut ValueReader<'_>) -> Self
+    where
+        Self: 'static,
+    {
+        input.cloned()
+    }
+
+    #[doc(hidden)]
+    fn list_contents(_out: &mut Contents) {}
 
     #[doc(hidden)]
     fn digest(&self, out: &mut Digest);
@@ -147,12 +187,6 @@ pub trait Rewind: Clone {
     #[doc(hidden)]
     fn from_saved(saved: Self::Saved, base: Option<&Self>) -> Option<Self>;
 }
-
-#[doc(hidden)]
-pub type VisitList<'a, 'f> = &'f mut dyn FnMut(&'a [u8]);
-
-#[doc(hidden)]
-pub type EditList<'f> = &'f mut dyn FnMut(&mut [u8]) -> Option<Vec<u8>>;
 
 /// Most strings and lists in components are short, and a call to `memcmp` would cost more than comparing them.
 #[inline(always)]

@@ -7,7 +7,10 @@ use std::marker::PhantomData;
 
 use hecs::Entity;
 
-use super::{Differences, Digest, EditList, Fingerprint, Via, VisitList};
+use super::{
+    ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, ValueReader,
+    ValueWriter, Via,
+};
 
 /// Stands for `T`, given the strategies `Inner` of its type arguments.
 pub struct Probe<T: ?Sized, Inner>(PhantomData<Inner>, PhantomData<T>);
@@ -19,6 +22,10 @@ impl<T: ?Sized, Inner> Probe<T, Inner> {
     }
 }
 
+#[allow(
+    drop_bounds,
+    reason = "a tier asks for the impl, and not for whether dropping does anything"
+)]
 pub mod tiers {
     use std::marker::PhantomData;
     use std::sync::Arc;
@@ -28,9 +35,11 @@ pub mod tiers {
 
     pub use super::Calls as __Calls;
     use super::Probe;
+    use crate::rewind::change::{WithDrop, WithoutDrop};
     use crate::rewind::strategies::{ByPointer, Own};
     use crate::rewind::{
-        ByBits, ByBitsAndSerde, ByClone, BySerde, Inside, Plain, Rewind, Savable, Unsupported, Via,
+        ByBits, ByBitsAndSerde, ByClone, BySerde, Inside, Kept, Plain, Rewind, Savable,
+        Unsupported, Via,
     };
 
     macro_rules! tiers {
@@ -67,6 +76,14 @@ pub mod tiers {
         __Shared: [T: ?Sized] &Probe<Arc<T>, ()>, pick_clone -> ByPointer = ByPointer;
         __Cloned: [T] Probe<T, ()>, pick_clone -> ByClone = ByClone;
 
+        __KeptShared: [T: ?Sized] &&&Probe<Arc<T>, ()>, pick_kept -> Kept<Arc<T>> = Kept { same: Some(Arc::ptr_eq), heap_bytes: Some(|_| 0) };
+        __KeptRewind: [T: Rewind] &&Probe<T, ()>, pick_kept -> Kept<T> = Kept { same: Some(T::same), heap_bytes: Some(T::heap_bytes) };
+        __KeptEqual: [T: PartialEq] &Probe<T, ()>, pick_kept -> Kept<T> = Kept { same: Some(T::eq), heap_bytes: None };
+        __KeptOpaque: [T] Probe<T, ()>, pick_kept -> Kept<T> = Kept { same: None, heap_bytes: None };
+
+        __Drop: [T: Drop] &Probe<T, ()>, pick_drop -> WithDrop = WithDrop;
+        __NoDrop: [T] Probe<T, ()>, pick_drop -> WithoutDrop = WithoutDrop;
+
         __Plain: [T: Pod] &Probe<T, ()>, pick_plain -> Option<Plain<T>> = Some(Plain::marked());
         __NotPlain: [T] Probe<T, ()>, pick_plain -> Option<Plain<T>> = None;
 
@@ -85,14 +102,14 @@ pub fn field<T: Clone, V: Via<T>>(_: V) -> impl Calls<T> {
 struct Picked<V>(PhantomData<V>);
 
 macro_rules! calls {
-    ($($method:ident $(<$life:lifetime>)? ($($argument:ident: $ty:ty),*) -> $out:ty;)*) => {
+    ($($method:ident ($($argument:ident: $ty:ty),*) -> $out:ty $(where T: $life:lifetime)?;)*) => {
         pub trait Calls<T> {
-            $(fn $method $(<$life>)? (self, $($argument: $ty),*) -> $out;)*
+            $(fn $method (self, $($argument: $ty),*) -> $out $(where T: $life)?;)*
         }
 
         impl<T: Clone, V: Via<T>> Calls<T> for Picked<V> {$(
             #[inline(always)]
-            fn $method $(<$life>)? (self, $($argument: $ty),*) -> $out {
+            fn $method (self, $($argument: $ty),*) -> $out $(where T: $life)? {
                 V::$method($($argument),*)
             }
         )*}
@@ -107,8 +124,11 @@ calls! {
     visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) -> ();
     map_entities(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) -> ();
     restore(value: &mut T, from: &T) -> ();
-    visit_lists<'a>(value: &'a T, visit: VisitList<'a, '_>) -> ();
-    edit_lists(value: &mut T, edit: EditList<'_>) -> ();
+    write_change(kept: &mut T, new: &T, out: &mut ChangeWriter) -> () where T: 'static;
+    apply_change(value: &mut T, input: &mut ChangeReader<'_>) -> () where T: 'static;
+    write_whole(value: &T, out: &mut ValueWriter) -> () where T: 'static;
+    read_whole(input: &mut ValueReader<'_>) -> T where T: 'static;
+    list_contents(out: &mut Contents) -> ();
     digest(value: &T, out: &mut Digest) -> ();
     differences(a: &T, b: &T, out: &mut Differences) -> ();
 }

@@ -7,7 +7,11 @@ use hecs::Entity;
 use hecs_rewind_format::values;
 use serde::Serialize;
 
-use super::{Differences, Digest, EditList, Fingerprint, Plain, Rewind, Savable, VisitList, walk};
+use super::change::ByParts;
+use super::{
+    ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, Plain, Rewind, Savable,
+    ValueReader, ValueWriter, measure, walk,
+};
 
 /// The methods of [`Rewind`], supplied for `T` from outside.
 #[diagnostic::on_unimplemented(
@@ -34,11 +38,35 @@ pub trait Via<T: Clone> {
         value.clone_from(from);
     }
 
-    #[inline]
-    fn visit_lists<'a>(_: &'a T, _: VisitList<'a, '_>) {}
+    fn write_change(kept: &mut T, new: &T, out: &mut ChangeWriter)
+    where
+        T: 'static,
+    {
+        out.clones_unless(Self::same(kept, new), kept, new, Self::heap_bytes);
+    }
 
-    #[inline]
-    fn edit_lists(_: &mut T, _: EditList<'_>) {}
+    fn apply_change(value: &mut T, input: &mut ChangeReader<'_>)
+    where
+        T: 'static,
+    {
+        input.clones(value);
+    }
+
+    fn write_whole(value: &T, out: &mut ValueWriter)
+    where
+        T: 'static,
+    {
+        out.clone_of(value, Self::heap_bytes);
+    }
+
+    fn read_whole(input: &mut ValueReader<'_>) -> T
+    where
+        T: 'static,
+    {
+        input.cloned()
+    }
+
+    fn list_contents(_: &mut Contents) {}
 
     fn digest(_: &T, _: &mut Digest) {}
 
@@ -60,6 +88,68 @@ pub trait Via<T: Clone> {
         None
     }
 }
+
+/// Implements the four methods that write and apply changes through those of another type and trait.
+macro_rules! forward_changes {
+    ($ty:ty => $to:ty as $by:path) => {
+        #[inline]
+        fn write_change(kept: &mut $ty, new: &$ty, out: &mut $crate::rewind::ChangeWriter)
+        where
+            $ty: 'static,
+        {
+            <$to as $by>::write_change(kept, new, out)
+        }
+
+        #[inline]
+        fn apply_change(value: &mut $ty, input: &mut $crate::rewind::ChangeReader<'_>)
+        where
+            $ty: 'static,
+        {
+            <$to as $by>::apply_change(value, input)
+        }
+
+        #[inline]
+        fn write_whole(value: &$ty, out: &mut $crate::rewind::ValueWriter)
+        where
+            $ty: 'static,
+        {
+            <$to as $by>::write_whole(value, out)
+        }
+
+        #[inline]
+        fn read_whole(input: &mut $crate::rewind::ValueReader<'_>) -> $ty
+        where
+            $ty: 'static,
+        {
+            <$to as $by>::read_whole(input)
+        }
+    };
+}
+pub(super) use forward_changes;
+
+/// Implements the methods that write changes for an `Arc`, which is stored as another pointer to its content.
+macro_rules! shared_changes {
+    ($ty:ty, $heap_bytes:expr) => {
+        fn write_change(kept: &mut $ty, new: &$ty, out: &mut $crate::rewind::ChangeWriter)
+        where
+            $ty: 'static,
+        {
+            match Self::same(kept, new) {
+                true => out.not_replaced(),
+                false => out.replace(kept, new, Self::write_whole),
+            }
+        }
+
+        fn write_whole(value: &$ty, out: &mut $crate::rewind::ValueWriter)
+        where
+            $ty: 'static,
+        {
+            let heap_bytes = $crate::rewind::sizes::if_private(value, $heap_bytes);
+            out.hold_boxed(Box::new(value.clone()), heap_bytes);
+        }
+    };
+}
+pub(super) use shared_changes;
 
 /// Implements no [`Via`], so that using it is the compile error.
 pub struct Unsupported;
@@ -94,14 +184,10 @@ impl<T: Rewind> Via<T> for Own {
         value.restore(from);
     }
 
-    #[inline]
-    fn visit_lists<'a>(value: &'a T, visit: VisitList<'a, '_>) {
-        value.visit_lists(visit);
-    }
+    forward_changes!(T => T as Rewind);
 
-    #[inline]
-    fn edit_lists(value: &mut T, edit: EditList<'_>) {
-        value.edit_lists(edit);
+    fn list_contents(out: &mut Contents) {
+        T::list_contents(out);
     }
 
     #[inline]
@@ -159,14 +245,10 @@ macro_rules! rewind_via {
                 <$via as $crate::rewind::Via<Self>>::restore(self, from);
             }
 
-            #[inline]
-            fn visit_lists<'a>(&'a self, visit: $crate::rewind::VisitList<'a, '_>) {
-                <$via as $crate::rewind::Via<Self>>::visit_lists(self, visit);
-            }
+            $crate::rewind::strategies::forward_changes!(Self => $via as $crate::rewind::Via<Self>);
 
-            #[inline]
-            fn edit_lists(&mut self, edit: $crate::rewind::EditList<'_>) {
-                <$via as $crate::rewind::Via<Self>>::edit_lists(self, edit);
+            fn list_contents(out: &mut $crate::rewind::Contents) {
+                <$via as $crate::rewind::Via<Self>>::list_contents(out);
             }
 
             #[inline]
@@ -197,6 +279,8 @@ pub struct ByBits;
 
 #[diagnostic::do_not_recommend]
 impl<T: Pod> Via<T> for ByBits {
+    forward_changes!(T => Self as ByParts<T>);
+
     #[inline]
     fn same(a: &T, b: &T) -> bool {
         bytemuck::bytes_of(a) == bytemuck::bytes_of(b)
@@ -222,6 +306,8 @@ pub struct ByBitsAndSerde;
 
 #[diagnostic::do_not_recommend]
 impl<T: Pod + Serialize> Via<T> for ByBitsAndSerde {
+    forward_changes!(T => ByBits as ByParts<T>);
+
     #[inline]
     fn same(a: &T, b: &T) -> bool {
         ByBits::same(a, b)
@@ -258,10 +344,14 @@ impl<T: Clone + Savable> Via<T> for BySerde {
 
     fn heap_bytes(value: &T) -> usize {
         if std::mem::needs_drop::<T>() {
-            walk::size(value)
+            measure::heap_bytes(value)
         } else {
             0
         }
+    }
+
+    fn list_contents(out: &mut Contents) {
+        out.estimated::<T>();
     }
 
     fn visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) {
@@ -285,6 +375,10 @@ impl<T: Clone> Via<T> for ByClone {
     fn same(_: &T, _: &T) -> bool {
         false
     }
+
+    fn list_contents(out: &mut Contents) {
+        out.uncounted::<T>();
+    }
 }
 
 /// For an `Arc` whose content cannot be seen.
@@ -295,6 +389,12 @@ impl<T: ?Sized> Via<Arc<T>> for ByPointer {
     #[inline]
     fn same(a: &Arc<T>, b: &Arc<T>) -> bool {
         Arc::ptr_eq(a, b)
+    }
+
+    shared_changes!(Arc<T>, |_| 0);
+
+    fn list_contents(out: &mut Contents) {
+        out.uncounted::<Arc<T>>();
     }
 }
 

@@ -28,11 +28,6 @@ pub(crate) fn serializes_alike<T: Serialize>(a: &T, b: &T) -> bool {
     })
 }
 
-/// An estimate of the value's heap memory.
-pub(super) fn size<T: Serialize>(value: &T) -> usize {
-    with_buffer(|out| Walk::new(out).value(value).map_or(0, |()| out.0.len()))
-}
-
 // A value that fails to serialize is walked as far as it goes. Saving it reports the error.
 
 pub(super) fn digest<T: Serialize>(value: &T, out: &mut Digest) {
@@ -77,7 +72,7 @@ fn with_buffer<R>(walk: impl FnOnce(&mut Digest) -> R) -> R {
     thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let mut out = Digest(BUFFER.take());
     let result = walk(&mut out);
-    out.0.clear();
+    hecs_rewind_delta::recycle(&mut out.0);
     BUFFER.set(out.0);
     result
 }

@@ -79,6 +79,13 @@ impl Layout {
         }
     }
 
+    /// Its size, with that of the entry by which a snapshot finds it.
+    pub fn bytes(&self) -> usize {
+        let positions = self.declared.len() + self.components.len() + self.present.len();
+        let entry = size_of::<(Box<[TypeId]>, u32)>() + size_of_val(&*self.types);
+        size_of::<Self>() + size_of_val(&*self.types) + positions * size_of::<usize>() + entry
+    }
+
     pub fn is_complete(&self) -> bool {
         self.types.len() == self.declared.len() + self.undeclared
     }

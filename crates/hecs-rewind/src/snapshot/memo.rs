@@ -4,8 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ahash::AHashMap;
 
-use super::{Delta, Snapshot, Target};
-use crate::column::Change;
+use super::{Snapshot, Target};
 
 #[derive(Default)]
 pub(crate) struct Memo {
@@ -32,25 +31,27 @@ impl Memo {
         snapshot.bytes_beside_tables() + self.sizes.iter().sum::<usize>()
     }
 
-    /// Forgets what a delta has changed.
-    pub fn forget(&mut self, delta: &Delta, snapshot: &Snapshot) {
+    /// Forgets what held for a column whose values have changed.
+    #[inline]
+    pub fn forget(&mut self, target: Target, has_resized: bool) {
+        if has_resized
+            && let Some(size) = target
+                .table()
+                .and_then(|table| self.sizes.get_mut(table as usize))
+        {
+            *size = 0;
+        }
         let sums = self.sums.get_mut().unwrap_or_else(PoisonError::into_inner);
-        for (target, change) in &delta.changes {
-            if let Target::Handles { table } | Target::Column { table, .. } = *target
-                && !matches!(change, Change::Plain { before, after, .. } if before == after)
-                && let Some(size) = self.sizes.get_mut(table as usize)
-            {
-                *size = 0;
-            }
-            if sums.is_empty() {
-                continue;
-            }
-            sums.remove(target);
-            // A row is hashed with its handle.
-            if let Target::Handles { table } = *target {
-                let columns = 0..snapshot.tables[table as usize].columns.len() as u32;
-                columns.for_each(|column| _ = sums.remove(&Target::Column { table, column }));
-            }
+        if !sums.is_empty() {
+            sums.remove(&target);
+        }
+    }
+
+    /// Forgets what held for a table whose rows have changed. A row is hashed with its handle.
+    pub fn forget_table(&mut self, table: u32, snapshot: &Snapshot) {
+        self.forget(Target::Handles { table }, true);
+        for column in 0..snapshot.tables[table as usize].columns.len() as u32 {
+            self.forget(Target::Column { table, column }, false);
         }
     }
 

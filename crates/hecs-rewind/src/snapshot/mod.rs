@@ -1,6 +1,8 @@
 //! The state of a world at one frame: how it is taken, compared, and put back.
 
+mod agenda;
 pub(crate) mod allocator;
+mod apply;
 mod compare;
 mod delta;
 mod extract;
@@ -8,10 +10,13 @@ mod flat;
 pub(crate) mod interrupted;
 mod layout;
 mod memo;
+mod moves;
 mod present;
 mod recorder;
 pub(crate) mod restore;
 mod survey;
+mod target;
+mod update;
 
 use std::any::TypeId;
 use std::sync::Arc;
@@ -19,7 +24,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use hecs::Archetype;
 
-pub(crate) use delta::{Delta, Target};
+pub(crate) use delta::Delta;
 pub(crate) use extract::Extract;
 pub(crate) use flat::Flat;
 pub(crate) use layout::Layout;
@@ -27,7 +32,9 @@ pub(crate) use memo::Memo;
 pub(crate) use present::Present;
 pub(crate) use recorder::Recorder;
 pub(crate) use survey::{Signs, Survey};
+pub(crate) use target::{Content, Section, Target};
 
+use self::restore::differing_rows;
 use crate::Registry;
 use crate::column::{Column, Rows};
 use crate::identity::Identity;
@@ -64,6 +71,8 @@ impl Table {
 
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
+            + self.layout.bytes()
+            + size_of_val(&*self.columns)
             + self.handles.bytes()
             + self
                 .columns
@@ -153,16 +162,15 @@ impl Snapshot {
                 .sum::<usize>()
     }
 
-    /// Empties the columns that are not plain.
-    pub fn drop_values(&mut self) {
-        let columns = self
-            .tables
-            .iter_mut()
-            .flat_map(|table| &mut table.columns)
-            .chain(&mut self.resources);
-        columns
-            .filter(|column| column.as_bytes().is_none())
-            .for_each(|column| *column = column.empty());
+    /// A snapshot of the same history that has no rows.
+    pub fn empty(&self) -> Self {
+        let resources = self.resources.iter().map(|column| column.empty()).collect();
+        let mut empty = Self {
+            resources,
+            ..Self::default()
+        };
+        empty.add_tables_of(self);
+        empty
     }
 
     /// Adds the tables that only another snapshot of the same history has, empty.
@@ -177,38 +185,20 @@ impl Snapshot {
         }
     }
 
-    /// Takes the state of another snapshot of the same history, reusing its own memory.
-    pub fn copy_from(&mut self, other: &Self) {
-        self.add_tables_of(other);
-        self.resources.extend(
-            other.resources[self.resources.len()..]
-                .iter()
-                .map(|column| column.empty()),
-        );
-        for (at, table) in self.tables.iter_mut().enumerate() {
-            match other.tables.get(at) {
-                Some(from) => {
-                    table.handles.copy_from(&from.handles);
-                    table
-                        .columns
-                        .iter_mut()
-                        .zip(&from.columns)
-                        .for_each(|(column, from)| column.copy_from(&**from));
-                }
-                None => {
-                    table.handles.truncate(0);
-                    table
-                        .columns
-                        .iter_mut()
-                        .for_each(|column| column.truncate(0));
-                }
+    /// Takes the state of another frame of the same history, reusing its own memory. A column that `source` does not
+    /// give had no rows.
+    pub fn copy_columns<'a>(&mut self, source: &dyn Fn(Target) -> Option<&'a dyn Column>) {
+        for target in self.targets() {
+            match source(target) {
+                Some(from) => self.column_mut(target).copy_from(from),
+                None => self.column_mut(target).truncate(0),
             }
         }
-        self.resources
-            .iter_mut()
-            .zip(&other.resources)
-            .for_each(|(column, from)| column.copy_from(&**from));
-        self.order.copy_from(&other.order);
-        self.free.copy_from(&other.free);
+    }
+
+    /// Takes the state of a snapshot that has the same tables, or more.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.add_tables_of(other);
+        self.copy_columns(&|target| Some(other.column(target)));
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use hecs::World;
 
 use super::{Layout, Survey};
-use crate::column::Column;
+use crate::column::{Column, trim};
 use crate::{Context, Registry};
 
 /// The current values of what is saved but not rewound. They have no history, and so cannot follow a table's rows.
@@ -60,9 +60,10 @@ impl Present {
                 handles.extend_from_slice(survey.of(position));
             }
         }
-        self.components
-            .iter_mut()
-            .for_each(|(handles, column)| column.truncate(handles.len()));
+        for (handles, column) in &mut self.components {
+            column.truncate(handles.len());
+            trim(handles);
+        }
         for (resource, column) in registry.resources().iter().zip(&mut self.resources) {
             if !resource.storage.rewound && resource.storage.codec.is_some() {
                 resource.access.write(context, &mut **column);

@@ -1,9 +1,11 @@
 use hecs::World;
-use hecs_rewind_delta::{Encoder, Kernel};
+use hecs_rewind_delta::Kernel;
 
+use super::agenda::Agenda;
 use super::restore::Shelf;
-use super::{Delta, Layout, Memo, Present, Snapshot, Survey, Table, Target};
-use crate::column::{Change, Column};
+use super::update::{DeltaNotes, Updating};
+use super::{Delta, Layout, Memo, Present, Snapshot, Survey};
+use crate::column::Output;
 use crate::{Context, Registry};
 
 /// Keeps a snapshot in step with a world.
@@ -12,7 +14,8 @@ pub(crate) struct Recorder {
     pub present: Present,
     pub survey: Survey,
     pub shelf: Shelf,
-    pub encoder: Encoder,
+    pub out: Output,
+    agenda: Agenda,
     /// Whoever else changes the snapshot resets this.
     pub memo: Memo,
 }
@@ -24,7 +27,8 @@ impl Recorder {
             present: Present::new(registry),
             survey: Survey::default(),
             shelf: Shelf::default(),
-            encoder: Encoder::new(kernel),
+            out: Output::new(kernel),
+            agenda: Agenda::default(),
             memo: Memo::default(),
         }
     }
@@ -72,108 +76,25 @@ impl Recorder {
         let Self {
             snapshot,
             survey,
-            encoder,
+            out,
+            memo,
+            agenda,
             ..
         } = self;
-        let mut changes = Vec::new();
-        let mut note =
-            |target, change: Option<Change>| changes.extend(change.map(|change| (target, change)));
-        let mut renewed = Vec::new();
-        for (position, (archetype, &at)) in world.archetypes().zip(&order).enumerate() {
-            let (table, handles) = (&mut snapshot.tables[at as usize], survey.of(position));
-            let has_same_rows = !cleared && *table.handles == *handles;
-            renewed.clear();
-            if !has_same_rows {
-                // A plain value is all in its bytes, whoever it belongs to.
-                if table
-                    .columns
-                    .iter()
-                    .any(|column| column.as_bytes().is_none())
-                {
-                    let pairs = (0..).zip(table.handles.iter().zip(handles));
-                    renewed.extend(
-                        pairs
-                            .filter(|(_, (old, new))| cleared || old != new)
-                            .map(|(row, _)| row),
-                    );
-                }
-                note(
-                    Target::Handles { table: at },
-                    table.handles.update(handles, &[], encoder),
-                );
-            } else if handles.is_empty() {
-                continue;
-            }
-            for (index, (&component, column)) in
-                (0..).zip(table.layout.components.iter().zip(&mut table.columns))
-            {
-                if has_same_rows && registry.declared()[component].info.layout().size() == 0 {
-                    continue;
-                }
-                let change = registry.components()[component].access.update(
-                    archetype,
-                    &mut **column,
-                    &renewed,
-                    encoder,
-                );
-                note(
-                    Target::Column {
-                        table: at,
-                        column: index,
-                    },
-                    change,
-                );
-            }
-        }
-        if !order.starts_with(&snapshot.order) {
-            let mut remains = vec![false; snapshot.tables.len()];
-            order
-                .iter()
-                .for_each(|&table| remains[table as usize] = true);
-            for &at in snapshot
-                .order
-                .iter()
-                .filter(|&&table| !remains[table as usize])
-            {
-                let Table {
-                    handles, columns, ..
-                } = &mut snapshot.tables[at as usize];
-                note(
-                    Target::Handles { table: at },
-                    handles.update_to_empty(encoder),
-                );
-                for (index, column) in (0..).zip(columns) {
-                    note(
-                        Target::Column {
-                            table: at,
-                            column: index,
-                        },
-                        column.update_to_empty(encoder),
-                    );
-                }
-            }
-        }
-        note(Target::Order, snapshot.order.update(&order, &[], encoder));
-        note(
-            Target::Free,
-            snapshot.free.update(&survey.free, &[], encoder),
-        );
-        for (at, (resource, column)) in
-            (0..).zip(registry.resources().iter().zip(&mut snapshot.resources))
-        {
-            if resource.storage.rewound {
-                note(
-                    Target::Resource(at),
-                    resource.access.update(context, &mut **column, encoder),
-                );
-            }
-        }
-        let delta = Delta {
-            changes: changes.into(),
-            patches: encoder.finish(),
+        agenda.renew(registry, snapshot, &order);
+        let notes = DeltaNotes {
+            out,
+            memo,
+            plain: Vec::new(),
         };
-        self.memo.forget(&delta, snapshot);
-        delta
+        Updating {
+            registry,
+            survey,
+            order: &order,
+            snapshot,
+            notes,
+        }
+        .run(agenda, world, context, cleared)
     }
 
     /// Refreshes what has no history, and returns the table of each archetype. It needs a fresh survey.
@@ -210,6 +131,10 @@ impl Recorder {
 
     /// The size of all but the snapshot.
     pub fn working_bytes(&self) -> usize {
-        self.present.bytes() + self.survey.bytes() + self.encoder.heap_bytes() + self.memo.bytes()
+        self.present.bytes()
+            + self.survey.bytes()
+            + self.out.heap_bytes()
+            + self.agenda.bytes()
+            + self.memo.bytes()
     }
 }

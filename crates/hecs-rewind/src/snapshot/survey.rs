@@ -1,6 +1,6 @@
 use hecs::{Entity, World};
 
-use crate::column::bits;
+use crate::column::{bits, trim};
 use crate::identity::Root;
 
 /// Every handle of a world, live and free, read in one pass.
@@ -39,6 +39,7 @@ impl Survey {
             count
         }));
         self.handles.resize(count, 0);
+        trim(&mut self.handles);
         let mut slots = self.handles.iter_mut();
         let seen = world.query::<Entity>().iter().fold(0, |seen, entity| {
             if let Some(slot) = slots.next() {
@@ -48,6 +49,8 @@ impl Survey {
         });
         self.free.clear();
         self.free.extend(world.freelist().map(bits));
+        trim(&mut self.free);
+        trim(&mut self.starts);
         let seen = self.free.iter().fold(seen, |seen, handle| seen | handle);
         let root = world
             .query::<(Entity, &Root)>()

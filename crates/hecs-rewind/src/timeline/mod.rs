@@ -91,7 +91,7 @@ impl Timeline {
     /// For benchmarks and tests of the slower kernels.
     #[doc(hidden)]
     pub fn use_kernel(&mut self, kernel: Kernel) {
-        (self.ring.kernel, self.recorder.encoder) = (kernel, Encoder::new(kernel));
+        (self.ring.kernel, self.recorder.out.encoder) = (kernel, Encoder::new(kernel));
     }
 
     /// Records the world as the next frame. If an earlier frame was sought, the frames after that one are dropped.
@@ -212,12 +212,14 @@ impl Timeline {
         self.ring.frames.get(number).filter(|_| !self.is_torn)
     }
 
-    /// The memory that the timeline holds, which is what [`Capacity::bytes`] limits. [`usage`](Self::usage) says for what.
+    /// The memory that the timeline holds, and [`usage`](Self::usage) says for what. [`Capacity::bytes`] limits all
+    /// of it but the events that wait to be taken.
     pub fn bytes(&self) -> usize {
         self.ring.bytes()
             + self.recorder.snapshot.bytes()
             + self.working_bytes()
-            + self.events.bytes()
+            + self.events.history_bytes()
+            + self.events.waiting_bytes()
     }
 
     fn working_bytes(&self) -> usize {

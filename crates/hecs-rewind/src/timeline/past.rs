@@ -128,11 +128,16 @@ impl Timeline {
 
     fn extract(&self, component: usize, position: u64) -> Extract {
         let current = &self.recorder.snapshot;
-        let (source, from) = self
-            .ring
-            .shortcut(self.position, position)
-            .unwrap_or((current, self.position));
-        let mut extract = Extract::new(current, source, component);
+        let (mut extract, from) = match self.ring.shortcut(self.position, position) {
+            Some(keyframe) => (
+                Extract::new(current, &|target| keyframe.column(target), component),
+                keyframe.number,
+            ),
+            None => (
+                Extract::new(current, &|target| Some(current.column(target)), component),
+                self.position,
+            ),
+        };
         self.ring.walk(from, position, |deltas, direction| {
             extract.apply(deltas, direction)
         });
@@ -141,7 +146,7 @@ impl Timeline {
 
     pub(crate) fn copy_of(&self, frame: Frame) -> Result<Snapshot, Error> {
         let position = self.position_of(frame)?;
-        let mut copy = Snapshot::default();
+        let mut copy = self.recorder.snapshot.empty();
         copy.copy_from(&self.recorder.snapshot);
         self.ring.travel(&mut copy, self.position, position);
         Ok(copy)

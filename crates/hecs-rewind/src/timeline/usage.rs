@@ -1,9 +1,12 @@
 //! What a timeline's memory is spent on.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::Timeline;
-use crate::snapshot::Target;
+use crate::registry::FIRST_OF_GAME;
+use crate::rewind::Contents;
+use crate::snapshot::{Content, Section, Target};
 
 /// The parts of [`Timeline::bytes`]. They add up to it.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -17,8 +20,19 @@ pub struct Usage {
     pub entities: usize,
     /// Events, working buffers and bookkeeping.
     pub other: usize,
+    /// The part of `other` that is events which wait to be taken. They are outside the byte limit.
+    pub waiting_events: usize,
     /// How many of the kept frames are packed.
     pub packed_frames: u64,
+    /// The types whose heap memory is missing from these figures, since they can only be cloned. Each comes after
+    /// the registered name of the component or resource that holds it.
+    ///
+    /// Give their size with `#[rewind(size = …)]` or [`Rule::cloned_sized`](crate::Rule::cloned_sized), or bound the
+    /// timeline by frames too.
+    pub uncounted: Vec<(String, String)>,
+    /// The same for the types that only serde can read. They count with all that they show to it, but what they skip
+    /// cannot be seen. If that is much, use `#[rewind(size = …)]` or [`Rule::serde_sized`](crate::Rule::serde_sized).
+    pub estimated: Vec<(String, String)>,
 }
 
 impl Timeline {
@@ -48,22 +62,28 @@ impl Timeline {
             .map(|it| (it.name.clone(), 0))
             .collect();
         let (mut entities, mut other) = (0, self.bytes());
-        let mut add = |target, bytes| {
-            *match target {
-                Target::Resource(at) if registry.resources()[at as usize].storage.rewound => {
+        let mut add = |section, bytes| {
+            let content = match section {
+                Section::Moves => Some(Content::Handles),
+                Section::Whole(content) => Some(content),
+                Section::Rows(target) => snapshot.content_of(target),
+            };
+            let part = match (section, content) {
+                (_, Some(Content::Component(at))) => &mut components[at as usize].1,
+                (_, Some(Content::Handles)) | (Section::Rows(Target::Free), _) => &mut entities,
+                (Section::Rows(Target::Resource(at)), _)
+                    if registry.resources()[at as usize].storage.rewound =>
+                {
                     &mut resources[at as usize].1
                 }
-                Target::Column { table, column } => {
-                    &mut components
-                        [snapshot.tables[table as usize].layout.components[column as usize]]
-                        .1
-                }
-                Target::Free | Target::Handles { .. } => &mut entities,
-                Target::Order | Target::Resource(_) => return,
-            } += bytes;
+                _ => return,
+            };
+            *part += bytes;
             other -= bytes;
         };
-        snapshot.shares(&mut add);
+        snapshot
+            .targets()
+            .for_each(|target| add(Section::Rows(target), snapshot.column(target).bytes()));
         self.ring.shares(&mut add);
         for list in [&mut components, &mut resources] {
             list.retain(|(_, bytes)| *bytes > 0);
@@ -74,7 +94,35 @@ impl Timeline {
             resources,
             entities,
             other,
+            waiting_events: self.events.waiting_bytes(),
             packed_frames: self.ring.packed_frames(),
+            uncounted: self.named_types(|contents| &contents.uncounted),
+            estimated: self.named_types(|contents| &contents.estimated),
         }
+    }
+
+    /// Some of the types within each rewound component and resource, with its name.
+    fn named_types(
+        &self,
+        types: fn(&Contents) -> &BTreeSet<&'static str>,
+    ) -> Vec<(String, String)> {
+        let components = self.registry.components()[FIRST_OF_GAME..]
+            .iter()
+            .map(|it| (&it.name, &it.storage));
+        let resources = self
+            .registry
+            .resources()
+            .iter()
+            .map(|it| (&it.name, &it.storage));
+        let rewound = components
+            .chain(resources)
+            .filter(|(_, storage)| storage.rewound);
+        rewound
+            .flat_map(|(name, storage)| {
+                types(&storage.contents)
+                    .iter()
+                    .map(move |&ty| (name.clone(), ty.to_owned()))
+            })
+            .collect()
     }
 }

@@ -1,5 +1,6 @@
 //! The library's behaviour, through its public API. One program, so that it links once.
 
+mod change_sizes;
 mod changed_levels;
 mod changed_types;
 mod common;
@@ -7,6 +8,7 @@ mod damaged_files;
 mod damaged_replays;
 mod deriving;
 mod desyncs;
+mod event_costs;
 mod events;
 mod exactness;
 mod format_1;

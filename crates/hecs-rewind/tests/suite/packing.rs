@@ -172,14 +172,15 @@ fn a_short_history_with_no_byte_limit_is_left_loose() {
 #[test]
 fn still_frames_and_still_objects_cost_nothing_per_frame() {
     let growth = |moving, still| {
-        let mut game = game(Capacity::frames(10_000), moving, still);
-        let sizes = (0..500).map(|_| {
+        let mut game = game(Capacity::frames(1200), moving, still);
+        let sizes = (0..1100).map(|_| {
             drift(&mut game);
             game.record();
             game.timeline.bytes()
         });
         let sizes: Vec<usize> = sizes.collect();
-        sizes[499] - sizes[1]
+        // The first keyframe copies the still objects once.
+        sizes[1099] - sizes[500]
     };
     assert_eq!(growth(0, 1000), 0);
     assert!(growth(50, 3000) <= growth(50, 0));
@@ -195,7 +196,7 @@ fn usage_adds_up_and_names_the_heaviest_component_first() {
             game.set(
                 writer,
                 Bag(vec![if heavy == "bag" {
-                    format!("{frame:300}")
+                    format!("{frame:04}").repeat(75)
                 } else {
                     String::new()
                 }]),
@@ -209,22 +210,27 @@ fn usage_adds_up_and_names_the_heaviest_component_first() {
             components + usage.entities + usage.other,
             game.timeline.bytes()
         );
-        assert!(usage.packed_frames > 0 && components > usage.other);
+        // Most of the rest is the room to pack and unpack a stretch.
+        assert!(
+            usage.packed_frames > 0 && 2 * components > usage.other,
+            "{usage:?}"
+        );
     }
 }
 
 #[test]
 fn a_full_history_of_values_that_are_not_plain_is_evicted_a_little_at_a_time() {
     let mut game = game(Capacity::bytes(1 << 20), 1, 300);
-    let lengths = (0..1000).map(|frame| {
+    let mut random = fastrand::Rng::with_seed(1);
+    let lengths = (0..2000).map(|_| {
         drift(&mut game);
         game.world
             .query_mut::<&mut Health>()
             .into_iter()
-            .for_each(|health| health.0 = frame);
+            .for_each(|health| health.0 = random.u32(..));
         game.record().number() - game.timeline.kept().unwrap().start().number()
     });
-    let lengths: Vec<u64> = lengths.skip(500).collect();
+    let lengths: Vec<u64> = lengths.skip(1200).collect();
     assert!(
         5 * lengths.iter().min().unwrap() > 4 * lengths.iter().max().unwrap(),
         "{lengths:?}"

@@ -188,16 +188,16 @@ fn a_byte_limit_holds_and_counts_heap_data() {
     game.timeline = Timeline::new(&game.registry, Capacity::frames(1000).and_bytes(300_000));
     let entity = game.world.spawn(());
     for frame in 0..200 {
-        game.set(entity, Bag(vec![format!("{frame:10000}")]));
+        game.set(entity, Bag(vec![format!("{frame:04}").repeat(2500)]));
         game.record();
         assert!(game.timeline.bytes() <= 300_000);
     }
     let oldest = *game.timeline.kept().unwrap().start();
-    assert!((170..196).contains(&oldest.number()), "{oldest}");
+    assert!((150..196).contains(&oldest.number()), "{oldest}");
     game.seek(oldest);
     assert_eq!(
-        game.get::<Bag>(entity).unwrap().0[0].trim(),
-        oldest.to_string()
+        game.get::<Bag>(entity).unwrap().0[0],
+        format!("{:04}", oldest.number()).repeat(2500)
     );
 }
 
@@ -332,15 +332,15 @@ fn a_panic_in_a_clone_ends_the_history_instead_of_corrupting_it() {
     }
     let mut game =
         Game::with(Registry::builder().component_with("fragile", Rule::<Fragile>::unsaved()));
-    let entity = game.world.spawn((Fragile(1),));
+    game.world.spawn((Fragile(1),));
     let frame = game.record();
-    game.set(entity, Fragile(13));
+    game.world.spawn((Fragile(13),));
     assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| game.record())).is_err());
     assert!(matches!(
         game.timeline.seek(&mut game.world, frame),
         Err(Error::NothingRecorded)
     ));
-    game.set(entity, Fragile(2));
+    game.world.clear();
     assert_eq!(game.record().number(), 0);
 }
 

@@ -16,6 +16,7 @@ use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
 use hecs_rewind_format::Path;
 
+pub(super) use plan::differing_rows;
 pub(crate) use plan::{Plan, Strangers};
 pub(crate) use rebuild::Shelf;
 

@@ -230,7 +230,7 @@ fn spent(snapshot: &Snapshot, handles: Vec<u64>) -> Vec<u64> {
 }
 
 /// The ascending rows in which two lists differ, with those that only one of them has.
-pub(super) fn differing_rows(a: &[u64], b: &[u64]) -> Vec<u32> {
+pub(in crate::snapshot) fn differing_rows(a: &[u64], b: &[u64]) -> Vec<u32> {
     const BLOCK: usize = 256;
     let common = a.len().min(b.len());
     let (mut rows, mut found) = (Vec::new(), [0; BLOCK]);

@@ -1,21 +1,55 @@
 //! Whole snapshots of some frames, where a long seek can start.
+//!
+//! A column that has not changed since the keyframe before is shared with it, and takes no memory.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use crate::snapshot::Snapshot;
+use ahash::AHashSet;
 
-pub(super) struct Keyframe {
+use crate::column::Column;
+use crate::snapshot::{Snapshot, Target};
+
+/// Columns by ascending target.
+type Columns = Vec<(Target, Arc<dyn Column>)>;
+
+/// Only for a column of this many bytes is it dear to get new memory from the system.
+const WORTH_REUSING: usize = 32 << 10;
+
+/// The size of a column, with the counts of its `Arc`.
+fn size(column: &Arc<dyn Column>) -> usize {
+    2 * size_of::<usize>() + column.bytes()
+}
+
+fn position(columns: &Columns, target: Target) -> Option<usize> {
+    columns
+        .binary_search_by_key(&target, |(target, _)| *target)
+        .ok()
+}
+
+pub(in crate::timeline) struct Keyframe {
     pub number: u64,
-    pub snapshot: Snapshot,
+    /// Those that have rows.
+    columns: Columns,
+    /// The size of them all, shared or not.
     pub bytes: usize,
+}
+
+impl Keyframe {
+    /// Gives nothing for a column that had no rows.
+    pub fn column(&self, target: Target) -> Option<&dyn Column> {
+        Some(&*self.columns[position(&self.columns, target)?].1)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Keyframes {
     list: VecDeque<Keyframe>,
-    /// A dropped keyframe, whose memory the next one reuses.
-    spare: Option<Keyframe>,
+    /// The size of the list's keyframes, with each column counted once.
     bytes: usize,
+    /// The large, unshared columns of a dropped keyframe, whose memory the next one reuses.
+    spare: Columns,
+    spare_bytes: usize,
 }
 
 impl Keyframes {
@@ -30,40 +64,80 @@ impl Keyframes {
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes
-            + self.list.capacity() * size_of::<Keyframe>()
-            + self.spare.as_ref().map_or(0, |spare| spare.bytes)
+        self.bytes + self.list.capacity() * size_of::<Keyframe>() + self.spare_bytes
+    }
+
+    /// Tells the size of each column, once.
+    pub fn shares(&self, mut add: impl FnMut(Target, usize)) {
+        let mut seen = AHashSet::new();
+        for (target, column) in self.list.iter().flat_map(|keyframe| &keyframe.columns) {
+            if seen.insert(Arc::as_ptr(column).addr()) {
+                add(*target, size(column));
+            }
+        }
     }
 
     pub fn push(&mut self, number: u64, snapshot: &Snapshot) {
-        let mut copy = self
-            .spare
-            .take()
-            .map(|spare| spare.snapshot)
-            .unwrap_or_default();
-        copy.copy_from(snapshot);
-        let bytes = copy.bytes();
-        self.bytes += bytes;
+        self.spare_bytes = 0;
+        let mut spare = std::mem::take(&mut self.spare).into_iter().peekable();
+        let last = self.list.back().map(|keyframe| &keyframe.columns);
+        let mut columns = Columns::new();
+        for target in snapshot
+            .targets()
+            .filter(|&target| snapshot.column(target).len() > 0)
+        {
+            let current = snapshot.column(target);
+            let earlier = last.and_then(|last| Some(&last[position(last, target)?].1));
+            if let Some(unchanged) =
+                earlier.filter(|earlier| earlier.notes().is_copy_of(current.notes()))
+            {
+                columns.push((target, unchanged.clone()));
+                continue;
+            }
+            while spare.next_if(|(spare, _)| *spare < target).is_some() {}
+            let reused = spare.next_if(|(spare, _)| *spare == target);
+            let mut copy = reused.map_or_else(|| current.empty().into(), |(_, column)| column);
+            Arc::get_mut(&mut copy)
+                .expect("a spare column is not shared")
+                .copy_from(current);
+            self.bytes += size(&copy);
+            columns.push((target, copy));
+        }
+        columns.shrink_to_fit();
+        self.bytes += size_of_val(&*columns);
+        let bytes = columns.iter().map(|(_, column)| size(column)).sum();
         self.list.push_back(Keyframe {
             number,
-            snapshot: copy,
+            columns,
             bytes,
         });
     }
 
-    pub fn take(&mut self, position: usize) -> Option<Keyframe> {
-        self.list
-            .remove(position)
-            .inspect(|keyframe| self.bytes -= keyframe.bytes)
-    }
-
+    /// Drops a keyframe, and keeps its memory for the next.
     pub fn retire(&mut self, position: usize) {
-        self.spare = self.take(position);
+        let Some(Keyframe { mut columns, .. }) = self.list.remove(position) else {
+            return;
+        };
+        let list_bytes = size_of_val(&*columns);
+        columns.retain(|(_, column)| Arc::strong_count(column) == 1);
+        let total = |columns: &Columns| {
+            columns
+                .iter()
+                .map(|(_, column)| size(column))
+                .sum::<usize>()
+        };
+        self.bytes -= list_bytes + total(&columns);
+        columns.retain(|(_, column)| size(column) >= WORTH_REUSING);
+        columns.shrink_to_fit();
+        self.spare_bytes = size_of_val(&*columns) + total(&columns);
+        self.spare = columns;
+        super::trim(&mut self.list);
     }
 
     /// Returns false if there was none.
     pub fn drop_spare(&mut self) -> bool {
-        self.spare.take().is_some()
+        self.spare = Columns::new();
+        std::mem::take(&mut self.spare_bytes) > 0
     }
 
     pub fn drop_after(&mut self, number: u64) {

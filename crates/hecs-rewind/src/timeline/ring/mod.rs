@@ -11,14 +11,14 @@ use std::collections::VecDeque;
 use hecs_rewind_delta::Kernel;
 
 use self::frames::Frames;
-use self::keyframes::Keyframes;
+use self::keyframes::{Keyframe, Keyframes};
 use self::packing::Packing;
 use self::pieces::{Body, Pieces};
 use super::Capacity;
 use super::events::EventLog;
 use crate::Frame;
-use crate::column::Direction;
-use crate::snapshot::{Delta, Snapshot, Target};
+use crate::rewind::Direction;
+use crate::snapshot::{Delta, Section, Snapshot};
 
 /// A keyframe is taken when the deltas since the last one outweigh this many snapshots. That bounds any seek, for at
 /// most half as much memory again.
@@ -30,6 +30,9 @@ const COPY_ADVANTAGE: u64 = 2;
 
 /// And applying a byte costs about this many times less than unpacking it.
 const LOOSE_ADVANTAGE: u64 = 8;
+
+/// When memory is short, the keyframes of packed frames are thinned until all keyframes take this part of the room.
+const KEYFRAMES_PART_OF_ROOM: usize = 10;
 
 pub(super) struct Ring {
     pub frames: Frames,
@@ -44,7 +47,7 @@ pub(super) struct Ring {
 }
 
 /// Gives back the memory of a list that has become much shorter.
-fn trim<T>(list: &mut VecDeque<T>) {
+pub(super) fn trim<T>(list: &mut VecDeque<T>) {
     if list.capacity() > 2 * list.len() + 8 {
         list.shrink_to(list.len() + list.len() / 8);
     }
@@ -69,26 +72,18 @@ impl Ring {
         self.frames.bytes() + self.pieces.bytes() + self.keyframes.bytes() + packing
     }
 
-    /// Tells how much of [`bytes`](Self::bytes) belongs to each column.
-    pub fn shares(&self, mut add: impl FnMut(Target, usize)) {
+    /// Tells what most of [`bytes`](Self::bytes) is spent on.
+    pub fn shares(&self, mut add: impl FnMut(Section, usize)) {
         for piece in self.pieces.iter() {
             match &piece.body {
                 Body::Loose(delta) => delta.shares(&mut add),
-                Body::Packed(stretch) => {
-                    stretch
-                        .shares()
-                        .for_each(|(target, bytes)| add(target, bytes));
-                    stretch
-                        .values()
-                        .iter()
-                        .for_each(|(_, delta)| delta.shares(&mut add));
-                }
+                Body::Packed(stretch) => stretch
+                    .shares()
+                    .for_each(|(section, bytes)| add(section, bytes)),
             }
         }
         self.keyframes
-            .list()
-            .iter()
-            .for_each(|keyframe| keyframe.snapshot.shares(&mut add));
+            .shares(|target, bytes| add(Section::Rows(target), bytes));
     }
 
     /// How many of the kept frames are reached by unpacking.
@@ -125,7 +120,7 @@ impl Ring {
         snapshot_bytes: usize,
     ) -> Frame {
         let frame = self.frames.push(cleared);
-        if let Some(delta) = delta.filter(|delta| !delta.changes.is_empty()) {
+        if let Some(delta) = delta.filter(|delta| !delta.is_empty()) {
             self.pieces.push(frame.number(), delta);
             let since = self.pieces.weight(frame.number()) - self.pieces.weight(self.last_keyframe);
             if since > KEYFRAME_SPACING * snapshot_bytes as u64 {
@@ -150,10 +145,10 @@ impl Ring {
                 self.keyframes.drop_before(oldest);
             }
             events.confirm(oldest);
-            if self.bytes() + events.bytes() <= room {
+            if self.bytes() + events.history_bytes() <= room {
                 return;
             }
-            if self.keyframes.drop_spare() {
+            if self.keyframes.drop_spare() || self.thin_keyframes(room) {
                 continue;
             }
             if oldest == newest && !self.drop_packing() {
@@ -168,8 +163,32 @@ impl Ring {
         }
     }
 
-    /// A keyframe and its number, if the way from there to `to` is cheaper than that from `from`.
-    pub fn shortcut(&self, from: u64, to: u64) -> Option<(&Snapshot, u64)> {
+    /// Keyframes only make seeks faster. So before a byte limit costs any frame, they give way down to their part of
+    /// the room. Drops the one among packed frames that is missed least, and returns false if none has to go.
+    fn thin_keyframes(&mut self, room: usize) -> bool {
+        if self.keyframes.bytes() <= room / KEYFRAMES_PART_OF_ROOM {
+            return false;
+        }
+        let list = self.keyframes.list();
+        let weight_at = |position: Option<usize>, otherwise| {
+            self.pieces.weight(
+                position
+                    .and_then(|at| list.get(at))
+                    .map_or(otherwise, |keyframe| keyframe.number),
+            )
+        };
+        let gap = |&at: &usize| {
+            weight_at(Some(at + 1), self.frames.newest())
+                - weight_at(at.checked_sub(1), self.frames.oldest())
+        };
+        let least_missed = (0..self.keyframes.from(self.packed_up_to)).min_by_key(gap);
+        least_missed
+            .inspect(|&at| self.keyframes.retire(at))
+            .is_some()
+    }
+
+    /// A keyframe, if the way from there to `to` is cheaper than that from `from`.
+    pub fn shortcut(&self, from: u64, to: u64) -> Option<&Keyframe> {
         let target = self.pieces.weight(to);
         let cost = |from: u64| {
             let factor = if self.pieces.is_packed(from.min(to)) {
@@ -190,21 +209,21 @@ impl Ring {
         let (_, keyframe) = routes
             .min_by_key(|route| route.0)
             .filter(|route| route.0 < cost(from))?;
-        Some((&keyframe.snapshot, keyframe.number))
+        Some(keyframe)
     }
 
     /// Turns the snapshot of the frame `from` into that of the frame `to`, by the cheapest way.
     pub fn travel(&self, snapshot: &mut Snapshot, mut from: u64, to: u64) {
-        if let Some((keyframe, number)) = self.shortcut(from, to) {
-            snapshot.copy_from(keyframe);
-            from = number;
+        if let Some(keyframe) = self.shortcut(from, to) {
+            snapshot.copy_columns(&|target| keyframe.column(target));
+            from = keyframe.number;
         }
         self.walk(from, to, |deltas, direction| {
-            Delta::apply_all(deltas, snapshot, direction)
+            snapshot.apply(deltas, direction, None)
         });
     }
 
-    /// Visits the deltas that lead from one frame to another, some at a time. Each column's changes come in order.
+    /// Visits the deltas that lead from one frame to another, some at a time.
     pub fn walk(&self, from: u64, to: u64, visit: impl FnMut(&[&Delta], Direction)) {
         self.pieces.walk(from, to, visit);
     }

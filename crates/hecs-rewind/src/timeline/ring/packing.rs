@@ -1,12 +1,12 @@
 //! Packs old frames a few at a time, trailing the newest.
 //!
-//! Packing needs each frame's values and not only its changes. So it takes over a keyframe, and moves that one's plain
-//! columns forward as it goes.
+//! Packing needs each frame's values and not only its changes. So it starts from a keyframe, and moves a snapshot
+//! of its own forward as it goes.
 
 use super::Ring;
 use super::stretch::Draft;
 use crate::Capacity;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Delta, Snapshot};
 
 /// This many of the newest frames stay loose, where seeking is fastest.
 const LOOSE_FRAMES: u64 = 600;
@@ -19,9 +19,10 @@ const FEWEST_LOOSE_FRAMES: u64 = 16;
 const FRAMES_AT_ONCE: usize = 4;
 const WORK: usize = 512 << 10;
 
-/// A stretch ends at this many frames, or when its loose size reaches the larger of [`WORK`] and a snapshot. That
+/// A stretch ends at this many frames, or when its loose size reaches the larger of [`STRETCH_BYTES`] and a snapshot. That
 /// bounds the time to unpack it or to drop it.
 const STRETCH_FRAMES: usize = 256;
+const STRETCH_BYTES: usize = 3 * WORK;
 
 /// Of the room for history, the loose frames and one stretch each take at most this part when memory is short.
 const PART_OF_ROOM: usize = 16;
@@ -34,10 +35,21 @@ const UNPACKED_SPACING: u64 = 24;
 /// A smaller snapshot counts as this large there, since seeks are then quick enough with fewer keyframes.
 const SMALLEST_SPACING_UNIT: usize = 128 << 10;
 
+/// The state is measured this often while it takes deltas of its own size.
+const MEASURES_PER_SNAPSHOT: usize = 16;
+
+/// While a script is being packed, each of its bytes can take this many of working memory.
+const SCRIPT_WORKING_BYTES: usize = 24;
+
+/// Of the room for history, that working memory takes at most about this part.
+const PART_FOR_WORK: usize = 4;
+
 pub(super) struct Packing {
-    /// The plain columns of the frame `number`, up to which packing has come.
+    /// The frame `number`, up to which packing has come.
     state: Snapshot,
     state_bytes: usize,
+    /// How many bytes of deltas the state has taken since it was measured.
+    unmeasured: usize,
     number: u64,
     draft: Option<Draft>,
     packed_since_keyframe: usize,
@@ -48,9 +60,27 @@ impl Packing {
         size_of::<Self>() + self.state_bytes + self.draft.as_ref().map_or(0, Draft::bytes)
     }
 
-    fn start_at(&mut self, number: u64) {
-        self.state.drop_values();
-        (self.number, self.state_bytes) = (number, self.state.bytes());
+    fn measure(&mut self) {
+        (self.state_bytes, self.unmeasured) = (self.state.bytes(), 0);
+    }
+
+    /// Moves the state on to the frame `number`, and adds that frame to the draft if it `is_packed`.
+    fn advance(&mut self, number: u64, delta: &Delta, is_packed: bool) {
+        let values = self.state.advance(delta);
+        self.number = number;
+        if is_packed {
+            self.draft.get_or_insert_with(|| Draft::new(number)).push(
+                number,
+                delta,
+                &self.state,
+                &values,
+            );
+        }
+        // Measuring visits every column, which is too much work for each small step.
+        self.unmeasured += delta.heap_bytes();
+        if self.unmeasured > self.state_bytes / MEASURES_PER_SNAPSHOT {
+            self.measure();
+        }
     }
 }
 
@@ -68,7 +98,7 @@ impl Ring {
             return self.stop_packing();
         }
         let allowance = WORK.max(snapshot_bytes / 8);
-        let stretch_limit = WORK.max(snapshot_bytes).min(room / PART_OF_ROOM);
+        let stretch_limit = STRETCH_BYTES.max(snapshot_bytes).min(room / PART_OF_ROOM);
         let mut work = 0;
         for _ in 0..FRAMES_AT_ONCE {
             let start = self.keyframes.from(self.packed_up_to);
@@ -93,36 +123,28 @@ impl Ring {
                 return;
             }
             if self.packing.is_none() {
-                let state = self
-                    .keyframes
-                    .take(start)
-                    .expect("it was just seen")
-                    .snapshot;
-                let packing = Packing {
-                    state,
-                    state_bytes: 0,
-                    number,
-                    draft: None,
-                    packed_since_keyframe: 0,
-                };
-                self.packing.insert(Box::new(packing)).start_at(from);
-                return;
+                return self.start_packing(start, snapshot);
             }
             let delta = self.pieces.after(from).and_then(|piece| piece.loose());
-            let (bytes, with_values) =
-                delta.map_or((0, 0), |it| (it.plain_bytes(), it.heap_bytes()));
+            let Some(delta) = delta else {
+                unreachable!("what lies ahead of packing is loose")
+            };
+            let (bytes, with_clones) = (delta.packable_bytes(), delta.heap_bytes());
             work += bytes;
             if work > allowance && work > bytes {
                 return;
             }
-            let is_packed = bytes <= allowance && with_values <= stretch_limit;
+            let is_packed = bytes <= allowance
+                && with_clones <= stretch_limit
+                && delta.script.heap_bytes() * SCRIPT_WORKING_BYTES <= room / PART_FOR_WORK;
             let draft = self
                 .packing
                 .as_ref()
                 .and_then(|packing| packing.draft.as_ref());
             if draft.is_some_and(|draft| {
                 let is_full = draft.steps == STRETCH_FRAMES
-                    || draft.loose_bytes + with_values > stretch_limit;
+                    || draft.loose_bytes + with_clones > stretch_limit
+                    || draft.bytes() > room / PART_FOR_WORK;
                 is_full || !is_packed || number - draft.last > u32::MAX.into()
             }) {
                 self.finish_stretch();
@@ -134,15 +156,23 @@ impl Ring {
                 unreachable!("what lies ahead of packing is loose");
             };
             packing.state.add_tables_of(snapshot);
-            delta.apply_plain(&mut packing.state);
-            (packing.number, packing.state_bytes) = (number, packing.state.bytes());
-            if is_packed {
-                packing
-                    .draft
-                    .get_or_insert_with(|| Draft::new(number))
-                    .push(number, delta, &packing.state);
-            }
+            packing.advance(number, delta, is_packed);
         }
+    }
+
+    /// Takes the place of the keyframe at `position`.
+    fn start_packing(&mut self, position: usize, snapshot: &Snapshot) {
+        let (keyframe, mut state) = (&self.keyframes.list()[position], snapshot.empty());
+        state.copy_columns(&|target| keyframe.column(target));
+        self.packing = Some(Box::new(Packing {
+            state_bytes: state.bytes(),
+            state,
+            unmeasured: 0,
+            number: keyframe.number,
+            draft: None,
+            packed_since_keyframe: 0,
+        }));
+        self.keyframes.retire(position);
     }
 
     fn is_due(&self, number: u64, capacity: Capacity, room: usize) -> bool {
@@ -163,9 +193,9 @@ impl Ring {
             return;
         };
         let (first, last) = (draft.first, draft.last);
-        packing.packed_since_keyframe += self
-            .pieces
-            .pack(first, last, |loose| draft.finish(loose, self.kernel));
+        packing.packed_since_keyframe +=
+            self.pieces
+                .pack(first, last, draft.finish(&packing.state, self.kernel));
         self.packed_up_to = last;
         let mut at = self.keyframes.from(first);
         while let Some(keyframe) = self
@@ -209,7 +239,8 @@ impl Ring {
             .filter(|packing| packing.number > number)
         {
             packing.state.copy_from(snapshot);
-            packing.start_at(number);
+            packing.number = number;
+            packing.measure();
         }
         self.packed_up_to = self.packed_up_to.min(number);
     }

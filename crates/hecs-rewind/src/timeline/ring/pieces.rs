@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::stretch::{Stretch, Unpacked};
-use crate::column::Direction;
+use crate::rewind::Direction;
 use crate::snapshot::Delta;
 
 pub(super) enum Body {
@@ -90,21 +90,13 @@ impl Pieces {
         self.bytes += bytes;
     }
 
-    /// Replaces the loose pieces from `first` to `last` with what `pack` makes of them. Returns its size.
-    pub fn pack(
-        &mut self,
-        first: u64,
-        last: u64,
-        pack: impl FnOnce(Vec<(u64, Delta)>) -> Stretch,
-    ) -> usize {
+    /// Replaces the loose pieces from `first` to `last` with the stretch that was made of them. Returns its size.
+    pub fn pack(&mut self, first: u64, last: u64, stretch: Stretch) -> usize {
         let range = self.past(first - 1)..self.past(last);
         let (at, weight) = (range.start, self.list[range.start].weight);
         self.forget(range.clone());
-        let loose = self.list.drain(range).map(|piece| match piece.body {
-            Body::Loose(delta) => (piece.last, delta),
-            Body::Packed(_) => unreachable!("packing only moves forward"),
-        });
-        let stretch = Box::new(pack(loose.collect()));
+        self.list.drain(range);
+        let stretch = Box::new(stretch);
         let bytes = stretch.bytes();
         (self.bytes, self.stretches) = (self.bytes + bytes, self.stretches + 1);
         self.reserve = self.reserve.max(stretch.unpacked_bytes());
@@ -125,7 +117,10 @@ impl Pieces {
     fn forget(&mut self, range: Range<usize>) {
         for piece in self.list.range(range) {
             self.bytes -= piece.bytes;
-            self.stretches -= usize::from(matches!(piece.body, Body::Packed(_)));
+            if let Body::Packed(stretch) = &piece.body {
+                self.stretches -= 1;
+                self.unpacked.forget(stretch);
+            }
         }
     }
 
@@ -143,6 +138,7 @@ impl Pieces {
             && *last > number
         {
             stretch.drop_after(number);
+            self.unpacked.forget(stretch);
             self.bytes -= *bytes - stretch.bytes();
             (*last, *bytes) = (number, stretch.bytes());
         }
@@ -159,7 +155,7 @@ impl Pieces {
         }
     }
 
-    /// Visits the deltas that lead from one frame to another, some at a time. Each column's changes come in order.
+    /// Visits the deltas that lead from one frame to another, some at a time.
     pub fn walk(&self, from: u64, to: u64, mut visit: impl FnMut(&[&Delta], Direction)) {
         let (low, high) = (from.min(to), from.max(to));
         let direction = if to < from {
@@ -193,14 +189,13 @@ impl Pieces {
                 continue;
             };
             let wanted = low + 1..=high.min(group[0].last);
-            for deltas in [&*self.unpacked.of(stretch), stretch.values()] {
-                visit_all(
-                    &mut deltas
-                        .iter()
-                        .filter(|(number, _)| wanted.contains(number))
-                        .map(|(_, delta)| delta),
-                );
-            }
+            let deltas = self.unpacked.of(stretch);
+            visit_all(
+                &mut deltas
+                    .iter()
+                    .filter(|(number, _)| wanted.contains(number))
+                    .map(|(_, delta)| delta),
+            );
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hecs_rewind_delta::{Kernel, Packed, Packer, Part, Patches};
+use hecs_rewind_delta::{Kernel, Packed, PackedScripts, Packer, Part, ScriptPacker};
 
-use crate::column::Change;
+use crate::column::PlainChange;
 use crate::frame::unique;
-use crate::snapshot::{Delta, Snapshot, Target};
+use crate::rewind::Clones;
+use crate::snapshot::{Delta, Section, Snapshot};
 
 /// Deltas with the numbers of the frames that they lead to, ascending.
 type Numbered = [(u64, Delta)];
@@ -16,8 +17,9 @@ pub(super) struct Stretch {
     first: u64,
     kernel: Kernel,
     plain: Packed,
-    /// Changes to values are kept as they are: only the game's type can read them.
-    values: Vec<(u64, Delta)>,
+    scripts: PackedScripts,
+    /// These are kept as they are, by frame: only the game's types can read them.
+    clones: Vec<(u64, Clones)>,
     unpacked_bytes: usize,
 }
 
@@ -26,158 +28,172 @@ pub(super) struct Draft {
     pub first: u64,
     pub last: u64,
     pub steps: usize,
-    /// The size of its deltas, values included.
+    /// The size of its deltas, clones included.
     pub loose_bytes: usize,
     unpacked_bytes: usize,
-    packer: Packer,
+    plain: Packer,
+    scripts: ScriptPacker,
+    clones: Vec<(u64, Clones)>,
 }
 
 impl Draft {
     pub fn new(first: u64) -> Self {
+        let (plain, scripts, clones) = Default::default();
         Self {
             first,
             last: first,
             steps: 0,
             loose_bytes: 0,
             unpacked_bytes: 0,
-            packer: Packer::default(),
+            plain,
+            scripts,
+            clones,
         }
     }
 
-    /// `state` holds the plain columns of the frame that `delta` leads to, which is under 2³² frames past the last.
-    pub fn push(&mut self, number: u64, delta: &Delta, state: &Snapshot) {
-        let parts = delta.changes.iter().filter_map(|(target, change)| {
-            let &Change::Plain {
-                before,
-                after,
-                span,
-            } = change
-            else {
-                return None;
-            };
-            Some((
-                Part {
-                    key: target.key(),
-                    lengths: [before, after],
+    /// `state` holds the frame that `delta` leads to, which is under 2³² frames past the last. `values` is what
+    /// [`Snapshot::advance`] gave on the way there.
+    pub fn push(&mut self, number: u64, delta: &Delta, state: &Snapshot, values: &[u32]) {
+        let parts = delta.plain.iter().map(
+            |&(
+                target,
+                PlainChange {
+                    before,
+                    after,
                     span,
                 },
-                state.column(*target).as_bytes()?,
-            ))
-        });
-        self.packer.push(
+            )| {
+                let part = Part {
+                    key: Section::Rows(target).key(),
+                    lengths: [before, after],
+                    span,
+                };
+                (
+                    part,
+                    state
+                        .column(target)
+                        .as_bytes()
+                        .expect("the column is plain"),
+                )
+            },
+        );
+        self.plain.push(
             (number - self.last) as u32,
             &delta.patches,
             &parts.collect::<Vec<_>>(),
         );
-        self.unpacked_bytes += size_of::<(u64, Delta)>() + delta.plain_bytes();
+        self.scripts.push(&delta.script, values);
+        if !delta.clones.is_empty() {
+            self.clones.push((number, delta.clones.clone()));
+        }
+        self.unpacked_bytes += size_of::<(u64, Delta)>() + delta.packable_bytes();
         self.loose_bytes += size_of::<(u64, Delta)>() + delta.heap_bytes();
         (self.last, self.steps) = (number, self.steps + 1);
     }
 
-    /// `loose` holds the deltas that were pushed.
-    pub fn finish(mut self, loose: Vec<(u64, Delta)>, kernel: Kernel) -> Stretch {
-        let values = loose.into_iter().filter_map(|(number, delta)| {
-            let values = delta
-                .changes
-                .into_iter()
-                .filter(|(_, change)| matches!(change, Change::Values { .. }));
-            let changes: Box<[_]> = values.collect();
-            (!changes.is_empty()).then(|| {
-                (
-                    number,
-                    Delta {
-                        changes,
-                        patches: Patches::default(),
-                    },
-                )
-            })
+    /// `state` has all tables that the deltas name.
+    pub fn finish(mut self, state: &Snapshot, kernel: Kernel) -> Stretch {
+        // The statistics go by component, so one size for all its columns is enough.
+        let scripts = self.scripts.finish(|key| match Section::from_key(key) {
+            Section::Rows(target) => state
+                .content_of(target)
+                .map_or(key, |content| Section::Whole(content).key()),
+            Section::Moves | Section::Whole(_) => key,
         });
-        let mut values: Vec<_> = values.collect();
-        values.shrink_to_fit();
+        self.clones.shrink_to_fit();
         let Self {
             first,
             unpacked_bytes,
+            clones,
             ..
         } = self;
         Stretch {
             id: unique(),
             first,
             kernel,
-            plain: self.packer.finish(),
-            values,
+            plain: self.plain.finish(),
+            scripts,
+            clones,
             unpacked_bytes,
         }
     }
 
+    /// The size of its working memory. The clones still count with their loose deltas.
     pub fn bytes(&self) -> usize {
-        self.packer.heap_bytes()
+        self.plain.heap_bytes()
+            + self.scripts.heap_bytes()
+            + self.clones.capacity() * size_of::<(u64, Clones)>()
     }
 }
 
 impl Stretch {
     pub fn bytes(&self) -> usize {
-        let values: usize = self
-            .values
+        let clones: usize = self
+            .clones
             .iter()
-            .map(|(_, delta)| delta.heap_bytes())
+            .map(|(_, clones)| clones.heap_bytes())
             .sum();
-        size_of::<Self>()
-            + self.plain.heap_bytes()
-            + self.values.capacity() * size_of::<(u64, Delta)>()
-            + values
+        let list = self.clones.capacity() * size_of::<(u64, Clones)>();
+        size_of::<Self>() + self.plain.heap_bytes() + self.scripts.heap_bytes() + list + clones
     }
 
     pub fn unpacked_bytes(&self) -> usize {
         self.unpacked_bytes
     }
 
-    pub fn values(&self) -> &Numbered {
-        &self.values
-    }
-
-    /// The size of each plain column's changes.
-    pub fn shares(&self) -> impl Iterator<Item = (Target, usize)> {
-        self.plain
+    /// The size of each part of its deltas.
+    pub fn shares(&self) -> impl Iterator<Item = (Section, usize)> {
+        let clones = self.clones.iter().flat_map(|(_, clones)| clones.shares());
+        let all = self
+            .plain
             .shares()
-            .map(|(key, bytes)| (Target::from_key(key), bytes))
+            .chain(self.scripts.shares())
+            .chain(clones);
+        all.map(|(key, bytes)| (Section::from_key(key), bytes))
     }
 
     /// The packed steps after the frame stay, and are never asked for.
     pub fn drop_after(&mut self, number: u64) {
-        self.values.retain(|(own, _)| *own <= number);
+        self.clones.retain(|(own, _)| *own <= number);
     }
 
     fn unpack(&self) -> Arc<Numbered> {
-        let mut number = self.first;
-        let deltas = self
-            .plain
-            .unpack(self.kernel)
-            .map(|(step, patches, parts)| {
-                number += u64::from(step);
-                let changes = parts.into_iter().map(
-                    |Part {
-                         key,
-                         lengths: [before, after],
-                         span,
-                     }| {
-                        (
-                            Target::from_key(key),
-                            Change::Plain {
-                                before,
-                                after,
-                                span,
-                            },
-                        )
-                    },
-                );
-                (
-                    number,
-                    Delta {
-                        changes: changes.collect(),
-                        patches,
-                    },
-                )
-            });
+        let (mut number, mut clones) = (self.first, self.clones.iter().peekable());
+        let steps = self.plain.unpack(self.kernel).zip(self.scripts.unpack());
+        let deltas = steps.map(|((step, patches, parts), script)| {
+            number += u64::from(step);
+            let plain = parts.into_iter().map(
+                |Part {
+                     key,
+                     lengths: [before, after],
+                     span,
+                 }| {
+                    let Section::Rows(target) = Section::from_key(key) else {
+                        unreachable!("a part is of a column")
+                    };
+                    (
+                        target,
+                        PlainChange {
+                            before,
+                            after,
+                            span,
+                        },
+                    )
+                },
+            );
+            let clones = clones
+                .next_if(|(own, _)| *own == number)
+                .map(|(_, clones)| clones.clone());
+            (
+                number,
+                Delta {
+                    script,
+                    clones: clones.unwrap_or_default(),
+                    plain: plain.collect(),
+                    patches,
+                },
+            )
+        });
         deltas.collect()
     }
 }
@@ -193,5 +209,11 @@ impl Unpacked {
         held.get_or_insert_with(|| (stretch.id, stretch.unpack()))
             .1
             .clone()
+    }
+
+    /// Lets go of the deltas if they are of this stretch, so that they do not keep its clones alive.
+    pub fn forget(&self, stretch: &Stretch) {
+        let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        held.take_if(|(id, _)| *id == stretch.id);
     }
 }

@@ -163,8 +163,7 @@ fn survives(
     });
 }
 
-const RESTORING: &str =
-    "clone drop same heap_bytes capture prefab before_remove after_revive after_restore";
+const RESTORING: &str = "clone drop same capture prefab before_remove after_revive after_restore";
 const CALLBACKS: &str = "prefab before_remove after_revive after_restore create capture";
 
 #[test]

@@ -1,10 +1,15 @@
 //! Random play, checked against a model that keeps a copy of every frame and against a world that never rewound.
 
+mod long_play;
+mod sheet;
+
 use hecs::{ColumnBatchType, CommandBuffer, Entity, World};
 use hecs_rewind::{Capacity, Error, Frame, Scene, Timeless, Timeline};
+use hecs_rewind_delta::Kernel;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use self::sheet::Sheet;
 use crate::common::*;
 
 /// One change to a world: which kind, and two numbers that pick entities and values.
@@ -14,7 +19,19 @@ struct Edit(u8, u8, u8);
 #[derive(Clone, serde::Serialize, serde::Deserialize, hecs_rewind::Rewind)]
 struct Serial(u64);
 
-const EDITS: u8 = 22;
+const EDITS: u8 = 25;
+
+fn model_game() -> Game {
+    Game::with(
+        builder()
+            .component::<Serial>("serial")
+            .component::<Sheet>("sheet"),
+    )
+}
+
+fn kernels() -> impl Strategy<Value = Kernel> {
+    proptest::sample::select(Kernel::available().collect::<Vec<_>>())
+}
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -103,6 +120,16 @@ fn apply(scene: &Scene, world: &mut World, Edit(kind, a, b): Edit) -> Vec<Entity
         (19, Some(entity)) => {
             _ = scene.set_parent(world, entity, pick(world, b).filter(|_| b % 4 != 0))
         }
+        (20, Some(entity)) => {
+            let sheet = Sheet::random(&mut fastrand::Rng::with_seed(value.into()));
+            world.insert_one(entity, sheet).unwrap();
+        }
+        (21 | 22, _) => {
+            let mut random = fastrand::Rng::with_seed(value.into());
+            for sheet in world.query_mut::<&mut Sheet>() {
+                (0..=few).for_each(|_| sheet.change(&mut random));
+            }
+        }
         _ => {
             let mut order = value;
             for (position, health, bag) in
@@ -125,7 +152,8 @@ fn apply(scene: &Scene, world: &mut World, Edit(kind, a, b): Edit) -> Vec<Entity
 fn describe(scene: &Scene, world: &World) -> (Vec<String>, Vec<String>, Vec<Entity>) {
     let tree = world.iter().map(|entity| {
         let (entity, path) = (entity.entity(), scene.path(world, entity.entity()));
-        format!("{path:?} {:?}", scene.children(world, entity))
+        let sheet = world.get::<&Sheet>(entity).ok();
+        format!("{path:?} {:?} {sheet:?}", scene.children(world, entity))
     });
     (dump(world), tree.collect(), world.freelist().collect())
 }
@@ -134,7 +162,7 @@ fn capacities() -> impl Strategy<Value = Capacity> {
     prop_oneof![
         (1..12usize).prop_map(Capacity::frames),
         Just(Capacity::frames(600)),
-        (8_000..30_000usize).prop_map(Capacity::bytes)
+        (8_000..60_000usize).prop_map(Capacity::bytes)
     ]
 }
 
@@ -142,9 +170,10 @@ proptest! {
     #![proptest_config(proptest_config(400))]
 
     #[test]
-    fn play_after_any_seek_equals_play_that_never_rewound(steps in steps(0), capacity in capacities()) {
-        let Game { registry, scene, mut world, .. } = Game::new();
+    fn play_after_any_seek_equals_play_that_never_rewound(steps in steps(0), capacity in capacities(), kernel in kernels()) {
+        let Game { registry, scene, mut world, .. } = model_game();
         let mut timeline = Timeline::new(&registry, capacity);
+        timeline.use_kernel(kernel);
         let (mut twin, mut edits) = (World::new(), Vec::new());
         // Each frame, a copy of its state, and the edits that led to it.
         let mut frames: Vec<(Frame, _, Vec<Edit>)> = Vec::new();
@@ -194,9 +223,10 @@ proptest! {
     }
 
     #[test]
-    fn values_are_right_among_timeless_entities_and_unregistered_components(steps in steps(14), capacity in capacities()) {
-        let Game { registry, scene, mut world, .. } = Game::with(builder().component::<Serial>("serial"));
+    fn values_are_right_among_timeless_entities_and_unregistered_components(steps in steps(14), capacity in capacities(), kernel in kernels()) {
+        let Game { registry, scene, mut world, .. } = model_game();
         let mut timeline = Timeline::new(&registry, capacity);
+        timeline.use_kernel(kernel);
         let plain_values = |world: &World| {
             let mut query = world.query::<(Entity, Option<&Position>, Option<&Health>, Option<&Bag>)>().without::<&Timeless>();
             query.iter().map(|(entity, a, b, c)| (entity, format!("{a:?} {b:?} {c:?}"))).collect::<std::collections::BTreeMap<_, _>>()

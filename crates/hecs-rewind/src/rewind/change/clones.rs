@@ -1,0 +1,71 @@
+//! The fields of one frame's changes that have no byte form, and so are held as clones.
+
+use std::any::Any;
+use std::sync::Arc;
+
+/// A clone of one field of a recorded value.
+pub(super) struct Held {
+    value: Box<dyn Any>,
+    /// Its size, with what it owns.
+    bytes: usize,
+    /// The key of the section that refers to it.
+    section: u64,
+}
+
+// SAFETY: only the library makes the `ChangeWriter` that values are held through, and it only hands one to recorded
+// types, which are all `Send + Sync`. What they hold are their own fields, and a type is `Send + Sync` only if its
+// fields are, or if its author has promised that they may be treated so. The compiler cannot reason from a type to its
+// fields, and asking it of every `Rewind` type would break generic impls that exist.
+unsafe impl Send for Held {}
+
+// SAFETY: as above.
+unsafe impl Sync for Held {}
+
+impl Held {
+    pub fn new(value: Box<dyn Any>, heap_bytes: usize, section: u64) -> Self {
+        let bytes = size_of::<Self>() + size_of_val(&*value) + heap_bytes;
+        Self {
+            value,
+            bytes,
+            section,
+        }
+    }
+}
+
+/// The clones that a script refers to by number. A frame's loose and packed forms share them.
+#[derive(Clone, Default)]
+pub(crate) struct Clones(Option<Arc<[Held]>>);
+
+impl Clones {
+    pub(super) const NONE: Self = Self(None);
+
+    pub(super) fn new(held: Vec<Held>) -> Self {
+        Self((!held.is_empty()).then(|| held.into()))
+    }
+
+    fn all(&self) -> &[Held] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn get(&self, number: usize) -> &dyn Any {
+        &*self.all()[number].value
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let counts = if self.is_empty() {
+            0
+        } else {
+            2 * size_of::<usize>()
+        };
+        counts + self.shares().map(|(_, bytes)| bytes).sum::<usize>()
+    }
+
+    /// Each clone's section and size.
+    pub fn shares(&self) -> impl Iterator<Item = (u64, usize)> {
+        self.all().iter().map(|held| (held.section, held.bytes))
+    }
+}

@@ -1,0 +1,63 @@
+//! Fields that are marked `#[rewind(keep)]`.
+//!
+//! They are not state, so a change of one alone goes unseen. But a revived entity with no prefab needs some value for
+//! it, and so does an element that is put back into a list. So when the rest of its value changes, it is looked at too.
+
+use super::{ChangeWriter, ValueWriter};
+use crate::rewind::Contents;
+
+/// What can be told of a kept field's type.
+pub struct Kept<T> {
+    pub(crate) same: Option<fn(&T, &T) -> bool>,
+    pub(crate) heap_bytes: Option<fn(&T) -> usize>,
+}
+
+impl<T: Clone> Kept<T> {
+    /// Takes the measure that the game has given.
+    #[inline]
+    #[must_use]
+    pub fn sized(self, heap_bytes: fn(&T) -> usize) -> Self {
+        Self {
+            heap_bytes: Some(heap_bytes),
+            ..self
+        }
+    }
+
+    #[inline]
+    fn measure(&self) -> fn(&T) -> usize {
+        self.heap_bytes.unwrap_or(|_| 0)
+    }
+
+    #[inline]
+    pub fn heap_bytes(self, value: &T) -> usize {
+        self.measure()(value)
+    }
+
+    pub fn list_contents(self, out: &mut Contents) {
+        out.kept_field();
+        if self.heap_bytes.is_none() {
+            out.uncounted::<T>();
+        }
+    }
+
+    pub fn write_change(self, kept: &mut T, new: &T, out: &mut ChangeWriter)
+    where
+        T: 'static,
+    {
+        if self.same.is_none() && out.collections == 0 {
+            // It cannot be compared, and it stays with its entity. The newest value serves, and needs no history.
+            kept.clone_from(new);
+            out.has_resized |= self.heap_bytes.is_some();
+            return out.not_replaced();
+        }
+        let is_same = self.same.is_some_and(|same| same(kept, new));
+        out.clones_unless(is_same, kept, new, self.measure());
+    }
+
+    pub fn write_whole(self, value: &T, out: &mut ValueWriter)
+    where
+        T: 'static,
+    {
+        out.clone_of(value, self.measure());
+    }
+}

@@ -1,0 +1,90 @@
+//! Whole values as bytes, for those that come, go, or become another variant.
+//!
+//! Fields follow one another with no names and no padding. Numbers are little-endian, and counts are LEB128.
+
+use std::any::Any;
+
+use super::clones::{Clones, Held};
+
+/// Takes whole values.
+pub struct ValueWriter {
+    pub(super) bytes: Vec<u8>,
+    pub(super) clones: Vec<Held>,
+    /// The key of the section that is being written.
+    pub(super) section: u64,
+}
+
+impl ValueWriter {
+    #[inline]
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// Writes a length, or the number of a variant.
+    pub fn count(&mut self, mut count: usize) {
+        while count >= 0x80 {
+            self.bytes.push(count as u8 | 0x80);
+            count >>= 7;
+        }
+        self.bytes.push(count as u8);
+    }
+
+    /// Writes a value that has no byte form. `heap_bytes` measures the clone, which may be smaller than its original.
+    pub fn clone_of<T: Clone + 'static>(&mut self, value: &T, heap_bytes: fn(&T) -> usize) {
+        self.hold(value.clone(), heap_bytes);
+    }
+
+    pub(super) fn hold<T: 'static>(&mut self, value: T, heap_bytes: fn(&T) -> usize) {
+        let heap_bytes = heap_bytes(&value);
+        self.hold_boxed(Box::new(value), heap_bytes);
+    }
+
+    pub(crate) fn hold_boxed(&mut self, value: Box<dyn Any>, heap_bytes: usize) {
+        self.count(self.clones.len());
+        self.clones.push(Held::new(value, heap_bytes, self.section));
+    }
+}
+
+/// Gives back what a [`ValueWriter`] took, in the same order.
+pub struct ValueReader<'a> {
+    pub(super) rest: &'a [u8],
+    pub(super) clones: &'a Clones,
+}
+
+impl<'a> ValueReader<'a> {
+    pub(crate) fn empty() -> Self {
+        static NO_CLONES: Clones = Clones::NONE;
+        Self {
+            rest: &[],
+            clones: &NO_CLONES,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&mut self, len: usize) -> &'a [u8] {
+        self.rest
+            .split_off(..len)
+            .expect("a value is read as it was written")
+    }
+
+    /// Reads a length, or the number of a variant.
+    pub fn count(&mut self) -> usize {
+        let (mut count, mut shift) = (0, 0);
+        loop {
+            let byte = self.bytes(1)[0];
+            count |= usize::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return count;
+            }
+            shift += 7;
+        }
+    }
+
+    /// Reads a value that has no byte form.
+    pub fn cloned<T: Clone + 'static>(&mut self) -> T {
+        let held = self.clones.get(self.count());
+        held.downcast_ref::<T>()
+            .expect("a value is read as it was written")
+            .clone()
+    }
+}

@@ -1,0 +1,141 @@
+//! The rows that come, go or move from one frame to the next.
+//!
+//! Moves are made before values are compared. So an entity that gains or loses a component costs its move and that
+//! one component, and the row that hecs swaps into its place costs only a move.
+
+mod carry_out;
+mod find;
+
+use std::ops::Range;
+
+pub(super) use carry_out::Exchange;
+pub(super) use find::Rearranged;
+
+use crate::rewind::{ValueReader, ValueWriter};
+
+/// The origin of an entity that is new.
+const NOWHERE: u32 = u32::MAX;
+
+/// All rows whose entity changes: as they are left, and as they are filled.
+#[derive(Default)]
+pub(super) struct Moves {
+    leaving: Side,
+    coming: Side,
+    /// For each of the coming rows, the position of its entity among the leaving ones.
+    origins: Vec<u32>,
+}
+
+#[derive(Default)]
+struct Side {
+    groups: Vec<Group>,
+    /// Ascending within each group. They include all rows that the table has only on this side.
+    rows: Vec<u32>,
+}
+
+/// The rows of one table.
+struct Group {
+    table: u32,
+    /// Whether the handles and the plain columns take part. Otherwise the kernels patch them.
+    moves_plain: bool,
+    /// Within the side's rows.
+    positions: Range<usize>,
+}
+
+impl Side {
+    fn add(&mut self, table: u32, moves_plain: bool, rows: &[u32]) {
+        if !rows.is_empty() {
+            let positions = self.rows.len()..self.rows.len() + rows.len();
+            self.groups.push(Group {
+                table,
+                moves_plain,
+                positions,
+            });
+            self.rows.extend_from_slice(rows);
+        }
+    }
+
+    fn write(&self, out: &mut ValueWriter) {
+        out.count(self.groups.len());
+        for group in &self.groups {
+            out.count(group.table as usize);
+            out.count(group.positions.len() << 1 | usize::from(group.moves_plain));
+            let mut last = 0;
+            for &row in &self.rows[group.positions.clone()] {
+                out.count((row - last) as usize);
+                last = row;
+            }
+        }
+    }
+
+    fn read(input: &mut ValueReader<'_>) -> Self {
+        let mut side = Self::default();
+        for _ in 0..input.count() {
+            let (table, len_and_flag) = (input.count() as u32, input.count());
+            let positions = side.rows.len()..side.rows.len() + (len_and_flag >> 1);
+            let mut row = 0;
+            for _ in positions.clone() {
+                row += input.count() as u32;
+                side.rows.push(row);
+            }
+            side.groups.push(Group {
+                table,
+                moves_plain: len_and_flag & 1 == 1,
+                positions,
+            });
+        }
+        side
+    }
+}
+
+impl Moves {
+    pub fn is_empty(&self) -> bool {
+        self.leaving.groups.is_empty() && self.coming.groups.is_empty()
+    }
+
+    pub fn write(&self, out: &mut ValueWriter) {
+        self.leaving.write(out);
+        self.coming.write(out);
+        // Adding one makes `NOWHERE` the smallest number.
+        self.origins
+            .iter()
+            .for_each(|origin| out.count(origin.wrapping_add(1) as usize));
+    }
+
+    pub fn read(input: &mut ValueReader<'_>) -> Self {
+        let (leaving, coming) = (Side::read(input), Side::read(input));
+        let origins = coming
+            .rows
+            .iter()
+            .map(|_| (input.count() as u32).wrapping_sub(1))
+            .collect();
+        Self {
+            leaving,
+            coming,
+            origins,
+        }
+    }
+
+    /// The moves that lead back.
+    pub fn undone(self) -> Self {
+        let mut origins = vec![NOWHERE; self.leaving.rows.len()];
+        for (position, &origin) in (0..)
+            .zip(&self.origins)
+            .filter(|(_, origin)| **origin != NOWHERE)
+        {
+            origins[origin as usize] = position;
+        }
+        Self {
+            leaving: self.coming,
+            coming: self.leaving,
+            origins,
+        }
+    }
+
+    /// The tables whose plain columns take part.
+    pub fn plain_tables(&self) -> impl Iterator<Item = u32> {
+        let groups = self.leaving.groups.iter().chain(&self.coming.groups);
+        groups
+            .filter(|group| group.moves_plain)
+            .map(|group| group.table)
+    }
+}

@@ -1,0 +1,164 @@
+//! Names for the columns of a snapshot, and for the other parts of a delta.
+
+use super::Snapshot;
+use crate::column::Column;
+
+/// One column of a snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Target {
+    Order,
+    Free,
+    Resource(u32),
+    Handles { table: u32 },
+    Column { table: u32, column: u32 },
+}
+
+/// What the columns of many tables have in common: they hold the handles, or the same component.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Content {
+    Handles,
+    Component(u32),
+}
+
+/// One section of a delta's script.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Section {
+    /// Which rows came, went or moved.
+    Moves,
+    /// The values that went and came with them.
+    Whole(Content),
+    /// The changes within the rows of a column.
+    Rows(Target),
+}
+
+/// A key has a kind and a position. So that nearly all keys are small, a kind's low bits come first, then the
+/// position, and then the rest of the kind.
+const LOW_KIND_BITS: u32 = 10;
+const LOW_KIND: u64 = (1 << LOW_KIND_BITS) - 1;
+const FIRST_COLUMN: u32 = 7;
+
+impl Section {
+    /// A number that stands for it alone.
+    #[inline]
+    pub fn key(self) -> u64 {
+        let (kind, at) = match self {
+            Self::Moves => (0, 0),
+            Self::Whole(Content::Handles) => (1, 0),
+            Self::Whole(Content::Component(at)) => (2, at),
+            Self::Rows(Target::Order) => (3, 0),
+            Self::Rows(Target::Free) => (4, 0),
+            Self::Rows(Target::Resource(at)) => (5, at),
+            Self::Rows(Target::Handles { table }) => (6, table),
+            Self::Rows(Target::Column { table, column }) => (FIRST_COLUMN + column, table),
+        };
+        let kind = u64::from(kind);
+        kind & LOW_KIND | u64::from(at) << LOW_KIND_BITS | (kind & !LOW_KIND) << u32::BITS
+    }
+
+    pub fn from_key(key: u64) -> Self {
+        let at = (key >> LOW_KIND_BITS) as u32;
+        match (key & LOW_KIND | key >> u32::BITS & !LOW_KIND) as u32 {
+            0 => Self::Moves,
+            1 => Self::Whole(Content::Handles),
+            2 => Self::Whole(Content::Component(at)),
+            3 => Self::Rows(Target::Order),
+            4 => Self::Rows(Target::Free),
+            5 => Self::Rows(Target::Resource(at)),
+            6 => Self::Rows(Target::Handles { table: at }),
+            kind => Self::Rows(Target::Column {
+                table: at,
+                column: kind - FIRST_COLUMN,
+            }),
+        }
+    }
+}
+
+impl Target {
+    pub fn table(self) -> Option<u32> {
+        match self {
+            Self::Handles { table } | Self::Column { table, .. } => Some(table),
+            Self::Order | Self::Free | Self::Resource(_) => None,
+        }
+    }
+}
+
+impl Snapshot {
+    /// All its columns, ascending.
+    pub fn targets(&self) -> impl Iterator<Item = Target> + use<> {
+        let resources = (0..self.resources.len() as u32).map(Target::Resource);
+        let handles = (0..self.tables.len() as u32).map(|table| Target::Handles { table });
+        let widths: Vec<u32> = self
+            .tables
+            .iter()
+            .map(|table| table.columns.len() as u32)
+            .collect();
+        let columns = (0..).zip(widths).flat_map(|(table, width)| {
+            (0..width).map(move |column| Target::Column { table, column })
+        });
+        [Target::Order, Target::Free]
+            .into_iter()
+            .chain(resources)
+            .chain(handles)
+            .chain(columns)
+    }
+
+    /// What a column holds, if it is one of a table.
+    pub fn content_of(&self, target: Target) -> Option<Content> {
+        match target {
+            Target::Handles { .. } => Some(Content::Handles),
+            Target::Column { table, column } => {
+                let component = self.tables[table as usize].layout.components[column as usize];
+                Some(Content::Component(component as u32))
+            }
+            Target::Order | Target::Free | Target::Resource(_) => None,
+        }
+    }
+
+    pub fn column(&self, target: Target) -> &dyn Column {
+        match target {
+            Target::Order => &self.order,
+            Target::Free => &self.free,
+            Target::Resource(at) => &*self.resources[at as usize],
+            Target::Handles { table } => &self.tables[table as usize].handles,
+            Target::Column { table, column } => {
+                &*self.tables[table as usize].columns[column as usize]
+            }
+        }
+    }
+
+    pub(super) fn column_mut(&mut self, target: Target) -> &mut dyn Column {
+        match target {
+            Target::Order => &mut self.order,
+            Target::Free => &mut self.free,
+            Target::Resource(at) => &mut *self.resources[at as usize],
+            Target::Handles { table } => &mut self.tables[table as usize].handles,
+            Target::Column { table, column } => {
+                &mut *self.tables[table as usize].columns[column as usize]
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_leads_back_to_its_section() {
+        let columns = [0, 1016, 1017, 70_000].into_iter().flat_map(|column| {
+            [0, 5, u32::MAX].map(|table| Section::Rows(Target::Column { table, column }))
+        });
+        let others = [
+            Section::Moves,
+            Section::Whole(Content::Handles),
+            Section::Whole(Content::Component(9)),
+            Section::Rows(Target::Order),
+            Section::Rows(Target::Free),
+            Section::Rows(Target::Resource(2)),
+            Section::Rows(Target::Handles { table: 3 }),
+        ];
+        for section in columns.chain(others) {
+            assert_eq!(Section::from_key(section.key()), section);
+        }
+    }
+}
