@@ -27,9 +27,10 @@ impl Capacity {
     /// As many frames as fit into this much memory, which counts the whole snapshot and the working buffers too. Old
     /// frames are packed to make it last.
     ///
-    /// It does not count what is shared with the world: the content of an `Arc`, the level's baseline, and the scene's
-    /// counter for each name that has ever been used. Nor can it see what an event or a value that can only be cloned
-    /// owns on the heap. For a value that only serde can read, that is an estimate.
+    /// It does not count what is shared with the world: the content of an `Arc` that has other owners, the level's
+    /// baseline, and the scene's counter for each name that has ever been used. Nor does it count the events that wait
+    /// to be taken, or what an event owns on the heap. It cannot see into a value that can only be cloned, or what a
+    /// serde-only value skips: [`Usage::uncounted`](crate::Usage::uncounted) says how to give those sizes.
     pub const fn bytes(bytes: usize) -> Self {
         Self {
             frames: usize::MAX,
