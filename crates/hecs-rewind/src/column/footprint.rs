@@ -18,6 +18,7 @@ pub(crate) struct Footprint {
 
 impl Footprint {
     /// `rows` and `live` are the first of the two lists, which each take `bytes`.
+    #[inline]
     pub(super) fn new(column: usize, rows: usize, live: usize, bytes: usize) -> Self {
         let run = |address: usize, len: usize| {
             address - address % LINE + (address % LINE + len).div_ceil(LINE).min(MOST_LINES)

@@ -24,8 +24,9 @@ pub(crate) enum Source {
 pub(crate) trait InWorld: Any + Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
     fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update;
+    fn has_query(&self) -> bool;
     /// See [`Bridge::update_by_query`].
-    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) -> bool;
+    fn update_by_query(&self, world: &mut World, drive: Drive<'_>);
     /// Adds some of the live values to the column, and writes them whole.
     fn take_in(
         &self,
@@ -91,8 +92,12 @@ impl<T: Component> InWorld for Typed<T> {
             .update(&archetype.get::<&T>().expect(PRESENT), column, out)
     }
 
-    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) -> bool {
-        self.0.update_by_query(world, drive)
+    fn has_query(&self) -> bool {
+        self.0.has_query()
+    }
+
+    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) {
+        self.0.update_by_query(world, drive);
     }
 
     fn take_in(

@@ -20,9 +20,13 @@ pub(crate) type Drive<'a> = &'a mut dyn FnMut(UpdateNext<'_>);
 pub(crate) trait Bridge<T>: Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
     fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update;
-    /// Hands `drive` a faster way to [`update`](Self::update) the columns of all archetypes, if there is one.
-    fn update_by_query(&self, _world: &mut World, _drive: Drive<'_>) -> bool {
+    /// Whether [`update_by_query`](Self::update_by_query) can be used.
+    fn has_query(&self) -> bool {
         false
+    }
+    /// Hands `drive` a faster way to [`update`](Self::update) the columns of all archetypes.
+    fn update_by_query(&self, _world: &mut World, _drive: Drive<'_>) {
+        unreachable!("the caller asked `has_query`")
     }
     /// Adds some of the live values to the column, and writes them whole.
     fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter);
@@ -79,10 +83,11 @@ impl<T: Stored> Bridge<T> for Native<T> {
 
     /// Borrowing a column from its archetype takes two atomic operations, each of which waits for all memory that has
     /// been asked for. A query on the whole world needs none. But it gives no slices, which the kernels need.
-    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) -> bool {
-        if T::plain().is_some() {
-            return false;
-        }
+    fn has_query(&self) -> bool {
+        T::plain().is_none()
+    }
+
+    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) {
         let mut archetypes = world.query_mut::<&T>().into_iter_batched(u32::MAX);
         drive(&mut |column| {
             let live = archetypes
@@ -92,7 +97,6 @@ impl<T: Stored> Bridge<T> for Native<T> {
                 column.rows_mut::<T>().update_fields(live, out)
             })
         });
-        true
     }
 
     fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter) {

@@ -1,7 +1,4 @@
-//! The columns that a record compares, by component.
-//!
-//! Going through one component in all archetypes keeps the processor in one short loop, where it can wait for several
-//! columns' memory at once. The list is renewed when the archetypes change.
+//! The columns that a record compares, in the order in which it does. The lists are renewed when the archetypes change.
 
 use super::Snapshot;
 use crate::Registry;
@@ -12,6 +9,7 @@ pub(super) struct Visit {
     /// Among the world's archetypes.
     pub position: u32,
     pub table: u32,
+    pub component: u32,
     /// A timeless archetype has none.
     pub column: Option<u32>,
     pub footprint: Footprint,
@@ -21,14 +19,17 @@ pub(super) struct Visit {
 pub(super) struct Agenda {
     /// The tables of the archetypes that it was made for.
     order: Vec<u32>,
-    /// For each registered component, in the world's order.
-    pub visits: Vec<Vec<Visit>>,
+    /// For each registered component that a query can compare, its archetypes in the world's order. Going through one
+    /// component keeps the processor in one short loop, where it can wait for several columns' memory at once.
+    pub by_component: Vec<Vec<Visit>>,
+    /// The other columns. Each is borrowed from its archetype, so those of one archetype come together.
+    pub by_archetype: Vec<Visit>,
 }
 
 impl Agenda {
     /// `order` has the table of each of the world's archetypes.
     pub fn renew(&mut self, registry: &Registry, snapshot: &Snapshot, order: &[u32]) {
-        self.visits
+        self.by_component
             .resize_with(registry.components().len(), Vec::new);
         // Archetypes come at the end, and a seek takes them away there.
         let unchanged = self
@@ -39,7 +40,7 @@ impl Agenda {
             .count();
         if unchanged < self.order.len() {
             self.order.truncate(unchanged);
-            for visits in &mut self.visits {
+            for visits in self.by_component.iter_mut().chain([&mut self.by_archetype]) {
                 visits.truncate(
                     visits.partition_point(|visit| (visit.position as usize) < unchanged),
                 );
@@ -47,24 +48,32 @@ impl Agenda {
             }
         }
         for (position, &table) in (0..).zip(order).skip(unchanged) {
-            let kept = &snapshot.tables[table as usize];
-            for &at in &kept.layout.declared {
-                let is_rewound = registry
+            let layout = &snapshot.tables[table as usize].layout;
+            for &at in &layout.declared {
+                let Some(component) = registry
                     .components()
                     .get(at)
-                    .is_some_and(|it| it.storage.rewound);
-                let column = kept.layout.components.binary_search(&at).ok();
-                // A marker has nothing to compare, but a plain column may have to change its length.
-                let is_plain =
-                    column.is_some_and(|column| kept.columns[column].as_bytes().is_some());
-                if is_rewound && (registry.declared()[at].info.layout().size() > 0 || is_plain) {
-                    let column = column.map(|column| column as u32);
-                    self.visits[at].push(Visit {
-                        position,
-                        table,
-                        column,
-                        footprint: Footprint::default(),
-                    });
+                    .filter(|it| it.storage.rewound)
+                else {
+                    continue;
+                };
+                let column = layout
+                    .components
+                    .binary_search(&at)
+                    .ok()
+                    .map(|column| column as u32);
+                let visit = Visit {
+                    position,
+                    table,
+                    component: at as u32,
+                    column,
+                    footprint: Footprint::default(),
+                };
+                let is_marker = registry.declared()[at].info.layout().size() == 0;
+                if !component.access.has_query() {
+                    self.by_archetype.push(visit);
+                } else if !is_marker {
+                    self.by_component[at].push(visit);
                 }
             }
             self.order.push(table);
@@ -72,9 +81,10 @@ impl Agenda {
     }
 
     pub fn bytes(&self) -> usize {
-        let visits: usize = self.visits.iter().map(Vec::capacity).sum();
+        let visits = self.by_component.iter().map(Vec::capacity).sum::<usize>()
+            + self.by_archetype.capacity();
         visits * size_of::<Visit>()
-            + size_of_val(&*self.visits)
+            + size_of_val(&*self.by_component)
             + self.order.capacity() * size_of::<u32>()
     }
 }

@@ -46,7 +46,9 @@ struct Journey<'s, 'd> {
     only: Option<usize>,
     /// The patches of large plain columns wait, so that each column goes through the cache once for many frames.
     waiting: Vec<(Target, PlainChange, &'d Patches)>,
+    /// The targets of the first `indexed` of those. Many seeks never ask.
     waiting_targets: AHashSet<Target>,
+    indexed: usize,
 }
 
 fn is_wanted(only: Option<usize>, content: Option<Content>) -> bool {
@@ -63,6 +65,7 @@ impl<'s, 'd> Journey<'s, 'd> {
             only,
             waiting: Vec::new(),
             waiting_targets: AHashSet::new(),
+            indexed: 0,
         }
     }
 
@@ -87,7 +90,6 @@ impl<'s, 'd> Journey<'s, 'd> {
         for &(target, change) in &delta.plain {
             if self.wants(target) {
                 self.waiting.push((target, change, &delta.patches));
-                self.waiting_targets.insert(target);
             }
         }
         if self.direction == Direction::Back {
@@ -156,7 +158,16 @@ impl<'s, 'd> Journey<'s, 'd> {
 
     /// A column that is about to be changed in another way must first have the patches that wait for it.
     fn catch_up(&mut self, target: Target) {
-        if !self.waiting.is_empty() && self.waiting_targets.contains(&target) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        self.waiting_targets.extend(
+            self.waiting[self.indexed..]
+                .iter()
+                .map(|(target, ..)| *target),
+        );
+        self.indexed = self.waiting.len();
+        if self.waiting_targets.contains(&target) {
             self.patch_plain_columns();
         }
     }
@@ -169,5 +180,6 @@ impl<'s, 'd> Journey<'s, 'd> {
                 .apply_plain(change, patches, self.direction);
         }
         self.waiting_targets.clear();
+        self.indexed = 0;
     }
 }

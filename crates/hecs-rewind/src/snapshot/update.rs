@@ -1,12 +1,13 @@
 //! Brings a snapshot up to a world, and writes the delta between them.
 
 use hecs::{Archetype, World};
+use hecs_rewind_delta::prefetch;
 
 use super::agenda::{Agenda, Visit};
 use super::moves::{Exchange, Moves, Rearranged};
 use super::{Content, Delta, Memo, Section, Snapshot, Survey, Target};
 use crate::column::{Column, Footprint, Output, PlainChange, Update};
-use crate::registry::{Storage, UpdateNext};
+use crate::registry::UpdateNext;
 use crate::rewind::ValueWriter;
 use crate::{Context, Registry};
 
@@ -165,57 +166,63 @@ impl Updating<'_> {
     }
 
     fn compare_components(&mut self, agenda: &mut Agenda, world: &mut World) {
-        let mut by_archetype = Vec::new();
-        for (component, visits) in self.registry.components().iter().zip(&mut agenda.visits) {
-            let is_common = visits.len() * QUERY_ADVANTAGE >= self.order.len();
-            let mut drive = |update_next: UpdateNext<'_>| {
-                self.visit(&component.storage, visits, |_, column| update_next(column))
-            };
-            if !(is_common && component.access.update_by_query(world, &mut drive))
-                && !visits.is_empty()
-            {
-                by_archetype.push((component, visits));
+        let components = self.registry.components();
+        let mut borrowed = vec![&mut agenda.by_archetype];
+        for (component, visits) in components.iter().zip(&mut agenda.by_component) {
+            if visits.len() * QUERY_ADVANTAGE > self.order.len() {
+                let mut drive = |update_next: UpdateNext<'_>| {
+                    self.visit(visits, |_, column| update_next(column))
+                };
+                component.access.update_by_query(world, &mut drive);
+            } else if !visits.is_empty() {
+                borrowed.push(visits);
             }
         }
         let archetypes: Vec<&Archetype> = world.archetypes().collect();
-        for (component, visits) in by_archetype {
-            self.visit(&component.storage, visits, |position, column| {
+        for visits in borrowed {
+            self.visit(visits, |visit, column| {
+                let (access, archetype) = (
+                    &components[visit.component as usize].access,
+                    archetypes[visit.position as usize],
+                );
                 column.map_or(Update::Still, |(column, out)| {
-                    component.access.update(archetypes[position], column, out)
+                    access.update(archetype, column, out)
                 })
             });
         }
     }
 
-    /// Calls `update` for each archetype that has rows, with its position and its column.
+    /// Calls `update` for each visit to an archetype that has rows, with its column.
     fn visit(
         &mut self,
-        storage: &Storage,
         visits: &mut [Visit],
-        mut update: impl FnMut(usize, Option<(&mut dyn Column, &mut Output)>) -> Update,
+        mut update: impl FnMut(&Visit, Option<(&mut dyn Column, &mut Output)>) -> Update,
     ) {
-        self.notes.out.fields.has_kept_elements = storage.contents.has_kept_elements;
         for at in 0..visits.len() {
             if let Some(later) = visits.get(at + LOOK_AHEAD) {
                 later.footprint.prefetch();
+                let columns = self.snapshot.tables[later.table as usize].columns.as_ptr();
+                prefetch(
+                    columns
+                        .wrapping_add(later.column.unwrap_or(0) as usize)
+                        .addr(),
+                );
             }
-            let Visit {
-                position,
-                table,
-                column,
-                ref mut footprint,
-            } = visits[at];
-            let position = position as usize;
-            if self.survey.of(position).is_empty() {
-                *footprint = Footprint::default();
-            } else if let Some(column) = column {
+            let visit = &mut visits[at];
+            if self.survey.of(visit.position as usize).is_empty() {
+                visit.footprint = Footprint::default();
+            } else if let (table, Some(column)) = (visit.table, visit.column) {
+                let contents = &self.registry.components()[visit.component as usize]
+                    .storage
+                    .contents;
+                self.notes.out.fields.has_kept_elements = contents.has_kept_elements;
                 let values = &mut *self.snapshot.tables[table as usize].columns[column as usize];
                 self.notes.column(Target::Column { table, column }, |out| {
-                    update(position, Some((values, out)))
+                    update(visit, Some((values, out)))
                 });
-                *footprint = self.notes.out.footprint;
+                visit.footprint = self.notes.out.footprint;
             } else {
-                _ = update(position, None);
+                _ = update(visit, None);
             }
         }
     }

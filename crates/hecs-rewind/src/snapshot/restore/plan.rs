@@ -231,23 +231,29 @@ fn spent(snapshot: &Snapshot, handles: Vec<u64>) -> Vec<u64> {
 
 /// The ascending rows in which two lists differ, with those that only one of them has.
 pub(in crate::snapshot) fn differing_rows(a: &[u64], b: &[u64]) -> Vec<u32> {
-    const BLOCK: usize = 256;
+    // A block is small enough that most have no difference even under churn, and is tested without a branch.
+    const BLOCK: usize = 8;
     let common = a.len().min(b.len());
-    let (mut rows, mut found) = (Vec::new(), [0; BLOCK]);
-    let blocks = a[..common].chunks(BLOCK).zip(b[..common].chunks(BLOCK));
-    for (first, (a, b)) in (0..)
-        .step_by(BLOCK)
-        .zip(blocks)
-        .filter(|(_, (a, b))| a != b)
-    {
-        // Scattered differences would defeat branch prediction.
-        let mut count = 0;
-        for (row, (a, b)) in (first..).zip(a.iter().zip(b)) {
-            found[count % BLOCK] = row;
-            count += usize::from(a != b);
+    let ((a_blocks, _), (b_blocks, _)) = (
+        a[..common].as_chunks::<BLOCK>(),
+        b[..common].as_chunks::<BLOCK>(),
+    );
+    let mut rows = Vec::new();
+    for (first, (a, b)) in (0..).step_by(BLOCK).zip(a_blocks.iter().zip(b_blocks)) {
+        if a.iter().zip(b).fold(0, |bits, (a, b)| bits | (a ^ b)) != 0 {
+            let mut differing =
+                (0..BLOCK).fold(0_u32, |mask, at| mask | u32::from(a[at] != b[at]) << at);
+            while differing != 0 {
+                rows.push(first + differing.trailing_zeros());
+                differing &= differing - 1;
+            }
         }
-        rows.extend_from_slice(&found[..count]);
     }
+    rows.extend(
+        (common - common % BLOCK..common)
+            .filter(|&row| a[row] != b[row])
+            .map(|row| row as u32),
+    );
     rows.extend(common as u32..a.len().max(b.len()) as u32);
     rows
 }
