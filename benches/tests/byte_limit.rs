@@ -100,11 +100,16 @@ fn it_holds_for_the_standard_collections() {
         native(|n| Vec::from_iter((n..n + 20).map(|it| (it.to_string(), None::<[u8; 50]>)))),
         native(|n| Arc::<[u32]>::from([n; 200])),
         native(|n| Arc::new(vec![n; 200])),
+        native(|n| HashMap::from([(n, Arc::<[u32]>::from([n; 500]))])),
         native(|n| Arc::<str>::from(format!("{n:500}"))),
     ]);
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "an empty slot shows nothing of its size"
+)]
 enum Slot {
     Empty,
     Full([u64; 30]),
@@ -118,6 +123,9 @@ fn it_holds_for_values_that_serialize_little_of_their_memory() {
     struct Holder(Foreign<Vec<Slot>>);
     assert_all_hold(&[
         native(|n| Holder(Foreign(n, vec![Slot::Empty; 20]))),
+        times_the_limit(Rule::serde(), |n| {
+            Foreign(n, vec![Box::new(Slot::Empty); 20])
+        }),
         times_the_limit(Rule::serde(), |n| Foreign(n, vec![None::<[u64; 30]>; 20])),
         times_the_limit(Rule::serde(), |n| Foreign(n, vec![Vec::<u8>::new(); 100])),
         times_the_limit(Rule::serde(), |n| {

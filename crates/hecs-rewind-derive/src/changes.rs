@@ -93,7 +93,8 @@ fn write_change(model: &Model<'_>) -> TokenStream {
     let replace = quote!(__out.replace(
         __this,
         __other,
-        <Self as ::hecs_rewind::Rewind>::write_whole
+        <Self as ::hecs_rewind::Rewind>::write_whole,
+        <Self as ::hecs_rewind::Rewind>::read_whole
     ));
     both(model, quote!(__kept), replace, |variant| {
         let stays = has_variants(model).then(|| quote!(__out.not_replaced();));

@@ -27,7 +27,7 @@ pub struct Decoder<'a> {
     /// If wanted: for each reference, the bytes left before and after it, and its handle.
     pub(super) references: Option<Vec<(usize, usize, u64)>>,
     pub(super) names: AHashMap<usize, Arc<str>>,
-    report_element: Option<fn(&'static str, usize)>,
+    report_type: Option<fn(&'static str, usize)>,
 }
 
 impl<'a> Decoder<'a> {
@@ -51,18 +51,18 @@ impl<'a> Decoder<'a> {
             ignored,
             references,
             names,
-            report_element: None,
+            report_type: None,
         }
     }
 
-    /// From now on, calls `report` with the name and size of the type of each element, key and value of a collection.
-    pub fn report_elements(&mut self, report: fn(&'static str, usize)) {
-        self.report_element = Some(report);
+    /// From now on, calls `report` with the name and size of each struct, enum, option and element of a collection.
+    pub fn report_types(&mut self, report: fn(&'static str, usize)) {
+        self.report_type = Some(report);
     }
 
     #[inline]
-    fn meet_element<T>(&self) {
-        if let Some(report) = self.report_element {
+    fn meet<T>(&self) {
+        if let Some(report) = self.report_type {
             report(std::any::type_name::<T>(), size_of::<T>());
         }
     }
@@ -344,6 +344,7 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        self.decoder.meet::<V::Value>();
         match self.shape {
             Shape::None | Shape::Some(_) => self.deserialize_any(visitor),
             Shape::Newtype(place)
@@ -390,6 +391,7 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Read<V::Value> {
+        self.decoder.meet::<V::Value>();
         let at = self.unwrapped()?;
         match at.shape {
             Shape::Unit => visitor.visit_map(Entry {
@@ -419,6 +421,7 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Read<V::Value> {
+        self.decoder.meet::<V::Value>();
         let at = self.unwrapped()?;
         match at.shape {
             Shape::UnitVariant(name) => visitor.visit_enum(Variant {
@@ -461,7 +464,7 @@ impl<'de> de::SeqAccess<'de> for List<'_, '_> {
         };
         let place = self.place;
         (self.left, self.place) = (left, place + self.step);
-        self.decoder.meet_element::<S::Value>();
+        self.decoder.meet::<S::Value>();
         seed.deserialize(self.decoder.at(place, self.depth)?)
             .map(Some)
     }
@@ -479,7 +482,7 @@ impl<'de> de::MapAccess<'de> for List<'_, '_> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<S::Value> {
-        self.decoder.meet_element::<S::Value>();
+        self.decoder.meet::<S::Value>();
         seed.deserialize(
             self.decoder
                 .at(self.values.ok_or_else(malformed)?, self.depth)?,

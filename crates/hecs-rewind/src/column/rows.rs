@@ -8,7 +8,7 @@ use super::store::Store;
 use super::{Column, Footprint, Notes, Output, PlainChange, Stored, Transfer, Update};
 use crate::rewind::{
     ChangeReader, ChangeWriter, Differences, Digest, Direction, Plain, ValueReader, ValueWriter,
-    keeps,
+    keeps, mend_clones,
 };
 
 /// A plain column of up to this many bytes writes its changes to the script. A patch of its own would take more room
@@ -162,8 +162,8 @@ impl<S: Stored> Rows<S> {
     /// Adds some rows of `new`, and writes them whole.
     pub fn take_in(&mut self, new: &[S], rows: &[u32], out: &mut ValueWriter) {
         for &row in rows {
-            S::write_whole(&new[row as usize], out);
-            self.edit().push(new[row as usize].clone());
+            let copy = out.copy(&new[row as usize], S::write_whole, S::read_whole);
+            self.edit().push(copy);
         }
     }
 
@@ -246,6 +246,7 @@ impl<S: Stored> Column for Rows<S> {
             self.truncate(0);
         }
         self.write(0, other.rows::<S>());
+        mend_clones(self.edit(), other.rows::<S>());
         self.notes.copied(other.notes());
     }
 

@@ -1,6 +1,9 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use super::Stored;
+use crate::rewind::mend_clones;
+
 /// A `Vec` that can be shared while nobody changes it.
 ///
 /// Changing shared values means cloning them all. So only *settled* ones are shared, which are unlikely to change in
@@ -58,13 +61,22 @@ impl<S> Deref for Store<S> {
     }
 }
 
-impl<S: Clone> DerefMut for Store<S> {
+impl<S: Stored> DerefMut for Store<S> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Vec<S> {
         if let Some(settled) = self.settled.take() {
-            self.own = Arc::unwrap_or_clone(settled);
+            self.own = take_back(settled);
         }
         self.still_frames = 0;
         &mut self.own
     }
+}
+
+#[cold]
+fn take_back<S: Stored>(settled: Arc<Vec<S>>) -> Vec<S> {
+    Arc::try_unwrap(settled).unwrap_or_else(|shared| {
+        let mut clones = shared.to_vec();
+        mend_clones(&mut clones, &shared);
+        clones
+    })
 }

@@ -167,6 +167,7 @@ collections! {
         shared_changes!(Arc<[T]>, |elements| owned_by::<T, V>(elements));
 
         fn list_contents(out: &mut Contents) {
+            out.estimated::<Arc<[T]>>();
             V::list_contents(out);
         }
     }
@@ -375,6 +376,7 @@ impl<T: Clone, V: Via<T>, Rest> Via<Arc<T>> for Inside<(V, Rest)> {
     shared_changes!(Arc<T>, V::heap_bytes);
 
     fn list_contents(out: &mut Contents) {
+        out.estimated::<Arc<T>>();
         V::list_contents(out);
     }
 

@@ -11,7 +11,7 @@ use super::Rewind;
 pub struct Contents {
     /// The types that own memory of which nothing can be seen.
     pub(crate) uncounted: BTreeSet<&'static str>,
-    /// The types whose memory is judged by what they show to serde.
+    /// The types whose memory is judged by what they show to serde, or by who else owns it.
     pub(crate) estimated: BTreeSet<&'static str>,
     /// Whether an element of some collection has a kept field.
     pub(crate) has_kept_elements: bool,

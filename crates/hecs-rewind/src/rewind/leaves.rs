@@ -169,6 +169,10 @@ leaves! {
     Arc<str> {
         shared_changes!(Self, |_| 0);
 
+        fn list_contents(out: &mut super::Contents) {
+            out.estimated::<Self>();
+        }
+
         #[inline]
         fn same(&self, other: &Self) -> bool {
             Arc::ptr_eq(self, other) || self == other

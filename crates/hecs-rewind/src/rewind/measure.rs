@@ -43,11 +43,20 @@ fn learn_sizes<T: Savable>(value: &T) {
     let mut bytes = Vec::new();
     if let Ok(encoding) = values::encode(&mut bytes, u32::MAX, |encoder| encoder.row(value, [])) {
         let mut decoder = Decoder::new(&encoding, &bytes, |_| None);
-        decoder.report_elements(|name, size| {
-            SIZES.with_borrow_mut(|sizes| _ = sizes.insert(name, size))
-        });
+        decoder
+            .report_types(|name, size| SIZES.with_borrow_mut(|sizes| _ = sizes.insert(name, size)));
         _ = decoder.row::<T>();
     }
+}
+
+/// The name of what a `Box` or `Arc` of this name holds.
+#[inline]
+fn boxed_type(name: &'static str) -> Option<&'static str> {
+    let name = name.trim_start_matches('&');
+    let content = name
+        .strip_prefix("alloc::boxed::Box<")
+        .or(name.strip_prefix("alloc::sync::Arc<"));
+    content?.strip_suffix('>')
 }
 
 #[derive(Default)]
@@ -74,23 +83,27 @@ impl Measure {
         let outer = std::mem::take(&mut self.shown);
         value.serialize(&mut *self)?;
         let shown = std::mem::replace(&mut self.shown, outer);
-        // What shows more than it has room for is a box.
-        if shown > size {
-            self.heap += shown;
+        // What shows more than it has room for is a box too, though its name does not say so.
+        let behind_pointer = boxed_type(name).map_or(0, |content| self.size_of(content));
+        if shown > size || behind_pointer > 0 {
+            self.heap += shown.max(behind_pointer);
         }
         Ok(size)
     }
 
     fn size_behind(&mut self, reference: &'static str) -> usize {
         if !std::ptr::eq(self.last_reference.0, reference) {
-            let name = reference.trim_start_matches('&');
-            let size = SIZES.with_borrow(|sizes| sizes.get(name).copied());
-            if size.is_none() && !self.unknown.contains(&name) {
-                self.unknown.push(name);
-            }
-            self.last_reference = (reference, size.unwrap_or(0));
+            self.last_reference = (reference, self.size_of(reference.trim_start_matches('&')));
         }
         self.last_reference.1
+    }
+
+    fn size_of(&mut self, name: &'static str) -> usize {
+        let size = SIZES.with_borrow(|sizes| sizes.get(name).copied());
+        if size.is_none() && !self.unknown.contains(&name) {
+            self.unknown.push(name);
+        }
+        size.unwrap_or(0)
     }
 
     fn field<T: Serialize + ?Sized>(&mut self, value: &T) -> Walked {

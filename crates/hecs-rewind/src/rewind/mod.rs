@@ -204,6 +204,16 @@ fn same_bytes(a: &[u8], b: &[u8]) -> bool {
         }
 }
 
+/// See [`change::mend_clone`].
+#[inline(never)]
+pub(crate) fn mend_clones<T: Rewind + 'static>(clones: &mut [T], originals: &[T]) {
+    if T::plain().is_none() {
+        for (clone, original) in clones.iter_mut().zip(originals) {
+            change::mend_clone::<T, strategies::Own>(clone, original);
+        }
+    }
+}
+
 /// Whether a type has a kept field that a restore leaves alone.
 pub(crate) fn keeps<T: Rewind>() -> bool {
     T::keeps(6)

@@ -136,7 +136,7 @@ macro_rules! shared_changes {
         {
             match Self::same(kept, new) {
                 true => out.not_replaced(),
-                false => out.replace(kept, new, Self::write_whole),
+                false => out.replace(kept, new, Self::write_whole, Self::read_whole),
             }
         }
 
@@ -145,6 +145,7 @@ macro_rules! shared_changes {
             $ty: 'static,
         {
             let heap_bytes = $crate::rewind::sizes::if_private(value, $heap_bytes);
+            out.private_bytes += heap_bytes;
             out.hold_boxed(Box::new(value.clone()), heap_bytes);
         }
     };

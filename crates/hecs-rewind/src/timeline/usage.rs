@@ -30,8 +30,10 @@ pub struct Usage {
     /// Give their size with `#[rewind(size = …)]` or [`Rule::cloned_sized`](crate::Rule::cloned_sized), or bound the
     /// timeline by frames too.
     pub uncounted: Vec<(String, String)>,
-    /// The same for the types that only serde can read. They count with all that they show to it, but what they skip
-    /// cannot be seen. If that is much, use `#[rewind(size = …)]` or [`Rule::serde_sized`](crate::Rule::serde_sized).
+    /// The same for the types whose memory can be seen only in part. One that only serde can read counts with all that it
+    /// shows, but not with what it skips or with a hash table's spare room. The content of an `Arc` counts only if the
+    /// recorded value is its one owner. If the rest is much, use `#[rewind(size = …)]` or
+    /// [`Rule::serde_sized`](crate::Rule::serde_sized).
     pub estimated: Vec<(String, String)>,
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, VecDeque};
 use std::fmt::Debug;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 use hecs::Component;
 use hecs_rewind::{Capacity, Registry, Rewind, Rule, Timeline};
@@ -13,7 +12,7 @@ use crate::common::*;
 const FRAMES: usize = 50;
 const LEN: usize = 5000;
 
-fn game_of<T: Component + Rewind>() -> Game {
+pub fn game_of<T: Component + Rewind>() -> Game {
     Game::with(builder().component_with("value", Rule::<T>::unsaved()))
 }
 
@@ -29,7 +28,7 @@ fn bytes_of_value(game: &Game) -> usize {
 
 /// The bytes that a frame adds, given the change of each. It also checks that every frame comes back.
 #[track_caller]
-fn cost<T: Component + Rewind>(value: T, change: impl Fn(&mut T, usize)) -> usize {
+pub fn cost<T: Component + Rewind>(value: T, change: impl Fn(&mut T, usize)) -> usize {
     let mut game = game_of::<T>();
     let entity = game.world.spawn((value,));
     let (mut known, mut sizes) = (Vec::new(), Vec::new());
@@ -73,9 +72,10 @@ fn cells<C: FromIterator<Cell>>() -> C {
 
 #[test]
 fn a_number_costs_a_word_at_any_depth() {
+    type Pair = (Vec<Cell>, f32);
     #[derive(Clone, Rewind)]
     enum Outer {
-        Deep(Option<Box<[(Vec<Cell>, f32); 2]>>),
+        Deep(Option<Box<[Pair; 2]>>),
         Other,
     }
     let value = Outer::Deep(Some(Box::new([(cells(), 0.0), (cells(), 0.0)])));
@@ -296,71 +296,6 @@ fn moving_fields_pack_inside_lists_too() {
     }
     let loose = 50 * 8 * 1024;
     assert!(sizes[1] - sizes[0] < loose / 10, "{sizes:?}");
-}
-
-#[test]
-fn equal_elements_keep_their_own_kept_fields() {
-    #[derive(Clone, Debug)]
-    struct Texture(u8);
-    #[derive(Clone, Debug, Rewind)]
-    struct Layer(bool, #[rewind(keep)] Texture);
-    type Layers = Vec<Vec<Layer>>;
-    let textures = |game: &Game, entity| {
-        Vec::from_iter(
-            game.get::<Layers>(entity)
-                .unwrap()
-                .iter()
-                .map(|it| it[0].1.0),
-        )
-    };
-    let mut game = game_of::<Layers>();
-    let entity = game.world.spawn((Layers::from_iter(
-        (0..3).map(|it| vec![Layer(true, Texture(it))]),
-    ),));
-    let before = game.record();
-    game.world.get::<&mut Layers>(entity).unwrap().remove(0);
-    let after = game.record();
-    game.seek(before);
-    assert_eq!(textures(&game, entity), [0, 1, 2]);
-    game.seek(after);
-    assert_eq!(textures(&game, entity), [1, 2]);
-}
-
-#[test]
-fn a_type_that_counts_its_copies_is_only_ever_cloned() {
-    static USERS: [AtomicIsize; 2] = [const { AtomicIsize::new(0) }; 2];
-    #[derive(Rewind)]
-    struct Handle(usize);
-    impl Handle {
-        fn to(slot: usize) -> Self {
-            USERS[slot].fetch_add(1, Relaxed);
-            Self(slot)
-        }
-    }
-    impl Clone for Handle {
-        fn clone(&self) -> Self {
-            Self::to(self.0)
-        }
-    }
-    impl Drop for Handle {
-        fn drop(&mut self) {
-            USERS[self.0].fetch_sub(1, Relaxed);
-        }
-    }
-    let mut game = game_of::<Handle>();
-    let entity = game.world.spawn((Handle::to(0),));
-    let first = game.record();
-    game.set(entity, Handle::to(1));
-    game.record();
-    game.world.despawn(entity).unwrap();
-    game.record();
-    assert!(
-        USERS.iter().all(|users| users.load(Relaxed) > 0),
-        "the history holds both"
-    );
-    game.seek(first);
-    drop(game);
-    assert_eq!(USERS.each_ref().map(|users| users.load(Relaxed)), [0, 0]);
 }
 
 #[test]

@@ -38,3 +38,4 @@ mod slots;
 mod supplying;
 mod threads;
 mod travelling;
+mod unusual_values;

@@ -322,9 +322,10 @@ fn worlds_that_share_a_registry_keep_their_own_histories() {
 
 #[test]
 fn a_panic_in_a_clone_ends_the_history_instead_of_corrupting_it() {
-    #[derive(Rewind)]
-    struct Fragile(u32);
-    impl Clone for Fragile {
+    #[derive(Clone, Rewind)]
+    struct Fragile(#[rewind(clone)] Glass);
+    struct Glass(u32);
+    impl Clone for Glass {
         fn clone(&self) -> Self {
             assert_ne!(self.0, 13);
             Self(self.0)
@@ -332,15 +333,15 @@ fn a_panic_in_a_clone_ends_the_history_instead_of_corrupting_it() {
     }
     let mut game =
         Game::with(Registry::builder().component_with("fragile", Rule::<Fragile>::unsaved()));
-    game.world.spawn((Fragile(1),));
+    let entity = game.world.spawn((Fragile(Glass(1)),));
     let frame = game.record();
-    game.world.spawn((Fragile(13),));
+    game.set(entity, Fragile(Glass(13)));
     assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| game.record())).is_err());
     assert!(matches!(
         game.timeline.seek(&mut game.world, frame),
         Err(Error::NothingRecorded)
     ));
-    game.world.clear();
+    game.set(entity, Fragile(Glass(2)));
     assert_eq!(game.record().number(), 0);
 }
 

@@ -22,6 +22,10 @@ unsafe impl Send for Held {}
 unsafe impl Sync for Held {}
 
 impl Held {
+    pub fn value(&self) -> &dyn Any {
+        &*self.value
+    }
+
     pub fn new(value: Box<dyn Any>, heap_bytes: usize, section: u64) -> Self {
         let bytes = size_of::<Self>() + size_of_val(&*value) + heap_bytes;
         Self {
@@ -37,18 +41,12 @@ impl Held {
 pub(crate) struct Clones(Option<Arc<[Held]>>);
 
 impl Clones {
-    pub(super) const NONE: Self = Self(None);
-
     pub(super) fn new(held: Vec<Held>) -> Self {
         Self((!held.is_empty()).then(|| held.into()))
     }
 
-    fn all(&self) -> &[Held] {
+    pub(super) fn all(&self) -> &[Held] {
         self.0.as_deref().unwrap_or_default()
-    }
-
-    pub(super) fn get(&self, number: usize) -> &dyn Any {
-        &*self.all()[number].value
     }
 
     pub fn is_empty(&self) -> bool {

@@ -16,12 +16,7 @@ impl WithDrop {
         new: &T,
         out: &mut ChangeWriter,
     ) -> bool {
-        out.clones_unless(
-            kept.same(new) && !out.doubts_sameness(),
-            kept,
-            new,
-            T::heap_bytes,
-        );
+        out.clones_unless(kept.same(new) && !out.is_doubtful, kept, new, T::heap_bytes);
         true
     }
 

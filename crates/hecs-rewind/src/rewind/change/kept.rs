@@ -44,8 +44,8 @@ impl<T: Clone> Kept<T> {
     where
         T: 'static,
     {
-        if self.same.is_none() && out.collections == 0 {
-            // It cannot be compared, and it stays with its entity. The newest value serves, and needs no history.
+        if self.same.is_none() && !out.is_doubtful {
+            // It cannot be compared, and it has stayed in its place. The newest value serves, and needs no history.
             kept.clone_from(new);
             out.has_resized |= self.heap_bytes.is_some();
             return out.not_replaced();

@@ -136,7 +136,7 @@ fn align<T: Clone, V: Via<T>>(old: &[T], new: &Parts<'_, T>) -> Option<Alignment
 }
 
 /// Makes the splices in one pass, by turning the list as a ring. That costs nothing at either end.
-fn splice<T>(list: &mut VecDeque<T>, splices: &[Splice], insert: &mut dyn FnMut(usize) -> T) {
+fn splice<T>(list: &mut VecDeque<T>, splices: &[Splice], insert: &mut dyn FnMut() -> T) {
     let len = splices
         .iter()
         .fold(list.len(), |len, it| len + it.inserted - it.removed);
@@ -147,13 +147,12 @@ fn splice<T>(list: &mut VecDeque<T>, splices: &[Splice], insert: &mut dyn FnMut(
     let mut done = 0;
     for splice in splices {
         list.rotate_left(splice.passed);
-        done += splice.passed;
+        done += splice.passed + splice.inserted;
         for _ in 0..splice.removed {
             list.pop_front();
         }
         for _ in 0..splice.inserted {
-            list.push_back(insert(done));
-            done += 1;
+            list.push_back(insert());
         }
     }
     list.rotate_left(len - done);
@@ -162,7 +161,7 @@ fn splice<T>(list: &mut VecDeque<T>, splices: &[Splice], insert: &mut dyn FnMut(
     }
 }
 
-fn splice_list<T>(list: &mut impl List<T>, splices: &[Splice], insert: &mut dyn FnMut(usize) -> T) {
+fn splice_list<T>(list: &mut impl List<T>, splices: &[Splice], insert: &mut dyn FnMut() -> T) {
     let mut ring = mem::take(list).into();
     splice(&mut ring, splices, insert);
     *list = ring.into();
@@ -178,7 +177,7 @@ pub(super) fn write_change<T: Clone + 'static, V: Via<T>>(
 
     let Alignment { splices, middle } = match align::<T, V>(old, &new) {
         Some(alignment) => alignment,
-        None if out.doubts_sameness() => Alignment {
+        None if out.has_kept_elements => Alignment {
             splices: Vec::new(),
             middle: 0..0,
         },
@@ -188,29 +187,34 @@ pub(super) fn write_change<T: Clone + 'static, V: Via<T>>(
         out.not_replaced();
     } else {
         let undone: Vec<Splice> = splices.iter().map(|splice| splice.undone()).collect();
+        let mut inserted = Vec::new();
         out.sides(
             &mut |out| {
                 splices::write_all(&undone, out, &mut |at, out| V::write_whole(&old[at], out))
             },
             &mut |out| {
                 splices::write_all(&splices, out, &mut |at, out| {
-                    V::write_whole(&new.from(at)[0], out)
+                    inserted.push(out.copy(&new.from(at)[0], V::write_whole, V::read_whole))
                 })
             },
         );
-        splice_list(kept, &splices, &mut |at| new.from(at)[0].clone());
+        let mut inserted = inserted.into_iter();
+        splice_list(kept, &splices, &mut || {
+            inserted.next().expect("each was copied")
+        });
     }
-    out.open_collection();
+    out.script.open();
     let elements = kept.elements();
-    if out.doubts_sameness() && as_bytes::<T, V>().is_none() {
+    if out.has_kept_elements && as_bytes::<T, V>().is_none() {
         for (at, element) in elements.iter_mut().enumerate() {
-            out.script.item(at as u32);
-            V::write_change(element, &new.from(at)[0], out);
+            let new = &new.from(at)[0];
+            let may_be_another = !splices.is_empty() || !V::same(element, new);
+            out.element(at, may_be_another, |out| V::write_change(element, new, out));
         }
     } else {
         write_elements::<T, V>(elements, &new, middle, out);
     }
-    out.close_collection();
+    out.script.close();
 }
 
 /// Writes the changes of the elements in `range`, of two lists that are equally long.
@@ -272,7 +276,7 @@ impl<'a> ListChange<'a> {
             self.apply_to_elements::<T, V>(list, input);
         }
         if let Some(inserted) = &mut self.inserted {
-            splice_list(list, &self.splices, &mut |_| V::read_whole(inserted));
+            splice_list(list, &self.splices, &mut || V::read_whole(inserted));
         }
         self.apply_to_elements::<T, V>(list, input);
     }
@@ -376,11 +380,12 @@ fn survives_as_list<T: Ord>(heap: &BinaryHeap<T>) -> bool {
 
 impl<T: Clone + Ord + 'static, V: Via<T>, Rest> ByParts<BinaryHeap<T>> for Inside<(V, Rest)> {
     fn write_change(kept: &mut BinaryHeap<T>, new: &BinaryHeap<T>, out: &mut ChangeWriter) {
-        if !(survives_as_list(kept) && survives_as_list(new)) && !Self::same(kept, new) {
+        let are_lists = survives_as_list(kept) && survives_as_list(new);
+        if !are_lists && !Self::same(kept, new) {
             return out.clones_unless(false, kept, new, Self::heap_bytes);
         }
         out.not_replaced();
-        match survives_as_list(new) {
+        match are_lists {
             true => as_vec(kept, |kept| {
                 write_change::<T, V>(kept, (new.as_slice(), &[]), out)
             }),

@@ -1,10 +1,12 @@
 //! Maps and sets change by key.
 
+use std::any::TypeId;
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::mem::needs_drop;
 
-use super::{ByParts, ChangeReader, ChangeWriter, Direction, ValueReader, ValueWriter};
+use super::{ByParts, ChangeReader, ChangeWriter, Direction, ValueReader, ValueWriter, mend_clone};
 use crate::rewind::{Inside, Via};
 
 /// The entries that only the first and only the second of two ordered collections has.
@@ -45,6 +47,13 @@ impl<K: Clone + Ord + 'static, T: Clone + 'static> Edit<K, T> {
         out: &mut ChangeWriter,
     ) -> Self {
         let [gone, come] = unshared::<K, KeyVia, T>(old, new);
+        if gone.is_empty() && come.is_empty() {
+            out.not_replaced();
+            return Self {
+                removed: Vec::new(),
+                inserted: Vec::new(),
+            };
+        }
         let write = |removed: &[(&K, &T)], inserted: &[(&K, &T)], out: &mut ValueWriter| {
             out.count(removed.len());
             removed
@@ -52,19 +61,13 @@ impl<K: Clone + Ord + 'static, T: Clone + 'static> Edit<K, T> {
                 .for_each(|(key, _)| KeyVia::write_whole(key, out));
             write_entries::<K, KeyVia, T, V>(inserted.iter().copied(), out);
         };
-        match gone.is_empty() && come.is_empty() {
-            true => out.not_replaced(),
-            false => out.sides(&mut |out| write(&come, &gone, out), &mut |out| {
-                write(&gone, &come, out)
-            }),
-        }
-        Self {
-            removed: gone.into_iter().map(|(key, _)| key.clone()).collect(),
-            inserted: come
-                .into_iter()
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect(),
-        }
+        let mut edit = None;
+        out.sides(&mut |out| write(&come, &gone, out), &mut |out| {
+            let start = out.bytes.len();
+            write(&gone, &come, out);
+            edit = Some(Self::read::<KeyVia, V>(out.written_since(start)));
+        });
+        edit.expect("both sides are written")
     }
 
     fn read<KeyVia: Via<K>, V: Via<T>>(mut input: ValueReader<'_>) -> Self {
@@ -123,15 +126,18 @@ fn write_values<'a, K: Clone + 'static, KeyVia: Via<K>, T: Clone + 'static, V: V
     new: impl Iterator<Item = &'a T>,
     out: &mut ChangeWriter,
 ) {
-    out.open_collection();
+    out.script.open();
     for (rank, ((key, kept), new)) in kept.zip(new).enumerate() {
-        if out.doubts_sameness() || !V::same(kept, new) {
-            out.script.item(rank as u32);
-            out.data(&mut |out| KeyVia::write_whole(key, out));
-            V::write_change(kept, new, out);
+        if out.is_doubtful || !V::same(kept, new) {
+            out.element(rank, true, |out| {
+                out.data(&mut |out| KeyVia::write_whole(key, out));
+                V::write_change(kept, new, out);
+            });
+        } else if out.has_kept_elements {
+            out.unrecorded(&mut |out| V::write_change(kept, new, out));
         }
     }
-    out.close_collection();
+    out.script.close();
 }
 
 fn apply_values<K: Clone + 'static, KeyVia: Via<K>, T: Clone + 'static, V: Via<T>, Map>(
@@ -158,7 +164,7 @@ where
     V: Via<T>,
 {
     fn write_change(kept: &mut BTreeMap<K, T>, new: &BTreeMap<K, T>, out: &mut ChangeWriter) {
-        if !out.doubts_sameness() && Self::same(kept, new) {
+        if !out.has_kept_elements && Self::same(kept, new) {
             return out.script.skip(2);
         }
         Edit::write::<KeyVia, V>(kept.iter(), new.iter(), out).apply(kept);
@@ -234,32 +240,74 @@ where
 {
     fn write_change(kept: &mut HashMap<K, T, S>, new: &HashMap<K, T, S>, out: &mut ChangeWriter) {
         let has_same_table = (kept.len(), kept.capacity()) == (new.len(), new.capacity())
-            && kept.hasher().hash_one(0_u64) == new.hasher().hash_one(0_u64)
+            && hashes_alike(kept, new)
             && kept
                 .keys()
                 .zip(new.keys())
                 .all(|(old, new)| KeyVia::same(old, new));
-        out.clones_unless(has_same_table, kept, new, Self::heap_bytes);
         if !has_same_table {
-            return;
+            return out.replace(
+                kept,
+                new,
+                <Self as ByParts<_>>::write_whole,
+                <Self as ByParts<_>>::read_whole,
+            );
         }
-        match !out.doubts_sameness() && Self::same(kept, new) {
+        out.not_replaced();
+        match !out.has_kept_elements && Self::same(kept, new) {
             true => out.script.skip(1),
             false => write_values::<K, KeyVia, T, V>(kept.iter_mut(), new.values(), out),
         }
     }
 
     fn apply_change(map: &mut HashMap<K, T, S>, input: &mut ChangeReader<'_>) {
-        if !input.clones(map) {
-            apply_values::<K, KeyVia, T, V, _>(map, |map, key| map.get_mut(key), input);
+        match input.side() {
+            Some(mut side) => *map = <Self as ByParts<_>>::read_whole(&mut side),
+            None => apply_values::<K, KeyVia, T, V, _>(map, |map, key| map.get_mut(key), input),
         }
     }
 
     fn write_whole(map: &HashMap<K, T, S>, out: &mut ValueWriter) {
-        out.clone_of(map, Self::heap_bytes);
+        // The clone will keep alive the content of each `Arc` that only the map holds now. Writing the entries finds those.
+        let mut entries = ValueWriter::default();
+        if needs_drop::<(K, T)>() {
+            write_entries::<K, KeyVia, T, V>(map.iter(), &mut entries);
+        }
+        let private_bytes = entries.private_bytes;
+        drop(entries);
+        let copy = exact_copy::<K, T, S, V>(map);
+        let heap_bytes = Self::heap_bytes(&copy) + private_bytes;
+        out.private_bytes += private_bytes;
+        out.hold_boxed(Box::new(copy), heap_bytes);
     }
 
     fn read_whole(input: &mut ValueReader<'_>) -> HashMap<K, T, S> {
-        input.cloned()
+        exact_copy::<K, T, S, V>(input.held())
+    }
+}
+
+fn exact_copy<K: Clone, T: Clone + 'static, S: Clone, V: Via<T>>(
+    map: &HashMap<K, T, S>,
+) -> HashMap<K, T, S> {
+    let mut copy = map.clone();
+    copy.values_mut()
+        .zip(map.values())
+        .for_each(|(copy, original)| mend_clone::<T, V>(copy, original));
+    copy
+}
+
+/// Whether two maps would put further keys into the same order. A hasher may take no other type than its map's keys.
+fn hashes_alike<K: Hash, T, S: BuildHasher + 'static>(
+    a: &HashMap<K, T, S>,
+    b: &HashMap<K, T, S>,
+) -> bool {
+    let takes_any_type = [
+        TypeId::of::<RandomState>(),
+        TypeId::of::<ahash::RandomState>(),
+    ]
+    .contains(&TypeId::of::<S>());
+    match a.keys().next() {
+        Some(key) => a.hasher().hash_one(key) == b.hasher().hash_one(key),
+        None => !takes_any_type || a.hasher().hash_one(0) == b.hasher().hash_one(0),
     }
 }

@@ -45,3 +45,12 @@ pub(super) trait ByParts<T> {
     fn write_whole(value: &T, out: &mut ValueWriter);
     fn read_whole(input: &mut ValueReader<'_>) -> T;
 }
+
+/// Gives a clone what its type's own `Clone` has left out or reset, such as a cache. A change applies only to the very
+/// value that it was written for, so history must hold exact copies.
+#[inline]
+pub(crate) fn mend_clone<T: Clone + 'static, V: super::Via<T>>(clone: &mut T, original: &T) {
+    if !V::same(clone, original) {
+        V::write_change(clone, original, &mut ChangeWriter::new());
+    }
+}

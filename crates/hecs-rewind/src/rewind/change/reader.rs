@@ -1,5 +1,6 @@
 use hecs_rewind_delta::{Script, ScriptReader};
 
+use super::clones::Held;
 use super::{Clones, ValueReader};
 
 /// Which way through time a change is applied.
@@ -12,7 +13,7 @@ pub(crate) enum Direction {
 /// Applies what a [`ChangeWriter`](super::ChangeWriter) took, in one direction.
 pub struct ChangeReader<'a> {
     pub(crate) script: ScriptReader<'a>,
-    clones: &'a Clones,
+    clones: &'a [Held],
     pub(crate) direction: Direction,
     /// Set by each change that can alter how much memory a value owns.
     pub(crate) has_resized: bool,
@@ -22,7 +23,7 @@ impl<'a> ChangeReader<'a> {
     pub(crate) fn new(script: &'a Script, clones: &'a Clones, direction: Direction) -> Self {
         Self {
             script: script.reader(),
-            clones,
+            clones: clones.all(),
             direction,
             has_resized: false,
         }

@@ -4,20 +4,42 @@
 
 use std::any::Any;
 
-use super::clones::{Clones, Held};
+use super::clones::Held;
 
 /// Takes whole values.
+#[derive(Default)]
 pub struct ValueWriter {
     pub(super) bytes: Vec<u8>,
     pub(super) clones: Vec<Held>,
     /// The key of the section that is being written.
     pub(super) section: u64,
+    /// The content of the `Arc`s that were written and had no other owner.
+    pub(in crate::rewind) private_bytes: usize,
 }
 
 impl ValueWriter {
     #[inline]
     pub(crate) fn bytes(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
+    }
+
+    /// Writes a value, and returns a copy that is made from what was written, just as a seek will make it.
+    pub(crate) fn copy<T>(
+        &mut self,
+        value: &T,
+        write: fn(&T, &mut Self),
+        read: fn(&mut ValueReader<'_>) -> T,
+    ) -> T {
+        let start = self.bytes.len();
+        write(value, self);
+        read(&mut self.written_since(start))
+    }
+
+    pub(super) fn written_since(&self, start: usize) -> ValueReader<'_> {
+        ValueReader {
+            rest: &self.bytes[start..],
+            clones: &self.clones,
+        }
     }
 
     /// Writes a length, or the number of a variant.
@@ -48,15 +70,14 @@ impl ValueWriter {
 /// Gives back what a [`ValueWriter`] took, in the same order.
 pub struct ValueReader<'a> {
     pub(super) rest: &'a [u8],
-    pub(super) clones: &'a Clones,
+    pub(super) clones: &'a [Held],
 }
 
 impl<'a> ValueReader<'a> {
     pub(crate) fn empty() -> Self {
-        static NO_CLONES: Clones = Clones::NONE;
         Self {
             rest: &[],
-            clones: &NO_CLONES,
+            clones: &[],
         }
     }
 
@@ -82,9 +103,13 @@ impl<'a> ValueReader<'a> {
 
     /// Reads a value that has no byte form.
     pub fn cloned<T: Clone + 'static>(&mut self) -> T {
-        let held = self.clones.get(self.count());
-        held.downcast_ref::<T>()
+        self.held::<T>().clone()
+    }
+
+    pub(super) fn held<T: 'static>(&mut self) -> &'a T {
+        self.clones[self.count()]
+            .value()
+            .downcast_ref()
             .expect("a value is read as it was written")
-            .clone()
     }
 }

@@ -8,7 +8,12 @@ impl<T: Clone + 'static, V: Via<T>, Rest> ByParts<Option<T>> for Inside<(V, Rest
     #[inline]
     fn write_change(kept: &mut Option<T>, new: &Option<T>, out: &mut ChangeWriter) {
         if kept.is_some() != new.is_some() {
-            return out.replace(kept, new, <Self as ByParts<_>>::write_whole);
+            return out.replace(
+                kept,
+                new,
+                <Self as ByParts<_>>::write_whole,
+                <Self as ByParts<_>>::read_whole,
+            );
         }
         out.not_replaced();
         if let (Some(kept), Some(new)) = (kept, new) {
@@ -58,7 +63,12 @@ where
                 out.not_replaced();
                 ErrVia::write_change(kept, new, out);
             }
-            (kept, new) => out.replace(kept, new, <Self as ByParts<_>>::write_whole),
+            (kept, new) => out.replace(
+                kept,
+                new,
+                <Self as ByParts<_>>::write_whole,
+                <Self as ByParts<_>>::read_whole,
+            ),
         }
     }
 
@@ -122,7 +132,7 @@ impl<T: Clone + 'static, V: Via<T>, Rest, const N: usize> ByParts<[T; N]> for In
 
         out.script.open();
         for (at, (kept, new)) in pairs.enumerate() {
-            if out.doubts_sameness() || !V::same(kept, new) {
+            if out.has_kept_elements || !V::same(kept, new) {
                 out.script.item(at as u32);
                 V::write_change(kept, new, out);
             }

@@ -2,18 +2,18 @@ use std::mem;
 
 use hecs_rewind_delta::{Script, ScriptWriter, recycle};
 
-use super::{Clones, ValueWriter};
+use super::{Clones, ValueReader, ValueWriter};
 
 /// Takes the changes of one frame. Each method that takes a `kept` value makes it equal to the `new` one.
 pub struct ChangeWriter {
     pub(crate) script: ScriptWriter,
     /// The data of the place that is being written.
     values: ValueWriter,
-    /// How many collections the current place lies in.
-    pub(super) collections: usize,
-    /// Whether the type that is being compared has kept fields inside collections. Two elements that are the same can
-    /// then be two different ones, so all elements of a changed collection are looked at.
+    /// Whether the type that is being compared has kept fields inside collections. Then its elements are all looked at,
+    /// even those that are the same.
     pub(crate) has_kept_elements: bool,
+    /// Whether the current element may be another than the one that was there, which had other kept fields.
+    pub(super) is_doubtful: bool,
     /// Set by each change of the current section that can alter how much memory a value owns.
     pub(crate) has_resized: bool,
 }
@@ -24,12 +24,8 @@ impl ChangeWriter {
     pub(crate) fn new() -> Self {
         Self {
             script: ScriptWriter::default(),
-            values: ValueWriter {
-                bytes: Vec::new(),
-                clones: Vec::new(),
-                section: 0,
-            },
-            collections: 0,
+            values: ValueWriter::default(),
+            is_doubtful: false,
             has_kept_elements: false,
             has_resized: false,
         }
@@ -73,9 +69,28 @@ impl ChangeWriter {
     }
 
     /// Stores both values whole, as when an enum becomes another variant.
-    pub fn replace<T: Clone>(&mut self, kept: &mut T, new: &T, write: fn(&T, &mut ValueWriter)) {
-        self.sides(&mut |out| write(kept, out), &mut |out| write(new, out));
-        *kept = new.clone();
+    pub fn replace<T>(
+        &mut self,
+        kept: &mut T,
+        new: &T,
+        write: fn(&T, &mut ValueWriter),
+        read: fn(&mut ValueReader<'_>) -> T,
+    ) {
+        let mut copy = None;
+        self.sides(&mut |out| write(kept, out), &mut |out| {
+            copy = Some(out.copy(new, write, read))
+        });
+        *kept = copy.expect("both sides are written");
+    }
+
+    /// Runs a comparison only to bring a value up to date, and keeps no history of it.
+    pub(super) fn unrecorded(&mut self, compare: &mut dyn FnMut(&mut Self)) {
+        let mut discarded = Self {
+            has_kept_elements: self.has_kept_elements,
+            ..Self::new()
+        };
+        compare(&mut discarded);
+        self.has_resized |= discarded.has_resized;
     }
 
     /// Stores a value that has no byte form, if it has changed.
@@ -95,20 +110,18 @@ impl ChangeWriter {
         );
     }
 
-    /// Whether a value that is the same can still differ in a kept field that has to be stored.
-    pub(super) fn doubts_sameness(&self) -> bool {
-        self.has_kept_elements && self.collections > 0
-    }
-
-    /// Goes into the level of a collection's elements.
-    pub(super) fn open_collection(&mut self) {
-        self.script.open();
-        self.collections += 1;
-    }
-
-    pub(super) fn close_collection(&mut self) {
-        self.script.close();
-        self.collections -= 1;
+    /// Runs the comparison of an element. `may_be_another` says that it has changed, or its list has been spliced.
+    pub(super) fn element(
+        &mut self,
+        position: usize,
+        may_be_another: bool,
+        compare: impl FnOnce(&mut Self),
+    ) {
+        let outer = self.is_doubtful;
+        self.is_doubtful |= may_be_another && self.has_kept_elements;
+        self.script.item(position as u32);
+        compare(self);
+        self.is_doubtful = outer;
     }
 
     /// Hands over the frame's changes, and starts afresh.

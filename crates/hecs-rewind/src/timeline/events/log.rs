@@ -201,9 +201,12 @@ impl EventLog {
         self.cancelled.take()
     }
 
-    /// The size of the events that belong to frames, with the spare room of their list.
+    /// The size of the events that belong to frames, with the spare room of their lists.
     pub fn history_bytes(&self) -> usize {
-        self.bytes + (self.recorded.capacity() - self.recorded.len()) * size_of::<Event>()
+        // An abandoned frame's list starts with room for four, and lies in a node that may be half empty.
+        let abandoned_frame = 3 * size_of::<Event>() + 2 * size_of::<(u64, Vec<Event>)>();
+        let spare = (self.recorded.capacity() - self.recorded.len()) * size_of::<Event>();
+        self.bytes + spare + self.abandoned.len() * abandoned_frame
     }
 
     /// The size of those that wait to be taken. Dropping frames would not free them, so no byte limit counts them.
