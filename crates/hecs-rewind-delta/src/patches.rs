@@ -61,6 +61,25 @@ impl Encoder {
         })
     }
 
+    /// Like [`update`](Self::update), for a caller that already knows the ascending `positions` at which they differ.
+    ///
+    /// # Panics
+    /// If a position lies past the end of `kept`.
+    pub fn update_at(&mut self, kept: &mut [u64], new: &[u64], positions: &[u32]) -> Span {
+        self.collect(|out| {
+            for &at in positions {
+                let value = new.get(at as usize).copied().unwrap_or(0);
+                let xor = (std::mem::replace(&mut kept[at as usize], value) ^ value).to_ne_bytes();
+                for (index, &word) in (2 * at..)
+                    .zip(xor.as_chunks().0)
+                    .filter(|(_, word)| **word != [0; 4])
+                {
+                    out.push_word(index, u32::from_ne_bytes(word));
+                }
+            }
+        })
+    }
+
     /// Makes what `write` adds the patch of one array.
     pub(crate) fn collect(&mut self, write: impl FnOnce(&mut Output)) -> Span {
         let (first_head, first_word) = (count(&self.out.heads), count(&self.out.words));

@@ -31,6 +31,14 @@ impl Notes {
         self.heap_bytes.load(Relaxed)
     }
 
+    pub(super) fn known_heap_bytes(&self) -> Option<usize> {
+        Some(self.heap_bytes.load(Relaxed)).filter(|&bytes| bytes != UNKNOWN_SIZE)
+    }
+
+    pub(super) fn set_heap_bytes(&mut self, bytes: Option<usize>) {
+        *self.heap_bytes.get_mut() = bytes.unwrap_or(UNKNOWN_SIZE);
+    }
+
     /// The rows have changed. Most changes leave the size of what they own alone.
     #[inline]
     pub(super) fn changed(&mut self, has_resized: bool) {

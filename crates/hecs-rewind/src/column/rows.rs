@@ -190,6 +190,21 @@ impl<S: Stored> Rows<S> {
     }
 }
 
+impl Rows<u64> {
+    /// Like [`update`](Self::update), given the rows that differ and those that only one of the two has.
+    pub fn update_at(&mut self, new: &[u64], rows: &[u32], out: &mut Output) -> Update {
+        let (before, after) = (self.values.len() as u32, new.len() as u32);
+        self.lengthen(&Plain::marked(), new.len());
+        let span = out.encoder.update_at(self.edit(), new, rows);
+        self.truncate(new.len());
+        Update::Plain(PlainChange {
+            before,
+            after,
+            span,
+        })
+    }
+}
+
 impl<S: Stored> Column for Rows<S> {
     fn len(&self) -> usize {
         self.values.len()
@@ -265,17 +280,29 @@ impl<S: Stored> Column for Rows<S> {
     }
 
     fn take_from(&mut self, other: &mut dyn Column, transfers: &[Transfer]) {
-        let (source, values) = (
-            other.rows_mut::<S>().edit(),
-            self.edit_with_room(transfers.len()),
-        );
+        let other = other.rows_mut::<S>();
+        let sizes = [
+            other.notes.known_heap_bytes(),
+            self.notes.known_heap_bytes(),
+        ];
+        let (source, values) = (other.edit(), self.edit_with_room(transfers.len()));
+        let mut moved_bytes = 0;
         for &Transfer { from, to } in transfers {
             let mut value = source.swap_remove(from as usize);
+            if sizes != [None; 2] {
+                moved_bytes += value.heap_bytes();
+            }
             if let Some(place) = values.get_mut(to as usize) {
                 value = std::mem::replace(place, value);
             }
             values.push(value);
         }
+        // That saves measuring a large column anew for a few rows.
+        other
+            .notes
+            .set_heap_bytes(sizes[0].map(|bytes| bytes.saturating_sub(moved_bytes)));
+        self.notes
+            .set_heap_bytes(sizes[1].map(|bytes| bytes + moved_bytes));
     }
 
     fn write_whole(&self, rows: &[u32], out: &mut ValueWriter) {

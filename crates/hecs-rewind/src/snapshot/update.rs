@@ -115,14 +115,16 @@ impl Updating<'_> {
             table,
             handles,
             moves_plain,
+            rows,
             ..
         } in tables
         {
             self.notes.memo.forget_table(table, self.snapshot);
             if !moves_plain {
                 let kept = &mut self.snapshot.tables[table as usize].handles;
-                self.notes
-                    .column(Target::Handles { table }, |out| kept.update(handles, out));
+                self.notes.column(Target::Handles { table }, |out| {
+                    kept.update_at(handles, &rows, out)
+                });
             }
         }
     }

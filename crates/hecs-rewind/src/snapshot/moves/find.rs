@@ -17,7 +17,7 @@ pub(in crate::snapshot) struct Rearranged<'a> {
     /// Whether its handles and plain columns take part in the moves.
     pub moves_plain: bool,
     /// The rows that differ, ascending.
-    rows: Vec<u32>,
+    pub rows: Vec<u32>,
     old_len: usize,
 }
 
