@@ -30,7 +30,7 @@ impl Capacity {
     /// It does not count what is shared with the world: the content of an `Arc` that has other owners, the level's
     /// baseline, and the scene's counter for each name that has ever been used. Nor does it count the events that wait
     /// to be taken, or what an event owns on the heap. It cannot see into a value that can only be cloned, or what a
-    /// serde-only value skips: [`Usage::uncounted`](crate::Usage::uncounted) says how to give those sizes.
+    /// serde-only value skips: [`Timeline::usage`](crate::Timeline::usage) names those types.
     pub const fn bytes(bytes: usize) -> Self {
         Self {
             frames: usize::MAX,
