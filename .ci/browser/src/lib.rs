@@ -2,6 +2,8 @@
 
 #[cfg(target_arch = "wasm32")]
 mod page;
+#[cfg(target_arch = "wasm32")]
+mod vectors;
 
 use std::collections::HashMap;
 

@@ -51,6 +51,7 @@ macro_rules! expect {
 
 #[wasm_bindgen]
 pub async fn before_reload() -> Result<(), JsError> {
+    crate::vectors::check().map_err(JsError::new)?;
     let game = Game::first_visit()?;
     for mut slots in both() {
         for _ in 0..2 {

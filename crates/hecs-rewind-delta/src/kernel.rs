@@ -13,6 +13,14 @@ enum Choice {
     Avx512(Avx512),
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
+    #[cfg(all(
+        target_arch = "aarch64",
+        target_feature = "neon",
+        target_endian = "little"
+    ))]
+    Neon,
+    #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+    Simd128,
     Portable,
 }
 
@@ -29,6 +37,14 @@ impl Kernel {
             Avx512::detect().map(Choice::Avx512),
             #[cfg(target_arch = "x86_64")]
             Avx2::detect().map(Choice::Avx2),
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_feature = "neon",
+                target_endian = "little"
+            ))]
+            Some(Choice::Neon),
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+            Some(Choice::Simd128),
             Some(Choice::Portable),
         ]
         .into_iter()
@@ -36,13 +52,21 @@ impl Kernel {
         .map(Self)
     }
 
-    /// `avx512`, `avx2` or `portable`.
+    /// `avx512`, `avx2`, `neon`, `simd128` or `portable`.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Choice::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
             Choice::Avx2(_) => "avx2",
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_feature = "neon",
+                target_endian = "little"
+            ))]
+            Choice::Neon => "neon",
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+            Choice::Simd128 => "simd128",
             Choice::Portable => "portable",
         }
     }
@@ -53,6 +77,14 @@ impl Kernel {
             Choice::Avx512(kernel) => kernel.update(kept, new, first, out),
             #[cfg(target_arch = "x86_64")]
             Choice::Avx2(kernel) => kernel.update(kept, new, first, out),
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_feature = "neon",
+                target_endian = "little"
+            ))]
+            Choice::Neon => crate::neon::update(kept, new, first, out),
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+            Choice::Simd128 => crate::simd128::update(kept, new, first, out),
             Choice::Portable => portable::update(kept, new, first, out),
         }
     }
@@ -61,7 +93,7 @@ impl Kernel {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Choice::Avx512(kernel) => kernel.apply(heads, words, bytes),
-            // AVX2 cannot spread words by a mask, and most blocks hold only a few.
+            // The others cannot spread words by a mask, and most blocks hold only a few.
             _ => portable::apply(heads, words, bytes),
         }
     }

@@ -19,11 +19,31 @@
 //! ```
 
 mod kernel;
+#[cfg(all(
+    target_arch = "aarch64",
+    target_feature = "neon",
+    target_endian = "little"
+))]
+#[allow(unsafe_code)]
+mod neon;
 mod pack;
 mod patches;
 mod portable;
+#[cfg(any(
+    all(
+        target_arch = "aarch64",
+        target_feature = "neon",
+        target_endian = "little"
+    ),
+    all(target_arch = "wasm32", target_feature = "simd128")
+))]
+mod quarters;
 mod scan;
 mod script;
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+#[allow(unsafe_code)]
+mod simd128;
+mod threads;
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
 mod x86;
@@ -32,21 +52,33 @@ pub use kernel::Kernel;
 pub use pack::{Packed, PackedScripts, Packer, Part, ScriptPacker};
 pub use patches::{Encoder, Patches, Span};
 pub use script::{Level, Script, ScriptReader, ScriptWriter};
+pub use threads::{Job, Threads};
 
 /// Asks for the memory at an address to be brought into the cache, if the processor can. Any address is harmless.
 #[inline(always)]
 pub fn prefetch(address: usize) {
     #[cfg(target_arch = "x86_64")]
     x86::prefetch(address);
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(all(
+        target_arch = "aarch64",
+        target_feature = "neon",
+        target_endian = "little"
+    ))]
+    neon::prefetch(address);
     let _ = address;
 }
 
-/// Empties a buffer that is filled anew for each frame.
+/// Empties a buffer that is filled anew for each frame, and leaves it room for about as much again.
+///
+/// That room depends on nothing but its length. So one busy frame does not hold its memory for good, and a byte limit
+/// sees the same however many threads have filled it.
 pub fn recycle<T>(buffer: &mut Vec<T>) {
-    // One busy frame must not hold its memory for good, nor should ordinary ups and downs reallocate.
-    if buffer.capacity() > 4 * buffer.len() + 1024 {
-        buffer.shrink_to(buffer.capacity() / 2);
-    }
+    let room = if buffer.is_empty() {
+        0
+    } else {
+        buffer.len().next_power_of_two()
+    };
     buffer.clear();
+    buffer.shrink_to(room);
+    buffer.reserve_exact(room);
 }

@@ -1,10 +1,12 @@
-use crate::Kernel;
-use crate::scan::{BLOCK, Block, Output, WORDS, padded};
+use crate::scan::{BLOCK, Block, GROUP, Output, WORDS, padded};
+use crate::{Job, Kernel, Threads};
 
 /// Collects the patches of many arrays, so that they share one allocation.
 #[derive(Debug)]
 pub struct Encoder {
     kernel: Kernel,
+    /// Shares out long arrays. The patches are the same either way.
+    pub threads: Threads,
     out: Output,
 }
 
@@ -29,6 +31,7 @@ impl Encoder {
     pub fn new(kernel: Kernel) -> Self {
         Self {
             kernel,
+            threads: Threads::default(),
             out: Output::new(),
         }
     }
@@ -42,11 +45,14 @@ impl Encoder {
             new.len() <= kept.len(),
             "lengthen the kept array with zeros first"
         );
-        let kernel = self.kernel;
+        let (kernel, threads) = (self.kernel, self.threads);
         self.collect(|out| {
             let (new_blocks, mut new_tail) = new.as_chunks::<BLOCK>();
             let (shared, rest) = kept.split_at_mut(new_blocks.len() * BLOCK);
-            kernel.update(shared.as_chunks_mut().0, new_blocks, 0, out);
+            match threads.parts(new.len()) {
+                1 => kernel.update(shared.as_chunks_mut().0, new_blocks, 0, out),
+                _ => update_in_parts(kernel, threads, shared.as_chunks_mut().0, new_blocks, out),
+            }
             if rest == new_tail {
                 return;
             }
@@ -116,6 +122,32 @@ impl Encoder {
     pub fn heap_bytes(&self) -> usize {
         self.out.heap_bytes()
     }
+}
+
+/// Gives each thread a run of whole groups. This one takes the first, which needs no copying afterwards.
+fn update_in_parts(
+    kernel: Kernel,
+    threads: Threads,
+    kept: &mut [Block],
+    new: &[Block],
+    out: &mut Output,
+) {
+    let bytes = size_of_val(new);
+    let len = new
+        .len()
+        .div_ceil(threads.parts(bytes))
+        .next_multiple_of(GROUP)
+        .max(GROUP);
+    let mut parts = kept.chunks_mut(len).zip(new.chunks(len)).enumerate();
+    let Some((_, (first_kept, first_new))) = parts.next() else {
+        return;
+    };
+    let mut later: Vec<Output> = (0..parts.len()).map(|_| Output::new()).collect();
+    let jobs = parts.zip(&mut later).map(|((at, (kept, new)), out)| {
+        Box::new(move || kernel.update(kept, new, at * len, out)) as Job<'_>
+    });
+    threads.run(bytes, jobs, || kernel.update(first_kept, first_new, 0, out));
+    later.iter().for_each(|later| out.append(later));
 }
 
 fn count(words: &[u32]) -> u32 {

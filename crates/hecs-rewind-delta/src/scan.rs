@@ -6,7 +6,7 @@ pub(crate) type Block = [u8; BLOCK];
 
 /// Blocks that are searched before any is encoded. The search has no branch to mispredict, and a group is still in
 /// the first-level cache when its changed blocks are visited again.
-const GROUP: usize = 64;
+pub(crate) const GROUP: usize = 64;
 const LONGEST_GAP: usize = 0xffff;
 
 /// Changed blocks lie scattered, so each is asked for this many heads before its turn.
@@ -54,6 +54,34 @@ impl Output {
         self.last_block = block;
     }
 
+    /// Adds heads with no words, until any block of the group that starts at `base` is within reach of the last head.
+    #[inline]
+    fn approach(&mut self, base: usize) {
+        while base + GROUP - self.last_block > LONGEST_GAP {
+            let gap = (base - self.last_block).min(LONGEST_GAP);
+            self.heads.push((gap as u32) << 16);
+            self.last_block += gap;
+        }
+    }
+
+    /// Adds what was found in a later part of the current array, just as if this had gone on through that part.
+    pub fn append(&mut self, later: &Self) {
+        let Some(first) = later.heads.iter().position(|&head| head as u16 != 0) else {
+            return;
+        };
+        let block: usize = later.heads[..=first]
+            .iter()
+            .map(|head| (head >> 16) as usize)
+            .sum();
+        self.approach(block - block % GROUP);
+        let mask = later.heads[first] & 0xffff;
+        self.heads
+            .push(((block - self.last_block) as u32) << 16 | mask);
+        self.heads.extend_from_slice(&later.heads[first + 1..]);
+        self.words.extend_from_slice(&later.words);
+        self.last_block = later.last_block;
+    }
+
     pub fn heap_bytes(&self) -> usize {
         4 * (self.heads.capacity() + self.words.capacity() + self.staged.len())
     }
@@ -80,12 +108,8 @@ pub(crate) fn update(
         }
         changed = changed.reverse_bits() >> (GROUP - kept.len());
         let base = first + group * GROUP;
+        out.approach(base);
         let mut last = out.last_block;
-        while base + GROUP - last > LONGEST_GAP {
-            let gap = (base - last).min(LONGEST_GAP);
-            out.heads.push((gap as u32) << 16);
-            last += gap;
-        }
         let (mut head_count, mut word_count) = (0, 0);
         while changed != 0 {
             let index = changed.trailing_zeros() as usize;

@@ -1,6 +1,6 @@
 //! Every kernel gives the same patch, and the patch leads both ways.
 
-use hecs_rewind_delta::{Encoder, Kernel, Patches};
+use hecs_rewind_delta::{Encoder, Kernel, Patches, Threads};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -66,4 +66,28 @@ fn changes_megabytes_apart_cost_a_few_words() {
         new[at] = 1;
     }
     assert!(check(&old, &new).heap_bytes() < check(&[], &[]).heap_bytes() + 50);
+}
+
+#[test]
+fn threads_make_the_patch_that_one_thread_makes() {
+    let old = vec![0; 20_000_003];
+    let patch = |threads: usize, changed: &[usize]| {
+        let (mut kept, mut new) = (old.clone(), old.clone());
+        changed.iter().for_each(|&at| new[at] = 1);
+        let mut encoder = Encoder::new(Kernel::best());
+        encoder.threads = Threads::for_parts_of(1);
+        let pool = rayon_core::ThreadPoolBuilder::new().num_threads(threads);
+        let span = pool
+            .build()
+            .unwrap()
+            .install(|| encoder.update(&mut kept, &new));
+        assert!(kept == new);
+        (span, encoder.finish())
+    };
+    let dense: Vec<usize> = (0..old.len()).step_by(9973).collect();
+    // The gaps of the last two are too long for one head, within a part and across several.
+    for changed in [&dense[..], &[5, 9_999_999, 20_000_002], &[19_000_000]] {
+        let alone = patch(1, changed);
+        assert!(patch(2, changed) == alone && patch(7, changed) == alone);
+    }
 }

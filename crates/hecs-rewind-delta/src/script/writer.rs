@@ -114,13 +114,19 @@ impl ScriptWriter {
         }
     }
 
+    /// Adds the sections of another writer. What is written next must start a section.
+    pub fn append(&mut self, later: &Self) {
+        self.out.bytes.extend_from_slice(&later.out.bytes);
+    }
+
     /// Hands over the script, and starts afresh.
     pub fn finish(&mut self) -> Script {
+        crate::recycle(&mut self.levels);
         Script(self.out.finish())
     }
 
     /// The size of the writer's working memory.
     pub fn heap_bytes(&self) -> usize {
-        self.out.bytes.capacity() + self.levels.capacity() * size_of::<At>()
+        self.out.bytes.capacity()
     }
 }
