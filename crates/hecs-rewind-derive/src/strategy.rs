@@ -96,7 +96,8 @@ fn holds_trait_object(ty: &syn::TypePath) -> bool {
         .is_some_and(|pointer| matches!(type_arguments(pointer).next(), Some(Type::TraitObject(_))))
 }
 
-const CONTAINERS: [&str; 12] = [
+const CONTAINERS: [&str; 13] = [
+    "Tracked",
     "Option",
     "Result",
     "Box",

@@ -15,6 +15,9 @@ use crate::{Capacity, Context, Error, Registry, Timeline};
 /// `step` plays the frame of the given number, from 1 up, and must take its inputs from that number alone. It reaches
 /// resources through the context. Any state that it uses and that does not rewind makes the replay differ.
 ///
+/// If the registry has [loose order](crate::RegistryBuilder::loose_order), each replay also finds the archetypes in
+/// another order and other ids to spare. So a game that cannot afford it fails here.
+///
 /// ```
 /// use hecs_rewind::{Context, Error, Registry, desync};
 ///
@@ -56,6 +59,10 @@ pub fn check(
             .seek_by_with(world, -(first_plays.len() as i64), context)?
             .frame
             .number();
+        if registry.has_loose_order() {
+            // The newest frame was first played in the world that the round before left.
+            timeline.upset_order(world, newest % 2 == 1);
+        }
         for (number, first_play) in (start + 1..).zip(&first_plays) {
             step(world, context, number);
             let frame = timeline.record_with(world, context)?;

@@ -75,6 +75,13 @@ pub mod events {
     pub use crate::timeline::{Emitted, Events};
 }
 
+/// Optional promises that spare a record or a seek from reading what has not changed.
+pub mod hints {
+    pub use crate::identity::Still;
+    pub use crate::rewind::Tracked;
+    pub use crate::snapshot::BrokenPromise;
+}
+
 /// Reading an [`Archive`] with no world, in place or with none of the game's types.
 pub mod inspect {
     pub use hecs_rewind_format::values::Value;

@@ -44,7 +44,7 @@ impl Ids {
     pub fn of(world: &mut World, last_tombstone: u32) -> Self {
         let mut survey = Survey::default();
         survey.take(world);
-        let mut live: Vec<Entity> = survey.live().iter().copied().map(entity).collect();
+        let mut live: Vec<Entity> = survey.live().map(entity).collect();
         if Root::find(world).is_none() {
             live.push(
                 survey

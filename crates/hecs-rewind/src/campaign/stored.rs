@@ -69,7 +69,10 @@ impl Stored {
     }
 
     pub fn of(save: &Save, limits: &Limits) -> Result<Self, Error> {
-        Ok(Self::new(save.encode(limits, &|_| ())?.into(), Vec::new()))
+        Ok(Self::new(
+            save.encode(limits, Default::default(), &|_| ())?.into(),
+            Vec::new(),
+        ))
     }
 
     pub fn open(&self, limits: &Limits) -> Result<Archive<'_>, Error> {

@@ -14,6 +14,8 @@ const MOST_LINES: usize = 8;
 pub(crate) struct Footprint {
     /// The address of each run's first line, plus the number of its lines.
     runs: [usize; 3],
+    /// The address of the pointer to the column.
+    pointer: usize,
 }
 
 impl Footprint {
@@ -29,11 +31,21 @@ impl Footprint {
                 run(rows, bytes),
                 run(live, bytes),
             ],
+            pointer: 0,
+        }
+    }
+
+    #[inline]
+    pub fn reached_through<T>(self, pointer: &T) -> Self {
+        Self {
+            pointer: std::ptr::from_ref(pointer).addr(),
+            ..self
         }
     }
 
     #[inline]
     pub fn prefetch(&self) {
+        prefetch(self.pointer);
         for run in self.runs {
             let (first, lines) = (run - run % LINE, run % LINE);
             (0..lines).for_each(|line| prefetch(first + line * LINE));

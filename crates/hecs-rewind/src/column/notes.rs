@@ -54,11 +54,24 @@ impl Notes {
         stamp != NO_STAMP && stamp == other.stamp.load(Relaxed)
     }
 
+    /// A number that stands for the rows as they are now.
+    #[inline]
+    pub fn stamp(&self) -> u64 {
+        if self.stamp.load(Relaxed) == NO_STAMP {
+            _ = self
+                .stamp
+                .compare_exchange(NO_STAMP, unique(), Relaxed, Relaxed);
+        }
+        self.stamp.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn has_stamp(&self, stamp: u64) -> bool {
+        self.stamp.load(Relaxed) == stamp
+    }
+
     /// Notes that this column has just been made a copy of another.
     pub(super) fn copied(&self, from: &Self) {
-        _ = from
-            .stamp
-            .compare_exchange(NO_STAMP, unique(), Relaxed, Relaxed);
-        self.stamp.store(from.stamp.load(Relaxed), Relaxed);
+        self.stamp.store(from.stamp(), Relaxed);
     }
 }

@@ -62,6 +62,8 @@ type Write<T> = Box<dyn Fn(&mut EntityBuilder, &T) + Send + Sync>;
 pub(crate) struct Names {
     pub component: (TypeId, &'static str),
     pub read: Read<Arc<str>>,
+    /// Whether an entity has a name and no path.
+    pub any_lacks_path: fn(&World) -> bool,
     /// Leaves a component that the builder already has, since it may hold more than the name.
     pub write: Write<Arc<str>>,
 }
@@ -73,6 +75,7 @@ impl Names {
     ) -> Self {
         Self {
             component: (TypeId::of::<N>(), type_name::<N>()),
+            any_lacks_path: super::Identity::any_lacks_one::<N>,
             read: Box::new(move |entity| entity.get::<&N>().map(|name| read(&name))),
             write: Box::new(move |builder, name| {
                 if !builder.has::<N>() {

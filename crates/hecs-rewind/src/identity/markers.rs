@@ -28,6 +28,31 @@ pub struct Timeless;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct AlwaysSaved;
 
+/// Promises that an entity's components do not change, so that a record or a seek need not read them.
+///
+/// It needs no registration, and rewinds and saves as any marker does. A still entity may be despawned, and may gain and
+/// lose components. To change a value, remove the marker, and put it back after the next record.
+///
+/// Each record audits a slice of the still entities, and all within 256 records. A change that it finds is recorded from
+/// then on, and reported by [`Timeline::take_broken_promises`](crate::Timeline::take_broken_promises). Until then,
+/// history and the timeline's saves have the old value, and a seek may leave the new one.
+///
+/// ```
+/// use hecs_rewind::{Capacity, Registry, Timeline, hints::Still};
+///
+/// let registry = Registry::builder().component::<f32>("height").build()?;
+/// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+/// let rock = world.spawn((2.0_f32, Still));
+/// timeline.record(&mut world);
+///
+/// *world.get::<&mut f32>(rock)? = 3.0;
+/// timeline.record(&mut world);
+/// assert_eq!(timeline.take_broken_promises()[0].entity, rock);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
+pub struct Still;
+
 /// Marks an object that goes from level to level, with all that is below it.
 ///
 /// Put it on what a level or a prefab builds, or call [`Campaign::enlist`](crate::campaign::Campaign::enlist). A

@@ -22,7 +22,7 @@ pub use hierarchy::{Name, Parent};
 pub(crate) use hierarchy::{Names, ParentLink, Parents};
 pub(crate) use index::IndexCache;
 pub(crate) use markers::Resident;
-pub use markers::{AlwaysSaved, Key, Timeless, Traveller};
+pub use markers::{AlwaysSaved, Key, Still, Timeless, Traveller};
 pub(crate) use party::{Keepsake, Party, Seat};
 
 use crate::column::Column;
@@ -59,6 +59,17 @@ pub(crate) struct Instance {
 }
 
 impl Identity {
+    /// Whether an entity has a `T` and no identity. hecs remembers which archetypes could, so this visits few.
+    pub fn any_lacks_one<T: hecs::Component>(world: &World) -> bool {
+        world
+            .query::<()>()
+            .with::<&T>()
+            .without::<&Self>()
+            .iter()
+            .next()
+            .is_some()
+    }
+
     pub fn new(path: Path, origin: Option<Arc<Instance>>) -> Self {
         Self {
             path,

@@ -25,8 +25,8 @@ pub(crate) trait InWorld: Any + Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
     fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update;
     fn has_query(&self) -> bool;
-    /// See [`Bridge::update_by_query`].
-    fn update_by_query(&self, world: &mut World, drive: Drive<'_>);
+    /// See [`Bridge::by_query`].
+    fn by_query(&self, world: &mut World, drive: Drive<'_>);
     /// Adds some of the live values to the column, and writes them whole.
     fn take_in(
         &self,
@@ -96,8 +96,8 @@ impl<T: Component> InWorld for Typed<T> {
         self.0.has_query()
     }
 
-    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) {
-        self.0.update_by_query(world, drive);
+    fn by_query(&self, world: &mut World, drive: Drive<'_>) {
+        self.0.by_query(world, drive);
     }
 
     fn take_in(

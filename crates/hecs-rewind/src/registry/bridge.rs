@@ -10,22 +10,30 @@ use crate::rewind::ValueWriter;
 
 pub(super) type Copier<T> = fn(&[T], &mut BatchWriter<'_, T>);
 
-/// Updates a column from the next archetype that has rows with the component. With no column it passes over that one.
-pub(crate) type UpdateNext<'a> =
-    &'a mut dyn FnMut(Option<(&mut dyn Column, &mut Output)>) -> Update;
+/// What to do with the live values of one archetype.
+pub(crate) enum Errand<'a> {
+    Pass,
+    /// Bring this column up to them.
+    Record(&'a mut dyn Column, &'a mut Output),
+    /// Give them this column's values.
+    Overwrite(&'a dyn Column),
+}
+
+/// Runs an errand on the next archetype that has rows with the component.
+pub(crate) type NextColumn<'a> = &'a mut dyn FnMut(Errand<'_>) -> Update;
 
 /// Calls its argument for each such archetype in turn.
-pub(crate) type Drive<'a> = &'a mut dyn FnMut(UpdateNext<'_>);
+pub(crate) type Drive<'a> = &'a mut dyn FnMut(NextColumn<'_>);
 
 pub(crate) trait Bridge<T>: Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
     fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update;
-    /// Whether [`update_by_query`](Self::update_by_query) can be used.
+    /// Whether [`by_query`](Self::by_query) can be used.
     fn has_query(&self) -> bool {
         false
     }
-    /// Hands `drive` a faster way to [`update`](Self::update) the columns of all archetypes.
-    fn update_by_query(&self, _world: &mut World, _drive: Drive<'_>) {
+    /// Hands `drive` a faster way to update or overwrite the columns of all archetypes.
+    fn by_query(&self, _world: &mut World, _drive: Drive<'_>) {
         unreachable!("the caller asked `has_query`")
     }
     /// Adds some of the live values to the column, and writes them whole.
@@ -69,6 +77,22 @@ pub(super) fn refers<S: Stored>(column: &dyn Column) -> bool {
     })
 }
 
+/// Returns false if none of the values differed.
+#[inline]
+fn restore_each<'a, T: Stored>(live: impl Iterator<Item = &'a mut T>, stored: &[T]) -> bool {
+    #[inline(never)]
+    fn restore<T: Stored>(live: &mut T, stored: &T) {
+        live.restore(stored);
+    }
+    let differing = live
+        .zip(stored)
+        .filter(|(live, stored)| !T::same(live, stored));
+    differing
+        .map(|(live, stored)| restore(live, stored))
+        .count()
+        > 0
+}
+
 /// For a type that is recorded as itself.
 pub(crate) struct Native<T>(pub PhantomData<fn() -> T>);
 
@@ -87,15 +111,22 @@ impl<T: Stored> Bridge<T> for Native<T> {
         T::plain().is_none()
     }
 
-    fn update_by_query(&self, world: &mut World, drive: Drive<'_>) {
-        let mut archetypes = world.query_mut::<&T>().into_iter_batched(u32::MAX);
-        drive(&mut |column| {
+    fn by_query(&self, world: &mut World, drive: Drive<'_>) {
+        let mut archetypes = world.query_mut::<&mut T>().into_iter_batched(u32::MAX);
+        drive(&mut |errand| {
             let live = archetypes
                 .next()
                 .expect("the agenda lists the archetypes that have rows");
-            column.map_or(Update::Still, |(column, out)| {
-                column.rows_mut::<T>().update_fields(live, out)
-            })
+            match errand {
+                Errand::Record(column, out) => column
+                    .rows_mut::<T>()
+                    .update_fields(live.map(|value| &*value), out),
+                Errand::Overwrite(column) => match restore_each(live, column.rows::<T>()) {
+                    true => Update::Written,
+                    false => Update::Still,
+                },
+                Errand::Pass => Update::Still,
+            }
         });
     }
 
@@ -121,11 +152,7 @@ impl<T: Stored> Bridge<T> for Native<T> {
                 .count()
                 > 0;
         }
-        let differing = live
-            .iter_mut()
-            .zip(stored)
-            .filter(|(live, stored)| !T::same(live, stored));
-        differing.map(|(live, stored)| live.restore(stored)).count() > 0
+        restore_each(live.iter_mut(), stored)
     }
 
     fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool {

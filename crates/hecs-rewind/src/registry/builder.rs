@@ -10,7 +10,9 @@ use hecs_rewind_format::index::Role;
 use super::access::Typed;
 use super::codec::Direct;
 use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
-use crate::identity::{Carried, Identity, Names, ParentLink, Parents, Resident, Root, Traveller};
+use crate::identity::{
+    Carried, Identity, Names, ParentLink, Parents, Resident, Root, Still, Traveller,
+};
 use crate::{
     AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject,
     Timeless,
@@ -21,7 +23,7 @@ use crate::{
 pub struct RegistryBuilder {
     pub(super) contents: Contents,
     ignored: Vec<Declared>,
-    /// Their hooks come first, so that the others see whole entities.
+
     pub(super) supplied: Vec<Declared>,
     waived: Vec<TypeInfo>,
 }
@@ -31,6 +33,7 @@ pub(super) fn declare<T: Component>(name: &str) -> Declared {
     Declared {
         name: name.to_owned(),
         info: TypeInfo::of::<T>(),
+        needs_drop: std::mem::needs_drop::<T>(),
         remove: Some(remove),
     }
 }
@@ -57,7 +60,8 @@ impl RegistryBuilder {
         .component::<Traveller>("rewind:traveller")
         .component::<Name>("rewind:name")
         .component::<AlwaysSaved>("rewind:always-saved")
-        .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind());
+        .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind())
+        .component::<Still>("rewind:still");
         debug_assert_eq!(builder.contents.components.len(), FIRST_OF_GAME);
         builder
     }
@@ -165,6 +169,17 @@ impl RegistryBuilder {
         self
     }
 
+    /// Lets a seek leave archetypes and ids in the world that the frame did not have, which makes it faster.
+    ///
+    /// Handles and values rewind as ever, rows keep their order within each archetype, and `spawn` gives the same
+    /// handles again. But a query may then visit archetypes in another order, and `reserve_entities` and
+    /// `spawn_column_batch` may give handles in another order. [`desync::check`](crate::desync::check) shows whether
+    /// the game depends on either.
+    pub fn loose_order(mut self) -> Self {
+        self.contents.has_loose_order = true;
+        self
+    }
+
     /// Checks the registrations against each other.
     ///
     /// # Errors
@@ -251,6 +266,7 @@ impl RegistryBuilder {
                 contents.declared.push(Declared {
                     name: format!("waived type {}", at - named),
                     info,
+                    needs_drop: true,
                     remove: None,
                 });
             }

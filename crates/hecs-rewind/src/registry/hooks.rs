@@ -10,12 +10,15 @@ use crate::{Context, Error};
 
 type RemoveHook = Box<dyn Fn(&World, Entity, &Context<'_>) + Send + Sync>;
 type ReviveHook = Box<dyn Fn(&mut World, Entity, &Context<'_>) + Send + Sync>;
+/// Returns whether it gave the entity a component.
+type Supplier = Box<dyn Fn(&mut World, Entity, &Context<'_>) -> bool + Send + Sync>;
 type Need = fn(&Context<'_>) -> Result<(), Error>;
 type RestoreHook = Box<dyn Fn(&mut World, &Context<'_>) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Hooks {
     pub before_remove: Vec<RemoveHook>,
+    pub suppliers: Vec<Supplier>,
     pub after_revive: Vec<ReviveHook>,
     pub after_restore: Vec<RestoreHook>,
     /// Each checks that the context has something that a hook needs, since a hook runs too late to fail.
@@ -62,16 +65,10 @@ impl RegistryBuilder {
                 .entity(entity)
                 .ok()
                 .filter(|it| !it.has::<T>() && !it.has::<Root>());
-            if let Some(value) =
-                bare.and_then(|bare| lend(context, |lent| make(bare, lent)).ok()?)
-            {
-                _ = world.insert_one(entity, value);
-            }
+            let value = bare.and_then(|bare| lend(context, |lent| make(bare, lent)).ok()?);
+            value.is_some_and(|value| world.insert_one(entity, value).is_ok())
         };
-        self.contents
-            .hooks
-            .after_revive
-            .insert(self.supplied.len(), Box::new(hook));
+        self.contents.hooks.suppliers.push(Box::new(hook));
         self.contents
             .hooks
             .needs

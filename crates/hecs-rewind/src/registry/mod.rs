@@ -25,7 +25,7 @@ use hecs_rewind_format::index::Role;
 
 pub(crate) use access::{Source, Typed};
 pub use audit::Undeclared;
-pub(crate) use bridge::UpdateNext;
+pub(crate) use bridge::{Errand, NextColumn};
 pub use builder::RegistryBuilder;
 pub(crate) use codec::{Codec, Loading, RowError};
 pub use foreign::Capture;
@@ -76,6 +76,7 @@ struct Contents {
     parents: Parents,
     hooks: Hooks,
     updates: Updates,
+    has_loose_order: bool,
 }
 
 /// Positions of the library's own components.
@@ -86,8 +87,14 @@ pub(crate) const PARENT: usize = 3;
 pub(crate) const KEY: usize = 4;
 pub(crate) const RESIDENT: usize = 5;
 pub(crate) const TIMELESS: usize = 9;
+pub(crate) const STILL: usize = 10;
 /// The position of the first component that a game registered.
-pub(crate) const FIRST_OF_GAME: usize = 10;
+pub(crate) const FIRST_OF_GAME: usize = 11;
+
+/// Whether the library changes a component by itself, so that no promise of a game's covers it.
+pub(crate) fn is_bookkeeping(component: usize) -> bool {
+    matches!(component, IDENTITY | ROOT | CARRIED | RESIDENT)
+}
 
 /// A component or a resource.
 pub(crate) struct Registered<Access: ?Sized> {
@@ -104,6 +111,7 @@ pub(crate) type ResourceType = Registered<dyn access::InContext>;
 pub(crate) struct Declared {
     pub name: String,
     pub info: TypeInfo,
+    pub needs_drop: bool,
     /// A waived type has none, as nothing can name it.
     pub remove: Option<fn(&mut World, Entity)>,
 }
@@ -232,6 +240,10 @@ impl Registry {
 
     pub(crate) fn saved_as(&self, role: Role, name: &str) -> Option<SavedAs<'_>> {
         self.0.saved_as(role, name)
+    }
+
+    pub(crate) fn has_loose_order(&self) -> bool {
+        self.0.has_loose_order
     }
 
     pub(crate) fn hooks(&self) -> &Hooks {

@@ -10,6 +10,7 @@ mod measure;
 mod probe;
 mod sizes;
 mod strategies;
+mod tracked;
 mod walk;
 
 use bytemuck::Pod;
@@ -26,6 +27,7 @@ pub use digest::{Differences, Digest};
 pub use fingerprint::Fingerprint;
 pub use probe::{Probe, field, tiers};
 pub use strategies::{ByAddress, ByBits, ByBitsAndSerde, ByClone, BySerde, Unsupported, Via};
+pub use tracked::Tracked;
 pub(crate) use walk::serializes_alike;
 
 /// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`, never by hand: its hidden items

@@ -72,7 +72,9 @@ fn with_buffer<R>(walk: impl FnOnce(&mut Digest) -> R) -> R {
     thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let mut out = Digest(BUFFER.take());
     let result = walk(&mut out);
-    hecs_rewind_delta::recycle(&mut out.0);
+    // One large value must not hold its memory for good.
+    out.0.clear();
+    out.0.shrink_to(64 << 10);
     BUFFER.set(out.0);
     result
 }

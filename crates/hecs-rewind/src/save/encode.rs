@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 
 use ahash::AHashMap;
 use hecs::Entity;
+use hecs_rewind_delta::{Job, Threads};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::container::Writer;
-use hecs_rewind_format::index::{
-    self, Counter, Index, Kind, NO_PATH, Origin, Outsider, Role, Run, Segment,
-};
+use hecs_rewind_format::index::{self, Index, Outsider, Role, Run};
 use hecs_rewind_format::values::Decoder;
 
-use super::marks::Marks;
+use super::listing::Listing;
+use super::marks::{ColumnMarks, Marks};
 use super::paths::PathTable;
-use super::{Save, Section, anonymous, encode_error};
+use super::{Save, Section, encode_error};
 use crate::column::{Column, bits, entity};
-use crate::identity::{CarriedValue, Counters, Identity, Instance, Placement, Root};
-use crate::registry::{Codec, IDENTITY, RESIDENT, ROOT, RowError, Storage};
+use crate::identity::{CarriedValue, Instance, Root};
+use crate::registry::{Codec, RESIDENT, ROOT, RowError, STILL, Storage};
 use crate::scene::Level;
-use crate::snapshot::allocator::{self, ById, IdSet};
+use crate::snapshot::allocator::ById;
 use crate::{Error, Limits, Subject};
 
 pub(super) struct File<'a> {
@@ -63,22 +63,27 @@ impl Save {
     /// [`Error::Encode`] if a value's serde code fails, or the value nests too deeply or fails
     /// [verification](crate::RegistryBuilder::verify_saves). [`Error::Format`] if the save is past its other limits.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        self.encode(&self.limits, &|_| ())
+        self.encode(&self.limits, Threads::default(), &|_| ())
     }
 
     /// `progress` is told the share of the components that is done.
-    pub(crate) fn encode(&self, limits: &Limits, progress: &dyn Fn(f32)) -> Result<Vec<u8>, Error> {
+    pub(crate) fn encode(
+        &self,
+        limits: &Limits,
+        threads: Threads,
+        progress: &dyn Fn(f32),
+    ) -> Result<Vec<u8>, Error> {
         let root = self.objects.columns[ROOT].iter::<Root>().next();
         let level = Level::of(&self.registry, root.map(|(_, root)| root));
         let objects = ById::new(&self.objects.handles);
-        let marks = Marks::new(self, &objects, &level);
+        let estimate = self.estimate();
         let metadata = self.header.clone().of(self.content.clone()).to_bytes()?;
         // The details were encoded before the limits were known.
         hecs_rewind_format::Metadata::from_bytes(&metadata, limits)?;
         let mut file = File {
             save: self,
             nesting: limits.nesting,
-            writer: Writer::new(&metadata, self.estimate()),
+            writer: Writer::new(&metadata, estimate),
             index: Index::default(),
             paths: PathTable::default(),
             references: References {
@@ -89,10 +94,24 @@ impl Save {
             },
         };
         file.writer.compress = &*self.compress;
-        file.handles();
-        let instances = file.objects(root);
+
+        // The three need nothing of each other, and take about equally long.
+        let (mut listing, mut marked) = (None, None);
+        let jobs: [Job<'_>; 2] = [
+            Box::new(|| listing = Some(Listing::new(self, root))),
+            Box::new(|| {
+                let marks = Marks::new(self, &objects, &level);
+                let of_columns = self
+                    .written_components()
+                    .map(|(at, _)| marks.of_column(at))
+                    .collect();
+                marked = Some((marks, of_columns));
+            }),
+        ];
+        let columns = threads.run(estimate, jobs, || file.components(progress))?;
+        let (listing, (marks, of_columns)) = listing.zip(marked).expect("both jobs have run");
+        let instances = file.take_in(listing, of_columns);
         if self.content.has_world {
-            let columns = file.components(&marks, progress)?;
             file.tables(&columns);
             file.carried_components();
             file.prefabs(&instances)?;
@@ -103,7 +122,7 @@ impl Save {
             let bytes: Cow<'_, [u8]> = match section {
                 Section::Bytes(bytes) => bytes.into(),
                 Section::Shared(bytes) => (**bytes).into(),
-                Section::Save(save) => save.encode(limits, &|_| ())?.into(),
+                Section::Save(save) => save.encode(limits, threads, &|_| ())?.into(),
             };
             file.writer
                 .section(name, |out| out.extend_from_slice(&bytes));
@@ -149,6 +168,22 @@ impl Save {
         Ok(bytes)
     }
 
+    /// The components that get a column, by name, so that the order of registration does not show in the file.
+    ///
+    /// [`Still`](crate::hints::Still) gets one only where it matters, so that a game without hints writes none.
+    fn written_components(&self) -> impl Iterator<Item = (usize, &dyn Codec)> {
+        let uses_hints = || {
+            let root = self.objects.columns[ROOT].iter::<Root>().next();
+            let level = Level::of(&self.registry, root.map(|(_, root)| root));
+            let mut layouts = self.objects.groups.iter().map(|(layout, _)| layout);
+            layouts.any(|it| it.declared.contains(&STILL))
+                || level.baseline.objects.columns[STILL].len() > 0
+        };
+        by_name(self.registry.components(), |component| &component.name)
+            .filter(move |(at, _)| self.content.has_world && (*at != STILL || uses_hints()))
+            .filter_map(|(at, component)| Some((at, component.storage.codec.as_deref()?)))
+    }
+
     /// A little over the size of most files, as a buffer that grows is copied.
     fn estimate(&self) -> usize {
         const INDEX_PER_OBJECT: usize = 24;
@@ -163,97 +198,21 @@ impl Save {
 }
 
 impl<'a> File<'a> {
-    fn handles(&mut self) {
-        let Save {
-            objects,
-            free,
-            unsaved,
-            ..
-        } = self.save;
-        self.index.ids = objects
-            .handles
-            .iter()
-            .map(|&handle| handle as u32)
-            .collect();
-        if objects.handles.iter().any(|handle| handle >> 32 != 1) {
-            self.index.generations = objects
-                .handles
-                .iter()
-                .map(|handle| (handle >> 32) as u32)
-                .collect();
+    /// Joins the columns that are written with their marks and the listing. Returns the listing's instances.
+    fn take_in(&mut self, listing: Listing<'a>, marks: Vec<ColumnMarks>) -> Vec<&'a Instance> {
+        let mut columns = std::mem::take(&mut self.index.columns);
+        for (column, marks) in columns.iter_mut().zip(marks) {
+            (column.untouched, column.added, column.removed) =
+                (marks.untouched, marks.added, marks.removed);
         }
-        // The frame's freelist does not know of timeless entities that have come or gone since.
-        let live: IdSet = objects.handles.iter().chain(unsaved).copied().collect();
-        let ids = free
-            .iter()
-            .map(|&handle| handle as u32 as usize + 1)
-            .fold(live.end(), usize::max);
-        let is_complete = ids == objects.handles.len() + unsaved.len() + free.len()
-            && !free.iter().any(|&handle| live.contains(handle));
-        self.index.free = if is_complete {
-            free.clone()
-        } else {
-            allocator::complete_freelist(free, &live, ids, std::iter::empty())
-        };
-        self.index.unsaved = unsaved.clone();
-    }
-
-    /// Writes kinds, paths, counters and origins, and returns the instances in the order of their numbers.
-    fn objects(&mut self, root: Option<(u32, &Root)>) -> Vec<&'a Instance> {
-        let childless = Counters::default();
-        let label = self.paths.label(&anonymous());
-        self.index.kinds = vec![Kind::Anonymous; self.index.ids.len()];
-        self.index.segments = self
-            .index
-            .ids
-            .iter()
-            .map(|&number| Segment {
-                parent: NO_PATH,
-                label,
-                number,
-            })
-            .collect();
-        let (mut instances, mut numbers) = (Vec::new(), AHashMap::new());
-        for (first, identities) in self.save.objects.columns[IDENTITY].slices::<Identity>() {
-            for (at, identity) in identities.iter().enumerate() {
-                let object = first + at as u32;
-                let is_spawned = identity.placement == Placement::Spawned;
-                self.index.kinds[object as usize] = if is_spawned {
-                    Kind::Spawned
-                } else {
-                    Kind::Placed
-                };
-                self.index.segments[object as usize] = self.paths.segment(&identity.path);
-                if !identity.counters.same(&childless) {
-                    self.counters(object, &identity.counters);
-                }
-                if let Some(origin) = identity.origin.as_deref() {
-                    let instance =
-                        *numbers
-                            .entry(std::ptr::from_ref(origin))
-                            .or_insert_with(|| {
-                                instances.push(origin);
-                                instances.len() as u32 - 1
-                            });
-                    self.index.origins.push(Origin { object, instance });
-                }
-            }
-        }
-        if let Some((object, root)) = root {
-            self.index.kinds[object as usize] = Kind::Root;
-            self.counters(object, &root.counters);
-        }
-        instances
-    }
-
-    fn counters(&mut self, object: u32, counters: &Counters) {
-        for (label, next) in counters.iter() {
-            self.index.counters.push(Counter {
-                object,
-                label: self.paths.label(label),
-                next,
-            });
-        }
+        (self.index, self.paths) = (
+            Index {
+                columns,
+                ..listing.index
+            },
+            listing.paths,
+        );
+        listing.instances
     }
 
     /// Writes a column's section, and adds its entry to the directory.
@@ -302,13 +261,8 @@ impl<'a> File<'a> {
         }))
     }
 
-    /// Returns each component's position in the directory. Components are written by name, so that the order of
-    /// registration does not show in the file.
-    fn components(
-        &mut self,
-        marks: &Marks<'_>,
-        progress: &dyn Fn(f32),
-    ) -> Result<Vec<Option<u32>>, Error> {
+    /// Returns each component's position in the directory.
+    fn components(&mut self, progress: &dyn Fn(f32)) -> Result<Vec<Option<u32>>, Error> {
         let save = self.save;
         let (mut done, rows) = (
             0,
@@ -319,10 +273,8 @@ impl<'a> File<'a> {
                 .sum::<usize>(),
         );
         let mut positions = vec![None; save.converted.len()];
-        for (at, component) in by_name(save.registry.components(), |component| &component.name) {
-            let Some(codec) = &component.storage.codec else {
-                continue;
-            };
+        for (at, codec) in save.written_components() {
+            let component = &save.registry.components()[at];
             positions[at] = Some(self.index.columns.len() as u32);
             let recorded = &save.objects.columns[at];
             let values: Vec<&dyn Column> = match &save.converted[at][..] {
@@ -332,7 +284,7 @@ impl<'a> File<'a> {
             let entry = self.column(
                 Role::Component,
                 &component.name,
-                &**codec,
+                codec,
                 Some(&component.storage),
                 &values,
             );
@@ -345,7 +297,7 @@ impl<'a> File<'a> {
                     len: run.len() as u32,
                 })
                 .collect();
-            marks.mark(at, entry);
+
             if recorded.len() > 0 {
                 done += recorded.len();
                 progress(done as f32 / rows as f32);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ahash::AHashMap;
 use hecs::Entity;
-use hecs_rewind_format::index::{self, set_bit};
+use hecs_rewind_format::index::set_bit;
 use hecs_rewind_format::{Path, PathKey};
 
 use super::Save;
@@ -21,6 +21,14 @@ pub(super) struct Destroyed<'a> {
     pub prefab: Option<&'a str>,
     /// The one that it had, if that is known.
     pub handle: Option<u64>,
+}
+
+/// How one component's column differs from the baseline. The fields are those of its entry in the index.
+#[derive(Default)]
+pub(super) struct ColumnMarks {
+    pub untouched: Vec<u8>,
+    pub added: Vec<u8>,
+    pub removed: Vec<u32>,
 }
 
 /// Consecutive objects in consecutive slots. A level that has seen little change is a few of these.
@@ -132,7 +140,11 @@ impl<'a> Marks<'a> {
         then == self.handles.get(bits(target))
     }
 
-    pub fn mark(&self, component: usize, entry: &mut index::Column) {
+    pub fn of_column(&self, component: usize) -> ColumnMarks {
+        let (own_name, mut entry) = (
+            &self.save.registry.components()[component].name,
+            ColumnMarks::default(),
+        );
         let (now, then) = (
             &self.save.objects.columns[component],
             &self.level.baseline.objects.columns[component],
@@ -191,7 +203,7 @@ impl<'a> Marks<'a> {
             .level
             .inherited
             .iter()
-            .filter(|it| it.given.iter().any(|name| **name == entry.name));
+            .filter(|it| it.given.iter().any(|name| **name == **own_name));
         let inherited = inherited.filter_map(|it| *self.inherited.get(&it.path.key())?);
         let inherited = inherited.filter(|&object| now.members.row_of(object).is_none());
         entry.removed = removed
@@ -199,5 +211,6 @@ impl<'a> Marks<'a> {
             .map(|(_, object)| object)
             .chain(inherited)
             .collect();
+        entry
     }
 }

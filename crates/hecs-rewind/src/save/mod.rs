@@ -5,6 +5,7 @@ mod carry;
 mod encode;
 mod header;
 mod inspect;
+mod listing;
 mod load;
 mod marks;
 mod part;

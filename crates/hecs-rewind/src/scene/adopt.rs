@@ -72,7 +72,11 @@ impl Scene {
     }
 
     fn newcomers(&self, world: &World, all: bool) -> Vec<Newcomer> {
-        let name = self.registry.names().component.0;
+        let names = self.registry.names();
+        if !all && !(names.any_lacks_path)(world) && !Identity::any_lacks_one::<Traveller>(world) {
+            return Vec::new();
+        }
+        let name = names.component.0;
         let is_new = |archetype: &hecs::Archetype| {
             let saved = || !archetype.has::<Timeless>() || archetype.has::<AlwaysSaved>();
             let needs_path =

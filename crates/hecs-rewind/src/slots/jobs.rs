@@ -188,7 +188,8 @@ impl<'a, S: Storage> Run<'a, S> {
         save.header.sequence =
             (now.as_millis() as u64).max(latest.map_or(0, |latest| latest.saturating_add(1)));
         save.header.slot = slot.clone();
-        let bytes = save.encode(&self.limits, &|done| {
+        // In the game's pool, a long job would keep a frame's short ones waiting.
+        let bytes = save.encode(&self.limits, hecs_rewind_delta::Threads::ONE, &|done| {
             self.report(Status::Progress(0.6 * done))
         })?;
         drop(save);

@@ -4,7 +4,7 @@
 //! used. Instead the freelist is set to just the handles wanted, and an ordinary spawn takes them. While that goes on
 //! other free ids are in no list at all; [`set_free`] must end it.
 
-use hecs::{ColumnBatch, DynamicBundle, Entity, World};
+use hecs::{ColumnBatch, DynamicBundle, Entity, EntityBuilder, World};
 
 use crate::column::{bits, entity};
 
@@ -42,6 +42,17 @@ pub(crate) fn put_back(world: &mut World, scratch: &mut World, staged: Entity, h
         handle,
         scratch.take(staged).expect("only live entities are moved"),
     );
+}
+
+/// Moves a live entity to the end of its archetype, and the last one there into its row.
+pub(crate) fn swap_with_last(world: &mut World, builder: &mut EntityBuilder, handle: Entity) {
+    builder.add_bundle(world.take(handle).expect("only live entities are moved"));
+    spawn_as(world, handle, builder.build());
+}
+
+/// The handles that these ids would get if they were new, in the order of a freelist that gives the lowest first.
+pub(crate) fn unused(ids: std::ops::Range<usize>) -> impl Iterator<Item = u64> {
+    ids.rev().map(|id| bits(handle(id as u32, 1)))
 }
 
 pub(crate) fn set_free(world: &mut World, free: &[u64]) {

@@ -85,7 +85,7 @@ impl<'s, 'd> Journey<'s, 'd> {
                 self.catch_up(target);
                 self.snapshot.column_mut(target).apply(input);
             }
-            next = input.script.next_section().map(Section::from_key);
+            next = input.next_section().map(Section::from_key);
         }
         for &(target, change) in &delta.plain {
             if self.wants(target) {
@@ -101,7 +101,7 @@ impl<'s, 'd> Journey<'s, 'd> {
     fn read_structure(&self, input: &mut ChangeReader<'d>) -> (Structure<'d>, Option<Section>) {
         let mut structure = Structure::default();
         loop {
-            match input.script.next_section().map(Section::from_key) {
+            match input.next_section().map(Section::from_key) {
                 Some(Section::Moves) => {
                     input.script.next_item();
                     let moves = Moves::read(&mut input.data());

@@ -53,6 +53,7 @@ impl Snapshot {
                 layout,
                 handles,
                 columns,
+                ..
             } = &self.tables[table as usize];
             let hashes = handles.iter().map(|handle| xxh3_64(&handle.to_le_bytes()));
             add(Target::Handles { table }, &|| {

@@ -90,8 +90,8 @@ impl Layout {
         self.types.len() == self.declared.len() + self.undeclared
     }
 
-    pub fn matches(&self, archetype: &Archetype) -> bool {
-        self.is_complete() && archetype.component_types().eq(self.types.iter().copied())
+    pub fn matches(&self, types: &[TypeId]) -> bool {
+        self.is_complete() && *self.types == *types
     }
 
     /// Whether the entities had components that the table does not hold.

@@ -3,6 +3,7 @@
 mod agenda;
 pub(crate) mod allocator;
 mod apply;
+mod audit;
 mod compare;
 mod delta;
 mod extract;
@@ -13,6 +14,7 @@ mod memo;
 mod moves;
 mod present;
 mod recorder;
+mod resting;
 pub(crate) mod restore;
 mod survey;
 mod target;
@@ -22,23 +24,26 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use hecs::Archetype;
 
+pub(crate) use agenda::Agenda;
+pub(crate) use audit::Audit;
+pub use audit::BrokenPromise;
 pub(crate) use delta::Delta;
 pub(crate) use extract::Extract;
 pub(crate) use flat::Flat;
 pub(crate) use layout::Layout;
 pub(crate) use memo::Memo;
 pub(crate) use present::Present;
-pub(crate) use recorder::Recorder;
-pub(crate) use survey::{Signs, Survey};
+pub(crate) use recorder::{Recorder, Since};
+pub(crate) use resting::Resting;
+pub(crate) use survey::{Seen, Signs, Survey};
 pub(crate) use target::{Content, Section, Target};
 
 use self::restore::differing_rows;
 use crate::Registry;
 use crate::column::{Column, Rows};
 use crate::identity::Identity;
-use crate::registry::IDENTITY;
+use crate::registry::{IDENTITY, STILL};
 
 /// A world's rewound state, laid out as the world is: one table for each archetype, with the same rows.
 #[derive(Default)]
@@ -55,6 +60,8 @@ pub(crate) struct Snapshot {
 
 pub(crate) struct Table {
     pub layout: Arc<Layout>,
+    /// Whether its entities are recorded and [`Still`](crate::hints::Still).
+    pub is_still: bool,
     pub handles: Rows<u64>,
     /// One for each of the layout's components.
     pub columns: Vec<Box<dyn Column>>,
@@ -111,6 +118,7 @@ impl Snapshot {
             .map(|&at| registry.components()[at].access.empty())
             .collect();
         self.tables.push(Table {
+            is_still: layout.components.contains(&STILL),
             layout: Arc::new(layout),
             handles: Rows::default(),
             columns,
@@ -118,15 +126,12 @@ impl Snapshot {
         at
     }
 
-    /// The table for the world's archetype at `position`.
-    pub fn table_of(&self, position: usize, archetype: &Archetype) -> Option<usize> {
-        let likely = self.order.get(position).map(|&table| table as usize);
+    /// The table for the world's archetype at `position`, which has these types.
+    fn table_of(&self, position: usize, types: &[TypeId]) -> Option<u32> {
+        let likely = self.order.get(position).copied();
         likely
-            .filter(|&table| self.tables[table].layout.matches(archetype))
-            .or_else(|| {
-                let types: Vec<TypeId> = archetype.component_types().collect();
-                self.by_types.get(&types[..]).map(|&table| table as usize)
-            })
+            .filter(|&table| self.tables[table as usize].layout.matches(types))
+            .or_else(|| self.by_types.get(types).copied())
     }
 
     /// A save can have several tables that come to one archetype.
@@ -179,6 +184,7 @@ impl Snapshot {
             let columns = table.columns.iter().map(|column| column.empty()).collect();
             self.tables.push(Table {
                 layout: table.layout.clone(),
+                is_still: table.is_still,
                 handles: Rows::default(),
                 columns,
             });

@@ -1,12 +1,20 @@
 use hecs::World;
 use hecs_rewind_delta::Kernel;
 
-use super::agenda::Agenda;
 use super::restore::Shelf;
 use super::update::{DeltaNotes, Updating};
-use super::{Delta, Layout, Memo, Present, Snapshot, Survey};
+use super::{Agenda, Audit, Delta, Layout, Memo, Present, Snapshot, Survey};
 use crate::column::Output;
 use crate::{Context, Registry};
+
+/// What has happened to a world since it was last recorded or restored.
+#[derive(Clone, Copy)]
+pub(crate) struct Since {
+    /// No row holds the entity that it held before, whatever its handle.
+    pub was_cleared: bool,
+    /// The library has left it other values than the snapshot's, which no promise of a game's covers.
+    pub is_off_frame: bool,
+}
 
 /// Keeps a snapshot in step with a world.
 pub(crate) struct Recorder {
@@ -15,7 +23,8 @@ pub(crate) struct Recorder {
     pub survey: Survey,
     pub shelf: Shelf,
     pub out: Output,
-    agenda: Agenda,
+    pub agenda: Agenda,
+    pub audit: Audit,
     /// Whoever else changes the snapshot resets this.
     pub memo: Memo,
 }
@@ -29,6 +38,7 @@ impl Recorder {
             shelf: Shelf::default(),
             out: Output::new(kernel),
             agenda: Agenda::default(),
+            audit: Audit::default(),
             memo: Memo::default(),
         }
     }
@@ -63,14 +73,13 @@ impl Recorder {
         }
     }
 
-    /// Brings the snapshot up to the world, and returns what changed. `cleared` says that no row holds the entity that
-    /// it held before, whatever its handle.
+    /// Brings the snapshot up to the world, and returns what changed.
     pub fn update(
         &mut self,
         registry: &Registry,
         world: &mut World,
         context: &Context<'_>,
-        cleared: bool,
+        since: Since,
     ) -> Delta {
         let order = self.observe(registry, world, context);
         let Self {
@@ -79,22 +88,20 @@ impl Recorder {
             out,
             memo,
             agenda,
+            audit,
             ..
         } = self;
-        agenda.renew(registry, snapshot, &order);
-        let notes = DeltaNotes {
-            out,
-            memo,
-            plain: Vec::new(),
-        };
-        Updating {
+        agenda.renew(registry, snapshot, survey);
+        let updating = Updating {
             registry,
             survey,
             order: &order,
             snapshot,
-            notes,
-        }
-        .run(agenda, world, context, cleared)
+            memo,
+            audit: (!since.is_off_frame).then_some(audit),
+            notes: DeltaNotes::new(out),
+        };
+        updating.run(agenda, world, context, since.was_cleared)
     }
 
     /// Refreshes what has no history, and returns the table of each archetype. It needs a fresh survey.
@@ -104,21 +111,23 @@ impl Recorder {
         world: &mut World,
         context: &Context<'_>,
     ) -> Vec<u32> {
-        let tables = world.archetypes().enumerate().map(|(position, archetype)| {
-            let table = self
-                .snapshot
-                .table_of(position, archetype)
-                .unwrap_or_else(|| {
-                    self.shelf.look_out_for(
-                        archetype
-                            .component_types()
-                            .filter(|id| registry.position(*id).is_none()),
-                    );
+        self.survey.find_tables(&self.snapshot);
+        let tables = self
+            .survey
+            .archetypes
+            .iter_mut()
+            .zip(world.archetypes())
+            .map(|(seen, archetype)| {
+                *seen.table.get_or_insert_with(|| {
+                    let undeclared = archetype
+                        .component_types()
+                        .filter(|id| registry.position(*id).is_none());
+                    self.shelf.look_out_for(undeclared);
                     self.snapshot
                         .add_table(registry, Layout::of_archetype(registry, archetype))
-                });
-            table as u32
-        });
+                        as u32
+                })
+            });
         let order: Vec<u32> = tables.collect();
         self.shelf.learn(world, &self.survey);
         let layouts = order

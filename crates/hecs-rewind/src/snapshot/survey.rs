@@ -1,16 +1,46 @@
-use hecs::{Entity, World};
+//! A world's archetypes and handles, as they were last read.
+//!
+//! A timeline keeps its survey from frame to frame. So reading a world anew also shows what has stayed the same, and
+//! that need not be looked up or compared a second time.
 
-use crate::column::{bits, trim};
+use std::any::TypeId;
+use std::ops::Range;
+
+use hecs::{Archetype, Entity, World};
+
+use super::{Snapshot, differing_rows};
+use crate::column::{Column, Rows, bits, trim};
 use crate::identity::Root;
+use crate::{Timeless, frame};
 
-/// Every handle of a world, live and free, read in one pass.
+/// Every handle of a world, live and free.
 #[derive(Default)]
 pub(crate) struct Survey {
-    handles: Vec<u64>,
-    /// Where each archetype's handles start, and where the last one's end.
-    starts: Vec<usize>,
+    /// In the world's order.
+    pub archetypes: Vec<Seen>,
+    /// The types of one archetype after another.
+    types: Vec<TypeId>,
     pub free: Vec<u64>,
     pub signs: Signs,
+}
+
+/// One archetype.
+pub(crate) struct Seen {
+    /// By row.
+    pub handles: Vec<u64>,
+    /// Stays the same for as long as this position has an archetype of these types.
+    pub mark: u64,
+    /// The snapshot's table for it, once [`Survey::find_tables`] has found one.
+    pub table: Option<u32>,
+    pub is_timeless: bool,
+    /// Whether any of its ids has been used twice.
+    is_worn: bool,
+    types: Range<usize>,
+    /// Where hecs keeps its ids.
+    address: usize,
+    /// The stamp of a recorded column that has the same handles, but for the rows in `changed`.
+    twin: Option<u64>,
+    changed: Vec<u32>,
 }
 
 /// What can be seen of whether a world has been cleared. hecs leaves no certain mark.
@@ -23,6 +53,68 @@ pub(crate) struct Signs {
     era: Option<u64>,
 }
 
+fn is_worn(handles: u64) -> bool {
+    handles >> 32 > 1
+}
+
+impl Seen {
+    /// The ascending rows in which it differs from recorded handles, with those that only one of them has.
+    pub fn differing_rows(&self, recorded: &Rows<u64>) -> Vec<u32> {
+        match self.twin {
+            Some(stamp) if recorded.notes().has_stamp(stamp) => self.changed.clone(),
+            _ => differing_rows(&self.handles, recorded),
+        }
+    }
+
+    /// The same for its table. With none, that is every row.
+    pub fn rows_unlike_table(&self, snapshot: &Snapshot) -> Vec<u32> {
+        match self.table {
+            Some(table) => self.differing_rows(&snapshot.tables[table as usize].handles),
+            None => (0..self.handles.len() as u32).collect(),
+        }
+    }
+
+    /// Notes that `recorded` has just these handles.
+    pub fn note_twin(&mut self, recorded: &Rows<u64>) {
+        (self.twin, self.changed) = (Some(recorded.notes().stamp()), Vec::new());
+    }
+
+    /// Follows what was done to the archetype.
+    pub fn swap_with_last(&mut self, row: usize) {
+        let last = self.handles.len() - 1;
+        self.handles.swap(row, last);
+        (self.twin, self.changed) = (None, Vec::new());
+    }
+
+    fn read(&mut self, len: usize, entities: Option<impl Iterator<Item = Entity>>) {
+        let (old_len, mut changed) = (self.handles.len(), Vec::new());
+        if len != old_len {
+            // No handle is 0, so a new row counts as changed.
+            self.handles.resize(len, 0);
+            trim(&mut self.handles);
+        }
+        let (mut row, mut all) = (0, 0);
+        let (handles, has_twin) = (&mut self.handles[..], self.twin.is_some());
+        entities.into_iter().flatten().for_each(|entity| {
+            if handles[row] != bits(entity) {
+                handles[row] = bits(entity);
+                if has_twin {
+                    changed.push(row as u32);
+                }
+            }
+            (row, all) = (row + 1, all | bits(entity));
+        });
+        self.is_worn = is_worn(all);
+        if has_twin && (len != old_len || !changed.is_empty()) {
+            changed.extend(len as u32..old_len as u32);
+            match self.changed.is_empty() {
+                true => self.changed = changed,
+                false => (self.twin, self.changed) = (None, Vec::new()),
+            }
+        }
+    }
+}
+
 impl Survey {
     pub fn take(&mut self, world: &mut World) {
         world.flush();
@@ -31,48 +123,138 @@ impl Survey {
 
     /// Like [`take`](Self::take), but misses entities that are reserved and not yet flushed.
     pub fn read(&mut self, world: &World) {
-        self.starts.clear();
-        self.starts.push(0);
-        let mut count = 0;
-        self.starts.extend(world.archetypes().map(|archetype| {
-            count += archetype.len() as usize;
-            count
-        }));
-        self.handles.resize(count, 0);
-        trim(&mut self.handles);
-        let mut slots = self.handles.iter_mut();
-        let seen = world.query::<Entity>().iter().fold(0, |seen, entity| {
-            if let Some(slot) = slots.next() {
-                *slot = bits(entity);
+        self.archetypes.truncate(self.known_archetypes(world));
+        self.types
+            .truncate(self.archetypes.last().map_or(0, |last| last.types.end));
+        self.read_again(world, |_| true);
+    }
+
+    /// Like [`read`](Self::read), for the very world that was last read. Of the archetypes that are as long as they
+    /// were, it reads only those whose position `may_differ`.
+    pub fn read_again(&mut self, world: &World, may_differ: impl Fn(usize) -> bool) {
+        world
+            .archetypes()
+            .skip(self.archetypes.len())
+            .for_each(|archetype| self.add(archetype));
+        let mut query = world.query::<Entity>();
+        let mut batches = query.iter_batched(u32::MAX);
+        let (mut ids, mut worn) = (0, false);
+        for (position, (seen, archetype)) in self
+            .archetypes
+            .iter_mut()
+            .zip(world.archetypes())
+            .enumerate()
+        {
+            let len = archetype.len() as usize;
+            let entities = if len > 0 { batches.next() } else { None };
+            if len != seen.handles.len() || len > 0 && may_differ(position) {
+                seen.read(len, entities);
             }
-            seen | bits(entity)
-        });
+            seen.address = archetype.ids().as_ptr().addr();
+            (ids, worn) = (ids + len, worn | seen.is_worn);
+        }
         self.free.clear();
         self.free.extend(world.freelist().map(bits));
         trim(&mut self.free);
-        trim(&mut self.starts);
-        let seen = self.free.iter().fold(seen, |seen, handle| seen | handle);
+        trim(&mut self.archetypes);
+        trim(&mut self.types);
         let root = world
             .query::<(Entity, &Root)>()
             .iter()
             .next()
             .map(|(entity, root)| ((entity, root.token), root.era));
-        let (root, era) = (root.map(|it| it.0), root.and_then(|it| it.1));
         self.signs = Signs {
-            era,
-            ids: count + self.free.len(),
-            worn: seen >> 32 > 1,
-            root,
+            era: root.and_then(|it| it.1),
+            ids: ids + self.free.len(),
+            worn: worn || self.free.iter().any(|&handle| is_worn(handle)),
+            root: root.map(|it| it.0),
         };
+    }
+
+    /// How many archetypes at the start of the world are those that were seen there before.
+    ///
+    /// hecs does not tell one world from another, and an archetype's types lie far from it in memory. So those of
+    /// the empty archetypes are read only if anything else suggests another world.
+    fn known_archetypes(&self, world: &World) -> usize {
+        let pairs = || self.archetypes.iter().zip(world.archetypes());
+        let has_same_types = |(seen, archetype): (&Seen, &Archetype)| {
+            archetype
+                .component_types()
+                .eq(self.types(seen).iter().copied())
+        };
+        let looks_the_same = |(seen, archetype): (&Seen, &Archetype)| {
+            seen.address == archetype.ids().as_ptr().addr()
+                && seen.types.len() == archetype.component_types().len()
+                && (archetype.is_empty() || has_same_types((seen, archetype)))
+        };
+        if world.archetypes().len() >= self.archetypes.len() && pairs().all(looks_the_same) {
+            return self.archetypes.len();
+        }
+        pairs().take_while(|&pair| has_same_types(pair)).count()
+    }
+
+    fn add(&mut self, archetype: &Archetype) {
+        let start = self.types.len();
+        self.types.extend(archetype.component_types());
+        self.archetypes.push(Seen {
+            handles: Vec::new(),
+            mark: frame::unique(),
+            table: None,
+            is_timeless: archetype.has::<Timeless>(),
+            is_worn: false,
+            types: start..self.types.len(),
+            address: 0,
+            twin: None,
+            changed: Vec::new(),
+        });
+    }
+
+    /// Looks for a table for each archetype that has none yet.
+    pub fn find_tables(&mut self, snapshot: &Snapshot) {
+        for (position, seen) in self
+            .archetypes
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, seen)| seen.table.is_none())
+        {
+            seen.table = snapshot.table_of(position, &self.types[seen.types.clone()]);
+        }
+    }
+
+    /// For a snapshot whose tables have changed their types.
+    pub fn forget_tables(&mut self) {
+        self.archetypes
+            .iter_mut()
+            .for_each(|seen| seen.table = None);
+    }
+
+    /// The component types of one of its archetypes, in hecs' order.
+    pub fn types(&self, seen: &Seen) -> &[TypeId] {
+        &self.types[seen.types.clone()]
     }
 
     /// The handles of the archetype at `position`, by row.
     pub fn of(&self, position: usize) -> &[u64] {
-        &self.handles[self.starts[position]..self.starts[position + 1]]
+        &self.archetypes[position].handles
     }
 
-    pub fn live(&self) -> &[u64] {
-        &self.handles
+    /// The archetypes that have rows, with their positions.
+    pub fn occupied(&self) -> impl Iterator<Item = (usize, &Seen)> {
+        self.archetypes
+            .iter()
+            .enumerate()
+            .filter(|(_, seen)| !seen.handles.is_empty())
+    }
+
+    /// The live handles, in query order.
+    pub fn live(&self) -> impl Iterator<Item = u64> {
+        self.archetypes
+            .iter()
+            .flat_map(|seen| seen.handles.iter().copied())
+    }
+
+    pub fn entities(&self) -> usize {
+        self.signs.ids - self.free.len()
     }
 
     pub fn ids(&self) -> usize {
@@ -80,7 +262,11 @@ impl Survey {
     }
 
     pub fn bytes(&self) -> usize {
-        8 * (self.handles.capacity() + self.starts.capacity() + self.free.capacity())
+        let rows = |seen: &Seen| 8 * seen.handles.capacity() + 4 * seen.changed.capacity();
+        self.archetypes.capacity() * size_of::<Seen>()
+            + self.archetypes.iter().map(rows).sum::<usize>()
+            + self.types.capacity() * size_of::<TypeId>()
+            + 8 * self.free.capacity()
     }
 
     /// Whether a campaign has entered or left a level since the world showed `earlier`.
@@ -101,11 +287,10 @@ impl Survey {
             }
             // Despawning the root moves its id's generation on. Clearing does not.
             let now = self
-                .handles
-                .iter()
-                .chain(&self.free)
-                .find(|handle| **handle as u32 == root.id());
-            if now.is_none_or(|now| *now <= bits(root)) {
+                .live()
+                .chain(self.free.iter().copied())
+                .find(|&handle| handle as u32 == root.id());
+            if now.is_none_or(|now| now <= bits(root)) {
                 return true;
             }
         }

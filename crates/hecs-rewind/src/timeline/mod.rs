@@ -15,7 +15,7 @@ use std::ops::RangeInclusive;
 use std::panic::resume_unwind;
 
 use hecs::World;
-use hecs_rewind_delta::{Encoder, Kernel};
+use hecs_rewind_delta::{Encoder, Job, Kernel, Threads};
 
 pub use capacity::Capacity;
 pub use events::{Emitted, Events};
@@ -24,10 +24,10 @@ pub use seek::{Changes, End};
 pub use usage::Usage;
 
 use self::events::EventLog;
-use self::ring::Ring;
+use self::ring::{Budget, Ring};
 use self::timeless::TimelessLog;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{Recorder, Signs, interrupted};
+use crate::snapshot::{BrokenPromise, Delta, Recorder, Signs, Since, interrupted};
 use crate::{Archive, Context, Error, Frame, Registry, Report, Save, Scene};
 
 /// The recorded past of a world, and the way back into it.
@@ -55,6 +55,8 @@ pub struct Timeline {
     capacity: Capacity,
     recorder: Recorder,
     ring: Ring,
+    /// What the last record left for the ring, which the next one packs by.
+    budget: Budget,
     /// The number of the frame that the snapshot holds.
     position: u64,
     /// The world as it was left by the last record or seek.
@@ -78,6 +80,7 @@ impl Timeline {
             capacity,
             recorder: Recorder::new(registry, kernel),
             ring: Ring::new(kernel),
+            budget: Budget::default(),
             position: 0,
             signs: Signs::default(),
             was_told_of_clear: false,
@@ -91,7 +94,15 @@ impl Timeline {
     /// For benchmarks and tests of the slower kernels.
     #[doc(hidden)]
     pub fn use_kernel(&mut self, kernel: Kernel) {
+        let threads = self.recorder.out.encoder.threads;
         (self.ring.kernel, self.recorder.out.encoder) = (kernel, Encoder::new(kernel));
+        self.use_threads(threads);
+    }
+
+    /// For benchmarks of one thread, and for tests that share out even the work of a small world.
+    #[doc(hidden)]
+    pub fn use_threads(&mut self, threads: Threads) {
+        self.recorder.out.encoder.threads = threads;
     }
 
     /// Records the world as the next frame. If an earlier frame was sought, the frames after that one are dropped.
@@ -133,11 +144,7 @@ impl Timeline {
             self.recorder.start(&self.registry, world, context);
             None
         } else {
-            self.ring.drop_after(self.position, &self.recorder.snapshot);
-            Some(
-                self.recorder
-                    .update(&self.registry, world, context, cleared),
-            )
+            Some(self.compare_and_pack(world, context, cleared))
         };
         let snapshot_bytes = self.recorder.memo.size_of(&self.recorder.snapshot);
         let frame = self
@@ -150,8 +157,10 @@ impl Timeline {
             .capacity
             .bytes
             .saturating_sub(snapshot_bytes + self.working_bytes());
-        self.ring
-            .pack(self.capacity, room, &self.recorder.snapshot, snapshot_bytes);
+        self.budget = Budget {
+            room,
+            snapshot_bytes,
+        };
         self.ring.evict(self.capacity, room, &mut self.events);
         self.timeless.recorded(
             world,
@@ -163,6 +172,47 @@ impl Timeline {
         (self.signs, self.was_told_of_clear, self.is_torn) =
             (self.recorder.survey.signs, false, false);
         Ok(frame)
+    }
+
+    /// Finds the frame's delta. Packing works on old frames alone, so another thread can do that meanwhile.
+    fn compare_and_pack(
+        &mut self,
+        world: &mut World,
+        context: &Context<'_>,
+        was_cleared: bool,
+    ) -> Delta {
+        let Self {
+            registry,
+            recorder,
+            ring,
+            capacity,
+            budget,
+            ..
+        } = self;
+        ring.drop_after(self.position, &recorder.snapshot);
+        let work = ring.prepare_packing(*capacity, *budget, &recorder.snapshot);
+        let pack = work.map(|_| Box::new(|| ring.pack(*capacity, *budget)) as Job<'_>);
+        let since = Since {
+            was_cleared,
+            is_off_frame: self.off_frame.is_some(),
+        };
+        let threads = recorder.out.encoder.threads;
+        threads.run(work.unwrap_or(0), pack, || {
+            recorder.update(registry, world, context, since)
+        })
+    }
+
+    /// The changes to [`Still`](crate::hints::Still) entities that records have found since this was last called, up to
+    /// the first 256. A game that uses the marker should log them, and assert in its tests that there are none.
+    pub fn take_broken_promises(&mut self) -> Vec<BrokenPromise> {
+        std::mem::take(&mut self.recorder.audit.broken)
+    }
+
+    /// Changes all that loose order leaves open. The entities stay who they are.
+    pub(crate) fn upset_order(&mut self, world: &mut World, has_spare_ids: bool) {
+        crate::snapshot::restore::upset_order(world, has_spare_ids);
+        self.recorder.survey.take(world);
+        self.signs = self.recorder.survey.signs;
     }
 
     /// Whether the world was cleared since the last record or seek. It needs a fresh survey.
@@ -185,11 +235,17 @@ impl Timeline {
         self.is_torn = true;
         self.events.reset(self.played());
         let (kernel, events) = (self.ring.kernel, std::mem::take(&mut self.events));
+        let (threads, broken) = (
+            self.recorder.out.encoder.threads,
+            self.take_broken_promises(),
+        );
         *self = Self {
             events,
             ..Self::new(&self.registry, self.capacity)
         };
         self.use_kernel(kernel);
+        self.use_threads(threads);
+        self.recorder.audit.broken = broken;
     }
 
     /// The number of the frame that play has reached, which events go by even if the history is torn.

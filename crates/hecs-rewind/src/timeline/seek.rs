@@ -6,7 +6,7 @@ use hecs::{Entity, World};
 use super::{Events, Timeline};
 use crate::registry::Stage;
 use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, Scope, Strangers};
-use crate::snapshot::{Memo, Recorder, interrupted};
+use crate::snapshot::{Memo, Recorder, Resting, interrupted};
 use crate::{Context, Error, Frame};
 
 /// What a seek did to the world, apart from values.
@@ -106,7 +106,8 @@ impl Timeline {
         let target = self.position_of(frame)?;
         self.registry
             .check_resources(context, true, |storage| storage.rewound)?;
-        if interrupted::needs(world) == Some(Scope::Load) {
+        let needs = interrupted::needs(world);
+        if needs == Some(Scope::Load) {
             return Err(Error::Interrupted);
         }
         self.recorder.survey.take(world);
@@ -123,14 +124,22 @@ impl Timeline {
                     snapshot,
                     survey,
                     shelf,
+                    agenda,
                     ..
                 },
             ..
         } = self;
+        survey.find_tables(snapshot);
+        let is_at_frame = !all_new && needs.is_none() && self.off_frame.is_none();
+        let resting = if is_at_frame {
+            Resting::find(survey, snapshot)
+        } else {
+            Resting::default()
+        };
         let newcomers = if all_new {
             Default::default()
         } else {
-            self.timeless.newcomers(world, survey, snapshot)
+            self.timeless.newcomers(survey, snapshot)
         };
         let is_stranger = |handle| all_new || newcomers.contains(&handle);
         let strangers: Strangers<'_> = (all_new || !newcomers.is_empty()).then_some(&is_stranger);
@@ -140,6 +149,7 @@ impl Timeline {
         let mut plan = Plan::new(registry, world, survey, snapshot, Scope::Seek, strangers);
         let aliases = self.timeless.aliases(world, frame, snapshot);
         plan.leave_out(&aliases);
+        plan.untouched = resting.untouched(snapshot);
         let mut stage = Stage::default();
         let restore = Restore {
             registry,
@@ -154,6 +164,7 @@ impl Timeline {
             aliases,
             hooks: registry.hooks(),
             before_hooks: &|| (),
+            agenda: Some(agenda),
         };
         let restored = interrupted::attempt(|| {
             restore.stage_prefabs(&mut plan, &mut stage)?;

@@ -18,20 +18,14 @@ pub(super) struct TimelessLog {
 impl TimelessLog {
     /// The live entities that were spawned since the last record or seek. Their handles can be those of quite other
     /// entities in a later frame.
-    pub fn newcomers(&self, world: &World, survey: &Survey, current: &Snapshot) -> AHashSet<u64> {
+    pub fn newcomers(&self, survey: &Survey, current: &Snapshot) -> AHashSet<u64> {
         let mut newcomers = AHashSet::default();
         let mut rows_now: Vec<&[u64]> = vec![&[]; current.tables.len()];
-        for (position, archetype) in world
-            .archetypes()
-            .enumerate()
-            .filter(|(_, archetype)| !archetype.is_empty())
-        {
-            let table = current.table_of(position, archetype);
-            table.inspect(|&table| rows_now[table] = survey.of(position));
-            newcomers.extend(out_of_place(
-                survey.of(position),
-                table.map_or(&[], |table| &current.tables[table].handles),
-            ));
+        for (_, seen) in survey.occupied() {
+            seen.table
+                .inspect(|&table| rows_now[table as usize] = &seen.handles);
+            let rows = seen.rows_unlike_table(current).into_iter();
+            newcomers.extend(rows.map_while(|row| seen.handles.get(row as usize).copied()));
         }
         if !newcomers.is_empty() {
             let elsewhere = current

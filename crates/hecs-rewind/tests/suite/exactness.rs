@@ -352,3 +352,25 @@ fn a_survivor_that_changes_rows_or_worlds_keeps_what_is_not_rewound() {
         );
     }
 }
+
+#[test]
+fn a_rebuilt_world_has_the_values_of_the_old_one_and_not_their_clones() {
+    let mut game = Game::new();
+    let owners: Vec<_> = (0..20)
+        .map(|_| game.world.spawn((Bag(vec!["rope".into()]),)))
+        .collect();
+    let addresses = |game: &Game| -> Vec<_> {
+        owners
+            .iter()
+            .map(|&it| game.world.get::<&Bag>(it).unwrap().0.as_ptr())
+            .collect()
+    };
+    let frame = game.record();
+    let (before, archetypes) = (addresses(&game), game.world.archetypes().len());
+    game.world.spawn((Burning,));
+    game.seek(frame);
+    assert_eq!(
+        (addresses(&game), game.world.archetypes().len()),
+        (before, archetypes)
+    );
+}

@@ -147,3 +147,44 @@ fn a_forgotten_type_is_reported_with_its_remedy() {
             .contains(&format!("/0#: 1 of a type that needs {remedy}"))
     );
 }
+
+#[test]
+fn a_supplied_entity_comes_back_whole_into_its_row_and_no_other_entity_moves_in_memory() {
+    #[derive(Debug, PartialEq)]
+    struct Skin(hecs::Entity, u32, u8);
+    let builder = builder()
+        .resource::<u8>("season")
+        .supply(|entity, season: &u8| {
+            Some(Skin(entity.entity(), entity.get::<&Health>()?.0, *season))
+        });
+    let (mut game, mut season) = (Game::with(builder), 1_u8);
+    let context = Context::new().with_mut(&mut season);
+    let dressed = |health| (Health(health), Skin(hecs::Entity::DANGLING, 0, 0));
+    let coins = [1, 2, 3].map(|health| game.world.spawn(dressed(health)));
+    let goblin = game.instantiate(None, "goblin", 4_u32);
+    game.world.insert(goblin, dressed(40)).unwrap();
+    let frame = game
+        .timeline
+        .record_with(&mut game.world, &context)
+        .unwrap();
+    let layout = |world: &hecs::World| {
+        let address = std::ptr::from_ref(&*world.get::<&Health>(coins[0]).unwrap());
+        (dump(world), world.archetypes().len(), address)
+    };
+    let before = layout(&game.world);
+
+    game.scene
+        .despawn(&mut game.world, &[coins[1], goblin])
+        .unwrap();
+    *context.get_mut::<u8>().unwrap() = 2;
+    game.timeline
+        .seek_with(&mut game.world, frame, &context)
+        .unwrap();
+    assert_eq!(layout(&game.world), before);
+    for (entity, health) in [(coins[1], 2), (goblin, 40)] {
+        assert_eq!(
+            *game.world.get::<&Skin>(entity).unwrap(),
+            Skin(entity, health, 1)
+        );
+    }
+}

@@ -9,7 +9,7 @@ pub(super) struct Held {
     /// Its size, with what it owns.
     bytes: usize,
     /// The key of the section that refers to it.
-    section: u64,
+    pub section: u64,
 }
 
 // SAFETY: only the library makes the `ChangeWriter` that values are held through, and it only hands one to recorded
@@ -36,7 +36,7 @@ impl Held {
     }
 }
 
-/// The clones that a script refers to by number. A frame's loose and packed forms share them.
+/// The clones that a script refers to by number, section by section. A frame's loose and packed forms share them.
 #[derive(Clone, Default)]
 pub(crate) struct Clones(Option<Arc<[Held]>>);
 

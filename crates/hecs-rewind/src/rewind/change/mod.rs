@@ -11,6 +11,7 @@
 //! | A list or string | Data and a level | What was removed and inserted; the elements that changed |
 //! | An ordered map or set | Data and a level | The same, by key |
 //! | A hash map | Data, then a level if its keys and order stay | Two clones; the values that changed |
+//! | A `Tracked` value | A level | The places of its value |
 //! | What has no byte form | Data | Two clones |
 //!
 //! Data has two sides: one that leads back to the old value, and one that leads on to the new.
@@ -50,6 +51,7 @@ pub(super) trait ByParts<T> {
 /// value that it was written for, so history must hold exact copies.
 #[inline]
 pub(crate) fn mend_clone<T: Clone + 'static, V: super::Via<T>>(clone: &mut T, original: &T) {
+    let _distrust = super::tracked::DistrustStamps::new();
     if !V::same(clone, original) {
         V::write_change(clone, original, &mut ChangeWriter::new());
     }

@@ -13,7 +13,9 @@ pub(crate) enum Direction {
 /// Applies what a [`ChangeWriter`](super::ChangeWriter) took, in one direction.
 pub struct ChangeReader<'a> {
     pub(crate) script: ScriptReader<'a>,
+    /// Those of the current section, and of the later ones.
     clones: &'a [Held],
+    section: Option<u64>,
     pub(crate) direction: Direction,
     /// Set by each change that can alter how much memory a value owns.
     pub(crate) has_resized: bool,
@@ -24,9 +26,21 @@ impl<'a> ChangeReader<'a> {
         Self {
             script: script.reader(),
             clones: clones.all(),
+            section: None,
             direction,
             has_resized: false,
         }
+    }
+
+    /// Passes over what is left of the current section, and gives the key of the next.
+    pub(crate) fn next_section(&mut self) -> Option<u64> {
+        let passed = self
+            .clones
+            .iter()
+            .take_while(|held| Some(held.section) == self.section);
+        self.clones = &self.clones[passed.count()..];
+        self.section = self.script.next_section();
+        self.section
     }
 
     /// The data of a place that is the same in both directions. It may be empty.

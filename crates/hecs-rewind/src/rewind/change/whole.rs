@@ -12,12 +12,19 @@ pub struct ValueWriter {
     pub(super) bytes: Vec<u8>,
     pub(super) clones: Vec<Held>,
     /// The key of the section that is being written.
-    pub(super) section: u64,
+    section: u64,
+    /// Each section numbers its clones from 0, so that sections can be written apart and then joined.
+    first_clone: usize,
     /// The content of the `Arc`s that were written and had no other owner.
     pub(in crate::rewind) private_bytes: usize,
 }
 
 impl ValueWriter {
+    #[inline]
+    pub(super) fn start_section(&mut self, key: u64) {
+        (self.section, self.first_clone) = (key, self.clones.len());
+    }
+
     #[inline]
     pub(crate) fn bytes(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
@@ -38,7 +45,7 @@ impl ValueWriter {
     pub(super) fn written_since(&self, start: usize) -> ValueReader<'_> {
         ValueReader {
             rest: &self.bytes[start..],
-            clones: &self.clones,
+            clones: &self.clones[self.first_clone..],
         }
     }
 
@@ -62,7 +69,7 @@ impl ValueWriter {
     }
 
     pub(crate) fn hold_boxed(&mut self, value: Box<dyn Any>, heap_bytes: usize) {
-        self.count(self.clones.len());
+        self.count(self.clones.len() - self.first_clone);
         self.clones.push(Held::new(value, heap_bytes, self.section));
     }
 }

@@ -34,7 +34,7 @@ impl ChangeWriter {
     #[inline]
     pub(crate) fn section(&mut self, key: u64) {
         self.script.section(key);
-        self.values.section = key;
+        self.values.start_section(key);
         self.has_resized = false;
     }
 
@@ -122,6 +122,12 @@ impl ChangeWriter {
         self.script.item(position as u32);
         compare(self);
         self.is_doubtful = outer;
+    }
+
+    /// Takes over the sections of another writer. What is written next must start a section.
+    pub(crate) fn append(&mut self, later: &mut Self) {
+        self.script.append(&later.script);
+        self.values.clones.append(&mut later.values.clones);
     }
 
     /// Hands over the frame's changes, and starts afresh.

@@ -30,8 +30,9 @@ struct Home<'w> {
 
 /// Finds the archetype and the row of a live entity.
 struct Homes<'w> {
-    survey: &'w Survey,
-    /// Each with the position of its first entity in the survey.
+    /// In query order.
+    live: Vec<u64>,
+    /// Each with the position of its first entity among those.
     archetypes: Vec<(usize, &'w Archetype)>,
     positions: OnceCell<ById>,
     /// Where the last run ended, and the next one probably starts.
@@ -39,14 +40,18 @@ struct Homes<'w> {
 }
 
 impl<'w> Homes<'w> {
-    fn new(load: &Load<'w>, survey: &'w Survey) -> Self {
+    fn new(load: &Load<'w>, survey: &Survey) -> Self {
         let mut end = 0;
         let archetypes = load.world.archetypes().map(|archetype| {
             end += archetype.len() as usize;
             (end - archetype.len() as usize, archetype)
         });
+        let mut live = Vec::with_capacity(survey.entities());
+        survey
+            .occupied()
+            .for_each(|(_, seen)| live.extend_from_slice(&seen.handles));
         Self {
-            survey,
+            live,
             archetypes: archetypes.collect(),
             positions: OnceCell::new(),
             next: 0,
@@ -55,7 +60,7 @@ impl<'w> Homes<'w> {
 
     /// `handles` is by object. Gives nothing if one is timeless, since a restore maps the references of those.
     fn of(&mut self, runs: &[Range<u32>], handles: &[u64]) -> Option<Vec<Home<'w>>> {
-        let (live, mut homes) = (self.survey.live(), Vec::new());
+        let (live, mut homes) = (&self.live[..], Vec::new());
         for mut objects in runs.iter().cloned() {
             while let wanted @ [first, ..] = &handles[objects.start as usize..objects.end as usize]
             {

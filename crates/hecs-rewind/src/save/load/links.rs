@@ -307,9 +307,8 @@ impl<'a> Links<'a> {
             .collect();
         let removed = survey
             .live()
-            .iter()
-            .filter(|&&handle| !kept.contains(handle) && !outside.contains(handle));
-        let successors = removed.map(|&handle| entity(handle)).filter_map(|old| {
+            .filter(|&handle| !kept.contains(handle) && !outside.contains(handle));
+        let successors = removed.map(entity).filter_map(|old| {
             let target = world
                 .get::<&Identity>(old)
                 .map_or(Target::Handle(old), |identity| {

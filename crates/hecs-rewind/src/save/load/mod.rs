@@ -213,6 +213,7 @@ impl Registry {
             aliases: AHashMap::default(),
             hooks,
             before_hooks: &|| self.give_to_providers(context, &providers),
+            agenda: None,
         };
         let outcome = restore.run(
             watch.world,
@@ -371,12 +372,8 @@ fn prepare(
     snapshot.resources = resources;
 
     let is_stranger = |handle| !kept.contains(handle);
-    let strangers: Strangers<'_> = survey
-        .live()
-        .iter()
-        .copied()
-        .any(is_stranger)
-        .then_some(&is_stranger);
+    let strangers: Strangers<'_> = survey.live().any(is_stranger).then_some(&is_stranger);
+    survey.find_tables(&snapshot);
     let mut plan = Plan::new(registry, world, &survey, &snapshot, Scope::Load, strangers);
     load.fill(
         &mut snapshot,
@@ -385,6 +382,9 @@ fn prepare(
         &columns,
         (&plan, &survey),
     );
+    // Filling can take components out of a table.
+    survey.forget_tables();
+    survey.find_tables(&snapshot);
     let staged: AHashMap<u64, Entity> = staged
         .into_iter()
         .map(|(object, part)| (handles.of[object as usize], part))

@@ -15,7 +15,7 @@ use super::pieces::{Batch, Pieces, Store};
 use super::runs::{Owners, clear_runs, overlaps, set_bits};
 use super::{Load, Mode};
 use crate::column::Column;
-use crate::registry::{Codec, ComponentType, Loading};
+use crate::registry::{Codec, ComponentType, Loading, STILL};
 use crate::snapshot::restore::Lost;
 use crate::{Context, Error, Report, Subject};
 
@@ -162,6 +162,8 @@ impl<'a> Sources<'a, '_> {
                         }
                         Some(column) => pieces
                             .add_batch(self.saved(component, &**codec, column, links, report)?),
+                        // A save has no column for this marker if nobody had it.
+                        None if at == STILL => {}
                         None => pieces.add_batch(self.prefab_defaults(component)),
                     }
                     self.add_placed(

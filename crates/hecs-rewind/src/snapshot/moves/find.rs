@@ -3,7 +3,8 @@
 use ahash::AHashMap;
 
 use super::{Moves, NOWHERE};
-use crate::snapshot::{Snapshot, differing_rows};
+use crate::column::Rows;
+use crate::snapshot::{Seen, Snapshot};
 
 /// In a table of this many rows the kernels patch plain columns faster than their rows can be moved, and in about as
 /// many bytes. They are left to it, unless an entity comes from another table or goes to one, or the table is emptied.
@@ -24,17 +25,22 @@ pub(in crate::snapshot) struct Rearranged<'a> {
 impl<'a> Rearranged<'a> {
     /// `cleared` says that no row holds the entity that it held, whatever its handle.
     #[inline]
-    pub fn of(snapshot: &Snapshot, table: u32, handles: &'a [u64], cleared: bool) -> Option<Self> {
-        let old = &*snapshot.tables[table as usize].handles;
+    pub fn of(
+        table: u32,
+        old: &Rows<u64>,
+        archetype: Option<&'a Seen>,
+        cleared: bool,
+    ) -> Option<Self> {
+        let handles = archetype.map_or(&[][..], |seen| &seen.handles);
         let most = old.len().max(handles.len());
-        if most == 0 || !cleared && old == handles {
+        let rows = match archetype {
+            _ if most == 0 => return None,
+            Some(seen) if !cleared => seen.differing_rows(old),
+            _ => (0..most as u32).collect(),
+        };
+        if rows.is_empty() {
             return None;
         }
-        let rows = if cleared {
-            (0..most as u32).collect()
-        } else {
-            differing_rows(old, handles)
-        };
         Some(Self {
             table,
             handles,

@@ -1,11 +1,11 @@
 //! Puts the rows of each archetype in the snapshot's order.
 
-use hecs::World;
+use hecs::{EntityBuilder, World};
 
 use super::plan::differing_rows;
 use crate::column::entity;
 use crate::snapshot::allocator::{self, ById, IdSet};
-use crate::snapshot::{Snapshot, Survey};
+use crate::snapshot::{Seen, Snapshot, Survey};
 
 const NONE: u32 = u32::MAX;
 
@@ -39,20 +39,20 @@ struct Unsettled {
     table: Option<usize>,
     /// The rows that do not hold that table's entity.
     loose: Vec<u32>,
-    /// By row: the row to go to.
+    /// For each of those: the position among them of the row to go to.
     goals: Vec<u32>,
+    /// For each of those: whether it is some entity's goal.
     taken: Vec<bool>,
 }
 
-/// Orders the rows, and says where each table's entities are. It needs a fresh survey. It also says whether any entity
-/// moved, which spoils the survey and the freelist.
+/// Orders the rows, and says where each table's entities are. It needs a fresh survey. It keeps that fresh, and says
+/// whether any entity moved, which spoils the freelist.
 ///
 /// Unregistered components can put an entity in another archetype than its table's. Then the others keep their rows,
 /// and the gaps are filled from the end, as a removal would have done.
 pub(super) fn arrange(
     world: &mut World,
-    stage: &mut World,
-    survey: &Survey,
+    survey: &mut Survey,
     snapshot: &Snapshot,
     outside: &IdSet,
 ) -> (Vec<Run>, bool) {
@@ -60,16 +60,9 @@ pub(super) fn arrange(
     // By table: the archetype that follows it, and the rows in which the two differ.
     let mut homes = vec![None; snapshot.tables.len()];
     let mut groups = Vec::new();
-    for (position, archetype) in world
-        .archetypes()
-        .enumerate()
-        .filter(|(_, archetype)| !archetype.is_empty())
-    {
-        let (table, live) = (snapshot.table_of(position, archetype), survey.of(position));
-        let wrong = differing_rows(
-            live,
-            table.map_or(&[], |table| &snapshot.tables[table].handles),
-        );
+    for (position, seen) in survey.occupied() {
+        let (table, live) = (seen.table.map(|table| table as usize), &seen.handles);
+        let wrong = seen.rows_unlike_table(snapshot);
         match table {
             Some(table) if snapshot.tables[table].layout.timeless => {}
             Some(table) if wrong.is_empty() => whole[table] = Some(position as u32),
@@ -79,14 +72,12 @@ pub(super) fn arrange(
                     .copied()
                     .take_while(|&row| (row as usize) < live.len())
                     .collect();
-                let mut goals: Vec<u32> = (0..live.len() as u32).collect();
-                loose.iter().for_each(|&row| goals[row as usize] = NONE);
                 groups.push(Unsettled {
                     position,
                     table,
+                    goals: vec![NONE; loose.len()],
+                    taken: vec![false; loose.len()],
                     loose,
-                    goals,
-                    taken: vec![false; live.len()],
                 });
                 table
                     .into_iter()
@@ -100,14 +91,15 @@ pub(super) fn arrange(
         return (runs, false);
     }
 
+    // Each loose entity's group, and its position among that group's loose rows.
     let loose = (0..)
         .zip(&groups)
-        .flat_map(|(at, group)| group.loose.iter().map(move |&row| (at, row)));
-    let loose: Vec<(usize, u32)> = loose.collect();
-    let handles: Vec<u64> = loose
-        .iter()
-        .map(|&(at, row)| survey.of(groups[at].position)[row as usize])
-        .collect();
+        .flat_map(|(at, group)| (0..group.loose.len()).map(move |now| (at, now)));
+    let loose: Vec<(usize, usize)> = loose.collect();
+    let handle = |&(at, now): &(usize, usize)| {
+        survey.of(groups[at].position)[groups[at].loose[now] as usize]
+    };
+    let handles: Vec<u64> = loose.iter().map(handle).collect();
     let by_id = ById::new(&handles);
     let find = |handle| {
         by_id
@@ -130,33 +122,34 @@ pub(super) fn arrange(
     let tables: Vec<_> = tables.collect();
 
     for (table, handles, _, wrong) in &tables {
-        for (row, (group, now)) in wrong
-            .iter()
-            .filter_map(|&row| Some((row, find(handles[row as usize])?)))
-        {
+        for (at, row) in wrong.iter().enumerate() {
+            let Some((group, now)) = find(handles[*row as usize]) else {
+                continue;
+            };
             let group = &mut groups[group];
             let follows_table = *group.table.get_or_insert(*table) == *table;
-            if let Some(taken) = group.taken.get_mut(row as usize).filter(|_| follows_table) {
-                (*taken, group.goals[now as usize]) = (true, row);
+            // In its own archetype, the table's wrong rows are the loose ones.
+            let goal = match group.loose.get(at) == Some(row) {
+                true => Some(at),
+                false => group.loose.binary_search(row).ok(),
+            };
+            if let Some(goal) = goal.filter(|_| follows_table) {
+                (group.taken[goal], group.goals[now]) = (true, goal as u32);
             }
         }
     }
-    let mut has_moved = false;
-    for Unsettled {
-        position,
-        loose,
-        goals,
-        taken,
-        ..
-    } in &mut groups
-    {
-        let mut gaps = loose.iter().filter(|&&row| !taken[row as usize]);
-        for &row in &*loose {
-            if goals[row as usize] == NONE {
-                goals[row as usize] = *gaps.next().expect("there are as many rows as entities");
-            }
+    let (mut has_moved, mut builder) = (false, EntityBuilder::new());
+    for group in &mut groups {
+        let mut gaps = (0..).zip(&group.taken).filter(|(_, taken)| !**taken);
+        for goal in group.goals.iter_mut().filter(|goal| **goal == NONE) {
+            *goal = gaps.next().expect("there are as many rows as entities").0;
         }
-        has_moved |= permute(world, stage, survey.of(*position).to_vec(), goals.clone());
+        has_moved |= permute(
+            world,
+            &mut builder,
+            &mut survey.archetypes[group.position],
+            group,
+        );
     }
     for (table, handles, home, wrong) in tables {
         let (table, mut next) = (table as u32, 0);
@@ -174,7 +167,7 @@ pub(super) fn arrange(
             if let Some((group, now)) = find(handles[row as usize]) {
                 let (archetype, at) = (
                     groups[group].position as u32,
-                    groups[group].goals[now as usize],
+                    groups[group].loose[groups[group].goals[now] as usize],
                 );
                 extend(
                     &mut runs,
@@ -222,17 +215,27 @@ fn extend(runs: &mut Vec<Run>, next: Run) {
 
 /// Taking an entity out and putting it back swaps it with the last row. That is enough to make any order, with at
 /// most three moves for every two rows that are wrong. Returns whether it made any.
-fn permute(world: &mut World, stage: &mut World, mut rows: Vec<u64>, mut goals: Vec<u32>) -> bool {
+fn permute(
+    world: &mut World,
+    builder: &mut EntityBuilder,
+    seen: &mut Seen,
+    group: &Unsettled,
+) -> bool {
+    let (mut rows, mut goals) = (group.loose.clone(), group.goals.clone());
+    let last_row = seen.handles.len() as u32 - 1;
+    if rows.last() != Some(&last_row) {
+        goals.push(rows.len() as u32);
+        rows.push(last_row);
+    }
     let (last, mut has_moved) = (rows.len() - 1, false);
-    for row in 0..last {
-        while goals[row] as usize != row {
+    for at in 0..last {
+        while goals[at] as usize != at {
             let swapped = Some(goals[last] as usize)
                 .filter(|goal| *goal != last)
-                .unwrap_or(row);
-            let handle = entity(rows[swapped]);
-            let staged = allocator::take_out(world, stage, handle);
-            allocator::put_back(world, stage, staged, handle);
-            rows.swap(swapped, last);
+                .unwrap_or(at);
+            let row = rows[swapped] as usize;
+            allocator::swap_with_last(world, builder, entity(seen.handles[row]));
+            seen.swap_with_last(row);
             goals.swap(swapped, last);
             has_moved = true;
         }

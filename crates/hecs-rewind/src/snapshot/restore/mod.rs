@@ -4,12 +4,14 @@
 //! code can panic in it.
 
 mod arrange;
+mod overwrite;
 mod plan;
 mod populate;
 mod rebuild;
 mod refill;
 
 use std::any::TypeId;
+use std::borrow::Cow;
 use std::panic::resume_unwind;
 
 use ahash::AHashMap;
@@ -18,17 +20,20 @@ use hecs_rewind_format::Path;
 
 pub(super) use plan::differing_rows;
 pub(crate) use plan::{Plan, Strangers};
-pub(crate) use rebuild::Shelf;
+pub(crate) use rebuild::{Shelf, upset_order};
 
 use self::arrange::Run;
+use self::overwrite::Destination;
 use self::plan::Revival;
-use self::rebuild::Rebuild;
 use super::allocator::{self, ById, IdSet};
-use super::{Snapshot, Survey, interrupted};
+use super::{Agenda, Snapshot, Survey, interrupted};
 use crate::column::{bits, entity};
 use crate::identity::IndexCache;
-use crate::registry::{CARRIED, Hooks, IDENTITY, PARENT, ROOT, Stage, Storage};
+use crate::registry::{CARRIED, Hooks, IDENTITY, ROOT, Stage, Storage};
 use crate::{Context, Error, Registry, Timeless};
+
+/// hecs makes room for 64 rows in each column of a batch. Fewer entities than this are faster one by one.
+const SMALLEST_BATCH: usize = 8;
 
 /// Which components a snapshot speaks for. A restore leaves the others as they are.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,6 +101,8 @@ pub(crate) struct Extras<'a> {
     pub hooks: &'a Hooks,
     /// Runs once the world is complete.
     pub before_hooks: &'a dyn Fn(),
+    /// A timeline's, which speeds up the writing of many small columns.
+    pub agenda: Option<&'a mut Agenda>,
 }
 
 #[derive(Default)]
@@ -181,6 +188,7 @@ impl Restore<'_, '_> {
             aliases,
             hooks,
             before_hooks,
+            agenda,
         } = extras;
         let ids_before = survey.ids();
         for hook in &hooks.before_remove {
@@ -195,26 +203,37 @@ impl Restore<'_, '_> {
             !is_restored || plan.changed_sides
         });
 
+        self.overwrite_resources();
+
+        // A supplier must see final values. A load's providers, and aliased references, are final only later.
+        let supplies_early =
+            self.scope == Scope::Seek && aliases.is_empty() && !hooks.suppliers.is_empty();
         if plan.is_structural {
-            self.populate(world, stage, survey, plan);
+            self.populate(world, stage, survey, plan, supplies_early);
         }
         let orphaned = self.detach_orphans(world, plan);
         let outside: IdSet = plan.outside.iter().copied().collect();
-        let free = self.freelist(plan, &outside);
+        let free = self.freelist(plan, &outside, ids_before);
         let is_structural = plan.is_structural || !orphaned.is_empty();
         if is_structural || *free != survey.free {
             allocator::set_free(world, &free);
-            survey.take(world);
+            self.survey_again(world, survey, plan);
         }
         let runs = match is_structural {
-            true => self.arrange(world, stage, survey, &outside),
+            true => self.arrange(world, survey, &outside),
             false => arrange::whole_runs(self.snapshot, &plan.whole),
         };
-        let mut rebuild = self.plan_rebuild(world, &runs, ids_before > survey.ids());
+        let mut rebuild = self.plan_rebuild(survey, &runs, ids_before > survey.ids());
         rebuild
             .iter_mut()
             .for_each(|rebuild| self.defer_plain_columns(world, &runs, rebuild));
-        if self.overwrite(world, &runs, rebuild.as_ref()) || is_structural {
+        let destination = Destination {
+            runs: &runs,
+            survey,
+            untouched: &plan.untouched,
+            rebuild: rebuild.as_ref(),
+        };
+        if self.overwrite(world, &destination, agenda) || is_structural {
             IndexCache::forget(world);
         }
         self.map_references(world, &aliases, |is_restored| is_restored);
@@ -223,8 +242,13 @@ impl Restore<'_, '_> {
 
         before_hooks();
         let revived: Vec<Entity> = plan.revive.iter().map(|revival| revival.entity).collect();
-        if !hooks.after_revive.is_empty() && !revived.is_empty() {
-            survey_is_fresh = self.run_revive_hooks(world, survey, stage, &outside, &revived);
+        if self.run_revive_hooks(world, hooks, &plan.revive, supplies_early) {
+            // A hook that inserts a component moves its entity, so the order is made once more.
+            survey.take(world);
+            survey.find_tables(self.snapshot);
+            let runs = self.arrange(world, survey, &outside);
+            let rebuild = self.plan_rebuild(survey, &runs, false);
+            survey_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, survey, rebuild));
         }
         let lost = self.lost(plan, |revival| world.entity(revival.entity).ok().map(Some));
         hooks
@@ -247,18 +271,26 @@ impl Restore<'_, '_> {
         }
     }
 
+    fn has_loose_order(&self) -> bool {
+        self.scope == Scope::Seek && self.registry.has_loose_order()
+    }
+
+    /// Brings the survey up to the plan's work so far, which takes no entity out of an archetype that was whole.
+    fn survey_again(&self, world: &World, survey: &mut Survey, plan: &Plan) {
+        let mut is_whole = vec![false; world.archetypes().len()];
+        plan.whole
+            .iter()
+            .flatten()
+            .for_each(|&position| is_whole[position as usize] = true);
+        survey.read_again(world, |position| !is_whole[position]);
+        survey.find_tables(self.snapshot);
+    }
+
     /// Orders the rows. It needs a fresh survey, and keeps it so.
-    fn arrange(
-        &self,
-        world: &mut World,
-        stage: &mut World,
-        survey: &mut Survey,
-        outside: &IdSet,
-    ) -> Vec<Run> {
-        let (runs, has_moved) = arrange::arrange(world, stage, survey, self.snapshot, outside);
+    fn arrange(&self, world: &mut World, survey: &mut Survey, outside: &IdSet) -> Vec<Run> {
+        let (runs, has_moved) = arrange::arrange(world, survey, self.snapshot, outside);
         if has_moved {
             allocator::set_free(world, &survey.free);
-            survey.take(world);
         }
         runs
     }
@@ -267,7 +299,7 @@ impl Restore<'_, '_> {
     ///
     /// A new id is safest, but it stays in every later frame. So once the freelist is long, its far end serves.
     fn spare_handles(&self, survey: &Survey) -> impl Iterator<Item = Entity> {
-        let in_use_soon = 64 + survey.live().len() / 8;
+        let in_use_soon = 64 + survey.entities() / 8;
         let far_end = &self.snapshot.free[..self.snapshot.free.len().saturating_sub(in_use_soon)];
         let free_now = ById::new(&survey.free);
         let reused = far_end.iter().filter_map(move |&then| {
@@ -373,44 +405,20 @@ impl Restore<'_, '_> {
             .collect()
     }
 
-    /// Writes the values. Returns whether a path or a parent may have changed.
-    fn overwrite(&self, world: &World, runs: &[Run], rebuild: Option<&Rebuild>) -> bool {
-        let archetypes: Vec<_> = world.archetypes().collect();
-        let mut hierarchy_changed = false;
-        for run in runs {
-            let table = &self.snapshot.tables[run.table as usize];
-            let (archetype, rows) = (
-                archetypes[run.archetype as usize],
-                run.at as usize..(run.at + run.len) as usize,
-            );
-            for (&component, column) in table.layout.components.iter().zip(&table.columns) {
-                let access = &self.registry.components()[component].access;
-                if rebuild.is_some_and(|it| it.writes_plain_columns_of(run.archetype))
-                    && access.is_plain(&**column)
-                {
-                    continue;
-                }
-                let changed =
-                    access.overwrite(archetype, rows.clone(), &**column, run.row as usize);
-                hierarchy_changed |= changed && matches!(component, IDENTITY | PARENT);
-            }
-        }
-        for (resource, column) in self
-            .registry
-            .resources()
-            .iter()
-            .zip(&self.snapshot.resources)
-        {
-            if column.len() == 1 {
-                resource.access.overwrite(self.context, &**column);
-            }
-        }
-        hierarchy_changed
-    }
-
-    fn freelist(&self, plan: &Plan, outside: &IdSet) -> std::borrow::Cow<'_, [u64]> {
+    /// The world has `ids` ids. In loose order it keeps them, and those that the frame lacks come last, as new ones would.
+    fn freelist(&self, plan: &Plan, outside: &IdSet, ids: usize) -> Cow<'_, [u64]> {
+        let ids = self
+            .snapshot
+            .ids()
+            .max(if self.has_loose_order() { ids } else { 0 });
         if plan.same_outside {
-            return (*self.snapshot.free).into();
+            let (spare, free) = (self.snapshot.ids()..ids, &*self.snapshot.free);
+            return match spare.is_empty() {
+                true => free.into(),
+                false => allocator::unused(spare)
+                    .chain(free.iter().copied())
+                    .collect(),
+            };
         }
         let handles = |timeless| {
             let tables = self
@@ -422,7 +430,7 @@ impl Restore<'_, '_> {
         let elsewhere: IdSet = plan.elsewhere.iter().copied().collect();
         let mut live = outside.clone();
         live.extend(handles(false).filter(|handle| !elsewhere.contains(*handle)));
-        let ids = self.snapshot.ids().max(live.end());
+        let ids = ids.max(live.end());
         allocator::complete_freelist(
             &self.snapshot.free,
             &live,
@@ -432,27 +440,35 @@ impl Restore<'_, '_> {
         .into()
     }
 
-    /// A hook that inserts a component moves its entity, so the order is made once more afterwards. Returns
-    /// whether the survey is fresh.
+    /// The suppliers come first, so that the other hooks see whole entities. Returns whether the world may have changed.
     fn run_revive_hooks(
         &self,
         world: &mut World,
-        survey: &mut Survey,
-        stage: &mut World,
-        outside: &IdSet,
-        revived: &[Entity],
+        hooks: &Hooks,
+        revivals: &[Revival],
+        supplies_early: bool,
     ) -> bool {
-        for hook in &self.registry.hooks().after_revive {
-            for &entity in revived {
-                if world.contains(entity) {
-                    hook(world, entity, self.context);
+        let was_supplied = |revival: &&Revival| {
+            supplies_early
+                && self.snapshot.tables[revival.spot.table as usize]
+                    .layout
+                    .lacks_some()
+        };
+        let mut has_changed = false;
+        for supply in &hooks.suppliers {
+            for revival in revivals.iter().filter(|it| !was_supplied(it)) {
+                has_changed |= supply(world, revival.entity, self.context);
+            }
+        }
+        for hook in &hooks.after_revive {
+            for revival in revivals {
+                if world.contains(revival.entity) {
+                    hook(world, revival.entity, self.context);
+                    has_changed = true;
                 }
             }
         }
-        survey.take(world);
-        let runs = self.arrange(world, stage, survey, outside);
-        self.plan_rebuild(world, &runs, false)
-            .is_none_or(|rebuild| self.rebuild(world, survey, rebuild))
+        has_changed
     }
 
     /// `extras` gives an entity that has the revived one's components besides the table's, if there are any. It gives

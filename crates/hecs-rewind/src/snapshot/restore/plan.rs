@@ -1,5 +1,7 @@
 //! Works out what must happen to a world's entities, without touching it.
 
+use std::any::TypeId;
+
 use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
 
@@ -7,7 +9,7 @@ use super::Scope;
 use crate::column::{bits, entity};
 use crate::snapshot::allocator::{ById, IdSet};
 use crate::snapshot::{Layout, Snapshot, Survey};
-use crate::{AlwaysSaved, Registry, Timeless};
+use crate::{AlwaysSaved, Registry};
 
 /// Tells the live entities that are not the snapshot's entity of the same handle, where there may be any.
 pub(crate) type Strangers<'a> = Option<&'a dyn Fn(u64) -> bool>;
@@ -48,9 +50,12 @@ pub(crate) struct Plan {
     pub same_outside: bool,
     /// Whether any entity must come, go or move.
     pub is_structural: bool,
+    /// The still tables whose values the world has already.
+    pub untouched: Vec<u32>,
 }
 
 impl Plan {
+    /// It needs a fresh survey, with its tables found.
     pub fn new(
         registry: &Registry,
         world: &World,
@@ -66,21 +71,16 @@ impl Plan {
         };
         let mut wrong_rows: Vec<Option<Vec<u32>>> = vec![None; snapshot.tables.len()];
         let mut loose = Vec::new();
-        for (position, archetype) in world
-            .archetypes()
-            .enumerate()
-            .filter(|(_, archetype)| !archetype.is_empty())
-        {
-            let live = survey.of(position);
-            let timeless = archetype.has::<Timeless>();
+        for (position, seen) in survey.occupied() {
+            let (live, timeless) = (&seen.handles[..], seen.is_timeless);
             if timeless && scope == Scope::Seek {
                 plan.outside.extend_from_slice(live);
                 continue;
             }
-            let table = snapshot.table_of(position, archetype);
+            let table = seen.table.map(|table| table as usize);
             let wanted = table.map_or(&[][..], |table| &snapshot.tables[table].handles);
             let wrong = match strangers {
-                None => differing_rows(live, wanted),
+                None => seen.rows_unlike_table(snapshot),
                 Some(is_stranger) => {
                     let is_right = |row| {
                         live.get(row)
@@ -91,7 +91,7 @@ impl Plan {
                         .collect()
                 }
             };
-            let unsaved = timeless && !archetype.has::<AlwaysSaved>();
+            let unsaved = timeless && !survey.types(seen).contains(&TypeId::of::<AlwaysSaved>());
             for &handle in wrong.iter().map_while(|&row| live.get(row as usize)) {
                 if unsaved && is_stranger(handle) {
                     &mut plan.outside

@@ -5,9 +5,23 @@ use std::panic::resume_unwind;
 use hecs::{ColumnBatchType, Entity, EntityBuilder, World};
 
 use super::plan::{Plan, Revival, Spot};
-use super::{Restore, Scope};
+use super::{Restore, SMALLEST_BATCH, Scope};
 use crate::column::entity;
 use crate::snapshot::{Survey, Table, allocator, interrupted};
+
+/// How an entity's set of components differs from its table's.
+struct ChangeOfSet {
+    surplus: Vec<fn(&mut World, Entity)>,
+    /// The table's columns.
+    missing: Vec<usize>,
+}
+
+impl ChangeOfSet {
+    /// A second step would pass through an archetype that the game may never have made.
+    fn takes_one_step(&self) -> bool {
+        self.surplus.len() + usize::from(!self.missing.is_empty()) <= 1
+    }
+}
 
 impl Restore<'_, '_> {
     fn reshape(&self, world: &mut World, stage: &mut World, spots: &[Spot]) {
@@ -15,25 +29,33 @@ impl Restore<'_, '_> {
         for &spot in spots {
             let handle =
                 entity(self.snapshot.tables[spot.table as usize].handles[spot.row as usize]);
+            let change = self.change_of_set(world, handle, spot, false);
+            if change.takes_one_step() {
+                self.conform(world, handle, spot, &change, &mut builder);
+                continue;
+            }
             let staged = allocator::take_out(world, stage, handle);
             let conformed =
-                interrupted::attempt(|| self.conform(stage, staged, spot, false, &mut builder));
+                interrupted::attempt(|| self.conform(stage, staged, spot, &change, &mut builder));
             allocator::put_back(world, stage, staged, handle);
             conformed.unwrap_or_else(|panic| resume_unwind(panic));
         }
     }
 
     /// Removes and revives entities. It needs the survey that the plan was made from.
+    ///
+    /// With `supplies_early`, each entity that had more components than its table is supplied before it enters the world.
     pub(super) fn populate(
         &self,
         world: &mut World,
         stage: &mut World,
         survey: &mut Survey,
         plan: &Plan,
+        supplies_early: bool,
     ) {
         self.reshape(world, stage, &plan.reshape);
         if !plan.reshape.is_empty() || !plan.displace.is_empty() {
-            survey.take(world);
+            self.survey_again(world, survey, plan);
         }
         let refills = self.refills(world, survey, plan);
         let mut is_refilled = vec![false; self.snapshot.tables.len()];
@@ -43,38 +65,76 @@ impl Restore<'_, '_> {
         }
         interrupted::despawn(world, &plan.remove);
         refills.into_iter().for_each(|refill| refill.fill(world));
+        let mut nursery = World::new();
         for table in (0..)
             .zip(is_refilled)
             .filter_map(|(table, is_refilled)| (!is_refilled).then_some(table))
         {
-            self.revive(world, stage, plan.revivals_of(table));
+            let revivals = plan.revivals_of(table);
+            if revivals.is_empty() {
+                continue;
+            }
+            if supplies_early && self.snapshot.tables[table as usize].layout.lacks_some() {
+                self.revive_supplied(world, stage, &mut nursery, revivals);
+            } else {
+                self.revive(world, stage, revivals);
+            }
+        }
+    }
+
+    /// Makes entities whole in the `nursery`, under their own handles, and only then moves them into the world. There a
+    /// new component would take them through an archetype without it, which only a rebuild could remove.
+    fn revive_supplied(
+        &self,
+        world: &mut World,
+        stage: &mut World,
+        nursery: &mut World,
+        revivals: &[Revival],
+    ) {
+        let table = &self.snapshot.tables[revivals[0].spot.table as usize];
+        for revival in revivals {
+            self.revive(nursery, stage, std::slice::from_ref(revival));
+            if revival.staged.is_some() {
+                let archetype = nursery.archetypes().find(|it| !it.is_empty());
+                let archetype = archetype.expect("the entity is the only one there");
+                for (&at, column) in table.layout.components.iter().zip(&table.columns) {
+                    let access = &self.registry.components()[at].access;
+                    access.overwrite(archetype, 0..1, &**column, revival.spot.row as usize);
+                }
+            }
+            for supply in &self.registry.hooks().suppliers {
+                supply(nursery, revival.entity, self.context);
+            }
+            allocator::put_back(world, nursery, revival.entity, revival.entity);
         }
     }
 
     /// The revivals are of one table.
     fn revive(&self, world: &mut World, stage: &mut World, revivals: &[Revival]) {
-        let mut builder = EntityBuilder::new();
+        let (table, mut builder) = (
+            &self.snapshot.tables[revivals[0].spot.table as usize],
+            EntityBuilder::new(),
+        );
         for group in revivals.chunk_by(|a, b| a.staged.is_some() == b.staged.is_some()) {
-            if group[0].staged.is_none() {
-                self.revive_batch(
-                    world,
-                    &self.snapshot.tables[group[0].spot.table as usize],
-                    group,
-                );
+            if group[0].staged.is_none() && group.len() >= SMALLEST_BATCH {
+                self.revive_batch(world, table, group);
+                continue;
             }
-            for (revival, staged) in group
-                .iter()
-                .filter_map(|revival| Some((revival, revival.staged?)))
+            for &Revival {
+                spot,
+                entity,
+                staged,
+            } in group
             {
+                let Some(staged) = staged else {
+                    self.add_values(&mut builder, spot, 0..table.columns.len());
+                    allocator::spawn_as(world, entity, builder.build());
+                    continue;
+                };
                 // A load keeps what a newer prefab has added. A seek knows exactly what the entity had.
-                self.conform(
-                    stage,
-                    staged,
-                    revival.spot,
-                    self.scope == Scope::Seek,
-                    &mut builder,
-                );
-                allocator::put_back(world, stage, staged, revival.entity);
+                let change = self.change_of_set(stage, staged, spot, self.scope == Scope::Seek);
+                self.conform(stage, staged, spot, &change, &mut builder);
+                allocator::put_back(world, stage, staged, entity);
             }
         }
     }
@@ -101,40 +161,60 @@ impl Restore<'_, '_> {
         );
     }
 
-    /// Adds and removes components of a staged entity until its managed ones are the table's. With `all`, other
-    /// declared types that the table's entities did not have are removed too.
+    /// What an entity must lose and gain for its managed components to be the table's. With `all`, it also loses the
+    /// other declared types that the table's entities did not have.
+    fn change_of_set(&self, world: &World, entity: Entity, spot: Spot, all: bool) -> ChangeOfSet {
+        let (registry, layout) = (
+            self.registry,
+            &self.snapshot.tables[spot.table as usize].layout,
+        );
+        let types = world.entity(entity).expect("it is alive").component_types();
+        let has: Vec<usize> = types.filter_map(|id| registry.position(id)).collect();
+        let surplus = has
+            .iter()
+            .filter(|&&at| match self.scope.manages(registry, at) {
+                true => !layout.components.contains(&at),
+                false => all && !layout.declared.contains(&at),
+            });
+        let columns = 0..layout.components.len();
+        ChangeOfSet {
+            surplus: surplus
+                .filter_map(|&at| registry.declared()[at].remove)
+                .collect(),
+            missing: columns
+                .filter(|&column| !has.contains(&layout.components[column]))
+                .collect(),
+        }
+    }
+
     fn conform(
         &self,
-        stage: &mut World,
-        staged: Entity,
+        world: &mut World,
+        entity: Entity,
         spot: Spot,
-        all: bool,
+        change: &ChangeOfSet,
         builder: &mut EntityBuilder,
     ) {
-        let (registry, table) = (self.registry, &self.snapshot.tables[spot.table as usize]);
-        let types = stage
-            .entity(staged)
-            .expect("it was just staged")
-            .component_types();
-        let has: Vec<usize> = types.filter_map(|id| registry.position(id)).collect();
-        for &at in &has {
-            let surplus = match self.scope.manages(registry, at) {
-                true => !table.layout.components.contains(&at),
-                false => all && !table.layout.declared.contains(&at),
-            };
-            if let Some(remove) = registry.declared()[at].remove.filter(|_| surplus) {
-                remove(stage, staged);
-            }
+        change
+            .surplus
+            .iter()
+            .for_each(|remove| remove(world, entity));
+        if !change.missing.is_empty() {
+            self.add_values(builder, spot, change.missing.iter().copied());
+            world.insert(entity, builder.build()).expect("it is alive");
         }
-        for (&component, column) in table.layout.components.iter().zip(&table.columns) {
-            if !has.contains(&component) {
-                registry.components()[component]
-                    .access
-                    .add(builder, &**column, spot.row as usize);
-            }
+    }
+
+    fn add_values(
+        &self,
+        builder: &mut EntityBuilder,
+        spot: Spot,
+        columns: impl Iterator<Item = usize>,
+    ) {
+        let table = &self.snapshot.tables[spot.table as usize];
+        for column in columns {
+            let access = &self.registry.components()[table.layout.components[column]].access;
+            access.add(builder, &*table.columns[column], spot.row as usize);
         }
-        stage
-            .insert(staged, builder.build())
-            .expect("it was just staged");
     }
 }

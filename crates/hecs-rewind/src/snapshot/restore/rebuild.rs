@@ -11,12 +11,12 @@ use hecs::{
     Archetype, ColumnBatchBuilder, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World,
 };
 
-use super::Restore;
 use super::arrange::Run;
+use super::{Restore, SMALLEST_BATCH};
+use crate::Registry;
 use crate::column::entity;
 use crate::registry::ComponentType;
 use crate::snapshot::{Survey, Table, allocator, interrupted};
-use crate::{Registry, Timeless};
 
 /// What hecs needs to know of an undeclared type in order to make an empty archetype with it.
 #[derive(Default)]
@@ -91,17 +91,21 @@ impl Rebuild {
 }
 
 impl Restore<'_, '_> {
-    /// Gives nothing if the world has the snapshot's archetypes in their order, and no spare ids.
+    /// Gives nothing if the world has the snapshot's archetypes in their order, and no spare ids, or if neither
+    /// matters. It needs a fresh survey.
     pub(super) fn plan_rebuild(
         &self,
-        world: &World,
+        survey: &Survey,
         runs: &[Run],
         has_spare_ids: bool,
     ) -> Option<Rebuild> {
-        let wanted = self.wanted_archetypes(world, runs);
-        (has_spare_ids || !is_in_order(world, &wanted)).then(|| Rebuild {
+        if self.has_loose_order() {
+            return None;
+        }
+        let wanted = self.wanted_archetypes(survey, runs);
+        (has_spare_ids || !is_in_order(survey, &wanted)).then(|| Rebuild {
             wanted,
-            sources: vec![None; world.archetypes().len()],
+            sources: vec![None; survey.archetypes.len()],
         })
     }
 
@@ -112,7 +116,7 @@ impl Restore<'_, '_> {
             run.len as usize == self.snapshot.tables[run.table as usize].handles.len()
         }) {
             let archetype = archetypes[run.archetype as usize];
-            if run.len == archetype.len() && self.copiers(archetype).is_some() {
+            if run.len == archetype.len() && self.column_copiers(archetype).is_some() {
                 rebuild.sources[run.archetype as usize] = Some(run.table);
             }
         }
@@ -165,18 +169,17 @@ impl Restore<'_, '_> {
         keeps_positions && world.archetypes().len() == moved.len()
     }
 
-    fn wanted_archetypes(&self, world: &World, runs: &[Run]) -> Vec<Wanted> {
+    fn wanted_archetypes(&self, survey: &Survey, runs: &[Run]) -> Vec<Wanted> {
         let mut homes = vec![None; self.snapshot.tables.len()];
         runs.iter()
             .rev()
             .for_each(|run| homes[run.table as usize] = Some(run.archetype as usize));
         let mut existing = vec![None; self.snapshot.tables.len()];
-        for (position, archetype) in world.archetypes().enumerate() {
-            self.snapshot
-                .table_of(position, archetype)
-                .inspect(|&table| existing[table] = Some(position));
+        for (position, seen) in survey.archetypes.iter().enumerate() {
+            seen.table
+                .inspect(|&table| existing[table as usize] = Some(position));
         }
-        let mut seen = vec![false; world.archetypes().len()];
+        let mut seen = vec![false; survey.archetypes.len()];
         let wanted = self
             .snapshot
             .order
@@ -207,6 +210,17 @@ impl Restore<'_, '_> {
             .collect()
     }
 
+    /// The same, if a copy is as good as a move, and the archetype is long enough to make it the faster way.
+    fn column_copiers(&self, archetype: &Archetype) -> Option<Vec<(usize, &ComponentType)>> {
+        if (archetype.len() as usize) < SMALLEST_BATCH {
+            return None;
+        }
+        let owns_nothing = |(at, _): &(usize, _)| !self.registry.declared()[*at].needs_drop;
+        self.copiers(archetype)
+            .filter(|copiers| copiers.iter().all(owns_nothing))
+    }
+
+    /// hecs can move values only entity by entity. So those that own nothing are copied, which goes by column.
     fn move_archetype(
         &self,
         old: &mut World,
@@ -221,7 +235,7 @@ impl Restore<'_, '_> {
             .nth(position)
             .expect("the position is the old world's");
         let Some(copiers) = self
-            .copiers(archetype)
+            .column_copiers(archetype)
             .or(handles.is_empty().then(Vec::new))
         else {
             return handles
@@ -258,16 +272,13 @@ fn move_the_rest(old: &mut World, new: &mut World) {
 }
 
 /// Timeless archetypes do not count: they would call for a new world on every seek.
-fn is_in_order(world: &World, wanted: &[Wanted]) -> bool {
-    let mut is_wanted = vec![false; world.archetypes().len()];
-    let timeless: Vec<bool> = world
-        .archetypes()
-        .map(|archetype| archetype.has::<Timeless>())
-        .collect();
+fn is_in_order(survey: &Survey, wanted: &[Wanted]) -> bool {
+    let archetypes = &survey.archetypes;
+    let mut is_wanted = vec![false; archetypes.len()];
     let mut last = 0;
     for wanted in wanted {
         match *wanted {
-            Wanted::Existing(position) if timeless[position] => {}
+            Wanted::Existing(position) if archetypes[position].is_timeless => {}
             Wanted::Existing(position) if position >= last => {
                 (last, is_wanted[position]) = (position, true)
             }
@@ -275,9 +286,34 @@ fn is_in_order(world: &World, wanted: &[Wanted]) -> bool {
         }
     }
     // The archetype of no components is in every world from the start.
-    world
-        .archetypes()
-        .enumerate()
-        .skip(1)
-        .all(|(at, archetype)| is_wanted[at] || timeless[at] || !archetype.is_empty())
+    let mut others = archetypes.iter().zip(is_wanted).skip(1);
+    others.all(|(seen, is_wanted)| is_wanted || seen.is_timeless || !seen.handles.is_empty())
+}
+
+/// Reverses the order of the archetypes, and leaves the world many ids that were never used, or none.
+///
+/// In loose order a real rollback changes both only now and then, when the replay differs from the first play.
+pub(crate) fn upset_order(world: &mut World, has_spare_ids: bool) {
+    const SPARE_IDS: usize = 256;
+    let mut survey = Survey::default();
+    survey.take(world);
+    let mut old = std::mem::take(world);
+    for handle in survey
+        .archetypes
+        .iter()
+        .rev()
+        .flat_map(|seen| &seen.handles)
+    {
+        allocator::put_back(world, &mut old, entity(*handle), entity(*handle));
+    }
+    let ids = survey.ids();
+    let spare = allocator::unused(0..ids)
+        .zip(&survey.free)
+        .take_while(|(unused, free)| unused == *free);
+    let spare = spare.count();
+    let (used_ids, wanted) = (ids - spare, if has_spare_ids { SPARE_IDS } else { 0 });
+    let free: Vec<u64> = allocator::unused(used_ids..used_ids + wanted)
+        .chain(survey.free.split_off(spare))
+        .collect();
+    allocator::set_free(world, &free);
 }

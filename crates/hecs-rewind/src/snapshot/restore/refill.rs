@@ -6,8 +6,8 @@
 
 use hecs::{Archetype, ColumnBatch, Entity, World};
 
-use super::Restore;
-use super::plan::{Plan, Revival, differing_rows};
+use super::plan::{Plan, Revival};
+use super::{Restore, SMALLEST_BATCH};
 use crate::column::{bits, entity};
 use crate::registry::Source;
 use crate::snapshot::allocator::{self, IdSet};
@@ -55,9 +55,10 @@ impl Restore<'_, '_> {
             .archetypes()
             .enumerate()
             .filter_map(|(position, archetype)| {
-                let at = self
-                    .snapshot
-                    .table_of(position, archetype)
+                let seen = &survey.archetypes[position];
+                let at = seen
+                    .table
+                    .map(|at| at as usize)
                     .filter(|&at| plan.whole[at].is_none())?;
                 let (table, revivals) = (&self.snapshot.tables[at], plan.revivals_of(at as u32));
                 let live = survey.of(position);
@@ -69,13 +70,16 @@ impl Restore<'_, '_> {
                 {
                     return None;
                 }
-                self.copiers(archetype)?;
-                let mut wrong = differing_rows(live, &table.handles);
+                let mut wrong = seen.differing_rows(&table.handles);
                 // A revived entity can have the very handle of the one that it replaces.
                 let repeated = revivals
                     .iter()
                     .filter(|it| live.get(it.spot.row as usize) == Some(&bits(it.entity)));
                 wrong.extend(repeated.map(|revival| revival.spot.row));
+                if wrong.len() < SMALLEST_BATCH {
+                    return None;
+                }
+                self.copiers(archetype)?;
                 wrong.sort_unstable();
                 let sources = sources(
                     live,

@@ -12,6 +12,7 @@ use hecs_rewind_delta::Kernel;
 
 use self::frames::Frames;
 use self::keyframes::{Keyframe, Keyframes};
+pub(super) use self::packing::Budget;
 use self::packing::Packing;
 use self::pieces::{Body, Pieces};
 use super::Capacity;

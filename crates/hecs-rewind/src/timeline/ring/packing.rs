@@ -44,6 +44,17 @@ const SCRIPT_WORKING_BYTES: usize = 24;
 /// Of the room for history, that working memory takes at most about this part.
 const PART_FOR_WORK: usize = 4;
 
+/// Packing a byte takes about as long as comparing this many.
+const COST_OF_A_BYTE: usize = 256;
+
+/// The memory that packing goes by.
+#[derive(Clone, Copy, Default)]
+pub(in crate::timeline) struct Budget {
+    /// The part of the byte limit that is left for the ring.
+    pub room: usize,
+    pub snapshot_bytes: usize,
+}
+
 pub(super) struct Packing {
     /// The frame `number`, up to which packing has come.
     state: Snapshot,
@@ -85,46 +96,60 @@ impl Packing {
 }
 
 impl Ring {
-    /// Does one record's share of packing. `room` is the part of the byte limit that is left for the ring.
+    /// Does what packing needs the current snapshot for. If there is then something to [`pack`](Self::pack), returns
+    /// how much work that is, in bytes compared.
+    pub fn prepare_packing(
+        &mut self,
+        capacity: Capacity,
+        budget: Budget,
+        snapshot: &Snapshot,
+    ) -> Option<usize> {
+        // With less room, packing's own memory would cost more history than it gains.
+        if budget.room / 4 < budget.snapshot_bytes.max(8 << 10) {
+            self.stop_packing();
+            return None;
+        }
+        let (from, _) = self.next_due(capacity, budget.room)?;
+        let Some(packing) = &mut self.packing else {
+            self.start_packing(self.keyframes.from(self.packed_up_to), snapshot);
+            return None;
+        };
+        packing.state.add_tables_of(snapshot);
+        Some(COST_OF_A_BYTE.saturating_mul(self.pieces.after(from)?.loose()?.packable_bytes()))
+    }
+
+    /// The frame that packing has come to or would start from, and the next that has changes, if that one is due.
+    fn next_due(&self, capacity: Capacity, room: usize) -> Option<(u64, u64)> {
+        let from = match &self.packing {
+            Some(packing) => packing.number,
+            None => {
+                self.keyframes
+                    .list()
+                    .get(self.keyframes.from(self.packed_up_to))?
+                    .number
+            }
+        };
+        let number = self.pieces.after(from)?.last;
+        self.is_due(number, capacity, room)
+            .then_some((from, number))
+    }
+
+    /// Does one record's share of packing, once it is prepared.
     pub fn pack(
         &mut self,
         capacity: Capacity,
-        room: usize,
-        snapshot: &Snapshot,
-        snapshot_bytes: usize,
+        Budget {
+            room,
+            snapshot_bytes,
+        }: Budget,
     ) {
-        // With less room, packing's own memory would cost more history than it gains.
-        if room / 4 < snapshot_bytes.max(8 << 10) {
-            return self.stop_packing();
-        }
         let allowance = WORK.max(snapshot_bytes / 8);
         let stretch_limit = STRETCH_BYTES.max(snapshot_bytes).min(room / PART_OF_ROOM);
         let mut work = 0;
         for _ in 0..FRAMES_AT_ONCE {
-            let start = self.keyframes.from(self.packed_up_to);
-            let first_keyframe = || {
-                self.keyframes
-                    .list()
-                    .get(start)
-                    .map(|keyframe| keyframe.number)
-            };
-            let Some(from) = self
-                .packing
-                .as_ref()
-                .map(|packing| packing.number)
-                .or_else(first_keyframe)
-            else {
+            let Some((from, number)) = self.next_due(capacity, room) else {
                 return;
             };
-            let Some(number) = self.pieces.after(from).map(|piece| piece.last) else {
-                return;
-            };
-            if !self.is_due(number, capacity, room) {
-                return;
-            }
-            if self.packing.is_none() {
-                return self.start_packing(start, snapshot);
-            }
             let delta = self.pieces.after(from).and_then(|piece| piece.loose());
             let Some(delta) = delta else {
                 unreachable!("what lies ahead of packing is loose")
@@ -155,7 +180,6 @@ impl Ring {
             ) else {
                 unreachable!("what lies ahead of packing is loose");
             };
-            packing.state.add_tables_of(snapshot);
             packing.advance(number, delta, is_packed);
         }
     }

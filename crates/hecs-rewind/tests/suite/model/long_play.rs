@@ -14,7 +14,7 @@ use crate::common::*;
 /// The kinds of [`Edit`] that move entities between archetypes, and one that spawns as it despawns.
 const MOVES: [u8; 8] = [12, 13, 14, 14, 15, 16, 17, 17];
 
-fn state(game: &Game) -> u64 {
+pub fn state(game: &Game) -> u64 {
     let mut hasher = DefaultHasher::new();
     describe(&game.scene, &game.world).hash(&mut hasher);
     for sheet in &mut game.world.query::<&Sheet>() {
@@ -24,7 +24,7 @@ fn state(game: &Game) -> u64 {
 }
 
 /// `crowd` more entities share one archetype. From 256 on, its plain columns are patched and not moved.
-fn populate(world: &mut World, crowd: usize, random: &mut Rng) {
+pub fn populate(world: &mut World, crowd: usize, random: &mut Rng) {
     for x in 0..crowd + 12 {
         world.spawn((at(x as f32), Health(0)));
     }
@@ -33,7 +33,7 @@ fn populate(world: &mut World, crowd: usize, random: &mut Rng) {
     }
 }
 
-fn play(game: &mut Game, random: &mut Rng) {
+pub fn play(game: &mut Game, random: &mut Rng) {
     let Game { scene, world, .. } = game;
     for (position, sheet) in world.query_mut::<(&mut Position, Option<&mut Sheet>)>() {
         if position.x < 8.0 {
@@ -136,18 +136,15 @@ fn play_and_seek(
 
 #[test]
 fn nested_types_come_back_exactly_through_packed_frames_on_every_kernel() {
-    for (seed, kernel) in (0..).zip(Kernel::available()) {
-        for (capacity, crowd) in [
-            (Capacity::frames(2000), 300),
-            (Capacity::bytes(1_200_000), 0),
-        ] {
-            let packed_seeks =
-                play_and_seek(kernel, capacity, crowd, 2310, 10 * seed + crowd as u64);
-            assert!(
-                packed_seeks >= 4,
-                "{packed_seeks} with {capacity:?} on {}",
-                kernel.name()
-            );
-        }
+    // Only a crowd has columns that are long enough for a kernel.
+    let crowds = Kernel::available().map(|kernel| (kernel, Capacity::frames(2000), 300));
+    let few = (Kernel::best(), Capacity::bytes(1_200_000), 0);
+    for (seed, (kernel, capacity, crowd)) in (0..).zip([few].into_iter().chain(crowds)) {
+        let packed_seeks = play_and_seek(kernel, capacity, crowd, 2310, 10 * seed + crowd as u64);
+        assert!(
+            packed_seeks >= 4,
+            "{packed_seeks} with {capacity:?} on {}",
+            kernel.name()
+        );
     }
 }

@@ -2,6 +2,7 @@
 
 mod long_play;
 mod sheet;
+mod threads;
 
 use hecs::{ColumnBatchType, CommandBuffer, Entity, World};
 use hecs_rewind::{Capacity, Error, Frame, Scene, Timeless, Timeline};
@@ -21,12 +22,14 @@ struct Serial(u64);
 
 const EDITS: u8 = 25;
 
+fn model_builder() -> hecs_rewind::RegistryBuilder {
+    builder()
+        .component::<Serial>("serial")
+        .component::<Sheet>("sheet")
+}
+
 fn model_game() -> Game {
-    Game::with(
-        builder()
-            .component::<Serial>("serial")
-            .component::<Sheet>("sheet"),
-    )
+    Game::with(model_builder())
 }
 
 fn kernels() -> impl Strategy<Value = Kernel> {
@@ -223,8 +226,10 @@ proptest! {
     }
 
     #[test]
-    fn values_are_right_among_timeless_entities_and_unregistered_components(steps in steps(14), capacity in capacities(), kernel in kernels()) {
-        let Game { registry, scene, mut world, .. } = model_game();
+    fn values_are_right_among_timeless_entities_and_unregistered_components(steps in steps(14), capacity in capacities(), kernel in kernels(), is_loose: bool, supplies: bool) {
+        let builder = if is_loose { model_builder().loose_order() } else { model_builder() };
+        let builder = if supplies { builder.supply(|it, (): &()| it.has::<Health>().then_some(Sprite("supplied"))) } else { builder };
+        let Game { registry, scene, mut world, .. } = Game::with(builder);
         let mut timeline = Timeline::new(&registry, capacity);
         timeline.use_kernel(kernel);
         let plain_values = |world: &World| {
@@ -267,7 +272,7 @@ proptest! {
                     };
                     let before = timeless(&world);
                     if let Ok(changes) = timeline.seek(&mut world, *frame) {
-moved.extend(changes.moved.iter().map(|(old, _)| *old));
+                        moved.extend(changes.moved.iter().map(|(old, _)| *old));
                         let now = plain_values(&world);
                         for (entity, value) in values {
                             let is_timeless = world.satisfies::<&Timeless>(*entity) || moved.contains(entity) && !world.contains(*entity);

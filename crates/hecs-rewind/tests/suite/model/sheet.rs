@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use hecs_rewind::Rewind;
+use hecs_rewind::hints::Tracked;
 use serde::{Deserialize, Serialize};
 
 use crate::common::Position;
@@ -30,7 +31,7 @@ pub enum Plan {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Rewind)]
 pub struct Item {
     count: u8,
-    name: String,
+    name: Tracked<String>,
     plan: Plan,
 }
 
@@ -48,7 +49,7 @@ pub struct Sheet {
     many: [(bool, i8); 20],
     matrix: [[f32; 5]; 4],
     aim: glam::Vec3,
-    items: Vec<Item>,
+    items: Tracked<Vec<Item>>,
     flags: Vec<bool>,
     bytes: Vec<u8>,
     grid: Vec<Vec<u16>>,
@@ -58,10 +59,10 @@ pub struct Sheet {
     chain: LinkedList<u8>,
     diary: String,
     motto: Cow<'static, str>,
-    ranks: BTreeMap<String, Item>,
+    ranks: Tracked<BTreeMap<String, Item>>,
     visited: BTreeSet<(u8, bool)>,
     shared: Arc<Item>,
-    foreign: Vec<OnlySerde>,
+    foreign: Tracked<Vec<OnlySerde>>,
     /// A load gives these the same content, but maybe in another order.
     unordered: Unordered,
 }
@@ -126,7 +127,7 @@ impl Item {
     fn random(random: &mut Rng) -> Self {
         Self {
             count: random.u8(..3),
-            name: text(random),
+            name: text(random).into(),
             plan: Plan::random(random),
         }
     }
@@ -134,7 +135,7 @@ impl Item {
     fn change(&mut self, random: &mut Rng) {
         match random.u8(..3) {
             0 => self.count ^= 1,
-            1 => self.name = text(random),
+            1 => *self.name = text(random),
             _ => self.plan.change(random),
         }
     }
