@@ -11,6 +11,7 @@ use hecs_rewind_benches::listing::{self, Listed, Setting};
 const BYTES_PER_TEN_ENTITIES: u64 = 644;
 
 fn throughput(criterion: &mut Criterion) {
+    hecs_rewind_benches::measuring::use_one_thread();
     let clone = Listed {
         name: "clone",
         setting: Setting::Crowd,
@@ -39,7 +40,9 @@ fn throughput(criterion: &mut Criterion) {
                     elements,
                     bytes: elements * BYTES_PER_TEN_ENTITIES / 10,
                 },
-                Setting::Town(_) | Setting::Alone(_) => Throughput::Elements(elements),
+                Setting::Town(..) | Setting::Expanse | Setting::Alone(_) => {
+                    Throughput::Elements(elements)
+                }
             });
             // Prepared only if criterion's filter picks the case.
             let mut case = None;

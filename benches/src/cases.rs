@@ -12,11 +12,20 @@ use crate::town::Town;
 use crate::workload::Workload;
 
 /// A prepared workload.
-pub struct Case(Box<dyn FnMut() -> (Duration, usize)>);
+pub struct Case(Box<dyn FnMut() -> (Duration, usize) + Send>);
 
 impl Case {
-    pub(crate) fn new(sample: impl FnMut() -> (Duration, usize) + 'static) -> Self {
+    pub(crate) fn new(sample: impl FnMut() -> (Duration, usize) + Send + 'static) -> Self {
         Self(Box::new(sample))
+    }
+
+    /// The same case, in a rayon pool of its own.
+    pub(crate) fn on_threads(mut self, threads: usize) -> Self {
+        let pool = rayon_core::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build();
+        let pool = pool.expect("threads can be started");
+        Self::new(move || pool.install(|| self.sample()))
     }
 
     /// Runs the call once. Gives its time, and the bytes of a frame or a file where the case has such.
@@ -40,12 +49,12 @@ pub(crate) const fn warm_up(ring: usize) -> usize {
 }
 
 /// What a Town has played before it is timed.
-pub(crate) const TOWN_WARM_UP: usize = warm_up(RING);
+pub const TOWN_WARM_UP: usize = warm_up(RING);
 
 /// A workload whose ring is full and evicting.
-struct Played<W> {
-    workload: W,
-    timeline: Timeline,
+pub(crate) struct Played<W> {
+    pub workload: W,
+    pub timeline: Timeline,
     /// The fingerprints of some of the kept frames.
     known: VecDeque<(Frame, u64)>,
     /// What the timeline has allocated since its first frame.
@@ -53,7 +62,7 @@ struct Played<W> {
 }
 
 impl<W: Workload> Played<W> {
-    fn new(mut workload: W, kernel: Kernel, check_every: usize) -> Self {
+    pub fn new(mut workload: W, kernel: Kernel, check_every: usize) -> Self {
         let frames = if workload.world().len() >= 1_000_000 {
             60
         } else {
@@ -94,7 +103,7 @@ impl<W: Workload> Played<W> {
         played
     }
 
-    fn play(&mut self) -> Duration {
+    pub fn play(&mut self) -> Duration {
         self.workload.step();
         let before = held();
         let (_, time) = timed(|| self.timeline.record(self.workload.world()));
@@ -102,7 +111,7 @@ impl<W: Workload> Played<W> {
         time
     }
 
-    fn remember(&mut self) -> (Frame, u64) {
+    pub fn remember(&mut self) -> (Frame, u64) {
         let kept = self.timeline.kept().expect("a frame was recorded");
         self.known
             .retain(|(frame, _)| frame >= kept.start() && frame.number() < kept.end().number());
@@ -111,7 +120,7 @@ impl<W: Workload> Played<W> {
         self.known[self.known.len() - 1]
     }
 
-    fn seek(&mut self, (frame, expected): (Frame, u64)) -> Duration {
+    pub fn seek(&mut self, (frame, expected): (Frame, u64)) -> Duration {
         let (changes, time) = timed(|| self.timeline.seek(self.workload.world(), frame));
         changes.expect("the frame is kept");
         assert_eq!(
@@ -156,8 +165,8 @@ fn recording(mut played: Played<impl Workload>) -> Case {
 }
 
 /// `seek` a few frames back, as rollback does.
-pub fn back(workload: impl Workload, frames: usize) -> Case {
-    let mut played = Played::new(workload, Kernel::best(), usize::MAX);
+pub fn back(workload: impl Workload, frames: usize, kernel: Kernel) -> Case {
+    let mut played = Played::new(workload, kernel, usize::MAX);
     Case::new(move || {
         played.play();
         let target = played.remember();

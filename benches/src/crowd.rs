@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use hecs::{Entity, EntityBuilder, World};
+use hecs_rewind::hints::Still;
 use hecs_rewind::{Registry, RegistryBuilder, Rewind, Scene};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
@@ -75,6 +76,8 @@ pub enum Variant {
     Map,
     /// Placed under paths three deep with repeated names. A tenth hold a reference.
     Named,
+    /// All but one in a hundred are `Still`.
+    Expanse,
 }
 
 /// A world, and the seeded game that changes it.
@@ -188,8 +191,15 @@ impl Crowd {
     fn spawn(&mut self, count: usize) {
         let mut builder = EntityBuilder::new();
         for _ in 0..count {
+            // One of each hundred moves, and a tenth of those have an inventory too.
+            let is_still =
+                self.variant == Variant::Expanse && self.spawned % 100 != self.spawned / 100 % 10;
             self.next_member(&mut builder);
-            self.members.push(self.world.spawn(builder.build()));
+            if is_still {
+                self.world.spawn(builder.add(Still).build());
+            } else {
+                self.members.push(self.world.spawn(builder.build()));
+            }
         }
     }
 
@@ -290,13 +300,14 @@ impl Workload for Crowd {
         fingerprint(&self.world)
     }
 
-    /// Only the plain Crowd is ever copied.
+    /// Only the plain Crowd and the Expanse are ever copied.
     fn copy_world(&self) -> World {
         let copiers = [
             Copier::of::<Transform>(),
             Copier::of::<Velocity>(),
             Copier::of::<Health>(),
             Copier::of::<Inventory>(),
+            Copier::of::<Still>(),
         ];
         copy_world(&self.world, &copiers)
     }

@@ -4,8 +4,11 @@ use hecs_rewind_delta::Kernel;
 
 use crate::cases::{self, Case, back, checksum, load, peek, record, record_packing, save, seek};
 use crate::crowd::{Crowd, Variant};
-use crate::town::Town;
-use crate::{baseline, dungeon, hour};
+use crate::town::{Style, Town};
+use crate::{baseline, dungeon, hour, rollback};
+
+/// How many entities an Expanse has.
+pub(crate) const EXPANSE: usize = 1_000_000;
 
 /// The world that a case runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +16,9 @@ pub enum Setting {
     /// A Crowd of the size that the benchmark is given. Its baseline clones the plain Crowd.
     Crowd,
     /// A Town of this size. Its baseline clones a Town that plays the same frames.
-    Town(usize),
+    Town(usize, Style),
+    /// The Expanse. Its baseline clones another.
+    Expanse,
     /// A world of this many entities, with no baseline.
     Alone(usize),
 }
@@ -23,7 +28,8 @@ impl Setting {
     pub fn entities(self, crowd: usize) -> usize {
         match self {
             Self::Crowd => crowd,
-            Self::Town(entities) | Self::Alone(entities) => entities,
+            Self::Town(entities, _) | Self::Alone(entities) => entities,
+            Self::Expanse => EXPANSE,
         }
     }
 
@@ -37,7 +43,14 @@ impl Setting {
                     frames,
                 ))
             }
-            Self::Town(entities) => Some(baseline::clone(Town::new(entities), cases::TOWN_WARM_UP)),
+            Self::Town(entities, style) => Some(baseline::clone(
+                Town::with(entities, style),
+                cases::TOWN_WARM_UP,
+            )),
+            Self::Expanse => Some(baseline::clone(
+                Crowd::new(EXPANSE, 100, Variant::Expanse),
+                60,
+            )),
             Self::Alone(_) => None,
         }
     }
@@ -57,14 +70,22 @@ pub struct Listed {
     pub percentile: usize,
 }
 
+pub(crate) fn kernel(name: &str) -> Option<Kernel> {
+    Kernel::available().find(|kernel| kernel.name() == name)
+}
+
 /// Every case that this processor can run.
 pub fn all() -> Vec<Listed> {
     use Variant::*;
     fn on_best(entities: usize, percent: usize, variant: Variant) -> Case {
         record(Crowd::new(entities, percent, variant), Kernel::best())
     }
-    fn kernel(name: &str) -> Option<Kernel> {
-        Kernel::available().find(|kernel| kernel.name() == name)
+    fn rewind(entities: usize, percent: usize, variant: Variant, frames: usize) -> Case {
+        back(
+            Crowd::new(entities, percent, variant),
+            frames,
+            Kernel::best(),
+        )
     }
     fn with_kernel(entities: usize, name: &str) -> Case {
         record(
@@ -80,7 +101,15 @@ pub fn all() -> Vec<Listed> {
         percentile: 50,
     };
     let town = |name, entities, samples, prepare| Listed {
-        setting: Setting::Town(entities),
+        setting: Setting::Town(entities, Style::Plain),
+        ..case(name, samples, prepare)
+    };
+    let styled = |name, style, samples, prepare| Listed {
+        setting: Setting::Town(5_000, style),
+        ..case(name, samples, prepare)
+    };
+    let expanse = |name, samples, prepare| Listed {
+        setting: Setting::Expanse,
         ..case(name, samples, prepare)
     };
     let alone = |name, entities, samples, prepare| Listed {
@@ -90,34 +119,45 @@ pub fn all() -> Vec<Listed> {
     let record_town = |n| record(Town::new(n), Kernel::best());
     let mut all = vec![
         town("town/record/500", 500, 900, record_town),
-        town("town/record/5000", 5_000, 600, record_town),
-        town("town/record/50000", 50_000, 200, record_town),
-        town("town/back8", 5_000, 60, |n| back(Town::new(n), 8)),
-        alone("town/length", 1_000, 200, cases::town_length),
+        town("town/record/5000", 5_000, 300, record_town),
+        town("town/record/50000", 50_000, 100, record_town),
+        styled("town/record/tracked", Style::Tracked, 300, |n| {
+            record(Town::with(n, Style::Tracked), Kernel::best())
+        }),
+        town("town/back8", 5_000, 100, |n| rollback::town(Town::new(n))),
+        styled("town/back8/sprites", Style::Sprites, 100, |n| {
+            rollback::town(Town::with(n, Style::Sprites))
+        }),
+        styled("town/back8/loose", Style::Loose, 100, |n| {
+            rollback::town(Town::with(n, Style::Loose))
+        }),
+        expanse("expanse/record", 120, |n| on_best(n, 100, Expanse)),
+        expanse("expanse/back8", 60, |n| rewind(n, 100, Expanse, 8)),
+        alone("town/length", 1_000, 50, cases::town_length),
         alone("dungeon", 31, 300, |_| dungeon::seek()),
-        case("record/1", 900, |n| on_best(n, 1, Plain)),
-        case("record/10", 600, |n| on_best(n, 10, Plain)),
+        case("record/1", 300, |n| on_best(n, 1, Plain)),
+        case("record/10", 300, |n| on_best(n, 10, Plain)),
         case("record/100", 300, |n| on_best(n, 100, Plain)),
         case("record/10/avx2", 300, |n| with_kernel(n, "avx2")),
         case("record/10/portable", 300, |n| with_kernel(n, "portable")),
         case("record/10/value", 300, |n| on_best(n, 10, Value)),
         case("record/churn", 300, |n| on_best(n, 10, Churn)),
         case("record/fragmented", 300, |n| on_best(n, 10, Fragmented)),
-        case("record/map", 900, |n| on_best(n, 1, Map)),
-        case("record/10/packing", 600, |n| {
+        case("record/map", 300, |n| on_best(n, 1, Map)),
+        case("record/10/packing", 300, |n| {
             record_packing(Crowd::new(n, 10, Plain))
         }),
         Listed {
             percentile: 99,
-            ..case("record/10/p99", 3000, |n| {
+            ..case("record/10/p99", 1500, |n| {
                 record_packing(Crowd::new(n, 10, Plain))
             })
         },
-        case("back8/1", 100, |n| back(Crowd::new(n, 1, Plain), 8)),
-        case("back8/10", 100, |n| back(Crowd::new(n, 10, Plain), 8)),
-        case("back8/100", 60, |n| back(Crowd::new(n, 100, Plain), 8)),
-        case("back8/churn", 60, |n| back(Crowd::new(n, 10, Churn), 8)),
-        case("back1/growing", 60, |n| back(Crowd::new(n, 10, Growing), 1)),
+        case("back8/1", 100, |n| rewind(n, 1, Plain, 8)),
+        case("back8/10", 100, |n| rewind(n, 10, Plain, 8)),
+        case("back8/100", 60, |n| rewind(n, 100, Plain, 8)),
+        case("back8/churn", 60, |n| rewind(n, 10, Churn, 8)),
+        case("back1/growing", 60, |n| rewind(n, 10, Growing, 1)),
         case("seek/10", 200, |n| seek(Crowd::new(n, 10, Plain))),
         case("checksum/10", 100, |n| checksum(Crowd::new(n, 10, Plain))),
         case("save/stall", 60, |n| save(n, false, false)),

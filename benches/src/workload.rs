@@ -4,7 +4,7 @@ use hecs::World;
 use hecs_rewind::Registry;
 
 /// A world that plays by itself, the same way in every run.
-pub trait Workload: 'static {
+pub trait Workload: Send + 'static {
     /// Its registered types.
     fn registry(&self) -> &Registry;
 

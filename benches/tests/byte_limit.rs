@@ -24,6 +24,7 @@ struct Watched {
 
 impl Watched {
     fn new(registry: &Registry, limit: usize) -> Self {
+        hecs_rewind_benches::measuring::use_one_thread();
         Self {
             timeline: Timeline::new(registry, Capacity::bytes(limit)),
             bytes: 0,

@@ -33,6 +33,7 @@ struct Soak {
 impl Soak {
     fn new(population: usize, capacity: Capacity) -> Self {
         let arena = Arena::new(population);
+        hecs_rewind_benches::measuring::use_one_thread();
         let timeline = Timeline::new(&arena.registry, capacity);
         Self {
             arena,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use hecs::Entity;
 use hecs_rewind::Rewind;
+use hecs_rewind::hints::Tracked;
 use serde::{Deserialize, Serialize};
 
 /// Gives each type the derives that a game would.
@@ -57,13 +58,30 @@ state! {
     pub struct Alert;
 }
 
+/// Never registered.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sprite(pub u64);
+
 /// Calls a macro with the list of Town's components.
-macro_rules! each_component {
+#[macro_export]
+macro_rules! each_town_component {
     ($call:ident) => {
-        $call!(
+        $call! {
             Transform Look Collider Light Loot Door Health Velocity Animation Team Name Mind Bag
             Route Memory Owner Lifetime Map Burning Poisoned Stunned Alert
-        )
+        }
     };
 }
-pub(super) use each_component;
+
+pub(super) type TrackedBag = Tracked<Bag>;
+pub(super) type TrackedRoute = Tracked<Route>;
+pub(super) type TrackedMemory = Tracked<Memory>;
+pub(super) type TrackedMap = Tracked<Map>;
+
+/// Calls a macro with the components that a tracked Town has in place of its lists and maps.
+macro_rules! each_tracked {
+    ($call:ident) => {
+        $call!(TrackedBag TrackedRoute TrackedMemory TrackedMap)
+    };
+}
+pub(super) use each_tracked;

@@ -1,6 +1,7 @@
 //! What happens in one frame of Town.
 
-use hecs::{Component, Entity};
+use hecs::{Component, Entity, EntityBuilder, Or, QueryOneError, World};
+use hecs_rewind::hints::Tracked;
 
 use super::Town;
 use super::components::*;
@@ -13,6 +14,25 @@ fn advance(transform: &mut Transform, velocity: &Velocity) {
     transform.position.y += velocity.linear.y * STEP;
 }
 
+/// A list or map, which is `Tracked` in one style.
+type Collection<'a, T> = Or<&'a mut T, &'a mut Tracked<T>>;
+
+fn open<T>(collection: Collection<'_, T>) -> &mut T {
+    match collection {
+        Or::Left(plain) | Or::Both(plain, _) => plain,
+        Or::Right(tracked) => tracked,
+    }
+}
+
+fn collection_of<T: Component>(
+    world: &mut World,
+    character: Entity,
+) -> Result<&mut T, QueryOneError> {
+    world
+        .query_one_mut::<Collection<'_, T>>(character)
+        .map(open)
+}
+
 impl Town {
     pub(super) fn play(&mut self) {
         self.move_characters();
@@ -22,7 +42,12 @@ impl Town {
                 self.act(self.characters[at]);
             }
         }
-        for map in self.world.query_mut::<&mut Map>() {
+        for map in self
+            .world
+            .query_mut::<Collection<'_, Map>>()
+            .into_iter()
+            .map(open)
+        {
             let at = self.random.usize(..map.cells.len());
             map.cells[at].is_seen ^= true;
         }
@@ -63,15 +88,13 @@ impl Town {
                 0 => return self.change_mind(character),
                 1 => return self.change_marker(character),
                 2 => return self.fire(character),
-                3 => world
-                    .query_one_mut::<&mut Bag>(character)
+                3 => collection_of::<Bag>(world, character)
                     .map(|bag| bag.items[random.usize(..12)] = item(random)),
-                4 => world.query_one_mut::<&mut Route>(character).map(|route| {
+                4 => collection_of::<Route>(world, character).map(|route| {
                     route.waypoints.pop_front();
                     route.waypoints.push_back(waypoint(random));
                 }),
-                5 => world
-                    .query_one_mut::<&mut Memory>(character)
+                5 => collection_of::<Memory>(world, character)
                     .map(|memory| _ = memory.opinions.insert(random.u32(..24), opinion(random))),
                 _ => world
                     .query_one_mut::<&mut Health>(character)
@@ -137,7 +160,8 @@ impl Town {
 
     fn fire(&mut self, character: Entity) {
         let muzzle = self.world.query_one_mut::<&Transform>(character).cloned();
-        self.world.spawn((
+        let mut bullet = EntityBuilder::new();
+        bullet.add_bundle((
             muzzle.expect("everything has a transform"),
             Velocity {
                 linear: heading(&mut self.random, 40.0),
@@ -149,5 +173,6 @@ impl Town {
                 pierces: self.random.bool(),
             },
         ));
+        self.spawn(&mut bullet);
     }
 }

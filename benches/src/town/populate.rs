@@ -1,10 +1,11 @@
 //! Who lives in Town.
 
 use fastrand::Rng;
-use hecs::EntityBuilder;
+use hecs::{Component, EntityBuilder};
+use hecs_rewind::hints::Tracked;
 
-use super::Town;
 use super::components::*;
+use super::{Style, Town};
 
 const WIDTH: f32 = 1000.0;
 
@@ -108,7 +109,14 @@ fn add_object(builder: &mut EntityBuilder, random: &mut Rng) {
     }
 }
 
-fn add_character(builder: &mut EntityBuilder, random: &mut Rng) {
+fn add_collection(builder: &mut EntityBuilder, style: Style, collection: impl Component) {
+    match style {
+        Style::Tracked => builder.add(Tracked::new(collection)),
+        _ => builder.add(collection),
+    };
+}
+
+fn add_character(builder: &mut EntityBuilder, style: Style, random: &mut Rng) {
     let mind = match one_in(random, 4) {
         true => Mind::Idle,
         false => Mind::Wander {
@@ -136,41 +144,58 @@ fn add_character(builder: &mut EntityBuilder, random: &mut Rng) {
         ),
     ));
     if one_in(random, 2) {
-        builder.add(Bag {
-            items: (0..12).map(|_| item(random)).collect(),
-        });
+        add_collection(
+            builder,
+            style,
+            Bag {
+                items: (0..12).map(|_| item(random)).collect(),
+            },
+        );
     }
     if one_in(random, 2) {
-        builder.add(Route {
-            waypoints: (0..20).map(|_| waypoint(random)).collect(),
-        });
+        add_collection(
+            builder,
+            style,
+            Route {
+                waypoints: (0..20).map(|_| waypoint(random)).collect(),
+            },
+        );
     }
     if one_in(random, 3) {
-        builder.add(Memory {
-            opinions: (0..24).map(|key| (key, opinion(random))).collect(),
-        });
+        add_collection(
+            builder,
+            style,
+            Memory {
+                opinions: (0..24).map(|key| (key, opinion(random))).collect(),
+            },
+        );
     }
 }
 
 impl Town {
     pub(super) fn populate(&mut self, entities: usize) {
-        let (random, mut builder) = (&mut self.random, EntityBuilder::new());
+        let mut builder = EntityBuilder::new();
         for number in 0..entities {
             let is_character = number % 5 == 0;
-            add_object(&mut builder, random);
+            add_object(&mut builder, &mut self.random);
             if is_character {
-                add_character(&mut builder, random);
+                add_character(&mut builder, self.style, &mut self.random);
             }
-            let entity = self.world.spawn(builder.build());
+            let entity = self.spawn(&mut builder);
             self.characters.extend(is_character.then_some(entity));
         }
         let cells = (0..4 * entities).map(|_| Cell {
-            ground: random.u8(..8),
-            is_blocked: one_in(random, 5),
+            ground: self.random.u8(..8),
+            is_blocked: one_in(&mut self.random, 5),
             is_seen: false,
         });
-        self.world.spawn((Map {
-            cells: cells.collect(),
-        },));
+        add_collection(
+            &mut builder,
+            self.style,
+            Map {
+                cells: cells.collect(),
+            },
+        );
+        self.spawn(&mut builder);
     }
 }
