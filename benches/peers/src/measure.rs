@@ -25,7 +25,7 @@ pub trait Rewinder: Sized {
     /// Whether it leaves out the components that own allocations.
     const PLAIN_ONLY: bool = false;
 
-    /// A Crowd of this size, and an empty history for it.
+    /// A world of this size, and an empty history for it.
     fn new(entities: usize) -> (Self, Self::Stage);
 
     /// How many frames it keeps, or `None` if it never drops one.
@@ -43,7 +43,7 @@ pub trait Saver {
     /// What it works on.
     type Stage: Stage;
 
-    /// A Crowd of this size.
+    /// A world of this size.
     fn stage(entities: usize) -> Self::Stage;
 
     /// A world with no entities, ready for a load.
@@ -62,6 +62,8 @@ pub struct Rewinding {
     pub frame: Duration,
     /// The median time to go [`BACK`].
     pub back: Option<Duration>,
+    /// The median time of a whole rollback: going back, and recording as many frames again.
+    pub rollback: Option<Duration>,
     /// All that the history holds, divided by `kept`.
     pub frame_bytes: usize,
     /// The frames in the history.
@@ -150,11 +152,13 @@ pub fn rewinding<R: Rewinder>(entities: usize) -> Rewinding {
     let kept = capacity.unwrap_or(played.recorded);
     let frame_bytes = played.history_bytes.max(0) as usize / kept;
     let back = median(|| played.round_trip(|_| {}));
-    // Only transforms change in play, so a peer that kept nothing else would have passed so far.
+    let rollback = median(|| played.round_trip(|_| {}) + (0..BACK).map(|_| played.play()).sum());
+    // Some components never change in play, so a peer that left them out would have passed so far.
     played.round_trip(|stage| stage.disturb(R::PLAIN_ONLY));
     Rewinding {
         frame,
         back: Some(back),
+        rollback: Some(rollback),
         frame_bytes,
         kept,
     }

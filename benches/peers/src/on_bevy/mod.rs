@@ -1,4 +1,4 @@
-//! The peers that run on bevy. Each needs another version of it, so each compiles `mirror.rs` for itself.
+//! The peers that run on bevy. Each needs another version of it, so each compiles the mirrors for itself.
 
 #![allow(clippy::duplicate_mod)]
 
