@@ -27,7 +27,7 @@ fn crowd(entities: usize, percent_moving: usize) -> Crowd {
 }
 
 fn two_threads_and_one(case: fn() -> Case) -> [Case; 2] {
-    [2, 1].map(|threads| case().on_threads(threads))
+    [case().on_threads(2), case()]
 }
 
 fn avx512_and_avx2(case: fn(Kernel) -> Case) -> [Case; 2] {

@@ -142,7 +142,8 @@ fn update_in_parts(
     let Some((_, (first_kept, first_new))) = parts.next() else {
         return;
     };
-    let mut later: Vec<Output> = (0..parts.len()).map(|_| Output::new()).collect();
+    let count = parts.len();
+    let mut later: Vec<Output> = (0..count).map(|_| out.share(count + 1)).collect();
     let jobs = parts.zip(&mut later).map(|((at, (kept, new)), out)| {
         Box::new(move || kernel.update(kept, new, at * len, out)) as Job<'_>
     });

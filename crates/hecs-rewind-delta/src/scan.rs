@@ -34,6 +34,15 @@ impl Output {
         }
     }
 
+    /// An empty output for one of several `parts`, with its share of the room that the last frame needed.
+    pub fn share(&self, parts: usize) -> Self {
+        Self {
+            heads: Vec::with_capacity(self.heads.capacity() / parts),
+            words: Vec::with_capacity(self.words.capacity() / parts),
+            ..Self::new()
+        }
+    }
+
     /// Adds one word that differs, past all that the array has so far.
     #[inline]
     pub fn push_word(&mut self, index: u32, xor: u32) {

@@ -31,9 +31,10 @@ pub struct AlwaysSaved;
 /// Promises that an entity's components do not change, so that a record or a seek need not read them.
 ///
 /// It needs no registration, and rewinds and saves as any marker does. A still entity may be despawned, and may gain and
-/// lose components. To change a value, remove the marker, and put it back after the next record.
+/// lose components. To change a value, its parent included, remove the marker, and put it back after the next record.
+/// Clear a world that has such entities through [`Timeline::clear_world`](crate::Timeline::clear_world).
 ///
-/// Each record audits a slice of the still entities, and all within 256 records. A change that it finds is recorded from
+/// Each record audits a slice of the still entities, and all in about 256 records. A change that it finds is recorded from
 /// then on, and reported by [`Timeline::take_broken_promises`](crate::Timeline::take_broken_promises). Until then,
 /// history and the timeline's saves have the old value, and a seek may leave the new one.
 ///

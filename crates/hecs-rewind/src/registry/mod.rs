@@ -18,6 +18,7 @@ mod versions;
 use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ahash::AHashMap;
 use hecs::{Entity, TypeInfo, World};
@@ -77,6 +78,8 @@ struct Contents {
     hooks: Hooks,
     updates: Updates,
     has_loose_order: bool,
+    /// How many loads have begun. A timeline sees by this that a world may have been rewritten behind its back.
+    loads: AtomicU64,
 }
 
 /// Positions of the library's own components.
@@ -240,6 +243,14 @@ impl Registry {
 
     pub(crate) fn saved_as(&self, role: Role, name: &str) -> Option<SavedAs<'_>> {
         self.0.saved_as(role, name)
+    }
+
+    pub(crate) fn loads(&self) -> u64 {
+        self.0.loads.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn count_load(&self) {
+        self.0.loads.fetch_add(1, Ordering::Relaxed);
     }
 
     pub(crate) fn has_loose_order(&self) -> bool {

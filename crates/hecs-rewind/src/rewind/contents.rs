@@ -15,6 +15,8 @@ pub struct Contents {
     pub(crate) estimated: BTreeSet<&'static str>,
     /// Whether an element of some collection has a kept field.
     pub(crate) has_kept_elements: bool,
+    /// Whether any part is [`Tracked`](super::Tracked).
+    pub(crate) has_stamps: bool,
     is_in_collection: bool,
     /// The derived types that have been looked into, inside a collection or outside. A type can contain itself.
     seen: BTreeSet<(&'static str, bool)>,

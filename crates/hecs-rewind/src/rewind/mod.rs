@@ -27,6 +27,7 @@ pub use digest::{Differences, Digest};
 pub use fingerprint::Fingerprint;
 pub use probe::{Probe, field, tiers};
 pub use strategies::{ByAddress, ByBits, ByBitsAndSerde, ByClone, BySerde, Unsupported, Via};
+pub(crate) use tracked::DistrustStamps;
 pub use tracked::Tracked;
 pub(crate) use walk::serializes_alike;
 

@@ -62,7 +62,7 @@ fn new_stamp() -> u64 {
 
 /// While this lives, the thread compares values whatever their stamps. A clone has the stamp of its original even if a
 /// hand-written `Clone` has left something out, which history must then find and put in.
-pub(super) struct DistrustStamps(bool);
+pub(crate) struct DistrustStamps(bool);
 
 impl DistrustStamps {
     pub fn new() -> Self {
@@ -239,6 +239,7 @@ impl<T: Clone, V: Via<T>, Rest> Via<Tracked<T>> for Inside<(V, Rest)> {
     }
 
     fn list_contents(out: &mut Contents) {
+        out.has_stamps = true;
         V::list_contents(out);
     }
 

@@ -6,11 +6,11 @@ use std::ops::Range;
 use hecs::{Archetype, Entity, World};
 
 use super::agenda::Turn;
-use super::{Snapshot, Survey, Table};
+use super::{Seen, Snapshot, Survey, Table};
 use crate::Registry;
 use crate::column::entity;
 
-/// Each still entity is audited at least once in this many records.
+/// Each still entity is audited about once in this many records.
 const RECORDS_IN_A_ROUND: usize = 256;
 
 /// A record audits at least this many entities.
@@ -43,7 +43,8 @@ impl fmt::Display for BrokenPromise {
 
 #[derive(Default)]
 pub(crate) struct Audit {
-    /// Where the next slice starts, among the rows of all resting archetypes.
+    /// Where the next slice starts, among the rows of all still archetypes. Those that are compared anyway count too,
+    /// or their coming and going could keep it from ever reaching the last.
     next: usize,
     pub broken: Vec<BrokenPromise>,
 }
@@ -64,21 +65,23 @@ impl Audit {
         (survey, snapshot): (&Survey, &Snapshot),
         turns: &mut [Turn],
     ) {
-        let resting = (0..turns.len()).filter(|&position| turns[position] == Turn::Resting);
-        let resting: Vec<usize> = resting.collect();
-        let total: usize = resting
-            .iter()
-            .map(|&position| survey.of(position).len())
-            .sum();
+        let is_still = |seen: &Seen| {
+            seen.table
+                .is_some_and(|table| snapshot.tables[table as usize].is_still)
+        };
+        let still: Vec<_> = survey
+            .occupied()
+            .filter(|(_, seen)| is_still(seen))
+            .collect();
+        let total: usize = still.iter().map(|(_, seen)| seen.handles.len()).sum();
         let start = if self.next < total { self.next } else { 0 };
         self.next = start + total.div_ceil(RECORDS_IN_A_ROUND).max(SMALLEST_SLICE);
         let mut first = 0;
-        for position in resting {
-            let seen = &survey.archetypes[position];
+        for (position, seen) in still {
             let len = seen.handles.len();
             let rows = start.saturating_sub(first)..self.next.saturating_sub(first).min(len);
             first += len;
-            if rows.is_empty() {
+            if rows.is_empty() || turns[position] != Turn::Resting {
                 continue;
             }
             let pair = Pair {

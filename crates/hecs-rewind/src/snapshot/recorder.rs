@@ -4,7 +4,9 @@ use hecs_rewind_delta::Kernel;
 use super::restore::Shelf;
 use super::update::{DeltaNotes, Updating};
 use super::{Agenda, Audit, Delta, Layout, Memo, Present, Snapshot, Survey};
-use crate::column::Output;
+use crate::column::{Output, Update};
+use crate::registry::Storage;
+use crate::rewind::DistrustStamps;
 use crate::{Context, Registry};
 
 /// What has happened to a world since it was last recorded or restored.
@@ -12,7 +14,7 @@ use crate::{Context, Registry};
 pub(crate) struct Since {
     /// No row holds the entity that it held before, whatever its handle.
     pub was_cleared: bool,
-    /// The library has left it other values than the snapshot's, which no promise of a game's covers.
+    /// The library may have left it other values than the snapshot's, which no promise of a game's covers.
     pub is_off_frame: bool,
 }
 
@@ -59,9 +61,11 @@ impl Recorder {
             let table = &mut snapshot.tables[table as usize];
             table.handles.extend(self.survey.of(position));
             for (&component, column) in table.layout.components.iter().zip(&mut table.columns) {
-                registry.components()[component]
-                    .access
-                    .write(archetype, &mut **column, 0);
+                let component = &registry.components()[component];
+                component.access.write(archetype, &mut **column, 0);
+                mend_stamped(&component.storage, |out| {
+                    component.access.update(archetype, &mut **column, out)
+                });
                 column.settle();
             }
         }
@@ -70,6 +74,9 @@ impl Recorder {
         let resources = registry.resources().iter().zip(&mut snapshot.resources);
         for (resource, column) in resources.filter(|(resource, _)| resource.storage.rewound) {
             resource.access.write(context, &mut **column);
+            mend_stamped(&resource.storage, |out| {
+                resource.access.update(context, &mut **column, out)
+            });
         }
     }
 
@@ -145,5 +152,13 @@ impl Recorder {
             + self.out.heap_bytes()
             + self.agenda.bytes()
             + self.memo.bytes()
+    }
+}
+
+/// What a hand-written `Clone` has left out of the first frame is found by the next record, unless a stamp hides it.
+fn mend_stamped(storage: &Storage, compare: impl FnOnce(&mut Output) -> Update) {
+    if storage.contents.has_stamps {
+        let _distrust = DistrustStamps::new();
+        _ = compare(&mut Output::new(Kernel::best()));
     }
 }

@@ -33,12 +33,12 @@ pub(crate) struct Seen {
     /// The snapshot's table for it, once [`Survey::find_tables`] has found one.
     pub table: Option<u32>,
     pub is_timeless: bool,
-    /// Whether any of its ids has been used twice.
-    is_worn: bool,
+    /// How many of its ids have been used twice.
+    worn_rows: usize,
     types: Range<usize>,
     /// Where hecs keeps its ids.
     address: usize,
-    /// The stamp of a recorded column that has the same handles, but for the rows in `changed`.
+    /// The stamp of a recorded column that has the same handles, but perhaps in the ascending rows in `changed`.
     twin: Option<u64>,
     changed: Vec<u32>,
 }
@@ -53,15 +53,19 @@ pub(crate) struct Signs {
     era: Option<u64>,
 }
 
-fn is_worn(handles: u64) -> bool {
-    handles >> 32 > 1
+fn is_worn(handle: u64) -> bool {
+    handle >> 32 > 1
 }
 
 impl Seen {
     /// The ascending rows in which it differs from recorded handles, with those that only one of them has.
     pub fn differing_rows(&self, recorded: &Rows<u64>) -> Vec<u32> {
         match self.twin {
-            Some(stamp) if recorded.notes().has_stamp(stamp) => self.changed.clone(),
+            Some(stamp) if recorded.notes().has_stamp(stamp) => {
+                let differs =
+                    |row: &u32| self.handles.get(*row as usize) != recorded.get(*row as usize);
+                self.changed.iter().copied().filter(differs).collect()
+            }
             _ => differing_rows(&self.handles, recorded),
         }
     }
@@ -86,33 +90,55 @@ impl Seen {
         (self.twin, self.changed) = (None, Vec::new());
     }
 
+    fn resize(&mut self, len: usize) {
+        let gone = self.handles.iter().skip(len);
+        self.worn_rows -= gone.filter(|&&handle| is_worn(handle)).count();
+        // No handle is 0, so a new row counts as changed.
+        self.handles.resize(len, 0);
+        trim(&mut self.handles);
+    }
+
     fn read(&mut self, len: usize, entities: Option<impl Iterator<Item = Entity>>) {
-        let (old_len, mut changed) = (self.handles.len(), Vec::new());
+        let (old_len, known) = (self.handles.len(), self.changed.len());
         if len != old_len {
-            // No handle is 0, so a new row counts as changed.
-            self.handles.resize(len, 0);
-            trim(&mut self.handles);
+            self.resize(len);
         }
-        let (mut row, mut all) = (0, 0);
-        let (handles, has_twin) = (&mut self.handles[..], self.twin.is_some());
-        entities.into_iter().flatten().for_each(|entity| {
-            if handles[row] != bits(entity) {
-                handles[row] = bits(entity);
-                if has_twin {
-                    changed.push(row as u32);
-                }
+        if let Some(mut entities) = entities {
+            let mut next = 0;
+            while let Some((skipped, handle)) =
+                first_difference(&self.handles[next..], &mut entities)
+            {
+                let row = next + skipped;
+                let old = std::mem::replace(&mut self.handles[row], handle);
+                self.worn_rows =
+                    self.worn_rows + usize::from(is_worn(handle)) - usize::from(is_worn(old));
+                self.changed.extend(self.twin.map(|_| row as u32));
+                next = row + 1;
             }
-            (row, all) = (row + 1, all | bits(entity));
-        });
-        self.is_worn = is_worn(all);
-        if has_twin && (len != old_len || !changed.is_empty()) {
-            changed.extend(len as u32..old_len as u32);
-            match self.changed.is_empty() {
-                true => self.changed = changed,
-                false => (self.twin, self.changed) = (None, Vec::new()),
-            }
+        }
+        if self.twin.is_some() {
+            self.changed.extend(len as u32..old_len as u32);
+        }
+        if known > 0 && self.changed.len() > known {
+            self.changed.sort();
+            self.changed.dedup();
         }
     }
+}
+
+/// The first row in which the entities are not the known ones, and its handle. Every entity goes through this loop in
+/// every frame.
+#[inline]
+fn first_difference(
+    known: &[u64],
+    entities: &mut impl Iterator<Item = Entity>,
+) -> Option<(usize, u64)> {
+    for (row, (&known, entity)) in known.iter().zip(entities).enumerate() {
+        if known != bits(entity) {
+            return Some((row, bits(entity)));
+        }
+    }
+    None
 }
 
 impl Survey {
@@ -151,7 +177,7 @@ impl Survey {
                 seen.read(len, entities);
             }
             seen.address = archetype.ids().as_ptr().addr();
-            (ids, worn) = (ids + len, worn | seen.is_worn);
+            (ids, worn) = (ids + len, worn | (seen.worn_rows > 0));
         }
         self.free.clear();
         self.free.extend(world.freelist().map(bits));
@@ -187,7 +213,7 @@ impl Survey {
                 && seen.types.len() == archetype.component_types().len()
                 && (archetype.is_empty() || has_same_types((seen, archetype)))
         };
-        if world.archetypes().len() >= self.archetypes.len() && pairs().all(looks_the_same) {
+        if world.archetypes().len() == self.archetypes.len() && pairs().all(looks_the_same) {
             return self.archetypes.len();
         }
         pairs().take_while(|&pair| has_same_types(pair)).count()
@@ -201,7 +227,7 @@ impl Survey {
             mark: frame::unique(),
             table: None,
             is_timeless: archetype.has::<Timeless>(),
-            is_worn: false,
+            worn_rows: 0,
             types: start..self.types.len(),
             address: 0,
             twin: None,
@@ -218,6 +244,23 @@ impl Survey {
             .filter(|(_, seen)| seen.table.is_none())
         {
             seen.table = snapshot.table_of(position, &self.types[seen.types.clone()]);
+        }
+    }
+
+    /// Compares each archetype with its table now, so that asking again, even after more changes, costs only those.
+    pub fn compare_with(&mut self, snapshot: &Snapshot) {
+        for seen in self
+            .archetypes
+            .iter_mut()
+            .filter(|seen| !seen.handles.is_empty())
+        {
+            if let Some(table) = seen.table {
+                let recorded = &snapshot.tables[table as usize].handles;
+                (seen.changed, seen.twin) = (
+                    seen.differing_rows(recorded),
+                    Some(recorded.notes().stamp()),
+                );
+            }
         }
     }
 

@@ -62,6 +62,8 @@ pub struct Timeline {
     /// The world as it was left by the last record or seek.
     signs: Signs,
     was_told_of_clear: bool,
+    /// The registry's count of loads at the last record or seek.
+    loads: u64,
     timeless: TimelessLog,
     events: EventLog,
     /// The world after the last seek, if timeless entities kept that from being the frame as it was recorded.
@@ -84,6 +86,7 @@ impl Timeline {
             position: 0,
             signs: Signs::default(),
             was_told_of_clear: false,
+            loads: 0,
             timeless: TimelessLog::default(),
             events: EventLog::default(),
             off_frame: None,
@@ -138,7 +141,7 @@ impl Timeline {
             self.reset();
             self.recorder.survey.take(world);
         }
-        let cleared = self.was_cleared();
+        let (cleared, loads) = (self.was_cleared(), self.registry.loads());
         self.is_torn = true;
         let delta = if self.ring.frames.is_empty() {
             self.recorder.start(&self.registry, world, context);
@@ -150,7 +153,7 @@ impl Timeline {
         let frame = self
             .ring
             .push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
-        self.off_frame = None;
+        (self.off_frame, self.loads) = (None, loads);
         self.events.recorded(frame.number());
         self.position = frame.number();
         let room = self
@@ -181,6 +184,10 @@ impl Timeline {
         context: &Context<'_>,
         was_cleared: bool,
     ) -> Delta {
+        let since = Since {
+            was_cleared,
+            is_off_frame: self.may_be_off_frame(),
+        };
         let Self {
             registry,
             recorder,
@@ -192,10 +199,7 @@ impl Timeline {
         ring.drop_after(self.position, &recorder.snapshot);
         let work = ring.prepare_packing(*capacity, *budget, &recorder.snapshot);
         let pack = work.map(|_| Box::new(|| ring.pack(*capacity, *budget)) as Job<'_>);
-        let since = Since {
-            was_cleared,
-            is_off_frame: self.off_frame.is_some(),
-        };
+
         let threads = recorder.out.encoder.threads;
         threads.run(work.unwrap_or(0), pack, || {
             recorder.update(registry, world, context, since)
@@ -215,6 +219,11 @@ impl Timeline {
         self.signs = self.recorder.survey.signs;
     }
 
+    /// Whether the library itself may have left the world other values than the current frame's.
+    fn may_be_off_frame(&self) -> bool {
+        self.off_frame.is_some() || self.loads != self.registry.loads()
+    }
+
     /// Whether the world was cleared since the last record or seek. It needs a fresh survey.
     fn was_cleared(&self) -> bool {
         self.was_told_of_clear || self.recorder.survey.was_cleared_since(self.signs)
@@ -225,6 +234,7 @@ impl Timeline {
     /// A plain `world.clear()` is noticed if the world had a [`Scene`], had ever despawned an entity, or has fewer
     /// ids when it is next recorded. Otherwise it leaves no trace. Registered components would still rewind rightly,
     /// but a seek across it would leave a new entity's unregistered components on the old entity of the same handle.
+    /// And a new [`Still`](crate::hints::Still) entity would be taken for the old one, until the audit finds it.
     pub fn clear_world(&mut self, world: &mut World) {
         world.clear();
         self.was_told_of_clear = true;

@@ -116,6 +116,8 @@ impl Timeline {
         }
         let was_cleared = self.was_cleared();
         let all_new = was_cleared || !self.shares_entities(target);
+        let is_at_frame = !all_new && needs.is_none() && !self.may_be_off_frame();
+        let loads = self.registry.loads();
         self.recorder.memo = Memo::default();
         let Self {
             registry,
@@ -130,7 +132,7 @@ impl Timeline {
             ..
         } = self;
         survey.find_tables(snapshot);
-        let is_at_frame = !all_new && needs.is_none() && self.off_frame.is_none();
+
         let resting = if is_at_frame {
             Resting::find(survey, snapshot)
         } else {
@@ -145,11 +147,16 @@ impl Timeline {
         let strangers: Strangers<'_> = (all_new || !newcomers.is_empty()).then_some(&is_stranger);
 
         self.is_torn = true;
+
         self.ring.travel(snapshot, self.position, target);
+        survey.compare_with(snapshot);
         let mut plan = Plan::new(registry, world, survey, snapshot, Scope::Seek, strangers);
         let aliases = self.timeless.aliases(world, frame, snapshot);
         plan.leave_out(&aliases);
-        plan.untouched = resting.untouched(snapshot);
+        // Otherwise the references of all entities are mapped, and those that rewind must be written back.
+        if !plan.changed_sides {
+            plan.untouched = resting.untouched(snapshot);
+        }
         let mut stage = Stage::default();
         let restore = Restore {
             registry,
@@ -197,6 +204,7 @@ impl Timeline {
             is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
         self.timeless.sought(world, is_stranger, &outcome.moved);
         self.ring.frames.interrupt();
+        self.loads = loads;
         (self.signs, self.was_told_of_clear, self.is_torn) =
             (self.recorder.survey.signs, false, false);
         let Outcome {

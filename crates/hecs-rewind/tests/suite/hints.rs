@@ -124,7 +124,12 @@ fn a_tracked_value_whose_clone_leaves_something_out_rewinds_through_keyframes() 
     let mut game = Game::with(builder().component::<Tracked<Cached>>("cached"));
     let entity = game
         .world
-        .spawn((Tracked::new(Cached { value: 0, cache: 0 }),));
+        .spawn((Tracked::new(Cached { value: 0, cache: 5 }),));
+    game.record();
+    let first = game.timeline.checksum();
+    game.set(entity, Tracked::new(Cached { value: 0, cache: 5 }));
+    game.record();
+    assert_eq!(game.timeline.checksum(), first);
     let frames: Vec<_> = (1..500)
         .map(|value| {
             game.set(
@@ -199,6 +204,52 @@ fn the_audit_finds_a_broken_promise_records_it_and_reports_it_once() {
         game.seek(frame);
         assert_eq!(game.get(rocks[9_000]), Some(Health(health)));
     }
+}
+
+#[test]
+fn the_audit_reaches_the_last_archetype_though_the_first_keeps_changing_its_rows() {
+    let mut game = Game::new();
+    let rocks = rocks(&mut game.world, 2_000);
+    let trees: Vec<Entity> = (0..100)
+        .map(|_| game.world.spawn((Health(0), Still)))
+        .collect();
+    game.record();
+    game.set(trees[99], Health(1));
+    for (frame, &rock) in rocks[..100].iter().enumerate() {
+        if frame % 10 == 0 {
+            game.world.despawn(rock).unwrap();
+        }
+        game.record();
+    }
+    assert_eq!(game.timeline.take_broken_promises()[0].entity, trees[99]);
+}
+
+#[test]
+fn a_load_that_the_timeline_is_not_told_of_breaks_no_promise() {
+    let mut game = Game::new();
+    let place = |game: &mut Game, health| {
+        (0..500).for_each(|_| _ = game.world.spawn((Health(health), Still)));
+    };
+    let mut other = Game::new();
+    place(&mut other, 2);
+    let (bytes, loaded) = (other.save(), dump(&other.world));
+    place(&mut game, 1);
+    let (placed, first) = (dump(&game.world), game.record());
+    let load = |game: &mut Game| {
+        game.registry
+            .load(&mut game.world, &Archive::open(&bytes).unwrap())
+            .unwrap()
+    };
+
+    load(&mut game);
+    game.seek(first);
+    assert!(dump(&game.world) == placed);
+    load(&mut game);
+    let second = game.record();
+    assert_eq!(game.timeline.take_broken_promises(), []);
+    game.seek(first);
+    game.seek(second);
+    assert!(dump(&game.world) == loaded);
 }
 
 #[test]

@@ -196,6 +196,7 @@ impl Registry {
             mut report,
         } = prepare(self, world, archive, mode, context)?;
         watch = Watch::over(world);
+        self.count_load();
         let restore = Restore {
             registry: self,
             snapshot: &snapshot,
