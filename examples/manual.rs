@@ -15,6 +15,7 @@ pages! {
     components "docs/components.md",
     determinism "docs/determinism.md",
     rewinding "docs/rewinding.md",
+    speed "docs/speed.md",
     replays "docs/replays.md",
     updates "docs/updates.md",
     storage "docs/storage.md",
