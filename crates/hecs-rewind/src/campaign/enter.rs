@@ -181,6 +181,9 @@ impl Campaign {
                     .is_none_or(|target| self.scene.find(world, target).is_none())
             });
             for entity in report.respawned.iter().map(|entry| entry.entity) {
+                for supply in &hooks.suppliers {
+                    supply(world, entity, context);
+                }
                 for hook in &hooks.after_revive {
                     if world.contains(entity) {
                         hook(world, entity, context);

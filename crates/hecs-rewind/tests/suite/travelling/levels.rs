@@ -179,3 +179,14 @@ fn an_object_with_a_levels_name_is_not_taken_for_that_level() {
     );
     assert!(run.paths().contains(&"/0#displaced.B/0.Coin".to_owned()));
 }
+
+#[test]
+fn a_traveller_and_a_respawned_object_are_supplied_when_they_arrive() {
+    struct Shadow(u32);
+    let registry = builder().supply(|entity, (): &()| Some(Shadow(entity.get::<&Health>()?.0)));
+    let mut run = Run::with(registry, build);
+    run.game.spawn(None, "Rat", (Health(77),));
+    run.go("A");
+    let shadow = |path| run.game.world.get::<&Shadow>(run.at(path)).unwrap().0;
+    assert_eq!([HERO, "/0.Rat"].map(shadow), [30, 77]);
+}
