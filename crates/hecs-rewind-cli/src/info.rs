@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::time::{Duration, SystemTime};
 
+use hecs_rewind_format::Escaped;
 use hecs_rewind_format::values::Value;
-use hecs_rewind_format::{Escaped, container};
 use serde::Serialize;
 
 use crate::json;
@@ -97,7 +97,7 @@ pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
         .partition(|it| *it == State::Destroyed);
     Ok(Info {
         bytes: save.bytes,
-        format_version: container::VERSION,
+        format_version: save.top.container().version(),
         game_version: &header.game_version,
         level: header.level.as_deref(),
         slot: &header.slot,

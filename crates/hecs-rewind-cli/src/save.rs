@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::io::Read;
 
 use hecs_rewind_format::index::{RAW_PREFIX, Role};
-use hecs_rewind_format::run::Manifest;
+use hecs_rewind_format::run::{Holder, Manifest, Notes};
 use hecs_rewind_format::values::{Decoder, Value, ValueError};
 use hecs_rewind_format::{Archive, Column, Escaped, FormatError, Limits, replay};
 
@@ -65,40 +65,28 @@ impl File {
     /// Checks the saves within it as the file itself was checked.
     pub fn open(&self) -> Done<Save<'_>> {
         let container = self.archive.container();
-        let manifest =
-            Manifest::read(container).map_err(|error| Failure::new(&self.name, error))?;
-        let inner = manifest.iter().flat_map(|run| {
-            let levels = run
-                .levels
-                .iter()
-                .enumerate()
-                .filter(|(_, level)| level.moves.is_some());
-            let levels = levels.map(|(at, it)| {
-                (
-                    Manifest::level_section(at),
-                    format!("level {}", it.name),
-                    false,
-                )
-            });
-            let travellers = run.travellers.iter().enumerate();
-            levels.chain(travellers.map(|(at, it)| {
-                (
-                    Manifest::traveller_section(at),
-                    format!("traveller {}", it.path),
-                    it.is_dead,
-                )
-            }))
-        });
-        let inner = inner.map(|(section, title, is_dead)| {
+        let in_file = |error| Failure::new(&self.name, error);
+        let manifest = Manifest::read(container).map_err(in_file)?;
+        let notes = manifest
+            .as_ref()
+            .map(|manifest| Notes::read(container, manifest, &self.archive.limits));
+        let notes = notes.transpose().map_err(in_file)?.unwrap_or_default();
+        let inner = manifest.iter().flat_map(|run| run.parts(&notes));
+        let inner = inner.map(|part| {
+            let (title, is_dead) = match part.holder {
+                Holder::Level(name) => (format!("level {name}"), false),
+                Holder::Transfer(name) => (format!("transfer to level {name}"), false),
+                Holder::Traveller(it) => (format!("traveller {}", it.path), it.is_dead),
+            };
             let failure = |cause: &dyn Display| {
                 Failure::new(&self.name, format_args!("in the {title}: {cause}"))
             };
             let bytes = container
-                .section(&section)
+                .section(&part.section)
                 .ok_or_else(|| failure(&"its section is missing"))?
                 .bytes();
-            let archive = Archive::open_nested(bytes, &self.archive.limits)
-                .map_err(|error| failure(&error))?;
+            let archive =
+                Archive::open_part(bytes, &self.archive.limits).map_err(|error| failure(&error))?;
             Ok(Inner {
                 title,
                 is_dead,

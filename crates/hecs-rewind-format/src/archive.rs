@@ -8,9 +8,10 @@ use rkyv::rancor;
 use crate::container::{Container, Section};
 use crate::error::ensure;
 use crate::index::{
-    self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, Kind, NO_PATH, Role,
+    self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, Kind, NO_PATH, Notes, Role,
 };
 use crate::limits::within;
+use crate::validate::Ids;
 use crate::values::Stored;
 use crate::{FormatError, Label, Limits, Metadata, Path, PathKey, validate};
 
@@ -21,6 +22,8 @@ pub struct Archive<'a> {
     pub metadata: Metadata,
     /// The limits that it was opened with.
     pub limits: Limits,
+    /// What version 2 adds to the index.
+    pub notes: Notes,
     encodings: Vec<Encoding>,
     by_section: AHashMap<String, usize>,
     paths: OnceLock<Paths>,
@@ -78,18 +81,31 @@ impl<'a> Archive<'a> {
     /// # Errors
     /// Any [`FormatError`].
     pub fn open(bytes: impl Into<Cow<'a, [u8]>>, limits: &Limits) -> Result<Self, FormatError> {
-        Self::new(Container::open(bytes, limits)?, limits)
+        Self::new(Container::open(bytes, limits)?, limits, Ids::All)
     }
 
-    /// Opens a save that lies within another: a level, a traveller or a frame.
+    /// Opens a frame of a replay.
     ///
     /// # Errors
     /// As for [`open`](Self::open), and if it has a compressed section.
     pub fn open_nested(bytes: &'a [u8], limits: &Limits) -> Result<Self, FormatError> {
-        Self::new(Container::open_as(bytes.into(), limits, true)?, limits)
+        let container = Container::open_as(bytes.into(), limits, true)?;
+        Self::new(container, limits, Ids::All)
     }
 
-    fn new(container: Container<'a>, limits: &Limits) -> Result<Self, FormatError> {
+    /// Opens a level or a traveller of a run. It lists only its own ids, so nothing may be allocated by their values.
+    ///
+    /// # Errors
+    /// As for [`open_nested`](Self::open_nested).
+    pub fn open_part(
+        bytes: impl Into<Cow<'a, [u8]>>,
+        limits: &Limits,
+    ) -> Result<Self, FormatError> {
+        let container = Container::open_as(bytes.into(), limits, true)?;
+        Self::new(container, limits, Ids::Some)
+    }
+
+    fn new(container: Container<'a>, limits: &Limits, ids: Ids) -> Result<Self, FormatError> {
         let checked = Checked::try_new(container, |container| access(container))?;
         let (container, index) = (checked.borrow_owner(), *checked.borrow_dependent());
         let metadata = Metadata::from_bytes(container.metadata(), limits)?;
@@ -98,7 +114,8 @@ impl<'a> Archive<'a> {
             (index.ids.len() + index.free.len() + index.unsaved.len()) as u64,
             limits.objects,
         )?;
-        validate::index(index, limits)?;
+        validate::index(index, limits, ids)?;
+        let notes = container.notes(index::NOTES)?;
         let mut encodings = Vec::new();
         let mut by_section = AHashMap::default();
         for column in index.columns.iter() {
@@ -125,6 +142,7 @@ impl<'a> Archive<'a> {
             checked,
             metadata,
             limits: *limits,
+            notes,
             encodings,
             by_section,
             paths,

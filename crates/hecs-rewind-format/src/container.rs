@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 
 use ahash::AHashMap;
 use bytemuck::{Pod, Zeroable};
+use rkyv::api::high::{HighDeserializer, HighValidator};
+use rkyv::bytecheck::CheckBytes;
 use rkyv::rancor;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -13,8 +15,8 @@ use crate::error::ensure;
 use crate::limits::within;
 use crate::{FormatError, Limits};
 
-/// The format version that this build writes.
-pub const VERSION: u32 = 1;
+/// The format version that this build writes. It reads all from 1 on.
+pub const VERSION: u32 = 2;
 
 /// The high byte and the line ends show when a transfer has treated the file as text.
 const MAGIC: [u8; 8] = *b"\x89HRW\r\n\x1a\n";
@@ -60,6 +62,7 @@ pub struct Writer<'a> {
     bytes: Vec<u8>,
     metadata_len: usize,
     entries: Vec<Entry>,
+    version: u32,
     /// Picks the sections to compress, by name.
     pub compress: &'a dyn Fn(&str) -> bool,
 }
@@ -74,6 +77,7 @@ impl Writer<'_> {
             bytes,
             metadata_len: metadata.len(),
             entries: Vec::new(),
+            version: VERSION,
             compress: &|_| false,
         }
     }
@@ -131,7 +135,7 @@ impl Writer<'_> {
         self.bytes.extend_from_slice(&directory);
         let mut header = Header {
             magic: MAGIC,
-            version: VERSION.to_le_bytes(),
+            version: self.version.to_le_bytes(),
             metadata_len: u32::try_from(self.metadata_len)
                 .expect("metadata stays under 4 GiB")
                 .to_le_bytes(),
@@ -279,6 +283,11 @@ impl<'a> Container<'a> {
         })
     }
 
+    /// The file's format version.
+    pub fn version(&self) -> u32 {
+        version_of(&self.bytes)
+    }
+
     /// The stored [`Metadata`](crate::Metadata).
     pub fn metadata(&self) -> &[u8] {
         &self.bytes[self.metadata.clone()]
@@ -287,6 +296,20 @@ impl<'a> Container<'a> {
     /// The section of this name.
     pub fn section(&self, name: &str) -> Option<Section<'_>> {
         self.by_name.get(name).map(|&at| self.view(&self.parts[at]))
+    }
+
+    /// Reads a section that version 2 added, which is an archive of a `T`. A file without it gives the default.
+    pub(crate) fn notes<T>(&self, name: &str) -> Result<T, FormatError>
+    where
+        T: Default + rkyv::Archive,
+        T::Archived: for<'v> CheckBytes<HighValidator<'v, rancor::Failure>>
+            + rkyv::Deserialize<T, HighDeserializer<rancor::Failure>>,
+    {
+        match self.section(name).filter(|_| self.version() >= 2) {
+            Some(section) => rkyv::from_bytes(section.aligned(8))
+                .map_err(|_| FormatError::invalid(format!("section `{name}` is malformed"))),
+            None => Ok(T::default()),
+        }
     }
 
     /// All sections with their names, in file order.
@@ -314,6 +337,7 @@ impl<'a> Container<'a> {
     /// The same file with other metadata.
     pub fn with_metadata(&self, metadata: &[u8]) -> Vec<u8> {
         let mut writer = Writer::new(metadata, self.bytes.len());
+        writer.version = self.version();
         for Part {
             name,
             stored,
@@ -381,6 +405,11 @@ pub fn read_metadata<'a>(
     .metadata(&header)?]))
 }
 
+/// The format version of a file whose start has passed [`read_metadata`].
+pub fn version_of(start: &[u8]) -> u32 {
+    u32::from_le_bytes(bytemuck::pod_read_unaligned::<Header>(&start[..HEADER]).version)
+}
+
 fn damaged(part: &str) -> FormatError {
     FormatError::Damaged {
         part: part.to_owned(),
@@ -400,7 +429,7 @@ fn read_header(bytes: &[u8], found: u64, limits: &Limits) -> Result<Header, Form
         return Err(damaged("the header"));
     }
     let version = u32::from_le_bytes(header.version);
-    if version != VERSION {
+    if !(1..=VERSION).contains(&version) {
         return Err(FormatError::UnknownVersion {
             found: version,
             supported: VERSION,

@@ -9,7 +9,7 @@ pub enum FormatError {
     NotASave,
     /// The file has a format version that this build does not know.
     #[error(
-        "the save has format version {found}, and this build reads version {supported}; update the game"
+        "the save has format version {found}, and this build reads up to version {supported}; update the game"
     )]
     #[non_exhaustive]
     UnknownVersion {

@@ -13,6 +13,9 @@ use crate::{FormatError, Limits};
 /// The name of the section that holds the [`Index`].
 pub const SECTION: &str = "world";
 
+/// The name of the section that holds the [`Notes`].
+pub const NOTES: &str = "world/notes";
+
 /// What the names of a game's own raw sections start with.
 pub const RAW_PREFIX: &str = "raw/";
 
@@ -32,7 +35,8 @@ pub struct Index {
     pub segments: Vec<Segment>,
     /// The world's freelist, in order.
     pub free: Vec<u64>,
-    /// Handles of live entities that are not saved. With the objects and the freelist they use each id once.
+    /// Handles of live entities that are not saved. With the objects and the freelist they use each id once, except in
+    /// a part of a run.
     pub unsaved: Vec<u64>,
     /// The names that segments and counters use.
     pub labels: Vec<Label>,
@@ -54,6 +58,35 @@ pub struct Index {
     pub columns: Vec<Column>,
     /// The hashes of the game's renames, redirects and other updates that are already reflected here.
     pub updates: Vec<u64>,
+}
+
+/// What version 2 adds to the [`Index`]. A reader skips any position in it that is out of range.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Notes {
+    /// A bit for each spawned object whose columns' marks compare it with what its prefab built.
+    pub follows_prefab: Vec<u8>,
+    /// A bit for each spawned object whose marks compare it with what another level of its run built.
+    pub follows_level: Vec<u8>,
+    /// A bit for each table whose objects had been assigned to a level of a run, or to the run.
+    pub assigned: Vec<u8>,
+    /// For each of the first columns, a hash of the values that the level gave that component.
+    pub level_hashes: Vec<u64>,
+    /// The components that the game had and no object has, where they are not given empty columns.
+    pub unused: Vec<String>,
+}
+
+impl Notes {
+    /// Adds them to a file, unless they say nothing.
+    ///
+    /// # Errors
+    /// If they would take 2 GiB or more.
+    pub fn write(&self, writer: &mut Writer<'_>) -> Result<(), ValueError> {
+        if *self != Self::default() {
+            let bytes = rkyv::to_bytes::<rancor::BoxedError>(self).map_err(ValueError::new)?;
+            writer.section(NOTES, |out| out.extend_from_slice(&bytes));
+        }
+        Ok(())
+    }
 }
 
 /// How an object came to be.

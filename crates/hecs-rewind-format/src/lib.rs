@@ -8,12 +8,14 @@
 #![forbid(unsafe_code)]
 
 mod archive;
+pub mod arrangement;
 pub mod container;
 mod error;
 pub mod in_place;
 pub mod index;
 mod limits;
 mod metadata;
+mod moves;
 mod path;
 mod path_memo;
 mod primitive;
@@ -27,6 +29,7 @@ pub use archive::{Archive, Column};
 pub use error::FormatError;
 pub use limits::{LONGEST_NAME, Limits};
 pub use metadata::Metadata;
+pub use moves::Moves;
 pub use path::{Label, ParsePathError, Path, PathKey};
 pub use path_memo::PathMemo;
 pub use text::Escaped;

@@ -2,14 +2,18 @@
 
 use rkyv::{Archive, Deserialize, Serialize, rancor};
 
-use crate::FormatError;
+use crate::arrangement::Arrangement;
 use crate::container::Container;
+use crate::{FormatError, Limits, Moves, Path};
 
 /// What the names of a run's sections start with.
 pub const PREFIX: &str = "campaign/";
 
 /// The section that holds the [`Manifest`].
 pub const SECTION: &str = "campaign/run";
+
+/// The section that holds the [`Notes`].
+pub const NOTES: &str = "campaign/notes";
 
 /// Each round is a pass over a section's objects. The library folds new moves into the last round, so it adds none.
 const MOST_ROUNDS: usize = 1024;
@@ -26,7 +30,111 @@ pub struct Manifest {
 }
 
 /// Rounds of old and new paths. There are none unless a patch has moved an object that the section holds or refers to.
-pub type Moves = Vec<Vec<[String; 2]>>;
+pub type Rounds = Vec<Vec<[String; 2]>>;
+
+/// Reads rounds of moves.
+///
+/// # Errors
+/// If there are too many, or a path is malformed.
+pub fn read_rounds(rounds: &Rounds) -> Result<Vec<Moves>, FormatError> {
+    check_rounds(rounds)?;
+    let parse = |path: &String| path.parse::<Path>().map_err(|_| malformed());
+    let read = |[from, to]: &[String; 2]| Ok((parse(from)?, parse(to)?));
+    let rounds = rounds.iter().map(|pairs| pairs.iter().map(read).collect());
+    rounds.collect()
+}
+
+/// The stored form of rounds of moves.
+pub fn write_rounds(rounds: &[Moves]) -> Rounds {
+    let write = |moves: &Moves| {
+        let pairs = moves
+            .0
+            .iter()
+            .map(|(from, to)| [from, to].map(Path::to_string));
+        let mut pairs: Vec<_> = pairs.collect();
+        pairs.sort();
+        pairs
+    };
+    rounds.iter().map(write).collect()
+}
+
+fn check_rounds(rounds: &Rounds) -> Result<(), FormatError> {
+    match rounds.len() <= MOST_ROUNDS {
+        true => Ok(()),
+        false => Err(FormatError::invalid(format!(
+            "a part of its run has more than {MOST_ROUNDS} rounds of moves"
+        ))),
+    }
+}
+
+/// What version 2 adds to the [`Manifest`].
+#[derive(Archive, Serialize, Deserialize, Debug, Default)]
+pub struct Notes {
+    /// The hashes of the game's updates that the manifest reflects. Without them, those of the file's index count.
+    pub updates: Option<Vec<u64>>,
+    /// Objects that a patch has moved to a level which has not been entered since.
+    pub transfers: Vec<Transfer>,
+    /// The world that the loaded levels were in.
+    pub arrangement: Option<Arrangement>,
+}
+
+/// Objects on their way from one level to another.
+#[derive(Archive, Serialize, Deserialize, Debug)]
+pub struct Transfer {
+    /// The level that will get them.
+    pub level: String,
+    /// What has moved since its section was written.
+    pub moves: Rounds,
+}
+
+impl Notes {
+    /// A run of version 1 has none, and gives the default.
+    ///
+    /// # Errors
+    /// If the section is malformed.
+    pub fn read(
+        container: &Container<'_>,
+        manifest: &Manifest,
+        limits: &Limits,
+    ) -> Result<Self, FormatError> {
+        let notes: Self = container.notes(NOTES)?;
+        if let Some(arrangement) = &notes.arrangement {
+            arrangement.check(manifest.loaded.len(), limits)?;
+        }
+        Ok(notes)
+    }
+
+    /// The content of its section.
+    ///
+    /// # Errors
+    /// If it would take 2 GiB or more.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, FormatError> {
+        rkyv::to_bytes::<rancor::Error>(self)
+            .map(|bytes| bytes.to_vec())
+            .map_err(|_| malformed())
+    }
+}
+
+/// One of the saves within a run.
+pub struct Part<'a> {
+    /// Whose objects it holds.
+    pub holder: Holder<'a>,
+    /// The name of its section.
+    pub section: String,
+    /// What has moved since that was written.
+    pub moves: &'a Rounds,
+}
+
+/// Whose objects a [`Part`] holds.
+#[derive(Clone, Copy)]
+pub enum Holder<'a> {
+    /// The level of this name.
+    Level(&'a str),
+    /// A [`Transfer`] to the level of this name.
+    Transfer(&'a str),
+    /// A member of the roster.
+    Traveller(&'a Traveller),
+}
 
 /// One level of a run.
 #[derive(Archive, Serialize, Deserialize, Debug)]
@@ -34,7 +142,7 @@ pub struct Level {
     /// What the game calls it.
     pub name: String,
     /// Nothing for a level that was reset, which has no section.
-    pub moves: Option<Moves>,
+    pub moves: Option<Rounds>,
 }
 
 /// One member of the roster.
@@ -43,7 +151,7 @@ pub struct Traveller {
     /// Who it is.
     pub path: String,
     /// What has moved since its section was written.
-    pub moves: Moves,
+    pub moves: Rounds,
     /// Whether it is kept only as a record.
     pub is_dead: bool,
 }
@@ -65,21 +173,34 @@ impl Manifest {
             .section(SECTION)
             .map(|section| read(section.aligned(8)))
             .transpose()?;
-        manifest.iter().try_for_each(Self::check)?;
+        if let Some(manifest) = &manifest {
+            let notes = Notes::default();
+            let mut parts = manifest.parts(&notes);
+            parts.try_for_each(|part| check_rounds(part.moves))?;
+        }
         Ok(manifest)
     }
 
-    fn check(&self) -> Result<(), FormatError> {
-        let levels = self.levels.iter().filter_map(|level| level.moves.as_ref());
-        match levels
-            .chain(self.travellers.iter().map(|it| &it.moves))
-            .all(|rounds| rounds.len() <= MOST_ROUNDS)
-        {
-            true => Ok(()),
-            false => Err(FormatError::invalid(format!(
-                "a part of its run has more than {MOST_ROUNDS} rounds of moves"
-            ))),
-        }
+    /// The levels that remember anything, then the transfers, then the roster.
+    pub fn parts<'a>(&'a self, notes: &'a Notes) -> impl Iterator<Item = Part<'a>> {
+        let levels = self.levels.iter().enumerate().filter_map(|(at, level)| {
+            Some(Part {
+                holder: Holder::Level(&level.name),
+                section: Self::level_section(at),
+                moves: level.moves.as_ref()?,
+            })
+        });
+        let transfers = notes.transfers.iter().enumerate().map(|(at, it)| Part {
+            holder: Holder::Transfer(&it.level),
+            section: Self::transfer_section(at),
+            moves: &it.moves,
+        });
+        let travellers = self.travellers.iter().enumerate().map(|(at, it)| Part {
+            holder: Holder::Traveller(it),
+            section: Self::traveller_section(at),
+            moves: &it.moves,
+        });
+        levels.chain(transfers).chain(travellers)
     }
 
     /// The content of its section.
@@ -95,6 +216,11 @@ impl Manifest {
     /// The name of the section of the level at a position.
     pub fn level_section(at: usize) -> String {
         format!("{PREFIX}level/{at}")
+    }
+
+    /// The name of the section of the transfer at a position.
+    pub fn transfer_section(at: usize) -> String {
+        format!("{PREFIX}transfer/{at}")
     }
 
     /// The name of the section of the traveller at a position.

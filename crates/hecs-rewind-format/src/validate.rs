@@ -6,7 +6,14 @@ use crate::{FormatError, LONGEST_NAME, Limits};
 
 type Checked = Result<(), FormatError>;
 
-pub(crate) fn index(index: &ArchivedIndex, limits: &Limits) -> Checked {
+/// How many of its world's ids an index lists.
+#[derive(Clone, Copy)]
+pub(crate) enum Ids {
+    All,
+    Some,
+}
+
+pub(crate) fn index(index: &ArchivedIndex, limits: &Limits, ids: Ids) -> Checked {
     let objects = index.ids.len();
     ensure(
         index.kinds.len() == objects && index.segments.len() == objects,
@@ -25,7 +32,7 @@ pub(crate) fn index(index: &ArchivedIndex, limits: &Limits) -> Checked {
             <= 1,
         "it has two scene roots",
     )?;
-    handles(index)?;
+    handles(index, ids)?;
     paths(index)?;
     labels(index, limits)?;
     spawn_metadata(index)?;
@@ -37,28 +44,42 @@ pub(crate) fn index(index: &ArchivedIndex, limits: &Limits) -> Checked {
 }
 
 /// hecs allocates up to the highest id that it is given, and misbehaves on an id that is neither live nor free.
-fn handles(index: &ArchivedIndex) -> Checked {
-    let mut seen = vec![false; index.ids.len() + index.free.len() + index.unsaved.len()];
-    let count = seen.len();
-    let mut claim = |id: u32| match seen
-        .get_mut(id as usize)
-        .map(|seen| std::mem::replace(seen, true))
-    {
-        Some(false) => Ok(()),
-        Some(true) => Err(FormatError::invalid(format!(
-            "entity id {id} is used twice"
-        ))),
-        None => Err(FormatError::invalid(format!(
-            "entity id {id} is out of range in a world of {count} ids"
-        ))),
-    };
-    index.ids.iter().try_for_each(|id| claim(id.to_native()))?;
+pub(crate) fn each_id_once(mut ids: impl Iterator<Item = u32>, count: usize) -> Checked {
+    let mut seen = vec![false; count];
+    ids.try_for_each(|id| {
+        match seen
+            .get_mut(id as usize)
+            .map(|seen| std::mem::replace(seen, true))
+        {
+            Some(false) => Ok(()),
+            Some(true) => Err(FormatError::invalid(format!(
+                "entity id {id} is used twice"
+            ))),
+            None => Err(FormatError::invalid(format!(
+                "entity id {id} is out of range in a world of {count} ids"
+            ))),
+        }
+    })
+}
+
+fn handles(index: &ArchivedIndex, listed: Ids) -> Checked {
+    let objects = index.ids.iter().map(|id| id.to_native());
     let others = index
         .free
         .iter()
         .chain(index.unsaved.iter())
         .map(|handle| handle.to_native());
-    others.clone().try_for_each(|handle| claim(handle as u32))?;
+    match listed {
+        Ids::All => {
+            let count = index.ids.len() + index.free.len() + index.unsaved.len();
+            each_id_once(objects.chain(others.clone().map(|it| it as u32)), count)?;
+        }
+        Ids::Some => {
+            let mut ids: Vec<u32> = objects.collect();
+            ids.sort_unstable();
+            ensure(ids.is_sorted_by(|a, b| a < b), "an entity id is used twice")?;
+        }
+    }
     let mut others = others.chain(
         index
             .outsiders

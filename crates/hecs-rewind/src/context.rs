@@ -1,5 +1,5 @@
 use std::any::{Any, TypeId, type_name};
-use std::cell::{Ref, RefCell, RefMut};
+use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::fmt;
 
 use crate::Error;
@@ -24,6 +24,14 @@ use crate::Error;
 #[derive(Default)]
 pub struct Context<'a> {
     loans: Vec<(TypeId, RefCell<Loan<'a>>)>,
+    /// Set while a call is [watched](Self::watch).
+    borrows: Cell<Option<Vec<Borrow>>>,
+}
+
+/// One request for a value of the context, whether it was lent or not.
+pub(crate) struct Borrow {
+    pub of: TypeId,
+    pub is_mutable: bool,
 }
 
 enum Loan<'a> {
@@ -76,6 +84,7 @@ impl<'a> Context<'a> {
     /// # Panics
     /// If a result of [`get_mut`](Self::get_mut) for the same type is still held.
     pub fn get<T: Any>(&self) -> Result<Ref<'_, T>, Error> {
+        self.note(TypeId::of::<T>(), false);
         let loan = self.loan::<T>().map(RefCell::borrow);
         let value = loan.and_then(|loan| {
             let value = Ref::filter_map(loan, |loan| match loan {
@@ -98,6 +107,7 @@ impl<'a> Context<'a> {
     /// # Panics
     /// If another borrow of the same type is still held.
     pub fn get_mut<T: Any>(&self) -> Result<RefMut<'_, T>, Error> {
+        self.note(TypeId::of::<T>(), true);
         let loan = self.loan::<T>().map(RefCell::borrow_mut);
         let value = loan.and_then(|loan| {
             let value = RefMut::filter_map(loan, |loan| match loan {
@@ -110,6 +120,19 @@ impl<'a> Context<'a> {
             type_name: type_name::<T>(),
             mutable: true,
         })
+    }
+
+    /// Runs `call`, and lists what it asked for.
+    pub(crate) fn watch<R>(&self, call: impl FnOnce() -> R) -> (R, Vec<Borrow>) {
+        self.borrows.set(Some(Vec::new()));
+        (call(), self.borrows.take().unwrap_or_default())
+    }
+
+    fn note(&self, of: TypeId, is_mutable: bool) {
+        if let Some(mut borrows) = self.borrows.take() {
+            borrows.push(Borrow { of, is_mutable });
+            self.borrows.set(Some(borrows));
+        }
     }
 
     fn loan<T: Any>(&self) -> Option<&RefCell<Loan<'a>>> {

@@ -255,7 +255,7 @@ pub enum RegistryError {
         /// The name that it was given next.
         second: String,
     },
-    /// A version, rename, split, merge, redirect or retirement cannot work.
+    /// A version, rename, split, merge, redirect, retirement or choice about old saves cannot work.
     #[error("{reason}")]
     #[non_exhaustive]
     BadUpdate {

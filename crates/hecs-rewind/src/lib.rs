@@ -87,7 +87,7 @@ pub mod inspect {
     pub use hecs_rewind_format::values::Value;
 
     pub use crate::registry::{Archivable, EntityAsBits};
-    pub use crate::save::{Column, Object};
+    pub use crate::save::{Column, Object, Statistics};
 }
 
 /// The details that a [`Report`], [`Changes`], [`Registry::undeclared`] and [`Timeline::usage`] give.

@@ -11,6 +11,15 @@ pub struct Shapes {
     pub(super) places: Vec<Vec<Shape>>,
 }
 
+/// Those of a column with no rows.
+impl Default for Shapes {
+    fn default() -> Self {
+        Self {
+            places: vec![Vec::new()],
+        }
+    }
+}
+
 /// One form that a value takes. The numbers are places in its [`Shapes`].
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the primitives are serde's")]

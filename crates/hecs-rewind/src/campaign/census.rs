@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
+use hecs_rewind_format::{Label, Path};
 
+use super::party::Party;
 use super::world::{Unsaved, root_mut};
-use super::{Campaign, CampaignError, Done, LevelState, Traveller, generated, links};
-use crate::identity::{Identity, IndexCache, Party, Resident, Root};
+use super::{Campaign, Done, LoadedLevel, Traveller, all_steps, base_of, generated, links};
+use crate::identity::{Identity, IndexCache, Resident, Root};
 use crate::save::Whole;
+use crate::scene::Level;
 use crate::{AlwaysSaved, Context, Save};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -49,6 +52,15 @@ impl Census {
         self.share(Owner::Traveller(traveller), Some(&Root::new()), context)
     }
 
+    pub fn level(&self, level: &LoadedLevel, context: &Context<'_>) -> Done<Save> {
+        self.share(Owner::Resident(level.tag), Some(&level.root), context)
+    }
+
+    /// The entities that have a path only in the copy.
+    pub fn unnamed(&self) -> impl Iterator<Item = Entity> {
+        self.identities.iter().map(|(entity, _)| *entity)
+    }
+
     fn share(&self, owner: Owner, root: Option<&Root>, context: &Context<'_>) -> Done<Save> {
         Ok(self.whole.part(
             self.objects.get(&owner).map_or(&[][..], Vec::as_slice),
@@ -77,6 +89,11 @@ impl Census {
     }
 }
 
+/// The label of an entity that has a path only because something refers to it.
+pub(super) fn unnamed() -> Label {
+    generated("rewind:unnamed")
+}
+
 /// A traveller's record is a save, so it must be saved even if it is timeless.
 pub(super) fn save_timeless_travellers(world: &mut World) {
     let unsaved: Vec<Entity> = world
@@ -101,6 +118,16 @@ impl Campaign {
         save_timeless_travellers(world);
         let mut whole = Whole::new(&self.registry, world, true, context)?;
         let identities = self.identify_targets(world, &mut whole, occasion, context);
+        let loaded = self
+            .loaded
+            .iter()
+            .filter_map(|it| self.loaded_level(it).ok());
+        whole.levels = loaded
+            .map(|it| Level::of(&self.registry, Some(&it.root)))
+            .collect();
+        if self.registry.choices().forgets_names {
+            whole.labels = self.labels_in_use(world)?;
+        }
         let (tags, active) = (
             self.tags(),
             Party::of(world).map_or(Resident::OF_THE_RUN, |party| party.active),
@@ -176,7 +203,7 @@ impl Campaign {
             Root::of(world)
                 .map(|it| it.counters.clone())
                 .unwrap_or_default(),
-            generated("rewind:unnamed"),
+            unnamed(),
         );
         let identities: Vec<_> = pathless
             .into_iter()
@@ -188,15 +215,17 @@ impl Campaign {
         identities
     }
 
-    pub(super) fn level_share(
-        &self,
-        census: &Census,
-        level: &str,
-        context: &Context<'_>,
-    ) -> Done<Save> {
-        let Some(LevelState::Loaded { root, tag }) = self.levels.get(level) else {
-            return Err(CampaignError::NotLoaded(level.to_owned()));
-        };
-        census.share(Owner::Resident(*tag), Some(root), context)
+    /// The names in all paths that any part of the run has.
+    fn labels_in_use(&self, world: &World) -> Done<AHashSet<Label>> {
+        let mut paths: Vec<Path> = self.levels.keys().map(|it| base_of(it)).collect();
+        paths.extend(world.query::<&Identity>().iter().map(|it| it.path.clone()));
+        paths.extend(links::remembered(world).into_values());
+        paths.extend(self.roster(world)?.into_iter().map(|it| it.path));
+        let stored = self
+            .stored_contents()?
+            .into_iter()
+            .flat_map(|(_, it)| &it.labels);
+        let steps = all_steps(&paths).into_iter().map(Path::label);
+        Ok(steps.chain(stored).cloned().collect())
     }
 }

@@ -1,14 +1,18 @@
 //! Brings a level, and the travellers, into the world.
 
-use std::sync::Arc;
-
 use hecs::{Entity, World};
+use hecs_rewind_format::Moves;
 
-use super::scratch::Ids;
+use super::party::Party;
+use super::scratch::{self, BuiltLevel};
+use super::stored::Holder;
 use super::world::root_mut;
-use super::{Campaign, CampaignError, LevelState, Traveller, base_of, links};
-use crate::identity::{Party, Resident, Seat};
-use crate::save::PartLoad;
+use super::{
+    Campaign, CampaignError, Done, LevelState, LoadedLevel, Traveller, base_of, links, moves,
+};
+use crate::identity::{IndexCache, Resident, Root};
+use crate::save::{Doubles, LoadedPart, PartLoader, Supply};
+use crate::snapshot::allocator;
 use crate::snapshot::interrupted::Watch;
 use crate::{BoxError, Context, Report, frame};
 
@@ -18,15 +22,33 @@ use crate::{BoxError, Context, Report, frame};
 pub struct Arrival {
     /// The travellers that came with it, in the roster's order, for the game to place.
     pub travellers: Vec<Entity>,
-    /// The report of laying the level's remembered state over it, if it had any.
+    /// The report of laying the level's remembered state over it, if it had any. For the last level of a run that is
+    /// being resumed, its `exact` speaks for the whole world.
     pub report: Option<Report>,
     /// The report of rebuilding each traveller that was resting.
     pub traveller_reports: Vec<Report>,
+    /// The reports of rebuilding the objects that a redirect has moved here from other levels.
+    pub transfer_reports: Vec<Report>,
+}
+
+/// An arrival that can no longer fail, and has not touched the world.
+pub(super) struct Entrance {
+    name: String,
+    /// What must happen to the world's paths before it is this run's.
+    renumbering: Moves,
+    level: BuiltLevel,
+    level_root: Root,
+    tag: Resident,
+    /// It has the entities of the two lists of parts below.
+    waiting: World,
+    transfers: Vec<LoadedPart>,
+    travellers: Vec<LoadedPart>,
+    pub supply: Supply,
 }
 
 impl Campaign {
     /// Builds a level, lays its remembered state over it, and adds it to the world. If it is the only level loaded, the
-    /// travellers come too, under new handles.
+    /// travellers come too, under new handles unless the run is being resumed.
     ///
     /// `build` gets a world of its own, whose entities then move into `world` under the same handles. All that it
     /// spawns is marked as placed, under paths that start with the level's name.
@@ -44,122 +66,214 @@ impl Campaign {
     ) -> Result<Arrival, CampaignError> {
         self.check_away(level)?;
         self.check_context(context)?;
+        self.load_if_only_opened(world, context)?;
         let renumbering = self.check_world(world)?;
-        let last_tombstone = self.last_tombstone(world);
-        let (mut ids, mut resting) = (Ids::of(world, last_tombstone), Vec::new());
-        // Each scratch world is as large as all before it together, so they are not kept.
-        let mut waiting = World::new();
-        for record in self.records.iter().filter(|record| !record.is_dead) {
-            let mut part =
-                self.load_record(&ids, record, PartLoad { runs_prefabs: true }, context)?;
-            resting.push((ids.add(&mut part), part.report.take()));
-            ids.move_in(&mut waiting, &mut part.world);
-        }
-        let mut part = self.build_level(&ids, level, build)?;
-        let moves = self.reconcile(
-            &mut part,
-            level,
-            self.abroad(world, &renumbering, level)?,
-            context,
-        )?;
-        let (level_root, tag) = (ids.add(&mut part), Resident(frame::unique()));
-        part.entities()
-            .into_iter()
-            .for_each(|entity| _ = part.world.insert_one(entity, tag));
+        let entrance = self.prepare_entrance(world, renumbering, level, context, build)?;
 
-        // Nothing can fail from here on.
         let watch = Watch::over(world);
-        let world = &mut *watch.world;
-        self.is_torn = true;
-        let root = self.take_over(world, &renumbering);
-        self.settle(world);
-        ids.move_in(world, &mut waiting);
-        resting
-            .iter()
-            .for_each(|(their_root, _)| links::inherit(root_mut(world, root), their_root));
-        // The level has today's paths already, so it comes in after the moves.
-        moves.apply_to_world(world);
-        ids.move_in(world, &mut part.world);
-        ids.finish(world);
-        links::inherit(root_mut(world, root), &level_root);
-        links::relink(&self.registry, world, root, context);
-        root_mut(world, root).counters.pass(&base_of(level));
-        self.reserve(
-            world,
-            part.report
-                .iter()
-                .flat_map(|report| &report.added)
-                .map(|entry| &entry.path),
-        );
+        Ok(self.go_in(watch.world, entrance, context))
+    }
 
-        self.levels.insert(
-            level.to_owned(),
-            LevelState::Loaded {
-                root: Box::new(level_root),
-                tag,
-            },
+    /// All that can fail. It changes nothing that the game can see.
+    pub(super) fn prepare_entrance(
+        &mut self,
+        world: &mut World,
+        renumbering: Moves,
+        name: &str,
+        context: &Context<'_>,
+        build: impl FnOnce(&mut World) -> Result<(), BoxError>,
+    ) -> Done<Entrance> {
+        let (live, mut supply) = scratch::ids_of(world, self.last_tombstone(world));
+        self.resumption.take_if(|it| !it.goes_on(name, &supply));
+        supply.saved = self.resumption.as_ref().map(|it| it.live.clone());
+        let built_with = self.resumption.as_ref().and_then(|it| it.built_with(name));
+        let level = self.build_level((&live, &mut supply), name, built_with, build)?;
+
+        let mut doubles = std::mem::take(&mut self.doubles);
+        let entrance = self.load_parts(
+            world,
+            (renumbering, name),
+            level,
+            (supply, &mut doubles),
+            context,
         );
-        self.move_stored(&moves);
-        let is_resuming = self.to_resume.extract_if(.., |name| name == level).count() > 0;
-        let travellers = if self.loaded.is_empty() {
-            self.set_out(world, root, tag, is_resuming)
-        } else {
-            Vec::new()
+        self.doubles = doubles;
+        entrance
+    }
+
+    fn load_parts(
+        &self,
+        world: &World,
+        (renumbering, name): (Moves, &str),
+        mut level: BuiltLevel,
+        (supply, doubles): (Supply, &mut Doubles),
+        context: &Context<'_>,
+    ) -> Done<Entrance> {
+        let mut loader = PartLoader {
+            registry: &self.registry,
+            context,
+            supply,
+            doubles,
+            runs_prefabs: true,
         };
-        self.loaded.push(level.to_owned());
+        let abroad = self.abroad(world, &renumbering, name)?;
+        self.lay_over(&mut level, name, &abroad, &mut loader)
+            .map_err(CampaignError::in_level(name))?;
+        let (level_root, tag) = (level.finish(&mut loader.supply), Resident(frame::unique()));
+
+        let (mut waiting, mut transfers, mut travellers) = (World::new(), Vec::new(), Vec::new());
+        for (holder, stored) in self.stored() {
+            let list = match holder {
+                Holder::Transfer(to) if to == name => &mut transfers,
+                Holder::Record(record) if !record.is_dead => &mut travellers,
+                _ => continue,
+            };
+            // They are found among the level's doubles by the paths that it has just given them.
+            let moves = match level.moves.is_idle() {
+                true => stored.moves.clone(),
+                false => stored.moves.iter().chain([&level.moves]).cloned().collect(),
+            };
+            let loaded = stored
+                .open(&self.limits)
+                .and_then(|it| loader.add(&mut waiting, &it, &moves));
+            list.push(loaded.map_err(|error| holder.error(error))?);
+        }
+        let moved_here = transfers
+            .iter()
+            .flat_map(|it| it.report.respawned.iter().chain(&it.report.added));
+        moved_here.for_each(|it| _ = waiting.insert_one(it.entity, tag));
+        scratch::entities(&level.world)
+            .into_iter()
+            .for_each(|it| _ = level.world.insert_one(it, tag));
+        Ok(Entrance {
+            name: name.to_owned(),
+            renumbering,
+            level,
+            level_root,
+            tag,
+            waiting,
+            transfers,
+            travellers,
+            supply: loader.supply,
+        })
+    }
+
+    pub(super) fn go_in(
+        &mut self,
+        world: &mut World,
+        mut entrance: Entrance,
+        context: &Context<'_>,
+    ) -> Arrival {
+        self.is_torn = true;
+        let root = self.take_over(world, &entrance.renumbering);
+        self.settle(world);
+        self.move_in(world, root, &mut entrance, context);
+
+        let Entrance {
+            name, level, tag, ..
+        } = entrance;
+        let state = LoadedLevel {
+            root: entrance.level_root,
+            tag,
+            built_with: level.built_with,
+        };
+        self.levels
+            .insert(name.clone(), LevelState::Loaded(state.into()));
+        self.transfers.retain(|it| it.level != name);
+        self.move_stored(&level.moves);
+        let is_resuming = self.to_resume.extract_if(.., |it| *it == name).count() > 0;
+        let travellers = match self.loaded.is_empty() {
+            true => self.set_out(world, tag, is_resuming),
+            false => Vec::new(),
+        };
+        self.loaded.push(name);
         Party::change(world, |party| party.active = tag);
         self.scene.assign_paths(world);
         self.begin_era(world, root);
 
-        let traveller_reports = resting
-            .into_iter()
-            .filter_map(|(_, report)| report)
-            .collect();
+        let reports = |parts: Vec<LoadedPart>| parts.into_iter().map(|it| it.report).collect();
         let mut arrival = Arrival {
             travellers,
-            report: part.report,
-            traveller_reports,
+            report: level.report,
+            traveller_reports: reports(entrance.travellers),
+            transfer_reports: reports(entrance.transfers),
         };
-        self.finish_arrival(world, &mut arrival, context);
+        self.finish_arrival(world, root, &mut arrival, context);
         self.is_torn = false;
-        Ok(arrival)
+        arrival
+    }
+
+    /// Moves the entities in, and links the references between them and the world.
+    fn move_in(
+        &mut self,
+        world: &mut World,
+        root: Entity,
+        entrance: &mut Entrance,
+        context: &Context<'_>,
+    ) {
+        // What comes in has today's paths already.
+        moves::apply_to_world(&entrance.level.moves, world);
+        for from in [&mut entrance.waiting, &mut entrance.level.world] {
+            scratch::entities(from)
+                .into_iter()
+                .for_each(|it| allocator::put_back(world, from, it, it));
+        }
+        let supply = std::mem::replace(&mut entrance.supply, Supply::empty());
+        allocator::set_free(world, &supply.into_freelist());
+        IndexCache::forget(world);
+
+        let mut stand_ins = std::mem::take(&mut entrance.level.stand_ins);
+        links::inherit(root_mut(world, root), &entrance.level_root);
+        for part in entrance.travellers.iter().chain(&entrance.transfers) {
+            links::inherit(root_mut(world, root), &part.root);
+            stand_ins.extend(&part.stand_ins);
+        }
+        let markers = self.doubles.targets();
+        if !markers.is_empty() {
+            let entombed = links::entomb(&self.registry, world, root, markers.clone(), context);
+            stand_ins.extend(
+                entombed
+                    .into_iter()
+                    .filter(|(_, old)| !markers.contains_key(old)),
+            );
+        }
+        links::relink(&self.registry, world, root, context);
+        self.resumption
+            .iter_mut()
+            .for_each(|it| it.stand_ins.extend(stand_ins.drain(..)));
+
+        root_mut(world, root)
+            .counters
+            .pass(&base_of(&entrance.name));
+        let added = entrance
+            .level
+            .report
+            .iter()
+            .flat_map(|report| &report.added);
+        self.reserve(world, added.map(|entry| &entry.path));
     }
 
     /// Hands the roster over to the world, and returns the living. One whose parent did not come along stands by
     /// itself, unless the run is being resumed: then the parent's level may be the next to come.
-    fn set_out(
-        &mut self,
-        world: &mut World,
-        root: Entity,
-        active: Resident,
-        is_resuming: bool,
-    ) -> Vec<Entity> {
+    fn set_out(&mut self, world: &mut World, active: Resident, is_resuming: bool) -> Vec<Entity> {
         // An update may have discarded a traveller's prefab. And a seat for an object with no marker would be for one of
         // the dead who has no record, with whom no level could be left.
         let has_come = |path| {
-            self.scene
-                .find(world, path)
-                .is_some_and(|entity| world.satisfies::<&Traveller>(entity))
+            let entity = self.scene.find(world, path);
+            entity.is_some_and(|entity| world.satisfies::<&Traveller>(entity))
         };
-        self.records = self
+        let mut party = Party::new(&self.registry, active);
+        let members = self
             .records
             .iter()
-            .filter(|record| record.is_dead || has_come(&record.path))
-            .cloned()
-            .collect();
-        let seats = self
-            .records
-            .iter()
-            .map(|record| Seat {
-                path: record.path.clone(),
-                keepsake: None,
-            })
-            .collect();
-        root_mut(world, root).party = Some(Arc::new(Party { active, seats }));
+            .filter(|it| it.is_dead || has_come(&it.path));
+        members.for_each(|record| party.set(record.path.clone(), None));
         let living = self.records.extract_if(.., |record| !record.is_dead);
+        let living = living.filter(|record| party.seat(&record.path).is_some());
         let travellers: Vec<Entity> = living
-            .filter_map(|record| self.scene.find(world, &record.path))
+            .filter_map(|it| self.scene.find(world, &it.path))
             .collect();
+        party.put_into(world);
         for &traveller in &travellers {
             if !is_resuming && self.scene.parent(world, traveller).is_none() {
                 (self.registry.parents().remove)(world, traveller);
@@ -168,30 +282,57 @@ impl Campaign {
         travellers
     }
 
-    fn finish_arrival(&self, world: &mut World, arrival: &mut Arrival, context: &Context<'_>) {
-        let hooks = self.registry.hooks();
-        for report in arrival
+    fn finish_arrival(
+        &mut self,
+        world: &mut World,
+        root: Entity,
+        arrival: &mut Arrival,
+        context: &Context<'_>,
+    ) {
+        let registry = self.registry.clone();
+        let parts = arrival
             .traveller_reports
             .iter_mut()
-            .chain(&mut arrival.report)
-        {
-            report.unresolved.retain(|it| {
-                it.target
-                    .as_ref()
-                    .is_none_or(|target| self.scene.find(world, target).is_none())
-            });
-            for entity in report.respawned.iter().map(|entry| entry.entity) {
-                for supply in &hooks.suppliers {
-                    supply(world, entity, context);
-                }
-                for hook in &hooks.after_revive {
+            .chain(&mut arrival.transfer_reports);
+        let parts = parts.map(|report| (report, true));
+        for (report, is_all_new) in parts.chain(arrival.report.iter_mut().map(|it| (it, false))) {
+            let is_here = |path| self.scene.find(world, path).is_some();
+            report.unresolved = report
+                .unresolved
+                .iter()
+                .filter(|it| !it.target.as_ref().is_some_and(is_here))
+                .cloned()
+                .collect();
+            // Only the whole run can tell, and `Campaign::load` has.
+            report.unused_redirects.clear();
+            self.resumption.iter_mut().for_each(|it| it.note(report));
+            // A level's new objects are the game's own work, but a prefab's new children are not.
+            let is_revived = |entity| is_all_new || !self.scene.is_placed(world, entity);
+            let gained = report.added.iter().filter(|it| is_revived(it.entity));
+            let revived: Vec<Entity> = report
+                .respawned
+                .iter()
+                .chain(gained)
+                .map(|it| it.entity)
+                .collect();
+            for entity in revived {
+                registry
+                    .hooks()
+                    .suppliers
+                    .iter()
+                    .for_each(|supply| _ = supply(world, entity, context));
+                for hook in &registry.hooks().after_revive {
                     if world.contains(entity) {
                         hook(world, entity, context);
                     }
                 }
             }
         }
-        hooks
+        if let Some(is_exact) = self.go_on_resuming(world, root, context) {
+            arrival.report.iter_mut().for_each(|it| it.exact = is_exact);
+        }
+        registry
+            .hooks()
             .after_restore
             .iter()
             .for_each(|hook| hook(world, context));

@@ -66,6 +66,12 @@ pub enum CampaignError {
     /// The save was not made by [`Campaign::save`](super::Campaign::save).
     #[error("this save holds no run; load it with `Registry::load`")]
     NotARun,
+    /// The run was only [opened](super::Campaign::open), and then used with a world that held other things. A save would
+    /// lack its resources and its own objects.
+    #[error(
+        "this run was opened and not loaded, so a save would lose its resources and its own objects; use `Campaign::load`, or an empty world"
+    )]
+    OnlyOpened,
     /// Saving or loading failed.
     #[error(transparent)]
     Other(#[from] Error),

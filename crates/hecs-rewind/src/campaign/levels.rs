@@ -2,10 +2,11 @@
 
 use hecs::{Entity, World};
 
+use super::party::Party;
 use super::world::Unsaved;
-use super::{Campaign, CampaignError, Done, LevelState, Traveller};
+use super::{Campaign, CampaignError, Done, LevelState, LoadedLevel, Traveller};
 use crate::Error;
-use crate::identity::{Party, Resident, Root};
+use crate::identity::{Resident, Root};
 
 impl Campaign {
     /// The names of the levels that the run has been to.
@@ -69,6 +70,8 @@ impl Campaign {
         self.levels
             .entry(level.to_owned())
             .and_modify(|state| *state = LevelState::Fresh);
+        self.transfers.retain(|it| it.level != level);
+        self.resumption.take_if(|it| it.built_with(level).is_some());
         Ok(())
     }
 
@@ -77,7 +80,7 @@ impl Campaign {
     /// # Errors
     /// [`CampaignError::Loaded`].
     pub fn forget(&mut self, level: &str) -> Result<(), CampaignError> {
-        self.check_away(level)?;
+        self.reset(level)?;
         self.levels.remove(level);
         self.to_resume.retain(|name| name != level);
         Ok(())
@@ -108,8 +111,12 @@ impl Campaign {
     }
 
     pub(super) fn tag(&self, level: &str) -> Done<Resident> {
+        Ok(self.loaded_level(level)?.tag)
+    }
+
+    pub(super) fn loaded_level(&self, level: &str) -> Done<&LoadedLevel> {
         match self.levels.get(level) {
-            Some(LevelState::Loaded { tag, .. }) => Ok(*tag),
+            Some(LevelState::Loaded(level)) => Ok(level),
             _ => Err(CampaignError::NotLoaded(level.to_owned())),
         }
     }

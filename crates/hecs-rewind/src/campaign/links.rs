@@ -73,7 +73,12 @@ impl Instances {
 }
 
 /// Maps the references in the world and in the context. Returns whether every provider gave its data.
-fn map_all(registry: &Registry, world: &World, context: &Context<'_>, map: Map<'_>) -> bool {
+pub(super) fn map_all(
+    registry: &Registry,
+    world: &World,
+    context: &Context<'_>,
+    map: Map<'_>,
+) -> bool {
     map_where(registry, world, context, true, map);
     let mut saw_all = true;
     for provider in registry.providers() {
@@ -95,7 +100,7 @@ fn map_all(registry: &Registry, world: &World, context: &Context<'_>, map: Map<'
 }
 
 /// Whether the handle is one that is never live, even after a `world.clear()`.
-fn is_tombstone(handle: Entity) -> bool {
+pub(super) fn is_tombstone(handle: Entity) -> bool {
     handle == allocator::handle(handle.id(), u32::MAX)
 }
 
@@ -105,30 +110,31 @@ pub(super) fn remembered(world: &World) -> BTreeMap<Entity, Path> {
         .unwrap_or_default()
 }
 
-/// Despawns the entities, and remembers the paths of those that are referred to.
+/// Despawns the entities, and remembers the paths of those that are referred to. Returns what [`entomb`] does.
 pub(super) fn depart(
     registry: &Registry,
     world: &mut World,
     root: Entity,
     leaving: &[Entity],
     context: &Context<'_>,
-) {
+) -> Vec<(Entity, Entity)> {
     let paths = leaving
         .iter()
         .filter_map(|&it| Some((it, Some(world.get::<&Identity>(it).ok()?.path.clone()))));
     let gone = paths.collect();
     interrupted::despawn(world, leaving);
-    entomb(registry, world, root, gone, context);
+    entomb(registry, world, root, gone, context)
 }
 
 /// Gives a tombstone to each reference whose target is in `gone` or is dead, and remembers its path if that is known.
+/// Returns each new tombstone, with the handle that it stands for.
 pub(super) fn entomb(
     registry: &Registry,
     world: &mut World,
     root: Entity,
     mut gone: AHashMap<Entity, Option<Path>>,
     context: &Context<'_>,
-) {
+) -> Vec<(Entity, Entity)> {
     let (mut paths, mut last) = (remembered(world), root_mut(world, root).last_tombstone);
     let mut tombstones = AHashMap::new();
     map_all(registry, world, context, &mut |target| {
@@ -147,6 +153,10 @@ pub(super) fn entomb(
     });
     let root = root_mut(world, root);
     (root.remembered, root.last_tombstone) = (Some(Arc::new(paths)), last);
+    tombstones
+        .into_iter()
+        .map(|(old, tombstone)| (tombstone, old))
+        .collect()
 }
 
 /// Takes on the remembered references of a part that moves in.

@@ -16,17 +16,17 @@
 //! let mut campaign = Campaign::new(&registry);
 //! campaign.enter(&mut world, "Village", &context, village)?;
 //! world.despawn(scene.find(&world, &coin).unwrap())?;
-//! campaign.leave(&mut world, "Village", &context)?;
 //!
-//! let arrival = campaign.enter(&mut world, "Cave", &context, |_| Ok(()))?;
+//! let arrival = campaign.travel(&mut world, "Cave", &context, |_| Ok(()))?;
 //! assert_eq!(scene.path(&world, arrival.travellers[0]), Some(hero));
-//! campaign.leave(&mut world, "Cave", &context)?;
 //!
-//! campaign.enter(&mut world, "Village", &context, village)?;
+//! campaign.travel(&mut world, "Village", &context, village)?;
 //! assert_eq!(scene.find(&world, &coin), None);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod absent;
+mod arrangement;
 mod census;
 mod enter;
 mod error;
@@ -34,30 +34,37 @@ mod leave;
 mod levels;
 mod links;
 mod moves;
+mod open;
 mod parked;
-mod reconcile;
+mod party;
 mod records;
 mod resume;
 mod roster;
 mod run;
 mod scratch;
 mod stored;
+mod transfer;
 mod world;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use ahash::AHashSet;
 use hecs_rewind_format::{Label, Limits, Path, PathMemo};
 
 pub use enter::Arrival;
 pub use error::CampaignError;
-pub use resume::RunReport;
+pub use resume::{Resumed, RunReport};
 pub use roster::{Member, Whereabouts};
 
+use self::arrangement::Resumption;
+use self::open::OwnPart;
 use self::stored::Stored;
+use self::transfer::Transfer;
 pub use crate::identity::Traveller;
 use crate::identity::{Era, Resident, Root};
+use crate::save::Doubles;
 use crate::{Registry, Scene};
 
 /// One run of a game: its travellers, and the state of each level that it has been to.
@@ -74,6 +81,11 @@ pub struct Campaign {
     to_resume: Vec<String>,
     /// Between levels, the roster. While one is loaded the roster is in the world, and these are the earlier dead.
     records: Vec<Record>,
+    transfers: Vec<Transfer>,
+    doubles: Doubles,
+    resumption: Option<Resumption>,
+    /// Set if the run was opened, and what belongs to no level has not been loaded.
+    own_part: Option<OwnPart>,
     /// The world's root as the last change left it. It is put back if the game clears the world between levels.
     root: Root,
     era: Era,
@@ -82,15 +94,21 @@ pub struct Campaign {
     is_torn: bool,
 }
 
+#[derive(Clone)]
 enum LevelState {
     /// It will be as it is built.
     Fresh,
     Away(Stored),
-    /// The root holds its baseline. The tag marks its objects.
-    Loaded {
-        root: Box<Root>,
-        tag: Resident,
-    },
+    Loaded(Arc<LoadedLevel>),
+}
+
+struct LoadedLevel {
+    /// It holds the baseline.
+    root: Root,
+    /// It marks the level's objects.
+    tag: Resident,
+    /// The handles that hecs gave out while the level was built, in order.
+    built_with: Vec<u64>,
 }
 
 #[derive(Clone)]
@@ -145,19 +163,37 @@ fn generated(text: &str) -> Label {
 impl Campaign {
     /// A run that has been nowhere. It needs a world that no other run has used, or one that was cleared since.
     pub fn new(registry: &Registry) -> Self {
-        let (levels, loaded, to_resume, records) = Default::default();
-        let (registry, scene) = (registry.clone(), Scene::new(registry));
         Self {
-            registry,
-            scene,
-            levels,
-            loaded,
-            to_resume,
-            records,
+            registry: registry.clone(),
+            scene: Scene::new(registry),
+            levels: BTreeMap::new(),
+            loaded: Vec::new(),
+            to_resume: Vec::new(),
+            records: Vec::new(),
+            transfers: Vec::new(),
+            doubles: Doubles::default(),
+            resumption: None,
+            own_part: None,
             root: Root::new(),
-            era: Era::begin(),
+            era: Era::default(),
             limits: Limits::default(),
             is_torn: false,
+        }
+    }
+
+    /// A copy to plan a change on. It shares all bytes, and has neither the doubles nor a resumption.
+    fn fork(&self) -> Self {
+        Self {
+            levels: self.levels.clone(),
+            loaded: self.loaded.clone(),
+            to_resume: self.to_resume.clone(),
+            records: self.records.clone(),
+            transfers: self.transfers.clone(),
+            own_part: self.own_part.clone(),
+            root: self.root.clone(),
+            era: self.era.clone(),
+            limits: self.limits,
+            ..Self::new(&self.registry)
         }
     }
 

@@ -62,7 +62,8 @@ impl Parked {
         });
     }
 
-    /// Turns the references into remembered ones, and gives back the parents that the load took for dead.
+    /// Turns the references into remembered ones, and gives back the parents that the load took for dead. Returns
+    /// the tombstones that it made for other references, each with the handle that it stands for.
     pub fn entomb(
         self,
         registry: &Registry,
@@ -70,7 +71,7 @@ impl Parked {
         root: Entity,
         report: &mut Report,
         context: &Context<'_>,
-    ) {
+    ) -> Vec<(Entity, Entity)> {
         for child in report
             .orphaned
             .extract_if(.., |child| self.children.contains_key(child))
@@ -81,9 +82,10 @@ impl Parked {
         }
         let gone = self
             .targets
-            .into_iter()
-            .map(|(stand_in, (_, path))| (stand_in, path))
-            .collect();
-        links::entomb(registry, world, root, gone, context);
+            .iter()
+            .map(|(stand_in, (_, path))| (*stand_in, path.clone()));
+        let mut stand_ins = links::entomb(registry, world, root, gone.collect(), context);
+        stand_ins.retain(|(_, old)| !self.targets.contains_key(old));
+        stand_ins
     }
 }

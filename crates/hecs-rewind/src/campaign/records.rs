@@ -2,16 +2,24 @@
 
 use std::sync::Arc;
 
+use ahash::AHashMap;
 use hecs::{Entity, EntityBuilder, EntityRef, World};
 use hecs_rewind_format::Path;
 
 use super::census::{Census, save_timeless_travellers};
-use super::scratch::{Ids, Part};
+use super::party::Party;
 use super::world::root_mut;
 use super::{Campaign, CampaignError, Done, Member, Record, Stored, Whereabouts, generated};
-use crate::identity::{Identity, Party, Root};
-use crate::save::{PartLoad, Whole};
+use crate::identity::{Identity, Root};
+use crate::save::Whole;
 use crate::{Context, Error};
+
+/// A member in a world of its own.
+struct Opened {
+    world: World,
+    root: Entity,
+    traveller: Entity,
+}
 
 impl Campaign {
     fn record(&self, path: &Path) -> Done<&Record> {
@@ -20,6 +28,8 @@ impl Campaign {
     }
 
     pub(super) fn set_record(&mut self, record: Record) {
+        // The record's handles are no longer those of the saved world.
+        self.resumption = None;
         match self
             .records
             .iter_mut()
@@ -37,16 +47,22 @@ impl Campaign {
         census: &Census,
         context: &Context<'_>,
     ) -> Done<Vec<Record>> {
+        let known: AHashMap<&Path, &Stored> = self
+            .records
+            .iter()
+            .map(|it| (&it.path, &it.stored))
+            .collect();
         let records = self
             .roster(world)?
             .into_iter()
             .map(|Member { path, whereabouts }| {
                 let stored = if let Whereabouts::Present(entity) = whereabouts {
                     Stored::of(&census.traveller(entity, context)?, &self.limits)?
-                } else if let Some((mut part, _)) = self.open_keepsake(world, &path) {
-                    self.store(&mut part.world, context)?
+                } else if let Some(mut opened) = self.open_last_state(world, &path) {
+                    self.store(&mut opened.world, context)?
                 } else {
-                    self.record(&path)?.stored.clone()
+                    let stored = known.get(&path).copied().cloned();
+                    stored.ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))?
                 };
                 Ok(Record {
                     path,
@@ -69,43 +85,35 @@ impl Campaign {
     }
 
     /// A member as it was last noted, if that was since the travellers set out.
-    fn open_keepsake(&self, world: &World, path: &Path) -> Option<(Part, Entity)> {
+    fn open_last_state(&self, world: &World, path: &Path) -> Option<Opened> {
         let party = Party::of(world).filter(|_| !self.loaded.is_empty())?;
-        let keepsake = party
-            .seats
-            .iter()
-            .find(|seat| seat.path == *path)?
-            .keepsake
-            .as_ref()?;
-        let (mut part, mut builder) = (Ids::none().scratch(None), EntityBuilder::new());
-        keepsake.iter().for_each(|(at, row)| {
+        let mut builder = EntityBuilder::new();
+        for (at, row) in party.seat(path)?.last_state.as_deref()? {
             self.registry.components()[*at]
                 .access
-                .add(&mut builder, &**row, 0)
-        });
-        let entity = part
-            .world
-            .spawn(builder.add(Identity::new(path.clone(), None)).build());
-        Some((part, entity))
+                .add(&mut builder, &**row, 0);
+        }
+        let mut world = World::new();
+        let root = world.spawn((Root::new(),));
+        let traveller = world.spawn(builder.add(Identity::new(path.clone(), None)).build());
+        Some(Opened {
+            world,
+            root,
+            traveller,
+        })
     }
 
-    fn open_record(
-        &self,
-        path: &Path,
-        runs_prefabs: bool,
-        context: &Context<'_>,
-    ) -> Done<(Part, Entity)> {
-        let part = self.load_record(
-            &Ids::none(),
-            self.record(path)?,
-            PartLoad { runs_prefabs },
-            context,
-        )?;
-        let entity = self
-            .scene
-            .find(&part.world, path)
-            .ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))?;
-        Ok((part, entity))
+    fn open_record(&self, path: &Path, runs_prefabs: bool, context: &Context<'_>) -> Done<Opened> {
+        let loaded = self.load_alone(&self.record(path)?.stored, runs_prefabs, context);
+        let (mut world, part) = loaded.map_err(CampaignError::in_record(path))?;
+        let root = world.spawn((part.root,));
+        let traveller = self.scene.find(&world, path);
+        let traveller = traveller.ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))?;
+        Ok(Opened {
+            world,
+            root,
+            traveller,
+        })
     }
 
     /// Reads a member of the roster: its entity if it is in the world, and otherwise its record, which has the saved
@@ -130,10 +138,10 @@ impl Campaign {
         if let Whereabouts::Present(entity) = self.whereabouts(world, path)? {
             return read(world, entity);
         }
-        let (part, entity) = self
-            .open_keepsake(world, path)
+        let opened = self
+            .open_last_state(world, path)
             .map_or_else(|| self.open_record(path, false, context), Ok)?;
-        read(&part.world, entity)
+        read(&opened.world, opened.traveller)
     }
 
     /// Changes a resting traveller's record. `change` gets a world that holds the traveller and what it carries. All
@@ -151,12 +159,11 @@ impl Campaign {
         if !self.loaded.is_empty() || self.record(path)?.is_dead {
             return Err(CampaignError::NotResting(path.clone()));
         }
-        let (
-            Part {
-                mut world, root, ..
-            },
-            entity,
-        ) = self.open_record(path, true, context)?;
+        let Opened {
+            mut world,
+            root,
+            traveller: entity,
+        } = self.open_record(path, true, context)?;
         // The run's own counters are in its world. So what is born here with no parent is numbered under the traveller.
         let traveller = world
             .query_one_mut::<&mut Identity>(entity)
@@ -164,7 +171,7 @@ impl Campaign {
         let base = traveller
             .counters
             .take(Some(path), generated("rewind:edit"));
-        root_mut(&mut world, root).base = Some(base);
+        root_mut(&mut world, root).prefix = Some(base);
         let result = change(&mut world, entity);
         if self.scene.find(&world, path) != Some(entity) || !world.satisfies::<&Root>(root) {
             return Err(Error::NoSuchEntity(entity).into());

@@ -5,8 +5,9 @@ use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
 use super::census::{Occasion, Owner};
+use super::party::Party;
 use super::{Campaign, CampaignError, Done, Record, Stored, Traveller};
-use crate::identity::{Identity, Party, Root};
+use crate::identity::{Identity, Observer, Root};
 use crate::snapshot::interrupted::Watch;
 use crate::{Context, Error};
 
@@ -61,8 +62,8 @@ impl Campaign {
         };
         let mut members: Vec<Member> = match Party::of(world) {
             Some(party) => party
-                .seats
-                .iter()
+                .seats()
+                .into_iter()
                 .map(|seat| member(&seat.path, Whereabouts::Dead))
                 .collect(),
             None => self.records.iter().map(recorded).collect(),
@@ -119,8 +120,8 @@ impl Campaign {
             .scene
             .path(world, entity)
             .expect("every traveller is given a path");
-        if !self.loaded.is_empty() {
-            self.scene.note_travellers(world, &[entity]);
+        if let Some(party) = Party::of(world).filter(|_| !self.loaded.is_empty()) {
+            party.see(world, &[entity]);
         } else if let Err(error) = self.put_to_rest(world, root, entity, &path, context) {
             if !was_marked {
                 _ = world.remove_one::<Traveller>(entity);
@@ -150,7 +151,7 @@ impl Campaign {
         });
         let leaving = census.close(world, root, |owner| owner == Owner::Traveller(entity));
         self.remove(world, root, &leaving, context);
-        self.is_torn = false;
+        self.end_change(world, context);
         Ok(())
     }
 
@@ -175,7 +176,7 @@ impl Campaign {
             ));
         }
         self.scene.assign_paths(world);
-        self.scene.note_travellers(world, &[entity]);
+        Party::of(world).inspect(|party| party.see(world, &[entity]));
         _ = world.remove_one::<Traveller>(entity);
         Ok(())
     }
@@ -193,7 +194,7 @@ impl Campaign {
             self.records.retain(|record| record.path != *path);
         } else {
             // A dead member's record stays, in case of a rewind.
-            Party::change(world, |party| party.seats.retain(|seat| seat.path != *path));
+            Party::change(world, |party| party.remove(path));
         }
         Ok(())
     }

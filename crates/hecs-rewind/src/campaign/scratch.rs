@@ -1,208 +1,227 @@
-//! Builds and loads levels and travellers outside the game's world.
+//! Builds and loads a level outside the game's world.
 //!
-//! Each gets a scratch world of its own, where the ordinary load applies all its rules and can fail without harm.
+//! It gets a scratch world of its own, where the ordinary load applies all its rules and can fail without harm.
 //! Placeholders there hold the ids that are in use, so the entities keep their handles when they move in.
 
 use hecs::{ColumnBatchType, Entity, World};
-use hecs_rewind_format::Path;
+use hecs_rewind_format::Moves;
 
+use super::absent::Abroad;
 use super::census::save_timeless_travellers;
-use super::{Campaign, CampaignError, Done, Record, Stored, base_of, links};
+use super::{Campaign, CampaignError, Done, LevelState, Stored, base_of, links};
 use crate::column::{bits, entity};
-use crate::identity::{IndexCache, Root};
-use crate::save::PartLoad;
-use crate::snapshot::{Survey, allocator};
-use crate::{BoxError, Context, Error, Report, Timeless};
+use crate::identity::Root;
+use crate::save::{Elsewhere, PartLoader, Supply};
+use crate::snapshot::Survey;
+use crate::snapshot::allocator::{self, IdSet};
+use crate::{BoxError, Context, Error, Report, Save, Timeless};
 
 struct Placeholder;
 
-/// The ids of the game's world, as they will be once the parts so far have moved in.
-pub(super) struct Ids {
-    live: Vec<Entity>,
-    free: Vec<u64>,
-    last_tombstone: u32,
-}
+/// The generation of a handle that is given to a builder in place of one that is in use. No saved reference has it.
+const SPARE: u32 = 1 << 30;
 
-/// A level's or a traveller's objects.
-pub(super) struct Part {
+/// A level that is ready to move in.
+pub(super) struct BuiltLevel {
     pub world: World,
-    pub root: Entity,
+    root: Entity,
+    /// The handles that hecs gave out while it was built, in order.
+    pub built_with: Vec<u64>,
+    /// Nothing if the run remembers nothing of it.
     pub report: Option<Report>,
+    /// What the rest of the run must do to its paths.
+    pub moves: Moves,
+    /// Each handle that stands in for one of the saved world, and that handle.
+    pub stand_ins: Vec<(Entity, Entity)>,
 }
 
-impl Ids {
-    /// For a part that will not move in.
-    pub fn none() -> Self {
-        Self {
-            live: Vec::new(),
-            free: Vec::new(),
-            last_tombstone: u32::MAX,
+/// The live entities of the game's world, and the supply of its other ids. If it has no root, the id that it would spawn
+/// next is kept for one.
+pub(super) fn ids_of(world: &mut World, last_tombstone: u32) -> (Vec<Entity>, Supply) {
+    let mut survey = Survey::default();
+    survey.take(world);
+    let mut live: Vec<u64> = survey.live().collect();
+    let mut supply = Supply {
+        live: live.iter().copied().collect(),
+        ids: survey.ids(),
+        free: survey.free,
+        last_tombstone,
+        saved: None,
+    };
+    if Root::find(world).is_none() {
+        live.extend(supply.unused().next());
+        supply.spend(live.last().copied().into_iter());
+    }
+    (live.into_iter().map(entity).collect(), supply)
+}
+
+pub(super) fn entities(scratch: &World) -> Vec<Entity> {
+    let mut query = scratch.query::<Entity>().without::<&Placeholder>();
+    query.iter().collect()
+}
+
+/// Puts the handles that a level was built with on top of the freelist, so that its objects get those again. Returns the
+/// spare ones that stand in for any that are not free.
+fn offer_again(supply: &mut Supply, built_with: &[u64]) -> Vec<(Entity, Entity)> {
+    let (mut offered, mut is_offered, mut spares) = (Vec::new(), IdSet::default(), Vec::new());
+    let mut end = supply.ids as u32;
+    let mut spare = || {
+        end += 1;
+        allocator::handle(end - 1, SPARE)
+    };
+    // The first is for the scratch world's root.
+    offered.push(bits(spare()));
+    for &handle in built_with {
+        if supply.is_free(handle) && !is_offered.contains(handle) {
+            is_offered.insert(handle);
+            offered.push(handle);
+        } else {
+            let (stand_in, _) = *spares.push_mut((spare(), entity(handle)));
+            offered.push(bits(stand_in));
         }
     }
+    supply.free.retain(|&handle| !is_offered.contains(handle));
+    supply.free.extend(offered.into_iter().rev());
+    supply.ids = end as usize;
+    spares
+}
 
-    /// If the world has no root, the id that it would spawn next is kept for one.
-    pub fn of(world: &mut World, last_tombstone: u32) -> Self {
-        let mut survey = Survey::default();
-        survey.take(world);
-        let mut live: Vec<Entity> = survey.live().map(entity).collect();
-        if Root::find(world).is_none() {
-            live.push(
-                survey
-                    .free
-                    .pop()
-                    .map_or(allocator::handle(live.len() as u32, 1), entity),
-            );
-        }
-        Self {
-            live,
-            free: survey.free,
-            last_tombstone,
-        }
+fn with_placeholders(live: &[Entity], supply: &Supply) -> World {
+    let (mut world, mut types) = (World::new(), ColumnBatchType::new());
+    types.add::<Timeless>().add::<Placeholder>();
+    let batch = types.into_batch(live.len() as u32);
+    if let Some((mut timeless, mut placeholders)) = batch.writer().zip(batch.writer()) {
+        live.iter()
+            .for_each(|_| _ = (timeless.push(Timeless), placeholders.push(Placeholder)));
     }
+    let batch = batch.build().expect("both columns were filled");
+    allocator::spawn_batch_as(&mut world, live, batch);
+    allocator::set_free(&mut world, &supply.free);
+    world
+}
 
-    pub fn scratch(&self, base: Option<Path>) -> Part {
-        let (mut world, mut types) = (World::new(), ColumnBatchType::new());
-        types.add::<Timeless>().add::<Placeholder>();
-        let batch = types.into_batch(self.live.len() as u32);
-        if let Some((mut timeless, mut placeholders)) = batch.writer().zip(batch.writer()) {
-            self.live
-                .iter()
-                .for_each(|_| _ = (timeless.push(Timeless), placeholders.push(Placeholder)));
-        }
-        allocator::spawn_batch_as(
-            &mut world,
-            &self.live,
-            batch.build().expect("both columns were filled"),
-        );
-        allocator::set_free(&mut world, &self.free);
-        let root = world.spawn((Root {
-            base,
-            last_tombstone: self.last_tombstone,
-            ..Root::new()
-        },));
-        Part {
-            world,
-            root,
-            report: None,
-        }
-    }
-
-    /// Takes the part's root out, and counts its entities as live.
-    pub fn add(&mut self, part: &mut Part) -> Root {
-        let root = part
-            .world
-            .remove_one::<Root>(part.root)
-            .expect("a part has a root until it is added");
-        _ = part.world.despawn(part.root);
-        self.live.extend(part.entities());
-        (self.free, self.last_tombstone) = (
-            part.world.freelist().map(bits).collect(),
-            root.last_tombstone,
-        );
+impl BuiltLevel {
+    /// Takes its root out, and counts its entities as live.
+    pub fn finish(&mut self, supply: &mut Supply) -> Root {
+        let root = self.world.remove_one::<Root>(self.root);
+        let root = root.expect("a level has a root until it is finished");
+        _ = self.world.despawn(self.root);
+        supply.free = self.world.freelist().map(bits).collect();
+        supply.ids = self.world.len() as usize + supply.free.len();
+        supply.last_tombstone = root.last_tombstone;
+        supply.spend(entities(&self.world).into_iter().map(bits));
         root
     }
-
-    /// The world's freelist is right only once every part that was added has moved in.
-    pub fn move_in(&self, world: &mut World, part: &mut World) {
-        entities(part)
-            .into_iter()
-            .for_each(|entity| allocator::put_back(world, part, entity, entity));
-        IndexCache::forget(world);
-    }
-
-    pub fn finish(self, world: &mut World) {
-        allocator::set_free(world, &self.free);
-    }
-}
-
-impl Part {
-    pub fn entities(&self) -> Vec<Entity> {
-        entities(&self.world)
-    }
-}
-
-fn entities(scratch: &World) -> Vec<Entity> {
-    scratch
-        .query::<Entity>()
-        .without::<&Placeholder>()
-        .iter()
-        .collect()
 }
 
 impl Campaign {
+    /// `live` and `supply` are the game's world's. `built_with` is from the save, if the level is being resumed.
     pub(super) fn build_level(
         &self,
-        ids: &Ids,
+        (live, supply): (&[Entity], &mut Supply),
         level: &str,
+        built_with: Option<&[u64]>,
         build: impl FnOnce(&mut World) -> Result<(), BoxError>,
-    ) -> Done<Part> {
-        let (mut part, fail) = (ids.scratch(Some(base_of(level))), |cause| {
-            CampaignError::Build {
-                level: level.to_owned(),
-                cause,
-            }
-        });
-        build(&mut part.world).map_err(fail)?;
-        part.world.flush();
-        if !part.world.satisfies::<&Root>(part.root)
-            || !ids
-                .live
-                .iter()
-                .all(|&it| part.world.satisfies::<&Placeholder>(it))
+    ) -> Done<BuiltLevel> {
+        let fail = |cause| CampaignError::Build {
+            level: level.to_owned(),
+            cause,
+        };
+        let stand_ins = built_with.map_or_else(Vec::new, |it| offer_again(supply, it));
+        let mut world = with_placeholders(live, supply);
+        let root = world.spawn((Root {
+            prefix: Some(base_of(level)),
+            last_tombstone: supply.last_tombstone,
+            ..Root::new()
+        },));
+        build(&mut world).map_err(fail)?;
+        world.flush();
+        if !world.satisfies::<&Root>(root)
+            || !live.iter().all(|&it| world.satisfies::<&Placeholder>(it))
         {
-            return Err(fail(
-                "it cleared the world that it was given, or despawned what it had not spawned"
-                    .into(),
+            let cause =
+                "it cleared the world that it was given, or despawned what it had not spawned";
+            return Err(fail(cause.into()));
+        }
+        save_timeless_travellers(&mut world);
+        self.scene.mark_placed(&mut world, level);
+        Ok(BuiltLevel {
+            built_with: handles_given_out(&world, supply, &stand_ins),
+            world,
+            root,
+            report: None,
+            moves: Moves::default(),
+            stand_ins,
+        })
+    }
+
+    /// Lays the level's remembered state over it, and takes out of it what exists elsewhere.
+    pub(super) fn lay_over(
+        &self,
+        built: &mut BuiltLevel,
+        level: &str,
+        abroad: &Abroad,
+        loader: &mut PartLoader<'_, '_>,
+    ) -> Result<(), Error> {
+        let (stored, is_remembered) = match self.levels.get(level) {
+            Some(LevelState::Away(stored)) => (stored.clone(), true),
+            _ if abroad.paths.is_empty() => return Ok(()),
+            _ => (
+                Stored::of(&Save::of_nothing(&self.registry), &self.limits)?,
+                false,
+            ),
+        };
+        let elsewhere = Elsewhere {
+            moves: &stored.moves,
+            objects: &abroad.objects,
+            paths: &abroad.paths,
+            prefix: Some(&base_of(level)),
+        };
+        let loaded = loader.lay_over(&mut built.world, &stored.open(&self.limits)?, elsewhere)?;
+        let mut stand_ins = loaded.stand_ins;
+        // What the level built and no save holds, such as its camera, may refer to an object that has moved on.
+        if !loaded.report.removed.is_empty() {
+            let removed = loaded.report.removed.iter();
+            let gone = removed
+                .map(|it| (it.entity, Some(it.path.clone())))
+                .collect();
+            let (world, nothing) = (&mut built.world, Context::new());
+            stand_ins.extend(links::entomb(
+                &self.registry,
+                world,
+                built.root,
+                gone,
+                &nothing,
             ));
         }
-        save_timeless_travellers(&mut part.world);
-        self.scene.mark_placed(&mut part.world, level);
-        Ok(part)
-    }
+        let known: Vec<_> = abroad.paths.iter().map(loaded.moves.mover()).collect();
+        self.reserve(&built.world, &known);
 
-    pub(super) fn load_record(
-        &self,
-        ids: &Ids,
-        record: &Record,
-        load: PartLoad,
-        context: &Context<'_>,
-    ) -> Done<Part> {
-        let mut part = ids.scratch(None);
-        self.load_stored(&mut part, &record.stored, load, context)
-            .map_err(CampaignError::in_record(&record.path))?;
-        Ok(part)
-    }
-
-    pub(super) fn load_stored(
-        &self,
-        part: &mut Part,
-        stored: &Stored,
-        load: PartLoad,
-        context: &Context<'_>,
-    ) -> Result<(), Error> {
-        let report =
-            self.registry
-                .load_part(&mut part.world, &stored.open(&self.limits)?, load, context)?;
-        stored
-            .moves
-            .iter()
-            .for_each(|moves| moves.apply_to_world(&mut part.world));
-        // What the level built and no save holds, such as its camera, may refer to an object that has moved on.
-        if !report.removed.is_empty() {
-            let gone = report
-                .removed
-                .iter()
-                .map(|entry| (entry.entity, Some(entry.path.clone())))
-                .collect();
-            links::entomb(
-                &self.registry,
-                &mut part.world,
-                part.root,
-                gone,
-                &Context::new(),
-            );
-        }
-        part.report = Some(report);
+        // A tombstone for a spare handle stands for what the spare one stood for.
+        let spares: ahash::AHashMap<Entity, Entity> = built.stand_ins.drain(..).collect();
+        let original = |(stand_in, old)| (stand_in, spares.get(&old).copied().unwrap_or(old));
+        built.stand_ins = stand_ins.into_iter().map(original).collect();
+        (built.report, built.moves) = (is_remembered.then_some(loaded.report), loaded.moves);
         Ok(())
     }
+}
+
+/// The supply's handles after that of the root, up to the last whose id the level has in use.
+fn handles_given_out(level: &World, supply: &Supply, spares: &[(Entity, Entity)]) -> Vec<u64> {
+    let in_use: IdSet = entities(level).into_iter().map(bits).collect();
+    let ids = level.len() as usize + level.freelist().count();
+    let mut left = level.query::<()>().without::<&Placeholder>().iter().len();
+    let given = supply.unused().take(ids).take_while(|&handle| {
+        let was_needed = left > 0;
+        left -= usize::from(was_needed && in_use.contains(handle));
+        was_needed
+    });
+    let spares: ahash::AHashMap<u64, u64> = spares
+        .iter()
+        .map(|(it, old)| (bits(*it), bits(*old)))
+        .collect();
+    given
+        .skip(1)
+        .map(|it| spares.get(&it).copied().unwrap_or(it))
+        .collect()
 }

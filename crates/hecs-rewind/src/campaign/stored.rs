@@ -3,204 +3,175 @@
 use std::sync::{Arc, OnceLock};
 
 use ahash::AHashMap;
-use hecs_rewind_format::index::{Kind, Role};
-use hecs_rewind_format::{Limits, Path};
+use hecs_rewind_format::{Archive, Label, Limits, Moves, Path};
 
-use super::moves::{Moves, Patches};
 use super::{Campaign, CampaignError, Done, LevelState, Tops, all_steps, base_of};
-use crate::registry::{KEY, Updates};
-use crate::{Archive, Error, Registry, Save, Subject};
+use crate::save::{Absent, Inventory};
+use crate::{Error, Save};
 
 /// Objects as bytes, which are not decoded until they are wanted.
 #[derive(Clone)]
 pub(super) struct Stored {
     pub bytes: Arc<[u8]>,
     /// What has happened to paths since the bytes were made, in order.
-    pub moves: Vec<Moves>,
-    contents: OnceLock<Arc<Contents>>,
+    pub moves: Arc<[Moves]>,
+    contents: Arc<OnceLock<Contents>>,
 }
 
 /// Under today's paths.
+#[derive(Default)]
 pub(super) struct Contents {
-    /// The objects that were not born in the level that holds them.
-    pub guests: Vec<Guest>,
-    /// The objects elsewhere that it refers to.
+    /// By what their paths start with. A level's own are left out, since only it will ask.
+    pub by_home: AHashMap<Path, Known>,
+    /// Those of all its paths.
+    pub labels: Vec<Label>,
+}
+
+/// What is known of the objects that were born in one level.
+#[derive(Default)]
+pub(super) struct Known {
+    pub objects: Vec<Absent>,
+    /// The paths that references lead to.
     pub targets: Vec<Path>,
 }
 
-/// An object that is outside the level it was born in, with what tells it from another of its path.
-#[derive(Clone)]
-pub(super) struct Guest {
-    pub path: Path,
-    pub key: Option<Arc<str>>,
-    pub prefab: Option<String>,
-    /// It is a dead traveller's record. The object may be a corpse somewhere, or be gone.
-    pub is_dead: bool,
+/// What a [`Stored`] is to the run.
+#[derive(Clone, Copy)]
+pub(super) enum Holder<'a> {
+    Level(&'a str),
+    Transfer(&'a str),
+    Record(&'a super::Record),
 }
 
-/// The [`Key`](crate::Key) of each object that has one.
-pub(super) fn keys(
-    registry: &Registry,
-    archive: &Archive<'_>,
-) -> Result<AHashMap<u32, Arc<str>>, Error> {
-    let name = &registry.components()[KEY].name;
-    let Some(column) = archive.0.find_column(Role::Component, name) else {
-        return Ok(AHashMap::new());
-    };
-    let column = archive.0.column(column);
-    let mut decoder = column.stored().decoder();
-    let keys = column.entry.owners().map(|object| match decoder.row() {
-        Ok(key) => Ok((object, key)),
-        Err(cause) => Err(Error::Decode {
-            subject: Subject::new(Role::Component, name, None),
-            cause: cause.into(),
-        }),
-    });
-    keys.collect()
+impl Holder<'_> {
+    pub fn error(self, cause: Error) -> CampaignError {
+        match self {
+            Self::Level(level) | Self::Transfer(level) => CampaignError::in_level(level)(cause),
+            Self::Record(record) => CampaignError::in_record(&record.path)(cause),
+        }
+    }
+}
+
+impl Contents {
+    pub fn objects(&self) -> impl Iterator<Item = &Absent> {
+        self.by_home.values().flat_map(|known| &known.objects)
+    }
+
+    fn new(inventory: Inventory, holder: Holder<'_>) -> Self {
+        let (mut by_home, mut tops) = (AHashMap::<Path, Known>::default(), Tops::default());
+        let is_dead = matches!(holder, Holder::Record(record) if record.is_dead);
+        // Any other level's destroyed are its own, or have left it and are listed where they are.
+        let destroyed = inventory
+            .destroyed
+            .into_iter()
+            .filter(|_| matches!(holder, Holder::Transfer(_)));
+        let own = if let Holder::Level(name) = holder {
+            Some(base_of(name))
+        } else {
+            None
+        };
+        let mut home_of = |path: &Path| Some(tops.of(path)).filter(|top| Some(top) != own.as_ref());
+        for mut object in inventory.objects.into_iter().flatten().chain(destroyed) {
+            object.follows_level &= !is_dead;
+            if let Some(home) = home_of(&object.path) {
+                by_home.entry(home).or_default().objects.push(object);
+            }
+        }
+        for target in inventory.targets {
+            if let Some(home) = home_of(&target) {
+                by_home.entry(home).or_default().targets.push(target);
+            }
+        }
+        Self {
+            by_home,
+            labels: inventory.labels,
+        }
+    }
 }
 
 impl Stored {
-    pub fn new(bytes: Arc<[u8]>, moves: Vec<Moves>) -> Self {
+    pub fn new(bytes: Arc<[u8]>, moves: Arc<[Moves]>) -> Self {
         Self {
             bytes,
             moves,
-            contents: OnceLock::new(),
+            contents: Arc::default(),
         }
     }
 
     pub fn of(save: &Save, limits: &Limits) -> Result<Self, Error> {
-        Ok(Self::new(
-            save.encode(limits, Default::default(), &|_| ())?.into(),
-            Vec::new(),
-        ))
+        let bytes = save.encode(limits, Default::default(), &|_| ())?;
+        Ok(Self::new(bytes.into(), Arc::default()))
     }
 
     pub fn open(&self, limits: &Limits) -> Result<Archive<'_>, Error> {
-        Ok(Archive(hecs_rewind_format::Archive::open_nested(
-            &self.bytes,
-            limits,
-        )?))
+        Ok(Archive::open_part(&*self.bytes, limits)?)
     }
 
-    /// `home` is what the paths of its own objects start with.
-    fn contents(
-        &self,
-        campaign: &Campaign,
-        home: Option<&Path>,
-        is_dead: bool,
-    ) -> Result<&Contents, Error> {
+    fn contents(&self, campaign: &Campaign, holder: Holder<'_>) -> Result<&Contents, Error> {
         if let Some(contents) = self.contents.get() {
             return Ok(contents);
         }
-        let (registry, archive) = (&campaign.registry, self.open(&campaign.limits)?);
-        let (index, patches, mut keys) = (
-            archive.0.index(),
-            Patches::since(registry, &archive),
-            keys(registry, &archive)?,
-        );
-        let objects = (0..).zip(index.kinds.iter());
-        let objects = objects.filter(|(_, kind)| **kind == Kind::Placed || **kind == Kind::Spawned);
-        let objects = objects.map(|(object, _)| {
-            (
-                Some(object),
-                archive.0.path(&index.segments[object as usize]),
-            )
-        });
-        let targets = index
-            .outsiders
-            .iter()
-            .filter_map(|it| archive.0.shared_path(it.path.to_native()));
-        let all = objects.chain(targets.map(|path| (None, path.clone())));
-        let mut all: Vec<(Option<u32>, Path)> = all
-            .map(|(object, path)| (object, patches.redirect(path)))
-            .collect();
-        for mut apply in self.moves.iter().map(Moves::mover) {
-            all.iter_mut().for_each(|(_, path)| *path = apply(path));
-        }
-        let (mut contents, mut tops) = (
-            Contents {
-                guests: Vec::new(),
-                targets: Vec::new(),
-            },
-            Tops::default(),
-        );
-        for (object, path) in all
-            .into_iter()
-            .filter(|(_, path)| Some(&tops.of(path)) != home)
-        {
-            let Some(object) = object else {
-                contents.targets.push(path);
-                continue;
-            };
-            let prefab = index.instance_of(object).map(|at| {
-                let name = index.columns[index.instances[at].column.to_native() as usize]
-                    .name
-                    .as_str();
-                Updates::name_after(patches.steps.iter().copied(), Role::Prefab, name)
-                    .unwrap_or(name)
-                    .to_owned()
-            });
-            contents.guests.push(Guest {
-                path,
-                key: keys.remove(&object),
-                prefab,
-                is_dead,
-            });
-        }
-        Ok(self.contents.get_or_init(|| Arc::new(contents)))
+        let inventory = Inventory::of(
+            &campaign.registry,
+            &self.open(&campaign.limits)?,
+            &self.moves,
+        )?;
+        Ok(self
+            .contents
+            .get_or_init(|| Contents::new(inventory, holder)))
     }
 
-    /// Notes the moves that concern it, for when it is next loaded.
+    /// Notes those of the moves that concern it, for when it is next loaded.
     fn follow(&mut self, moves: &Moves) {
-        let Some(contents) = self.contents.get() else {
-            return self.add(moves.clone());
-        };
-        let paths = contents
-            .guests
-            .iter()
-            .map(|guest| &guest.path)
-            .chain(&contents.targets);
-        let steps = all_steps(paths)
-            .into_iter()
-            .filter_map(|step| moves.0.get_key_value(step));
-        let ours = Moves(steps.map(|(from, to)| (from.clone(), to.clone())).collect());
-        if ours.0.iter().any(|(from, to)| from != to) {
-            self.add(ours);
-            self.contents = OnceLock::new();
+        let ours = self.contents.get().map_or_else(
+            || moves.clone(),
+            |contents| {
+                let targets = contents.by_home.values().flat_map(|known| &known.targets);
+                let steps = all_steps(contents.objects().map(|it| &it.path).chain(targets));
+                let ours = steps.into_iter().filter_map(|it| moves.0.get_key_value(it));
+                ours.map(|(from, to)| (from.clone(), to.clone())).collect()
+            },
+        );
+        if !ours.is_idle() {
+            // A record of the dead is never written again, so its rounds must not pile up.
+            let mut rounds = self.moves.to_vec();
+            let last = rounds.pop().unwrap_or_default();
+            rounds.push(last.then(&ours));
+            *self = Self::new(self.bytes.clone(), rounds.into());
         }
-    }
-
-    /// A record of the dead is never written again, so its rounds must not pile up.
-    fn add(&mut self, moves: Moves) {
-        let earlier = self.moves.pop().unwrap_or_default();
-        self.moves.push(earlier.then(&moves));
     }
 }
 
 impl Campaign {
-    /// Those of each record, and of each level that is away.
-    pub(super) fn stored_contents(&self) -> Done<Vec<&Contents>> {
-        let levels = self.levels.iter().filter_map(|(name, state)| {
-            let LevelState::Away(stored) = state else {
-                return None;
-            };
-            Some(
-                stored
-                    .contents(self, Some(&base_of(name)), false)
-                    .map_err(CampaignError::in_level(name)),
-            )
+    /// The levels that are away, the transfers and the records.
+    pub(super) fn stored(&self) -> impl Iterator<Item = (Holder<'_>, &Stored)> {
+        let levels = self.levels.iter().filter_map(|(name, state)| match state {
+            LevelState::Away(stored) => Some((Holder::Level(name), stored)),
+            _ => None,
         });
-        let records = self.records.iter().map(|record| {
-            record
-                .stored
-                .contents(self, None, record.is_dead)
-                .map_err(CampaignError::in_record(&record.path))
-        });
-        levels.chain(records).collect()
+        let transfers = self
+            .transfers
+            .iter()
+            .map(|it| (Holder::Transfer(&it.level), &it.stored));
+        let records = self
+            .records
+            .iter()
+            .map(|it| (Holder::Record(it), &it.stored));
+        levels.chain(transfers).chain(records)
+    }
+
+    pub(super) fn stored_contents(&self) -> Done<Vec<(Holder<'_>, &Contents)>> {
+        let all = self
+            .stored()
+            .map(|(holder, stored)| match stored.contents(self, holder) {
+                Ok(contents) => Ok((holder, contents)),
+                Err(error) => Err(holder.error(error)),
+            });
+        all.collect()
     }
 
     pub(super) fn move_stored(&mut self, moves: &Moves) {
-        if moves.0.iter().all(|(from, to)| from == to) {
+        if moves.is_idle() {
             return;
         }
         for state in self.levels.values_mut() {
@@ -208,8 +179,12 @@ impl Campaign {
                 stored.follow(moves);
             }
         }
+        self.transfers
+            .iter_mut()
+            .for_each(|it| it.stored.follow(moves));
+        let mut mover = moves.mover();
         for record in &mut self.records {
-            record.path = moves.mover()(&record.path);
+            record.path = mover(&record.path);
             record.stored.follow(moves);
         }
     }

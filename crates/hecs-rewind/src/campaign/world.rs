@@ -2,10 +2,9 @@
 
 use ahash::AHashSet;
 use hecs::{Entity, World};
-use hecs_rewind_format::{Label, Path};
+use hecs_rewind_format::{Label, Moves, Path};
 
-use super::moves::Moves;
-use super::{Campaign, CampaignError, Done, Tops, generated};
+use super::{Campaign, CampaignError, Done, Tops, generated, moves};
 use crate::identity::{Era, Identity, Placement, Root};
 use crate::scene::ensure_root;
 use crate::snapshot::interrupted;
@@ -29,7 +28,7 @@ impl Campaign {
             return Err(Error::Interrupted.into());
         }
         match Root::of(world).as_deref() {
-            Some(root) if root.era == Some(self.era.number()) => Ok(Moves::default()),
+            Some(root) if root.era == Some(self.era.mark()) => Ok(Moves::default()),
             Some(root) if root.era.is_some() => Err(CampaignError::OtherRun),
             Some(root)
                 if root.token == self.root.token || root.counters.next(&mark_of_a_run()) > 0 =>
@@ -76,7 +75,7 @@ impl Campaign {
             let guests = self
                 .stored_contents()?
                 .into_iter()
-                .flat_map(|contents| &contents.guests);
+                .flat_map(|(_, contents)| contents.objects());
             let held: AHashSet<Path> = guests.map(|guest| tops.of(&guest.path)).collect();
             clashing.retain(|top| !fixtures.contains(top) || held.contains(top));
         }
@@ -94,7 +93,7 @@ impl Campaign {
     pub(super) fn take_over(&self, world: &mut World, renumbering: &Moves) -> Entity {
         world.flush();
         Root::keep_in_time(world);
-        renumbering.apply_to_world(world);
+        moves::apply_to_world(renumbering, world);
         let entity = ensure_root(world);
         let root = root_mut(world, entity);
         if root.era.is_none() {
@@ -107,7 +106,7 @@ impl Campaign {
                 .values()
                 .for_each(|path| root.counters.pass(path));
             root.counters.raise(&mark_of_a_run(), 1);
-            root.era = Some(self.era.number());
+            root.era = Some(self.era.mark());
             // A run that has had no world yet has nothing to put back.
             if self.root.era.is_some() {
                 let Root {
@@ -132,9 +131,9 @@ impl Campaign {
 
     /// Marks the world as being past a change that no seek may cross.
     pub(super) fn begin_era(&mut self, world: &mut World, root: Entity) {
-        self.era = Era::begin();
+        self.era = Era::default();
         let root = root_mut(world, root);
-        root.era = Some(self.era.number());
+        root.era = Some(self.era.mark());
         self.root = root.clone();
     }
 }

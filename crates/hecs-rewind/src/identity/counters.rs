@@ -34,6 +34,14 @@ impl Counters {
         }
     }
 
+    /// Lets the next child with this label get `next`, even if an earlier one had it.
+    pub fn set(&mut self, label: &Label, next: u32) {
+        match next {
+            0 => _ = self.0.remove_mut(label),
+            _ => self.0.insert_mut(label.clone(), next),
+        }
+    }
+
     /// Makes sure that no later child gets the number of this one.
     pub fn pass(&mut self, child: &Path) {
         self.raise(child.label(), child.number().saturating_add(1));

@@ -1,37 +1,32 @@
-use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+//! Spans of a world's life that no seek may leave.
 
-use crate::frame;
+use std::sync::{Arc, Weak};
 
-/// The time from one of a campaign's changes of level to the next. It ends when this is dropped.
-///
-/// A world's root holds the number of its era. A cleared world has no root, and a timeline does not know the campaign,
-/// so the eras that have not ended are listed where it can ask.
-pub(crate) struct Era(u64);
+/// The time from one change that cannot be rewound, such as entering a level, to the next. It ends when this and its
+/// clones are dropped.
+#[derive(Clone, Default)]
+pub(crate) struct Era(Arc<()>);
 
-fn current() -> MutexGuard<'static, BTreeSet<u64>> {
-    static CURRENT: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
-    CURRENT.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// Names an [`Era`] without keeping it going. A world's root holds one. A timeline keeps a copy, and so can tell that
+/// the era has ended even if the world was cleared since.
+#[derive(Clone)]
+pub(crate) struct EraMark(Weak<()>);
 
 impl Era {
-    pub fn begin() -> Self {
-        let number = frame::unique();
-        current().insert(number);
-        Self(number)
-    }
-
-    pub fn number(&self) -> u64 {
-        self.0
-    }
-
-    pub fn has_ended(number: u64) -> bool {
-        !current().contains(&number)
+    pub fn mark(&self) -> EraMark {
+        EraMark(Arc::downgrade(&self.0))
     }
 }
 
-impl Drop for Era {
-    fn drop(&mut self) {
-        current().remove(&self.0);
+impl EraMark {
+    pub fn has_ended(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+}
+
+/// A mark keeps its era's address from being used again.
+impl PartialEq for EraMark {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
     }
 }

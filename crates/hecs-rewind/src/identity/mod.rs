@@ -1,12 +1,13 @@
 //! The components that give entities names, parents and paths.
 
+mod as_built;
 mod carried;
 mod counters;
 mod era;
 mod hierarchy;
 mod index;
 mod markers;
-mod party;
+mod observer;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -15,15 +16,16 @@ use std::sync::Arc;
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
+pub(crate) use as_built::{AsBuilt, Builder};
 pub(crate) use carried::{Carried, CarriedColumn, CarriedValue, Leftovers};
 pub(crate) use counters::Counters;
-pub(crate) use era::Era;
+pub(crate) use era::{Era, EraMark};
 pub use hierarchy::{Name, Parent};
 pub(crate) use hierarchy::{Names, ParentLink, Parents};
 pub(crate) use index::IndexCache;
 pub(crate) use markers::Resident;
 pub use markers::{AlwaysSaved, Key, Still, Timeless, Traveller};
-pub(crate) use party::{Keepsake, Party, Seat};
+pub(crate) use observer::Observer;
 
 use crate::column::Column;
 use crate::rewind::{Differences, Digest, Rewind};
@@ -35,6 +37,7 @@ pub(crate) struct Identity {
     pub path: Path,
     pub placement: Placement,
     pub origin: Option<Arc<Instance>>,
+    pub as_built: Option<Arc<AsBuilt>>,
     /// Numbers for the children that are born under this entity.
     pub counters: Counters,
 }
@@ -75,6 +78,7 @@ impl Identity {
             path,
             placement: Placement::Spawned,
             origin,
+            as_built: None,
             counters: Counters::default(),
         }
     }
@@ -92,6 +96,7 @@ impl Rewind for Identity {
         self.path == other.path
             && self.placement == other.placement
             && same_arc(&self.origin, &other.origin)
+            && same_arc(&self.as_built, &other.as_built)
             && self.counters.same(&other.counters)
     }
 
@@ -104,6 +109,7 @@ impl Rewind for Identity {
             .filter(|instance| instance.path == self.path);
         PATH_SEGMENT
             + self.counters.bytes_of_a_change()
+            + self.as_built.as_deref().map_or(0, AsBuilt::bytes)
             + instance.map_or(0, |it| size_of::<Instance>() + it.parameters.bytes())
     }
 
@@ -156,28 +162,27 @@ pub(crate) struct Root {
     pub remembered: Option<Arc<BTreeMap<Entity, Path>>>,
     /// The id of the last such handle that was made up.
     pub last_tombstone: u32,
-    /// In a campaign: what top-level paths start with while a level is being built.
-    pub base: Option<Path>,
-    /// In a campaign: the number of its [`Era`].
-    pub era: Option<u64>,
-    /// In a campaign: the roster and the active level, while a level is loaded.
-    pub party: Option<Arc<Party>>,
+    /// What the paths of objects with no parent start with.
+    pub prefix: Option<Path>,
+    pub era: Option<EraMark>,
+    pub observer: Option<Arc<dyn Observer>>,
     pub leftovers: Leftovers,
     pub index: IndexCache,
 }
 
 impl Root {
     pub fn new() -> Self {
-        let (counters, level, remembered, base, era, party, leftovers, index) = Default::default();
+        let (counters, level, remembered, prefix, era, observer, leftovers, index) =
+            Default::default();
         Self {
             token: frame::unique(),
             counters,
             level,
             remembered,
             last_tombstone: u32::MAX,
-            base,
+            prefix,
             era,
-            party,
+            observer,
             leftovers,
             index,
         }
@@ -210,8 +215,8 @@ impl Rewind for Root {
             && self.counters.same(&other.counters)
             && same_arc(&self.level, &other.level)
             && same_arc(&self.remembered, &other.remembered)
-            && (self.last_tombstone, self.era) == (other.last_tombstone, other.era)
-            && same_arc(&self.party, &other.party)
+            && (self.last_tombstone, &self.era) == (other.last_tombstone, &other.era)
+            && same_arc(&self.observer, &other.observer)
             && self.leftovers.same(&other.leftovers)
     }
 
@@ -220,7 +225,8 @@ impl Rewind for Root {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.counters.bytes_of_a_change()
+        let observer = self.observer.as_ref();
+        self.counters.bytes_of_a_change() + observer.map_or(0, |it| it.bytes_of_a_change())
     }
 
     fn restore(&mut self, from: &Self) {

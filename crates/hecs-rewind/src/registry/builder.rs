@@ -282,6 +282,7 @@ impl RegistryBuilder {
                 .saved_as(role, name)
                 .map(|it| id.is_none_or(|id| id == it.live || it.codec.reads(id)))
         })?;
+        contents.choices.check(&contents)?;
         let components = contents
             .components
             .iter()

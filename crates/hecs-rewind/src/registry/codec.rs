@@ -10,7 +10,7 @@ use hecs_rewind_format::values;
 use serde::Serialize;
 
 use crate::column::{Column, Rows, Stored, bits};
-use crate::rewind::serializes_alike;
+use crate::rewind::hash_serialized;
 use crate::{BoxError, Context, Savable};
 
 /// An error, and the row at which it arose.
@@ -45,6 +45,11 @@ pub(crate) trait Codec: Send + Sync {
 
     /// Checks that what [`encode`](Self::encode) wrote reads back as values that serialize the same.
     fn verify(&self, pieces: &[&dyn Column], written: values::Decoder<'_>) -> Result<(), RowError>;
+
+    /// A hash of what a save would hold of a recorded value. A type that is converted has none.
+    fn hash(&self, _column: &dyn Column, _row: usize) -> Option<u64> {
+        None
+    }
 
     /// Whether saved values of this type are what it reads.
     fn reads(&self, id: TypeId) -> bool;
@@ -207,7 +212,7 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
             .enumerate()
             .try_for_each(|(row, value)| {
                 let failure = match written.row::<S::Saved>() {
-                    Ok(read) if value.with_saved(|saved| serializes_alike(saved, &read)) => {
+                    Ok(read) if value.with_saved(hash_serialized) == hash_serialized(&read) => {
                         return Ok(());
                     }
                     Ok(_) => format!("it reads back as another value; {HELP}"),
@@ -215,6 +220,10 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
                 };
                 Err((Some(row), failure.into()))
             })
+    }
+
+    fn hash(&self, column: &dyn Column, row: usize) -> Option<u64> {
+        Some(column.rows::<S>()[row].with_saved(hash_serialized))
     }
 
     fn reads(&self, id: TypeId) -> bool {

@@ -4,6 +4,7 @@ mod access;
 mod audit;
 mod bridge;
 mod builder;
+mod choices;
 mod codec;
 mod foreign;
 mod held;
@@ -34,7 +35,7 @@ pub(crate) use hooks::Hooks;
 pub(crate) use in_place::fingerprint;
 pub use in_place::{Archivable, EntityAsBits};
 pub use prefab::Node;
-pub(crate) use prefab::{Part, Prefab, Stage};
+pub(crate) use prefab::{Part, Prefab, Stage, Trust};
 pub use provider::Provider;
 pub use rule::Rule;
 pub(crate) use rule::Storage;
@@ -43,6 +44,7 @@ pub(crate) use updates::{Combine, Step, Updates};
 pub use versions::Versions;
 pub(crate) use versions::{Erased, Form};
 
+use self::choices::Choices;
 use crate::identity::{Names, Parents};
 use crate::{Context, Error};
 
@@ -77,6 +79,7 @@ struct Contents {
     parents: Parents,
     hooks: Hooks,
     updates: Updates,
+    choices: Choices,
     has_loose_order: bool,
     /// How many loads have begun. A timeline sees by this that a world may have been rewritten behind its back.
     loads: AtomicU64,
@@ -239,6 +242,10 @@ impl Registry {
 
     pub(crate) fn updates(&self) -> &Updates {
         &self.0.updates
+    }
+
+    pub(crate) fn choices(&self) -> &Choices {
+        &self.0.choices
     }
 
     pub(crate) fn saved_as(&self, role: Role, name: &str) -> Option<SavedAs<'_>> {

@@ -1,16 +1,18 @@
 use std::any::TypeId;
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use hecs::{DynamicBundle, Entity, EntityBuilder, World};
+use hecs::{DynamicBundle, Entity, EntityBuilder, EntityRef, World};
 use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Label, Path, PathKey};
 
 use super::Registry;
 use super::codec::Codec;
 use crate::column::Column;
-use crate::identity::{CarriedValue, Counters, Identity, Instance};
+use crate::context::Borrow;
+use crate::identity::{AsBuilt, Builder, CarriedValue, Counters, Identity, Instance};
 use crate::{BoxError, Context, Error, Subject};
 
 /// What a prefab builds: a named set of components, and its children.
@@ -151,13 +153,70 @@ impl Identity {
     }
 }
 
+/// How far a difference between what a prefab built then and builds now can be put down to a patch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trust {
+    /// It goes by its parameters alone.
+    Values,
+    /// It reads something that is not the game's saved state. That may be its assets, or it may be a clock.
+    Structure,
+    /// It reads saved state or changes something, as dice do.
+    Nothing,
+}
+
+impl Registry {
+    fn trust(&self, prefab: &Prefab, borrows: &[Borrow]) -> Trust {
+        let is_state = |borrow: &Borrow| {
+            borrow.is_mutable
+                || self.resources().iter().any(|it| it.live.0 == borrow.of)
+                || self.providers().iter().any(|it| it.live.0 == borrow.of)
+        };
+        if borrows.is_empty() || self.choices().followed_prefabs.contains(&prefab.name) {
+            Trust::Values
+        } else if borrows.iter().any(is_state) {
+            Trust::Nothing
+        } else {
+            Trust::Structure
+        }
+    }
+
+    /// Notes the saved components of an entity that a prefab has just built.
+    pub(crate) fn as_built(&self, entity: EntityRef<'_>) -> AsBuilt {
+        let registered = entity
+            .component_types()
+            .filter_map(|id| self.component_of(id));
+        let hashes = registered.filter_map(|(at, component)| {
+            let codec = component.storage.codec.as_ref()?;
+            Some((
+                at as u32,
+                codec.hash(&*component.access.capture(entity)?, 0),
+            ))
+        });
+        let mut components: Vec<_> = hashes.collect();
+        components.sort_unstable();
+        AsBuilt {
+            builder: Builder::Prefab,
+            components,
+        }
+    }
+}
+
 /// A scratch world in which entities are put together, so that the game's world sees each change in one step and
 /// before that sees nothing.
 #[derive(Default)]
 pub(crate) struct Stage {
     pub world: World,
-    /// The parts of each instance that was built and have not been taken.
-    built: AHashMap<PathKey, AHashMap<PathKey, Entity>>,
+    /// By the path of the instance.
+    built: AHashMap<PathKey, Built>,
+}
+
+/// What a prefab built for one instance.
+pub(crate) struct Built {
+    pub trust: Trust,
+    /// Parents come before their children.
+    pub paths: Vec<Path>,
+    /// The parts that have not been taken.
+    parts: AHashMap<PathKey, Entity>,
 }
 
 impl Stage {
@@ -172,28 +231,34 @@ impl Stage {
         let Some((instance, prefab)) = identity
             .origin
             .as_ref()
-            .and_then(|it| Some((it, it.prefab?)))
+            .and_then(|it| Some((it, &registry.prefabs()[it.prefab?])))
         else {
             return Ok(None);
         };
-        if !self.built.contains_key(&instance.path.key()) {
-            let node = registry.prefabs()[prefab].build(
-                &*instance.parameters,
-                Some(&instance.path),
-                context,
-            )?;
-            let parts = node.into_parts(instance.path.clone(), None).into_iter();
-            let parts = parts.map(|mut part| {
-                (
-                    part.identity.path.key(),
-                    self.world.spawn(part.components.build()),
-                )
-            });
-            self.built.insert(instance.path.key(), parts.collect());
-        }
-        Ok(self
-            .built
-            .get_mut(&instance.path.key())
-            .and_then(|parts| parts.remove(&identity.path.key())))
+        let built = match self.built.entry(instance.path.key()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(vacant) => {
+                let build = || prefab.build(&*instance.parameters, Some(&instance.path), context);
+                let (node, borrows) = context.watch(build);
+                let (mut paths, mut parts) = (Vec::new(), AHashMap::default());
+                for mut part in node?.into_parts(instance.path.clone(), None) {
+                    let entity = self.world.spawn(part.components.build());
+                    parts.insert(part.identity.path.key(), entity);
+                    paths.push(part.identity.path);
+                }
+                let trust = registry.trust(prefab, &borrows);
+                vacant.insert(Built {
+                    trust,
+                    paths,
+                    parts,
+                })
+            }
+        };
+        Ok(built.parts.remove(&identity.path.key()))
+    }
+
+    /// Nothing unless a part of the instance has been asked for.
+    pub fn built(&self, instance: &Instance) -> Option<&Built> {
+        self.built.get(&instance.path.key())
     }
 }

@@ -93,6 +93,18 @@ impl Updates {
             .ok()
     }
 
+    /// The steps that are not among the `reflected` hashes, each with its position among all.
+    pub fn pending(&self, reflected: impl Iterator<Item = u64>) -> Vec<(usize, &Step)> {
+        let reflected: AHashSet<u64> = reflected.collect();
+        let steps = self.steps.iter().enumerate();
+        let pending = steps.filter(|(_, (hash, _))| !reflected.contains(hash));
+        pending.map(|(at, (_, step))| (at, step)).collect()
+    }
+
+    pub fn hashes(&self) -> Vec<u64> {
+        self.steps.iter().map(|(hash, _)| *hash).collect()
+    }
+
     /// The name that something has after the steps in `steps`, or nothing if they discard it.
     pub fn name_after<'a>(
         steps: impl IntoIterator<Item = &'a Step>,

@@ -29,7 +29,7 @@ pub use probe::{Probe, field, tiers};
 pub use strategies::{ByAddress, ByBits, ByBitsAndSerde, ByClone, BySerde, Unsupported, Via};
 pub(crate) use tracked::DistrustStamps;
 pub use tracked::Tracked;
-pub(crate) use walk::serializes_alike;
+pub(crate) use walk::hash_serialized;
 
 /// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`, never by hand: its hidden items
 /// can change in any release. For a type that the derive cannot take, see [`Rule`](crate::Rule).

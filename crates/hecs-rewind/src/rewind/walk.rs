@@ -18,13 +18,11 @@ pub(super) fn same<T: Serialize>(a: &T, b: &T) -> bool {
     })
 }
 
-/// Like [`same`], but blind to the order of hash maps.
-pub(crate) fn serializes_alike<T: Serialize>(a: &T, b: &T) -> bool {
+/// A hash of all that serde shows of a value, blind to the order of hash maps.
+pub(crate) fn hash_serialized<T: Serialize>(value: &T) -> u64 {
     with_buffer(|out| {
-        digest(a, out);
-        let middle = out.0.len();
-        digest(b, out);
-        out.0[..middle] == out.0[middle..]
+        digest(value, out);
+        out.take_hash(0)
     })
 }
 

@@ -2,22 +2,28 @@ use std::any::type_name;
 use std::borrow::Cow;
 use std::fmt;
 use std::num::NonZeroUsize;
+use std::sync::OnceLock;
 
+use ahash::AHashSet;
 use bytemuck::Pod;
 use hecs::Entity;
 use hecs_rewind_format::index::{Kind, RAW_PREFIX, Role};
-use hecs_rewind_format::{Column, Path, in_place};
+use hecs_rewind_format::{Column, FormatError, Path, in_place};
 use rkyv::api::high::HighValidator;
 use rkyv::bytecheck::CheckBytes;
 use rkyv::rancor::BoxedError;
 use rkyv::validation::{Validator, archive::ArchiveValidator, shared::SharedValidator};
 use serde::Serialize;
 
+use super::view::{Inner, View, open_inner};
 use crate::column::entity;
 use crate::registry::fingerprint;
 use crate::{Error, Header, Limits, Rewind, Subject};
 
 /// A save that has been checked and is read in place, with no world and no registry.
+///
+/// For a saved [run](crate::campaign) it shows every level and traveller. Those are copied and parsed when they are
+/// first wanted. If one is malformed, none is shown, and [`statistics`](Self::statistics) gives the error.
 ///
 /// ```
 /// use hecs_rewind::{Archive, Registry, Scene};
@@ -32,12 +38,15 @@ use crate::{Error, Header, Limits, Rewind, Subject};
 /// assert_eq!(hero.get::<[f32; 2]>("position")?, Some(&[1.0, 2.0]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Archive<'a>(pub(crate) hecs_rewind_format::Archive<'a>);
+pub struct Archive<'a>(
+    pub(crate) hecs_rewind_format::Archive<'a>,
+    OnceLock<Result<Vec<Inner>, FormatError>>,
+);
 
 /// One object of an [`Archive`].
 #[derive(Clone, Copy)]
 pub struct Object<'a> {
-    archive: &'a hecs_rewind_format::Archive<'a>,
+    view: View<'a>,
     at: u32,
 }
 
@@ -58,12 +67,24 @@ impl<'a> Archive<'a> {
         bytes: impl Into<Cow<'a, [u8]>>,
         limits: &Limits,
     ) -> Result<Self, Error> {
-        Ok(Self(hecs_rewind_format::Archive::open(bytes, limits)?))
+        Ok(Self::new(hecs_rewind_format::Archive::open(bytes, limits)?))
+    }
+
+    pub(crate) fn new(archive: hecs_rewind_format::Archive<'a>) -> Self {
+        Self(archive, OnceLock::new())
+    }
+
+    pub(super) fn inner(&self) -> &Result<Vec<Inner>, FormatError> {
+        self.1.get_or_init(|| open_inner(&self.0))
+    }
+
+    pub(super) fn views(&self) -> impl Iterator<Item = View<'_>> + Clone {
+        View::all(&self.0, self.inner().as_deref().unwrap_or_default())
     }
 
     /// What a menu shows.
     pub fn header(&self) -> Header {
-        Header::from_stored(self.0.metadata.clone())
+        Header::from_stored(self.0.metadata.clone(), self.0.container().version())
     }
 
     /// A [raw section](crate::Save::section). A slice is an [`io::Read`](std::io::Read).
@@ -76,53 +97,64 @@ impl<'a> Archive<'a> {
 
     /// The object with this path.
     pub fn find(&self, path: &Path) -> Option<Object<'_>> {
-        self.0.find(path).map(|at| Object {
-            archive: &self.0,
-            at,
+        self.views().find_map(|view| {
+            Some(Object {
+                view,
+                at: view.find(path)?,
+            })
         })
     }
 
-    /// All objects, in the order in which a query met them.
+    /// All objects, in the order in which a query met them. A run gives its own, then each level's, then the travellers'.
     pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
-        let kinds = (0..).zip(self.0.index().kinds.iter());
-        kinds
-            .filter(|(_, kind)| **kind != Kind::Root)
-            .map(|(at, _)| Object {
-                archive: &self.0,
-                at,
-            })
+        self.views()
+            .flat_map(|view| view.objects().map(move |at| Object { view, at }))
     }
 
     /// The paths of the placed objects that had been destroyed.
     pub fn destroyed(&self) -> impl Iterator<Item = &Path> {
-        self.0
-            .index()
-            .destroyed
-            .iter()
-            .filter_map(|gone| self.0.shared_path(gone.path.to_native()))
+        // A level also lists as destroyed what has left it.
+        let others = self.views().skip(1).filter(|view| !view.is_dead());
+        let alive: AHashSet<Path> = others
+            .flat_map(|it| it.objects().map(move |at| it.path(at)))
+            .collect();
+        let listed = self.views().flat_map(|view| {
+            let destroyed = view.archive.index().destroyed.iter();
+            destroyed.filter_map(move |gone| view.shared_path(gone.path.to_native()))
+        });
+        listed.filter(move |path| !alive.contains(*path))
     }
 }
 
 impl<'a> Object<'a> {
     /// The object's path. For an entity that had none it is made from the id, as in `/17#`.
     pub fn path(&self) -> Path {
-        self.archive
-            .path(&self.archive.index().segments[self.at as usize])
+        self.view.path(self.at)
     }
 
-    /// The handle that it had when it was saved.
+    /// The level that it is in. A run's travellers and its own objects have none.
+    pub fn level(&self) -> Option<&'a str> {
+        self.view.level()
+    }
+
+    /// Whether it is only the last record of a traveller who has died.
+    pub fn is_dead(&self) -> bool {
+        self.view.is_dead()
+    }
+
+    /// The handle that it had when it was saved, or when its level was left.
     pub fn entity(&self) -> Entity {
-        entity(self.archive.index().handle(self.at as usize))
+        entity(self.view.archive.index().handle(self.at as usize))
     }
 
     /// Whether a level built it.
     pub fn is_placed(&self) -> bool {
-        self.archive.index().kinds[self.at as usize] == Kind::Placed
+        self.view.archive.index().kinds[self.at as usize] == Kind::Placed
     }
 
     /// The name of the prefab that built it.
     pub fn prefab(&self) -> Option<&'a str> {
-        let index = self.archive.index();
+        let index = self.view.archive.index();
         let instance = &index.instances[index.instance_of(self.at)?];
         Some(&index.columns[instance.column.to_native() as usize].name)
     }
@@ -156,6 +188,7 @@ impl<'a> Object<'a> {
             return Ok(None);
         };
         let section = self
+            .view
             .archive
             .container()
             .section(&Role::Component.in_place_section(component));
@@ -168,7 +201,7 @@ impl<'a> Object<'a> {
             .filter(|_| fits)
             .ok_or_else(|| self.wrong_type::<T>(component))?;
         let bytes = in_place::read(section, column.stored().rows, row).unwrap_or_default();
-        let depth = NonZeroUsize::new(self.archive.limits.nesting.max(1) as usize);
+        let depth = NonZeroUsize::new(self.view.archive.limits.nesting.max(1) as usize);
         let validator = &mut Validator::new(
             ArchiveValidator::with_max_depth(bytes, depth),
             SharedValidator::new(),
@@ -195,10 +228,10 @@ impl<'a> Object<'a> {
     }
 
     fn row(&self, component: &str) -> Option<(Column<'a>, usize)> {
-        let column = self.archive.find_column(Role::Component, component)?;
+        let column = self.view.archive.find_column(Role::Component, component)?;
         Some((
-            self.archive.column(column),
-            self.archive.row_of(column, self.at)?,
+            self.view.archive.column(column),
+            self.view.archive.row_of(column, self.at)?,
         ))
     }
 }

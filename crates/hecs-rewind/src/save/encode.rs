@@ -1,6 +1,7 @@
 //! Writes a [`Save`] as a file.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use ahash::AHashMap;
@@ -8,16 +9,16 @@ use hecs::Entity;
 use hecs_rewind_delta::{Job, Threads};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::container::Writer;
-use hecs_rewind_format::index::{self, Index, Outsider, Role, Run};
+use hecs_rewind_format::index::{self, Counter, Index, Notes, Outsider, Role, Run, set_bit};
 use hecs_rewind_format::values::Decoder;
 
-use super::listing::Listing;
+use super::listing::{Listing, Parent};
 use super::marks::{ColumnMarks, Marks};
 use super::paths::PathTable;
 use super::{Save, Section, encode_error};
 use crate::column::{Column, bits, entity};
-use crate::identity::{CarriedValue, Instance, Root};
-use crate::registry::{Codec, RESIDENT, ROOT, RowError, STILL, Storage};
+use crate::identity::{CarriedValue, Identity, Instance, Root};
+use crate::registry::{Codec, IDENTITY, RESIDENT, ROOT, RowError, STILL, Storage};
 use crate::scene::Level;
 use crate::snapshot::allocator::ById;
 use crate::{Error, Limits, Subject};
@@ -27,6 +28,7 @@ pub(super) struct File<'a> {
     nesting: u32,
     pub writer: Writer<'a>,
     pub index: Index,
+    notes: Notes,
     pub references: References<'a>,
     paths: PathTable,
 }
@@ -73,18 +75,18 @@ impl Save {
         threads: Threads,
         progress: &dyn Fn(f32),
     ) -> Result<Vec<u8>, Error> {
-        let root = self.objects.columns[ROOT].iter::<Root>().next();
-        let level = Level::of(&self.registry, root.map(|(_, root)| root));
-        let objects = ById::new(&self.objects.handles);
-        let estimate = self.estimate();
         let metadata = self.header.clone().of(self.content.clone()).to_bytes()?;
         // The details were encoded before the limits were known.
         hecs_rewind_format::Metadata::from_bytes(&metadata, limits)?;
+        let mut writer = Writer::new(&metadata, self.estimate());
+        writer.compress = &*self.compress;
+        let objects = ById::new(&self.objects.handles);
         let mut file = File {
             save: self,
             nesting: limits.nesting,
-            writer: Writer::new(&metadata, estimate),
+            writer,
             index: Index::default(),
+            notes: Notes::default(),
             paths: PathTable::default(),
             references: References {
                 objects: &self.objects.handles,
@@ -93,95 +95,58 @@ impl Save {
                 numbers: AHashMap::default(),
             },
         };
-        file.writer.compress = &*self.compress;
-
-        // The three need nothing of each other, and take about equally long.
-        let (mut listing, mut marked) = (None, None);
-        let jobs: [Job<'_>; 2] = [
-            Box::new(|| listing = Some(Listing::new(self, root))),
-            Box::new(|| {
-                let marks = Marks::new(self, &objects, &level);
-                let of_columns = self
-                    .written_components()
-                    .map(|(at, _)| marks.of_column(at))
-                    .collect();
-                marked = Some((marks, of_columns));
-            }),
-        ];
-        let columns = threads.run(estimate, jobs, || file.components(progress))?;
-        let (listing, (marks, of_columns)) = listing.zip(marked).expect("both jobs have run");
-        let instances = file.take_in(listing, of_columns);
-        if self.content.has_world {
-            file.tables(&columns);
-            file.carried_components();
-            file.prefabs(&instances)?;
-            file.resources()?;
+        if self.sections.contains_key(index::SECTION) {
+            // It is a copy of another file.
+            file.sections(limits, threads)?;
+        } else {
+            file.world(limits, threads, progress)?;
+            file.write_index(limits)?;
         }
-        file.providers()?;
-        for (name, section) in &self.sections {
-            let bytes: Cow<'_, [u8]> = match section {
-                Section::Bytes(bytes) => bytes.into(),
-                Section::Shared(bytes) => (**bytes).into(),
-                Section::Save(save) => save.encode(limits, threads, &|_| ())?.into(),
-            };
-            file.writer
-                .section(name, |out| out.extend_from_slice(&bytes));
-        }
-        file.index.updates = self
-            .registry
-            .updates()
-            .steps
-            .iter()
-            .map(|(hash, _)| *hash)
-            .collect();
-        root.inspect(|(_, root)| file.leftovers(&root.leftovers));
-        for gone in marks.destroyed() {
-            let (key, prefab) = (gone.key.map(str::to_owned), gone.prefab.map(str::to_owned));
-            file.index.destroyed.push(index::Destroyed {
-                path: file.paths.path(Some(gone.path)),
-                key,
-                prefab,
-            });
-        }
-        file.name_outsiders(&marks, root.map(|(_, root)| root));
-
-        let File {
-            mut writer,
-            mut index,
-            paths,
-            ..
-        } = file;
-        (index.labels, index.paths) = (paths.labels, paths.paths);
-        index.check_labels(limits)?;
-        let subject = || Subject::section(index::SECTION);
-        index.write(&mut writer).map_err(|error| Error::Encode {
-            subject: subject(),
-            cause: error.into(),
-        })?;
-        let unpacked = writer.unpacked_len();
-        let bytes = writer.finish();
-        limits.check(
-            bytes.len() as u64,
-            unpacked,
-            (index.ids.len() + index.free.len() + index.unsaved.len()) as u64,
-        )?;
+        let ids = file.index.ids.len() + file.index.free.len() + file.index.unsaved.len();
+        let unpacked = file.writer.unpacked_len();
+        let bytes = file.writer.finish();
+        limits.check(bytes.len() as u64, unpacked, ids as u64)?;
         Ok(bytes)
     }
 
-    /// The components that get a column, by name, so that the order of registration does not show in the file.
+    /// The components that get a column, and the names of those that are only listed as unused. Both are by name, so
+    /// that the order of registration does not show in the file.
     ///
-    /// [`Still`](crate::hints::Still) gets one only where it matters, so that a game without hints writes none.
-    fn written_components(&self) -> impl Iterator<Item = (usize, &dyn Codec)> {
-        let uses_hints = || {
-            let root = self.objects.columns[ROOT].iter::<Root>().next();
-            let level = Level::of(&self.registry, root.map(|(_, root)| root));
-            let mut layouts = self.objects.groups.iter().map(|(layout, _)| layout);
-            layouts.any(|it| it.declared.contains(&STILL))
-                || level.baseline.objects.columns[STILL].len() > 0
-        };
-        by_name(self.registry.components(), |component| &component.name)
-            .filter(move |(at, _)| self.content.has_world && (*at != STILL || uses_hints()))
-            .filter_map(|(at, component)| Some((at, component.storage.codec.as_deref()?)))
+    /// [`Still`](crate::hints::Still) is in neither unless it is used, so that a game without hints writes nothing of it.
+    fn sort_components(&self, level: &Level) -> (Vec<(usize, &dyn Codec)>, Vec<String>) {
+        let is_used = LazyCell::new(|| {
+            let mut is_used = vec![false; self.registry.declared().len()];
+            let layouts = self.objects.groups.iter().map(|(layout, _)| layout);
+            layouts
+                .flat_map(|it| &it.declared)
+                .for_each(|&at| is_used[at] = true);
+            for (at, column) in level.baseline.objects.columns.iter().enumerate() {
+                is_used[at] |= column.len() > 0;
+            }
+            for (_, identities) in self.objects.columns[IDENTITY].slices::<Identity>() {
+                let records = identities.iter().filter_map(|it| it.as_built.as_deref());
+                records
+                    .flat_map(|it| &it.components)
+                    .for_each(|it| is_used[it.0 as usize] = true);
+            }
+            is_used
+        });
+        let (mut written, mut unused) = (Vec::new(), Vec::new());
+        for (at, component) in by_name(self.registry.components(), |component| &component.name) {
+            match component
+                .storage
+                .codec
+                .as_deref()
+                .filter(|_| self.content.has_world)
+            {
+                Some(codec) if !self.is_nested && at != STILL || is_used[at] => {
+                    written.push((at, codec))
+                }
+                Some(_) if at != STILL => unused.push(component.name.clone()),
+                _ => {}
+            }
+        }
+        (written, unused)
     }
 
     /// A little over the size of most files, as a buffer that grows is copied.
@@ -198,21 +163,131 @@ impl Save {
 }
 
 impl<'a> File<'a> {
-    /// Joins the columns that are written with their marks and the listing. Returns the listing's instances.
-    fn take_in(&mut self, listing: Listing<'a>, marks: Vec<ColumnMarks>) -> Vec<&'a Instance> {
+    /// Writes all but the index.
+    fn world(
+        &mut self,
+        limits: &Limits,
+        threads: Threads,
+        progress: &dyn Fn(f32),
+    ) -> Result<(), Error> {
+        let (save, objects) = (self.save, self.references.by_id);
+        let root = save.objects.columns[ROOT].iter::<Root>().next();
+        let level = Level::of(&save.registry, root.map(|(_, root)| root));
+        let (written, unused) = save.sort_components(&level);
+
+        // The three need nothing of each other, and take about equally long.
+        let (mut listing, mut marked) = (None, None);
+        let jobs: [Job<'_>; 2] = [
+            Box::new(|| listing = Some(Listing::new(save, root))),
+            Box::new(|| {
+                let marks = Marks::new(save, objects, &level);
+                let of_columns = written
+                    .iter()
+                    .map(|(at, codec)| marks.of_column(*at, *codec));
+                let of_columns = of_columns.collect();
+                marked = Some((marks, of_columns));
+            }),
+        ];
+        let columns = threads.run(save.estimate(), jobs, || {
+            self.components(&written, progress)
+        })?;
+        let (listing, (mut marks, of_columns)) = listing.zip(marked).expect("both jobs have run");
+        let (instances, parents) = self.take_in(listing, of_columns);
+        let hashes = written
+            .iter()
+            .filter_map(|(at, _)| level.baseline.hashes.get(*at));
+        self.notes = Notes {
+            level_hashes: hashes.copied().collect(),
+            unused,
+            ..std::mem::take(&mut marks.notes)
+        };
+
+        if save.content.has_world {
+            self.tables(&columns);
+            self.carried_components();
+            self.prefabs(&instances)?;
+            self.resources()?;
+        }
+        self.providers()?;
+        self.sections(limits, threads)?;
+        self.index.updates = save.registry.updates().hashes();
+        root.inspect(|(_, root)| self.leftovers(&root.leftovers));
+        for gone in marks.destroyed() {
+            let (key, prefab) = (gone.key.map(str::to_owned), gone.prefab.map(str::to_owned));
+            let path = self.paths.path(Some(gone.path));
+            self.index
+                .destroyed
+                .push(index::Destroyed { path, key, prefab });
+        }
+        self.name_outsiders(&marks, root.map(|(_, root)| root));
+        self.counters(&parents);
+        Ok(())
+    }
+
+    fn sections(&mut self, limits: &Limits, threads: Threads) -> Result<(), Error> {
+        for (name, section) in &self.save.sections {
+            let bytes: Cow<'_, [u8]> = match section {
+                Section::Bytes(bytes) => bytes.into(),
+                Section::Shared(bytes) => (**bytes).into(),
+                Section::Save(save) => save.encode(limits, threads, &|_| ())?.into(),
+            };
+            self.writer
+                .section(name, |out| out.extend_from_slice(&bytes));
+        }
+        Ok(())
+    }
+
+    /// It comes after every path, since a game can choose to forget the names that none of them has.
+    fn counters(&mut self, parents: &[Parent<'_>]) {
+        let forgets = self.save.registry.choices().forgets_names;
+        for parent in parents {
+            for (label, next) in parent.counters.iter() {
+                let is_used = || {
+                    let whole = self.save.whole.as_ref();
+                    self.paths.has_label(label) || whole.is_some_and(|it| it.labels.contains(label))
+                };
+                if !forgets || parent.has_record || label.generated || is_used() {
+                    let (object, label) = (parent.object, self.paths.label(label));
+                    self.index.counters.push(Counter {
+                        object,
+                        label,
+                        next,
+                    });
+                }
+            }
+        }
+    }
+
+    fn write_index(&mut self, limits: &Limits) -> Result<(), Error> {
+        let paths = std::mem::take(&mut self.paths);
+        (self.index.labels, self.index.paths) = (paths.labels, paths.paths);
+        self.index.check_labels(limits)?;
+        let written = self.notes.write(&mut self.writer);
+        written
+            .and_then(|()| self.index.write(&mut self.writer))
+            .map_err(|error| Error::Encode {
+                subject: Subject::section(index::SECTION),
+                cause: error.into(),
+            })
+    }
+
+    /// Joins the columns that are written with their marks and the listing. Returns the rest of the listing.
+    fn take_in(
+        &mut self,
+        listing: Listing<'a>,
+        marks: Vec<ColumnMarks>,
+    ) -> (Vec<&'a Instance>, Vec<Parent<'a>>) {
         let mut columns = std::mem::take(&mut self.index.columns);
         for (column, marks) in columns.iter_mut().zip(marks) {
             (column.untouched, column.added, column.removed) =
                 (marks.untouched, marks.added, marks.removed);
         }
-        (self.index, self.paths) = (
-            Index {
-                columns,
-                ..listing.index
-            },
-            listing.paths,
-        );
-        listing.instances
+        self.index = Index {
+            columns,
+            ..listing.index
+        };
+        self.paths = listing.paths;
+        (listing.instances, listing.parents)
     }
 
     /// Writes a column's section, and adds its entry to the directory.
@@ -262,7 +337,11 @@ impl<'a> File<'a> {
     }
 
     /// Returns each component's position in the directory.
-    fn components(&mut self, progress: &dyn Fn(f32)) -> Result<Vec<Option<u32>>, Error> {
+    fn components(
+        &mut self,
+        written: &[(usize, &dyn Codec)],
+        progress: &dyn Fn(f32),
+    ) -> Result<Vec<Option<u32>>, Error> {
         let save = self.save;
         let (mut done, rows) = (
             0,
@@ -273,7 +352,7 @@ impl<'a> File<'a> {
                 .sum::<usize>(),
         );
         let mut positions = vec![None; save.converted.len()];
-        for (at, codec) in save.written_components() {
+        for &(at, codec) in written {
             let component = &save.registry.components()[at];
             positions[at] = Some(self.index.columns.len() as u32);
             let recorded = &save.objects.columns[at];
@@ -320,6 +399,10 @@ impl<'a> File<'a> {
                         .unsaved
                         .push(self.save.registry.declared()[at].name.clone()),
                 }
+            }
+            // A run says by itself what the objects of its parts belong to.
+            if layout.declared.contains(&RESIDENT) && self.save.whole.is_none() {
+                set_bit(&mut self.notes.assigned, self.index.tables.len());
             }
             table.columns.sort_unstable();
             table.unsaved.sort_unstable();

@@ -24,6 +24,7 @@ pub struct Header {
     level: Option<String>,
     details: Option<(Encoding, Vec<u8>)>,
     has_world: bool,
+    format_version: u32,
     pub(crate) slot: String,
     pub(crate) sequence: u64,
 }
@@ -49,11 +50,12 @@ impl Header {
         Self {
             level,
             has_world,
+            format_version: container::VERSION,
             ..self
         }
     }
 
-    pub(crate) fn from_stored(stored: Metadata) -> Self {
+    pub(crate) fn from_stored(stored: Metadata, format_version: u32) -> Self {
         let Metadata {
             saved_at,
             sequence,
@@ -77,6 +79,7 @@ impl Header {
             thumbnail,
             details,
             has_world,
+            format_version,
             slot,
             sequence,
         }
@@ -93,6 +96,7 @@ impl Header {
             has_world,
             slot,
             sequence,
+            format_version: _,
         } = self.clone();
         let saved_at = saved_at
             .duration_since(SystemTime::UNIX_EPOCH)
@@ -117,7 +121,7 @@ impl Header {
 
     /// The version of the file format.
     pub fn format_version(&self) -> u32 {
-        container::VERSION
+        self.format_version
     }
 
     /// The level to build before loading: the name that [`Scene::mark_placed`](crate::Scene::mark_placed) was given. A

@@ -7,17 +7,19 @@ use hecs_rewind_format::index::Role;
 use hecs_rewind_format::values::Value;
 
 use super::Archive;
+use super::view::View;
 use crate::{Error, Subject};
 
 /// All saved values of one component, resource, prefab or provider.
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
-    archive: &'a hecs_rewind_format::Archive<'a>,
+    view: View<'a>,
     at: usize,
 }
 
 impl Archive<'_> {
-    /// Every column, for tools and for looking into a save before loading it.
+    /// Every column, for tools and for looking into a save before loading it. A run has one for each of its parts that
+    /// holds a type, and their versions can differ.
     ///
     /// ```
     /// use hecs_rewind::{Archive, Registry, Rewind, Scene};
@@ -38,9 +40,8 @@ impl Archive<'_> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn columns(&self) -> impl Iterator<Item = Column<'_>> {
-        (0..self.0.index().columns.len()).map(|at| Column {
-            archive: &self.0,
-            at,
+        self.views().flat_map(|view| {
+            (0..view.archive.index().columns.len()).map(move |at| Column { view, at })
         })
     }
 }
@@ -48,31 +49,34 @@ impl Archive<'_> {
 impl<'a> Column<'a> {
     /// What it holds.
     pub fn subject(&self) -> Subject {
-        let entry = &self.archive.index().columns[self.at];
+        let entry = &self.view.archive.index().columns[self.at];
         Subject::new(entry.role.to_native(), &entry.name, None)
     }
 
     /// The game's version of the type.
     pub fn version(&self) -> u32 {
-        self.archive.index().columns[self.at].version.to_native()
+        self.view.archive.index().columns[self.at]
+            .version
+            .to_native()
     }
 
     /// Each value, with the path of its object or instance. A resource or provider has no path.
     ///
     /// An item is [`Error::Decode`] if the bytes do not fit their own description, and is then the last.
     pub fn values(self) -> impl Iterator<Item = Result<(Option<Path>, Value), Error>> + 'a {
-        let (archive, column) = (self.archive, self.archive.column(self.at));
+        let (view, archive) = (self.view, self.view.archive);
+        let column = archive.column(self.at);
         let index = archive.index();
         let role = column.entry.role.to_native();
         let objects = column
             .entry
             .owners()
-            .map(|object| Some(archive.path(&index.segments[object as usize])));
+            .map(move |object| Some(view.path(object)));
         let instances = archive
             .instances(self.at)
             .iter()
             .map(|&at| index.instances[at as usize].path);
-        let instances = instances.map(|path| archive.shared_path(path.to_native()).cloned());
+        let instances = instances.map(move |path| view.shared_path(path.to_native()).cloned());
         let paths = objects
             .chain(instances)
             .chain(matches!(role, Role::Resource | Role::Provider).then_some(None));
@@ -80,7 +84,7 @@ impl<'a> Column<'a> {
         paths.map_while(move |path| {
             match decoder
                 .as_mut()?
-                .value(&|reference| archive.target_path(reference))
+                .value(&|reference| view.target_path(reference))
             {
                 Ok(value) => Some(Ok((path, value))),
                 Err(error) => {

@@ -1,7 +1,7 @@
 //! The part of a save's index that says who its objects are: their handles, kinds, paths and origins.
 
 use ahash::AHashMap;
-use hecs_rewind_format::index::{Counter, Index, Kind, NO_PATH, Origin, Segment};
+use hecs_rewind_format::index::{Index, Kind, NO_PATH, Origin, Segment};
 
 use super::paths::PathTable;
 use super::{Save, anonymous};
@@ -16,16 +16,26 @@ pub(super) struct Listing<'a> {
     pub paths: PathTable,
     /// In the order of their numbers.
     pub instances: Vec<&'a Instance>,
+    /// The objects that have had children. Which of their counters are written depends on all the other paths.
+    pub parents: Vec<Parent<'a>>,
+}
+
+pub(super) struct Parent<'a> {
+    pub object: u32,
+    pub counters: &'a Counters,
+    /// Whether a load tells by its counters which children it was built with.
+    pub has_record: bool,
 }
 
 impl<'a> Listing<'a> {
-    pub fn new(save: &'a Save, root: Option<(u32, &Root)>) -> Self {
-        let (index, paths, instances) = Default::default();
+    pub fn new(save: &'a Save, root: Option<(u32, &'a Root)>) -> Self {
+        let (index, paths, instances, parents) = Default::default();
         let mut listing = Self {
             save,
             index,
             paths,
             instances,
+            parents,
         };
         listing.handles();
         listing.instances = listing.objects(root);
@@ -51,6 +61,9 @@ impl<'a> Listing<'a> {
                 .map(|handle| (handle >> 32) as u32)
                 .collect();
         }
+        if self.save.is_nested {
+            return;
+        }
         // The frame's freelist does not know of timeless entities that have come or gone since.
         let live: IdSet = objects.handles.iter().chain(unsaved).copied().collect();
         let ids = free
@@ -67,8 +80,8 @@ impl<'a> Listing<'a> {
         self.index.unsaved = unsaved.clone();
     }
 
-    /// Writes kinds, paths, counters and origins, and returns the instances in the order of their numbers.
-    fn objects(&mut self, root: Option<(u32, &Root)>) -> Vec<&'a Instance> {
+    /// Writes kinds, paths and origins, and returns the instances in the order of their numbers.
+    fn objects(&mut self, root: Option<(u32, &'a Root)>) -> Vec<&'a Instance> {
         let childless = Counters::default();
         let label = self.paths.label(&anonymous());
         self.index.kinds = vec![Kind::Anonymous; self.index.ids.len()];
@@ -94,7 +107,12 @@ impl<'a> Listing<'a> {
                 };
                 self.index.segments[object as usize] = self.paths.segment(&identity.path);
                 if !identity.counters.same(&childless) {
-                    self.counters(object, &identity.counters);
+                    self.parents.push(Parent {
+                        object,
+                        counters: &identity.counters,
+                        has_record: identity.as_built.is_some()
+                            && !matches!(identity.placement, Placement::Placed(_)),
+                    });
                 }
                 if let Some(origin) = identity.origin.as_deref() {
                     let instance =
@@ -110,18 +128,12 @@ impl<'a> Listing<'a> {
         }
         if let Some((object, root)) = root {
             self.index.kinds[object as usize] = Kind::Root;
-            self.counters(object, &root.counters);
-        }
-        instances
-    }
-
-    fn counters(&mut self, object: u32, counters: &Counters) {
-        for (label, next) in counters.iter() {
-            self.index.counters.push(Counter {
+            self.parents.push(Parent {
                 object,
-                label: self.paths.label(label),
-                next,
+                counters: &root.counters,
+                has_record: false,
             });
         }
+        instances
     }
 }

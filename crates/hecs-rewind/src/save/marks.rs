@@ -1,16 +1,16 @@
-//! Compares a save's placed objects with the level's baseline.
+//! Compares a save's objects with what they were built as: the level's baseline, or else their own record of it.
 
 use std::ops::Range;
 
-use ahash::AHashMap;
+use ahash::AHashSet;
 use hecs::Entity;
-use hecs_rewind_format::index::set_bit;
+use hecs_rewind_format::index::{Notes, bit, set_bit};
 use hecs_rewind_format::{Path, PathKey};
 
 use super::Save;
 use crate::column::bits;
-use crate::identity::{Identity, Key, Placement};
-use crate::registry::{IDENTITY, KEY};
+use crate::identity::{Builder, Identity, Placement};
+use crate::registry::{Codec, IDENTITY};
 use crate::scene::Level;
 use crate::snapshot::allocator::ById;
 
@@ -49,7 +49,13 @@ pub(super) struct Marks<'a> {
     /// By slot: whether it is alive, though perhaps not saved.
     alive: Vec<bool>,
     /// Placed objects that have no slot.
-    inherited: AHashMap<PathKey, Option<u32>>,
+    inherited: AHashSet<PathKey>,
+    /// A bit for each object that has no slot, and is compared with its own record.
+    has_record: Vec<u8>,
+    /// By component: those of them that were built with it, ascending, and the hashes of their values then.
+    built_with: Vec<Vec<(u32, Option<u64>)>>,
+    /// It says what built the spawned ones.
+    pub notes: Notes,
 }
 
 impl<'a> Marks<'a> {
@@ -65,7 +71,10 @@ impl<'a> Marks<'a> {
             stretches,
             objects,
             alive,
-            inherited: AHashMap::default(),
+            inherited: AHashSet::default(),
+            has_record: Vec::new(),
+            built_with: vec![Vec::new(); save.objects.columns.len()],
+            notes: Notes::default(),
         };
         save.timeless
             .iter()
@@ -82,8 +91,28 @@ impl<'a> Marks<'a> {
     fn note(&mut self, object: Option<u32>, identity: &Identity) {
         match self.level.baseline.slot_of(identity) {
             Some(slot) => self.place(object, slot),
-            None if identity.placement == Placement::Spawned => {}
-            None => _ = self.inherited.insert(identity.path.key(), object),
+            None => self.note_without_slot(object, identity),
+        }
+    }
+
+    fn note_without_slot(&mut self, object: Option<u32>, identity: &Identity) {
+        let is_spawned = identity.placement == Placement::Spawned;
+        if !is_spawned {
+            self.inherited.insert(identity.path.key());
+        }
+        let Some((object, as_built)) = object.zip(identity.as_built.as_deref()) else {
+            return;
+        };
+        match (as_built.builder, is_spawned) {
+            (Builder::Prefab, true) => set_bit(&mut self.notes.follows_prefab, object as usize),
+            (Builder::Level, true) => set_bit(&mut self.notes.follows_level, object as usize),
+            (Builder::Level, false) => {}
+            // A load takes the marks of a placed object to be about its level.
+            (Builder::Prefab, false) => return,
+        }
+        set_bit(&mut self.has_record, object as usize);
+        for &(component, hash) in &as_built.components {
+            self.built_with[component as usize].push((object, hash));
         }
     }
 
@@ -111,9 +140,7 @@ impl<'a> Marks<'a> {
             .filter(|(slot, _)| !self.alive[*slot as usize])
             .map(|(slot, identity)| Destroyed {
                 path: &identity.path,
-                key: baseline.objects.columns[KEY]
-                    .get::<Key>(slot)
-                    .map(|key| &**key),
+                key: baseline.key(slot),
                 prefab: identity.prefab(registry),
                 handle: Some(baseline.objects.handles[slot as usize]),
             });
@@ -121,7 +148,7 @@ impl<'a> Marks<'a> {
             .level
             .inherited
             .iter()
-            .filter(|it| !self.inherited.contains_key(&it.path.key()));
+            .filter(|it| !self.inherited.contains(&it.path.key()));
         placed.chain(inherited.map(|it| Destroyed {
             path: &it.path,
             key: it.key.as_deref(),
@@ -140,11 +167,40 @@ impl<'a> Marks<'a> {
         then == self.handles.get(bits(target))
     }
 
-    pub fn of_column(&self, component: usize) -> ColumnMarks {
-        let (own_name, mut entry) = (
-            &self.save.registry.components()[component].name,
-            ColumnMarks::default(),
-        );
+    pub fn of_column(&self, component: usize, codec: &dyn Codec) -> ColumnMarks {
+        let mut marks = self.compare_with_baseline(component);
+        if !self.has_record.is_empty() {
+            self.compare_with_records(component, codec, &mut marks);
+        }
+        marks
+    }
+
+    fn compare_with_records(&self, component: usize, codec: &dyn Codec, marks: &mut ColumnMarks) {
+        let column = &self.save.objects.columns[component];
+        let values = column
+            .pieces()
+            .flat_map(|piece| (0..piece.len()).map(move |at| (piece, at)));
+        let mut built = self.built_with[component].iter().peekable();
+        for (row, (object, (piece, at))) in column.members.iter().zip(values).enumerate() {
+            if !bit(&self.has_record, object as usize) {
+                continue;
+            }
+            while let Some((earlier, _)) = built.next_if(|it| it.0 < object) {
+                marks.removed.push(*earlier);
+            }
+            match built.next_if(|it| it.0 == object) {
+                None => set_bit(&mut marks.added, row),
+                Some((_, hash)) if hash.is_some() && *hash == codec.hash(piece, at) => {
+                    set_bit(&mut marks.untouched, row);
+                }
+                Some(_) => {}
+            }
+        }
+        marks.removed.extend(built.map(|(object, _)| object));
+    }
+
+    fn compare_with_baseline(&self, component: usize) -> ColumnMarks {
+        let mut entry = ColumnMarks::default();
         let (now, then) = (
             &self.save.objects.columns[component],
             &self.level.baseline.objects.columns[component],
@@ -199,18 +255,7 @@ impl<'a> Marks<'a> {
             );
         }
         removed.sort_unstable();
-        let inherited = self
-            .level
-            .inherited
-            .iter()
-            .filter(|it| it.given.iter().any(|name| **name == **own_name));
-        let inherited = inherited.filter_map(|it| *self.inherited.get(&it.path.key())?);
-        let inherited = inherited.filter(|&object| now.members.row_of(object).is_none());
-        entry.removed = removed
-            .into_iter()
-            .map(|(_, object)| object)
-            .chain(inherited)
-            .collect();
+        entry.removed = removed.into_iter().map(|(_, object)| object).collect();
         entry
     }
 }

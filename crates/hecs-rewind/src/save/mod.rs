@@ -2,16 +2,21 @@
 
 mod archive;
 mod carry;
+mod columns;
 mod encode;
 mod header;
 mod inspect;
 mod listing;
 mod load;
 mod marks;
+mod matching;
 mod part;
 mod paths;
 mod replay;
 mod report;
+mod runs;
+mod statistics;
+mod view;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,15 +24,18 @@ use std::{fmt, io};
 
 use hecs::World;
 use hecs_rewind_format::index::{RAW_PREFIX, Role};
-use hecs_rewind_format::{Label, Limits, Path};
+use hecs_rewind_format::{Label, Limits, Path, container};
 
 pub use archive::{Archive, Object};
 pub use header::Header;
 pub use inspect::Column;
-pub(crate) use part::{PartLoad, Whole};
+pub(crate) use load::{Doubles, LoadedPart, PartLoader, Supply};
+pub(crate) use matching::{Absent, Elsewhere, Inventory};
+pub(crate) use part::Whole;
 pub(crate) use replay::Reel;
 pub use replay::Replay;
 pub use report::{Conflict, Entry, Migrated, Report, Unresolved};
+pub use statistics::Statistics;
 
 use self::header::Content;
 use crate::column;
@@ -65,6 +73,8 @@ pub struct Save {
     timeless: Vec<(u64, Identity)>,
     /// If this is only a part of a world: all of it, which has the paths of the other objects.
     whole: Option<Arc<Whole>>,
+    /// Whether it will lie within another save. It then lists only its own ids, and has no empty columns.
+    is_nested: bool,
 }
 
 /// The content of a section that holds no column.
@@ -99,7 +109,7 @@ impl Save {
         let (sections, providers, converted, resources, free, unsaved, timeless, whole) =
             Default::default();
         Self {
-            header: Header::from_stored(Default::default()).of(content.clone()),
+            header: Header::from_stored(Default::default(), container::VERSION).of(content.clone()),
             content,
             limits: Limits::default(),
             compress: Box::new(|_| false),
@@ -113,6 +123,32 @@ impl Save {
             unsaved,
             timeless,
             whole,
+            is_nested: false,
+        }
+    }
+
+    /// A save of a world with nothing in it.
+    pub(crate) fn of_nothing(registry: &Registry) -> Self {
+        Self {
+            is_nested: true,
+            ..Self::empty(registry, true, None)
+        }
+    }
+
+    /// A save that holds the header and the sections of another, without decoding any.
+    pub(crate) fn copy_of(registry: &Registry, archive: &Archive<'_>) -> Self {
+        let (header, sections) = (archive.header(), archive.0.container().sections());
+        let sections =
+            sections.map(|(name, it)| (name.to_owned(), Section::Bytes(it.bytes().to_vec())));
+        let empty = Self::empty(
+            registry,
+            header.has_world(),
+            header.level().map(str::to_owned),
+        );
+        Self {
+            header,
+            sections: sections.collect(),
+            ..empty
         }
     }
 

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use ahash::AHashSet;
 use hecs::{Entity, World};
-use hecs_rewind_format::Path;
-use hecs_rewind_format::index::Role;
+use hecs_rewind_format::{Label, Path};
 
 use super::{Save, Section};
 use crate::column::{Rows, bits, entity};
@@ -20,6 +19,10 @@ use crate::{Context, Error, Registry, Scene};
 pub(crate) struct Whole {
     save: Save,
     by_id: ById,
+    /// The levels that the world's placed objects can have come from.
+    pub levels: Vec<Arc<Level>>,
+    /// For a game that forgets unused names: those that are in use outside of any one part.
+    pub labels: AHashSet<Label>,
 }
 
 impl Whole {
@@ -46,6 +49,8 @@ impl Whole {
         Ok(Self {
             by_id: ById::new(&save.objects.handles),
             save,
+            levels: Vec::new(),
+            labels: AHashSet::default(),
         })
     }
 
@@ -142,6 +147,7 @@ impl Whole {
         );
         let mut part = Save {
             objects: self.save.objects.select(&objects),
+            is_nested: root.is_some(),
             ..Save::empty(registry, true, None)
         };
         let own: &Root = &self.save.objects.columns[ROOT].values.rows()[0];
@@ -149,7 +155,7 @@ impl Whole {
             remembered: own.remembered.clone(),
             ..root.unwrap_or(own).clone()
         };
-        place(registry, &new_root, &mut part);
+        self.place(&new_root, &mut part);
         part.objects.columns[ROOT].values = Rows::boxed(vec![new_root]);
         let is_unsaved = |handle: &u64| self.by_id.get(*handle).is_none();
         part.timeless = self
@@ -160,6 +166,15 @@ impl Whole {
             .cloned()
             .collect();
         if root.is_none() {
+            // With all ids listed, a load keeps those of the other parts free for them.
+            let others = (0..).zip(&self.save.objects.handles);
+            let others = others.filter(|(object, _)| objects.binary_search(object).is_err());
+            part.unsaved = others
+                .map(|(_, it)| it)
+                .chain(&self.save.unsaved)
+                .copied()
+                .collect();
+            part.free.clone_from(&self.save.free);
             part.resources = self
                 .save
                 .resources
@@ -177,48 +192,34 @@ impl Whole {
         part.convert(context)?;
         Ok(part)
     }
-}
 
-/// An object counts as placed only in the level that built it, and there even if it has been away.
-fn place(registry: &Registry, root: &Root, part: &mut Save) {
-    let level = Level::of(registry, Some(root));
-    let inherited: AHashMap<&Path, Placement> = level
-        .inherited
-        .iter()
-        .map(|it| (&it.path, Placement::Inherited))
-        .collect();
-    let identities = part.objects.columns[IDENTITY]
-        .values
-        .rows::<Identity>()
-        .iter()
-        .map(|identity| {
-            let slot = level
-                .baseline
-                .slot_of(identity)
-                .or_else(|| level.baseline.slots.get(&identity.path.key()).copied());
-            let placement = slot
-                .map(Placement::Placed)
-                .or_else(|| inherited.get(&identity.path).copied());
-            Identity {
-                placement: placement.unwrap_or(Placement::Spawned),
-                ..identity.clone()
+    /// An object counts as placed only in the level that built it, and there even if it has been away. Elsewhere it
+    /// needs its own record of how it was built.
+    fn place(&self, root: &Root, part: &mut Save) {
+        let registry = &self.save.registry;
+        let level = Level::of(registry, Some(root));
+        let inherited: AHashSet<&Path> = level.inherited.iter().map(|it| &it.path).collect();
+        let identities = part.objects.columns[IDENTITY].values.rows::<Identity>();
+        let placed = identities.iter().map(|identity| {
+            let by_path = || level.baseline.slots.get(&identity.path.key()).copied();
+            let mut placed = identity.clone();
+            placed.placement = match level.baseline.slot_of(identity).or_else(by_path) {
+                Some(slot) => Placement::Placed(slot),
+                None if inherited.contains(&identity.path) => Placement::Inherited,
+                None => Placement::Spawned,
+            };
+            if placed.placement == Placement::Spawned && placed.as_built.is_none() {
+                let mut levels = self.levels.iter();
+                placed.as_built = levels.find_map(|it| it.baseline.as_built(registry, identity));
             }
+            placed
         });
-    part.objects.columns[IDENTITY].values = Rows::boxed(identities.collect());
+        part.objects.columns[IDENTITY].values = Rows::boxed(placed.collect());
+    }
 }
 
 impl Save {
     pub(crate) fn add_campaign_section(&mut self, name: String, section: Section) {
         self.sections.insert(name, section);
     }
-}
-
-/// How a part is loaded into a scratch world: with no resources, providers or hooks, and under new handles.
-#[derive(Clone, Copy)]
-pub(crate) struct PartLoad {
-    pub runs_prefabs: bool,
-}
-
-impl PartLoad {
-    pub(super) const ROLES: [Role; 2] = [Role::Component, Role::Prefab];
 }

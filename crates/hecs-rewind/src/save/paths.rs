@@ -38,6 +38,10 @@ impl PathTable {
         }
     }
 
+    pub fn has_label(&self, label: &Label) -> bool {
+        self.label_numbers.contains_key(label)
+    }
+
     fn label_by_text(&mut self, label: &Label) -> u32 {
         self.label_numbers.get(label).copied().unwrap_or_else(|| {
             let number = self.labels.len() as u32;

@@ -82,7 +82,7 @@ impl Replay {
         };
         let (report, shown) =
             self.registry
-                .load_frame(world, &Archive(archive), earlier, context)?;
+                .load_frame(world, &Archive::new(archive), earlier, context)?;
         (self.shown, self.epoch) = (shown, epoch);
         Ok(report)
     }

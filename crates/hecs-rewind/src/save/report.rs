@@ -18,7 +18,7 @@ pub struct Report {
     pub matched: Vec<Entry>,
     /// Saved objects that had to be made anew.
     pub respawned: Vec<Entry>,
-    /// Placed objects that the save knows nothing of. They are as the level built them.
+    /// Placed objects, and children of prefabs, that the save knows nothing of. They are as they were built.
     pub added: Vec<Entry>,
     /// Entities that were despawned: destroyed ones, and all that had been spawned during play.
     pub removed: Vec<Entry>,
@@ -32,7 +32,7 @@ pub struct Report {
     pub orphaned: Vec<Entity>,
     /// Each saved path that a key, a redirect or a conflict has changed, and the object's path now.
     pub redirected: Vec<(Path, Path)>,
-    /// Saved objects that were left out, because they are retired or their prefab is discarded.
+    /// Saved objects that were left out, because they are retired, or their prefab is discarded or no longer builds them.
     pub retired: Vec<Path>,
     /// Places where the save and the level could not be matched cleanly.
     pub conflicts: Vec<Conflict>,
@@ -42,9 +42,22 @@ pub struct Report {
     pub ignored_fields: Vec<(Subject, String)>,
     /// What the save holds and the registry does not know. It will be in the next save too.
     pub unknown: Vec<Subject>,
-    /// What is registered and not in the save, because it is new or is never saved. A resource keeps its value, and a
-    /// provider gets its default.
+    /// What is registered and not in the save, because it is new or is never saved. A provider gets its default. A
+    /// resource keeps its value, unless it was given a [default](crate::RegistryBuilder::resource_default).
     pub missing: Vec<Subject>,
+    /// Components that the player had not changed, and that the level or a prefab now builds otherwise. They are as built
+    /// today. One that is listed with no patch in between is random, and needs
+    /// [`keep_saved`](crate::RegistryBuilder::keep_saved). Values of a level that hold references or are converted
+    /// are not listed, and nor are components that it has gained.
+    pub patched: Vec<Subject>,
+    /// Prefabs that now build something else, and that were not followed in full because they use their context. See
+    /// [`follow_patches`](crate::RegistryBuilder::follow_patches).
+    pub held_back: Vec<Subject>,
+    /// Placed objects that today's level no longer builds. They are also among the `respawned`. See
+    /// [`retire_removed_objects`](crate::RegistryBuilder::retire_removed_objects).
+    pub unplaced: Vec<Entry>,
+    /// Redirects that are newer than the save, and match no path in it. A plain save lists those for other levels too.
+    pub unused_redirects: Vec<(Path, Path)>,
     /// Whether the world has the same objects under the same handles as when it was saved, and will go on to hand out
     /// the same new ones. It says nothing of unsaved state; see `lost` and `missing`.
     pub exact: bool,
@@ -229,6 +242,30 @@ impl fmt::Display for Report {
         list(f, "not in the save", &self.missing, |f, subject| {
             subject.fmt(f)
         })?;
+        list(
+            f,
+            "no longer in the level, and respawned",
+            &self.unplaced,
+            |f, entry| entry.path.brief().fmt(f),
+        )?;
+        list(
+            f,
+            "redirects that match nothing",
+            &self.unused_redirects,
+            |f, (from, to)| write!(f, "{} to {}", from.brief(), to.brief()),
+        )?;
+        list(
+            f,
+            "built otherwise today, and kept as saved",
+            &self.held_back,
+            |f, subject| subject.fmt(f),
+        )?;
+        list(
+            f,
+            "untouched, and as built today",
+            &self.patched,
+            |f, subject| subject.fmt(f),
+        )?;
         list(f, "respawned", &self.respawned, |f, entry| {
             entry.path.brief().fmt(f)
         })?;

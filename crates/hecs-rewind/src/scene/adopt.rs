@@ -8,7 +8,7 @@ use hecs_rewind_format::Label;
 
 use super::Scene;
 use super::spawn::{ensure_root, take_path};
-use crate::identity::{Identity, IndexCache, Root, Traveller};
+use crate::identity::{Identity, IndexCache, Observer, Root, Traveller};
 use crate::registry::FIRST_OF_GAME;
 use crate::snapshot::interrupted::Interrupted;
 use crate::{AlwaysSaved, Timeless};
@@ -29,7 +29,9 @@ impl Scene {
     /// certain of the numbers, call this after each spawn.
     pub fn assign_paths(&self, world: &mut World) {
         self.adopt(world, false, None);
-        self.seat_newcomers(world);
+        if let Some(observer) = <dyn Observer>::of(world) {
+            observer.catch_up(world);
+        }
     }
 
     /// Adopts the named and the travellers, or with `all` everything that is saved; then `also`; and the ancestors of all those.

@@ -7,8 +7,8 @@ use hecs_rewind_format::{Path, PathKey};
 use super::Scene;
 use super::spawn::ensure_root;
 use crate::column::entity;
-use crate::identity::{Counters, Identity, Placement, Root};
-use crate::registry::{IDENTITY, ROOT};
+use crate::identity::{AsBuilt, Builder, Counters, Identity, Key, Placement, Root};
+use crate::registry::{IDENTITY, KEY, ROOT};
 use crate::snapshot::{Flat, Recorder};
 use crate::{Context, Registry};
 
@@ -21,15 +21,12 @@ pub(crate) struct Level {
     pub inherited: Vec<Inherited>,
 }
 
-/// A placed object that is known only from a save. It is kept so that the next save can say whether it is destroyed,
-/// and what it has lost.
-#[derive(Clone)]
+/// A placed object that is known only from a save. It is kept so that the next save can say whether it is destroyed.
+#[derive(Clone, PartialEq)]
 pub(crate) struct Inherited {
     pub path: Path,
     pub key: Option<Arc<str>>,
     pub prefab: Option<String>,
-    /// The names of the components that its level gave it.
-    pub given: Vec<Arc<str>>,
 }
 
 /// The placed objects as the level built them. A position in it is called a slot.
@@ -39,6 +36,8 @@ pub(crate) struct Baseline {
     pub slots: AHashMap<PathKey, u32>,
     /// Those of the root.
     pub counters: Counters,
+    /// By component: a hash of all its values. A load that finds the same in the save knows that none was patched.
+    pub hashes: Vec<u64>,
 }
 
 impl Level {
@@ -49,6 +48,7 @@ impl Level {
                     objects: Flat::empty(registry),
                     slots: AHashMap::default(),
                     counters: Counters::default(),
+                    hashes: Vec::new(),
                 };
                 Arc::new(Self {
                     name: None,
@@ -71,6 +71,27 @@ impl Baseline {
         self.objects.columns[IDENTITY].values.rows()
     }
 
+    pub fn key(&self, slot: u32) -> Option<&str> {
+        self.objects.columns[KEY].get::<Key>(slot).map(|key| &**key)
+    }
+
+    /// What an object of this level must remember in order to follow its patches from another.
+    pub fn as_built(&self, registry: &Registry, identity: &Identity) -> Option<Arc<AsBuilt>> {
+        let slot = self.slot_of(identity)?;
+        let columns = (0..).zip(self.objects.columns.iter().zip(registry.components()));
+        let components = columns.filter_map(|(at, (column, component))| {
+            let (codec, row) = (
+                component.storage.codec.as_ref()?,
+                column.members.row_of(slot)?,
+            );
+            Some((at, codec.hash(&*column.values, row)))
+        });
+        Some(Arc::new(AsBuilt {
+            builder: Builder::Level,
+            components: components.collect(),
+        }))
+    }
+
     /// The object's slot. One that was carried over from another world has none.
     #[inline]
     pub fn slot_of(&self, identity: &Identity) -> Option<u32> {
@@ -82,6 +103,17 @@ impl Baseline {
             .is_some_and(|placed| placed.path == identity.path)
             .then_some(slot)
     }
+}
+
+fn hash_columns(registry: &Registry, objects: &Flat) -> Vec<u64> {
+    let columns = objects.columns.iter().zip(registry.components());
+    let hashes = columns.map(|(column, component)| {
+        component.storage.codec.as_ref().map_or(0, |codec| {
+            let slots: Vec<u64> = column.members.iter().map(u64::from).collect();
+            column.values.hash_rows(&slots, 0, codec.is_raw())
+        })
+    });
+    hashes.collect()
 }
 
 impl Scene {
@@ -126,6 +158,7 @@ impl Scene {
             slots.entry(identity.path.key()).or_insert(slot);
         }
         level.baseline = Arc::new(Baseline {
+            hashes: hash_columns(&self.registry, &objects),
             objects,
             slots,
             counters: root.counters.clone(),

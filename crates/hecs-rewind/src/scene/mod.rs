@@ -2,14 +2,16 @@
 
 mod adopt;
 mod level;
-mod party;
 mod spawn;
 mod tree;
 
 pub(crate) use level::{Inherited, Level};
 pub(crate) use spawn::ensure_root;
 
+use hecs::{Entity, World};
+
 use crate::Registry;
+use crate::identity::Observer;
 
 /// Gives a world's entities names, parents and paths.
 ///
@@ -42,5 +44,11 @@ impl Scene {
         Self {
             registry: registry.clone(),
         }
+    }
+}
+
+fn show_observer(world: &mut World, objects: &[Entity]) {
+    if let Some(observer) = <dyn Observer>::of(world) {
+        observer.see(world, objects);
     }
 }

@@ -109,8 +109,16 @@ impl Scene {
             let parent = earlier.map(|at| spawned[at]).or(parent);
             parent.inspect(|parent| (self.registry.parents().write)(&mut components, parent));
             (self.registry.names().write)(&mut components, &identity.path.label().text);
-            let key = identity.path.key();
+            let (key, is_of_prefab) = (identity.path.key(), identity.origin.is_some());
             let entity = world.spawn(components.add(identity).build());
+            if is_of_prefab {
+                let spawned = world.entity(entity).expect("it was just spawned");
+                let as_built = Arc::new(self.registry.as_built(spawned));
+                spawned
+                    .get::<&mut Identity>()
+                    .expect("it was just added")
+                    .as_built = Some(as_built);
+            }
             IndexCache::add(world, |index| {
                 index.by_path.insert(key, entity);
                 parent.inspect(|&parent| {
@@ -119,7 +127,7 @@ impl Scene {
             });
             spawned.push(entity);
         }
-        self.note_travellers(world, &spawned);
+        super::show_observer(world, &spawned);
         spawned[0]
     }
 
@@ -148,9 +156,10 @@ pub(super) fn take_path(world: &World, root: Entity, parent: Option<Entity>, lab
         {
             Some(Identity { path, counters, .. }) => counters.take(Some(path), label.clone()),
             None => {
-                let Root { counters, base, .. } =
-                    &mut *world.get::<&mut Root>(root).expect("the caller found it");
-                counters.take(base.as_ref(), label.clone())
+                let Root {
+                    counters, prefix, ..
+                } = &mut *world.get::<&mut Root>(root).expect("the caller found it");
+                counters.take(prefix.as_ref(), label.clone())
             }
         };
         if !any_timeless || super::tree::find(world, &path).is_none() {

@@ -127,7 +127,7 @@ impl Scene {
             .iter()
             .try_for_each(|&entity| check_alive(world, Some(entity)))?;
         let doomed = self.subtrees(world, entities);
-        self.note_travellers(world, &doomed);
+        super::show_observer(world, &doomed);
         interrupted::despawn(world, &doomed);
         Ok(())
     }

@@ -118,10 +118,8 @@ impl<'a, S: Storage> Run<'a, S> {
             let (start, len) = self.storage.read(key, wanted).await?;
             match container::read_metadata(&start, len, &self.limits)? {
                 Ok(metadata) => {
-                    return Ok(Header::from_stored(Metadata::from_bytes(
-                        metadata,
-                        &self.limits,
-                    )?));
+                    let metadata = Metadata::from_bytes(metadata, &self.limits)?;
+                    return Ok(Header::from_stored(metadata, container::version_of(&start)));
                 }
                 Err(needed) if needed > wanted => wanted = needed,
                 Err(_) => return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),

@@ -4,6 +4,7 @@
 //! used. Instead the freelist is set to just the handles wanted, and an ordinary spawn takes them. While that goes on
 //! other free ids are in no list at all; [`set_free`] must end it.
 
+use ahash::AHashMap;
 use hecs::{ColumnBatch, DynamicBundle, Entity, EntityBuilder, World};
 
 use crate::column::{bits, entity};
@@ -151,37 +152,45 @@ impl FromIterator<u64> for IdSet {
 }
 
 /// Finds the position of a handle in a list of handles with distinct ids.
+#[derive(Default)]
 pub(crate) struct ById {
     /// The generation, which is 0 for an unused id, and the position.
     slots: Vec<(u32, u32)>,
+    /// The same for ids so high that a slot for each below would dwarf the list, as in a part of a large world.
+    far: AHashMap<u32, (u32, u32)>,
 }
 
 impl ById {
     pub fn new(handles: &[u64]) -> Self {
-        let ids = handles
-            .iter()
-            .map(|&handle| handle as u32 as usize + 1)
-            .max()
-            .unwrap_or(0);
-        let mut slots = vec![(0, 0); ids];
-        (0..)
-            .zip(handles)
-            .for_each(|(at, &handle)| slots[handle as u32 as usize] = ((handle >> 32) as u32, at));
-        Self { slots }
+        let end = handles.iter().map(|&handle| handle as u32).max();
+        let near = end.map_or(0, |id| (id as usize).min(16 * handles.len()) + 1);
+        let (mut slots, mut far) = (vec![(0, 0); near], AHashMap::default());
+        for (at, &handle) in (0..).zip(handles) {
+            let found = ((handle >> 32) as u32, at);
+            match slots.get_mut(handle as u32 as usize) {
+                Some(slot) => *slot = found,
+                None => _ = far.insert(handle as u32, found),
+            }
+        }
+        Self { slots, far }
+    }
+
+    #[inline]
+    fn slot(&self, handle: u64) -> Option<&(u32, u32)> {
+        let near = self.slots.get(handle as u32 as usize);
+        near.or_else(|| self.far.get(&(handle as u32)))
     }
 
     #[inline]
     pub fn get(&self, handle: u64) -> Option<u32> {
-        self.slots
-            .get(handle as u32 as usize)
+        self.slot(handle)
             .filter(|slot| slot.0 == (handle >> 32) as u32)
             .map(|slot| slot.1)
     }
 
     /// The generation that the list has for the handle's id.
     pub fn generation(&self, handle: u64) -> Option<u32> {
-        self.slots
-            .get(handle as u32 as usize)
+        self.slot(handle)
             .map(|slot| slot.0)
             .filter(|generation| *generation != 0)
     }

@@ -10,7 +10,7 @@ use hecs::{Archetype, Entity, World};
 
 use super::{Snapshot, differing_rows};
 use crate::column::{Column, Rows, bits, trim};
-use crate::identity::Root;
+use crate::identity::{EraMark, Root};
 use crate::{Timeless, frame};
 
 /// Every handle of a world, live and free.
@@ -44,13 +44,13 @@ pub(crate) struct Seen {
 }
 
 /// What can be seen of whether a world has been cleared. hecs leaves no certain mark.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Signs {
     ids: usize,
     /// Whether any id has been used twice.
     worn: bool,
     root: Option<(Entity, u64)>,
-    era: Option<u64>,
+    era: Option<EraMark>,
 }
 
 fn is_worn(handle: u64) -> bool {
@@ -188,12 +188,13 @@ impl Survey {
             .query::<(Entity, &Root)>()
             .iter()
             .next()
-            .map(|(entity, root)| ((entity, root.token), root.era));
+            .map(|(entity, root)| ((entity, root.token), root.era.clone()));
+        let (root, era) = root.unzip();
         self.signs = Signs {
-            era: root.and_then(|it| it.1),
+            era: era.flatten(),
             ids: ids + self.free.len(),
             worn: worn || self.free.iter().any(|&handle| is_worn(handle)),
-            root: root.map(|it| it.0),
+            root,
         };
     }
 
@@ -264,13 +265,6 @@ impl Survey {
         }
     }
 
-    /// For a snapshot whose tables have changed their types.
-    pub fn forget_tables(&mut self) {
-        self.archetypes
-            .iter_mut()
-            .for_each(|seen| seen.table = None);
-    }
-
     /// The component types of one of its archetypes, in hecs' order.
     pub fn types(&self, seen: &Seen) -> &[TypeId] {
         &self.types[seen.types.clone()]
@@ -313,17 +307,17 @@ impl Survey {
     }
 
     /// Whether a campaign has entered or left a level since the world showed `earlier`.
-    pub fn has_changed_levels_since(&self, earlier: Signs) -> bool {
-        match self.signs.era {
-            Some(now) => earlier.era != Some(now),
+    pub fn has_changed_levels_since(&self, earlier: &Signs) -> bool {
+        match &self.signs.era {
+            Some(now) => earlier.era.as_ref() != Some(now),
             // A cleared world does not show whether its levels were left first.
-            None => earlier.era.is_some_and(crate::identity::Era::has_ended),
+            None => earlier.era.as_ref().is_some_and(EraMark::has_ended),
         }
     }
 
     /// Whether the world was cleared, or replaced by another, since it showed `earlier`. If so, a handle that it had
     /// then and has now belongs to two different entities.
-    pub fn was_cleared_since(&self, earlier: Signs) -> bool {
+    pub fn was_cleared_since(&self, earlier: &Signs) -> bool {
         if let Some((root, token)) = earlier.root {
             if self.signs.root.is_some_and(|now| now.1 == token) {
                 return false;

@@ -137,7 +137,7 @@ impl Timeline {
         interrupted::check(world)?;
         self.scene.assign_paths(world);
         self.recorder.survey.take(world);
-        if self.is_torn || self.recorder.survey.has_changed_levels_since(self.signs) {
+        if self.is_torn || self.recorder.survey.has_changed_levels_since(&self.signs) {
             self.reset();
             self.recorder.survey.take(world);
         }
@@ -173,7 +173,7 @@ impl Timeline {
                 .unwrap_or(frame),
         );
         (self.signs, self.was_told_of_clear, self.is_torn) =
-            (self.recorder.survey.signs, false, false);
+            (self.recorder.survey.signs.clone(), false, false);
         Ok(frame)
     }
 
@@ -216,7 +216,7 @@ impl Timeline {
     pub(crate) fn upset_order(&mut self, world: &mut World, has_spare_ids: bool) {
         crate::snapshot::restore::upset_order(world, has_spare_ids);
         self.recorder.survey.take(world);
-        self.signs = self.recorder.survey.signs;
+        self.signs = self.recorder.survey.signs.clone();
     }
 
     /// Whether the library itself may have left the world other values than the current frame's.
@@ -226,7 +226,7 @@ impl Timeline {
 
     /// Whether the world was cleared since the last record or seek. It needs a fresh survey.
     fn was_cleared(&self) -> bool {
-        self.was_told_of_clear || self.recorder.survey.was_cleared_since(self.signs)
+        self.was_told_of_clear || self.recorder.survey.was_cleared_since(&self.signs)
     }
 
     /// Clears the world, and notes that the handles which it gives out from now on belong to new entities.

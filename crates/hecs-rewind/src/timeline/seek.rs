@@ -111,7 +111,7 @@ impl Timeline {
             return Err(Error::Interrupted);
         }
         self.recorder.survey.take(world);
-        if self.recorder.survey.has_changed_levels_since(self.signs) {
+        if self.recorder.survey.has_changed_levels_since(&self.signs) {
             return Err(Error::LevelChanged);
         }
         let was_cleared = self.was_cleared();
@@ -187,7 +187,7 @@ impl Timeline {
                 self.timeless.sought(world, is_stranger, &plan.moved);
                 // A half-restored world can look as if it had been cleared.
                 survey.take(world);
-                (self.signs, self.was_told_of_clear) = (survey.signs, was_cleared);
+                (self.signs, self.was_told_of_clear) = (survey.signs.clone(), was_cleared);
                 self.turn_back(target);
                 resume_unwind(panic)
             }
@@ -206,7 +206,7 @@ impl Timeline {
         self.ring.frames.interrupt();
         self.loads = loads;
         (self.signs, self.was_told_of_clear, self.is_torn) =
-            (self.recorder.survey.signs, false, false);
+            (self.recorder.survey.signs.clone(), false, false);
         let Outcome {
             revived,
             removed,

@@ -91,14 +91,14 @@ fn a_file_cut_anywhere_or_lengthened_says_so() {
 fn foreign_and_newer_files_are_told_apart() {
     let (_, mut bytes) = sample();
     assert_eq!(format_error(b"(level: 3)"), FormatError::NotASave);
-    bytes[8] = 2;
+    bytes[8] = 3;
     let checksum = xxhash_rust::xxh3::xxh3_64(&bytes[..56]);
     bytes[56..64].copy_from_slice(&checksum.to_le_bytes());
     assert!(matches!(
         format_error(&bytes),
         FormatError::UnknownVersion {
-            found: 2,
-            supported: 1,
+            found: 3,
+            supported: 2,
             ..
         }
     ));

@@ -132,7 +132,7 @@ fn compressed(bytes: &[u8]) -> Vec<u8> {
 }
 
 /// A run with the level `Room`, and travellers by their paths. All are under the same moves.
-fn run_of(room: Vec<u8>, travellers: Vec<(&str, Vec<u8>)>, moves: run::Moves) -> Vec<u8> {
+fn run_of(room: Vec<u8>, travellers: Vec<(&str, Vec<u8>)>, moves: run::Rounds) -> Vec<u8> {
     let levels = vec![run::Level {
         name: "Room".to_owned(),
         moves: Some(moves.clone()),

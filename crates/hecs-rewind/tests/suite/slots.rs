@@ -254,7 +254,7 @@ fn a_listing_has_the_headers_and_reads_nothing_else() {
             header.thumbnail.len(),
             header.format_version()
         ),
-        ("1.2", 90, 10_000, 1)
+        ("1.2", 90, 10_000, 2)
     );
     assert!(header.has_world() && header.saved_at + Duration::from_secs(1) > before);
     assert_eq!(

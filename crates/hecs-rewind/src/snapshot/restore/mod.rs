@@ -19,17 +19,16 @@ use hecs::{Entity, EntityRef, World};
 use hecs_rewind_format::Path;
 
 pub(super) use plan::differing_rows;
-pub(crate) use plan::{Plan, Strangers};
+pub(crate) use plan::{Plan, Revival, Strangers};
 pub(crate) use rebuild::{Shelf, upset_order};
 
 use self::arrange::Run;
 use self::overwrite::Destination;
-use self::plan::Revival;
 use super::allocator::{self, ById, IdSet};
 use super::{Agenda, Snapshot, Survey, interrupted};
 use crate::column::{bits, entity};
 use crate::identity::IndexCache;
-use crate::registry::{CARRIED, Hooks, IDENTITY, ROOT, Stage, Storage};
+use crate::registry::{Hooks, Stage, Storage, is_bookkeeping};
 use crate::{Context, Error, Registry, Timeless};
 
 /// hecs makes room for 64 rows in each column of a batch. Fewer entities than this are faster one by one.
@@ -52,21 +51,29 @@ impl Scope {
 
     /// `at` is the position of a declared type.
     pub fn manages(self, registry: &Registry, at: usize) -> bool {
-        matches!(at, IDENTITY | ROOT | CARRIED)
+        is_bookkeeping(at)
             || registry
                 .components()
                 .get(at)
                 .is_some_and(|it| self.covers(&it.storage))
     }
 
-    fn managed(
+    /// Whether `types` has the same managed components as `declared`, which has no repeats.
+    pub fn has_just(
         self,
         registry: &Registry,
         types: impl Iterator<Item = TypeId>,
-    ) -> impl Iterator<Item = usize> {
-        types
+        declared: &[usize],
+    ) -> bool {
+        let is_managed = |at: &usize| self.manages(registry, *at);
+        let (mut count, wanted) = (0, declared.iter().filter(|at| is_managed(at)).count());
+        let mut managed = types
             .filter_map(|id| registry.position(id))
-            .filter(move |&at| self.manages(registry, at))
+            .filter(is_managed);
+        managed.all(|component| {
+            count += 1;
+            declared.contains(&component)
+        }) && count == wanted
     }
 }
 

@@ -187,6 +187,25 @@ impl Plan {
         plan
     }
 
+    /// For a snapshot of which no entity is alive. It leaves out a row that has no handle.
+    pub fn revive_all(snapshot: &Snapshot) -> Self {
+        let rows = (0..).zip(&snapshot.tables).flat_map(|(table, it)| {
+            (0..)
+                .zip(it.handles.iter())
+                .filter_map(move |(row, &handle)| {
+                    Some(Revival {
+                        spot: Spot { table, row },
+                        entity: Entity::from_bits(handle)?,
+                        staged: None,
+                    })
+                })
+        });
+        Self {
+            revive: rows.collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn revivals_of(&self, table: u32) -> &[Revival] {
         let from = &self.revive[self.revive.partition_point(|it| it.spot.table < table)..];
         &from[..from.partition_point(|it| it.spot.table == table)]
@@ -264,13 +283,6 @@ fn has_components_of(
     layout: &Layout,
     scope: Scope,
 ) -> bool {
-    if entity.component_types().eq(layout.types.iter().copied()) {
-        return true;
-    }
-    let mut count = 0;
-    let mut managed = scope.managed(registry, entity.component_types());
-    managed.all(|component| {
-        count += 1;
-        layout.components.contains(&component)
-    }) && count == layout.components.len()
+    entity.component_types().eq(layout.types.iter().copied())
+        || scope.has_just(registry, entity.component_types(), &layout.declared)
 }

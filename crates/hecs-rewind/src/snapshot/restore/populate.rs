@@ -91,21 +91,47 @@ impl Restore<'_, '_> {
         nursery: &mut World,
         revivals: &[Revival],
     ) {
-        let table = &self.snapshot.tables[revivals[0].spot.table as usize];
         for revival in revivals {
-            self.revive(nursery, stage, std::slice::from_ref(revival));
-            if revival.staged.is_some() {
-                let archetype = nursery.archetypes().find(|it| !it.is_empty());
-                let archetype = archetype.expect("the entity is the only one there");
-                for (&at, column) in table.layout.components.iter().zip(&table.columns) {
-                    let access = &self.registry.components()[at].access;
-                    access.overwrite(archetype, 0..1, &**column, revival.spot.row as usize);
-                }
-            }
+            self.revive_alone(nursery, stage, revival);
             for supply in &self.registry.hooks().suppliers {
                 supply(nursery, revival.entity, self.context);
             }
             allocator::put_back(world, nursery, revival.entity, revival.entity);
+        }
+    }
+
+    /// Adds the entities of a [plan that revives all](Plan::revive_all) to a world, and touches nothing else there. The
+    /// caller sets the freelist.
+    pub fn add_to(&self, world: &mut World, stage: &mut World, plan: &Plan) {
+        let mut nursery = World::new();
+        let is_alike = |a: &Revival, b: &Revival| {
+            a.spot.table == b.spot.table && a.staged.is_some() == b.staged.is_some()
+        };
+        for revivals in plan.revive.chunk_by(is_alike) {
+            if revivals[0].staged.is_none() {
+                self.revive(world, stage, revivals);
+                continue;
+            }
+            for revival in revivals {
+                // Under its own handle, it would make the nursery grow to the size of the world.
+                let entity = allocator::handle(0, 1);
+                self.revive_alone(&mut nursery, stage, &Revival { entity, ..*revival });
+                allocator::put_back(world, &mut nursery, entity, revival.entity);
+            }
+        }
+    }
+
+    /// Revives an entity in an empty world, with its final values.
+    fn revive_alone(&self, nursery: &mut World, stage: &mut World, revival: &Revival) {
+        self.revive(nursery, stage, std::slice::from_ref(revival));
+        if revival.staged.is_some() {
+            let table = &self.snapshot.tables[revival.spot.table as usize];
+            let archetype = nursery.archetypes().find(|it| !it.is_empty());
+            let archetype = archetype.expect("the entity is the only one there");
+            for (&at, column) in table.layout.components.iter().zip(&table.columns) {
+                let access = &self.registry.components()[at].access;
+                access.overwrite(archetype, 0..1, &**column, revival.spot.row as usize);
+            }
         }
     }
 

@@ -129,14 +129,14 @@ fn a_timeless_camera_follows_the_hero_through_a_load() {
 }
 
 #[test]
-fn a_reference_that_no_save_holds_needs_a_target_with_a_path_to_survive_a_load() {
+fn a_reference_that_no_save_holds_finds_its_unnamed_target_after_a_load() {
     let mut run = Run::new();
     let rat = run.game.world.spawn((Health(60),));
     let camera = run.game.world.spawn((Timeless, Target(Some(rat))));
     run.reload(false);
     assert_eq!(
         (run.with_health(60).len(), run.health_aimed_at(camera)),
-        (1, None)
+        (1, Some(60))
     );
 }
 

@@ -41,6 +41,13 @@ impl Owners {
         self.runs().flat_map(|(owners, _)| owners)
     }
 
+    /// The owners must ascend.
+    pub fn row_of(&self, owner: u32) -> Option<usize> {
+        let at = self.runs.partition_point(|(owners, _)| owners.end <= owner);
+        let (owners, first) = self.runs.get(at).filter(|it| it.0.start <= owner)?;
+        Some(first + (owner - owners.start) as usize)
+    }
+
     pub fn of(&self, row: usize) -> u32 {
         let (owners, first) = &self.runs[self.runs.partition_point(|(_, first)| *first <= row) - 1];
         owners.start + (row - first) as u32

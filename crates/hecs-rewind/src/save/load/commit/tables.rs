@@ -3,14 +3,24 @@
 use std::ops::Range;
 
 use ahash::AHashMap;
+use hecs_rewind_format::index::bit;
 
-use super::Load;
-use super::handles::Handles;
-use super::matching::Matching;
-use super::pieces::Pieces;
-use super::runs::{Owners, overlaps};
+use crate::registry::RESIDENT;
+use crate::save::load::Load;
+use crate::save::load::decode::Pieces;
+use crate::save::matching::Matching;
+use crate::save::runs::{Owners, overlaps};
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{Layout, Snapshot};
+
+/// The objects that will share an archetype.
+pub(super) struct Group {
+    pub objects: Vec<Range<u32>>,
+    /// Those that the load has values for.
+    pub components: Vec<usize>,
+    /// The declared types that they had besides.
+    pub others: Vec<usize>,
+    pub undeclared: usize,
+}
 
 /// Consecutive objects that have one set of components.
 struct Stretch {
@@ -64,14 +74,12 @@ impl Sets {
 }
 
 impl Load<'_> {
-    /// A snapshot whose columns are still empty, and the objects of each of its tables. It sorts each component's
-    /// pieces by object.
-    pub(super) fn tables(
+    /// The groups in the order of their archetypes. It sorts each component's pieces by object.
+    pub(super) fn groups(
         &self,
         matching: &Matching<'_>,
-        handles: &Handles,
         components: &mut [Pieces<'_>],
-    ) -> (Snapshot, Vec<Vec<Range<u32>>>) {
+    ) -> Vec<Group> {
         let saved = &self.archive.index().tables;
         let mut sets = Sets {
             steps: vec![None; saved.len() + 1],
@@ -124,26 +132,21 @@ impl Load<'_> {
             .enumerate()
             .map(|(at, it)| (&*it.name, at))
             .collect();
-        let (mut snapshot, mut tables) = (Snapshot::default(), Vec::new());
         // One of the save's tables can fall into many, which come together.
         let mut rest = None;
-        for set in used {
-            let (components, group) = sets.unfold(set);
-            rest.take_if(|(of, _)| *of != group);
+        let groups = used.into_iter().map(|set| {
+            let (components, table) = sets.unfold(set);
+            rest.take_if(|(of, _)| *of != table);
             let (_, (others, undeclared)) =
-                rest.get_or_insert_with(|| (group, self.other_types(&declared, group)));
-            let layout = Layout::of_save(self.registry, components, others, *undeclared);
-            let table = snapshot.add_table(self.registry, layout);
-            let runs = tables.push_mut(std::mem::take(&mut members[set as usize]));
-            let of: Vec<&[u64]> = runs
-                .iter()
-                .map(|run| &handles.of[run.start as usize..run.end as usize])
-                .collect();
-            snapshot.tables[table].handles = of.concat().into();
-        }
-        snapshot.order = (0..snapshot.tables.len() as u32).collect::<Vec<_>>().into();
-        snapshot.free = handles.free.clone().into();
-        (snapshot, tables)
+                rest.get_or_insert_with(|| (table, self.other_types(&declared, table)));
+            Group {
+                objects: std::mem::take(&mut members[set as usize]),
+                components,
+                others: others.clone(),
+                undeclared: *undeclared,
+            }
+        });
+        groups.collect()
     }
 
     /// The declared types that one of the save's tables has no values for, and the number of the undeclared.
@@ -170,6 +173,7 @@ impl Load<'_> {
             unsaved
                 .flatten()
                 .chain(saved.filter_map(|name| declared.get(name).copied()))
+                .chain(bit(&self.archive.notes.assigned, group).then_some(RESIDENT))
                 .collect()
         } else {
             unsaved

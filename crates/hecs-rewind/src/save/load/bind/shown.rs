@@ -4,28 +4,20 @@ use std::sync::Arc;
 
 use hecs::Entity;
 
-use super::handles::Handles;
+use super::Binding;
 use crate::identity::{Counters, Identity, Instance, Root};
-use crate::scene::{Inherited, Level};
+use crate::scene::Level;
 use crate::snapshot::allocator::ById;
 
 /// The entity that each object of a frame became.
+#[derive(Default)]
 pub(crate) struct Shown {
     saved: ById,
     live: Vec<u64>,
 }
 
-impl Default for Shown {
-    fn default() -> Self {
-        Self {
-            saved: ById::new(&[]),
-            live: Vec::new(),
-        }
-    }
-}
-
 impl Shown {
-    pub(super) fn new(handles: Handles) -> Self {
+    pub(in crate::save::load) fn new(handles: Binding) -> Self {
         Self {
             saved: ById::new(&handles.saved),
             live: handles.of,
@@ -39,7 +31,7 @@ impl Shown {
 }
 
 /// A timeline compares the shared parts of an identity by address, and would record equal copies as a change.
-pub(super) fn share_identity(identity: &mut Identity, live: &Identity) {
+pub(in crate::save::load) fn share_identity(identity: &mut Identity, live: &Identity) {
     let is_same = |(a, b): (&Instance, &Instance)| {
         (a.prefab, &a.path) == (b.prefab, &b.path) && a.parameters.same(0, &*b.parameters, 0)
     };
@@ -51,20 +43,21 @@ pub(super) fn share_identity(identity: &mut Identity, live: &Identity) {
     {
         identity.origin.clone_from(&live.origin);
     }
+    if identity.as_built == live.as_built {
+        identity.as_built.clone_from(&live.as_built);
+    }
     share_counters(&mut identity.counters, &live.counters);
 }
 
 /// As [`share_identity`]. The level can list every object, and a timeline would keep a copy for each frame.
-pub(super) fn share_root(root: &mut Root, live: &Root) {
+pub(in crate::save::load) fn share_root(root: &mut Root, live: &Root) {
     let level = |root: &Root| {
         root.level
             .clone()
             .and_then(|level| level.downcast::<Level>().ok())
     };
     let is_same = |(a, b): (Arc<Level>, Arc<Level>)| {
-        a.name == b.name
-            && Arc::ptr_eq(&a.baseline, &b.baseline)
-            && same_objects(&a.inherited, &b.inherited)
+        a.name == b.name && Arc::ptr_eq(&a.baseline, &b.baseline) && a.inherited == b.inherited
     };
     if level(root).zip(level(live)).is_some_and(is_same) {
         root.level.clone_from(&live.level);
@@ -76,13 +69,6 @@ pub(super) fn share_root(root: &mut Root, live: &Root) {
         root.leftovers.sections.clone_from(&live.leftovers.sections);
     }
     share_counters(&mut root.counters, &live.counters);
-}
-
-fn same_objects(a: &[Inherited], b: &[Inherited]) -> bool {
-    let is_same = |(a, b): (&Inherited, &Inherited)| {
-        (&a.path, &a.key, &a.prefab, &a.given) == (&b.path, &b.key, &b.prefab, &b.given)
-    };
-    a.len() == b.len() && a.iter().zip(b).all(is_same)
 }
 
 fn share_counters(counters: &mut Counters, live: &Counters) {

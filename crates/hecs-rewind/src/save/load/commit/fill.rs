@@ -5,21 +5,20 @@
 
 use std::cell::OnceCell;
 use std::ops::Range;
-use std::sync::Arc;
 
 use hecs::Archetype;
 
-use super::Load;
-use super::identities::copy_placed;
-use super::matching::Matching;
-use super::pieces::{Piece, Pieces, Store};
-use super::runs::overlaps;
+use super::tables::Group;
 use crate::Timeless;
 use crate::column::Column;
 use crate::registry::IDENTITY;
+use crate::save::load::Load;
+use crate::save::load::bind::Binding;
+use crate::save::load::decode::{Piece, Pieces, Store, copy_placed};
+use crate::save::runs::overlaps;
 use crate::snapshot::allocator::ById;
-use crate::snapshot::restore::Plan;
-use crate::snapshot::{Snapshot, Survey};
+use crate::snapshot::restore::Scope;
+use crate::snapshot::{Layout, Snapshot, Survey};
 
 /// Consecutive objects whose entities are consecutive rows of an archetype.
 struct Home<'w> {
@@ -100,57 +99,68 @@ impl Pieces<'_> {
 }
 
 impl Load<'_> {
-    /// `members` has the objects of each table, and `handles` the handle of each object.
+    /// The snapshot for a restore, but for its resources.
     pub(super) fn fill(
         &self,
-        snapshot: &mut Snapshot,
-        matching: &Matching<'_>,
-        (members, handles): (&[Vec<Range<u32>>], &[u64]),
+        groups: Vec<Group>,
+        binding: &Binding,
         components: &[Pieces<'_>],
-        (plan, survey): (&Plan, &Survey),
-    ) {
+        survey: &Survey,
+    ) -> Snapshot {
+        let staying = || binding.live.iter().flatten().count() + binding.outside.len();
         // Such a hook can write to the entities that stay.
-        let may_change = !plan.remove.is_empty() && !self.registry.hooks().before_remove.is_empty();
-        let mut needs_all = vec![may_change; members.len()];
-        let spots = plan
-            .revive
-            .iter()
-            .map(|revival| &revival.spot)
-            .chain(&plan.reshape);
-        spots.for_each(|spot| needs_all[spot.table as usize] = true);
-
-        let mut homes = Homes::new(self, survey);
-        for ((table, runs), needs_all) in snapshot.tables.iter_mut().zip(members).zip(needs_all) {
-            let homes = if needs_all || runs.is_empty() {
-                None
-            } else {
-                homes.of(runs, handles)
+        let may_change =
+            !self.registry.hooks().before_remove.is_empty() && survey.entities() > staying();
+        let (mut homes, mut snapshot) = (Homes::new(self, survey), Snapshot::default());
+        for group in groups {
+            let objects = || {
+                group
+                    .objects
+                    .iter()
+                    .map(|run| run.start as usize..run.end as usize)
             };
-            let is_live = |at: usize| {
+            let is_alive = objects().all(|run| binding.live[run].iter().all(Option::is_some));
+            let homes = (is_alive && !may_change && !group.objects.is_empty())
+                .then(|| homes.of(&group.objects, &binding.of))
+                .flatten()
+                .filter(|homes| self.have_components(homes, &group.components));
+            let is_held = |&at: &usize| {
                 homes
                     .as_ref()
-                    .is_some_and(|homes| self.holds(matching, at, &components[at], homes))
+                    .is_some_and(|it| self.holds(binding, at, &components[at], it))
             };
-            let layout =
-                Arc::get_mut(&mut table.layout).expect("a load does not share its layouts");
-            layout.components = layout
-                .components
-                .iter()
-                .copied()
-                .filter(|&at| !is_live(at))
+            let (held, needed): (Vec<usize>, Vec<usize>) =
+                group.components.iter().partition(|it| is_held(it));
+
+            let others = [&held[..], &group.others].concat();
+            let layout = Layout::of_save(self.registry, needed, &others, group.undeclared);
+            let table = snapshot.add_table(self.registry, layout);
+            let table = &mut snapshot.tables[table];
+            let handles: Vec<&[u64]> = objects().map(|run| &binding.of[run]).collect();
+            table.handles = handles.concat().into();
+            let columns = table.layout.components.iter();
+            table.columns = columns
+                .map(|&at| self.copy(at, &components[at], &group.objects))
                 .collect();
-            let columns = layout
-                .components
-                .iter()
-                .map(|&at| self.copy(at, &components[at], runs));
-            table.columns = columns.collect();
         }
+        snapshot.order = (0..snapshot.tables.len() as u32).collect::<Vec<_>>().into();
+        snapshot.free = binding.free.clone().into();
+        snapshot
+    }
+
+    /// Whether the entities have just these of the components that a load manages, so that none must be reshaped.
+    fn have_components(&self, homes: &[Home<'_>], components: &[usize]) -> bool {
+        let mut archetypes = homes.chunk_by(|a, b| std::ptr::eq(a.archetype, b.archetype));
+        archetypes.all(|homes| {
+            let types = homes[0].archetype.component_types();
+            Scope::Load.has_just(self.registry, types, components)
+        })
     }
 
     /// Whether the entities have these values now.
     fn holds(
         &self,
-        matching: &Matching<'_>,
+        binding: &Binding,
         component: usize,
         values: &Pieces<'_>,
         homes: &[Home<'_>],
@@ -167,9 +177,8 @@ impl Load<'_> {
                     let rows = first..first + piece.objects.len();
                     match store {
                         Store::Level(_) if component == IDENTITY => {
-                            let objects = &matching.objects
-                                [piece.objects.start as usize..piece.objects.end as usize];
-                            objects.iter().all(|object| object.is_as_placed)
+                            let objects = piece.objects.start as usize..piece.objects.end as usize;
+                            !binding.is_as_placed[objects].contains(&false)
                         }
                         Store::Level(column) => {
                             access.holds(archetype, rows, *column, piece.row as usize)

@@ -3,26 +3,24 @@
 use hecs::World;
 use hecs_rewind_format::index::Role;
 
-use super::columns::SavedColumns;
-use super::handles::Handles;
-use super::links::Links;
-use super::matching::Matching;
-use super::values::Rows;
-use super::{Load, Mode};
+use super::Decoder;
+use super::rows::Rows;
 use crate::column::Column;
+use crate::save::load::bind::{Binding, Links, Live};
+use crate::save::load::{Load, Mode};
+use crate::save::matching::ChildChanges;
 use crate::scene::Level;
 use crate::{Archive, Context, Error, Registry, Report, Subject};
 
-impl Load<'_> {
+impl Decoder<'_, '_> {
     /// The data for each provider, which that provider has accepted. One that is not lent is not asked.
     pub(super) fn providers(
-        &self,
-        saved: &SavedColumns<'_>,
+        self,
         links: &mut Links<'_>,
-        context: &Context<'_>,
         report: &mut Report,
     ) -> Result<Vec<Box<dyn Column>>, Error> {
-        let providers = self.registry.providers().iter().map(|provider| {
+        let (saved, context) = (self.load.saved, self.context);
+        let providers = self.load.registry.providers().iter().map(|provider| {
             let subject = Subject::new(Role::Provider, &provider.name, None);
             let data = match saved.get(Role::Provider, &provider.name) {
                 Some(column) => {
@@ -33,8 +31,7 @@ impl Load<'_> {
                         holder: &|_| (None, None),
                         base: &|_| None,
                     };
-                    rows.decode(*self, &*provider.codec, context, report)?
-                        .values
+                    rows.decode(self, &*provider.codec, report)?.values
                 }
                 None => {
                     report.missing.push(subject.clone());
@@ -66,21 +63,22 @@ impl Registry {
         context: &Context<'_>,
     ) -> Result<Report, Error> {
         self.check_providers(context)?;
-        let load = Load {
-            registry: self,
-            archive: &archive.0,
-            world: &World::new(),
-            level: &Level::of(self, None),
-            mode: Mode::Whole,
+        let (world, level) = (World::new(), Level::of(self, None));
+        let saved = self.saved_columns(&archive.0, &[Role::Provider])?;
+        let load = Load::new(&saved, &world, &level, Mode::Whole);
+        let mut report = load.first_report()?;
+        let (live, children) = (Live::find(&world, &level), ChildChanges::default());
+        let matching = &load.matcher(&children).drop_all();
+        let binding = &Binding::new(load, matching, live);
+        let mut links = Links::new(load, matching, binding);
+        let decoder = Decoder {
+            load,
+            matching,
+            binding,
+            context,
         };
-        let mut report = Report::default();
-        let saved = SavedColumns::new(load, &[Role::Provider], &mut report)?;
-        report.unknown = load.unknown(&saved)?;
-        let matching = Matching::none(load);
-        let handles = Handles::assign(load, &matching);
-        let mut links = Links::new(load, &matching, &handles);
-        let data = load.providers(&saved, &mut links, context, &mut report)?;
-        links.finish(&mut report);
+        let data = decoder.providers(&mut links, &mut report)?;
+        report.unresolved = links.finish().unresolved;
         report.exact = report.unresolved.is_empty();
         self.give_to_providers(context, &data);
         Ok(report)
@@ -92,7 +90,11 @@ impl Registry {
             .try_for_each(|provider| provider.access.check_mutable(context))
     }
 
-    pub(super) fn give_to_providers(&self, context: &Context<'_>, data: &[Box<dyn Column>]) {
+    pub(in crate::save::load) fn give_to_providers(
+        &self,
+        context: &Context<'_>,
+        data: &[Box<dyn Column>],
+    ) {
         self.providers()
             .iter()
             .zip(data)

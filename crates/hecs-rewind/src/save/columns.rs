@@ -2,17 +2,24 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use ahash::AHashSet;
-use hecs_rewind_format::Path;
+use ahash::AHashMap;
 use hecs_rewind_format::index::{ArchivedIndex, Encoding, Role, bit, set_bit};
-use hecs_rewind_format::values::Stored;
+use hecs_rewind_format::values::{Shapes, Stored};
+use hecs_rewind_format::{Archive, Path};
 
-use super::Load;
 use super::runs::Owners;
-use crate::registry::{Combine, Erased, Form, RowError, Step};
+use crate::registry::{Combine, Erased, Form, KEY, RowError, Step};
 use crate::save::Migrated;
-use crate::{Error, Report, Subject};
+use crate::{Error, Registry, Report, Subject};
+
+/// A save, and the game that reads it.
+#[derive(Clone, Copy)]
+pub(super) struct Input<'a> {
+    pub registry: &'a Registry,
+    pub archive: &'a Archive<'a>,
+}
 
 /// A column as today's game would have saved it.
 pub(super) struct SavedColumn<'a> {
@@ -28,9 +35,29 @@ pub(super) struct SavedColumn<'a> {
     pub untouched: Vec<u8>,
     pub added: Vec<u8>,
     pub removed: Vec<u32>,
+    /// Of the values that the level gave this component when the save was made.
+    pub level_hash: Option<u64>,
 }
 
-impl SavedColumn<'_> {
+impl<'a> SavedColumn<'a> {
+    /// That of a component.
+    fn without_rows(name: &str, index: &'a ArchivedIndex) -> Self {
+        Self {
+            role: Role::Component,
+            name: name.to_owned(),
+            version: 1,
+            fingerprint: None,
+            encoding: Cow::Owned(Encoding::Shaped(Shapes::default())),
+            bytes: Cow::Borrowed(&[]),
+            index,
+            owners: Owners::default(),
+            untouched: Vec::new(),
+            added: Vec::new(),
+            removed: Vec::new(),
+            level_hash: None,
+        }
+    }
+
     pub fn stored(&self) -> Stored<'_> {
         Stored {
             encoding: &self.encoding,
@@ -54,44 +81,55 @@ pub(super) struct SavedColumns<'a> {
     columns: BTreeMap<(&'static str, String), SavedColumn<'a>>,
     /// The updates that the save does not reflect yet, with their positions among all.
     pub steps: Vec<(usize, &'a Step)>,
+    pub input: Input<'a>,
+    /// What the updates did, as the start of a load's report.
+    pub report: Report,
 }
 
 impl<'a> SavedColumns<'a> {
     /// Takes the columns of the given roles.
-    pub fn new(load: Load<'a>, roles: &[Role], report: &mut Report) -> Result<Self, Error> {
-        let (index, updates) = (load.archive.index(), load.registry.updates());
-        let reflected: AHashSet<u64> = index.updates.iter().map(|hash| hash.to_native()).collect();
-        let steps = updates
-            .steps
-            .iter()
-            .enumerate()
-            .filter(|(_, (hash, _))| !reflected.contains(hash));
+    pub fn new(input: Input<'a>, roles: &[Role]) -> Result<Self, Error> {
+        Self::picking(input, |column| roles.contains(&column.role))
+    }
+
+    /// Takes only what tells objects apart.
+    pub fn only_keys(input: Input<'a>) -> Result<Self, Error> {
+        let name = &input.registry.components()[KEY].name;
+        Self::picking(input, |it| it.role == Role::Component && it.name == *name)
+    }
+
+    fn picking(input: Input<'a>, pick: impl Fn(&SavedColumn<'_>) -> bool) -> Result<Self, Error> {
+        let reflected = input.archive.index().updates.iter();
+        let updates = input.registry.updates();
         let mut saved = Self {
             columns: BTreeMap::new(),
-            steps: steps.map(|(at, (_, step))| (at, step)).collect(),
+            steps: updates.pending(reflected.map(|hash| hash.to_native())),
+            input,
+            report: Report::default(),
         };
-        saved.read_directory(load);
-        saved
-            .columns
-            .retain(|_, column| roles.contains(&column.role));
+        let mut report = Report::default();
+        saved.read_directory(input);
+        saved.columns.retain(|_, column| pick(column));
         let mut inputs: Vec<&str> = Vec::new();
         for (at, step) in saved.steps.clone() {
             match step {
                 Step::Rename { role, from, to } => {
                     let was_used_up = *role == Role::Component
-                        && inputs.extract_if(.., |input| input == to).count() > 0;
+                        && inputs.extract_if(.., |name| name == to).count() > 0;
                     saved.rename(*role, from, to, was_used_up)?;
                 }
                 Step::Discard { role, name } => saved
                     .columns
                     .retain(|_, it| (it.role, &it.name) != (*role, name)),
-                Step::Combine(combine) => inputs.extend(saved.combine(load, at, combine, report)?),
+                Step::Combine(combine) => {
+                    inputs.extend(saved.combine(input, at, combine, &mut report)?)
+                }
                 _ => {}
             }
         }
         for name in inputs
             .into_iter()
-            .filter(|name| load.registry.saved_as(Role::Component, name).is_none())
+            .filter(|name| input.registry.saved_as(Role::Component, name).is_none())
         {
             saved
                 .columns
@@ -102,15 +140,32 @@ impl<'a> SavedColumns<'a> {
             .values_mut()
             .filter(|column| !column.owners.is_empty())
         {
-            load.migrate(column, report)?;
+            input.migrate(column, &mut report)?;
         }
-        Ok(saved)
+        Ok(Self { report, ..saved })
     }
 
-    fn read_directory(&mut self, load: Load<'a>) {
-        let index = load.archive.index();
+    /// By object: whether the player has changed, added or removed any of its components.
+    pub fn touched(&self) -> Vec<bool> {
+        let mut touched = vec![false; self.input.archive.index().ids.len()];
+        for column in self.of(Role::Component) {
+            let rows = column.owners.iter().enumerate();
+            let changed = rows.filter(|(row, _)| !bit(&column.untouched, *row));
+            let objects = changed.map(|(_, object)| object);
+            objects
+                .chain(column.removed.iter().copied())
+                .for_each(|object| touched[object as usize] = true);
+        }
+        touched
+    }
+
+    fn read_directory(&mut self, input: Input<'a>) {
+        let (index, notes) = (input.archive.index(), &input.archive.notes);
+        for name in &notes.unused {
+            self.insert(SavedColumn::without_rows(name, index));
+        }
         for at in 0..index.columns.len() {
-            let column = load.archive.column(at);
+            let column = input.archive.column(at);
             let (entry, role) = (column.entry, column.entry.role.to_native());
             self.insert(SavedColumn {
                 role,
@@ -125,7 +180,7 @@ impl<'a> SavedColumns<'a> {
                         run.start.to_native()..run.start.to_native() + run.len.to_native()
                     })),
                     Role::Resource | Role::Provider => Owners::from_iter([0]),
-                    Role::Prefab => load.archive.instances(at).iter().copied().collect(),
+                    Role::Prefab => input.archive.instances(at).iter().copied().collect(),
                 },
                 untouched: entry.untouched.to_vec(),
                 added: entry.added.to_vec(),
@@ -134,6 +189,7 @@ impl<'a> SavedColumns<'a> {
                     .iter()
                     .map(|object| object.to_native())
                     .collect(),
+                level_hash: notes.level_hashes.get(at).copied(),
             });
         }
     }
@@ -180,6 +236,37 @@ impl<'a> SavedColumns<'a> {
             .filter(move |column| column.role == role)
     }
 
+    /// The [`Key`](crate::Key) of each object that has one.
+    pub fn keys(&self) -> Result<AHashMap<u32, Arc<str>>, Error> {
+        let name = &self.input.registry.components()[KEY].name;
+        let Some(column) = self.get(Role::Component, name) else {
+            return Ok(AHashMap::default());
+        };
+        let mut decoder = column.stored().decoder();
+        let keys = column
+            .owners
+            .iter()
+            .enumerate()
+            .map(|(row, object)| match decoder.row() {
+                Ok(key) => Ok((object, key)),
+                Err(error) => Err(self.input.decode_error(column, (Some(row), error.into()))),
+            });
+        keys.collect()
+    }
+
+    /// A discarded prefab keeps its name here, so that it is not taken for whatever the level has in its place.
+    pub fn prefab_now<'n>(&'n self, name: &'n str) -> &'n str {
+        self.name_now(Role::Prefab, name).unwrap_or(name)
+    }
+
+    /// [`prefab_now`](Self::prefab_now) for each column of the index.
+    pub fn prefab_names(&self) -> Vec<&str> {
+        let columns = self.input.archive.index().columns.iter();
+        columns
+            .map(|column| self.prefab_now(&column.name))
+            .collect()
+    }
+
     /// Today's name for a name in the save, or nothing if it has been discarded.
     pub fn name_now<'n>(&'n self, role: Role, name: &'n str) -> Option<&'n str> {
         crate::registry::Updates::name_after(self.steps.iter().map(|(_, step)| *step), role, name)
@@ -188,7 +275,7 @@ impl<'a> SavedColumns<'a> {
     /// Returns the names of the columns that were used.
     fn combine(
         &mut self,
-        load: Load<'a>,
+        input: Input<'a>,
         step: usize,
         combine: &'a Combine,
         report: &mut Report,
@@ -215,7 +302,7 @@ impl<'a> SavedColumns<'a> {
             .enumerate()
             .filter_map(|(at, input)| Some((at, (*input)?)))
         {
-            let values = load.read_as(column, form, step, report)?;
+            let values = input.read_as(column, form, step, report)?;
             for (row, (object, value)) in column.owners.iter().zip(values).enumerate() {
                 let entry = objects
                     .entry(object)
@@ -249,23 +336,20 @@ impl<'a> SavedColumns<'a> {
             cause,
         })?;
         self.insert(SavedColumn {
-            role: Role::Component,
-            name: name.clone(),
-            version: load.version_of(name, *form, step),
-            fingerprint: None,
+            version: input.version_of(name, *form, step),
             encoding: Cow::Owned(encoding),
             bytes: Cow::Owned(bytes),
-            index: load.archive.index(),
             owners: Owners::from_iter(owners),
             untouched: untouched_bits,
             added: added_bits,
             removed: removed.into_iter().collect(),
+            ..SavedColumn::without_rows(name, input.archive.index())
         });
         Ok(combine.inputs.iter().map(|(name, _)| &**name).collect())
     }
 }
 
-impl Load<'_> {
+impl Input<'_> {
     fn version_of(&self, component: &str, form: Form, step: usize) -> u32 {
         let chain = self
             .registry

@@ -8,12 +8,20 @@ use crate::column::Column;
 use crate::registry::Codec;
 
 /// Values of one type, and the object of each.
-pub(super) struct Batch {
+pub(in crate::save::load) struct Batch {
     pub objects: Vec<u32>,
     pub values: Box<dyn Column>,
 }
 
-pub(super) enum Store<'a> {
+impl Batch {
+    /// Adds a column's only row.
+    pub fn push(&mut self, object: u32, value: &dyn Column) {
+        self.objects.push(object);
+        self.values.extend_from(value, 0..1);
+    }
+}
+
+pub(in crate::save::load) enum Store<'a> {
     Owned(Box<dyn Column>),
     /// A column of the baseline.
     Level(&'a dyn Column),
@@ -23,7 +31,7 @@ pub(super) enum Store<'a> {
 
 /// Consecutive objects whose values are consecutive rows of one store.
 #[derive(Clone)]
-pub(super) struct Piece {
+pub(in crate::save::load) struct Piece {
     pub objects: Range<u32>,
     pub store: u32,
     pub row: u32,
@@ -46,7 +54,7 @@ impl Piece {
 
 /// The values of one component. An object is in at most one piece.
 #[derive(Default)]
-pub(super) struct Pieces<'a> {
+pub(in crate::save::load) struct Pieces<'a> {
     pub stores: Vec<Store<'a>>,
     pub pieces: Vec<Piece>,
 }

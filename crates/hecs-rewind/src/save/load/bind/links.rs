@@ -5,31 +5,31 @@ use std::collections::BTreeMap;
 
 use ahash::AHashMap;
 use hecs::Entity;
+use hecs_rewind_format::index::Kind;
 use hecs_rewind_format::{Path, PathKey};
 
-use super::Load;
-use super::handles::Handles;
-use super::identities::Identities;
-use super::matching::Matching;
+use super::Binding;
+use crate::Subject;
 use crate::column::{bits, entity};
-use crate::identity::{Identity, Root};
+use crate::identity::Identity;
 use crate::save::Unresolved;
+use crate::save::load::{Load, Mode};
+use crate::save::matching::Matching;
 use crate::snapshot::Survey;
 use crate::snapshot::allocator::{self, ById, IdSet};
-use crate::{Report, Subject};
 
 /// Ids from here up are beyond any real world. With the last generation they make handles that are never live.
 const FIRST_TOMBSTONE: u32 = 1 << 31;
 
 /// Where a reference comes from, and so whose handles it uses.
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(in crate::save::load) enum Source {
     Save,
     Baseline,
 }
 
 /// The value that holds a reference, and its entity.
-pub(super) type Holder<'a> = &'a dyn Fn() -> (Subject, Option<Entity>);
+pub(in crate::save::load) type Holder<'a> = &'a dyn Fn() -> (Subject, Option<Entity>);
 
 #[derive(PartialEq, Eq, Hash)]
 enum Target {
@@ -57,10 +57,10 @@ impl Unmoved {
     }
 }
 
-pub(super) struct Links<'a> {
+pub(in crate::save::load) struct Links<'a> {
     load: Load<'a>,
     matching: &'a Matching<'a>,
-    handles: &'a Handles,
+    handles: &'a Binding,
     unmoved_saved: OnceCell<Unmoved>,
     unmoved_placed: OnceCell<Unmoved>,
     saved: OnceCell<ById>,
@@ -70,9 +70,19 @@ pub(super) struct Links<'a> {
     future: OnceCell<ById>,
     outside_by_path: OnceCell<AHashMap<PathKey, Entity>>,
     tombstones: AHashMap<Target, Entity>,
-    last_tombstone: u32,
-    remembered: BTreeMap<Entity, Path>,
-    unresolved: Vec<Unresolved>,
+    dead: Dead,
+}
+
+/// The references that lead nowhere.
+#[derive(Default)]
+pub(in crate::save::load) struct Dead {
+    pub unresolved: Vec<Unresolved>,
+    /// The paths behind their handles.
+    pub remembered: BTreeMap<Entity, Path>,
+    /// Each handle that was made up for one, and the handle that it had.
+    pub stand_ins: Vec<(Entity, Entity)>,
+    /// The id of the last that was made up.
+    pub last_tombstone: u32,
 }
 
 fn is_tombstone(handle: u64) -> bool {
@@ -80,7 +90,7 @@ fn is_tombstone(handle: u64) -> bool {
 }
 
 impl<'a> Links<'a> {
-    pub fn new(load: Load<'a>, matching: &'a Matching<'a>, handles: &'a Handles) -> Self {
+    pub fn new(load: Load<'a>, matching: &'a Matching<'a>, handles: &'a Binding) -> Self {
         let outsiders = load.archive.index().outsiders.iter();
         let outsiders = outsiders.map(|it| {
             (
@@ -99,11 +109,12 @@ impl<'a> Links<'a> {
             unmoved_saved: OnceCell::new(),
             unmoved_placed: OnceCell::new(),
             saved: OnceCell::new(),
-            last_tombstone: match load.mode.part() {
-                Some(_) => Root::of(load.world).map_or(u32::MAX, |root| root.last_tombstone),
-                None => tombstones
-                    .map(|handle| handle as u32)
-                    .fold(u32::MAX, u32::min),
+            dead: Dead {
+                last_tombstone: match load.mode {
+                    Mode::Part(part) => part.supply.last_tombstone,
+                    _ => tombstones.map(|it| it as u32).fold(u32::MAX, u32::min),
+                },
+                ..Dead::default()
             },
             outsiders: outsiders
                 .filter_map(|(handle, path)| Some((handle, path?)))
@@ -112,8 +123,6 @@ impl<'a> Links<'a> {
             future: OnceCell::new(),
             outside_by_path: OnceCell::new(),
             tombstones: AHashMap::default(),
-            remembered: BTreeMap::new(),
-            unresolved: Vec::new(),
         }
     }
 
@@ -163,8 +172,8 @@ impl<'a> Links<'a> {
                 entity,
                 target: path,
             };
-            if self.unresolved.last() != Some(&unresolved) {
-                self.unresolved.push(unresolved);
+            if self.dead.unresolved.last() != Some(&unresolved) {
+                self.dead.unresolved.push(unresolved);
             }
             dead
         })
@@ -187,12 +196,12 @@ impl<'a> Links<'a> {
         {
             return self
                 .object(object)
-                .ok_or_else(|| self.load.path(self.matching, object));
+                .ok_or_else(|| self.matching.path(object));
         }
         let path = *self.outsiders.get(&bits(target)).ok_or(None)?;
         let outside = self.outside_by_path.get_or_init(|| {
             let identities = self
-                .matching
+                .handles
                 .outside
                 .iter()
                 .map(|&handle| (handle, self.load.world.get::<&Identity>(entity(handle))));
@@ -218,7 +227,7 @@ impl<'a> Links<'a> {
             .baseline
             .get_or_init(|| ById::new(&baseline.objects.handles))
             .get(bits(target));
-        let is_outside = |at| (at as usize) < self.matching.outside.len();
+        let is_outside = |at| (at as usize) < self.handles.outside.len();
         let outside = || {
             self.future()
                 .get(bits(target))
@@ -233,7 +242,7 @@ impl<'a> Links<'a> {
         self.future.get_or_init(|| {
             let objects = self.handles.of.iter().filter(|handle| **handle != 0);
             let all: Vec<u64> = self
-                .matching
+                .handles
                 .outside
                 .iter()
                 .chain(objects)
@@ -246,34 +255,34 @@ impl<'a> Links<'a> {
 
     /// A handle that will never be live. The old one serves if its id has moved on, which keeps an exact load exact.
     fn dead(&mut self, old: Entity, path: Option<&Path>) -> Entity {
-        let has_moved_on = self
-            .future()
-            .generation(bits(old))
-            .is_some_and(|now| u64::from(now) > bits(old) >> 32);
-        // A part will share its world with others, whose dead handles it does not know.
-        let is_free_to_use = self.load.mode.part().is_none()
-            && self
-                .remembered
-                .get(&old)
-                .is_none_or(|known| Some(known) == path);
         let target = path.map_or(Target::Handle(old), |path| Target::Path(path.key()));
-        let dead = *self.tombstones.entry(target).or_insert_with(|| {
-            if is_free_to_use && (has_moved_on || is_tombstone(bits(old))) {
-                return old;
-            }
-            allocator::next_tombstone(&mut self.last_tombstone)
-        });
-        path.inspect(|&path| _ = self.remembered.insert(dead, path.clone()));
+        if let Some(&known) = self.tombstones.get(&target) {
+            return known;
+        }
+        let has_moved_on = || {
+            let now = self.future().generation(bits(old));
+            now.is_some_and(|now| u64::from(now) > bits(old) >> 32)
+        };
+        let remembered = self.dead.remembered.get(&old);
+        // A part will share its world with others, whose dead handles it does not know.
+        let serves = !matches!(self.load.mode, Mode::Part(_))
+            && remembered.is_none_or(|known| Some(known) == path)
+            && (is_tombstone(bits(old)) || has_moved_on());
+        let mut dead = old;
+        if !serves {
+            dead = allocator::next_tombstone(&mut self.dead.last_tombstone);
+            self.dead.stand_ins.push((dead, old));
+        }
+        self.tombstones.insert(target, dead);
+        self.dead
+            .remembered
+            .extend(path.map(|path| (dead, path.clone())));
         dead
     }
 
     /// For references that the load does not replace: where each must point once its target has been removed.
-    pub fn successors(
-        &mut self,
-        survey: &Survey,
-        kept: &IdSet,
-        identities: &Identities<'_>,
-    ) -> AHashMap<Entity, Entity> {
+    pub fn successors(&mut self, survey: &Survey) -> AHashMap<Entity, Entity> {
+        let kept = &self.handles.kept;
         let Load {
             world, registry, ..
         } = self.load;
@@ -282,27 +291,21 @@ impl<'a> Links<'a> {
             .map(|it| &it.storage);
         let mut storages =
             unsaved_components.chain(registry.resources().iter().map(|it| &it.storage));
-        if self.matching.outside.is_empty() && storages.all(|storage| storage.codec.is_some()) {
+        if self.handles.outside.is_empty() && storages.all(|storage| storage.codec.is_some()) {
             return AHashMap::default();
         }
-        let outside: IdSet = self.matching.outside.iter().copied().collect();
+        let outside: IdSet = self.handles.outside.iter().copied().collect();
         let loaded = self
             .matching
             .present()
-            .filter(|(_, object)| object.live.is_none())
-            .map(|(at, _)| at as usize);
+            .filter(|(at, _)| self.handles.live[*at as usize].is_none());
         let loaded: AHashMap<Target, u64> = loaded
-            .map(|at| match identities.get(at as u32) {
-                Some(identity) => (Target::Path(identity.path.key()), self.handles.of[at]),
-                None => (
-                    Target::Handle(
-                        self.handles
-                            .saved
-                            .get(at)
-                            .map_or(Entity::DANGLING, |it| entity(*it)),
-                    ),
-                    self.handles.of[at],
-                ),
+            .filter_map(|(at, object)| {
+                let target = match object.kind {
+                    Kind::Placed | Kind::Spawned => Target::Path(self.matching.path(at)?.key()),
+                    _ => Target::Handle(entity(*self.handles.saved.get(at as usize)?)),
+                };
+                Some((target, self.handles.of[at as usize]))
             })
             .collect();
         let removed = survey
@@ -322,9 +325,7 @@ impl<'a> Links<'a> {
         successors.collect()
     }
 
-    /// Returns the paths behind the dead handles, and the id of the last that was made up.
-    pub fn finish(self, report: &mut Report) -> (BTreeMap<Entity, Path>, u32) {
-        report.unresolved = self.unresolved;
-        (self.remembered, self.last_tombstone)
+    pub fn finish(self) -> Dead {
+        self.dead
     }
 }

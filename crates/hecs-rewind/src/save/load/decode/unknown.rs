@@ -8,22 +8,18 @@ use hecs::Entity;
 use hecs_rewind_format::index::{self, RAW_PREFIX, Role, bit};
 use hecs_rewind_format::replay;
 
-use super::Load;
-use super::columns::{SavedColumn, SavedColumns};
-use super::links::{Links, Source};
-use super::matching::Matching;
+use super::Decoder;
 use super::pieces::Batch;
 use crate::column::{Rows, entity};
 use crate::identity::{Carried, CarriedColumn, CarriedValue, Leftovers};
+use crate::save::columns::SavedColumn;
+use crate::save::load::Load;
+use crate::save::load::bind::{Links, Source};
 use crate::{Error, Subject};
 
 impl<'a> Load<'a> {
-    fn unknown_columns<'s>(
-        &self,
-        saved: &'s SavedColumns<'a>,
-        role: Role,
-    ) -> impl Iterator<Item = &'s SavedColumn<'a>> {
-        saved.of(role).filter(move |column| {
+    fn unknown_columns(self, role: Role) -> impl Iterator<Item = &'a SavedColumn<'a>> {
+        self.saved.of(role).filter(move |column| {
             !column.is_empty() && self.registry.saved_as(role, &column.name).is_none()
         })
     }
@@ -60,7 +56,7 @@ impl<'a> Load<'a> {
         };
         sections.filter(move |(name, _)| {
             !is_declared(name)
-                && *name != index::SECTION
+                && ![index::SECTION, index::NOTES].contains(name)
                 && !known.contains(*name)
                 && !is_reserved(name)
                 && !is_ours(name)
@@ -68,10 +64,10 @@ impl<'a> Load<'a> {
     }
 
     /// Everything unknown, for the report.
-    pub(super) fn unknown(&self, saved: &SavedColumns<'a>) -> Result<Vec<Subject>, Error> {
+    pub fn unknown(self) -> Result<Vec<Subject>, Error> {
         let columns = Role::ALL
             .into_iter()
-            .flat_map(|role| self.unknown_columns(saved, role));
+            .flat_map(|role| self.unknown_columns(role));
         let sections = self
             .unknown_sections()
             .map(|(name, _)| Subject::section(name.strip_prefix(RAW_PREFIX).unwrap_or(name)));
@@ -84,11 +80,13 @@ impl<'a> Load<'a> {
             false => Ok(subjects),
         }
     }
+}
 
+impl Decoder<'_, '_> {
     /// Reads a column's rows as they are stored, and links their references. `holder` describes a row's owner, or says
     /// that the row is not wanted.
     pub(super) fn carry(
-        &self,
+        self,
         column: &SavedColumn<'_>,
         links: &mut Links<'_>,
         holder: impl Fn(u32) -> Option<(Subject, Option<Entity>)>,
@@ -115,9 +113,12 @@ impl<'a> Load<'a> {
         };
         let (mut decoder, mut values) = (column.stored().decoder(), Vec::new());
         for (at, owner) in column.owners.iter().enumerate() {
-            let (row, targets) = decoder
-                .opaque_row()
-                .map_err(|error| self.decode_error(column, (Some(at), error.into())))?;
+            let (row, targets) = decoder.opaque_row().map_err(|error| {
+                self.load
+                    .saved
+                    .input
+                    .decode_error(column, (Some(at), error.into()))
+            })?;
             let Some(holder) = holder(owner) else {
                 continue;
             };
@@ -142,20 +143,12 @@ impl<'a> Load<'a> {
         Ok(values)
     }
 
-    pub(super) fn carried_components(
-        &self,
-        saved: &SavedColumns<'a>,
-        matching: &Matching<'_>,
-        handles: &[u64],
-        links: &mut Links<'_>,
-    ) -> Result<Batch, Error> {
+    pub(super) fn carried_components(self, links: &mut Links<'_>) -> Result<Batch, Error> {
         let mut carried: BTreeMap<u32, Carried> = BTreeMap::new();
-        for column in self.unknown_columns(saved, Role::Component) {
+        for column in self.load.unknown_columns(Role::Component) {
             let holder = |object: u32| {
-                Some((
-                    column.subject(self.path(matching, object)),
-                    Some(Entity::from_bits(handles[object as usize])?),
-                ))
+                let (path, entity) = self.holder(object);
+                Some((column.subject(path), Some(entity?)))
             };
             for (object, value) in self.carry(column, links, holder)? {
                 carried.entry(object).or_default().0.push(value);
@@ -167,15 +160,11 @@ impl<'a> Load<'a> {
         })
     }
 
-    pub(super) fn leftovers(
-        &self,
-        saved: &SavedColumns<'a>,
-        links: &mut Links<'_>,
-    ) -> Result<Leftovers, Error> {
-        let mut leftovers = Leftovers::default();
-        for column in self
-            .unknown_columns(saved, Role::Resource)
-            .chain(self.unknown_columns(saved, Role::Provider))
+    pub(super) fn leftovers(self, links: &mut Links<'_>) -> Result<Leftovers, Error> {
+        let (load, mut leftovers) = (self.load, Leftovers::default());
+        for column in load
+            .unknown_columns(Role::Resource)
+            .chain(load.unknown_columns(Role::Provider))
         {
             let values = self.carry(column, links, |_| Some((column.subject(None), None)))?;
             leftovers
@@ -183,18 +172,12 @@ impl<'a> Load<'a> {
                 .extend(values.into_iter().map(|(_, value)| value));
         }
         leftovers.sections = Arc::new(
-            self.unknown_sections()
+            load.unknown_sections()
                 .map(|(name, bytes)| (name.to_owned(), bytes.to_vec()))
                 .collect(),
         );
-        let ours: AHashSet<u64> = self
-            .registry
-            .updates()
-            .steps
-            .iter()
-            .map(|(hash, _)| *hash)
-            .collect();
-        leftovers.updates = self
+        let ours = AHashSet::from_iter(load.registry.updates().hashes());
+        leftovers.updates = load
             .archive
             .index()
             .updates

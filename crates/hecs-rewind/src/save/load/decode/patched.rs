@@ -1,0 +1,93 @@
+//! Lists the values that the level has changed under a save.
+//!
+//! A load takes them from the level, and need not read the saved ones. It does so here only for a component whose
+//! values in the level are not all what they were.
+
+use hecs::Entity;
+use hecs_rewind_format::index::bit;
+
+use super::Decoder;
+use crate::Report;
+use crate::column::Column;
+use crate::registry::{Codec, Loading};
+use crate::save::columns::SavedColumn;
+
+/// Reads rows only to compare them.
+struct Comparing<'a> {
+    /// Each row of the save, and the level's row for its object.
+    rows: &'a [(u32, usize)],
+    level: &'a dyn Column,
+}
+
+impl Loading for Comparing<'_> {
+    fn wanted(&self) -> Vec<u32> {
+        self.rows.iter().map(|(row, _)| *row).collect()
+    }
+
+    fn base(&mut self, row: usize) -> Option<Box<dyn Column>> {
+        let (_, at) = self.rows[self.rows.partition_point(|it| (it.0 as usize) < row)];
+        Some(self.level.slice(at..at + 1))
+    }
+
+    fn link(&mut self, _: usize, saved: Entity) -> Entity {
+        saved
+    }
+
+    fn lose(&mut self, _: usize) {}
+
+    fn ignore(&mut self, _: &str) {}
+}
+
+impl Decoder<'_, '_> {
+    pub(super) fn report_patched(
+        self,
+        component: usize,
+        codec: &dyn Codec,
+        column: &SavedColumn<'_>,
+        report: &mut Report,
+    ) {
+        let baseline = &self.load.level.baseline;
+        if baseline.slots.is_empty() || column.level_hash == Some(baseline.hashes[component]) {
+            return;
+        }
+        let level = &baseline.objects.columns[component];
+        let subject = |row: u32| column.subject(self.matching.path(column.owners.of(row as usize)));
+        let mut rows = Vec::new();
+        for (row, object) in (0..).zip(column.owners.iter()) {
+            let slot = self.matching.objects[object as usize].slot;
+            let Some(slot) = slot.filter(|_| bit(&column.untouched, row as usize)) else {
+                continue;
+            };
+            match level.members.row_of(slot) {
+                None => report.patched.push(subject(row)),
+                // Handles differ from one build of a level to the next, and a conversion may do more than read.
+                Some(at)
+                    if refers(&*level.values, at) || codec.hash(&*level.values, at).is_none() => {}
+                Some(at) => rows.push((row, at)),
+            }
+        }
+        if rows.is_empty() {
+            return;
+        }
+        let level = &*level.values;
+        let comparing = &mut Comparing { rows: &rows, level };
+        match codec.decode(column.stored(), comparing, self.context) {
+            Ok(saved) if saved.len() == rows.len() => {
+                let pairs = rows.iter().enumerate();
+                let differing = pairs
+                    .filter(|(read, (_, at))| codec.hash(&*saved, *read) != codec.hash(level, *at));
+                report
+                    .patched
+                    .extend(differing.map(|(_, (row, _))| subject(*row)));
+            }
+            // Some value no longer fits its type, which is no error since nobody needs it.
+            _ => report.patched.push(column.subject(None)),
+        }
+    }
+}
+
+pub(super) fn refers(column: &dyn Column, row: usize) -> bool {
+    let mut found = false;
+    column.visit_entities(row, &mut |_| found = true);
+    found
+}

@@ -1,0 +1,104 @@
+//! What the levels of a run build in place of the objects that have left them.
+
+use ahash::AHashMap;
+use hecs::{Entity, World};
+use hecs_rewind_format::{Path, PathKey};
+
+use crate::Registry;
+use crate::identity::Identity;
+use crate::registry::IDENTITY;
+use crate::snapshot::allocator;
+
+/// A level builds a *double* of each such object, which never enters the game's world. It is kept until the object is
+/// next loaded, which then takes from it what a patch has changed, as it would from a prefab.
+///
+/// The handles of its level mean nothing by then. So its references hold markers, and the caller of a load replaces those
+/// by way of their [paths](Self::targets).
+#[derive(Default)]
+pub(crate) struct Doubles {
+    pub(super) world: World,
+    by_path: AHashMap<PathKey, Entity>,
+    /// By the path of the parent.
+    children: AHashMap<PathKey, Vec<Path>>,
+    markers: AHashMap<Option<Path>, Entity>,
+}
+
+/// No real handle has this generation, and tombstones have the next.
+const MARKER: u32 = u32::MAX - 1;
+
+impl Doubles {
+    /// Takes entities out of a level that has just been built. Parents come before their children.
+    pub(super) fn take_in(
+        &mut self,
+        registry: &Registry,
+        level: &mut World,
+        doubles: &[(Entity, Path)],
+    ) {
+        let own: AHashMap<Entity, &Path> = doubles.iter().map(|(it, path)| (*it, path)).collect();
+        let mut taken = World::new();
+        let moved = doubles
+            .iter()
+            .map(|(it, _)| allocator::take_out(level, &mut taken, *it));
+        let moved: Vec<Entity> = moved.collect();
+        let mut mark = |target: Entity| {
+            let in_level = || Some(level.get::<&Identity>(target).ok()?.path.clone());
+            let path = own.get(&target).copied().cloned().or_else(in_level);
+            let next = allocator::handle(u32::MAX - 1 - self.markers.len() as u32, MARKER);
+            match target {
+                Entity::DANGLING => target,
+                _ => *self.markers.entry(path).or_insert(next),
+            }
+        };
+        for archetype in taken.archetypes() {
+            let components = archetype
+                .component_types()
+                .filter_map(|id| registry.component_of(id));
+            for (_, component) in components.filter(|(at, _)| *at != IDENTITY) {
+                component.access.map_entities(archetype, &mut mark);
+            }
+        }
+        for (entity, (_, path)) in moved.into_iter().zip(doubles) {
+            let double = allocator::take_out(&mut taken, &mut self.world, entity);
+            match (self.by_path.insert(path.key(), double), path.parent()) {
+                (Some(earlier), _) => _ = self.world.despawn(earlier),
+                (None, Some(parent)) => self
+                    .children
+                    .entry(parent.key())
+                    .or_default()
+                    .push(path.clone()),
+                (None, None) => {}
+            }
+        }
+    }
+
+    pub(super) fn find(&self, path: &Path) -> Option<Entity> {
+        let double = self.by_path.get(&path.key()).copied();
+        double.filter(|&it| self.world.contains(it))
+    }
+
+    /// The paths of the doubles that were born under a path, parents first.
+    pub(super) fn below(&self, path: &Path) -> Vec<&Path> {
+        let children = |path: &Path| {
+            let children = self.children.get(&path.key()).into_iter().flatten();
+            children.filter(|child| self.find(child).is_some())
+        };
+        let (mut found, mut visited) = (Vec::from_iter(children(path)), 0);
+        while let Some(&next) = found.get(visited) {
+            found.extend(children(next));
+            visited += 1;
+        }
+        found
+    }
+
+    pub(super) fn take(&mut self, double: Entity, stage: &mut World) -> Entity {
+        allocator::take_out(&mut self.world, stage, double)
+    }
+
+    /// Each marker that a double's reference may hold, and the path of its target.
+    pub fn targets(&self) -> AHashMap<Entity, Option<Path>> {
+        self.markers
+            .iter()
+            .map(|(path, marker)| (*marker, path.clone()))
+            .collect()
+    }
+}
