@@ -12,10 +12,11 @@ use hecs_rewind_format::arrangement::{self, Archetype, Arrangement, Owner};
 
 use super::census::{Census, unnamed};
 use super::world::root_mut;
-use super::{Campaign, links};
+use super::{Campaign, LoadedLevel, links};
 use crate::column::{bits, entity};
 use crate::identity::{Identity, IndexCache, Resident, Root};
 use crate::save::Supply;
+use crate::scene::Level;
 use crate::snapshot::Survey;
 use crate::snapshot::allocator::{self, ById};
 use crate::{Context, Report, frame};
@@ -123,7 +124,7 @@ impl Campaign {
         });
         let levels = levels.iter().map(|(name, level)| arrangement::Level {
             position: listed.iter().position(|it| it == *name).unwrap_or(0) as u32,
-            built_with: level.built_with.clone(),
+            built_with: self.handles_to_build_with(world, census, level),
         });
         let root = Root::of(world).expect("the run has taken the world over");
         Arrangement {
@@ -134,6 +135,29 @@ impl Campaign {
             next_unnamed: root.counters.next(&unnamed()),
             last_tombstone: root.last_tombstone,
         }
+    }
+
+    /// Those that the level was built with, but today's for each object that has left it and come back under another.
+    fn handles_to_build_with(
+        &self,
+        world: &World,
+        census: &Census,
+        level: &LoadedLevel,
+    ) -> Vec<u64> {
+        let baseline = &Level::of(&self.registry, Some(&level.root)).baseline;
+        let mut query = world.query::<(Entity, &Identity)>();
+        let changed = query.iter().filter_map(|(entity, identity)| {
+            let slot = *baseline.slots.get(&identity.path.key())?;
+            let as_built = baseline.objects.handles[slot as usize];
+            (as_built != bits(entity) && census.is_in(entity, level))
+                .then_some((as_built, bits(entity)))
+        });
+        let changed: AHashMap<u64, u64> = changed.collect();
+        level
+            .built_with
+            .iter()
+            .map(|it| *changed.get(it).unwrap_or(it))
+            .collect()
     }
 
     /// Ends a step of a resumption. After the last it returns whether the world is exactly the one that was saved.

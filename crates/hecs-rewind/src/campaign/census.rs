@@ -56,6 +56,10 @@ impl Census {
         self.share(Owner::Resident(level.tag), Some(&level.root), context)
     }
 
+    pub fn is_in(&self, entity: Entity, level: &LoadedLevel) -> bool {
+        self.owners.get(&entity) == Some(&Owner::Resident(level.tag))
+    }
+
     /// The entities that have a path only in the copy.
     pub fn unnamed(&self) -> impl Iterator<Item = Entity> {
         self.identities.iter().map(|(entity, _)| *entity)

@@ -71,8 +71,17 @@ fn offer_again(supply: &mut Supply, built_with: &[u64]) -> Vec<(Entity, Entity)>
     };
     // The first is for the scratch world's root.
     offered.push(bits(spare()));
+    // Of two handles with one id, that of a living object comes first.
+    let is_live = |handle: &u64| {
+        supply
+            .saved
+            .as_ref()
+            .is_some_and(|it| it.get(*handle).is_some())
+    };
+    let of_the_living: IdSet = built_with.iter().copied().filter(is_live).collect();
     for &handle in built_with {
-        if supply.is_free(handle) && !is_offered.contains(handle) {
+        let is_its_turn = is_live(&handle) || !of_the_living.contains(handle);
+        if is_its_turn && supply.is_free(handle) && !is_offered.contains(handle) {
             is_offered.insert(handle);
             offered.push(handle);
         } else {

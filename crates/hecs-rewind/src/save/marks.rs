@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use ahash::AHashSet;
+use ahash::{AHashMap, AHashSet};
 use hecs::Entity;
 use hecs_rewind_format::index::{Notes, bit, set_bit};
 use hecs_rewind_format::{Path, PathKey};
 
 use super::Save;
-use crate::column::bits;
+use crate::column::{Column, bits, entity};
 use crate::identity::{Builder, Identity, Placement};
 use crate::registry::{Codec, IDENTITY};
 use crate::scene::Level;
@@ -46,6 +46,8 @@ pub(super) struct Marks<'a> {
     stretches: Vec<Stretch>,
     /// By slot.
     objects: Vec<Option<u32>>,
+    /// By the baseline's handle: that of each object which has left the level and come back under another.
+    returned: AHashMap<Entity, Entity>,
     /// By slot: whether it is alive, though perhaps not saved.
     alive: Vec<bool>,
     /// Placed objects that have no slot.
@@ -71,6 +73,7 @@ impl<'a> Marks<'a> {
             stretches,
             objects,
             alive,
+            returned: AHashMap::default(),
             inherited: AHashSet::default(),
             has_record: Vec::new(),
             built_with: vec![Vec::new(); save.objects.columns.len()],
@@ -120,6 +123,13 @@ impl<'a> Marks<'a> {
     fn place(&mut self, object: Option<u32>, slot: u32) {
         (self.alive[slot as usize], self.objects[slot as usize]) = (true, object);
         let Some(object) = object else { return };
+        let (then, now) = (
+            self.level.baseline.objects.handles[slot as usize],
+            self.save.objects.handles[object as usize],
+        );
+        if then != now {
+            self.returned.insert(entity(then), entity(now));
+        }
         match self.stretches.last_mut() {
             Some(last)
                 if last.objects.end == object && last.slot + last.objects.len() as u32 == slot =>
@@ -157,14 +167,31 @@ impl<'a> Marks<'a> {
         }))
     }
 
-    /// After a load that moved handles, one that the baseline has for some object can belong to another.
+    /// Whether a handle that a value and its baseline both hold means one object in both. After a load that moved
+    /// handles, one that the baseline has for some object can belong to another.
     #[inline]
     fn is_same_target(&self, target: Entity) -> bool {
-        let then = self
-            .placed_handles
-            .get(bits(target))
-            .and_then(|slot| self.objects[slot as usize]);
-        then == self.handles.get(bits(target))
+        let now = self.handles.get(bits(target));
+        match self.placed_handles.get(bits(target)) {
+            Some(slot) => self.objects[slot as usize] == now,
+            None => now.is_none() || !self.returned.is_empty(),
+        }
+    }
+
+    /// A baseline's values with references to the objects that have returned brought up to date. Nothing if none has.
+    fn with_todays_handles(&self, baseline: &dyn Column) -> Option<Box<dyn Column>> {
+        let mut values = (!self.returned.is_empty()).then(|| baseline.duplicate())?;
+        values.map_entities(&mut |_, target| match self.returned.get(&target) {
+            Some(&now) => now,
+            // It was dead when the level was built, and must not pass for an object that has its handle now.
+            None if self.placed_handles.get(bits(target)).is_none()
+                && self.handles.get(bits(target)).is_some() =>
+            {
+                Entity::DANGLING
+            }
+            None => target,
+        });
+        Some(values)
     }
 
     pub fn of_column(&self, component: usize, codec: &dyn Codec) -> ColumnMarks {
@@ -205,7 +232,8 @@ impl<'a> Marks<'a> {
             &self.save.objects.columns[component],
             &self.level.baseline.objects.columns[component],
         );
-        let mut removed = Vec::new();
+        let updated = self.with_todays_handles(&*then.values);
+        let (as_built, mut removed) = (updated.as_deref().unwrap_or(&*then.values), Vec::new());
         if now.len() + then.len() > 0 {
             entry.untouched = vec![0; now.len().div_ceil(8)];
             let mut pieces = now.pieces();
@@ -232,7 +260,7 @@ impl<'a> Marks<'a> {
                             let accept = |target| self.is_same_target(target);
                             piece.mark_same(
                                 rows,
-                                (&*then.values, base),
+                                (as_built, base),
                                 &accept,
                                 (&mut entry.untouched, row),
                             );

@@ -2,7 +2,9 @@
 
 mod change_sizes;
 mod changed_levels;
+mod changed_prefabs;
 mod changed_types;
+mod choices;
 mod common;
 mod damaged_files;
 mod damaged_replays;

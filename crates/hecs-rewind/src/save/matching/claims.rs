@@ -128,7 +128,10 @@ impl<'a> Matcher<'a> {
         let listed: AHashSet<PathKey> = paths.object_keys().chain(destroyed).collect();
         let absent = (first..).zip(elsewhere.objects);
         for (at, absent) in absent.filter(|(_, it)| !listed.contains(&it.path.key())) {
-            if absent.was_placed && Some(&absent.path) != elsewhere.prefix {
+            // A child that a prefab gained while its object was away is the one that it now builds in the level too.
+            let is_of_the_level = absent.was_placed
+                || absent.prefab.is_some() && self.builds_as_a_child(&absent.path);
+            if is_of_the_level && Some(&absent.path) != elsewhere.prefix {
                 let (key, prefab) = (absent.key.clone(), absent.prefab.as_deref());
                 claims.push(Who::Absent(at), Clues { key, prefab });
             } else {
@@ -136,6 +139,14 @@ impl<'a> Matcher<'a> {
             }
         }
         spawned
+    }
+
+    /// Whether the level has an object at this path that a prefab built below its top node.
+    fn builds_as_a_child(&self, path: &Path) -> bool {
+        let baseline = &self.level.baseline;
+        let slot = baseline.slots.get(&path.key());
+        let origin = slot.and_then(|&slot| baseline.identities()[slot as usize].origin.as_ref());
+        origin.is_some_and(|instance| instance.path != *path)
     }
 
     /// A claim is not the level's object at its path if their keys or their prefabs differ. Nor is any of `spawned`.

@@ -4,9 +4,13 @@ mod levels;
 mod outside_the_world;
 mod patches;
 mod random;
+mod random_patches;
+mod redirects;
 mod references;
+mod resuming;
 mod roster;
 mod runs;
+mod tools;
 mod worlds;
 
 use hecs::{Entity, World};

@@ -203,3 +203,45 @@ fn retiring_does_not_reach_an_object_outside_its_level() {
     run.patch(builder().retire(SWORD), build);
     assert_eq!(run.game.of(SWORD), Some(Health(2)));
 }
+
+/// A builds a hero, who is stronger and burns after the patch.
+fn hero_of(health: u32, scene: &Scene, level: &str, world: &mut World) -> Result<(), BoxError> {
+    if level == "A" {
+        let hero = scene.spawn(
+            world,
+            None,
+            "Hero",
+            (Health(health), at(0.0), Sprite("hero"), Traveller),
+        )?;
+        if health > 60 {
+            world.insert(hero, (Burning, at(1.0)))?;
+            scene.spawn(world, Some(hero), "Cape", (Health(1),))?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_traveller_follows_the_level_that_built_it_wherever_it_is() {
+    const HERO: &str = "/0.A/0.Hero";
+    for place in ["A", "B"] {
+        let mut run = Run::with(builder(), |scene, level, world| {
+            hero_of(60, scene, level, world)
+        });
+        run.game.set(run.at(HERO), at(5.0));
+        run.go(place);
+        run.build = |scene, level, world| hero_of(80, scene, level, world);
+        let game = run.twin(builder()).0.game;
+        assert_eq!(
+            (game.of(HERO), game.of(HERO)),
+            (Some(Health(80)), Some(at(5.0))),
+            "in {place}"
+        );
+        assert_eq!(
+            (game.of(HERO), game.of(HERO)),
+            (Some(Burning), Some(Sprite("hero"))),
+            "in {place}"
+        );
+        assert_eq!(game.of("/0.A/0.Hero/0.Cape"), Some(Health(1)), "in {place}");
+    }
+}

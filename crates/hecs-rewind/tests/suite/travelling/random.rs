@@ -116,6 +116,19 @@ impl Model {
     }
 }
 
+/// Within a level, a reload must give back each handle and the order of queries.
+fn reload_exactly(run: &mut Run, is_new_world: bool) {
+    let order = |run: &Run| {
+        let mut query = run.game.world.query::<(Entity, &Id)>();
+        Vec::from_iter(query.iter().map(|(entity, id)| (entity, id.0)))
+    };
+    let before = order(run);
+    run.reload(is_new_world);
+    if !run.campaign.loaded().is_empty() {
+        assert_eq!(order(run), before);
+    }
+}
+
 struct Play {
     run: Run,
     model: Model,
@@ -211,7 +224,7 @@ impl Play {
             }
             1 | 2 if self.is_loaded(level) => self.depart(level, |run| run.leave(level)),
             1 | 2 => self.enter(level),
-            3 => self.depart("nowhere", |run| run.reload(flag)),
+            3 => self.depart("nowhere", |run| reload_exactly(run, flag)),
             4 if self.is_loaded(level) => self
                 .run
                 .campaign

@@ -7,13 +7,23 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use ahash::AHashMap;
+use hecs_rewind_format::index::Kind;
 use hecs_rewind_format::{Path, PathKey};
 
 use super::identities::Identities;
 use super::{Built, Decoder};
 use crate::Report;
+use crate::identity::Builder;
 use crate::registry::Trust;
+use crate::save::load::Mode;
 use crate::save::matching::{ChildChanges, Gained, is_displaced};
+
+/// The paths above one, as far as an update has not moved it out of the tree that it was built in.
+fn built_under(path: &Path) -> impl Iterator<Item = &Path> {
+    path.ancestors()
+        .take_while(|it| !is_displaced(it.label()))
+        .skip(1)
+}
 
 impl Decoder<'_, '_> {
     pub(super) fn find_child_changes(
@@ -22,45 +32,30 @@ impl Decoder<'_, '_> {
         built: &Built<'_>,
         report: &mut Report,
     ) -> ChildChanges {
-        let mut changes = ChildChanges::default();
-        let touched = LazyCell::new(|| self.load.saved.touched());
+        let mut changes = ChildChanges {
+            lost: self.lost_children(identities, built, report),
+            gained: Vec::new(),
+        };
         let identity = |object| identities.get(object).expect("it follows a builder");
         let mut by_instance: BTreeMap<PathKey, Vec<u32>> = BTreeMap::new();
         for (object, _) in self.matching.present() {
-            let Some(trust) = built.trust(object) else {
-                continue;
-            };
-            let (path, instance) = (&identity(object).path, identity(object).origin.as_deref());
-            if let Some(doubles) = built.all_doubles.filter(|_| built.is_double(object)) {
-                self.add_gained(
-                    &[object],
-                    doubles.below(path).into_iter(),
-                    identities,
-                    &mut changes,
-                );
+            if built.trust(object).is_none() {
                 continue;
             }
-            let Some(instance) = instance else { continue };
-            if built
-                .stage
-                .built(instance)
-                .is_some_and(|it| it.paths.len() > 1)
+            let (path, instance) = (&identity(object).path, identity(object).origin.as_deref());
+            if let Some(doubles) = built.all_doubles.filter(|_| built.is_double(object)) {
+                let below = doubles.below(path).into_iter();
+                self.add_gained(&[object], below, identities, &mut changes);
+            } else if let Some(instance) = instance
+                && built
+                    .stage
+                    .built(instance)
+                    .is_some_and(|it| it.paths.len() > 1)
             {
                 by_instance
                     .entry(instance.path.key())
                     .or_default()
                     .push(object);
-            }
-            // An update may have moved it out of its prefab's tree.
-            let is_in_tree = || {
-                let mut steps = path.ancestors().take_while(|it| !is_displaced(it.label()));
-                steps.any(|step| *step == instance.path)
-            };
-            if built.entity(object).is_none() && is_in_tree() && !touched[object as usize] {
-                match trust {
-                    Trust::Nothing => self.hold_back(object, report),
-                    _ => changes.lost.push(object),
-                }
             }
         }
         for members in by_instance.into_values() {
@@ -76,6 +71,58 @@ impl Decoder<'_, '_> {
             }
         }
         changes
+    }
+
+    /// The saved objects that the player has not touched, and that what built their parent no longer builds.
+    fn lost_children(
+        self,
+        identities: &Identities<'_>,
+        built: &Built<'_>,
+        report: &mut Report,
+    ) -> Vec<u32> {
+        // A replay shows what happened, with no patches.
+        if matches!(self.load.mode, Mode::Frame(_)) {
+            return Vec::new();
+        }
+        let (mut lost, touched) = (Vec::new(), LazyCell::new(|| self.load.saved.touched()));
+        for (object, _) in self.matching.present() {
+            let Some(identity) = self.matching.builder(object).and(identities.get(object)) else {
+                continue;
+            };
+            let trust = match identity.origin.as_deref() {
+                _ if self.is_retired_by_its_level(object, &identity.path, built) => {
+                    Some(Trust::Values)
+                }
+                Some(instance) if built.entity(object).is_none() => {
+                    let is_in_tree = built_under(&identity.path).any(|it| *it == instance.path);
+                    built
+                        .stage
+                        .built(instance)
+                        .filter(|_| is_in_tree)
+                        .map(|it| it.trust)
+                }
+                _ => None,
+            };
+            match trust.filter(|_| !touched[object as usize]) {
+                Some(Trust::Nothing) => self.hold_back(object, report),
+                Some(_) => lost.push(object),
+                None => {}
+            }
+        }
+        lost
+    }
+
+    /// For an object on its way into a world with a level, which has left no double for it. That shows something only if
+    /// it is the level that placed the object, or one that has left a double for an object above it.
+    fn is_retired_by_its_level(self, object: u32, path: &Path, built: &Built<'_>) -> bool {
+        let Some(doubles) = built.all_doubles else {
+            return false;
+        };
+        self.load.registry.choices().retires_removed
+            && self.matching.builder(object) == Some(Builder::Level)
+            && !built.is_double(object)
+            && (self.matching.objects[object as usize].kind == Kind::Placed
+                || built_under(path).any(|it| doubles.find(it).is_some()))
     }
 
     /// Adds those of `built` that are new children of `parents`, and all below them. Parents come first in `built`.

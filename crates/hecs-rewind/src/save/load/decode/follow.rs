@@ -119,7 +119,8 @@ impl<'a, 'loans> Follower<'a, 'loans> {
             let was_saved = column.is_some_and(|it| it.owners.row_of(object).is_some());
             if !was_saved && !removed.contains(&object) && self.gains(current, object, report) {
                 let entity = source(self.decoder, self.built, object).expect("it was listed by it");
-                let value = component.access.capture(entity).expect("likewise");
+                let mut value = component.access.capture(entity).expect("likewise");
+                self.link_to_parent(component, object, &mut *value);
                 self.note(object, at, codec.hash(&*value, 0));
                 new.push(object, &*value);
             }
@@ -224,6 +225,20 @@ impl<'a, 'loans> Follower<'a, 'loans> {
                 false
             }
             None => false,
+        }
+    }
+
+    /// A double's references are linked after the load. But a new child must be noted with the parent that it will have,
+    /// or its next save would take it for one that the player has moved.
+    fn link_to_parent(&self, component: &ComponentType, object: u32, value: &mut dyn Column) {
+        let is_parent = component.live.0 == self.decoder.load.registry.parents().component.0;
+        let gained = self
+            .decoder
+            .matching
+            .gained(object)
+            .filter(|_| is_parent && self.built.is_double(object));
+        if let Some(parent) = gained.and_then(|it| self.decoder.holder(it.parent).1) {
+            value.map_entities(&mut |_, _| parent);
         }
     }
 
