@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use hecs_rewind::{Archive, Capacity, Frame, Scene, Timeline};
+use hecs_rewind::{Capacity, Frame, Timeline};
 use hecs_rewind_delta::Kernel;
 
 use crate::allocations::held;
-use crate::crowd::{Crowd, Transform, Variant, fingerprint};
+use crate::crowd::Crowd;
 use crate::town::Town;
 use crate::workload::Workload;
 
@@ -227,92 +227,5 @@ pub fn checksum(crowd: Crowd) -> Case {
             checksum == afresh.checksum() && std::mem::replace(&mut last, checksum) != checksum
         );
         (time, 0)
-    })
-}
-
-/// A named crowd in which all have moved since it was placed, its timeline, and its save.
-///
-/// If it is `busy`, objects have just gone, so that the save can share no column with the timeline.
-fn saved(entities: usize, busy: bool) -> (Crowd, Timeline, Vec<u8>) {
-    let mut crowd = Crowd::new(entities, 100, Variant::Named);
-    let mut timeline = Timeline::new(&crowd.registry, Capacity::frames(2));
-    crowd.step();
-    timeline.record(&mut crowd.world);
-    if busy {
-        // One of each archetype that has many.
-        [2, 5, 10]
-            .into_iter()
-            .for_each(|at| crowd.world.despawn(crowd.members[at]).expect("it is alive"));
-        timeline.record(&mut crowd.world);
-    }
-    let bytes = timeline
-        .save()
-        .and_then(|save| save.to_bytes())
-        .expect("the crowd can be saved");
-    (crowd, timeline, bytes)
-}
-
-/// The game thread's share of a save, or with `encode` all of it.
-pub fn save(entities: usize, encode: bool, busy: bool) -> Case {
-    let (crowd, timeline, expected) = saved(entities, busy);
-    let mut loaded = hecs::World::new();
-    crowd
-        .registry
-        .load(&mut loaded, &Archive::open(&expected).expect("it is whole"))
-        .expect("it fits");
-    assert_eq!(fingerprint(&loaded), fingerprint(&crowd.world));
-    Case::new(move || {
-        let (save, stall) = timed(|| timeline.save().expect("a frame was recorded"));
-        let (bytes, rest) = timed(move || save.to_bytes().expect("the crowd can be saved"));
-        assert!(bytes == expected);
-        if encode {
-            (stall + rest, bytes.len())
-        } else {
-            (stall, 0)
-        }
-    })
-}
-
-/// Checking a save and loading it into the built level.
-pub fn load(entities: usize) -> Case {
-    let (played, _, bytes) = saved(entities, false);
-    let expected = fingerprint(&played.world);
-    Case::new(move || {
-        let mut level = Crowd::new(entities, 100, Variant::Named);
-        let mut timeline = Timeline::new(&level.registry, Capacity::frames(2));
-        let (report, time) = timed(|| timeline.load(&mut level.world, &Archive::open(&bytes)?));
-        assert_eq!(
-            (
-                report.expect("it fits").matched.len(),
-                fingerprint(&level.world)
-            ),
-            (entities, expected)
-        );
-        (time, bytes.len())
-    })
-}
-
-/// Opening a save, finding one path and reading its transform in place.
-pub fn peek(entities: usize) -> Case {
-    let (crowd, _, bytes) = saved(entities, false);
-    let mut random = fastrand::Rng::with_seed(3);
-    Case::new(move || {
-        let entity = crowd.members[random.usize(..entities)];
-        let path = Scene::new(&crowd.registry)
-            .path(&crowd.world, entity)
-            .expect("it is placed");
-        let (transform, time) = timed(|| {
-            let archive = Archive::open(&bytes).ok()?;
-            archive
-                .find(&path)?
-                .get::<Transform>("transform")
-                .ok()?
-                .copied()
-        });
-        assert_eq!(
-            transform.as_ref(),
-            crowd.world.get::<&Transform>(entity).ok().as_deref()
-        );
-        (time, bytes.len())
     })
 }

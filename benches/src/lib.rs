@@ -14,6 +14,7 @@ pub mod pairs;
 mod revival;
 mod rollback;
 mod run;
+mod saves;
 pub mod targets;
 pub mod town;
 pub mod workload;

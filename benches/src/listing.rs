@@ -2,8 +2,9 @@
 
 use hecs_rewind_delta::Kernel;
 
-use crate::cases::{self, Case, back, checksum, load, peek, record, record_packing, save, seek};
+use crate::cases::{self, Case, back, checksum, record, record_packing, seek};
 use crate::crowd::{Crowd, Variant};
+use crate::saves::{load, load_town, peek, save, save_town};
 use crate::town::{Style, Town};
 use crate::{baseline, dungeon, hour, rollback};
 
@@ -131,6 +132,8 @@ pub fn all() -> Vec<Listed> {
         styled("town/back8/loose", Style::Loose, 100, |n| {
             rollback::town(Town::with(n, Style::Loose))
         }),
+        town("town/save", 5_000, 100, save_town),
+        town("town/load", 5_000, 60, load_town),
         expanse("expanse/record", 120, |n| on_best(n, 100, Expanse)),
         expanse("expanse/back8", 60, |n| rewind(n, 100, Expanse, 8)),
         alone("town/length", 1_000, 50, cases::town_length),

@@ -2,11 +2,12 @@
 
 use hecs_rewind_delta::Kernel;
 
-use crate::cases::{Case, back, record, save};
+use crate::cases::{Case, back, record};
 use crate::crowd::{Crowd, Variant};
 use crate::limits;
 use crate::listing::{EXPANSE, Setting, kernel};
 use crate::revival::{Sprites, coins};
+use crate::saves::save;
 use crate::town::Town;
 
 /// Two cases to time in turn.

@@ -43,6 +43,8 @@ pub const TARGETS: &[Target] = &[
     ratio("town/back8", 1.0, None),
     ratio("town/back8/sprites", 0.8, None),
     ratio("town/back8/loose", 2.5, None),
+    ratio("town/save", 1.0, None),
+    ratio("town/load", 0.5, None),
     ratio("expanse/record", 50.0, None),
     ratio("expanse/back8", 20.0, None),
     size("town/length", 40 * MB),

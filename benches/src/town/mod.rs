@@ -88,6 +88,11 @@ impl Town {
         move |world| comparisons.iter().all(|is_same| is_same(world))
     }
 
+    /// Whether another world has the same handles, values and order.
+    pub(crate) fn is_same_as(&self, other: &World) -> bool {
+        fingerprint(&self.world, true) == fingerprint(other, true)
+    }
+
     fn spawn(&mut self, builder: &mut EntityBuilder) -> Entity {
         if self.style == Style::Sprites {
             // Inserting the sprite afterwards would make an archetype without it.
