@@ -258,6 +258,7 @@ impl<'a> Archive<'a> {
     }
 
     /// The path that ends in a segment of this archive.
+    #[inline]
     pub fn path(&self, segment: &ArchivedSegment) -> Path {
         self.paths().extend(segment)
     }
@@ -322,10 +323,11 @@ impl Paths {
         (at != NO_PATH).then(|| &self.shared[at as usize])
     }
 
+    #[inline]
     fn extend(&self, segment: &ArchivedSegment) -> Path {
         let (label, hash) = &self.labels[segment.label.to_native() as usize];
         let parent = self.shared(segment.parent.to_native());
-        Path::from_hashed_parts(parent, label.clone(), *hash, segment.number.to_native())
+        Path::from_hashed_parts(parent, label, *hash, segment.number.to_native())
     }
 }
 

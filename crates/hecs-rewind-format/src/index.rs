@@ -404,6 +404,7 @@ impl ArchivedIndex {
 
 impl ArchivedKind {
     /// The same kind, unarchived.
+    #[inline]
     pub fn to_native(self) -> Kind {
         match self {
             Self::Anonymous => Kind::Anonymous,

@@ -1,7 +1,7 @@
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -21,7 +21,23 @@ use crate::text::write_char;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Path(Arc<Segment>);
+pub struct Path(Form);
+
+#[derive(Clone)]
+enum Form {
+    Segment(Arc<Segment>),
+    /// The path of an entity that has no identity, as in `/17#`. A report lists each of those, so it allocates nothing.
+    Bare(u32),
+}
+
+/// The label of a bare path, and its hash.
+static BARE: LazyLock<(Label, u128)> = LazyLock::new(|| {
+    let label = Label {
+        generated: true,
+        text: "".into(),
+    };
+    (label, PathKey::of_label(true, ""))
+});
 
 struct Segment {
     key: PathKey,
@@ -69,51 +85,67 @@ impl Path {
     #[doc(hidden)]
     pub fn from_parts(parent: Option<&Path>, label: Label, number: u32) -> Self {
         let hash = PathKey::of_label(label.generated, &label.text);
-        Self::from_hashed_parts(parent, label, hash, number)
+        Self::from_hashed_parts(parent, &label, hash, number)
     }
 
+    #[inline]
     pub(crate) fn from_hashed_parts(
         parent: Option<&Path>,
-        label: Label,
+        label: &Label,
         hash: u128,
         number: u32,
     ) -> Self {
-        let key = PathKey::new(parent.map(Path::key), hash, number);
-        Self(Arc::new(Segment {
-            key,
+        if parent.is_none() && label.generated && label.text.is_empty() {
+            return Self(Form::Bare(number));
+        }
+        Self(Form::Segment(Arc::new(Segment {
+            key: PathKey::new(parent.map(Path::key), hash, number),
             parent: parent.cloned(),
-            label,
+            label: label.clone(),
             number,
-        }))
+        })))
     }
 
     /// The path of the object that this one was born under.
     #[inline]
     pub fn parent(&self) -> Option<&Path> {
-        self.0.parent.as_ref()
+        match &self.0 {
+            Form::Segment(segment) => segment.parent.as_ref(),
+            Form::Bare(_) => None,
+        }
     }
 
     /// The name that the object was born with, if it had one.
     pub fn name(&self) -> Option<&str> {
-        (!self.0.label.generated).then_some(&self.0.label.text)
+        let label = self.label();
+        (!label.generated).then_some(&label.text)
     }
 
     /// The object's number among siblings of its name.
     #[inline]
     pub fn number(&self) -> u32 {
-        self.0.number
+        match &self.0 {
+            Form::Segment(segment) => segment.number,
+            Form::Bare(number) => *number,
+        }
     }
 
     #[doc(hidden)]
     #[inline]
     pub fn label(&self) -> &Label {
-        &self.0.label
+        match &self.0 {
+            Form::Segment(segment) => &segment.label,
+            Form::Bare(_) => &BARE.0,
+        }
     }
 
     #[doc(hidden)]
     #[inline]
     pub fn key(&self) -> PathKey {
-        self.0.key
+        match &self.0 {
+            Form::Segment(segment) => segment.key,
+            Form::Bare(number) => PathKey::new(None, BARE.1, *number),
+        }
     }
 
     /// This path, then its parent, and so on up.
@@ -146,7 +178,9 @@ impl Drop for Segment {
     // A long chain would overflow the stack if each link dropped the next.
     fn drop(&mut self) {
         let mut next = self.parent.take();
-        while let Some(mut segment) = next.and_then(|path| Arc::into_inner(path.0)) {
+        while let Some(Path(Form::Segment(shared))) = next
+            && let Some(mut segment) = Arc::into_inner(shared)
+        {
             next = segment.parent.take();
         }
     }
@@ -155,7 +189,11 @@ impl Drop for Segment {
 impl PartialEq for Path {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.key() == other.key()
+        match (&self.0, &other.0) {
+            (Form::Segment(a), Form::Segment(b)) => Arc::ptr_eq(a, b) || a.key == b.key,
+            (Form::Bare(a), Form::Bare(b)) => a == b,
+            _ => false,
+        }
     }
 }
 

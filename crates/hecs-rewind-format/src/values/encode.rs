@@ -22,12 +22,26 @@ pub fn encode(
     nesting: u32,
     mut rows: impl FnMut(&mut Encoder<'_>) -> Written,
 ) -> Result<Encoding, ValueError> {
+    encode_in_passes(out, nesting, &mut rows)
+}
+
+/// Apart from [`encode`], so that it is not compiled again for each type.
+fn encode_in_passes(
+    out: &mut Vec<u8>,
+    nesting: u32,
+    rows: &mut dyn FnMut(&mut Encoder<'_>) -> Written,
+) -> Result<Encoding, ValueError> {
     const MOST_PASSES: usize = 8;
+    // The first rows show most of the places that have several shapes.
+    const TRIAL_BYTES: usize = 2048;
     let start = out.len();
     let mut shapes = Shapes::new();
-    for _ in 0..MOST_PASSES {
+    for pass in 0..MOST_PASSES {
         out.truncate(start);
         let mut encoder = Encoder::new(out, &mut shapes, nesting, false);
+        if pass == 0 {
+            encoder.trial_end = start + TRIAL_BYTES;
+        }
         rows(&mut encoder)?;
         if !encoder.forked {
             shapes.check_names().map_err(ValueError::new)?;
@@ -47,8 +61,21 @@ pub struct Encoder<'a> {
     references: Vec<(u64, u32)>,
     nesting: u32,
     full_width: bool,
+    /// Whether a place has gained a second shape, so that this pass is in vain.
     forked: bool,
+    /// A pass that is in vain skips its rows once the output is this long.
+    trial_end: usize,
+    /// By place, where its one shape is a field.
+    fields: Vec<Option<SoleField>>,
     pub(super) met_usize: bool,
+}
+
+/// A [`Shape::Field`] that is known by the address of its name, which spares comparing the text in every row.
+#[derive(Clone, Copy)]
+struct SoleField {
+    name: &'static str,
+    value: u32,
+    next: u32,
 }
 
 impl<'a> Encoder<'a> {
@@ -65,6 +92,8 @@ impl<'a> Encoder<'a> {
             nesting,
             full_width,
             forked: false,
+            trial_end: usize::MAX,
+            fields: Vec::new(),
             met_usize: false,
         }
     }
@@ -84,11 +113,19 @@ impl<'a> Encoder<'a> {
     ) -> Written {
         self.references.extend(references);
         if self.references.len() > 1 {
-            self.references.sort_unstable();
+            self.sort_references();
         }
-        let written = self.value(0, 0, value);
+        let is_skipped = self.forked && self.out.len() >= self.trial_end;
+        let written = match is_skipped {
+            true => Ok(()),
+            false => self.value(0, 0, value),
+        };
         self.references.clear();
         written
+    }
+
+    fn sort_references(&mut self) {
+        self.references.sort_unstable();
     }
 
     /// Gives the next [`row`](Self::row) one more handle and its number.
@@ -164,6 +201,9 @@ impl<'a> Encoder<'a> {
     #[cold]
     fn add(&mut self, place: usize, shape: Shape, children: usize) -> usize {
         self.places.resize(self.places.len() + children, Vec::new());
+        if let Some(sole) = self.fields.get_mut(place) {
+            *sole = None;
+        }
         let shapes = &mut self.places[place];
         self.forked |= shapes.len() == 1 && !shapes[0].has_no_bytes();
         shapes.push(shape);
@@ -461,13 +501,29 @@ struct Fields<'e, 'a> {
 }
 
 impl Fields<'_, '_> {
+    /// Gives the place of the field's value.
     #[inline]
-    fn advance(&mut self, name: &str) -> u32 {
-        let new = |first| Shape::Field(name.to_owned(), first, first + 1);
-        let (value, next) = places!(self.at, Shape::Field(known, value, next) if known == name => (*value, *next), 2, new);
+    fn advance(&mut self, name: &'static str) -> u32 {
+        let (value, next) = match self.at.encoder.fields.get(self.at.place as usize) {
+            Some(Some(sole)) if std::ptr::eq(sole.name, name) => (sole.value, sole.next),
+            _ => self.find(name),
+        };
         self.at.place = next;
         self.is_empty = false;
         value
+    }
+
+    /// The places of a field's value and of what follows it.
+    #[inline(never)]
+    fn find(&mut self, name: &'static str) -> (u32, u32) {
+        let new = |first| Shape::Field(name.to_owned(), first, first + 1);
+        let (value, next) = places!(self.at, Shape::Field(known, value, next) if known == name => (*value, *next), 2, new);
+        let (encoder, place) = (&mut *self.at.encoder, self.at.place as usize);
+        if encoder.places[place].len() == 1 {
+            encoder.fields.resize(encoder.places.len(), None);
+            encoder.fields[place] = Some(SoleField { name, value, next });
+        }
+        (value, next)
     }
 }
 

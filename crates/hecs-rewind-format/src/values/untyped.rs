@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::decode::{At, Decoder, Fields};
+use super::decode::{At, Decoder, Fields, Leaf};
 use super::{Shape, Value, ValueError};
 use crate::Path;
 use crate::primitive;
@@ -66,7 +66,7 @@ impl<'a> Decoder<'a> {
     /// # Errors
     /// If the bytes do not fit their shapes.
     pub fn value(&mut self, path: &dyn Fn(u32) -> Option<Path>) -> Read<Value> {
-        self.at(0, 0)?.value(path)
+        self.at(0)?.value(path)
     }
 
     /// A name is stored once, and must not be copied for each row.
@@ -80,12 +80,8 @@ impl<'a> Decoder<'a> {
 
 impl At<'_, '_> {
     fn value(self, path: &dyn Fn(u32) -> Option<Path>) -> Read<Value> {
-        let At {
-            decoder,
-            shape,
-            depth,
-        } = self;
-        let inner = |decoder: &mut Decoder<'_>, place| decoder.at(place, depth + 1)?.value(path);
+        let At { decoder, shape } = self;
+        let inner = |decoder: &mut Decoder<'_>, place| decoder.at(place)?.value(path);
         Ok(match *shape {
             Shape::Some(place) => Value::Option(Some(inner(decoder, place)?.into())),
             Shape::Newtype(place) => inner(decoder, place)?,
@@ -111,7 +107,7 @@ impl At<'_, '_> {
                 Value::Map(entries.collect::<Read<_>>()?)
             }
             Shape::Struct(first) => {
-                let (mut fields, mut values) = (Fields::new(decoder, first, depth), Vec::new());
+                let (mut fields, mut values) = (Fields::new(decoder, first), Vec::new());
                 while let Some((name, shape)) = fields.next_field()? {
                     let name = fields.decoder.shared(name);
                     values.push((
@@ -119,7 +115,6 @@ impl At<'_, '_> {
                         At {
                             decoder: fields.decoder,
                             shape,
-                            depth: depth + 1,
                         }
                         .value(path)?,
                     ));
@@ -127,31 +122,32 @@ impl At<'_, '_> {
                 Value::Struct(values)
             }
             Shape::Reference => Value::Reference(path(decoder.primitive()?)),
-            _ => leaf(decoder, shape)?,
+            _ => decoder.leaf(shape)?.into_value(),
         })
     }
 }
 
-pub(super) fn leaf(decoder: &mut Decoder<'_>, shape: &Shape) -> Read<Value> {
-    Ok(match shape {
-        Shape::Unit => Value::Unit,
-        Shape::None => Value::Option(None),
-        Shape::Bool => Value::Bool(decoder.primitive()?),
-        Shape::I8 => Value::Signed(decoder.primitive::<i8>()?.into()),
-        Shape::I16 => Value::Signed(decoder.primitive::<i16>()?.into()),
-        Shape::I32 => Value::Signed(decoder.primitive::<i32>()?.into()),
-        Shape::I64 => Value::Signed(decoder.primitive::<i64>()?.into()),
-        Shape::I128 => Value::Signed(decoder.primitive()?),
-        Shape::U8 => Value::Unsigned(decoder.primitive::<u8>()?.into()),
-        Shape::U16 => Value::Unsigned(decoder.primitive::<u16>()?.into()),
-        Shape::U32 => Value::Unsigned(decoder.primitive::<u32>()?.into()),
-        Shape::U64 => Value::Unsigned(decoder.primitive::<u64>()?.into()),
-        Shape::U128 => Value::Unsigned(decoder.primitive()?),
-        Shape::F32 => Value::F32(decoder.primitive()?),
-        Shape::F64 => Value::F64(decoder.primitive()?),
-        Shape::Char => Value::Text(decoder.primitive::<char>()?.into()),
-        Shape::Str => Value::Text(decoder.text()?.to_owned()),
-        Shape::Bytes => Value::Bytes(decoder.bytes()?.to_vec()),
-        _ => return Err(primitive::malformed()),
-    })
+impl Leaf<'_> {
+    pub(super) fn into_value(self) -> Value {
+        match self {
+            Self::Unit => Value::Unit,
+            Self::None => Value::Option(None),
+            Self::Bool(value) => Value::Bool(value),
+            Self::I8(number) => Value::Signed(number.into()),
+            Self::I16(number) => Value::Signed(number.into()),
+            Self::I32(number) => Value::Signed(number.into()),
+            Self::I64(number) => Value::Signed(number.into()),
+            Self::I128(number) => Value::Signed(number),
+            Self::U8(number) => Value::Unsigned(number.into()),
+            Self::U16(number) => Value::Unsigned(number.into()),
+            Self::U32(number) => Value::Unsigned(number.into()),
+            Self::U64(number) => Value::Unsigned(number.into()),
+            Self::U128(number) => Value::Unsigned(number),
+            Self::F32(number) => Value::F32(number),
+            Self::F64(number) => Value::F64(number),
+            Self::Char(value) => Value::Text(value.into()),
+            Self::Str(text) => Value::Text(text.to_owned()),
+            Self::Bytes(bytes) => Value::Bytes(bytes.to_vec()),
+        }
+    }
 }

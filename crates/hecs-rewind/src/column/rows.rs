@@ -401,13 +401,9 @@ impl<S: Stored> Column for Rows<S> {
             });
             return hashes.fold(0, u64::wrapping_add);
         }
-        let mut out = Digest::default();
-        let hashes = rows.map(|(value, seed)| {
-            out.0.clear();
-            value.digest(&mut out);
-            xxh3_64_with_seed(&out.0, seed ^ salt)
-        });
-        hashes.fold(0, u64::wrapping_add)
+        hash_digests(&seeds[..seeds.len().min(self.len())], salt, &|row, out| {
+            self.values[row].digest(out)
+        })
     }
 
     fn differences(&self, row: usize, other: &dyn Column, other_row: usize) -> Vec<String> {
@@ -418,4 +414,15 @@ impl<S: Stored> Column for Rows<S> {
         }
         out.found
     }
+}
+
+/// Apart from its caller, so that it is not compiled again for each type.
+fn hash_digests(seeds: &[u64], salt: u64, digest: &dyn Fn(usize, &mut Digest)) -> u64 {
+    let mut out = Digest::default();
+    let hashes = seeds.iter().enumerate().map(|(row, seed)| {
+        out.0.clear();
+        digest(row, &mut out);
+        xxh3_64_with_seed(&out.0, seed ^ salt)
+    });
+    hashes.fold(0, u64::wrapping_add)
 }

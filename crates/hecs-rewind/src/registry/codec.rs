@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use hecs::Entity;
 use hecs_rewind_format::index::Encoding;
-use hecs_rewind_format::values;
+use hecs_rewind_format::values::{self, ValueError};
 use serde::Serialize;
 
 use crate::column::{Column, Rows, Stored, bits};
@@ -133,15 +133,8 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
             });
         }
         let mut values = Vec::with_capacity(wanted.len());
-        let mut decoder = saved.decoder();
-        let mut next = 0;
-        for row in wanted.into_iter().map(|row| row as usize) {
-            (next..row)
-                .try_for_each(|row| decoder.skip().map_err(|error| (Some(row), error.into())))?;
-            next = row + 1;
-            let form = decoder
-                .row::<S::Saved>()
-                .map_err(|error| (Some(row), error.into()))?;
+        read_rows(saved, &wanted, load, &mut |decoder, row, load| {
+            let form = decoder.row::<S::Saved>()?;
             let base = if S::NEEDS_BASE { load.base(row) } else { None };
             match S::from_saved(form, base.as_ref().map(|base| &base.rows::<S>()[0])) {
                 Some(mut value) => {
@@ -150,15 +143,60 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
                 }
                 None => load.lose(row),
             }
-        }
-        decoder
-            .ignored_fields()
-            .for_each(|field| load.ignore(field));
-        if next == saved.rows {
-            decoder.finish().map_err(|error| (None, error.into()))?;
-        }
+            Ok(())
+        })?;
         Ok(values)
     }
+}
+
+// The next two functions are all of reading that needs no type, so a game compiles them once.
+
+type ReadRow<'a> =
+    &'a mut dyn FnMut(&mut values::Decoder<'_>, usize, &mut dyn Loading) -> Result<(), ValueError>;
+
+/// Calls `read` for each of the wanted rows, and skips the others.
+fn read_rows(
+    saved: values::Stored<'_>,
+    wanted: &[u32],
+    load: &mut dyn Loading,
+    read: ReadRow<'_>,
+) -> Result<(), RowError> {
+    let mut decoder = saved.decoder();
+    let mut next = 0;
+    for row in wanted.iter().map(|&row| row as usize) {
+        for row in next..row {
+            decoder.skip().map_err(|error| (Some(row), error.into()))?;
+        }
+        next = row + 1;
+        read(&mut decoder, row, load).map_err(|error| (Some(row), error.into()))?;
+    }
+    decoder
+        .ignored_fields()
+        .for_each(|field| load.ignore(field));
+    if next == saved.rows {
+        decoder.finish().map_err(|error| (None, error.into()))?;
+    }
+    Ok(())
+}
+
+/// `reads_back` reads the next row, and tells whether it equals the given row of a piece.
+fn verify_rows(
+    pieces: &[&dyn Column],
+    reads_back: &mut dyn FnMut(&dyn Column, usize) -> Result<bool, ValueError>,
+) -> Result<(), RowError> {
+    const HELP: &str = "check its serde attributes, such as `skip_serializing` with no `default`";
+    let rows = pieces
+        .iter()
+        .flat_map(|piece| (0..piece.len()).map(|row| (*piece, row)));
+    for (at, (piece, row)) in rows.enumerate() {
+        let failure = match reads_back(piece, row) {
+            Ok(true) => continue,
+            Ok(false) => format!("it reads back as another value; {HELP}"),
+            Err(error) => format!("it cannot be read back ({error}); {HELP}"),
+        };
+        return Err((Some(at), failure.into()));
+    }
+    Ok(())
 }
 
 impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
@@ -204,22 +242,10 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
         pieces: &[&dyn Column],
         mut written: values::Decoder<'_>,
     ) -> Result<(), RowError> {
-        const HELP: &str =
-            "check its serde attributes, such as `skip_serializing` with no `default`";
-        pieces
-            .iter()
-            .flat_map(|piece| piece.rows::<S>().iter())
-            .enumerate()
-            .try_for_each(|(row, value)| {
-                let failure = match written.row::<S::Saved>() {
-                    Ok(read) if value.with_saved(hash_serialized) == hash_serialized(&read) => {
-                        return Ok(());
-                    }
-                    Ok(_) => format!("it reads back as another value; {HELP}"),
-                    Err(error) => format!("it cannot be read back ({error}); {HELP}"),
-                };
-                Err((Some(row), failure.into()))
-            })
+        verify_rows(pieces, &mut |piece, row| {
+            let read = written.row::<S::Saved>()?;
+            Ok(self.hash(piece, row) == Some(hash_serialized(&read)))
+        })
     }
 
     fn hash(&self, column: &dyn Column, row: usize) -> Option<u64> {

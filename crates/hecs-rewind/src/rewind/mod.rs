@@ -285,6 +285,7 @@ impl<T> Plain<T> {
     }
 
     /// The values that `bytes` holds, at any alignment.
+    #[inline]
     pub(crate) fn read(&self, bytes: &[u8], len: usize) -> Vec<T> {
         let mut values: Vec<T> = std::iter::repeat_with(self.zeroed).take(len).collect();
         (self.bytes_mut)(&mut values).copy_from_slice(bytes);

@@ -100,6 +100,14 @@ impl Seen {
 
     fn read(&mut self, len: usize, entities: Option<impl Iterator<Item = Entity>>) {
         let (old_len, known) = (self.handles.len(), self.changed.len());
+        // A first reading has nothing to compare with.
+        if old_len == 0 && self.twin.is_none() {
+            self.handles.reserve_exact(len);
+            self.handles
+                .extend(entities.into_iter().flatten().map(bits));
+            self.worn_rows = self.handles.iter().filter(|it| is_worn(**it)).count();
+            return;
+        }
         if len != old_len {
             self.resize(len);
         }

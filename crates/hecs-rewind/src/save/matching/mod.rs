@@ -180,6 +180,7 @@ impl Matching<'_> {
     }
 
     /// The path that an object will have. A root that the save lacks has none.
+    #[inline]
     pub fn path(&self, object: u32) -> Option<Path> {
         match (self.objects[object as usize].slot, self.gained(object)) {
             (Some(slot), _) => Some(self.level.baseline.identities()[slot as usize].path.clone()),

@@ -80,6 +80,7 @@ impl<'a> Paths<'a> {
         self.moved.is_some()
     }
 
+    #[inline]
     pub fn object(&self, object: u32) -> Path {
         match &self.moved {
             Some((objects, _)) => objects[object as usize].clone(),

@@ -216,7 +216,8 @@ impl Restore<'_, '_> {
         let supplies_early =
             self.scope == Scope::Seek && aliases.is_empty() && !hooks.suppliers.is_empty();
         if plan.is_structural {
-            self.populate(world, stage, survey, plan, supplies_early);
+            let complete = self.populate(world, stage, survey, plan, supplies_early);
+            plan.untouched.extend(complete);
         }
         let orphaned = self.detach_orphans(world, plan);
         let outside: IdSet = plan.outside.iter().copied().collect();

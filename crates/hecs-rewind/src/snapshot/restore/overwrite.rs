@@ -15,7 +15,7 @@ pub(super) struct Destination<'a> {
     pub runs: &'a [Run],
     /// It is fresh.
     pub survey: &'a Survey,
-    /// The still tables whose values the world has already.
+    /// The tables whose values the world has already.
     pub untouched: &'a [u32],
     pub rebuild: Option<&'a Rebuild>,
 }

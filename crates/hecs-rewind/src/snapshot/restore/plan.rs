@@ -50,7 +50,7 @@ pub(crate) struct Plan {
     pub same_outside: bool,
     /// Whether any entity must come, go or move.
     pub is_structural: bool,
-    /// The still tables whose values the world has already.
+    /// The tables whose values the world has already.
     pub untouched: Vec<u32>,
 }
 

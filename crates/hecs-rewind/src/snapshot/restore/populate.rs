@@ -45,6 +45,8 @@ impl Restore<'_, '_> {
     /// Removes and revives entities. It needs the survey that the plan was made from.
     ///
     /// With `supplies_early`, each entity that had more components than its table is supplied before it enters the world.
+    ///
+    /// Returns the tables of a load whose values need no more writing.
     pub(super) fn populate(
         &self,
         world: &mut World,
@@ -52,7 +54,7 @@ impl Restore<'_, '_> {
         survey: &mut Survey,
         plan: &Plan,
         supplies_early: bool,
-    ) {
+    ) -> Vec<u32> {
         self.reshape(world, stage, &plan.reshape);
         if !plan.reshape.is_empty() || !plan.displace.is_empty() {
             self.survey_again(world, survey, plan);
@@ -65,13 +67,18 @@ impl Restore<'_, '_> {
         }
         interrupted::despawn(world, &plan.remove);
         refills.into_iter().for_each(|refill| refill.fill(world));
-        let mut nursery = World::new();
+        let (mut nursery, mut complete) = (World::new(), Vec::new());
+        // In a new world the tables make their archetypes in order. An empty one takes its turn, or a rebuild would follow.
+        let is_new_world = self.scope == Scope::Load && survey.archetypes.len() == 1;
         for table in (0..)
             .zip(is_refilled)
             .filter_map(|(table, is_refilled)| (!is_refilled).then_some(table))
         {
             let revivals = plan.revivals_of(table);
             if revivals.is_empty() {
+                if is_new_world && let Some(batch) = self.empty_archetype(table as usize) {
+                    allocator::spawn_batch_as(world, &[], batch.build().expect("it has no rows"));
+                }
                 continue;
             }
             if supplies_early && self.snapshot.tables[table as usize].layout.lacks_some() {
@@ -79,7 +86,16 @@ impl Restore<'_, '_> {
             } else {
                 self.revive(world, stage, revivals);
             }
+            let rows = self.snapshot.tables[table as usize].handles.len();
+            let is_from_table = |revival: &Revival| revival.staged.is_none();
+            if self.scope == Scope::Load
+                && revivals.len() == rows
+                && revivals.iter().all(is_from_table)
+            {
+                complete.push(table);
+            }
         }
+        complete
     }
 
     /// Makes entities whole in the `nursery`, under their own handles, and only then moves them into the world. There a

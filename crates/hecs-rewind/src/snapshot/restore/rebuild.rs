@@ -190,14 +190,20 @@ impl Restore<'_, '_> {
                 match existing[table].or(homes[table].filter(|_| !layout.is_complete())) {
                     Some(position) => (!std::mem::replace(&mut seen[position], true))
                         .then_some(Wanted::Existing(position)),
-                    None if layout.timeless || !self.snapshot.is_first_of_its_types(table) => None,
-                    None => self
-                        .shelf
-                        .batch(self.registry, layout.types.iter().copied(), 0)
-                        .map(Wanted::Missing),
+                    None => self.empty_archetype(table).map(Wanted::Missing),
                 }
             });
         wanted.collect()
+    }
+
+    /// A batch of no rows that makes the table's archetype, if the world is to have one for it.
+    pub(super) fn empty_archetype(&self, table: usize) -> Option<ColumnBatchBuilder> {
+        let layout = &self.snapshot.tables[table].layout;
+        if layout.timeless || !self.snapshot.is_first_of_its_types(table) {
+            return None;
+        }
+        let types = layout.types.iter().copied();
+        self.shelf.batch(self.registry, types, 0)
     }
 
     /// The archetype's components, if all of them can be copied.

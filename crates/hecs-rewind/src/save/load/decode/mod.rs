@@ -66,6 +66,10 @@ impl<'a> Decoder<'a, '_> {
 
     /// Nothing if every object has the children that it is built with today.
     pub fn child_changes(self, origins: &Origins<'_>, report: &mut Report) -> Option<ChildChanges> {
+        // The level's own objects get their children from the matching.
+        if !self.matching.objects.iter().any(|it| it.is_unmatched()) {
+            return None;
+        }
         let changes = self.find_child_changes(&origins.identities, &origins.built, report);
         (!changes.gained.is_empty() || !changes.lost.is_empty()).then_some(changes)
     }

@@ -1,0 +1,300 @@
+//! serde's `Deserializer` for one stored value.
+//!
+//! Each method has a short way for the shape that the type itself would write. All other shapes, which an update of
+//! the game leaves, take the way of `deserialize_any`.
+
+use serde::de::{Deserializer, IgnoredAny, Visitor};
+
+use super::access::{Entries, Fields, List, Variant};
+use super::{Decoder, FieldNames, Read, Structs};
+use crate::primitive::malformed;
+use crate::values::{Shape, Value, ValueError};
+
+/// The deserializer for one value whose shape is known. With no more than two words, it is passed in registers.
+pub(in crate::values) struct At<'d, 'a> {
+    pub decoder: &'d mut Decoder<'a>,
+    pub shape: &'a Shape,
+}
+
+impl<'d, 'a> At<'d, 'a> {
+    #[inline]
+    pub(super) fn inside(self, place: u32) -> Read<Self> {
+        self.decoder.at(place)
+    }
+
+    /// A value may have left its newtype since it was saved.
+    #[inline]
+    fn unwrapped(mut self) -> Read<Self> {
+        while let Shape::Newtype(place) = self.shape {
+            self = self.inside(*place)?;
+        }
+        Ok(self)
+    }
+
+    /// Or it may have been wrapped in something. That reads no bytes, so only a count stops a recursive type.
+    fn wrapped<R>(self, visit: impl FnOnce(At<'_, 'a>) -> Read<R>) -> Read<R> {
+        let At { decoder, shape } = self;
+        if decoder.wrappers == decoder.most_wrappers {
+            return Err(ValueError::too_deep(decoder.most_wrappers));
+        }
+        decoder.wrappers += 1;
+        let value = visit(At { decoder, shape });
+        decoder.wrappers -= 1;
+        value
+    }
+
+    #[inline]
+    fn list(self) -> Read<List<'d, 'a>> {
+        Ok(match *self.shape {
+            Shape::Tuple(first, len) => List::tuple(self, first, len),
+            Shape::Newtype(place) => List::tuple(self, place, 1),
+            Shape::Unit => List::tuple(self, 0, 0),
+            Shape::Seq(place) => List::sequence(self, place)?,
+            _ => return Err(malformed()),
+        })
+    }
+
+    fn entries(self) -> Read<Entries<'d, 'a>> {
+        Ok(match *self.shape {
+            Shape::Map(keys, values) => Entries::Map(List::sequence(self, keys)?, values),
+            Shape::Struct(first) => Entries::Fields(Fields::new(self.decoder, first)),
+            // serde's buffer for `flatten`, `tag` and `untagged` takes a variant as a map of one entry.
+            Shape::Variant(ref name, place) => Entries::One(Some(name), Some(self.inside(place)?)),
+            Shape::Unit => Entries::One(None, None),
+            _ => return Err(malformed()),
+        })
+    }
+
+    // These two are not inlined, so that a type's `visit_seq` and `visit_map` are each compiled once.
+    #[inline(never)]
+    fn visit_list<'de, V: Visitor<'de>>(list: &mut List<'_, '_>, visitor: V) -> Read<V::Value> {
+        let value = visitor.visit_seq(&mut *list)?;
+        list.finish().map(|()| value)
+    }
+
+    #[inline(never)]
+    fn visit_entries<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        let mut entries = self.entries()?;
+        let value = visitor.visit_map(&mut entries)?;
+        entries.finish().map(|()| value)
+    }
+
+    fn visit_leaf<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        self.decoder.leaf(self.shape)?.visit(visitor)
+    }
+
+    /// serde would round a number that does not fit a float, and say nothing.
+    #[inline(never)]
+    fn visit_float<'de, V: Visitor<'de>>(
+        self,
+        visitor: V,
+        round: fn(f64) -> f64,
+    ) -> Read<V::Value> {
+        use Shape::*;
+        let at = self.unwrapped()?;
+        if !matches!(at.shape, I32 | I64 | I128 | U32 | U64 | U128 | F64) {
+            return at.deserialize_any(visitor);
+        }
+        let (float, is_exact) = match at.decoder.leaf(at.shape)?.into_value() {
+            Value::Signed(number) => (number as f64, round(number as f64) as i128 == number),
+            Value::Unsigned(number) => (number as f64, round(number as f64) as u128 == number),
+            Value::F64(number) => (number, round(number) == number || number.is_nan()),
+            _ => return Err(malformed()),
+        };
+        if is_exact {
+            visitor.visit_f64(float)
+        } else {
+            Err(ValueError::new(format_args!("{float} would be rounded")))
+        }
+    }
+}
+
+macro_rules! primitives {
+    ($($method:ident $shape:ident $visit:ident,)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+            match self.shape {
+                Shape::$shape => visitor.$visit(self.decoder.primitive()?),
+                _ => self.deserialize_any(visitor),
+            }
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for At<'_, '_> {
+    type Error = ValueError;
+
+    #[inline(never)]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        let at = self.unwrapped()?;
+        match at.shape {
+            Shape::Some(place) => visitor.visit_some(at.inside(*place)?),
+            Shape::Tuple(..) | Shape::Seq(_) => Self::visit_list(&mut at.list()?, visitor),
+            Shape::Map(..) | Shape::Struct(_) | Shape::Variant(..) => at.visit_entries(visitor),
+            _ => at.visit_leaf(visitor),
+        }
+    }
+
+    primitives! {
+        deserialize_bool Bool visit_bool, deserialize_i8 I8 visit_i8, deserialize_i16 I16 visit_i16,
+        deserialize_i32 I32 visit_i32, deserialize_i64 I64 visit_i64, deserialize_u8 U8 visit_u8,
+        deserialize_u16 U16 visit_u16, deserialize_u32 U32 visit_u32, deserialize_u64 U64 visit_u64,
+    }
+
+    #[inline]
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.shape {
+            Shape::Str => visitor.visit_str(self.decoder.text()?),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.shape {
+            Shape::Tuple(..) | Shape::Seq(_) => Self::visit_list(&mut self.list()?, visitor),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Read<V::Value> {
+        self.deserialize_seq(visitor)
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        let At { decoder, shape } = self;
+        let was_skipping = std::mem::replace(&mut decoder.is_skipping, true);
+        decoder
+            .ignored
+            .extend(decoder.field.filter(|_| !was_skipping));
+        let value = At {
+            decoder: &mut *decoder,
+            shape,
+        }
+        .deserialize_any(visitor);
+        decoder.is_skipping = was_skipping;
+        value
+    }
+
+    #[inline]
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.shape {
+            Shape::F32 => visitor.visit_f32(self.decoder.primitive()?),
+            _ => self.visit_float(visitor, |number| f64::from(number as f32)),
+        }
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.shape {
+            Shape::F64 => visitor.visit_f64(self.decoder.primitive()?),
+            _ => self.visit_float(visitor, |number| number),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        self.decoder.meet::<V::Value>();
+        match self.shape {
+            Shape::None => visitor.visit_none(),
+            Shape::Some(place) => visitor.visit_some(self.inside(*place)?),
+            Shape::Newtype(place)
+                if matches!(
+                    self.decoder.places[*place as usize].first(),
+                    Some(Shape::None | Shape::Some(_))
+                ) =>
+            {
+                self.inside(*place)?.deserialize_option(visitor)
+            }
+            _ => self.wrapped(|at| visitor.visit_some(at)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Read<V::Value> {
+        match self.shape {
+            Shape::Newtype(place) => visitor.visit_newtype_struct(self.inside(*place)?),
+            _ => self.wrapped(|at| visitor.visit_newtype_struct(at)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: usize,
+        visitor: V,
+    ) -> Read<V::Value> {
+        match self.shape {
+            Shape::Newtype(_) | Shape::Unit => Self::visit_list(&mut self.list()?, visitor),
+            _ => self.deserialize_seq(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        names: FieldNames,
+        visitor: V,
+    ) -> Read<V::Value> {
+        self.decoder.meet::<V::Value>();
+        let at = self.unwrapped()?;
+        match *at.shape {
+            Shape::Struct(first) if at.decoder.is_in_order(first, names) => {
+                let mut fields = List::fields(at, first, names.len());
+                let value = Self::visit_list(&mut fields, visitor);
+                if value.is_err() {
+                    fields.decoder.structs = Structs::Refused;
+                }
+                value
+            }
+            Shape::Unit => at.visit_entries(visitor),
+            _ => at.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Read<V::Value> {
+        match self.shape {
+            Shape::Struct(_) => self
+                .deserialize_any(IgnoredAny)
+                .and_then(|_| visitor.visit_unit()),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Read<V::Value> {
+        self.decoder.meet::<V::Value>();
+        let at = self.unwrapped()?;
+        match at.shape {
+            Shape::UnitVariant(name) => visitor.visit_enum(Variant {
+                name,
+                at: At {
+                    shape: &Shape::Unit,
+                    ..at
+                },
+            }),
+            Shape::Variant(name, place) => visitor.visit_enum(Variant {
+                name,
+                at: at.inside(*place)?,
+            }),
+            _ => at.deserialize_any(visitor),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        i128 u128 char str bytes byte_buf unit map identifier
+    }
+}
