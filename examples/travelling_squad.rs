@@ -132,14 +132,15 @@ fn main() -> Result<(), BoxError> {
 
     println!("The run is resumed. The coin stays taken, and the smith sees the sword come home.");
     let (mut world, mut gold) = (World::new(), Gold(0));
-    let (mut campaign, _) = Campaign::load(
+    let (mut campaign, resumed) = Campaign::resume(
         &registry,
         &mut world,
         &archive,
         &Context::new().with_mut(&mut gold),
+        |level, world| build(&scene, level, world),
     )?;
-    assert!(gold.0 == 25 && campaign.levels_to_resume() == ["Cave"]);
-    for level in ["Cave", "Forest", "Village"] {
+    assert!(gold.0 == 25 && campaign.loaded() == ["Cave"] && resumed.report.exact);
+    for level in ["Forest", "Village"] {
         enter(&mut campaign, &mut world, level)?;
     }
     assert!(find(&world, "/0.Village/0.Coin").is_none() && scene.find(&world, &dog_path).is_some());
@@ -159,7 +160,9 @@ fn main() -> Result<(), BoxError> {
     );
 
     println!("The forest is forgotten, with the trap and the dog in it.");
-    campaign.leave(&mut world, "Forest", &context)?;
+    campaign.travel(&mut world, "Cave", &context, |world| {
+        build(&scene, "Cave", world)
+    })?;
     campaign.forget("Forest")?;
     assert!(campaign.levels().eq(["Cave", "Village"]));
     enter(&mut campaign, &mut world, "Forest")?;

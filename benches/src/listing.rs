@@ -6,7 +6,7 @@ use crate::cases::{self, Case, back, checksum, record, record_packing, seek};
 use crate::crowd::{Crowd, Variant};
 use crate::saves::{load, load_town, peek, save, save_town};
 use crate::town::{Style, Town};
-use crate::{baseline, dungeon, hour, rollback};
+use crate::{baseline, dungeon, hour, rollback, run};
 
 /// How many entities an Expanse has.
 pub(crate) const EXPANSE: usize = 1_000_000;
@@ -138,6 +138,10 @@ pub fn all() -> Vec<Listed> {
         expanse("expanse/back8", 60, |n| rewind(n, 100, Expanse, 8)),
         alone("town/length", 1_000, 50, cases::town_length),
         alone("dungeon", 31, 300, |_| dungeon::seek()),
+        alone("travel", run::PROPS, 40, |_| run::travel(50, 100)),
+        alone("travel/levels", run::PROPS, 40, |_| run::travel(500, 100)),
+        alone("travel/party", run::PROPS, 20, |_| run::travel(50, 1_000)),
+        alone("travel/both", run::PROPS, 20, |_| run::travel(500, 1_000)),
         case("record/1", 300, |n| on_best(n, 1, Plain)),
         case("record/10", 300, |n| on_best(n, 10, Plain)),
         case("record/100", 300, |n| on_best(n, 100, Plain)),
@@ -166,8 +170,8 @@ pub fn all() -> Vec<Listed> {
         case("save/stall", 60, |n| save(n, false, false)),
         case("save/stall/busy", 60, |n| save(n, false, true)),
         case("save/encode", 60, |n| save(n, true, false)),
-        case("save/run/0", 60, |n| crate::run::save(n / 10, 0)),
-        case("save/run/50", 60, |n| crate::run::save(n / 10, 50)),
+        case("save/run/0", 60, |n| run::save(n / 10, 0)),
+        case("save/run/50", 60, |n| run::save(n / 10, 50)),
         case("load/named", 20, load),
         case("peek/named", 200, peek),
         Listed {

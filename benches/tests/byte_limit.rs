@@ -204,3 +204,41 @@ fn working_buffers_shrink_after_a_large_level() {
     let (small, large) = (kept_after(100), kept_after(150_000));
     assert!(small > 500 && large > small * 3 / 4, "{small} and {large}");
 }
+
+#[test]
+fn it_holds_while_travellers_join_and_die() {
+    use hecs_rewind::campaign::{Campaign, Traveller};
+    let registry = Registry::builder()
+        .component::<u32>("health")
+        .build()
+        .unwrap();
+    let (scene, mut world) = (hecs_rewind::Scene::new(&registry), World::new());
+    Campaign::new(&registry)
+        .enter(
+            &mut world,
+            "Field",
+            &hecs_rewind::Context::new(),
+            |_| Ok(()),
+        )
+        .unwrap();
+    let (mut watched, mut army) = (Watched::new(&registry, LIMIT), VecDeque::new());
+    for _ in 0..600 {
+        army.push_back(
+            scene
+                .spawn(&mut world, None, "Soldier", (Traveller, 1_u32))
+                .unwrap(),
+        );
+        if army.len() > 20 {
+            scene
+                .despawn(&mut world, &[army.pop_front().unwrap()])
+                .unwrap();
+        }
+        watched.record(&mut world);
+    }
+    assert!(
+        (50..600).contains(&watched.kept_frames()),
+        "{}",
+        watched.kept_frames()
+    );
+    assert!(watched.times(LIMIT) <= 1.2);
+}

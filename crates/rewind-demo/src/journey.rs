@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use glam::Vec2;
-use hecs::Entity;
+use hecs::{Entity, World};
 use hecs_rewind::campaign::{Arrival, Campaign, CampaignError, Traveller, Whereabouts};
-use hecs_rewind::{Archive, BoxError, Context, Path, Save};
+use hecs_rewind::{Archive, BoxError, Context, Path, Save, Scene};
 use serde::{Deserialize, Serialize};
 
 use crate::{Enemy, Game, Health, Hero, Level, Position, registry};
@@ -38,6 +38,16 @@ pub struct Summary {
     pub squad: Vec<(String, u32)>,
 }
 
+/// Builds a chamber, whose heroes join the squad.
+fn build(level: &Level, scene: &Scene, world: &mut World) -> Result<(), BoxError> {
+    level.fill(scene, world, None)?;
+    let heroes = world.query_mut::<Entity>().with::<&Hero>();
+    for hero in Vec::from_iter(heroes) {
+        world.insert_one(hero, Traveller)?;
+    }
+    Ok(())
+}
+
 impl Journey {
     /// Starts in the first of the chambers.
     ///
@@ -56,7 +66,7 @@ impl Journey {
             chambers,
             here: 0,
         };
-        journey.enter(0)?;
+        journey.travel(0)?;
         journey.game.record()?;
         Ok(journey)
     }
@@ -68,31 +78,34 @@ impl Journey {
     pub fn resume(chambers: Vec<Level>, save: &Archive<'_>) -> Result<(Self, Vec<Path>), BoxError> {
         let registry = registry();
         let mut game = Game::empty(&registry, chambers[0].clone());
-        let (campaign, _) = match game
-            .with_timeline(|_, world, context| Campaign::load(&registry, world, save, context))
-        {
+        let find = |name: &str| {
+            let here = chambers.iter().position(|level| level.name() == name);
+            here.ok_or_else(|| format!("this game has no such chamber as {name:?}"))
+        };
+        let scene = game.scene.clone();
+        let build = |name: &str, world: &mut World| build(&chambers[find(name)?], &scene, world);
+        let (campaign, mut resumed) = match game.with_timeline(|_, world, context| {
+            Campaign::resume(&registry, world, save, context, build)
+        }) {
             Err(CampaignError::NotARun) => {
                 return Err("it holds a single room, and not a run of this game".into());
             }
-            loaded => loaded?,
+            resumed => resumed?,
         };
-        let name = campaign
-            .levels_to_resume()
-            .first()
+        let (name, arrival) = resumed
+            .arrivals
+            .pop()
             .ok_or("the run was saved between chambers")?;
-        let here = chambers.iter().position(|level| level.name() == name);
-        let here = here.ok_or_else(|| {
-            format!("the run was saved in {name:?}, and this game has no such chamber")
-        })?;
-        let mut journey = Self {
+        let here = find(&name)?;
+        game.level = chambers[here].clone();
+        game.record()?;
+        let journey = Self {
             game,
             campaign,
             play_time: save.header().play_time,
             chambers,
             here,
         };
-        let arrival = journey.enter(here)?;
-        journey.game.record()?;
         let respawned = arrival
             .report
             .into_iter()
@@ -136,17 +149,9 @@ impl Journey {
         let Some(next) = self.behind(door) else {
             return Ok(());
         };
-        let name = self.chambers[self.here].name();
-        self.game
-            .with_timeline(|_, world, context| self.campaign.leave(world, name, context))?;
-        let (arrival, door, outcome) = match self.enter(next) {
-            Ok(arrival) => (arrival, usize::from(door == Door::Entrance), Ok(())),
-            Err(error) => (
-                self.enter(self.here)?,
-                usize::from(door == Door::Exit),
-                Err(error),
-            ),
-        };
+        let arrival = self.travel(next)?;
+        // The squad comes in by the opposite door.
+        let door = usize::from(door == Door::Entrance);
         let size = self.game.level.size();
         let inside = self.game.level.doors()[door]
             .unwrap_or_default()
@@ -158,10 +163,10 @@ impl Journey {
             );
         }
         self.game.record()?;
-        outcome
+        Ok(())
     }
 
-    fn enter(&mut self, chamber: usize) -> Result<Arrival, CampaignError> {
+    fn travel(&mut self, chamber: usize) -> Result<Arrival, CampaignError> {
         let (
             level,
             Game {
@@ -172,21 +177,11 @@ impl Journey {
                 ..
             },
         ) = (&self.chambers[chamber], &mut self.game);
-        let arrival = self.campaign.enter(
+        let arrival = self.campaign.travel(
             world,
             level.name(),
             &Context::new().with_mut(dice).with_mut(purse),
-            |world| {
-                level.fill(scene, world, None)?;
-                let heroes: Vec<Entity> = world
-                    .query_mut::<Entity>()
-                    .with::<&Hero>()
-                    .into_iter()
-                    .collect();
-                Ok(heroes
-                    .into_iter()
-                    .try_for_each(|hero| world.insert_one(hero, Traveller))?)
-            },
+            |world| build(level, scene, world),
         )?;
         (self.game.level, self.here) = (level.clone(), chamber);
         Ok(arrival)

@@ -1,7 +1,7 @@
 //! Changes the list of a run's levels and travellers.
 
 use fastrand::Rng;
-use hecs_rewind_format::run::{Manifest, Moves};
+use hecs_rewind_format::run::{Manifest, Rounds};
 
 use super::{Error, aligned, list, text};
 
@@ -23,7 +23,7 @@ pub fn change(stored: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
     run.to_bytes().ok()
 }
 
-fn moves(rounds: &mut Moves, random: &mut Rng) {
+pub fn moves(rounds: &mut Rounds, random: &mut Rng) {
     list(rounds, Vec::new(), random, |round, random| {
         let mut pair = [String::new(), String::new()];
         pair.iter_mut().for_each(|end| path(end, random));

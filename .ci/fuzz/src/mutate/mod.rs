@@ -2,6 +2,7 @@
 
 mod index;
 mod manifest;
+mod notes;
 mod replay;
 mod shapes;
 
@@ -53,6 +54,7 @@ fn change(file: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
             let changed = match &**name {
                 _ if random.u8(..8) == 0 => None,
                 run::SECTION => manifest::change(content, random),
+                run::NOTES => notes::of_run(content, random),
                 _ if name.starts_with(run::PREFIX) => save(content, random),
                 _ => replay::change(content, random),
             };
@@ -62,6 +64,7 @@ fn change(file: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
             }
         }
         (4..10, None) => bytes(&mut sections[filled].1, random),
+        (10..14, None) => notes::of_world(&mut sections, random)?,
         _ => index::change(&mut sections, random)?,
     }
     let mut writer = Writer::new(&metadata, file.len());

@@ -78,7 +78,20 @@ pub fn check(input: &[u8]) {
         _ = campaign.inspect(&game.world, &member.path, &Context::new(), |_| ());
         _ = campaign.edit(&member.path, &Context::new(), |_, _| ());
     }
-    let levels: Vec<String> = campaign.levels().take(3).map(str::to_owned).collect();
+    // In this order the world is arranged as the save says.
+    for level in campaign
+        .levels_to_resume()
+        .iter()
+        .take(3)
+        .cloned()
+        .collect::<Vec<_>>()
+    {
+        enter(&mut game, &mut campaign, &level);
+    }
+    let away = campaign
+        .levels()
+        .filter(|it| !campaign.loaded().iter().any(|loaded| loaded == it));
+    let levels: Vec<String> = away.take(3).map(str::to_owned).collect();
     if levels
         .iter()
         .filter(|level| !enter(&mut game, &mut campaign, level))

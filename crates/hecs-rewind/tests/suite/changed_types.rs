@@ -596,3 +596,39 @@ fn a_rename_onto_a_name_in_use_joins_prefabs_and_needs_a_component_out_of_the_wa
         (Some(at(7.0)), Some(5_u32))
     );
 }
+
+#[test]
+fn a_field_with_an_alias_is_not_taken_for_two_fields() {
+    types! {
+        struct Old { a: u8, b: u8 }
+        struct New { #[serde(alias = "a")] b: u8 }
+    }
+    let error = refusal(Old { a: 1, b: 2 }, New { b: 0 });
+    assert!(error.contains("duplicate field"), "{error}");
+}
+
+#[test]
+fn a_struct_that_takes_only_a_map_is_given_one_even_if_its_owner_hides_errors() {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Rewind)]
+    struct Picky {
+        value: u32,
+    }
+    struct OnlyMaps;
+    impl<'de> serde::de::Visitor<'de> for OnlyMaps {
+        type Value = Picky;
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a map")
+        }
+        fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Picky, A::Error> {
+            let (_, value): (String, u32) = map.next_entry()?.expect("it has a field");
+            Ok(Picky { value })
+        }
+    }
+    impl<'de> Deserialize<'de> for Picky {
+        fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+            let read = input.deserialize_struct("Picky", &["value"], OnlyMaps);
+            Ok(read.unwrap_or_default())
+        }
+    }
+    becomes(Picky { value: 7 }, Picky { value: 7 });
+}
