@@ -76,6 +76,17 @@ pub struct Notes {
     pub transfers: Vec<Transfer>,
     /// The world that the loaded levels were in.
     pub arrangement: Option<Arrangement>,
+    /// The game's redirects, in order. They let a reader that has no game show an older part under today's paths.
+    pub redirects: Vec<Redirect>,
+}
+
+/// One of a game's redirects.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug)]
+pub struct Redirect {
+    /// Its hash as an update.
+    pub update: u64,
+    /// The old path and the new.
+    pub paths: [String; 2],
 }
 
 /// Objects on their way from one level to another.
@@ -102,6 +113,20 @@ impl Notes {
             arrangement.check(manifest.loaded.len(), limits)?;
         }
         Ok(notes)
+    }
+
+    /// The redirects that a part does not reflect, as rounds. They come before the part's own.
+    ///
+    /// # Errors
+    /// If there are too many, or a path is malformed.
+    pub fn redirects_for(&self, part: &crate::Archive<'_>) -> Result<Vec<Moves>, FormatError> {
+        let reflected = part.index().updates.iter().map(|it| it.to_native());
+        let reflected: ahash::AHashSet<u64> = reflected.collect();
+        let pending = self
+            .redirects
+            .iter()
+            .filter(|it| !reflected.contains(&it.update));
+        read_rounds(&pending.map(|it| vec![it.paths.clone()]).collect())
     }
 
     /// The content of its section.

@@ -24,14 +24,8 @@ use crate::Error;
 #[derive(Default)]
 pub struct Context<'a> {
     loans: Vec<(TypeId, RefCell<Loan<'a>>)>,
-    /// Set while a call is [watched](Self::watch).
-    borrows: Cell<Option<Vec<Borrow>>>,
-}
-
-/// One request for a value of the context, whether it was lent or not.
-pub(crate) struct Borrow {
-    pub of: TypeId,
-    pub is_mutable: bool,
+    /// Whether anything has been asked for, lent or not, since a call began to be [watched](Self::watch).
+    was_asked: Cell<bool>,
 }
 
 enum Loan<'a> {
@@ -84,7 +78,7 @@ impl<'a> Context<'a> {
     /// # Panics
     /// If a result of [`get_mut`](Self::get_mut) for the same type is still held.
     pub fn get<T: Any>(&self) -> Result<Ref<'_, T>, Error> {
-        self.note(TypeId::of::<T>(), false);
+        self.was_asked.set(true);
         let loan = self.loan::<T>().map(RefCell::borrow);
         let value = loan.and_then(|loan| {
             let value = Ref::filter_map(loan, |loan| match loan {
@@ -107,7 +101,7 @@ impl<'a> Context<'a> {
     /// # Panics
     /// If another borrow of the same type is still held.
     pub fn get_mut<T: Any>(&self) -> Result<RefMut<'_, T>, Error> {
-        self.note(TypeId::of::<T>(), true);
+        self.was_asked.set(true);
         let loan = self.loan::<T>().map(RefCell::borrow_mut);
         let value = loan.and_then(|loan| {
             let value = RefMut::filter_map(loan, |loan| match loan {
@@ -122,17 +116,12 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// Runs `call`, and lists what it asked for.
-    pub(crate) fn watch<R>(&self, call: impl FnOnce() -> R) -> (R, Vec<Borrow>) {
-        self.borrows.set(Some(Vec::new()));
-        (call(), self.borrows.take().unwrap_or_default())
-    }
-
-    fn note(&self, of: TypeId, is_mutable: bool) {
-        if let Some(mut borrows) = self.borrows.take() {
-            borrows.push(Borrow { of, is_mutable });
-            self.borrows.set(Some(borrows));
-        }
+    /// Runs `call`, and tells whether it asked for anything.
+    pub(crate) fn watch<R>(&self, call: impl FnOnce() -> R) -> (R, bool) {
+        let earlier = self.was_asked.replace(false);
+        let (result, was_asked) = (call(), self.was_asked.get());
+        self.was_asked.set(earlier || was_asked);
+        (result, was_asked)
     }
 
     fn loan<T: Any>(&self) -> Option<&RefCell<Loan<'a>>> {

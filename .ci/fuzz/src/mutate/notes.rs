@@ -31,6 +31,7 @@ pub fn of_run(stored: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
         1 => text(&mut random.choice(&mut notes.transfers)?.level, random),
         2 => manifest::moves(&mut random.choice(&mut notes.transfers)?.moves, random),
         3 => notes.arrangement = None,
+        4 => random.choice(&mut notes.redirects)?.update ^= 1,
         _ => arrangement(notes.arrangement.as_mut()?, random)?,
     }
     notes.to_bytes().ok()

@@ -116,7 +116,13 @@ impl Campaign {
             doubles,
             runs_prefabs: true,
         };
-        let abroad = self.abroad(world, &renumbering, name)?;
+        let mut abroad = self.abroad(world, &renumbering, name)?;
+        if loader.doubles.known_levels.contains(name) {
+            abroad
+                .objects
+                .iter_mut()
+                .for_each(|it| it.follows_level = false);
+        }
         self.lay_over(&mut level, name, &abroad, &mut loader)
             .map_err(CampaignError::in_level(name))?;
         let (level_root, tag) = (level.finish(&mut loader.supply), Resident(frame::unique()));
@@ -186,6 +192,7 @@ impl Campaign {
             true => self.set_out(world, tag, is_resuming),
             false => Vec::new(),
         };
+        self.doubles.known_levels.insert(name.clone());
         self.loaded.push(name);
         Party::change(world, |party| party.active = tag);
         self.scene.assign_paths(world);
@@ -230,12 +237,7 @@ impl Campaign {
         }
         let markers = self.doubles.targets();
         if !markers.is_empty() {
-            let entombed = links::entomb(&self.registry, world, root, markers.clone(), context);
-            stand_ins.extend(
-                entombed
-                    .into_iter()
-                    .filter(|(_, old)| !markers.contains_key(old)),
-            );
+            links::replace_markers(&self.registry, world, root, markers, context);
         }
         links::relink(&self.registry, world, root, context);
         self.resumption

@@ -132,7 +132,29 @@ pub(super) fn entomb(
     registry: &Registry,
     world: &mut World,
     root: Entity,
-    mut gone: AHashMap<Entity, Option<Path>>,
+    gone: AHashMap<Entity, Option<Path>>,
+    context: &Context<'_>,
+) -> Vec<(Entity, Entity)> {
+    give_tombstones(registry, world, root, (gone, true), context)
+}
+
+/// Like [`entomb`], for the markers that doubles hold. Other dead references stay as they are, since a run that was
+/// resumed has doubles where the one that went on has none.
+pub(super) fn replace_markers(
+    registry: &Registry,
+    world: &mut World,
+    root: Entity,
+    markers: AHashMap<Entity, Option<Path>>,
+    context: &Context<'_>,
+) {
+    give_tombstones(registry, world, root, (markers, false), context);
+}
+
+fn give_tombstones(
+    registry: &Registry,
+    world: &mut World,
+    root: Entity,
+    (mut gone, includes_the_dead): (AHashMap<Entity, Option<Path>>, bool),
     context: &Context<'_>,
 ) -> Vec<(Entity, Entity)> {
     let (mut paths, mut last) = (remembered(world), root_mut(world, root).last_tombstone);
@@ -143,7 +165,9 @@ pub(super) fn entomb(
         }
         let path = match gone.remove(&target) {
             Some(path) => path,
-            None if is_tombstone(target) || world.contains(target) => return target,
+            None if !includes_the_dead || is_tombstone(target) || world.contains(target) => {
+                return target;
+            }
             None => paths.remove(&target),
         };
         let tombstone = allocator::next_tombstone(&mut last);

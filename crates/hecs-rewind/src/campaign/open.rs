@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use ahash::AHashSet;
+use ahash::{AHashMap, AHashSet};
 use hecs::World;
 use hecs_rewind_format::container::Writer;
 use hecs_rewind_format::index::{Kind, Role};
-use hecs_rewind_format::run::{self, Manifest, Notes, Rounds};
+use hecs_rewind_format::run::{self, Manifest, Notes, Redirect, Rounds};
 use hecs_rewind_format::{Moves, Path};
 
 use super::arrangement::Resumption;
@@ -22,6 +22,9 @@ pub(super) struct OwnPart {
     /// A file of those sections.
     bytes: Arc<[u8]>,
     has_objects_or_resources: bool,
+    /// What the run reflected, which a tool's own registry may know nothing of.
+    pub updates: Vec<u64>,
+    pub redirects: Vec<Redirect>,
 }
 
 /// The game's redirects that a run's lists do not reflect yet, each as a round of its own.
@@ -45,14 +48,35 @@ impl Redirects {
         self.0.iter().fold(path, |path, moves| moves.mover()(&path))
     }
 
-    /// A level is renamed by redirecting what its paths start with.
-    fn level(&self, name: &str, taken: &AHashSet<&str>) -> String {
-        let base = self.apply(base_of(name));
-        let new = base
-            .name()
-            .filter(|new| base == base_of(new) && !taken.contains(new));
-        new.unwrap_or(name).to_owned()
+    /// By its name in the save, each level's name today. A level is renamed by redirecting what its paths start with,
+    /// to a name that no level has at that point.
+    fn level_names<'a>(&self, saved: impl Iterator<Item = &'a str>) -> AHashMap<&'a str, String> {
+        let mut by_base: AHashMap<Path, &str> = saved.map(|it| (base_of(it), it)).collect();
+        for (from, to) in self.pairs() {
+            let is_free =
+                to.name().is_some_and(|it| *to == base_of(it)) && !by_base.contains_key(to);
+            if is_free && let Some(level) = by_base.remove(from) {
+                by_base.insert(to.clone(), level);
+            }
+        }
+        let name = |base: Path| base.name().unwrap_or_default().to_owned();
+        by_base
+            .into_iter()
+            .map(|(base, saved)| (saved, name(base)))
+            .collect()
     }
+}
+
+/// Also gives the hashes of the updates that they reflect.
+fn read_lists(archive: &Archive<'_>) -> Done<(Manifest, Notes, Vec<u64>)> {
+    let (container, index) = (archive.0.container(), archive.0.index());
+    let manifest = Manifest::read(container)
+        .map_err(Error::from)?
+        .ok_or(CampaignError::NotARun)?;
+    let mut notes = Notes::read(container, &manifest, &archive.0.limits).map_err(Error::from)?;
+    let of_index = || index.updates.iter().map(|hash| hash.to_native()).collect();
+    let updates = notes.updates.take().unwrap_or_else(of_index);
+    Ok((manifest, notes, updates))
 }
 
 impl Campaign {
@@ -72,7 +96,10 @@ impl Campaign {
         {
             writer.section(name, |out| out.extend_from_slice(section.bytes()));
         }
+        let (_, notes, updates) = read_lists(archive)?;
         campaign.own_part = Some(OwnPart {
+            updates,
+            redirects: notes.redirects,
             bytes: writer.finish().into(),
             has_objects_or_resources: index.kinds.iter().any(|kind| *kind != Kind::Root)
                 || index
@@ -90,12 +117,8 @@ impl Campaign {
     ) -> Done<(Self, Vec<(Path, Path)>)> {
         let (container, index, limits) =
             (archive.0.container(), archive.0.index(), archive.0.limits);
-        let manifest = Manifest::read(container)
-            .map_err(Error::from)?
-            .ok_or(CampaignError::NotARun)?;
-        let notes = Notes::read(container, &manifest, &limits).map_err(Error::from)?;
-        let of_index = || index.updates.iter().map(|hash| hash.to_native()).collect();
-        let redirects = Redirects::pending(registry, notes.updates.unwrap_or_else(of_index));
+        let (manifest, notes, updates) = read_lists(archive)?;
+        let redirects = Redirects::pending(registry, updates);
 
         let malformed = || Error::from(run::malformed());
         let stored = |section: String, rounds: &Rounds| -> Done<Stored> {
@@ -111,13 +134,12 @@ impl Campaign {
                 });
             Ok(Stored::new(bytes.into(), rounds.collect()))
         };
-        let names: AHashSet<&str> = manifest.levels.iter().map(|level| &*level.name).collect();
+        let levels = manifest.levels.iter().map(|level| &*level.name);
+        let awaited = notes.transfers.iter().map(|transfer| &*transfer.level);
+        let names = redirects.level_names(levels.chain(awaited));
+        let today = |saved: &String| names.get(&**saved).unwrap_or(saved).clone();
         let mut campaign = Self {
-            to_resume: manifest
-                .loaded
-                .iter()
-                .map(|it| redirects.level(it, &names))
-                .collect(),
+            to_resume: manifest.loaded.iter().map(today).collect(),
             limits,
             ..Self::new(registry)
         };
@@ -126,13 +148,10 @@ impl Campaign {
                 Some(moves) => LevelState::Away(stored(Manifest::level_section(at), moves)?),
                 None => LevelState::Fresh,
             };
-            campaign.levels.insert(redirects.level(name, &names), state);
+            campaign.levels.insert(today(name), state);
         }
         for (at, run::Transfer { level, moves }) in notes.transfers.iter().enumerate() {
-            let (level, stored) = (
-                redirects.level(level, &names),
-                stored(Manifest::transfer_section(at), moves)?,
-            );
+            let (level, stored) = (today(level), stored(Manifest::transfer_section(at), moves)?);
             campaign.transfers.push(Transfer { level, stored });
         }
         for (at, traveller) in manifest.travellers.iter().enumerate() {
@@ -168,7 +187,7 @@ impl Campaign {
 
         let renames = |from: &Path| {
             from.name()
-                .is_some_and(|it| *from == base_of(it) && names.contains(it))
+                .is_some_and(|it| *from == base_of(it) && names.contains_key(it))
         };
         let others = redirects.pairs().filter(|(from, _)| !renames(from));
         Ok((

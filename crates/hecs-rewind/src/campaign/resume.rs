@@ -42,7 +42,7 @@ impl Campaign {
     /// handles and query order are as they were, unless a patch prevents it.
     ///
     /// `build` builds the level of the given name, as for [`enter`](Self::enter). So that a failure leaves the world as it
-    /// is, it is first tried on each level to resume. It is also run once for each other level that built a traveller with
+    /// is, it is first tried on each level to resume, and must not then fail the second time. It is also run once for each other level that built a traveller with
     /// no prefab, to see what a patch has changed of that; an error there is ignored.
     ///
     /// ```
@@ -77,11 +77,17 @@ impl Campaign {
         let (mut campaign, redirects) = Self::read(registry, archive)?;
         campaign.check_context(context)?;
         let mut doubles = Doubles::default();
-        for level in campaign.homes_of_travellers()? {
-            _ = campaign.try_level(&level, &mut doubles, context, &mut build);
-        }
         for level in &campaign.to_resume {
             campaign.try_level(level, &mut doubles, context, &mut build)?;
+        }
+        // These come last, or the trials above would use up their doubles.
+        for level in campaign.homes_of_travellers()? {
+            if campaign
+                .try_level(&level, &mut doubles, context, &mut build)
+                .is_ok()
+            {
+                doubles.known_levels.insert(level);
+            }
         }
         campaign.doubles = doubles;
 

@@ -1,12 +1,13 @@
 //! A whole run in one save.
 
 use hecs::World;
-use hecs_rewind_format::run::{self, Manifest, Notes, write_rounds};
+use hecs_rewind_format::run::{self, Manifest, Notes, Redirect, write_rounds};
 
 use super::census::Occasion;
 use super::{Campaign, CampaignError, Done, LevelState, Record};
+use crate::registry::Step;
 use crate::save::Section;
-use crate::{Archive, Context, Error, Save};
+use crate::{Archive, Context, Error, Path, Save};
 
 impl Campaign {
     /// Copies the whole run as it is now: the roster, every level, and the resources and providers, which is where a
@@ -26,8 +27,10 @@ impl Campaign {
         loaded.sort_by_key(|name| Some(name.as_str()) == active);
         // Until a level is entered, the run is as it was saved.
         let as_saved = self.resumption.as_ref().filter(|_| self.loaded.is_empty());
+        let (updates, redirects) = self.reflected();
         let mut notes = Notes {
-            updates: Some(self.registry.updates().hashes()),
+            updates: Some(updates),
+            redirects,
             transfers: Vec::new(),
             arrangement: as_saved.map(|it| it.saved.clone()),
         };
@@ -51,6 +54,25 @@ impl Campaign {
             .into_iter()
             .for_each(|(name, it)| save.add_campaign_section(name, it));
         Ok(save)
+    }
+
+    /// The updates that the run's lists reflect, and the redirects among them.
+    fn reflected(&self) -> (Vec<u64>, Vec<Redirect>) {
+        let earlier = self.own_part.as_ref();
+        let (mut updates, mut redirects) = earlier
+            .map(|it| (it.updates.clone(), it.redirects.clone()))
+            .unwrap_or_default();
+        let hashes = self.registry.updates().hashes();
+        for (at, step) in self.registry.updates().pending(updates.clone().into_iter()) {
+            updates.push(hashes[at]);
+            if let Step::Redirect { from, to } = step {
+                redirects.push(Redirect {
+                    update: hashes[at],
+                    paths: [from, to].map(Path::to_string),
+                });
+            }
+        }
+        (updates, redirects)
     }
 
     /// Returns the run's own save and the records. It adds the sections of the loaded levels.

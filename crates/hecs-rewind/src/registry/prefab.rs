@@ -11,7 +11,6 @@ use hecs_rewind_format::{Label, Path, PathKey};
 use super::Registry;
 use super::codec::Codec;
 use crate::column::Column;
-use crate::context::Borrow;
 use crate::identity::{AsBuilt, Builder, CarriedValue, Counters, Identity, Instance};
 use crate::{BoxError, Context, Error, Subject};
 
@@ -153,30 +152,21 @@ impl Identity {
     }
 }
 
-/// How far a difference between what a prefab built then and builds now can be put down to a patch.
+/// Whether a difference between what a prefab built then and builds now can be put down to a patch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Trust {
-    /// It goes by its parameters alone.
-    Values,
-    /// It reads something that is not the game's saved state. That may be its assets, or it may be a clock.
-    Structure,
-    /// It reads saved state or changes something, as dice do.
-    Nothing,
+    /// It goes by its parameters alone, or the game has vouched for it.
+    Followed,
+    /// It takes something from its context. That may be its assets, or it may be a clock or dice.
+    HeldBack,
 }
 
 impl Registry {
-    fn trust(&self, prefab: &Prefab, borrows: &[Borrow]) -> Trust {
-        let is_state = |borrow: &Borrow| {
-            borrow.is_mutable
-                || self.resources().iter().any(|it| it.live.0 == borrow.of)
-                || self.providers().iter().any(|it| it.live.0 == borrow.of)
-        };
-        if borrows.is_empty() || self.choices().followed_prefabs.contains(&prefab.name) {
-            Trust::Values
-        } else if borrows.iter().any(is_state) {
-            Trust::Nothing
+    fn trust(&self, prefab: &Prefab, uses_context: bool) -> Trust {
+        if !uses_context || self.choices().followed_prefabs.contains(&prefab.name) {
+            Trust::Followed
         } else {
-            Trust::Structure
+            Trust::HeldBack
         }
     }
 
@@ -239,14 +229,14 @@ impl Stage {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(vacant) => {
                 let build = || prefab.build(&*instance.parameters, Some(&instance.path), context);
-                let (node, borrows) = context.watch(build);
+                let (node, uses_context) = context.watch(build);
                 let (mut paths, mut parts) = (Vec::new(), AHashMap::default());
                 for mut part in node?.into_parts(instance.path.clone(), None) {
                     let entity = self.world.spawn(part.components.build());
                     parts.insert(part.identity.path.key(), entity);
                     paths.push(part.identity.path);
                 }
-                let trust = registry.trust(prefab, &borrows);
+                let trust = registry.trust(prefab, uses_context);
                 vacant.insert(Built {
                     trust,
                     paths,

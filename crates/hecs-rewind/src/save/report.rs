@@ -50,7 +50,7 @@ pub struct Report {
     /// [`keep_saved`](crate::RegistryBuilder::keep_saved). Values of a level that hold references or are converted
     /// are not listed, and nor are components that it has gained.
     pub patched: Vec<Subject>,
-    /// Prefabs that now build something else, and that were not followed in full because they use their context. See
+    /// Prefabs that now build something else, and that were not followed because they use their context. See
     /// [`follow_patches`](crate::RegistryBuilder::follow_patches).
     pub held_back: Vec<Subject>,
     /// Placed objects that today's level no longer builds. They are also among the `respawned`. See

@@ -42,7 +42,11 @@ pub(super) fn open_inner(outer: &Archive<'_>) -> Result<Vec<Inner>, FormatError>
             .section(&part.section)
             .ok_or_else(run::malformed)?;
         let archive = Archive::open_part(section.bytes().to_vec(), &outer.limits)?;
-        let rounds = run::read_rounds(part.moves)?;
+        let rounds = [
+            notes.redirects_for(&archive)?,
+            run::read_rounds(part.moves)?,
+        ]
+        .concat();
         let (level, is_dead) = match part.holder {
             Holder::Level(name) | Holder::Transfer(name) => (Some(name.to_owned()), false),
             Holder::Traveller(traveller) => (None, traveller.is_dead),

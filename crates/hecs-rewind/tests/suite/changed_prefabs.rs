@@ -181,3 +181,30 @@ fn a_prefab_that_rolls_dice_is_held_back_until_the_game_vouches_for_it() {
     );
     assert!(game.find("/0.Wolf/0.Collar").is_some());
 }
+
+#[test]
+fn a_prefab_that_reads_a_clock_is_not_taken_for_a_patched_one() {
+    let registry = builder().prefab("wolf", |(): &(), context| {
+        let is_night = *context.get::<bool>()?;
+        Ok(if is_night { NEW } else { OLD }.node())
+    });
+    let Game {
+        registry,
+        scene,
+        mut world,
+        ..
+    } = Game::with(registry);
+    scene
+        .instantiate_with(&mut world, None, "wolf", (), &Context::new().with(&true))
+        .unwrap();
+    let bytes = registry.save(&mut world).unwrap().to_bytes().unwrap();
+    let by_day = Context::new().with(&false);
+    let report = registry
+        .load_with(&mut world, &Archive::open(&bytes).unwrap(), &by_day)
+        .unwrap();
+    assert!(
+        report.exact && report.patched.is_empty() && report.retired.is_empty(),
+        "{report}"
+    );
+    assert_eq!(report.held_back[0].name, "wolf");
+}

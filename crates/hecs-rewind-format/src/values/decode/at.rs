@@ -244,7 +244,11 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
         self.decoder.meet::<V::Value>();
         let at = self.unwrapped()?;
         match *at.shape {
-            Shape::Struct(first) if at.decoder.is_in_order(first, names) => {
+            Shape::Struct(first)
+                if at
+                    .decoder
+                    .is_in_order(first, names, std::any::type_name::<V>()) =>
+            {
                 let mut fields = List::fields(at, first, names.len());
                 let value = Self::visit_list(&mut fields, visitor);
                 if value.is_err() {

@@ -23,6 +23,12 @@ type Read<T> = Result<T, ValueError>;
 /// The names that a type gives to `deserialize_struct`.
 type FieldNames = &'static [&'static str];
 
+/// Only serde's derive is known to read a sequence in the order of its names. If it ever names its visitors otherwise,
+/// that costs nothing but speed.
+fn is_derived(visitor: &str) -> bool {
+    visitor.contains("::__Visitor")
+}
+
 /// What is known of a place before any of its values is read.
 struct Shortcut<'a> {
     /// The shape of all its values, if they do not start with a number.
@@ -36,7 +42,7 @@ struct Shortcut<'a> {
 enum Structs {
     /// As a sequence, as bincode would, wherever the stored fields are just the type's. No names are then compared.
     InOrder,
-    /// That failed in the current row. The type may take nothing but a map.
+    /// That failed in the current row. Some of the names may be aliases, and an error should name its field.
     Refused,
     ByName,
 }
@@ -168,14 +174,15 @@ impl<'a> Decoder<'a> {
         shapes.get(number as usize).ok_or_else(malformed)
     }
 
-    /// Whether the struct whose fields start at `first` can be given as a sequence to the type with these names.
+    /// Whether the struct whose fields start at `first` can be given as a sequence to the type with these names and visitor.
     #[inline]
-    fn is_in_order(&mut self, first: u32, names: FieldNames) -> bool {
+    fn is_in_order(&mut self, first: u32, names: FieldNames, visitor: &'static str) -> bool {
         if self.structs != Structs::InOrder {
             return false;
         }
         if !std::ptr::eq(self.shortcuts[first as usize].compared.0, names) {
-            self.shortcuts[first as usize].compared = (names, self.has_just(first, names));
+            let fits = is_derived(visitor) && self.has_just(first, names);
+            self.shortcuts[first as usize].compared = (names, fits);
         }
         self.shortcuts[first as usize].compared.1
     }

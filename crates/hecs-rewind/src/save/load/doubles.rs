@@ -1,6 +1,6 @@
 //! What the levels of a run build in place of the objects that have left them.
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 use hecs_rewind_format::{Path, PathKey};
 
@@ -21,6 +21,9 @@ pub(crate) struct Doubles {
     /// By the path of the parent.
     children: AHashMap<PathKey, Vec<Path>>,
     markers: AHashMap<Option<Path>, Entity>,
+    /// The levels that have been built since the run began or was read. No patch can have come in between, so whatever
+    /// another build does differently is chance, and it leaves no doubles.
+    pub known_levels: AHashSet<String>,
 }
 
 /// No real handle has this generation, and tombstones have the next.

@@ -245,3 +245,33 @@ fn a_traveller_follows_the_level_that_built_it_wherever_it_is() {
         assert_eq!(game.of("/0.A/0.Hero/0.Cape"), Some(Health(1)), "in {place}");
     }
 }
+
+#[test]
+fn a_hero_whom_a_level_rolls_is_not_rolled_again_on_coming_home() {
+    let mut run = Run::with(builder(), |scene, level, world| {
+        hero_of(10, scene, level, world)
+    });
+    run.go("B");
+    run.build = |scene, level, world| hero_of(20, scene, level, world);
+    run.go("A");
+    assert_eq!(run.game.of("/0.A/0.Hero"), Some(Health(10)));
+}
+
+#[test]
+fn levels_can_swap_their_names() {
+    let mut run = Run::with(builder(), |_, _, _| Ok(()));
+    for level in ["B", "A"] {
+        run.go(level);
+        run.game
+            .spawn(None, &format!("Born in {level}"), (Health(1),));
+    }
+    let steps = [("/0.A", "/0.X"), ("/0.B", "/0.A"), ("/0.X", "/0.B")];
+    let swapped = steps
+        .iter()
+        .fold(builder(), |it, (from, to)| it.redirect(from, to));
+    run.patch(swapped, run.build);
+    assert_eq!(run.campaign.loaded(), ["B"]);
+    assert!(run.game.find("/0.Born in A").is_some() && run.game.find("/0.Born in B").is_none());
+    run.go("A");
+    assert!(run.game.find("/0.Born in B").is_some());
+}

@@ -154,3 +154,23 @@ fn a_levels_own_camera_finds_the_hero_who_comes_back() {
         Some(Target(Some(run.at(HERO))))
     );
 }
+
+#[test]
+fn entering_another_level_leaves_a_dead_reference_alike_in_a_run_and_its_resumed_twin() {
+    let mut run = Run::with(builder(), |scene, level, world| {
+        scene.spawn(world, None, "Gem", ())?;
+        if level == "A" {
+            let hero = scene.spawn(world, None, "Hero", (Traveller,))?;
+            scene.spawn(world, Some(hero), "Cape", ())?;
+        }
+        Ok(())
+    });
+    let gem = run.at("/0.A/0.Gem");
+    run.game.set(run.at("/0.A/0.Hero"), Target(Some(gem)));
+    let mut twin = run.twin(builder()).0;
+    for run in [&mut run, &mut twin] {
+        run.game.world.despawn(gem).unwrap();
+        run.enter("B");
+        assert_eq!(run.game.of("/0.A/0.Hero"), Some(Target(Some(gem))));
+    }
+}

@@ -77,3 +77,20 @@ fn an_opened_run_is_not_saved_over_a_world_that_would_replace_its_own_objects() 
     let saved = campaign.save(&mut tool.game.world, &Context::new().with(&tool.quarry));
     assert!(matches!(saved, Err(CampaignError::OnlyOpened)));
 }
+
+#[test]
+fn an_archive_shows_a_level_that_is_away_under_redirected_paths_even_after_a_tool() {
+    let mut run = Run::new();
+    run.go("B");
+    run.patch(builder().redirect("/0.A", "/0.Z"), build);
+    let (bytes, mut tool) = (run.save(), Run::unstarted(builder(), build));
+    tool.campaign = Campaign::open(&tool.game.registry, &Archive::open(&bytes).unwrap()).unwrap();
+    for bytes in [tool.save(), bytes] {
+        let archive = Archive::open(&bytes).unwrap();
+        assert_eq!(
+            archive.find(&path("/0.Z/0.Chest")).unwrap().level(),
+            Some("Z")
+        );
+        assert_eq!(archive.destroyed().count(), 0);
+    }
+}

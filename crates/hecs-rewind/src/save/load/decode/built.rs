@@ -73,7 +73,7 @@ impl<'a> Decoder<'a, '_> {
                 .filter(|_| builder == Some(Builder::Level));
             if let Some(double) = doubles.and_then(|it| it.find(&identity.path)) {
                 built.doubles.insert(at, double);
-                built.trust.insert(at, Trust::Values);
+                built.trust.insert(at, Trust::Followed);
                 continue;
             }
             let mut part = match runs_prefabs {

@@ -65,7 +65,7 @@ impl Decoder<'_, '_> {
                 .expect("it was listed by it");
             let known = changes.gained.len();
             self.add_gained(&members, prefab.paths.iter(), identities, &mut changes);
-            if prefab.trust == Trust::Nothing && changes.gained.len() > known {
+            if prefab.trust == Trust::HeldBack && changes.gained.len() > known {
                 changes.gained.truncate(known);
                 self.hold_back(members[0], report);
             }
@@ -91,7 +91,7 @@ impl Decoder<'_, '_> {
             };
             let trust = match identity.origin.as_deref() {
                 _ if self.is_retired_by_its_level(object, &identity.path, built) => {
-                    Some(Trust::Values)
+                    Some(Trust::Followed)
                 }
                 Some(instance) if built.entity(object).is_none() => {
                     let is_in_tree = built_under(&identity.path).any(|it| *it == instance.path);
@@ -104,7 +104,7 @@ impl Decoder<'_, '_> {
                 _ => None,
             };
             match trust.filter(|_| !touched[object as usize]) {
-                Some(Trust::Nothing) => self.hold_back(object, report),
+                Some(Trust::HeldBack) => self.hold_back(object, report),
                 Some(_) => lost.push(object),
                 None => {}
             }

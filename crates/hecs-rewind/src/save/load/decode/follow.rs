@@ -193,8 +193,7 @@ impl<'a, 'loans> Follower<'a, 'loans> {
                     _ => return Fate::Stays,
                 }
             }
-            Some(_) => trust == Trust::Values,
-            None => trust != Trust::Nothing,
+            _ => trust == Trust::Followed,
         };
         if !is_allowed {
             self.decoder.hold_back(object, report);
@@ -210,7 +209,7 @@ impl<'a, 'loans> Follower<'a, 'loans> {
             return true;
         }
         match self.trust(current, object) {
-            Some(Trust::Values | Trust::Structure) => {
+            Some(Trust::Followed) => {
                 let name = &current.component.name;
                 report
                     .patched
@@ -220,7 +219,7 @@ impl<'a, 'loans> Follower<'a, 'loans> {
             // A component that did not exist when the save was made cannot have been removed. But a save has no column
             // for `Still` if nobody had it.
             _ if current.column.is_none() => current.at != STILL,
-            Some(Trust::Nothing) => {
+            Some(Trust::HeldBack) => {
                 self.decoder.hold_back(object, report);
                 false
             }
