@@ -93,7 +93,7 @@ impl Kernel {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Choice::Avx512(kernel) => kernel.apply(heads, words, bytes),
-            // The others cannot spread words by a mask, and most blocks hold only a few.
+            // Most blocks hold only a few words. Spreading them by a table, as AVX2 could, is no faster.
             _ => portable::apply(heads, words, bytes),
         }
     }

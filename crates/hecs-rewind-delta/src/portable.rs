@@ -5,20 +5,14 @@ pub(crate) fn update(kept: &mut [Block], new: &[Block], first: usize, out: &mut 
 }
 
 pub(crate) fn apply(heads: &[u32], words: &[u32], bytes: &mut [u8]) {
-    scan::apply(
-        heads,
-        words,
-        bytes,
-        |_| (),
-        |block, mut mask, words| {
-            let block = block.as_chunks_mut::<4>().0;
-            for word in words {
-                let target = &mut block[mask.trailing_zeros() as usize % WORDS];
-                *target = (u32::from_ne_bytes(*target) ^ word).to_ne_bytes();
-                mask &= mask - 1;
-            }
-        },
-    );
+    scan::apply(heads, words, bytes, |block, mut mask, words| {
+        let block = block.as_chunks_mut::<4>().0;
+        for word in words {
+            let target = &mut block[mask.trailing_zeros() as usize % WORDS];
+            *target = (u32::from_ne_bytes(*target) ^ word).to_ne_bytes();
+            mask &= mask - 1;
+        }
+    });
 }
 
 #[inline(always)]

@@ -138,13 +138,12 @@ pub(crate) fn update(
     }
 }
 
-/// `flip` is given exactly one word for each bit of the mask, and `fetch` a block that will soon be flipped.
+/// `flip` is given exactly one word for each bit of the mask.
 #[inline(always)]
 pub(crate) fn apply(
     heads: &[u32],
     mut words: &[u32],
     bytes: &mut [u8],
-    fetch: impl Fn(*const Block),
     flip: impl Fn(&mut Block, u16, &[u32]),
 ) {
     let (blocks, tail) = bytes.as_chunks_mut::<BLOCK>();
@@ -153,7 +152,10 @@ pub(crate) fn apply(
     for (at, &head) in heads.iter().enumerate() {
         if let Some(later) = heads.get(at + LOOK_AHEAD) {
             ahead += gap(later);
-            fetch(blocks.as_ptr().wrapping_add(ahead));
+            // An array is not aligned to cache lines, so a block lies in two.
+            let start = blocks.as_ptr().wrapping_add(ahead).addr();
+            crate::prefetch(start);
+            crate::prefetch(start.wrapping_add(BLOCK - 1));
         }
         index += gap(&head);
         let mask = head as u16;

@@ -1,6 +1,6 @@
 use std::arch::x86_64::*;
 
-use crate::scan::{self, BLOCK, Block, Output};
+use crate::scan::{self, Block, Output};
 
 /// Proof that the processor has AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,12 +74,7 @@ fn update_512(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output)
 
 #[target_feature(enable = "avx512f,popcnt,bmi1")]
 fn apply_512(heads: &[u32], words: &[u32], bytes: &mut [u8]) {
-    // An array is not aligned to cache lines, so a block lies in two.
-    let fetch = |block: *const Block| {
-        _mm_prefetch::<_MM_HINT_T0>(block.cast());
-        _mm_prefetch::<_MM_HINT_T0>(block.cast::<i8>().wrapping_add(BLOCK - 1));
-    };
-    scan::apply(heads, words, bytes, fetch, |block, mask, words| {
+    scan::apply(heads, words, bytes, |block, mask, words| {
         // SAFETY: the load reads one word for each bit of the mask, which is how many `scan::apply` passes.
         let xor = unsafe { _mm512_maskz_expandloadu_epi32(mask, words.as_ptr().cast()) };
         store_512(block, _mm512_xor_si512(load_512(block), xor));
