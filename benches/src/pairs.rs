@@ -27,9 +27,8 @@ fn crowd(entities: usize, percent_moving: usize) -> Crowd {
     Crowd::new(entities, percent_moving, Variant::Plain)
 }
 
-/// Each gets a pool, since a call that starts on a thread which has just woken finds colder caches.
 fn two_threads_and_one(case: fn() -> Case) -> [Case; 2] {
-    [case().on_threads(2), case().on_threads(1)]
+    [case().on_threads(2), case()]
 }
 
 fn avx512_and_avx2(case: fn(Kernel) -> Case) -> [Case; 2] {
