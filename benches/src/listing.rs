@@ -71,7 +71,7 @@ pub struct Listed {
     pub percentile: usize,
 }
 
-pub(crate) fn kernel(name: &str) -> Option<Kernel> {
+fn kernel(name: &str) -> Option<Kernel> {
     Kernel::available().find(|kernel| kernel.name() == name)
 }
 

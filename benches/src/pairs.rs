@@ -2,10 +2,10 @@
 
 use hecs_rewind_delta::Kernel;
 
-use crate::cases::{Case, back, record};
+use crate::cases::{Case, record};
 use crate::crowd::{Crowd, Variant};
 use crate::limits;
-use crate::listing::{EXPANSE, Setting, kernel};
+use crate::listing::{EXPANSE, Setting};
 use crate::revival::{Sprites, coins};
 use crate::saves::save;
 use crate::town::Town;
@@ -31,11 +31,6 @@ fn two_threads_and_one(case: fn() -> Case) -> [Case; 2] {
     [case().on_threads(2), case()]
 }
 
-fn avx512_and_avx2(case: fn(Kernel) -> Case) -> [Case; 2] {
-    ["avx512", "avx2"]
-        .map(|name| case(kernel(name).expect("the pair is listed only if it can run")))
-}
-
 /// Half of the coins come back, in one world and in another ten times as large.
 fn one_and_ten_times(sprites: Sprites) -> [Case; 2] {
     [10_000, 100_000].map(|revived| coins(2 * revived as u32, revived, sprites))
@@ -45,14 +40,14 @@ fn beside_clone(limit: Case, setting: Setting) -> [Case; 2] {
     [limit, setting.baseline(CROWD).expect("the setting has one")]
 }
 
-/// Every pair that this processor can run.
+/// Every pair.
 pub fn all() -> Vec<Pair> {
     let pair = |name, samples, prepare| Pair {
         name,
         samples,
         prepare,
     };
-    let mut all = vec![
+    vec![
         pair("threads/record/100", 40, || {
             two_threads_and_one(|| record(crowd(LARGE_CROWD, 100), Kernel::best()))
         }),
@@ -72,12 +67,6 @@ pub fn all() -> Vec<Pair> {
         pair("revive/many/prefabs", 7, || {
             one_and_ten_times(Sprites::FromPrefab)
         }),
-        pair("avx512/record/10", 300, || {
-            avx512_and_avx2(|kernel| record(crowd(CROWD, 10), kernel))
-        }),
-        pair("avx512/back8/100", 60, || {
-            avx512_and_avx2(|kernel| back(crowd(CROWD, 100), 8, kernel))
-        }),
         pair("limit/crowd", 200, || {
             beside_clone(limits::crowd(CROWD), Setting::Crowd)
         }),
@@ -90,7 +79,5 @@ pub fn all() -> Vec<Pair> {
         pair("limit/expanse", 20, || {
             beside_clone(limits::expanse(EXPANSE), Setting::Expanse)
         }),
-    ];
-    all.retain(|pair| !pair.name.starts_with("avx512") || kernel("avx512").is_some());
-    all
+    ]
 }

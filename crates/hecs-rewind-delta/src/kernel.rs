@@ -1,7 +1,7 @@
 use crate::portable;
 use crate::scan::{Block, Output};
 #[cfg(target_arch = "x86_64")]
-use crate::x86::{Avx2, Avx512};
+use crate::x86::Avx2;
 
 /// An implementation that this processor can run. All of them give identical patches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,8 +9,6 @@ pub struct Kernel(Choice);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Choice {
-    #[cfg(target_arch = "x86_64")]
-    Avx512(Avx512),
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
     #[cfg(all(
@@ -34,8 +32,6 @@ impl Kernel {
     pub fn available() -> impl Iterator<Item = Self> {
         [
             #[cfg(target_arch = "x86_64")]
-            Avx512::detect().map(Choice::Avx512),
-            #[cfg(target_arch = "x86_64")]
             Avx2::detect().map(Choice::Avx2),
             #[cfg(all(
                 target_arch = "aarch64",
@@ -52,11 +48,9 @@ impl Kernel {
         .map(Self)
     }
 
-    /// `avx512`, `avx2`, `neon`, `simd128` or `portable`.
+    /// `avx2`, `neon`, `simd128` or `portable`.
     pub fn name(self) -> &'static str {
         match self.0 {
-            #[cfg(target_arch = "x86_64")]
-            Choice::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
             Choice::Avx2(_) => "avx2",
             #[cfg(all(
@@ -74,8 +68,6 @@ impl Kernel {
     pub(crate) fn update(self, kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx512(kernel) => kernel.update(kept, new, first, out),
-            #[cfg(target_arch = "x86_64")]
             Choice::Avx2(kernel) => kernel.update(kept, new, first, out),
             #[cfg(all(
                 target_arch = "aarch64",
@@ -86,15 +78,6 @@ impl Kernel {
             #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
             Choice::Simd128 => crate::simd128::update(kept, new, first, out),
             Choice::Portable => portable::update(kept, new, first, out),
-        }
-    }
-
-    pub(crate) fn apply(self, heads: &[u32], words: &[u32], bytes: &mut [u8]) {
-        match self.0 {
-            #[cfg(target_arch = "x86_64")]
-            Choice::Avx512(kernel) => kernel.apply(heads, words, bytes),
-            // Most blocks hold only a few words. Spreading them by a table, as AVX2 could, is no faster.
-            _ => portable::apply(heads, words, bytes),
         }
     }
 }

@@ -1,4 +1,4 @@
-use crate::scan::{BLOCK, Block, GROUP, Output, WORDS, padded};
+use crate::scan::{self, BLOCK, Block, GROUP, Output, WORDS, padded};
 use crate::{Job, Kernel, Threads};
 
 /// Collects the patches of many arrays, so that they share one allocation.
@@ -19,9 +19,8 @@ pub struct Span {
 }
 
 /// The patches that an [`Encoder`] collected.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Patches {
-    kernel: Kernel,
     heads: u32,
     data: Box<[u32]>,
 }
@@ -109,7 +108,6 @@ impl Encoder {
             .concat()
             .into_boxed_slice();
         let patches = Patches {
-            kernel: self.kernel,
             heads: count(&self.out.heads),
             data,
         };
@@ -169,7 +167,7 @@ impl Patches {
     /// May panic if `span` belongs to other patches, or `bytes` is shorter than the kept array was.
     pub fn apply(&self, span: Span, bytes: &mut [u8]) {
         let (heads, words) = self.of(span);
-        self.kernel.apply(heads, words, bytes);
+        scan::apply(heads, words, bytes);
     }
 
     /// The span's heads, and the words from its first on.
@@ -208,23 +206,5 @@ impl Patches {
     /// The size of all patches.
     pub fn heap_bytes(&self) -> usize {
         size_of_val(&*self.data)
-    }
-}
-
-/// No patch at all.
-impl Default for Patches {
-    fn default() -> Self {
-        Self {
-            kernel: Kernel::best(),
-            heads: 0,
-            data: Box::default(),
-        }
-    }
-}
-
-/// Equal patches are equal whichever kernel made them.
-impl PartialEq for Patches {
-    fn eq(&self, other: &Self) -> bool {
-        self.heads == other.heads && self.data == other.data
     }
 }

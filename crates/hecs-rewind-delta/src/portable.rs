@@ -4,17 +4,6 @@ pub(crate) fn update(kept: &mut [Block], new: &[Block], first: usize, out: &mut 
     scan::update(kept, new, first, out, differs, encode);
 }
 
-pub(crate) fn apply(heads: &[u32], words: &[u32], bytes: &mut [u8]) {
-    scan::apply(heads, words, bytes, |block, mut mask, words| {
-        let block = block.as_chunks_mut::<4>().0;
-        for word in words {
-            let target = &mut block[mask.trailing_zeros() as usize % WORDS];
-            *target = (u32::from_ne_bytes(*target) ^ word).to_ne_bytes();
-            mask &= mask - 1;
-        }
-    });
-}
-
 #[inline(always)]
 fn differs(kept: &Block, new: &Block) -> bool {
     let pairs = kept.as_chunks::<8>().0.iter().zip(new.as_chunks::<8>().0);

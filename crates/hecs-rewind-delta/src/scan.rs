@@ -138,14 +138,8 @@ pub(crate) fn update(
     }
 }
 
-/// `flip` is given exactly one word for each bit of the mask.
-#[inline(always)]
-pub(crate) fn apply(
-    heads: &[u32],
-    mut words: &[u32],
-    bytes: &mut [u8],
-    flip: impl Fn(&mut Block, u16, &[u32]),
-) {
+/// Applies a patch. It needs no kernel: most blocks hold only a few words, and spreading them into a vector is no faster.
+pub(crate) fn apply(heads: &[u32], mut words: &[u32], bytes: &mut [u8]) {
     let (blocks, tail) = bytes.as_chunks_mut::<BLOCK>();
     let gap = |head: &u32| (head >> 16) as usize;
     let (mut index, mut ahead) = (0, heads.iter().take(LOOK_AHEAD).map(gap).sum::<usize>());
@@ -169,6 +163,17 @@ pub(crate) fn apply(
             flip(&mut block, mask, own);
             tail.copy_from_slice(&block[..tail.len()]);
         }
+    }
+}
+
+/// XORs one of `words` into each word of the block whose bit is set in `mask`.
+#[inline(always)]
+fn flip(block: &mut Block, mut mask: u16, words: &[u32]) {
+    let block = block.as_chunks_mut::<4>().0;
+    for word in words {
+        let target = &mut block[mask.trailing_zeros() as usize % WORDS];
+        *target = (u32::from_ne_bytes(*target) ^ word).to_ne_bytes();
+        mask &= mask - 1;
     }
 }
 

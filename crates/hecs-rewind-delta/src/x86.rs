@@ -1,84 +1,25 @@
+//! The kernel for x86-64. It waits for memory, so vectors wider than AVX2's make it no faster.
+
 use std::arch::x86_64::*;
 
 use crate::scan::{self, Block, Output};
-
-/// Proof that the processor has AVX-512.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Avx512(());
 
 /// Proof that the processor has AVX2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx2(());
 
-fn has_bit_instructions() -> bool {
-    is_x86_feature_detected!("popcnt") && is_x86_feature_detected!("bmi1")
-}
-
-impl Avx512 {
-    pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx512f") && has_bit_instructions()).then_some(Self(()))
-    }
-
-    pub fn update(self, kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
-        // SAFETY: `self` exists only if `detect` found the features.
-        unsafe { update_512(kept, new, first, out) }
-    }
-
-    pub fn apply(self, heads: &[u32], words: &[u32], bytes: &mut [u8]) {
-        // SAFETY: `self` exists only if `detect` found the features.
-        unsafe { apply_512(heads, words, bytes) }
-    }
-}
-
 impl Avx2 {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && has_bit_instructions()).then_some(Self(()))
+        let has_all = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("popcnt")
+            && is_x86_feature_detected!("bmi1");
+        has_all.then_some(Self(()))
     }
 
     pub fn update(self, kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
         // SAFETY: `self` exists only if `detect` found the features.
         unsafe { update_256(kept, new, first, out) }
     }
-}
-
-#[inline]
-#[target_feature(enable = "avx512f")]
-fn load_512(block: &Block) -> __m512i {
-    // SAFETY: a block is 64 readable bytes, and the load needs no alignment.
-    unsafe { _mm512_loadu_si512(block.as_ptr().cast()) }
-}
-
-#[inline]
-#[target_feature(enable = "avx512f")]
-fn store_512(block: &mut Block, value: __m512i) {
-    // SAFETY: a block is 64 writable bytes, and the store needs no alignment.
-    unsafe { _mm512_storeu_si512(block.as_mut_ptr().cast(), value) }
-}
-
-#[target_feature(enable = "avx512f,popcnt,bmi1")]
-fn update_512(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
-    let differs =
-        |kept: &Block, new: &Block| _mm512_cmpneq_epi32_mask(load_512(kept), load_512(new)) != 0;
-    scan::update(kept, new, first, out, differs, |kept, new, words| {
-        let new = load_512(new);
-        let xor = _mm512_xor_si512(load_512(kept), new);
-        let mask = _mm512_test_epi32_mask(xor, xor);
-        store_512(kept, new);
-        // Packing in a register and storing all of it avoids the compressing store, which is very slow on Zen 4.
-        let packed = _mm512_maskz_compress_epi32(mask, xor);
-        // SAFETY: `words` is sixteen writable words, and the store needs no alignment.
-        unsafe { _mm512_storeu_si512(words.as_mut_ptr().cast(), packed) };
-        mask
-    });
-}
-
-#[target_feature(enable = "avx512f,popcnt,bmi1")]
-fn apply_512(heads: &[u32], words: &[u32], bytes: &mut [u8]) {
-    scan::apply(heads, words, bytes, |block, mask, words| {
-        // SAFETY: the load reads one word for each bit of the mask, which is how many `scan::apply` passes.
-        let xor = unsafe { _mm512_maskz_expandloadu_epi32(mask, words.as_ptr().cast()) };
-        store_512(block, _mm512_xor_si512(load_512(block), xor));
-    });
 }
 
 /// For each mask of eight lanes, the numbers of its set lanes, one in each byte.

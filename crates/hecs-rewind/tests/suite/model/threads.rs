@@ -14,7 +14,7 @@ fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
 }
 
 #[test]
-fn any_number_of_threads_keeps_the_same_frames_in_the_same_bytes() {
+fn any_number_of_threads_keeps_the_same_frames_at_the_same_size() {
     let sizes = || {
         let (mut game, mut random) = (model_game(), Rng::with_seed(3));
         game.timeline = Timeline::new(&game.registry, Capacity::bytes(900_000));
