@@ -165,8 +165,8 @@ fn recording(mut played: Played<impl Workload>) -> Case {
 }
 
 /// `seek` a few frames back, as rollback does.
-pub fn back(workload: impl Workload, frames: usize, kernel: Kernel) -> Case {
-    let mut played = Played::new(workload, kernel, usize::MAX);
+pub fn back(workload: impl Workload, frames: usize) -> Case {
+    let mut played = Played::new(workload, Kernel::best(), usize::MAX);
     Case::new(move || {
         played.play();
         let target = played.remember();

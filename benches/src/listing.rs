@@ -82,11 +82,7 @@ pub fn all() -> Vec<Listed> {
         record(Crowd::new(entities, percent, variant), Kernel::best())
     }
     fn rewind(entities: usize, percent: usize, variant: Variant, frames: usize) -> Case {
-        back(
-            Crowd::new(entities, percent, variant),
-            frames,
-            Kernel::best(),
-        )
+        back(Crowd::new(entities, percent, variant), frames)
     }
     fn with_kernel(entities: usize, name: &str) -> Case {
         record(

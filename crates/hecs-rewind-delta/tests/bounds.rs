@@ -96,7 +96,7 @@ fn wrong_arguments_at_worst_panic() {
                         },
                     );
                     packer.push(0, patches, &[(part, &bytes), (part, &[])]);
-                    for (_, patches, parts) in packer.finish().unpack(kernel) {
+                    for (_, patches, parts) in packer.finish().unpack() {
                         parts
                             .iter()
                             .for_each(|part| patches.apply(part.span, &mut bytes));

@@ -31,27 +31,25 @@ fn check(states: &[Vec<Vec<u8>>]) -> (usize, usize) {
         packer.push(label % 2 * u32::MAX, &patches, &parts);
     }
     let packed = packer.finish();
-    for kernel in Kernel::available() {
-        let (mut arrays, mut steps) = (states[0].clone(), 0);
-        for (label, patches, parts) in packed.unpack(kernel) {
-            assert_eq!(label, steps % 2 * u32::MAX);
-            for Part {
-                key,
-                lengths: [before, after],
-                span,
-            } in parts
-            {
-                let array = &mut arrays[key as usize];
-                assert_eq!(array.len(), before as usize);
-                array.resize(before.max(after) as usize, 0);
-                patches.apply(span, array);
-                array.truncate(after as usize);
-            }
-            steps += 1;
-            assert!(arrays == states[steps as usize], "step {steps}");
+    let (mut arrays, mut steps) = (states[0].clone(), 0);
+    for (label, patches, parts) in packed.unpack() {
+        assert_eq!(label, steps % 2 * u32::MAX);
+        for Part {
+            key,
+            lengths: [before, after],
+            span,
+        } in parts
+        {
+            let array = &mut arrays[key as usize];
+            assert_eq!(array.len(), before as usize);
+            array.resize(before.max(after) as usize, 0);
+            patches.apply(span, array);
+            array.truncate(after as usize);
         }
-        assert_eq!(steps as usize, states.len() - 1);
+        steps += 1;
+        assert!(arrays == states[steps as usize], "step {steps}");
     }
+    assert_eq!(steps as usize, states.len() - 1);
     (loose, packed.heap_bytes())
 }
 

@@ -188,7 +188,7 @@ fn packing(steps: &[u8]) {
         states.push(new);
     }
     let (mut array, mut unpacked) = (states[0].clone(), vec![states[0].clone()]);
-    for (_, patches, parts) in packer.finish().unpack(Kernel::best()) {
+    for (_, patches, parts) in packer.finish().unpack() {
         for Part {
             lengths: [before, after],
             span,

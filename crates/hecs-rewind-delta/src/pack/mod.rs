@@ -170,9 +170,10 @@ fn word_at(array: &[u8], index: u32) -> u32 {
 }
 
 impl Packed {
-    /// Each step's label, patches and parts, in order. The patches will be applied by `kernel`.
-    pub fn unpack(&self, kernel: Kernel) -> impl Iterator<Item = (u32, Patches, Vec<Part>)> {
-        let (mut input, mut encoder) = (Reader::new(&self.words), Encoder::new(kernel));
+    /// Each step's label, patches and parts, in order.
+    pub fn unpack(&self) -> impl Iterator<Item = (u32, Patches, Vec<Part>)> {
+        // The encoder only collects words here, so its kernel never runs.
+        let (mut input, mut encoder) = (Reader::new(&self.words), Encoder::new(Kernel::best()));
         let mut tracks: Vec<Track> = self.shares.iter().map(|_| Track::default()).collect();
         let mut going = Vec::new();
         (0..self.steps).map(move |_| {

@@ -81,7 +81,7 @@ impl Timeline {
             scene: Scene::new(registry),
             capacity,
             recorder: Recorder::new(registry, kernel),
-            ring: Ring::new(kernel),
+            ring: Ring::new(),
             budget: Budget::default(),
             position: 0,
             signs: Signs::default(),
@@ -98,7 +98,7 @@ impl Timeline {
     #[doc(hidden)]
     pub fn use_kernel(&mut self, kernel: Kernel) {
         let threads = self.recorder.out.encoder.threads;
-        (self.ring.kernel, self.recorder.out.encoder) = (kernel, Encoder::new(kernel));
+        self.recorder.out.encoder = Encoder::new(kernel);
         self.use_threads(threads);
     }
 
@@ -244,7 +244,8 @@ impl Timeline {
     pub fn reset(&mut self) {
         self.is_torn = true;
         self.events.reset(self.played());
-        let (kernel, events) = (self.ring.kernel, std::mem::take(&mut self.events));
+        let kernel = self.recorder.out.encoder.kernel();
+        let events = std::mem::take(&mut self.events);
         let (threads, broken) = (
             self.recorder.out.encoder.threads,
             self.take_broken_promises(),

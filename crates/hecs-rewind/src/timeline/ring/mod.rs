@@ -8,8 +8,6 @@ mod stretch;
 
 use std::collections::VecDeque;
 
-use hecs_rewind_delta::Kernel;
-
 use self::frames::Frames;
 use self::keyframes::{Keyframe, Keyframes};
 pub(super) use self::packing::Budget;
@@ -37,7 +35,6 @@ const KEYFRAMES_PART_OF_ROOM: usize = 10;
 
 pub(super) struct Ring {
     pub frames: Frames,
-    pub kernel: Kernel,
     pieces: Pieces,
     keyframes: Keyframes,
     packing: Option<Box<Packing>>,
@@ -55,11 +52,10 @@ pub(super) fn trim<T>(list: &mut VecDeque<T>) {
 }
 
 impl Ring {
-    pub fn new(kernel: Kernel) -> Self {
+    pub fn new() -> Self {
         let (frames, pieces, keyframes) = Default::default();
         Self {
             frames,
-            kernel,
             pieces,
             keyframes,
             packing: None,

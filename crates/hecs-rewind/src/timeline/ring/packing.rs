@@ -218,8 +218,7 @@ impl Ring {
         };
         let (first, last) = (draft.first, draft.last);
         packing.packed_since_keyframe +=
-            self.pieces
-                .pack(first, last, draft.finish(&packing.state, self.kernel));
+            self.pieces.pack(first, last, draft.finish(&packing.state));
         self.packed_up_to = last;
         let mut at = self.keyframes.from(first);
         while let Some(keyframe) = self

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hecs_rewind_delta::{Kernel, Packed, PackedScripts, Packer, Part, ScriptPacker};
+use hecs_rewind_delta::{Packed, PackedScripts, Packer, Part, ScriptPacker};
 
 use crate::column::PlainChange;
 use crate::frame::unique;
@@ -15,7 +15,6 @@ type Numbered = [(u64, Delta)];
 pub(super) struct Stretch {
     id: u64,
     first: u64,
-    kernel: Kernel,
     plain: Packed,
     scripts: PackedScripts,
     /// These are kept as they are, by frame: only the game's types can read them.
@@ -92,7 +91,7 @@ impl Draft {
     }
 
     /// `state` has all tables that the deltas name.
-    pub fn finish(mut self, state: &Snapshot, kernel: Kernel) -> Stretch {
+    pub fn finish(mut self, state: &Snapshot) -> Stretch {
         // The statistics go by component, so one size for all its columns is enough.
         let scripts = self.scripts.finish(|key| match Section::from_key(key) {
             Section::Rows(target) => state
@@ -110,7 +109,6 @@ impl Draft {
         Stretch {
             id: unique(),
             first,
-            kernel,
             plain: self.plain.finish(),
             scripts,
             clones,
@@ -159,7 +157,7 @@ impl Stretch {
 
     fn unpack(&self) -> Arc<Numbered> {
         let (mut number, mut clones) = (self.first, self.clones.iter().peekable());
-        let steps = self.plain.unpack(self.kernel).zip(self.scripts.unpack());
+        let steps = self.plain.unpack().zip(self.scripts.unpack());
         let deltas = steps.map(|((step, patches, parts), script)| {
             number += u64::from(step);
             let plain = parts.into_iter().map(
