@@ -19,7 +19,7 @@ pub fn generics(model: &Model<'_>) -> Generics {
         predicates.push(parse_quote!(Self: __p::Pod));
         return generics;
     }
-    predicates.push(parse_quote!(Self: ::core::clone::Clone));
+    predicates.push(parse_quote!(Self: __p::core::clone::Clone));
     for field in model.fields() {
         let mut uses = Uses {
             parameters: &parameters,
@@ -35,7 +35,7 @@ pub fn generics(model: &Model<'_>) -> Generics {
             }
             _ if uses.found.is_empty() => {}
             Mode::Serde => predicates.push(parse_quote!(__p::BySerde: __p::Via<#ty>)),
-            Mode::Keep | Mode::Clone => predicates.push(parse_quote!(#ty: ::core::clone::Clone)),
+            Mode::Keep | Mode::Clone => predicates.push(parse_quote!(#ty: __p::core::clone::Clone)),
         }
     }
     generics

@@ -30,8 +30,8 @@ pub fn by_field(model: &Model<'_>) -> TokenStream {
         quote!(if !#dropping.write_whole(__value, __out) { #write_whole }),
         quote! {
             match #dropping.read_whole(__input) {
-                ::core::option::Option::Some(__value) => __value,
-                ::core::option::Option::None => #read_whole,
+                __p::core::option::Option::Some(__value) => __value,
+                __p::core::option::Option::None => #read_whole,
             }
         },
     ]);
@@ -40,25 +40,27 @@ pub fn by_field(model: &Model<'_>) -> TokenStream {
             match given_size(field) {
                 Some(size) => {
                     let ty = field.ty;
-                    quote!(::core::convert::identity::<fn(&#ty) -> usize>(#size)(#a))
+                    quote!(__p::core::convert::identity::<fn(&#ty) -> usize>(#size)(#a))
                 }
                 None => quote!(#via.heap_bytes(#a)),
             }
         });
         quote!(0 #(+ #fields)*)
     });
-    let unsized_fields = model.fields().filter(|field| given_size(field).is_none());
-    let contents = calls(
-        unsized_fields,
-        |_, via, _, _| quote!(#via.list_contents(__out);),
-    );
+    let contents = calls(model.fields(), |field, via, _, _| {
+        let asset = field.adapter.is_asset().then(|| quote!(__out.asset();));
+        match given_size(field) {
+            Some(_) => quote!(#asset __out.cloned_whole(|__out| #via.list_contents(__out));),
+            None => quote!(#asset #via.list_contents(__out);),
+        }
+    });
     quote! {
         #changes
         #[inline]
         fn heap_bytes(&self) -> usize { #heap_bytes }
         #[inline]
         fn list_contents(__out: &mut __p::Contents) {
-            if __out.is_new(::core::any::type_name::<Self>()) { #(#contents)* }
+            if __out.is_new(__p::core::any::type_name::<Self>()) { #(#contents)* }
         }
     }
 }
@@ -111,7 +113,7 @@ fn write_change(model: &Model<'_>) -> TokenStream {
 fn apply_change(model: &Model<'_>) -> TokenStream {
     let replace = has_variants(model).then(|| {
         quote! {
-            if let ::core::option::Option::Some(mut __side) = __input.side() {
+            if let __p::core::option::Option::Some(mut __side) = __input.side() {
                 *__value = <Self as ::hecs_rewind::Rewind>::read_whole(&mut __side);
                 return;
             }
@@ -159,5 +161,5 @@ fn read_whole(model: &Model<'_>) -> TokenStream {
     } else {
         quote!(0_usize)
     };
-    quote!(match #number { #(#arms)* _ => ::core::unreachable!() })
+    quote!(match #number { #(#arms)* _ => __p::core::unreachable!() })
 }

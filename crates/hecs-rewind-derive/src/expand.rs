@@ -2,12 +2,11 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::Member;
 use syn::ext::IdentExt;
 
 use crate::model::{Field, Mode, Model, Variant};
 use crate::patterns::{both, calls, one};
-use crate::{bounds, changes, saved, strategy};
+use crate::{adapter, bounds, changes, saved, strategy};
 
 pub fn expand(model: &Model<'_>) -> TokenStream {
     let name = &model.input.ident;
@@ -27,12 +26,15 @@ pub fn expand(model: &Model<'_>) -> TokenStream {
                 .collect(),
         )
     };
+    let adapters = model
+        .fields()
+        .filter_map(|field| adapter::definition(model, field));
     let plain = if model.marked_plain {
-        quote!(::core::option::Option::Some(__p::Plain::marked()))
+        quote!(__p::core::option::Option::Some(__p::Plain::marked()))
     } else if model.fields().all(|field| field.mode == Mode::Auto) {
         quote!((&&__p::Probe::<Self, ()>::new(())).pick_plain())
     } else {
-        quote!(::core::option::Option::None)
+        quote!(__p::core::option::Option::None)
     };
     quote! {
         #[allow(unused, unreachable_patterns, private_interfaces, missing_docs, clippy::all, clippy::pedantic)]
@@ -41,6 +43,7 @@ pub fn expand(model: &Model<'_>) -> TokenStream {
             use __p::tiers::*;
 
             #mirror
+            #(#adapters)*
 
             impl #impl_generics #name #type_generics #where_clause {
                 #(#strategies)*
@@ -52,7 +55,7 @@ pub fn expand(model: &Model<'_>) -> TokenStream {
                 #methods
 
                 #[inline]
-                fn plain() -> ::core::option::Option<__p::Plain<Self>> {
+                fn plain() -> __p::core::option::Option<__p::Plain<Self>> {
                     #plain
                 }
             }
@@ -99,7 +102,7 @@ fn by_field(model: &Model<'_>) -> TokenStream {
     let restore = both(
         model,
         quote!(self),
-        quote!(*__this = ::core::clone::Clone::clone(__other)),
+        quote!(*__this = __p::core::clone::Clone::clone(__other)),
         |variant| {
             let fields = calls(
                 variant.state(),
@@ -110,22 +113,22 @@ fn by_field(model: &Model<'_>) -> TokenStream {
     );
     let digest = one(model, quote!(self), |number, variant| {
         let tag = variant.source.map(|_| quote!(__out.variant(#number);));
-        let fields = calls(
-            hashed(variant),
-            |_, via, a, _| quote!(#via.digest(#a, __out);),
-        );
+        let fields = calls(hashed(variant), |field, via, a, _| {
+            unless_skipped(field, quote!(#via.digest(#a, __out);))
+        });
         quote!(#tag #(#fields)*)
     });
     let differences = both(model, quote!(self), quote!(__out.here()), |variant| {
         let fields = calls(hashed(variant), |field, via, a, b| {
-            let name = match &field.member {
-                Member::Named(name) => name.unraw().to_string(),
-                Member::Unnamed(position) => position.index.to_string(),
-            };
-            quote!(__out.within(#name, |__out| #via.differences(#a, #b, __out));)
+            let name = field.name();
+            unless_skipped(
+                field,
+                quote!(__out.within(#name, |__out| #via.differences(#a, #b, __out));),
+            )
         });
         quote!(#(#fields)*)
     });
+    let fill_kept = saved::fill_kept(model);
     let layout = layout(model);
     let keeps = if model.fields().any(|field| field.mode == Mode::Keep) {
         quote!(true)
@@ -143,14 +146,15 @@ fn by_field(model: &Model<'_>) -> TokenStream {
         #[inline]
         fn same(&self, __other: &Self) -> bool { #same }
         #[inline]
-        fn visit_entities(&self, __visit: &mut dyn ::core::ops::FnMut(__p::Entity)) { #visit }
+        fn visit_entities(&self, __visit: &mut dyn __p::core::ops::FnMut(__p::Entity)) { #visit }
         #[inline]
-        fn map_entities(&mut self, __visit: &mut dyn ::core::ops::FnMut(__p::Entity) -> __p::Entity) { #map }
+        fn map_entities(&mut self, __visit: &mut dyn __p::core::ops::FnMut(__p::Entity) -> __p::Entity) { #map }
         #[inline]
         fn restore(&mut self, __other: &Self) { #restore }
         #[inline]
         fn digest(&self, __out: &mut __p::Digest) { #digest }
         fn differences(&self, __other: &Self, __out: &mut __p::Differences) { #differences }
+        fn fill_kept(__value: &mut Self, __other: &Self, __out: &mut __p::Blanks) { #fill_kept }
     }
 }
 
@@ -182,7 +186,15 @@ fn layout(model: &Model<'_>) -> TokenStream {
     quote!(#(#variants)*)
 }
 
-/// What a save leaves out must not count in a checksum, or a load would change it.
+/// An asset's handle differs from one process to the next.
 fn hashed<'m, 'a>(variant: &'m Variant<'a>) -> impl Iterator<Item = &'m Field<'a>> {
-    variant.state().filter(|field| !field.is_skipped_by_serde())
+    variant.state().filter(|field| !field.adapter.is_asset())
+}
+
+/// What a save leaves out must not count in a checksum, or a load would change it.
+fn unless_skipped(field: &Field<'_>, statement: TokenStream) -> TokenStream {
+    match field.is_skipped_by_serde() {
+        true => quote!(if __out.sees_skipped() { #statement }),
+        false => statement,
+    }
 }

@@ -2,11 +2,13 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{
     Attribute, Data, DeriveInput, Error, Expr, Fields, Ident, Member, Meta, Result, Token, Type,
 };
 
+use crate::adapter::Adapter;
 use crate::strategy;
 
 pub struct Model<'a> {
@@ -27,6 +29,7 @@ pub struct Field<'a> {
     pub ty: &'a Type,
     pub attrs: &'a [Attribute],
     pub mode: Mode,
+    pub adapter: Adapter,
     /// The function that gives its heap memory, if the game has named one.
     pub size: Option<Expr>,
     position: usize,
@@ -89,26 +92,33 @@ impl<'a> Variant<'a> {
                 "a variant takes no #[rewind(…)]; put it on the variant's fields",
             )?;
         }
-        let fields =
-            shape
-                .iter()
-                .zip(shape.members())
-                .enumerate()
-                .map(|(position, (field, member))| {
-                    let (mode, size) = field_options(&field.attrs)?;
-                    if matches!(mode, Mode::Auto | Mode::Serde) {
-                        strategy::refuse_shared_state(&field.ty)?;
-                    }
-                    Ok(Field {
-                        member,
-                        ty: &field.ty,
-                        attrs: &field.attrs,
-                        mode,
-                        size,
-                        position,
-                        variant: number,
-                    })
-                });
+        let fields = shape.iter().zip(shape.members()).enumerate().map(
+            |(position, (field, member))| {
+                let (mode, size) = field_options(&field.attrs)?;
+                if matches!(mode, Mode::Auto | Mode::Serde) {
+                    strategy::refuse_shared_state(&field.ty)?;
+                }
+                // A variant's adapter is its field's, if it has just one.
+                let is_newtype = matches!(shape, Fields::Unnamed(_)) && shape.len() == 1;
+                let of_variant = source.filter(|_| is_newtype).map(|it| &it.attrs[..]);
+                let adapter = Adapter::parse(of_variant.into_iter().chain([&field.attrs[..]]));
+                if adapter.is_asset() && mode == Mode::Keep {
+                    let help =
+                        "a field that is saved as a key rewinds and loads; remove #[rewind(keep)]";
+                    return Err(Error::new_spanned(&field.ty, help));
+                }
+                Ok(Field {
+                    adapter,
+                    member,
+                    ty: &field.ty,
+                    attrs: &field.attrs,
+                    mode,
+                    size,
+                    position,
+                    variant: number,
+                })
+            },
+        );
         Ok(Self {
             source,
             shape,
@@ -144,6 +154,19 @@ impl Field<'_> {
     /// The name of the function that gives its strategy.
     pub fn strategy_name(&self) -> Ident {
         format_ident!("__rewind_field_{}_{}", self.variant, self.position)
+    }
+
+    /// The name of the type that stands for its serde adapter.
+    pub fn adapter_name(&self) -> Ident {
+        format_ident!("__RewindAdapter{}_{}", self.variant, self.position)
+    }
+
+    /// As a person would write it.
+    pub fn name(&self) -> String {
+        match &self.member {
+            Member::Named(name) => name.unraw().to_string(),
+            Member::Unnamed(position) => position.index.to_string(),
+        }
     }
 
     pub fn is_skipped_by_serde(&self) -> bool {

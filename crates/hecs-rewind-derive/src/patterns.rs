@@ -33,7 +33,7 @@ pub fn one(
         let (pattern, body) = (variant.pattern(quote!(Self), "a"), body(number, variant));
         quote!(#pattern => { #body })
     });
-    quote!(match #subject { #(#arms)* _ => ::core::unreachable!() })
+    quote!(match #subject { #(#arms)* _ => __p::core::unreachable!() })
 }
 
 /// Matches `subject` and `__other`, binding the fields of both where their variants agree.

@@ -8,14 +8,40 @@ use quote::{ToTokens, quote};
 use syn::{Fields, Member};
 
 use crate::model::{Field, Mode, Model, Variant, serde_attrs, serde_mentions};
+use crate::patterns::{both, calls};
 
 const CUSTOM_FORM: [&str; 4] = ["with", "serialize_with", "deserialize_with", "skip"];
 
-/// The mirror's definition, if there is one, and the impl's items for saving.
-pub fn expand(model: &Model<'_>) -> (TokenStream, TokenStream) {
+fn has_mirror(model: &Model<'_>) -> bool {
     let mut kept = model.fields().filter(|field| field.mode == Mode::Keep);
     let has_own_form = serde_mentions(&model.input.attrs, &["from", "try_from", "into", "default"]);
-    if has_own_form || kept.all(|field| serde_attrs(field.attrs).next().is_some()) {
+    !has_own_form && kept.any(|field| serde_attrs(field.attrs).next().is_none())
+}
+
+/// The body of the method that gives a loaded value the kept fields that no save holds.
+pub fn fill_kept(model: &Model<'_>) -> TokenStream {
+    let has_mirror = has_mirror(model);
+    let other_variant =
+        quote!(__out.without_base(__this, <Self as ::hecs_rewind::Rewind>::fill_kept));
+    both(model, quote!(__value), other_variant, |variant| {
+        let fields = calls(variant.fields.iter(), |field, via, a, b| {
+            let name = format!("{}.{}", model.input.ident, field.name());
+            let fill = quote!(__out.fill(#name, #a, #b););
+            match field.mode {
+                Mode::Keep if field.is_skipped_by_serde() => fill,
+                // Within another type it is saved by its own serde impls, kept fields and all.
+                Mode::Keep if has_mirror => quote!(if __out.is_whole_value::<Self>() { #fill }),
+                Mode::Keep => TokenStream::new(),
+                _ => quote!(#via.fill_kept(#a, #b, __out);),
+            }
+        });
+        quote!(#(#fields)*)
+    })
+}
+
+/// The mirror's definition, if there is one, and the impl's items for saving.
+pub fn expand(model: &Model<'_>) -> (TokenStream, TokenStream) {
+    if !has_mirror(model) {
         return (TokenStream::new(), quote!(__p::saved_as_itself!();));
     }
     let (_, type_generics, _) = model.input.generics.split_for_impl();
@@ -25,12 +51,12 @@ pub fn expand(model: &Model<'_>) -> (TokenStream, TokenStream) {
         const NEEDS_BASE: bool = true;
         type Saved = __Saved #type_generics;
 
-        fn with_saved<__R>(&self, __use: impl ::core::ops::FnOnce(&Self::Saved) -> __R) -> __R {
+        fn with_saved<__R>(&self, __use: impl __p::core::ops::FnOnce(&Self::Saved) -> __R) -> __R {
             __use(&match self { #(#to_saved,)* })
         }
 
-        fn from_saved(__saved: Self::Saved, __base: ::core::option::Option<&Self>) -> ::core::option::Option<Self> {
-            ::core::option::Option::Some(match __saved { #(#from_saved,)* })
+        fn from_saved(__saved: Self::Saved, __base: __p::core::option::Option<&Self>) -> __p::core::option::Option<Self> {
+            __p::core::option::Option::Some(match __saved { #(#from_saved,)* })
         }
     };
     (mirror(model), items)
@@ -47,6 +73,8 @@ fn mirror(model: &Model<'_>) -> TokenStream {
     let deserialize = quote!(#(for<'__any> #types: __p::serde::Deserialize<'__any>),*).to_string();
     let bound = (!serde_mentions(&input.attrs, &["bound"]))
         .then(|| quote!(#[serde(bound(serialize = #serialize, deserialize = #deserialize))]));
+    let serde =
+        (!serde_mentions(&input.attrs, &["crate"])).then(|| quote!(#[serde(crate = "__p::serde")]));
     let attrs = serde_attrs(&input.attrs);
     let (vis, generics, where_clause) = (&input.vis, &input.generics, &input.generics.where_clause);
     let definition = match &model.variants[..] {
@@ -72,7 +100,7 @@ fn mirror(model: &Model<'_>) -> TokenStream {
     };
     quote! {
         #[derive(__p::serde::Serialize, __p::serde::Deserialize)]
-        #[serde(crate = "__p::serde")]
+        #serde
         #bound
         #(#attrs)*
         #vis #definition
@@ -86,7 +114,7 @@ fn mirror_fields(variant: &Variant<'_>) -> TokenStream {
             .into_iter();
         let (attrs, ty) = (serde_attrs(field.attrs), field.ty);
         match field.mode {
-            Mode::Keep => quote!(#[serde(skip)] #(#name:)* ::core::marker::PhantomData<#ty>),
+            Mode::Keep => quote!(#[serde(skip)] #(#name:)* __p::core::marker::PhantomData<#ty>),
             _ => quote!(#(#attrs)* #(#name:)* #ty),
         }
     });
@@ -115,8 +143,8 @@ fn to_saved(variant: &Variant<'_>) -> TokenStream {
     convert(variant, quote!(Self), quote!(__Saved), |field| {
         let value = field.binding("a");
         match field.mode {
-            Mode::Keep => quote!(::core::marker::PhantomData),
-            _ => quote!(::core::clone::Clone::clone(#value)),
+            Mode::Keep => quote!(__p::core::marker::PhantomData),
+            _ => quote!(__p::core::clone::Clone::clone(#value)),
         }
     })
 }
@@ -132,7 +160,7 @@ fn from_saved(variant: &Variant<'_>) -> TokenStream {
             field.ty,
         );
         quote!(match __base {
-            ::core::option::Option::Some(#base) => ::core::clone::Clone::clone(#value),
+            __p::core::option::Option::Some(#base) => __p::core::clone::Clone::clone(#value),
             _ => (&&__p::Probe::<#ty, ()>::new(())).pick_default()?,
         })
     })

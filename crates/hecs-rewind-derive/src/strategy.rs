@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Error, GenericArgument, PathArguments, PathSegment, Result, Type};
 
+use crate::adapter;
 use crate::model::{Field, Mode, Model};
 
 /// An expression that has the methods of `Rewind`, for values of this field's type. A kept field has only those of
@@ -33,8 +34,8 @@ pub fn function(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     }
     let strategy = match field.mode {
         Mode::Serde => quote!(__p::BySerde),
-        Mode::Clone => by_clone(ty),
-        Mode::Auto | Mode::Keep => for_type(ty),
+        Mode::Clone => cloned(model, field),
+        Mode::Auto | Mode::Keep => automatic(model, field),
     };
     let strategy = quote_spanned!(ty.span()=> { #strategy });
     let calls = quote_spanned!(ty.span()=> __p::field::<#ty, _>(#strategy));
@@ -45,16 +46,42 @@ pub fn function(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     }
 }
 
+/// The best that the field's type allows, or else its serde adapter.
+fn automatic(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
+    let own = for_type(field.ty, field.adapter.is_asset());
+    match adapter::strategy(model, field) {
+        Some(adapter) => quote!(#own.or_use(#adapter)),
+        None => own,
+    }
+}
+
+/// Stored as clones, and looked into as far as it can be.
+fn cloned(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
+    let stored = by_clone(field.ty);
+    // The compiler picks a trait without regard to lifetimes, and then refuses what it has picked.
+    if model.input.generics.lifetimes().next().is_some() {
+        return stored;
+    }
+    let seen = automatic(model, field);
+    quote!(__p::Cloned(#stored, #seen.or_use(__p::ByClone)))
+}
+
 /// The compiler makes the choice, as only it knows which traits a type has. It is also given the choices for the
 /// type's arguments, which is how a `Vec` of a foreign type gets by without an impl of its own.
-fn for_type(ty: &Type) -> TokenStream {
+///
+/// An asset needs no trait but `Clone`.
+fn for_type(ty: &Type, is_asset: bool) -> TokenStream {
     let none = || quote!(());
+    let for_type = |ty| for_type(ty, is_asset);
     let inner: Vec<TokenStream> = match ty {
         Type::Paren(inner) => return for_type(&inner.elem),
         Type::Group(inner) => return for_type(&inner.elem),
         Type::Slice(slice) => return for_type(&slice.elem),
-        Type::FnPtr(_) => return quote!(__p::ByAddress),
-        Type::Path(path) if holds_trait_object(path) => return by_clone(ty),
+        Type::FnPtr(_) => return quote!(__p::ByEquality),
+        Type::Path(path) if holds_trait_object(path) => {
+            let stored = by_clone(ty);
+            return quote!(__p::Cloned(#stored, (&&__p::Probe::<#ty, ()>::new(())).pick_serde()));
+        }
         Type::Tuple(tuple) => tuple.elems.iter().map(for_type).collect(),
         Type::Array(array) => vec![for_type(&array.elem), none()],
         Type::Path(path) => {
@@ -79,7 +106,11 @@ fn for_type(ty: &Type) -> TokenStream {
         }
         _ => vec![none(), none()],
     };
-    quote!((&&&&&&&&&&__p::Probe::<#ty, _>::new((#(#inner,)*))).pick())
+    let picked = quote!((&&&&&&&&&&&&__p::Probe::<#ty, _>::new((#(#inner,)*))).pick());
+    match is_asset {
+        true => quote!(#picked.or_use((&&&__p::Probe::<#ty, ()>::new(())).pick_asset())),
+        false => picked,
+    }
 }
 
 fn by_clone(ty: &Type) -> TokenStream {
@@ -135,8 +166,9 @@ pub fn refuse_shared_state(ty: &Type) -> Result<()> {
     if !search.found {
         return Ok(());
     }
-    let help = "this is shared mutable state, and a clone of it would not rewind. Own the value directly, or write \
-                #[rewind(keep)] to leave the field as it is, or #[rewind(clone)] to rewind only which object it points to";
+    let help = "this is shared mutable state, and a clone of it would not rewind. If play depends on it, own the value \
+                directly. If not, write #[rewind(keep)] to leave the field as it is, or #[rewind(clone)] to rewind only \
+                which object it points to";
     Err(Error::new_spanned(ty, help))
 }
 

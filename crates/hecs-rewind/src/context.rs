@@ -23,9 +23,15 @@ use crate::Error;
 /// ```
 #[derive(Default)]
 pub struct Context<'a> {
-    loans: Vec<(TypeId, RefCell<Loan<'a>>)>,
+    loans: Vec<Entry<'a>>,
     /// Whether anything has been asked for, lent or not, since a call began to be [watched](Self::watch).
     was_asked: Cell<bool>,
+}
+
+struct Entry<'a> {
+    id: TypeId,
+    type_name: &'static str,
+    loan: RefCell<Loan<'a>>,
 }
 
 enum Loan<'a> {
@@ -66,7 +72,11 @@ impl<'a> Context<'a> {
             "`{}` is lent twice; give each value a type of its own",
             type_name::<T>()
         );
-        self.loans.push((TypeId::of::<T>(), RefCell::new(loan)));
+        self.loans.push(Entry {
+            id: TypeId::of::<T>(),
+            type_name: type_name::<T>(),
+            loan: RefCell::new(loan),
+        });
         self
     }
 
@@ -78,19 +88,7 @@ impl<'a> Context<'a> {
     /// # Panics
     /// If a result of [`get_mut`](Self::get_mut) for the same type is still held.
     pub fn get<T: Any>(&self) -> Result<Ref<'_, T>, Error> {
-        self.was_asked.set(true);
-        let loan = self.loan::<T>().map(RefCell::borrow);
-        let value = loan.and_then(|loan| {
-            let value = Ref::filter_map(loan, |loan| match loan {
-                Loan::Shared(value) => value.downcast_ref(),
-                Loan::Mutable(value) => value.downcast_ref(),
-            });
-            value.ok()
-        });
-        value.ok_or(Error::MissingContext {
-            type_name: type_name::<T>(),
-            mutable: false,
-        })
+        <dyn Loans>::get(self)
     }
 
     /// Borrows the value of type `T` mutably.
@@ -124,11 +122,56 @@ impl<'a> Context<'a> {
         (result, was_asked)
     }
 
+    /// The types that are lent mutably, with their names.
+    pub(crate) fn mutable_types(&self) -> impl Iterator<Item = (TypeId, &'static str)> {
+        let mutable = self
+            .loans
+            .iter()
+            .filter(|it| matches!(*it.loan.borrow(), Loan::Mutable(_)));
+        mutable.map(|it| (it.id, it.type_name))
+    }
+
     fn loan<T: Any>(&self) -> Option<&RefCell<Loan<'a>>> {
         self.loans
             .iter()
-            .find(|(id, _)| *id == TypeId::of::<T>())
-            .map(|(_, loan)| loan)
+            .find(|it| it.id == TypeId::of::<T>())
+            .map(|it| &it.loan)
+    }
+}
+
+/// A [`Context`] without its lifetime, which cannot be shortened to fit a thread-local's.
+pub(crate) trait Loans {
+    fn find(&self, id: TypeId) -> Option<Ref<'_, dyn Any>>;
+}
+
+impl Loans for Context<'_> {
+    fn find(&self, id: TypeId) -> Option<Ref<'_, dyn Any>> {
+        self.was_asked.set(true);
+        let loan = self.loans.iter().find(|it| it.id == id)?.loan.borrow();
+        Some(Ref::map(loan, |loan| match loan {
+            Loan::Shared(value) => *value,
+            Loan::Mutable(value) => &**value,
+        }))
+    }
+}
+
+impl dyn Loans + '_ {
+    fn get<T: Any>(&self) -> Result<Ref<'_, T>, Error> {
+        let value = self
+            .find(TypeId::of::<T>())
+            .and_then(|it| Ref::filter_map(it, <dyn Any>::downcast_ref).ok());
+        value.ok_or(Error::MissingContext {
+            type_name: type_name::<T>(),
+            mutable: false,
+        })
+    }
+
+    /// Calls `call` with the value of type `T`. `()` need not be lent.
+    pub fn lend<T: Any, R>(&self, call: impl FnOnce(&T) -> R) -> Result<R, Error> {
+        match (&() as &dyn Any).downcast_ref() {
+            Some(unit) => Ok(call(unit)),
+            None => Ok(call(&*self.get()?)),
+        }
     }
 }
 

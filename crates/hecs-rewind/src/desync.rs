@@ -1,12 +1,13 @@
 //! Finding the state that a rewind misses.
 //!
-//! [`check`] belongs in a game's tests. [`Timeline::checksum`] compares peers, and [`Timeline::diff`] two frames.
+//! [`check()`] tries rollback, and the [`check`](mod@crate::check) module all else as well. [`Timeline::checksum`] compares peers, and [`Timeline::diff`] two frames.
 
 use std::collections::VecDeque;
 
 use hecs::World;
 
 pub use crate::difference::{Change, Difference};
+use crate::rewind::Sight;
 use crate::{Capacity, Context, Error, Registry, Timeline};
 
 /// Plays `frames` frames. After each it rewinds up to `distance` frames, plays them again, and compares each replayed
@@ -66,7 +67,8 @@ pub fn check(
         for (number, first_play) in (start + 1..).zip(&first_plays) {
             step(world, context, number);
             let frame = timeline.record_with(world, context)?;
-            let differences = first_play.differences(registry, &timeline.copy_of(frame)?);
+            let differences =
+                first_play.differences(registry, &timeline.copy_of(frame)?, Sight::Difference);
             if !differences.is_empty() {
                 return Err(Error::Desync {
                     frame: number,

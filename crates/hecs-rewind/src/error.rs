@@ -284,4 +284,13 @@ pub enum RegistryError {
         /// What it is used for.
         purpose: &'static str,
     },
+    /// The game is built with a release of hecs that differs in something that hecs does not promise.
+    #[error(
+        "this version of hecs cannot be rewound: {behaviour}; pin hecs to 0.11.2, or update hecs-rewind"
+    )]
+    #[non_exhaustive]
+    UnsupportedHecs {
+        /// What has changed.
+        behaviour: &'static str,
+    },
 }

@@ -43,8 +43,6 @@ use crate::{Changes, Context, Error, Frame, Timeline};
 pub struct Rollback {
     /// The session's frame and ours, while the world has not advanced since they were saved or loaded.
     resting: Option<(::ggrs::Frame, Frame)>,
-    /// Whether the game has played a frame that is not recorded yet.
-    has_advanced: bool,
 }
 
 /// What [`Rollback::serve`] did, or leaves to the game.
@@ -94,7 +92,7 @@ impl Rollback {
                     |(_, frame)| Ok(frame),
                 )?;
                 cell.save(number, Some(frame), timeline.checksum().map(u128::from));
-                (self.resting, self.has_advanced) = (Some((number, frame)), false);
+                self.resting = Some((number, frame));
                 Ok(if resting.is_some() {
                     Served::Repeated
                 } else {
@@ -107,15 +105,16 @@ impl Rollback {
             } => {
                 let frame = cell.load().ok_or(Error::NothingRecorded)?;
                 let changes = timeline.seek_with(world, frame, context)?;
-                (self.resting, self.has_advanced) = (Some((number, frame)), false);
+                self.resting = Some((number, frame));
                 Ok(Served::Sought(Box::new(changes)))
             }
             GgrsRequest::AdvanceFrame { inputs } => {
-                // With sparse saving the session skips frames. Events need the timeline to count every one.
-                if self.has_advanced {
+                // With sparse saving the session skips frames, and in lockstep it saves none, not even the first. Events
+                // need the timeline to count every one.
+                if self.resting.is_none() {
                     timeline.record_with(world, context)?;
                 }
-                (self.resting, self.has_advanced) = (None, true);
+                self.resting = None;
                 Ok(Served::Advance(inputs))
             }
         }

@@ -33,7 +33,10 @@
 // The derive names this crate, and is used within it.
 extern crate self as hecs_rewind;
 
+mod allocator;
+pub mod assets;
 pub mod campaign;
+pub mod check;
 mod column;
 mod context;
 pub mod desync;
@@ -92,8 +95,8 @@ pub mod inspect {
 
 /// The details that a [`Report`], [`Changes`], [`Registry::undeclared`] and [`Timeline::usage`] give.
 pub mod report {
-    pub use crate::registry::Undeclared;
-    pub use crate::save::{Conflict, Entry, Migrated, Unresolved};
+    pub use crate::registry::{Undeclared, UndeclaredType};
+    pub use crate::save::{Blank, Conflict, Entry, Migrated, Unresolved};
     pub use crate::snapshot::restore::Lost;
     pub use crate::timeline::Usage;
 }
@@ -106,13 +109,16 @@ pub mod updates {
 /// For the derive's output only.
 #[doc(hidden)]
 pub mod __private {
+    pub use core;
+
     pub use bytemuck::Pod;
     pub use hecs::Entity;
     pub use serde;
 
     pub use crate::__saved_as_itself as saved_as_itself;
     pub use crate::rewind::{
-        ByAddress, ByBits, BySerde, ChangeReader, ChangeWriter, Contents, Differences, Digest,
-        Fingerprint, Kept, Plain, Probe, Unsupported, ValueReader, ValueWriter, Via, field, tiers,
+        Adapter, Blanks, ByAdapter, ByBits, ByClone, ByEquality, BySerde, ChangeReader,
+        ChangeWriter, Cloned, Contents, Differences, Digest, Fingerprint, Kept, Plain, Probe,
+        Unsupported, ValueReader, ValueWriter, Via, field, missing, tiers,
     };
 }

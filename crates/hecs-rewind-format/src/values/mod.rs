@@ -9,6 +9,7 @@ mod generic;
 mod raw;
 mod rows;
 mod shape;
+mod shared;
 mod untyped;
 
 use std::fmt::Display;
@@ -19,6 +20,7 @@ pub use generic::Value;
 pub use raw::raw_encoding;
 pub use rows::Stored;
 pub use shape::{Shape, Shapes};
+pub use shared::{Sharing, read_shared, write_shared};
 pub use untyped::OpaqueRow;
 
 /// Why a value could not be written or read.

@@ -63,6 +63,10 @@ pub enum Shape {
     End,
     /// The value of a field that was skipped in this row.
     Absent,
+    /// A value that is stored once. The place of its content, and a place that has only [`Shape::Stored`].
+    Shared(u32, u32),
+    /// One shared value: a hash of it in 16 bytes, and then its content.
+    Stored(Vec<u8>),
 }
 
 impl Shape {
@@ -72,7 +76,12 @@ impl Shape {
     pub(super) fn has_no_bytes(&self) -> bool {
         matches!(
             self,
-            Self::Unit | Self::None | Self::UnitVariant(_) | Self::Absent | Self::Tuple(_, 0)
+            Self::Unit
+                | Self::None
+                | Self::UnitVariant(_)
+                | Self::Absent
+                | Self::Tuple(_, 0)
+                | Self::Stored(_)
         )
     }
 
@@ -92,7 +101,7 @@ impl Shape {
             | Self::Seq(a)
             | Self::Variant(_, a)
             | Self::Struct(a) => (run(a, 1), 0..0),
-            Self::Map(a, b) | Self::Field(_, a, b) => (run(a, 1), run(b, 1)),
+            Self::Map(a, b) | Self::Shared(a, b) | Self::Field(_, a, b) => (run(a, 1), run(b, 1)),
             Self::Tuple(first, len) => (run(first, len), 0..0),
             _ => (0..0, 0..0),
         };
@@ -105,6 +114,22 @@ impl Shapes {
         Self {
             places: vec![Vec::new()],
         }
+    }
+
+    /// Drops the shared values, whose bytes hold only for the shapes as they were.
+    pub(super) fn forget_stored(&mut self) {
+        let lists = self
+            .places
+            .iter_mut()
+            .filter(|shapes| matches!(shapes.first(), Some(Shape::Stored(_))));
+        lists.for_each(Vec::clear);
+    }
+
+    pub(super) fn has_references(&self) -> bool {
+        self.places
+            .iter()
+            .flatten()
+            .any(|shape| *shape == Shape::Reference)
     }
 
     /// Whether every place that is used exists, comes after its user, and has no other.
@@ -135,7 +160,7 @@ impl Shapes {
     }
 
     /// How deeply the deepest value nests. The places must be a tree.
-    pub(crate) fn depth(&self) -> u32 {
+    pub fn depth(&self) -> u32 {
         let mut depths = vec![0; self.places.len()];
         for (place, shape) in self
             .places

@@ -121,6 +121,9 @@ impl At<'_, '_> {
                 }
                 Value::Struct(values)
             }
+            Shape::Shared(place, list) => {
+                At { decoder, shape }.copy_of_shared((place, list), |at| at.value(path))?
+            }
             Shape::Reference => Value::Reference(path(decoder.primitive()?)),
             _ => decoder.leaf(shape)?.into_value(),
         })

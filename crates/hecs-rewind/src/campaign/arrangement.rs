@@ -13,12 +13,12 @@ use hecs_rewind_format::arrangement::{self, Archetype, Arrangement, Owner};
 use super::census::{Census, unnamed};
 use super::world::root_mut;
 use super::{Campaign, LoadedLevel, links};
+use crate::allocator::{self, ById};
 use crate::column::{bits, entity};
 use crate::identity::{Identity, IndexCache, Resident, Root};
 use crate::save::Supply;
 use crate::scene::Level;
 use crate::snapshot::Survey;
-use crate::snapshot::allocator::{self, ById};
 use crate::{Context, Report, frame};
 
 /// A resumption that is under way. It is given up when the game does anything else with the run's levels or records.

@@ -10,9 +10,9 @@ use super::world::root_mut;
 use super::{
     Campaign, CampaignError, Done, LevelState, LoadedLevel, Traveller, base_of, links, moves,
 };
+use crate::allocator;
 use crate::identity::{IndexCache, Resident, Root};
 use crate::save::{Doubles, LoadedPart, PartLoader, Supply};
-use crate::snapshot::allocator;
 use crate::snapshot::interrupted::Watch;
 use crate::{BoxError, Context, Report, frame};
 

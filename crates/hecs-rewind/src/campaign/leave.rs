@@ -7,10 +7,10 @@ use super::census::{Census, Occasion, Owner};
 use super::party::Party;
 use super::world::{Unsaved, root_mut};
 use super::{Arrival, Campaign, CampaignError, Done, LevelState, Stored, links};
+use crate::allocator;
 use crate::column::bits;
 use crate::identity::{Identity, Resident};
 use crate::scene::Level;
-use crate::snapshot::allocator;
 use crate::snapshot::interrupted::Watch;
 use crate::{BoxError, Context};
 

@@ -8,10 +8,11 @@ use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
 use super::world::root_mut;
+use crate::allocator;
 use crate::identity::{Identity, IndexCache, Instance, Root};
 use crate::registry::IDENTITY;
+use crate::snapshot::interrupted;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{allocator, interrupted};
 use crate::{AlwaysSaved, Context, Registry, Rewind, Scene, Timeless};
 
 type Map<'a> = &'a mut dyn FnMut(Entity) -> Entity;

@@ -9,7 +9,8 @@ use hecs_rewind_format::Path;
 
 use super::links;
 use super::world::Unsaved;
-use crate::snapshot::allocator;
+use crate::allocator;
+use crate::identity::{Detached, Targets};
 use crate::{Context, Registry, Report, Scene};
 
 /// Beyond any real world, and far below the tombstones, which count down from the last id.
@@ -25,6 +26,7 @@ pub(super) struct Parked {
 impl Parked {
     pub fn new(registry: &Registry, world: &World, context: &Context<'_>) -> Self {
         let (scene, mut paths) = (Scene::new(registry), links::remembered(world));
+        let noted = Targets::of(world);
         // The paths are read first, as identities hold references too.
         let mut held = Vec::new();
         links::map_unsaved(registry, world, context, &mut |target| {
@@ -36,6 +38,7 @@ impl Parked {
             .filter(|&it| it != Entity::DANGLING && !world.satisfies::<Unsaved<'_>>(it))
         {
             let path = scene.path(world, target).or_else(|| paths.remove(&target));
+            let path = path.or_else(|| noted.path(world, target));
             if path.is_some() || !world.contains(target) {
                 let stand_in = allocator::handle(FIRST_ID + stand_ins.len() as u32, u32::MAX);
                 targets
@@ -76,6 +79,7 @@ impl Parked {
             .orphaned
             .extract_if(.., |child| self.children.contains_key(child))
         {
+            Detached::forget(world, child);
             let mut builder = EntityBuilder::new();
             (registry.parents().write)(&mut builder, &self.children[&child]);
             _ = world.insert(child, builder.build());

@@ -10,9 +10,9 @@ use rpds::RedBlackTreeMapSync;
 
 use super::Traveller;
 use crate::Registry;
+use crate::allocator;
 use crate::column::Column;
 use crate::identity::{Identity, Observer, Resident, Root};
-use crate::snapshot::allocator;
 
 #[derive(Clone)]
 pub(super) struct Party {

@@ -8,6 +8,7 @@ use super::parked::Parked;
 use super::stored::Holder;
 use super::world::{Unsaved, root_mut};
 use super::{Arrival, Campaign, CampaignError, Done, Stored, Tops, Traveller, base_of, links};
+use crate::allocator;
 use crate::identity::{Identity, Resident};
 use crate::save::{Doubles, LoadedPart, PartLoader, Supply};
 use crate::scene::ensure_root;
@@ -244,7 +245,7 @@ impl Campaign {
             runs_prefabs,
         };
         let part = loader.add(&mut world, &stored.open(&self.limits)?, &stored.moves)?;
-        world.set_freelist(&[]);
+        allocator::set_free(&mut world, &[]);
         Ok((world, part))
     }
 

@@ -9,11 +9,11 @@ use hecs_rewind_format::Moves;
 use super::absent::Abroad;
 use super::census::save_timeless_travellers;
 use super::{Campaign, CampaignError, Done, LevelState, Stored, base_of, links};
+use crate::allocator::{self, IdSet};
 use crate::column::{bits, entity};
 use crate::identity::Root;
 use crate::save::{Elsewhere, PartLoader, Supply};
 use crate::snapshot::Survey;
-use crate::snapshot::allocator::{self, IdSet};
 use crate::{BoxError, Context, Error, Report, Save, Timeless};
 
 struct Placeholder;

@@ -12,6 +12,7 @@ use hecs_rewind_format::index::Kind;
 use hecs_rewind_format::{Archive, Limits, Path};
 
 use super::{Campaign, CampaignError, Done, LevelState, Stored, Tops, base_of};
+use crate::allocator;
 use crate::identity::Root;
 use crate::save::{Doubles, Inventory, PartLoader, Supply, Whole};
 use crate::scene::Level;
@@ -90,7 +91,7 @@ fn split(
         runs_prefabs: false,
     };
     let root = loader.add(&mut world, &archive, &[])?.root;
-    world.set_freelist(&[]);
+    allocator::set_free(&mut world, &[]);
     world.spawn((root.clone(),));
     let whole = Arc::new(Whole::new(&bare, &mut world, false, &context)?);
     let mut shares: BTreeMap<&str, Vec<u32>> = destinations

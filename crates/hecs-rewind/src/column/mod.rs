@@ -17,7 +17,7 @@ pub(crate) use footprint::Footprint;
 use notes::Notes;
 pub(crate) use rows::Rows;
 
-use crate::rewind::{ChangeReader, Direction, Rewind, ValueReader, ValueWriter};
+use crate::rewind::{ChangeReader, Digest, Direction, Rewind, ValueReader, ValueWriter, View};
 
 /// What is stored of a component, a resource or a prefab's parameters.
 pub(crate) trait Stored: Rewind + Send + Sync + 'static {}
@@ -69,9 +69,16 @@ pub(crate) trait Column: Any + Send + Sync {
     );
     fn visit_entities(&self, row: usize, visit: &mut dyn FnMut(Entity));
     fn map_entities(&mut self, map: &mut dyn FnMut(usize, Entity) -> Entity);
-    /// The wrapping sum of each row's hash under its seed. `raw` says that a row's bytes are its digest.
-    fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool) -> u64;
-    fn differences(&self, row: usize, other: &dyn Column, other_row: usize) -> Vec<String>;
+    /// The wrapping sum of each row's hash under its seed. `raw` says that a row's bytes are its digest. Any other
+    /// is made in `out`.
+    fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool, out: &mut Digest) -> u64;
+    fn differences(
+        &self,
+        row: usize,
+        other: &dyn Column,
+        other_row: usize,
+        view: &View,
+    ) -> Vec<String>;
 }
 
 impl dyn Column {

@@ -8,7 +8,7 @@ use super::store::Store;
 use super::{Column, Footprint, Notes, Output, PlainChange, Stored, Transfer, Update};
 use crate::rewind::{
     ChangeReader, ChangeWriter, Differences, Digest, Direction, Plain, ValueReader, ValueWriter,
-    keeps, mend_clones,
+    View, keeps, mend_clones,
 };
 
 /// A plain column of up to this many bytes writes its changes to the script. A patch of its own would take more room
@@ -393,7 +393,7 @@ impl<S: Stored> Column for Rows<S> {
         }
     }
 
-    fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool) -> u64 {
+    fn hash_rows(&self, seeds: &[u64], salt: u64, raw: bool, out: &mut Digest) -> u64 {
         let rows = self.values.iter().zip(seeds);
         if let Some(plain) = S::plain().filter(|_| raw) {
             let hashes = rows.map(|(value, seed)| {
@@ -401,14 +401,23 @@ impl<S: Stored> Column for Rows<S> {
             });
             return hashes.fold(0, u64::wrapping_add);
         }
-        hash_digests(&seeds[..seeds.len().min(self.len())], salt, &|row, out| {
-            self.values[row].digest(out)
-        })
+        hash_digests(
+            &seeds[..seeds.len().min(self.len())],
+            salt,
+            out,
+            &|row, out| self.values[row].digest(out),
+        )
     }
 
-    fn differences(&self, row: usize, other: &dyn Column, other_row: usize) -> Vec<String> {
+    fn differences(
+        &self,
+        row: usize,
+        other: &dyn Column,
+        other_row: usize,
+        view: &View,
+    ) -> Vec<String> {
         let (a, b) = (&self.values[row], &other.rows::<S>()[other_row]);
-        let mut out = Differences::default();
+        let mut out = Differences::new(view);
         if !a.same(b) {
             a.differences(b, &mut out);
         }
@@ -417,12 +426,16 @@ impl<S: Stored> Column for Rows<S> {
 }
 
 /// Apart from its caller, so that it is not compiled again for each type.
-fn hash_digests(seeds: &[u64], salt: u64, digest: &dyn Fn(usize, &mut Digest)) -> u64 {
-    let mut out = Digest::default();
+fn hash_digests(
+    seeds: &[u64],
+    salt: u64,
+    out: &mut Digest,
+    digest: &dyn Fn(usize, &mut Digest),
+) -> u64 {
     let hashes = seeds.iter().enumerate().map(|(row, seed)| {
-        out.0.clear();
-        digest(row, &mut out);
-        xxh3_64_with_seed(&out.0, seed ^ salt)
+        out.written.clear();
+        digest(row, out);
+        xxh3_64_with_seed(&out.written, seed ^ salt)
     });
     hashes.fold(0, u64::wrapping_add)
 }

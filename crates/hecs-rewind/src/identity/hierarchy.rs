@@ -56,6 +56,18 @@ impl Parent {
     }
 }
 
+/// The parent that a seek or load took from a timeless entity. If that object returns, it is the parent again.
+#[derive(Clone, Rewind)]
+pub(crate) struct Detached(pub Entity);
+
+impl Detached {
+    pub fn forget(world: &mut World, child: Entity) {
+        if world.satisfies::<&Self>(child) {
+            _ = world.remove_one::<Self>(child);
+        }
+    }
+}
+
 type Read<T> = Box<dyn Fn(EntityRef<'_>) -> Option<T> + Send + Sync>;
 type Write<T> = Box<dyn Fn(&mut EntityBuilder, &T) + Send + Sync>;
 

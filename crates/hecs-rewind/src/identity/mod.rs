@@ -8,6 +8,7 @@ mod hierarchy;
 mod index;
 mod markers;
 mod observer;
+mod targets;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -20,12 +21,13 @@ pub(crate) use as_built::{AsBuilt, Builder};
 pub(crate) use carried::{Carried, CarriedColumn, CarriedValue, Leftovers};
 pub(crate) use counters::Counters;
 pub(crate) use era::{Era, EraMark};
+pub(crate) use hierarchy::{Detached, Names, ParentLink, Parents};
 pub use hierarchy::{Name, Parent};
-pub(crate) use hierarchy::{Names, ParentLink, Parents};
-pub(crate) use index::IndexCache;
+pub(crate) use index::{Index, IndexCache};
 pub(crate) use markers::Resident;
 pub use markers::{AlwaysSaved, Key, Still, Timeless, Traveller};
 pub(crate) use observer::Observer;
+pub(crate) use targets::Targets;
 
 use crate::column::Column;
 use crate::rewind::{Differences, Digest, Rewind};
@@ -168,11 +170,12 @@ pub(crate) struct Root {
     pub observer: Option<Arc<dyn Observer>>,
     pub leftovers: Leftovers,
     pub index: IndexCache,
+    pub targets: Targets,
 }
 
 impl Root {
     pub fn new() -> Self {
-        let (counters, level, remembered, prefix, era, observer, leftovers, index) =
+        let (counters, level, remembered, prefix, era, observer, leftovers, index, targets) =
             Default::default();
         Self {
             token: frame::unique(),
@@ -185,6 +188,7 @@ impl Root {
             observer,
             leftovers,
             index,
+            targets,
         }
     }
 

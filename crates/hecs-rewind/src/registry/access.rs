@@ -74,6 +74,7 @@ pub(crate) trait InWorld: Any + Send + Sync {
     );
     /// One row, if the entity has the component.
     fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>>;
+    fn visit_entities(&self, archetype: &Archetype, visit: &mut dyn FnMut(Entity));
     fn map_entities(&self, archetype: &Archetype, map: &mut dyn FnMut(Entity) -> Entity);
 }
 
@@ -201,6 +202,11 @@ impl<T: Component> InWorld for Typed<T> {
         Some(column)
     }
 
+    fn visit_entities(&self, archetype: &Archetype, visit: &mut dyn FnMut(Entity)) {
+        self.0
+            .visit_entities(&archetype.get::<&T>().expect(PRESENT), visit);
+    }
+
     fn map_entities(&self, archetype: &Archetype, map: &mut dyn FnMut(Entity) -> Entity) {
         self.0
             .map_entities(&mut archetype.get::<&mut T>().expect(PRESENT), map);
@@ -215,6 +221,7 @@ pub(crate) trait InContext: Send + Sync {
     fn update(&self, context: &Context<'_>, column: &mut dyn Column, out: &mut Output) -> Update;
     fn write(&self, context: &Context<'_>, column: &mut dyn Column);
     fn overwrite(&self, context: &Context<'_>, column: &dyn Column);
+    fn visit_entities(&self, context: &Context<'_>, visit: &mut dyn FnMut(Entity));
     fn map_entities(&self, context: &Context<'_>, map: &mut dyn FnMut(Entity) -> Entity);
 }
 
@@ -247,6 +254,12 @@ impl<T: 'static> InContext for Typed<T> {
     fn overwrite(&self, context: &Context<'_>, column: &dyn Column) {
         if let Ok(mut value) = context.get_mut() {
             self.0.overwrite(slice::from_mut(&mut *value), column, 0);
+        }
+    }
+
+    fn visit_entities(&self, context: &Context<'_>, visit: &mut dyn FnMut(Entity)) {
+        if let Ok(value) = context.get() {
+            self.0.visit_entities(slice::from_ref(&*value), visit);
         }
     }
 

@@ -1,10 +1,12 @@
 use std::any::TypeId;
 use std::fmt;
 
-use hecs::{Entity, World};
+use ahash::AHashSet;
+use hecs::{Entity, TypeInfo, World};
 
 use super::Registry;
-use crate::Timeless;
+use crate::column::bits;
+use crate::{AlwaysSaved, Timeless, allocator};
 
 /// An entity that holds components of which the registry knows nothing. See [`Registry::undeclared`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,7 +14,7 @@ use crate::Timeless;
 pub struct Undeclared {
     /// The entity.
     pub entity: Entity,
-    /// The unknown types. hecs keeps no names for them; compare with `TypeId::of`.
+    /// The unknown types. [`Registry::undeclared_types`] gives their names.
     pub types: Vec<TypeId>,
     /// The names of the entity's known components, which help to tell what it is.
     pub declared: Vec<String>,
@@ -33,7 +35,96 @@ impl fmt::Display for Undeclared {
     }
 }
 
+/// A component type of which the registry knows nothing. See [`Registry::undeclared_types`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UndeclaredType {
+    /// The type.
+    pub id: TypeId,
+    /// Its Rust name, which hecs keeps only if it is built with debug assertions.
+    pub name: Option<String>,
+    /// One of the entities that have it.
+    pub entity: Entity,
+}
+
+impl fmt::Display for UndeclaredType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "`{name}`"),
+            None => f.write_str("a type that only a debug build can name"),
+        }?;
+        write!(
+            f,
+            " of entity {:?} needs `component`, `supply` or `ignore`",
+            self.entity
+        )
+    }
+}
+
+/// hecs gives the name only through `Debug`, as the one text in quotes.
+fn type_name_of(info: &TypeInfo) -> Option<String> {
+    let text = format!("{info:?}");
+    Some(text.split_once('"')?.1.rsplit_once('"')?.0.to_owned())
+}
+
 impl Registry {
+    /// Lists the types that [`undeclared`](Self::undeclared) finds, each once and by name.
+    ///
+    /// hecs names the types of an entity only while it is being moved, so this needs the world mutably. It leaves every
+    /// handle, value and row as it was.
+    ///
+    /// ```
+    /// struct Burning;
+    /// let mut world = hecs::World::new();
+    /// world.spawn((Burning,));
+    /// world.spawn((Burning, 7_u32));
+    /// let registry = hecs_rewind::Registry::builder().component::<u32>("health").build()?;
+    /// let forgotten = registry.undeclared_types(&mut world);
+    /// assert_eq!(forgotten.len(), 1);
+    /// assert_eq!(forgotten[0].id, std::any::TypeId::of::<Burning>());
+    /// println!("{}", forgotten[0]);
+    /// # Ok::<(), hecs_rewind::RegistryError>(())
+    /// ```
+    pub fn undeclared_types(&self, world: &mut World) -> Vec<UndeclaredType> {
+        world.flush();
+        let (mut found, free): (Vec<UndeclaredType>, Vec<u64>) =
+            (Vec::new(), world.freelist().map(bits).collect());
+        for last in self.last_rows_with_new_types(world) {
+            for info in allocator::types_of_last(world, last) {
+                if self.position(info.id()).is_none() && found.iter().all(|it| it.id != info.id()) {
+                    found.push(UndeclaredType {
+                        id: info.id(),
+                        name: type_name_of(&info),
+                        entity: last,
+                    });
+                }
+            }
+            allocator::set_free(world, &free);
+        }
+        found
+    }
+
+    /// The last entity of each archetype that has an undeclared type which none before it has.
+    fn last_rows_with_new_types(&self, world: &World) -> Vec<Entity> {
+        let mut query = world.query::<Entity>();
+        let occupied = world.archetypes().filter(|archetype| !archetype.is_empty());
+        let mut seen = AHashSet::new();
+        let picked = occupied
+            .zip(query.iter_batched(u32::MAX))
+            .filter(|(archetype, _)| {
+                let known = seen.len();
+                if !archetype.has::<Timeless>() || archetype.has::<AlwaysSaved>() {
+                    seen.extend(
+                        archetype
+                            .component_types()
+                            .filter(|id| self.position(*id).is_none()),
+                    );
+                }
+                seen.len() > known
+            });
+        picked.filter_map(|(_, entities)| entities.last()).collect()
+    }
+
     /// Lists the entities with a component that is neither registered, supplied, ignored nor waived. Timeless entities are left
     /// out unless they are saved.
     ///
@@ -50,7 +141,7 @@ impl Registry {
     pub fn undeclared(&self, world: &World) -> Vec<Undeclared> {
         let kept = world
             .iter()
-            .filter(|entity| !entity.has::<Timeless>() || entity.has::<crate::AlwaysSaved>());
+            .filter(|entity| !entity.has::<Timeless>() || entity.has::<AlwaysSaved>());
         let found = kept.filter_map(|entity| {
             let types: Vec<TypeId> = entity
                 .component_types()

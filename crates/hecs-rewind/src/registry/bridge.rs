@@ -66,6 +66,7 @@ pub(crate) trait Bridge<T>: Send + Sync {
         sources: &[Source],
         out: &mut BatchWriter<'_, T>,
     );
+    fn visit_entities(&self, live: &[T], visit: &mut dyn FnMut(Entity));
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity);
 }
 
@@ -207,6 +208,10 @@ impl<T: Stored> Bridge<T> for Native<T> {
             };
             _ = out.push(values[row as usize].clone());
         }
+    }
+
+    fn visit_entities(&self, live: &[T], visit: &mut dyn FnMut(Entity)) {
+        live.iter().for_each(|value| value.visit_entities(visit));
     }
 
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {

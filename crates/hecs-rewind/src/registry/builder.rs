@@ -3,16 +3,19 @@ use std::fmt;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
-use hecs::{Component, DynamicBundle, Entity, TypeInfo, World};
+use hecs::{ChangeTracker, Component, DynamicBundle, Entity, TypeInfo, World};
 use hecs_rewind_format::LONGEST_NAME;
 use hecs_rewind_format::index::Role;
 
 use super::access::Typed;
 use super::codec::Direct;
 use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
+use crate::allocator;
+use crate::assets::Assets;
 use crate::identity::{
-    Carried, Identity, Names, ParentLink, Parents, Resident, Root, Still, Traveller,
+    Carried, Detached, Identity, Names, ParentLink, Parents, Resident, Root, Still, Traveller,
 };
+use crate::rewind::Order;
 use crate::{
     AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject,
     Timeless,
@@ -26,6 +29,7 @@ pub struct RegistryBuilder {
 
     pub(super) supplied: Vec<Declared>,
     waived: Vec<TypeInfo>,
+    pub(super) assets: Assets,
 }
 
 pub(super) fn declare<T: Component>(name: &str) -> Declared {
@@ -44,12 +48,13 @@ fn type_of<T: 'static>() -> (TypeId, &'static str) {
 
 impl RegistryBuilder {
     pub(super) fn new() -> Self {
-        let (contents, ignored, supplied, waived) = Default::default();
+        let (contents, ignored, supplied, waived, assets) = Default::default();
         let builder = Self {
             contents,
             ignored,
             supplied,
             waived,
+            assets,
         }
         .component_with("rewind:identity", Rule::<Identity>::unsaved())
         .component_with("rewind:scene", Rule::<Root>::unsaved())
@@ -61,7 +66,8 @@ impl RegistryBuilder {
         .component::<Name>("rewind:name")
         .component::<AlwaysSaved>("rewind:always-saved")
         .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind())
-        .component::<Still>("rewind:still");
+        .component::<Still>("rewind:still")
+        .component_with("rewind:detached", Rule::<Detached>::unsaved());
         debug_assert_eq!(builder.contents.components.len(), FIRST_OF_GAME);
         builder
     }
@@ -114,6 +120,9 @@ impl RegistryBuilder {
 
     /// Ignores types that the game cannot name. `show` puts them on entities of a scratch world.
     ///
+    /// A revived entity comes back without them, and so in another archetype. For hecs' own tracker,
+    /// [`change_tracker`](Self::change_tracker) avoids that.
+    ///
     /// ```
     /// # use hecs_rewind::Registry;
     /// let registry = Registry::builder().component::<u32>("count").waive(|world| {
@@ -130,6 +139,32 @@ impl RegistryBuilder {
             self.waived
                 .extend(world.take(entity).iter().flat_map(DynamicBundle::type_info));
         }
+        self
+    }
+
+    /// Says that the game uses hecs' `ChangeTracker` for `T`, which puts a hidden component on each entity with a `T`.
+    ///
+    /// After each seek and load, the tracker has seen the world as it is. So a replay finds the same changes in the same
+    /// order as the first play did, if the game tracks after a frame's last change and before it records.
+    ///
+    /// A tracker that should report what a seek changed, as for drawing, needs [`waive`](Self::waive) instead.
+    pub fn change_tracker<T: Component + Clone + PartialEq>(mut self, any_value: T) -> Self {
+        let catch_up: fn(&mut World) = |world| drop(ChangeTracker::<T>::new().track(world));
+        self.contents.hooks.trackers.push(catch_up);
+        self.waive(|world| {
+            let entity = world.spawn((any_value,));
+            catch_up(world);
+            _ = world.remove_one::<T>(entity);
+        })
+    }
+
+    /// Says that the game calls `World::spawn_at`, and so must [announce](crate::Timeline::clear_world) each clear of a
+    /// world that has no [`Scene`](crate::Scene).
+    ///
+    /// Otherwise a world whose reused ids are all back at their first generation is taken to have been cleared, and a
+    /// seek across that revives every entity. [`Changes::crossed_clear`](crate::Changes::crossed_clear) shows it.
+    pub fn allow_spawn_at(mut self) -> Self {
+        self.contents.allows_spawn_at = true;
         self
     }
 
@@ -180,6 +215,25 @@ impl RegistryBuilder {
         self
     }
 
+    /// Says that the order of a foreign collection is part of its state, as an `IndexMap`'s is. Checksums and
+    /// differences then see it.
+    ///
+    /// serde does not tell, so otherwise the order of every foreign map is left out. The [check](crate::check) names
+    /// each that nothing has been said of. A seek restores the order either way.
+    pub fn ordered<T: 'static>(mut self) -> Self {
+        self.contents.orders.insert::<T>(Order::Matters);
+        self
+    }
+
+    /// Says that the order of a foreign collection means nothing, as with `imbl::HashSet`. Equal ones then have one
+    /// checksum.
+    ///
+    /// Otherwise most foreign sets pass for lists. The [check](crate::check) names each whose order a load changes.
+    pub fn unordered<T: 'static>(mut self) -> Self {
+        self.contents.orders.insert::<T>(Order::DoesNotMatter);
+        self
+    }
+
     /// Checks the registrations against each other.
     ///
     /// # Errors
@@ -187,8 +241,9 @@ impl RegistryBuilder {
     /// [`RegistryError::LongName`] if a name has more than 256 bytes,
     /// [`RegistryError::NotRegistered`] if the game's name or parent component is not registered,
     /// [`RegistryError::BadUpdate`] if an update cannot work, and [`RegistryError::OpaqueLayout`] if an archived type's
-    /// layout cannot be told.
+    /// layout cannot be told. [`RegistryError::UnsupportedHecs`] if a release of hecs has changed how it gives out handles.
     pub fn build(self) -> Result<Registry, RegistryError> {
+        allocator::check_hecs()?;
         let mut contents = self.contents;
         check_names(
             Role::Component,
@@ -277,6 +332,11 @@ impl RegistryBuilder {
             .enumerate()
             .map(|(at, prefab)| (prefab.name.clone(), at))
             .collect();
+        let (assets, verifies) = (Arc::new(self.assets), contents.updates.verifies());
+        let components = contents.components.iter_mut().map(|it| &mut it.storage);
+        for storage in components.chain(contents.resources.iter_mut().map(|it| &mut it.storage)) {
+            storage.lend_assets(&assets, verifies);
+        }
         contents.updates.check(|role, name, id| {
             contents
                 .saved_as(role, name)

@@ -10,20 +10,25 @@ use hecs_rewind_format::values::{self, ValueError};
 use serde::Serialize;
 
 use crate::column::{Column, Rows, Stored, bits};
-use crate::rewind::hash_serialized;
+use crate::rewind::{Blanks, Contents, Sight, hash_serialized};
 use crate::{BoxError, Context, Savable};
 
 /// An error, and the row at which it arose.
 pub(crate) type RowError = (Option<usize>, BoxError);
 
 pub(crate) trait Codec: Send + Sync {
-    /// The values to encode, if they are not the recorded ones. This runs on the game's thread.
+    /// Whether the recorded values must be [converted](Self::convert) before they are encoded.
+    fn converts(&self) -> bool {
+        false
+    }
+
+    /// The values to encode, for the consecutive pieces of one column. This runs on the game's thread.
     fn convert(
         &self,
-        _column: &dyn Column,
+        _pieces: &[&dyn Column],
         _context: &Context<'_>,
-    ) -> Result<Option<Box<dyn Column>>, RowError> {
-        Ok(None)
+    ) -> Result<Box<dyn Column>, RowError> {
+        unreachable!("the caller asked `converts`")
     }
 
     /// Writes the consecutive pieces of one column. `number` gives the stored number of a reference.
@@ -85,6 +90,8 @@ pub(crate) trait Loading {
     fn link(&mut self, row: usize, saved: Entity) -> Entity;
     /// A kept field had no value, so the row is left out.
     fn lose(&mut self, row: usize);
+    /// A kept field had no value but its default.
+    fn leave_blank(&mut self, row: usize, field: &'static str);
     /// The type has no place for this stored field.
     fn ignore(&mut self, field: &str);
 }
@@ -92,6 +99,7 @@ pub(crate) trait Loading {
 /// Saves a type through its own serde impls.
 pub(crate) struct Direct<S> {
     raw: Option<Encoding>,
+    has_kept: bool,
     marker: PhantomData<fn() -> S>,
 }
 
@@ -105,11 +113,15 @@ impl<S: Stored<Saved: Savable>> Serialize for AsSaved<S> {
 
 impl<S: Stored<Saved: Savable>> Direct<S> {
     pub fn new() -> Self {
-        let raw = S::plain().and_then(|plain| {
-            values::raw_encoding(|bytes| AsSaved(plain.read(bytes, 1).remove(0)))
-        });
+        let contents = Contents::of::<S>();
+        let raw = S::plain()
+            .filter(|_| !contents.has_assets)
+            .and_then(|plain| {
+                values::raw_encoding(|bytes| AsSaved(plain.read(bytes, 1).remove(0)))
+            });
         Self {
             raw,
+            has_kept: contents.has_kept,
             marker: PhantomData,
         }
     }
@@ -132,17 +144,23 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
                     .collect()
             });
         }
-        let mut values = Vec::with_capacity(wanted.len());
+        let (mut values, mut blanks) = (Vec::with_capacity(wanted.len()), Blanks::default());
         read_rows(saved, &wanted, load, &mut |decoder, row, load| {
             let form = decoder.row::<S::Saved>()?;
-            let base = if S::NEEDS_BASE { load.base(row) } else { None };
-            match S::from_saved(form, base.as_ref().map(|base| &base.rows::<S>()[0])) {
-                Some(mut value) => {
-                    value.map_entities(&mut |entity| load.link(row, entity));
-                    values.push(value);
+            let base = if self.has_kept { load.base(row) } else { None };
+            let base = base.as_ref().map(|base| &base.rows::<S>()[0]);
+            let Some(mut value) = S::from_saved(form, base) else {
+                load.lose(row);
+                return Ok(());
+            };
+            value.map_entities(&mut |entity| load.link(row, entity));
+            // This comes second, since a map's keys can be handles.
+            if self.has_kept {
+                for field in blanks.fill_value(&mut value, base) {
+                    load.leave_blank(row, field);
                 }
-                None => load.lose(row),
             }
+            values.push(value);
             Ok(())
         })?;
         Ok(values)
@@ -244,12 +262,19 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
     ) -> Result<(), RowError> {
         verify_rows(pieces, &mut |piece, row| {
             let read = written.row::<S::Saved>()?;
-            Ok(self.hash(piece, row) == Some(hash_serialized(&read)))
+            let is_equal = |sight| {
+                piece.rows::<S>()[row].with_saved(|saved| hash_serialized(saved, sight))
+                    == hash_serialized(&read, sight)
+            };
+            // A foreign set can pass for a list, and comes back in another order.
+            Ok([Sight::Checksum, Sight::WithoutOrder]
+                .into_iter()
+                .any(is_equal))
         })
     }
 
     fn hash(&self, column: &dyn Column, row: usize) -> Option<u64> {
-        Some(column.rows::<S>()[row].with_saved(hash_serialized))
+        Some(column.rows::<S>()[row].with_saved(|saved| hash_serialized(saved, Sight::Checksum)))
     }
 
     fn reads(&self, id: TypeId) -> bool {
@@ -301,16 +326,23 @@ pub(crate) struct Converted<T, S> {
 }
 
 impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for Converted<T, S> {
+    fn converts(&self) -> bool {
+        true
+    }
+
     fn convert(
         &self,
-        column: &dyn Column,
+        pieces: &[&dyn Column],
         context: &Context<'_>,
-    ) -> Result<Option<Box<dyn Column>>, RowError> {
-        let rows = column.rows::<T>().iter().enumerate();
+    ) -> Result<Box<dyn Column>, RowError> {
+        let rows = pieces
+            .iter()
+            .flat_map(|piece| piece.rows::<T>().iter())
+            .enumerate();
         let saved = rows.map(|(row, value)| {
             (self.to_saved)(value, context).map_err(|error| (Some(row), error))
         });
-        Ok(Some(Rows::boxed(saved.collect::<Result<_, _>>()?)))
+        Ok(Rows::boxed(saved.collect::<Result<_, _>>()?))
     }
 
     fn encode(
@@ -367,6 +399,10 @@ impl Loading for WithoutBases<'_> {
 
     fn lose(&mut self, row: usize) {
         self.0.lose(row);
+    }
+
+    fn leave_blank(&mut self, row: usize, field: &'static str) {
+        self.0.leave_blank(row, field);
     }
 
     fn ignore(&mut self, field: &str) {

@@ -178,6 +178,11 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
         }
     }
 
+    fn visit_entities(&self, live: &[T], visit: &mut dyn FnMut(Entity)) {
+        live.iter()
+            .for_each(|value| self.0.capture(value).visit_entities(visit));
+    }
+
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {
         for value in live {
             let (mut state, mut changed) = (self.0.capture(value), false);

@@ -102,7 +102,7 @@ impl<T: Clone + Savable> Rewind for HeldSerde<T> {
     }
 
     fn list_contents(out: &mut Contents) {
-        out.estimated::<T>();
+        out.serde_only::<T>();
     }
 
     fn visit_entities(&self, visit: &mut dyn FnMut(Entity)) {

@@ -5,6 +5,7 @@ use std::any::{Any, type_name};
 use hecs::{Component, Entity, EntityRef, World};
 
 use super::builder::{RegistryBuilder, declare};
+use crate::context::Loans;
 use crate::identity::Root;
 use crate::{Context, Error};
 
@@ -19,6 +20,8 @@ type RestoreHook = Box<dyn Fn(&mut World, &Context<'_>) + Send + Sync>;
 pub(crate) struct Hooks {
     pub before_remove: Vec<RemoveHook>,
     pub suppliers: Vec<Supplier>,
+    /// Each lets one of hecs' change trackers see the restored world.
+    pub trackers: Vec<fn(&mut World)>,
     pub after_revive: Vec<ReviveHook>,
     pub after_restore: Vec<RestoreHook>,
     /// Each checks that the context has something that a hook needs, since a hook runs too late to fail.
@@ -54,25 +57,20 @@ impl RegistryBuilder {
         mut self,
         make: impl Fn(EntityRef<'_>, &A) -> Option<T> + Send + Sync + 'static,
     ) -> Self {
-        fn lend<A: Any, R>(context: &Context<'_>, call: impl FnOnce(&A) -> R) -> Result<R, Error> {
-            match (&() as &dyn Any).downcast_ref() {
-                Some(unit) => Ok(call(unit)),
-                None => Ok(call(&*context.get()?)),
-            }
-        }
         let hook = move |world: &mut World, entity, context: &Context<'_>| {
             let bare = world
                 .entity(entity)
                 .ok()
                 .filter(|it| !it.has::<T>() && !it.has::<Root>());
-            let value = bare.and_then(|bare| lend(context, |lent| make(bare, lent)).ok()?);
+            let value =
+                bare.and_then(|bare| <dyn Loans>::lend(context, |lent| make(bare, lent)).ok()?);
             value.is_some_and(|value| world.insert_one(entity, value).is_ok())
         };
         self.contents.hooks.suppliers.push(Box::new(hook));
         self.contents
             .hooks
             .needs
-            .push(|context| lend(context, |_: &A| ()));
+            .push(|context| <dyn Loans>::lend(context, |_: &A| ()));
         self.supplied.push(declare::<T>(type_name::<T>()));
         self
     }

@@ -10,6 +10,7 @@ mod foreign;
 mod held;
 mod hooks;
 mod in_place;
+mod keyed;
 mod prefab;
 mod provider;
 mod rule;
@@ -26,7 +27,7 @@ use hecs::{Entity, TypeInfo, World};
 use hecs_rewind_format::index::Role;
 
 pub(crate) use access::{Source, Typed};
-pub use audit::Undeclared;
+pub use audit::{Undeclared, UndeclaredType};
 pub(crate) use bridge::{Errand, NextColumn};
 pub use builder::RegistryBuilder;
 pub(crate) use codec::{Codec, Loading, RowError};
@@ -46,6 +47,7 @@ pub(crate) use versions::{Erased, Form};
 
 use self::choices::Choices;
 use crate::identity::{Names, Parents};
+use crate::rewind::{Orders, Sight, View};
 use crate::{Context, Error};
 
 /// The components, resources, prefabs and hooks of a game.
@@ -81,6 +83,8 @@ struct Contents {
     updates: Updates,
     choices: Choices,
     has_loose_order: bool,
+    allows_spawn_at: bool,
+    orders: Orders,
     /// How many loads have begun. A timeline sees by this that a world may have been rewritten behind its back.
     loads: AtomicU64,
 }
@@ -94,12 +98,13 @@ pub(crate) const KEY: usize = 4;
 pub(crate) const RESIDENT: usize = 5;
 pub(crate) const TIMELESS: usize = 9;
 pub(crate) const STILL: usize = 10;
+const DETACHED: usize = 11;
 /// The position of the first component that a game registered.
-pub(crate) const FIRST_OF_GAME: usize = 11;
+pub(crate) const FIRST_OF_GAME: usize = 12;
 
 /// Whether the library changes a component by itself, so that no promise of a game's covers it.
 pub(crate) fn is_bookkeeping(component: usize) -> bool {
-    matches!(component, IDENTITY | ROOT | CARRIED | RESIDENT)
+    matches!(component, IDENTITY | ROOT | CARRIED | RESIDENT | DETACHED)
 }
 
 /// A component or a resource.
@@ -262,6 +267,25 @@ impl Registry {
 
     pub(crate) fn has_loose_order(&self) -> bool {
         self.0.has_loose_order
+    }
+
+    /// Whether a seek restores every type that the game has registered.
+    pub(crate) fn rewinds_all(&self) -> bool {
+        self.components()[FIRST_OF_GAME..]
+            .iter()
+            .all(|it| it.storage.rewound)
+            && self.resources().iter().all(|it| it.storage.rewound)
+    }
+
+    pub(crate) fn allows_spawn_at(&self) -> bool {
+        self.0.allows_spawn_at
+    }
+
+    pub(crate) fn view(&self, sight: Sight) -> View {
+        View {
+            sight,
+            orders: self.0.orders.clone(),
+        }
     }
 
     pub(crate) fn hooks(&self) -> &Hooks {

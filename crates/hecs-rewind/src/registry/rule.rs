@@ -47,6 +47,8 @@ pub(crate) struct Storage {
     pub rewound: bool,
     /// Whether a value has a field that a prefab should supply.
     pub keeps: bool,
+    /// False if no value can hold an entity that could be found.
+    pub may_refer: bool,
     pub contents: Contents,
     pub in_place: Option<InPlace>,
 }
@@ -65,6 +67,7 @@ impl<T: 'static> Rule<T> {
                 codec: None,
                 rewound: true,
                 keeps: keeps::<S>(),
+                may_refer: S::plain().is_none() && size_of::<S>() > 0,
                 contents: Contents::of::<S>(),
                 in_place: None,
             },
@@ -75,6 +78,15 @@ impl<T: 'static> Rule<T> {
     fn measured(mut self) -> Self {
         self.storage.contents = Contents::default();
         self
+    }
+
+    fn cloned_by(measure: Option<fn(&T) -> usize>) -> Self
+    where
+        T: Clone + Send + Sync,
+    {
+        let mut rule = Self::with::<HeldClone<T>>(Foreign(HeldClone::stand_in(measure)));
+        rule.storage.may_refer = false;
+        rule
     }
 
     fn saved_by(mut self, codec: impl Codec + 'static) -> Self {
@@ -168,7 +180,7 @@ impl<T: 'static> Rule<T> {
     where
         T: Clone + Send + Sync,
     {
-        Self::with::<HeldClone<T>>(Foreign(HeldClone::stand_in(None)))
+        Self::cloned_by(None)
     }
 
     /// Like [`cloned`](Self::cloned). `heap_bytes` gives the memory that a value owns, so that
@@ -187,7 +199,7 @@ impl<T: 'static> Rule<T> {
     where
         T: Clone + Send + Sync,
     {
-        Self::with::<HeldClone<T>>(Foreign(HeldClone::stand_in(Some(heap_bytes)))).measured()
+        Self::cloned_by(Some(heap_bytes)).measured()
     }
 
     /// A foreign type that is rewound and saved as the state that `capture` reads and `create` makes it from.

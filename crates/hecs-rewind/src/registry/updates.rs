@@ -71,16 +71,21 @@ pub(crate) struct Updates {
     chains: AHashMap<(Role, String), Chain>,
     pub retired: Vec<Path>,
     pub refuses_unknown: bool,
-    pub verifies: Option<bool>,
+    verifies: Option<bool>,
     mistake: Option<String>,
 }
 
 impl Updates {
+    /// Whether a save reads each value back.
+    pub fn verifies(&self) -> bool {
+        self.verifies.unwrap_or(cfg!(debug_assertions))
+    }
+
     fn add(&mut self, words: &[&str], step: Step) {
         let mut digest = Digest::default();
         words.iter().for_each(|word| digest.text(word));
         // The same step can come again, after one that undid it.
-        let hashes = (0..).map(|repeats| xxh3_64_with_seed(&digest.0, repeats));
+        let hashes = (0..).map(|repeats| xxh3_64_with_seed(&digest.written, repeats));
         let hash = hashes
             .into_iter()
             .find(|hash| self.steps.iter().all(|(known, _)| known != hash));

@@ -4,7 +4,8 @@
 //! depends on that order. A hash table's capacity counts as well, since it decides the order of what is inserted later.
 //!
 //! A kept field is kept through `Option`, `Box`, arrays and tuples. In a collection no element
-//! can be told to be "the same one", so there it rewinds with the rest.
+//! can be told to be "the same one", so there it rewinds with the rest. A load has only the base to go by. It fills a
+//! map's kept fields by key, and a list's only if the list is just like the base's.
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 use std::hash::{BuildHasher, Hash};
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use hecs::Entity;
 
 use super::strategies::{Own, forward_changes, rewind_via, shared_changes};
-use super::{Contents, Digest, Fingerprint, Plain, Rewind, Via, sizes};
+use super::{Blanks, Contents, Digest, Fingerprint, Plain, Rewind, Via, sizes};
 
 /// Treats a container through the strategies of its type arguments.
 pub struct Inside<Inner>(pub(super) PhantomData<Inner>);
@@ -65,6 +66,19 @@ fn mapped<T: Clone, V: Via<T>>(mut value: T, map: Map<'_>) -> T {
     value
 }
 
+/// For a collection whose elements have no keys.
+macro_rules! fill_if_same {
+    ($ty:ty) => {
+        fn fill_kept(value: &mut $ty, base: &$ty, out: &mut Blanks) {
+            out.fill_if_same::<$ty, Self>(value, base, |value, out| {
+                value
+                    .iter()
+                    .for_each(|item| out.without_base(item, V::fill_kept));
+            });
+        }
+    };
+}
+
 /// For a container whose changes go by element.
 macro_rules! by_element {
     ($ty:ty) => {
@@ -73,6 +87,8 @@ macro_rules! by_element {
         fn list_contents(out: &mut Contents) {
             out.collection(V::list_contents);
         }
+
+        fill_if_same!($ty);
     };
 }
 
@@ -99,7 +115,7 @@ fn owned_by<'a, T: Clone + 'a, V: Via<T>>(elements: impl IntoIterator<Item = &'a
 
 macro_rules! collections {
     ($(
-        $ty:ty, [$($element:tt)*] [$($extra:tt)*] $(len $len:ident)?, $digest:path,
+        $ty:ty, [$($element:tt)*] [$($extra:tt)*] $(len $len:ident)? $(shared $shared:ident)?, $digest:path,
         same |$a:ident, $b:ident| $same:expr,
         owned |$owner:ident| $bytes:expr,
         map |$value:ident, $map:ident| $mapping:expr;
@@ -130,7 +146,9 @@ macro_rules! collections {
             }
 
             fn digest(value: &$ty, out: &mut Digest) {
-                $digest(out, value.iter(), V::digest);
+                let digest = |out: &mut Digest| $digest(out, value.iter(), V::digest);
+                $(let digest = |out: &mut Digest| out.$shared(value, digest);)?
+                digest(out);
             }
 
             fn layout(out: &mut Fingerprint) {
@@ -157,7 +175,7 @@ collections! {
         owned |value| Some(size_of_val(&**value)),
         map |value, map| value.iter_mut().for_each(|item| V::map_entities(item, map));
     { by_element!(Box<[T]>); }
-    Arc<[T]>, [] [], digest_in_order,
+    Arc<[T]>, [] [] shared shared, digest_in_order,
         same |a, b| Arc::ptr_eq(a, b) || same_slices::<T, V>(a, b),
         owned |value| None,
         map |value, map| map_copy::<_, Self>(value, map, |value, map| {
@@ -165,6 +183,7 @@ collections! {
         });
     {
         shared_changes!(Arc<[T]>, |elements| owned_by::<T, V>(elements));
+        fill_if_same!(Arc<[T]>);
 
         fn list_contents(out: &mut Contents) {
             out.estimated::<Arc<[T]>>();
@@ -203,6 +222,8 @@ collections! {
             value.extend(items);
         });
     {
+        fill_if_same!(HashSet<T, S>);
+
         fn list_contents(out: &mut Contents) {
             V::list_contents(out);
         }
@@ -217,6 +238,10 @@ collections! {
         }
 
         by_content!([T; N], V);
+
+        fn fill_kept(value: &mut [T; N], base: &[T; N], out: &mut Blanks) {
+            value.iter_mut().zip(base).for_each(|(item, base)| V::fill_kept(item, base, out));
+        }
 
         #[inline]
         fn restore(value: &mut [T; N], from: &[T; N]) {
@@ -245,6 +270,14 @@ collections! {
         }
 
         by_content!(Option<T>, V);
+
+        fn fill_kept(value: &mut Option<T>, base: &Option<T>, out: &mut Blanks) {
+            match (value, base) {
+                (Some(value), Some(base)) => V::fill_kept(value, base, out),
+                (Some(value), None) => out.without_base(value, V::fill_kept),
+                (None, _) => {}
+            }
+        }
 
         #[inline]
         fn restore(value: &mut Option<T>, from: &Option<T>) {
@@ -301,6 +334,19 @@ macro_rules! maps {
                 out.collection(V::list_contents);
             }
 
+            fn fill_kept(value: &mut $ty, base: &$ty, out: &mut Blanks) {
+                if !out.may_find::<$ty, Self>() {
+                    return;
+                }
+                for (key, item) in value {
+                    out.without_base(key, KeyVia::fill_kept);
+                    match base.get(key) {
+                        Some(base) => V::fill_kept(item, base, out),
+                        None => out.without_base(item, V::fill_kept),
+                    }
+                }
+            }
+
             fn layout(out: &mut Fingerprint) {
                 out.word(stringify!($ty));
                 KeyVia::layout(out);
@@ -350,6 +396,10 @@ impl<T: Clone, V: Via<T>, Rest> Via<Box<T>> for Inside<(V, Rest)> {
 
     by_content!(Box<T>, V);
 
+    fn fill_kept(value: &mut Box<T>, base: &Box<T>, out: &mut Blanks) {
+        V::fill_kept(value, base, out);
+    }
+
     fn restore(value: &mut Box<T>, from: &Box<T>) {
         V::restore(value, from);
     }
@@ -375,6 +425,12 @@ impl<T: Clone, V: Via<T>, Rest> Via<Arc<T>> for Inside<(V, Rest)> {
 
     shared_changes!(Arc<T>, V::heap_bytes);
 
+    fn fill_kept(value: &mut Arc<T>, base: &Arc<T>, out: &mut Blanks) {
+        out.fill_if_same::<_, Self>(value, base, |value, out| {
+            out.without_base(&**value, V::fill_kept)
+        });
+    }
+
     fn list_contents(out: &mut Contents) {
         out.estimated::<Arc<T>>();
         V::list_contents(out);
@@ -396,7 +452,7 @@ impl<T: Clone, V: Via<T>, Rest> Via<Arc<T>> for Inside<(V, Rest)> {
     }
 
     fn digest(value: &Arc<T>, out: &mut Digest) {
-        V::digest(value, out);
+        out.shared(value, |out| V::digest(value, out));
     }
 }
 
@@ -413,6 +469,15 @@ impl<T: Clone, E: Clone, V: Via<T>, ErrVia: Via<E>> Via<Result<T, E>> for Inside
     }
 
     by_content!(Result<T, E>, V ErrVia);
+
+    fn fill_kept(value: &mut Result<T, E>, base: &Result<T, E>, out: &mut Blanks) {
+        match (value, base) {
+            (Ok(value), Ok(base)) => V::fill_kept(value, base, out),
+            (Err(error), Err(base)) => ErrVia::fill_kept(error, base, out),
+            (Ok(value), Err(_)) => out.without_base(value, V::fill_kept),
+            (Err(error), Ok(_)) => out.without_base(error, ErrVia::fill_kept),
+        }
+    }
 
     fn heap_bytes(value: &Result<T, E>) -> usize {
         value
@@ -496,6 +561,10 @@ macro_rules! tuple {
             }
 
             by_content!(($($ty,)*), $($via)*);
+
+            fn fill_kept(value: &mut ($($ty,)*), base: &($($ty,)*), out: &mut Blanks) {
+                $($via::fill_kept(&mut value.$at, &base.$at, out);)*
+            }
 
             fn restore(value: &mut ($($ty,)*), from: &($($ty,)*)) {
                 $($via::restore(&mut value.$at, &from.$at);)*

@@ -13,13 +13,21 @@ pub struct Contents {
     pub(crate) uncounted: BTreeSet<&'static str>,
     /// The types whose memory is judged by what they show to serde, or by who else owns it.
     pub(crate) estimated: BTreeSet<&'static str>,
+    /// The types that are compared by what they show to serde.
+    pub(crate) serde_only: BTreeSet<&'static str>,
+    /// Whether it has a kept field anywhere.
+    pub(crate) has_kept: bool,
+    /// Whether any field is saved as an asset's key.
+    pub(crate) has_assets: bool,
     /// Whether an element of some collection has a kept field.
     pub(crate) has_kept_elements: bool,
     /// Whether any part is [`Tracked`](super::Tracked).
     pub(crate) has_stamps: bool,
     is_in_collection: bool,
-    /// The derived types that have been looked into, inside a collection or outside. A type can contain itself.
-    seen: BTreeSet<(&'static str, bool)>,
+    /// Set within a field that is recorded and measured as one, whatever its parts are.
+    is_in_clone: bool,
+    /// The derived types that have been looked into, under each setting of the two flags. A type can contain itself.
+    seen: BTreeSet<(&'static str, bool, bool)>,
 }
 
 impl Contents {
@@ -30,18 +38,37 @@ impl Contents {
     }
 
     /// A type that has nothing to drop owns no memory.
+    fn name_if_it_owns<T>(&self) -> Option<&'static str> {
+        (needs_drop::<T>() && !self.is_in_clone).then(type_name::<T>)
+    }
+
     pub(crate) fn uncounted<T>(&mut self) {
-        self.uncounted
-            .extend(needs_drop::<T>().then(type_name::<T>));
+        self.uncounted.extend(self.name_if_it_owns::<T>());
     }
 
     pub(crate) fn estimated<T>(&mut self) {
-        self.estimated
-            .extend(needs_drop::<T>().then(type_name::<T>));
+        self.estimated.extend(self.name_if_it_owns::<T>());
+    }
+
+    pub(crate) fn serde_only<T>(&mut self) {
+        self.estimated::<T>();
+        self.serde_only
+            .extend((!self.is_in_clone).then(type_name::<T>));
     }
 
     pub(super) fn kept_field(&mut self) {
-        self.has_kept_elements |= self.is_in_collection;
+        self.has_kept = true;
+        self.has_kept_elements |= self.is_in_collection && !self.is_in_clone;
+    }
+
+    pub fn asset(&mut self) {
+        self.has_assets = true;
+    }
+
+    pub fn cloned_whole(&mut self, list_parts: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.is_in_clone, true);
+        list_parts(self);
+        self.is_in_clone = outer;
     }
 
     pub(super) fn collection(&mut self, list_elements: fn(&mut Self)) {
@@ -52,6 +79,7 @@ impl Contents {
 
     /// Whether the derived type of this name has yet to be looked into.
     pub fn is_new(&mut self, name: &'static str) -> bool {
-        self.seen.insert((name, self.is_in_collection))
+        self.seen
+            .insert((name, self.is_in_collection, self.is_in_clone))
     }
 }

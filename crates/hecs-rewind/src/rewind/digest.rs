@@ -1,13 +1,45 @@
+use std::sync::Arc;
+
 use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Notes, Sight, View};
 
 /// A value's state as bytes that are the same on every platform and in every process.
 #[derive(Default)]
-pub struct Digest(pub(crate) Vec<u8>);
+pub struct Digest {
+    pub(crate) written: Vec<u8>,
+    pub(crate) view: View,
+    /// Filled only if it is there.
+    pub(crate) notes: Option<Notes>,
+}
 
 impl Digest {
+    pub(crate) fn new(view: &View) -> Self {
+        Self {
+            view: view.clone(),
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub fn sees_skipped(&self) -> bool {
+        self.view.sight == Sight::WithSkipped
+    }
+
+    /// Adds the content of an `Arc`.
+    pub(crate) fn shared<T: ?Sized>(&mut self, pointer: &Arc<T>, digest: impl FnOnce(&mut Self)) {
+        let start = self.written.len();
+        digest(self);
+        if let Some(notes) = &mut self.notes {
+            notes
+                .shared
+                .insert(Arc::as_ptr(pointer).addr(), self.written.len() - start);
+        }
+    }
+
     #[inline]
     pub(crate) fn bytes(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        self.written.extend_from_slice(bytes);
     }
 
     #[inline]
@@ -32,30 +64,46 @@ impl Digest {
         items: impl IntoIterator<Item = T>,
         digest: impl Fn(T, &mut Self),
     ) {
-        let start = self.0.len();
+        let start = self.written.len();
         let sum = items.into_iter().fold(0, |sum: u64, item| {
             digest(item, self);
-            sum.wrapping_add(self.take_hash(start))
+            match self.view.sight {
+                Sight::WithOrder => sum,
+                _ => sum.wrapping_add(self.take_hash(start)),
+            }
         });
         self.number(sum);
     }
 
     /// Removes what was added from `start` on, and gives its hash.
     pub(crate) fn take_hash(&mut self, start: usize) -> u64 {
-        let hash = xxh3_64(&self.0[start..]);
-        self.0.truncate(start);
+        let hash = xxh3_64(&self.written[start..]);
+        self.written.truncate(start);
         hash
     }
 }
 
 /// Collects the names of the fields in which two values differ.
-#[derive(Default)]
 pub struct Differences {
+    view: View,
     path: Vec<&'static str>,
     pub(crate) found: Vec<String>,
 }
 
 impl Differences {
+    pub(crate) fn new(view: &View) -> Self {
+        Self {
+            view: view.clone(),
+            path: Vec::new(),
+            found: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn sees_skipped(&self) -> bool {
+        self.view.sight == Sight::WithSkipped
+    }
+
     pub fn within(&mut self, field: &'static str, compare: impl FnOnce(&mut Self)) {
         self.path.push(field);
         compare(self);
@@ -68,9 +116,9 @@ impl Differences {
 
     pub(crate) fn compare<T>(&mut self, a: &T, b: &T, digest: impl Fn(&T, &mut Digest)) {
         let [a, b] = [a, b].map(|value| {
-            let mut out = Digest::default();
+            let mut out = Digest::new(&self.view);
             digest(value, &mut out);
-            out.0
+            out.written
         });
         if a != b {
             self.here();

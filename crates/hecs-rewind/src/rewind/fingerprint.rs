@@ -48,6 +48,7 @@ impl Fingerprint {
     }
 
     pub(crate) fn finish(self) -> Result<u64, &'static str> {
-        self.opaque.map_or_else(|| Ok(xxh3_64(&self.digest.0)), Err)
+        self.opaque
+            .map_or_else(|| Ok(xxh3_64(&self.digest.written)), Err)
     }
 }

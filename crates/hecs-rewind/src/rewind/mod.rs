@@ -1,6 +1,9 @@
 //! The [`Rewind`] trait, and the ways in which its derive treats a field.
 
+mod adapter;
+mod blanks;
 mod change;
+mod cloned;
 mod containers;
 mod contents;
 mod digest;
@@ -8,9 +11,11 @@ mod fingerprint;
 mod leaves;
 mod measure;
 mod probe;
+mod references;
 mod sizes;
 mod strategies;
 mod tracked;
+mod view;
 mod walk;
 
 use bytemuck::Pod;
@@ -18,18 +23,22 @@ use hecs::Entity;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use adapter::{Adapter, ByAdapter, missing};
+pub use blanks::Blanks;
 pub use change::{ChangeReader, ChangeWriter, Kept, ValueReader, ValueWriter};
 pub(crate) use change::{Clones, Direction};
+pub use cloned::{ByClone, ByEquality, Cloned};
 pub use containers::Inside;
 use containers::each_tuple;
 pub use contents::Contents;
 pub use digest::{Differences, Digest};
 pub use fingerprint::Fingerprint;
 pub use probe::{Probe, field, tiers};
-pub use strategies::{ByAddress, ByBits, ByBitsAndSerde, ByClone, BySerde, Unsupported, Via};
+pub use strategies::{ByBits, ByBitsAndSerde, BySerde, Unsupported, Via};
 pub(crate) use tracked::DistrustStamps;
 pub use tracked::Tracked;
-pub(crate) use walk::hash_serialized;
+pub(crate) use view::{Notes, Order, Orders, Sight, View};
+pub(crate) use walk::{DistrustSerde, hash_serialized};
 
 /// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`, never by hand: its hidden items
 /// can change in any release. For a type that the derive cannot take, see [`Rule`](crate::Rule).
@@ -40,12 +49,13 @@ pub(crate) use walk::hash_serialized;
 ///
 /// A field may be of a type that is `Rewind`, or of a foreign type that is `Pod` or has serde's traits, or an
 /// `Option`, `Result`, `Box`, `Arc`, array, tuple or standard collection of those. Function pointers and cloneable
-/// trait objects work too. For the rest there are attributes:
+/// trait objects work too, and so does a field that has `#[serde(with)]` or `serialize_with`. For textures and shared
+/// data see [`assets`](crate::assets). For the rest there are attributes:
 ///
 /// | Attribute | On | Meaning |
 /// |---|---|---|
 /// | `#[rewind(keep)]` | a field | Not state. It keeps its live value, or takes the prefab's. |
-/// | `#[rewind(clone)]` | a field | Cannot be compared, so it counts as changed in every frame. An `Arc` is compared by address. |
+/// | `#[rewind(clone)]` | a field | Cannot be compared, so it counts as changed in every frame. An `Arc` is compared by address. It is in no checksum. |
 /// | `#[rewind(serde)]` | a field | Compared through serde. For a type parameter that is not `Rewind`. |
 /// | `#[rewind(size = path)]` | a field | `path` is a `fn(&Field) -> usize` that gives the heap memory which the field owns, for [`Capacity::bytes`](crate::Capacity::bytes). The field is then cloned whole when it changes. It goes with any of the above: `#[rewind(clone, size = path)]`. |
 /// | `#[rewind(plain)]` | a type | Must be `Pod`. A generic type needs this to take the vector path. |
@@ -141,6 +151,10 @@ pub trait Rewind: Clone {
     #[doc(hidden)]
     fn list_contents(_out: &mut Contents) {}
 
+    /// Gives a loaded value the kept fields that no save holds.
+    #[doc(hidden)]
+    fn fill_kept(_value: &mut Self, _base: &Self, _out: &mut Blanks) {}
+
     #[doc(hidden)]
     fn digest(&self, out: &mut Digest);
 
@@ -229,16 +243,19 @@ macro_rules! __saved_as_itself {
         type Saved = Self;
 
         #[inline]
-        fn with_saved<__R>(&self, use_saved: impl ::core::ops::FnOnce(&Self) -> __R) -> __R {
+        fn with_saved<__R>(
+            &self,
+            use_saved: impl $crate::__private::core::ops::FnOnce(&Self) -> __R,
+        ) -> __R {
             use_saved(self)
         }
 
         #[inline]
         fn from_saved(
             saved: Self,
-            _: ::core::option::Option<&Self>,
-        ) -> ::core::option::Option<Self> {
-            ::core::option::Option::Some(saved)
+            _: $crate::__private::core::option::Option<&Self>,
+        ) -> $crate::__private::core::option::Option<Self> {
+            $crate::__private::core::option::Option::Some(saved)
         }
     };
 }

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use hecs::Entity;
 
 use super::{
-    ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, ValueReader,
+    Blanks, ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, ValueReader,
     ValueWriter, Via,
 };
 
@@ -27,20 +27,34 @@ impl<T: ?Sized, Inner> Probe<T, Inner> {
     reason = "a tier asks for the impl, and not for whether dropping does anything"
 )]
 pub mod tiers {
+    use std::fmt::Pointer;
     use std::marker::PhantomData;
     use std::sync::Arc;
 
     use bytemuck::Pod;
     use serde::Serialize;
+    use serde::de::DeserializeOwned;
 
     pub use super::Calls as __Calls;
     use super::Probe;
+    use crate::rewind::adapter::{NoHalf, OwnHalf};
     use crate::rewind::change::{WithDrop, WithoutDrop};
-    use crate::rewind::strategies::{ByPointer, Own};
+    use crate::rewind::cloned::ByPointer;
+    use crate::rewind::strategies::Own;
     use crate::rewind::{
-        ByBits, ByBitsAndSerde, ByClone, BySerde, Inside, Kept, Plain, Rewind, Savable,
-        Unsupported, Via,
+        ByAdapter, ByBits, ByBitsAndSerde, ByClone, ByEquality, BySerde, Inside, Kept, Plain,
+        Rewind, Savable, Unsupported, Via,
     };
+
+    /// Keeps a strategy that works. [`Unsupported`] has a method of its own by this name, which takes the other.
+    pub trait __OrUse: Sized {
+        #[inline(always)]
+        fn or_use<Other>(self, _: Other) -> Self {
+            self
+        }
+    }
+
+    impl<T> __OrUse for T {}
 
     macro_rules! tiers {
         ($($name:ident: [$($generics:tt)*] $receiver:ty $(where [$($bounds:tt)*])?, $method:ident -> $out:ty = $value:expr;)*) => {$(
@@ -61,20 +75,42 @@ pub mod tiers {
     }
 
     tiers! {
-        __Rewind: [T: Rewind, I] &&&&&&&&&Probe<T, I>, pick -> Own = Own;
-        __Container: [T: Clone, I] &&&&&&&&Probe<T, I> where [Inside<I>: Via<T>], pick -> Inside<I> = Inside(PhantomData);
+        __Rewind: [T: Rewind, I] &&&&&&&&&&&Probe<T, I>, pick -> Own = Own;
+        __Container: [T: Clone, I] &&&&&&&&&&Probe<T, I> where [Inside<I>: Via<T>], pick -> Inside<I> = Inside(PhantomData);
         // serde would gladly look through a lock. What gives one away is that it cannot be cloned.
-        __Constant: [T: Clone + Savable, I] &&&&&&&Probe<Arc<T>, I>, pick -> BySerde = BySerde;
-        __Mutable: [T: ?Sized, I] &&&&&&Probe<Arc<T>, I>, pick -> Unsupported = Unsupported;
-        __BadFirst: [T, I] &&&&&Probe<T, (Unsupported, I)>, pick -> Unsupported = Unsupported;
-        __BadSecond: [T, I] &&&&Probe<T, (I, Unsupported)>, pick -> Unsupported = Unsupported;
-        __PodAndSerde: [T: Pod + Serialize, I] &&&Probe<T, I>, pick -> ByBitsAndSerde = ByBitsAndSerde;
-        __Pod: [T: Pod, I] &&Probe<T, I>, pick -> ByBits = ByBits;
-        __Serde: [T: Clone + Savable, I] &Probe<T, I>, pick -> BySerde = BySerde;
+        __Constant: [T: Clone + Savable, I] &&&&&&&&&Probe<Arc<T>, I>, pick -> BySerde = BySerde;
+        __Mutable: [T: ?Sized, I] &&&&&&&&Probe<Arc<T>, I>, pick -> Unsupported = Unsupported;
+        __BadFirst: [T, I] &&&&&&&Probe<T, (Unsupported, I)>, pick -> Unsupported = Unsupported;
+        __BadSecond: [T, I] &&&&&&Probe<T, (I, Unsupported)>, pick -> Unsupported = Unsupported;
+        __PodAndSerde: [T: Pod + Serialize, I] &&&&&Probe<T, I>, pick -> ByBitsAndSerde = ByBitsAndSerde;
+        __Pod: [T: Pod, I] &&&&Probe<T, I>, pick -> ByBits = ByBits;
+        __Serde: [T: Clone + Savable, I] &&&Probe<T, I>, pick -> BySerde = BySerde;
+        // Behind an alias, a function pointer is known only by its traits. A reference has the same.
+        __Reference: [T: ?Sized, I] &&Probe<&T, I>, pick -> Unsupported = Unsupported;
+        __Function: [T: Copy + PartialEq + Pointer, I] &Probe<T, I>, pick -> ByEquality = ByEquality;
+        __MaybeFunction: [T: Copy + PartialEq + Pointer, I] &Probe<Option<T>, I>, pick -> ByEquality = ByEquality;
+        __Functions: [T: Copy + PartialEq + Pointer, I] &Probe<Vec<T>, I>, pick -> Inside<(ByEquality, ())> = Inside(PhantomData);
         __Nothing: [T: ?Sized, I] Probe<T, I>, pick -> Unsupported = Unsupported;
 
         __Shared: [T: ?Sized] &Probe<Arc<T>, ()>, pick_clone -> ByPointer = ByPointer;
         __Cloned: [T] Probe<T, ()>, pick_clone -> ByClone = ByClone;
+
+        __Visible: [T: Clone + Savable] &Probe<T, ()>, pick_serde -> BySerde = BySerde;
+        __Invisible: [T] Probe<T, ()>, pick_serde -> ByClone = ByClone;
+
+        __SharedAsset: [T: ?Sized] &&Probe<Arc<T>, ()>, pick_asset -> ByPointer = ByPointer;
+        __EqualAsset: [T: PartialEq] &Probe<T, ()>, pick_asset -> ByEquality = ByEquality;
+        __OpaqueAsset: [T: ?Sized] Probe<T, ()>, pick_asset -> ByClone = ByClone;
+
+        // For a field that has an adapter `A` only for reading.
+        __Adapted: [T: Serialize, A: Default] &Probe<T, A>, pick_adapter -> ByAdapter<A> = ByAdapter(A::default());
+        __NotAdapted: [T, A] Probe<T, A>, pick_adapter -> Unsupported = Unsupported;
+
+        __Writes: [T: Serialize] &Probe<T, ()>, pick_writer -> OwnHalf = OwnHalf;
+        __DoesNotWrite: [T] Probe<T, ()>, pick_writer -> NoHalf = NoHalf;
+
+        __Reads: [T: DeserializeOwned] &Probe<T, ()>, pick_reader -> OwnHalf = OwnHalf;
+        __DoesNotRead: [T] Probe<T, ()>, pick_reader -> NoHalf = NoHalf;
 
         __KeptShared: [T: ?Sized] &&&Probe<Arc<T>, ()>, pick_kept -> Kept<Arc<T>> = Kept { same: Some(Arc::ptr_eq), heap_bytes: Some(|_| 0) };
         __KeptRewind: [T: Rewind] &&Probe<T, ()>, pick_kept -> Kept<T> = Kept { same: Some(T::same), heap_bytes: Some(T::heap_bytes) };
@@ -129,6 +165,7 @@ calls! {
     write_whole(value: &T, out: &mut ValueWriter) -> () where T: 'static;
     read_whole(input: &mut ValueReader<'_>) -> T where T: 'static;
     list_contents(out: &mut Contents) -> ();
+    fill_kept(value: &mut T, base: &T, out: &mut Blanks) -> ();
     digest(value: &T, out: &mut Digest) -> ();
     differences(a: &T, b: &T, out: &mut Differences) -> ();
 }

@@ -1,7 +1,5 @@
 //! The ways to treat a field whose type may be another crate's, and so cannot be given an impl of `Rewind`.
 
-use std::sync::Arc;
-
 use bytemuck::Pod;
 use hecs::Entity;
 use hecs_rewind_format::values;
@@ -9,18 +7,19 @@ use serde::Serialize;
 
 use super::change::ByParts;
 use super::{
-    ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, Plain, Rewind, Savable,
-    ValueReader, ValueWriter, measure, walk,
+    Blanks, ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, Plain, Rewind,
+    Savable, ValueReader, ValueWriter, measure, references, walk,
 };
 
 /// The methods of [`Rewind`], supplied for `T` from outside.
 #[diagnostic::on_unimplemented(
     message = "a field of type `{T}` cannot be rewound",
     label = "not `Rewind`, `Pod` or serde, or else shared mutable state",
-    note = "derive `Rewind` for it; or write `#[rewind(keep)]` on the field to leave it as it is, or \
-            `#[rewind(clone)]` to copy it in every frame",
-    note = "to save foreign state such as a random generator, make it a component or resource of its own, with \
-            `Rule::via(…)`"
+    note = "if play depends on it, let it be seen: derive `Rewind` for its type, or give the field a \
+            `#[serde(with = \"…\")]`, or make it a component or resource of its own with `Rule::via(…)`",
+    note = "if it is a texture, a sound or the like, write `#[serde(with = \"SavedAsKey::<…>\")]` to save it as a key, \
+            or `#[rewind(keep)]` to leave it out of rewinds and saves",
+    note = "`#[rewind(clone)]` rewinds it unseen, so that no checksum or check finds a desync in it"
 )]
 pub trait Via<T: Clone> {
     fn same(a: &T, b: &T) -> bool;
@@ -67,6 +66,8 @@ pub trait Via<T: Clone> {
     }
 
     fn list_contents(_: &mut Contents) {}
+
+    fn fill_kept(_value: &mut T, _base: &T, _: &mut Blanks) {}
 
     fn digest(_: &T, _: &mut Digest) {}
 
@@ -155,6 +156,14 @@ pub(super) use shared_changes;
 /// Implements no [`Via`], so that using it is the compile error.
 pub struct Unsupported;
 
+impl Unsupported {
+    /// Comes before the method of this name that every other strategy has.
+    #[inline(always)]
+    pub fn or_use<Other>(self, other: Other) -> Other {
+        other
+    }
+}
+
 /// The type's own impl.
 pub struct Own;
 
@@ -189,6 +198,10 @@ impl<T: Rewind> Via<T> for Own {
 
     fn list_contents(out: &mut Contents) {
         T::list_contents(out);
+    }
+
+    fn fill_kept(value: &mut T, base: &T, out: &mut Blanks) {
+        T::fill_kept(value, base, out);
     }
 
     #[inline]
@@ -250,6 +263,10 @@ macro_rules! rewind_via {
 
             fn list_contents(out: &mut $crate::rewind::Contents) {
                 <$via as $crate::rewind::Via<Self>>::list_contents(out);
+            }
+
+            fn fill_kept(value: &mut Self, base: &Self, out: &mut $crate::rewind::Blanks) {
+                <$via as $crate::rewind::Via<Self>>::fill_kept(value, base, out);
             }
 
             #[inline]
@@ -352,60 +369,18 @@ impl<T: Clone + Savable> Via<T> for BySerde {
     }
 
     fn list_contents(out: &mut Contents) {
-        out.estimated::<T>();
+        out.serde_only::<T>();
     }
 
     fn visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) {
-        walk::visit_entities(value, visit);
+        references::visit(value, visit);
     }
 
     fn map_entities(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) {
-        walk::map_entities(value, map);
+        references::map(value, map);
     }
 
     fn digest(value: &T, out: &mut Digest) {
         walk::digest(value, out);
-    }
-}
-
-/// For a type that can only be cloned.
-pub struct ByClone;
-
-#[diagnostic::do_not_recommend]
-impl<T: Clone> Via<T> for ByClone {
-    fn same(_: &T, _: &T) -> bool {
-        false
-    }
-
-    fn list_contents(out: &mut Contents) {
-        out.uncounted::<T>();
-    }
-}
-
-/// For an `Arc` whose content cannot be seen.
-pub struct ByPointer;
-
-#[diagnostic::do_not_recommend]
-impl<T: ?Sized> Via<Arc<T>> for ByPointer {
-    #[inline]
-    fn same(a: &Arc<T>, b: &Arc<T>) -> bool {
-        Arc::ptr_eq(a, b)
-    }
-
-    shared_changes!(Arc<T>, |_| 0);
-
-    fn list_contents(out: &mut Contents) {
-        out.uncounted::<Arc<T>>();
-    }
-}
-
-/// For a function pointer. One function can have two addresses, which costs no more than a needless copy.
-pub struct ByAddress;
-
-#[diagnostic::do_not_recommend]
-impl<T: Copy + PartialEq> Via<T> for ByAddress {
-    #[inline]
-    fn same(a: &T, b: &T) -> bool {
-        a == b
     }
 }

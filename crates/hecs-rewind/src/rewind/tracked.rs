@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::strategies::{Own, rewind_via};
 use super::{
-    ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, Inside, Rewind,
+    Blanks, ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, Inside, Rewind,
     ValueReader, ValueWriter, Via,
 };
 
@@ -241,6 +241,10 @@ impl<T: Clone, V: Via<T>, Rest> Via<Tracked<T>> for Inside<(V, Rest)> {
     fn list_contents(out: &mut Contents) {
         out.has_stamps = true;
         V::list_contents(out);
+    }
+
+    fn fill_kept(value: &mut Tracked<T>, base: &Tracked<T>, out: &mut Blanks) {
+        V::fill_kept(value, base, out);
     }
 
     fn digest(value: &Tracked<T>, out: &mut Digest) {

@@ -1,26 +1,50 @@
 //! Looks into a foreign type through its `Serialize` impl.
 
+use std::any::{TypeId, type_name};
 use std::cell::Cell;
 
-use hecs::Entity;
-use hecs_rewind_format::values::{self, Decoder, ValueError};
+use hecs_rewind_format::values::ValueError;
 use serde::ser::{self, Serialize};
 
-use super::{Digest, Savable};
+use super::{Digest, Order, Sight};
 
 type Walked = Result<(), ValueError>;
 
-pub(super) fn same<T: Serialize>(a: &T, b: &T) -> bool {
-    with_buffer(|out| {
-        let first = Walk::new(out).value(a);
-        let middle = out.0.len();
-        first.is_ok() && Walk::new(out).value(b).is_ok() && out.0[..middle] == out.0[middle..]
-    })
+thread_local! {
+    static TRUSTS_SERDE: Cell<bool> = const { Cell::new(true) };
 }
 
-/// A hash of all that serde shows of a value, blind to the order of hash maps.
-pub(crate) fn hash_serialized<T: Serialize>(value: &T) -> u64 {
+/// While this lives, the thread takes no two serde-only values for the same. A seek then writes each one back, with all
+/// that its serialized form hides, such as the order of a slab's free keys.
+pub(crate) struct DistrustSerde(bool);
+
+impl DistrustSerde {
+    pub fn new() -> Self {
+        Self(TRUSTS_SERDE.replace(false))
+    }
+}
+
+impl Drop for DistrustSerde {
+    fn drop(&mut self) {
+        TRUSTS_SERDE.set(self.0);
+    }
+}
+
+pub(super) fn same<T: Serialize>(a: &T, b: &T) -> bool {
+    TRUSTS_SERDE.get()
+        && with_buffer(|out| {
+            let first = Walk::new(out).value(a);
+            let middle = out.written.len();
+            first.is_ok()
+                && Walk::new(out).value(b).is_ok()
+                && out.written[..middle] == out.written[middle..]
+        })
+}
+
+/// A hash of what serde shows of a value.
+pub(crate) fn hash_serialized<T: Serialize>(value: &T, sight: Sight) -> u64 {
     with_buffer(|out| {
+        out.view.sight = sight;
         digest(value, out);
         out.take_hash(0)
     })
@@ -30,13 +54,14 @@ pub(crate) fn hash_serialized<T: Serialize>(value: &T) -> u64 {
 
 pub(super) fn digest<T: Serialize>(value: &T, out: &mut Digest) {
     _ = Walk {
-        ignores_hash_order: true,
+        may_ignore_order: true,
         ..Walk::new(out)
     }
     .value(value);
 }
 
-pub(super) fn visit_entities<T: Serialize>(value: &T, visit: &mut dyn FnMut(Entity)) {
+/// Calls `visit` with each `u64`, and the innermost type around it that serde shows.
+pub(super) fn visit_words<T: Serialize>(value: &T, visit: &mut dyn FnMut(u64, Shown)) {
     _ = with_buffer(|out| {
         Walk {
             visit: Some(visit),
@@ -46,42 +71,59 @@ pub(super) fn visit_entities<T: Serialize>(value: &T, visit: &mut dyn FnMut(Enti
     });
 }
 
-/// The only way to change what serde shows is to write the value out and read it back.
-pub(super) fn map_entities<T: Savable>(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) {
-    let mut changes = Vec::new();
-    visit_entities(value, &mut |old| {
-        changes.push([old, map(old)].map(|entity| entity.to_bits().get()))
-    });
-    changes.retain(|[old, new]| old != new);
-    if changes.is_empty() {
-        return;
+fn with_buffer<R>(walk: impl FnOnce(&mut Digest) -> R) -> R {
+    thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+    let mut out = Digest {
+        written: BUFFER.take(),
+        ..Digest::default()
+    };
+    let result = walk(&mut out);
+    // One large value must not hold its memory for good.
+    out.written.clear();
+    out.written.shrink_to(64 << 10);
+    BUFFER.set(out.written);
+    result
+}
+
+/// A type that was handed to the serializer. Its parts are looked up only when they are needed.
+#[derive(Clone, Copy)]
+pub(super) struct Shown(fn() -> (TypeId, &'static str));
+
+impl Shown {
+    #[inline]
+    fn of<T: ?Sized>() -> Self {
+        Self(|| (typeid::of::<T>(), type_name::<T>()))
     }
-    let mut bytes = Vec::new();
-    let copy = values::encode(&mut bytes, u32::MAX, |encoder| {
-        encoder.row(value, changes.iter().map(|[old, _]| *old).zip(0..))
-    })
-    .and_then(|encoding| Decoder::new(&encoding, &bytes, |at| Some(changes[at as usize][1])).row());
-    if let Ok(copy) = copy {
-        *value = copy;
+
+    pub fn id(self) -> TypeId {
+        self.0().0
+    }
+
+    pub fn name(self) -> &'static str {
+        self.0().1
     }
 }
 
-fn with_buffer<R>(walk: impl FnOnce(&mut Digest) -> R) -> R {
-    thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
-    let mut out = Digest(BUFFER.take());
-    let result = walk(&mut out);
-    // One large value must not hold its memory for good.
-    out.0.clear();
-    out.0.shrink_to(64 << 10);
-    BUFFER.set(out.0);
-    result
+/// Whether a type's name, without its arguments, ends so.
+fn is_named(name: &str, end: &str) -> bool {
+    name.split('<')
+        .next()
+        .is_some_and(|name| name.ends_with(end))
+}
+
+/// Whether a map of this type may have an order of its own, and the game could say so. One with no known length is a
+/// struct with a flattened field, and the wrapper around a serde adapter cannot be named.
+fn is_foreign_map(name: &str, len: Option<usize>) -> bool {
+    let is_known = name.contains("HashMap<") || name.contains("BTreeMap<");
+    len.is_some() && !is_known && !name.contains("__") && !is_named(name, "Adapted")
 }
 
 struct Walk<'o, 'v> {
     out: &'o mut Digest,
-    visit: Option<&'v mut dyn FnMut(Entity)>,
-    ignores_hash_order: bool,
-    at_entity: bool,
+    visit: Option<&'v mut dyn FnMut(u64, Shown)>,
+    may_ignore_order: bool,
+    /// The type of the value that is being serialized.
+    current: Shown,
 }
 
 impl<'o, 'v> Walk<'o, 'v> {
@@ -89,35 +131,41 @@ impl<'o, 'v> Walk<'o, 'v> {
         Self {
             out,
             visit: None,
-            ignores_hash_order: false,
-            at_entity: false,
+            may_ignore_order: false,
+            current: Shown::of::<()>(),
         }
     }
 
-    /// A handle reaches the serializer as a bare `u64`, so it is recognised by its type on the way there.
     #[inline]
     fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Walked {
-        use typeid::of;
-        self.at_entity = [
-            of::<Entity>(),
-            of::<&Entity>(),
-            of::<Box<Entity>>(),
-            of::<&Box<Entity>>(),
-        ]
-        .contains(&of::<T>());
+        self.current = Shown::of::<T>();
         value.serialize(self)
+    }
+
+    /// For the collection that is being serialized. serde does not say whether its order matters, so unless the game
+    /// does, `guess` decides.
+    fn ignores_order(&mut self, guess: impl FnOnce(&mut Self) -> Order) -> bool {
+        self.may_ignore_order
+            && match self.out.view.sight {
+                Sight::WithOrder => false,
+                Sight::WithoutOrder => true,
+                _ => {
+                    let declared = self.out.view.orders.of(self.current.id());
+                    declared.unwrap_or_else(|| guess(self)) == Order::DoesNotMatter
+                }
+            }
     }
 
     fn parts<'w>(
         &'w mut self,
         variant: Option<u32>,
         counted: bool,
-        hashed: bool,
+        is_unordered: bool,
     ) -> Result<Parts<'w, 'o, 'v>, ValueError> {
         variant.inspect(|number| self.out.variant(*number as usize));
-        let sum = (hashed && self.ignores_hash_order).then_some(0);
+        let sum = is_unordered.then_some(0);
         Ok(Parts {
-            start: self.out.0.len(),
+            start: self.out.written.len(),
             walk: self,
             counted,
             sum,
@@ -152,10 +200,8 @@ impl<'w, 'o, 'v> ser::Serializer for &'w mut Walk<'o, 'v> {
 
     #[inline]
     fn serialize_u64(self, value: u64) -> Walked {
-        if let (true, Some(visit), Some(entity)) =
-            (self.at_entity, &mut self.visit, Entity::from_bits(value))
-        {
-            visit(entity);
+        if let Some(visit) = &mut self.visit {
+            visit(value, self.current);
         }
         self.out.number(value);
         Ok(())
@@ -216,16 +262,16 @@ impl<'w, 'o, 'v> ser::Serializer for &'w mut Walk<'o, 'v> {
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Self::SerializeSeq, ValueError> {
-        self.parts(None, true, false)
+        let is_unordered = self.ignores_order(|_| Order::Matters);
+        self.parts(None, true, is_unordered)
     }
 
     /// serde shows a set as a sequence. Only the name of the collection tells that its order means nothing.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Walked {
-        let is_set = self.ignores_hash_order
-            && std::any::type_name::<I>()
-                .split('<')
-                .next()
-                .is_some_and(|name| name.ends_with("HashSet"));
+        let is_set = self.ignores_order(|_| match is_named(type_name::<I>(), "HashSet") {
+            true => Order::DoesNotMatter,
+            false => Order::Matters,
+        });
         let mut parts = self.parts(None, true, is_set)?;
         items
             .into_iter()
@@ -255,8 +301,17 @@ impl<'w, 'o, 'v> ser::Serializer for &'w mut Walk<'o, 'v> {
         self.parts(Some(number), false, false)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Self::SerializeMap, ValueError> {
-        self.parts(None, true, true)
+    fn serialize_map(self, len: Option<usize>) -> Result<Self::SerializeMap, ValueError> {
+        let is_unordered = self.ignores_order(|walk| {
+            if let Some(notes) = &mut walk.out.notes {
+                let name = walk.current.name().trim_start_matches('&');
+                notes
+                    .guessed
+                    .extend(is_foreign_map(name, len).then_some(name));
+            }
+            Order::DoesNotMatter
+        });
+        self.parts(None, true, is_unordered)
     }
 
     fn serialize_struct(
@@ -306,7 +361,7 @@ impl Parts<'_, '_, '_> {
     #[inline]
     fn finish(self) -> Walked {
         if self.counted {
-            let len = self.walk.out.0.len() - self.start;
+            let len = self.walk.out.written.len() - self.start;
             self.walk.out.number(self.sum.unwrap_or(len as u64));
         }
         Ok(())

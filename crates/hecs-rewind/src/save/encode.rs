@@ -16,11 +16,11 @@ use super::listing::{Listing, Parent};
 use super::marks::{ColumnMarks, Marks};
 use super::paths::PathTable;
 use super::{Save, Section, encode_error};
+use crate::allocator::ById;
 use crate::column::{Column, bits, entity};
 use crate::identity::{CarriedValue, Identity, Instance, Root};
 use crate::registry::{Codec, IDENTITY, RESIDENT, ROOT, RowError, STILL, Storage};
 use crate::scene::Level;
-use crate::snapshot::allocator::ById;
 use crate::{Error, Limits, Subject};
 
 pub(super) struct File<'a> {
@@ -305,7 +305,7 @@ impl<'a> File<'a> {
             let encoding = codec.encode(values, out, self.nesting, &mut |target| {
                 self.references.number(target)
             })?;
-            if updates.verifies.unwrap_or(cfg!(debug_assertions)) && !encoding.is_raw() {
+            if updates.verifies() && !encoding.is_raw() {
                 codec.verify(
                     values,
                     Decoder::new(&encoding, &out[start..], |number| {
@@ -356,9 +356,9 @@ impl<'a> File<'a> {
             let component = &save.registry.components()[at];
             positions[at] = Some(self.index.columns.len() as u32);
             let recorded = &save.objects.columns[at];
-            let values: Vec<&dyn Column> = match &save.converted[at][..] {
-                [] => recorded.pieces().collect(),
-                converted => converted.iter().map(|piece| &**piece).collect(),
+            let values: Vec<&dyn Column> = match &save.converted[at] {
+                Some(converted) => vec![&**converted],
+                None => recorded.pieces().collect(),
             };
             let entry = self.column(
                 Role::Component,

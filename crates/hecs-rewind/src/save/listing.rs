@@ -6,9 +6,9 @@ use hecs_rewind_format::index::{Index, Kind, NO_PATH, Origin, Segment};
 use super::paths::PathTable;
 use super::{Save, anonymous};
 
+use crate::allocator::{self, IdSet};
 use crate::identity::{Counters, Identity, Instance, Placement, Root};
 use crate::registry::IDENTITY;
-use crate::snapshot::allocator::{self, IdSet};
 
 pub(super) struct Listing<'a> {
     save: &'a Save,
@@ -54,11 +54,15 @@ impl<'a> Listing<'a> {
             .iter()
             .map(|&handle| handle as u32)
             .collect();
-        if objects.handles.iter().any(|handle| handle >> 32 != 1) {
+        if objects
+            .handles
+            .iter()
+            .any(|handle| allocator::generation(*handle) != 1)
+        {
             self.index.generations = objects
                 .handles
                 .iter()
-                .map(|handle| (handle >> 32) as u32)
+                .map(|handle| allocator::generation(*handle))
                 .collect();
         }
         if self.save.is_nested {

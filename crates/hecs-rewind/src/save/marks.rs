@@ -8,11 +8,11 @@ use hecs_rewind_format::index::{Notes, bit, set_bit};
 use hecs_rewind_format::{Path, PathKey};
 
 use super::Save;
+use crate::allocator::ById;
 use crate::column::{Column, bits, entity};
 use crate::identity::{Builder, Identity, Placement};
 use crate::registry::{Codec, IDENTITY};
 use crate::scene::Level;
-use crate::snapshot::allocator::ById;
 
 /// A placed object that is gone.
 pub(super) struct Destroyed<'a> {

@@ -34,7 +34,7 @@ pub(crate) use matching::{Absent, Elsewhere, Inventory};
 pub(crate) use part::Whole;
 pub(crate) use replay::Reel;
 pub use replay::Replay;
-pub use report::{Conflict, Entry, Migrated, Report, Unresolved};
+pub use report::{Blank, Conflict, Entry, Migrated, Report, Unresolved};
 pub use statistics::Statistics;
 
 use self::header::Content;
@@ -43,7 +43,7 @@ use crate::identity::{Identity, Root};
 use crate::registry::{IDENTITY, ROOT, RowError};
 use crate::scene::Level;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{Flat, Present, Recorder, Snapshot, interrupted};
+use crate::snapshot::{Flat, Outside, Present, Recorder, Snapshot, interrupted};
 use crate::{Context, Error, Registry, Scene, Subject};
 
 /// A copy of one frame's state, ready to be turned into bytes on any thread.
@@ -62,8 +62,8 @@ pub struct Save {
     providers: Vec<Box<dyn column::Column>>,
     registry: Registry,
     objects: Flat,
-    /// By component: the pieces to store, where they are not the recorded ones.
-    converted: Vec<Vec<Box<dyn column::Column>>>,
+    /// By component: the values to store, where they are not the recorded ones.
+    converted: Vec<Option<Box<dyn column::Column>>>,
     /// By resource: the value to store, if it is saved.
     resources: Vec<Option<Box<dyn column::Column>>>,
     free: Vec<u64>,
@@ -184,16 +184,20 @@ impl Save {
 
     fn convert(&mut self, context: &Context<'_>) -> Result<(), Error> {
         for (at, component) in self.registry.components().iter().enumerate() {
-            let mut converted: Vec<Box<dyn column::Column>> = Vec::new();
-            if let Some(codec) = &component.storage.codec {
-                for piece in self.objects.columns[at].pieces() {
-                    let piece = codec.convert(piece, context).map_err(|(row, cause)| {
-                        let first: usize = converted.iter().map(|piece| piece.len()).sum();
-                        self.component_error(at, (row.map(|row| first + row), cause))
-                    });
-                    converted.extend(piece?);
-                }
-            }
+            let codec = component
+                .storage
+                .codec
+                .as_ref()
+                .filter(|codec| codec.converts());
+            let converted = codec.map(|codec| {
+                codec.convert(
+                    &self.objects.columns[at].pieces().collect::<Vec<_>>(),
+                    context,
+                )
+            });
+            let converted = converted
+                .transpose()
+                .map_err(|error| self.component_error(at, error))?;
             self.converted.push(converted);
         }
         Ok(())
@@ -211,10 +215,14 @@ impl Save {
             } else {
                 &*present.resources[at]
             };
-            let stored = resource.storage.codec.as_ref().map(|codec| {
-                let converted = codec.convert(value, context);
-                converted.map(|converted| converted.unwrap_or_else(|| value.duplicate()))
-            });
+            let stored = resource
+                .storage
+                .codec
+                .as_ref()
+                .map(|codec| match codec.converts() {
+                    true => codec.convert(&[value], context),
+                    false => Ok(value.duplicate()),
+                });
             self.resources.push(
                 stored
                     .transpose()
@@ -344,6 +352,7 @@ impl Registry {
         self.check_resources(context, false, |storage| storage.codec.is_some())?;
         interrupted::check(world)?;
         Scene::new(self).assign_paths(world);
+        Outside::find(self, world, context, Scope::Load, None).note_targets(world);
         let now = Recorder::of(self, world, context);
         Save::new(
             self,

@@ -7,12 +7,12 @@ use hecs::{Entity, World};
 use hecs_rewind_format::{Label, Path};
 
 use super::{Save, Section};
+use crate::allocator::ById;
 use crate::column::{Rows, bits, entity};
 use crate::identity::{Counters, Identity, Placement, Root};
 use crate::registry::{IDENTITY, ROOT};
 use crate::scene::Level;
 use crate::snapshot::Recorder;
-use crate::snapshot::allocator::ById;
 use crate::{Context, Error, Registry, Scene};
 
 /// A copy of all of a world's saved objects, to take parts from.

@@ -26,10 +26,19 @@ pub struct Report {
     pub unresolved: Vec<Unresolved>,
     /// Respawned objects that lack components which they had.
     pub lost: Vec<Lost>,
+    /// Kept fields that have their defaults, since no live value, prefab or level had one to give. Save such a field
+    /// [as a key](crate::assets::SavedAsKey), or fill it in a hook.
+    pub blank: Vec<Blank>,
     /// Each saved handle that could not be reproduced, and the object's handle now.
     pub moved: Vec<(Entity, Entity)>,
-    /// Timeless entities that lost their parent.
+    /// Timeless entities that lost their parent. They have none until it returns.
     pub orphaned: Vec<Entity>,
+    /// Unnamed entities that something outside the save refers to, such as a timeless camera, and that were known by their
+    /// handles alone. In a save from another game that can be another object. A name or a level makes it certain.
+    pub assumed: Vec<Entity>,
+    /// Resources that are not saved and were not lent mutably, though they hold a handle that had to change. It can now
+    /// mean another entity.
+    pub stale: Vec<Subject>,
     /// Each saved path that a key, a redirect or a conflict has changed, and the object's path now.
     pub redirected: Vec<(Path, Path)>,
     /// Saved objects that were left out, because they are retired, or their prefab is discarded or no longer builds them.
@@ -153,6 +162,18 @@ impl fmt::Display for Conflict {
     }
 }
 
+/// A kept field that a load could not fill.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Blank {
+    /// The value that holds the field.
+    pub holder: Subject,
+    /// The entity of that value, if it is a component.
+    pub entity: Option<Entity>,
+    /// The field and the type that it is a field of, as in `Layer.texture`.
+    pub field: &'static str,
+}
+
 /// A reference that a load could not follow.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -202,6 +223,21 @@ impl fmt::Display for Report {
                 Ok(())
             }
         })?;
+        list(f, "kept fields left blank", &self.blank, |f, blank| {
+            write!(f, "`{}` in {}", blank.field, blank.holder)
+        })?;
+        list(
+            f,
+            "not lent mutably, and holding old handles",
+            &self.stale,
+            |f, subject| subject.fmt(f),
+        )?;
+        list(
+            f,
+            "unnamed, and taken for the targets of references from outside the save",
+            &self.assumed,
+            |f, entity| write!(f, "{entity:?}"),
+        )?;
         list(f, "conflicts", &self.conflicts, |f, conflict| {
             conflict.fmt(f)
         })?;

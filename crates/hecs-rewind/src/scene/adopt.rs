@@ -29,6 +29,7 @@ impl Scene {
     /// certain of the numbers, call this after each spawn.
     pub fn assign_paths(&self, world: &mut World) {
         self.adopt(world, false, None);
+        IndexCache::expect_arrivals(world);
         if let Some(observer) = <dyn Observer>::of(world) {
             observer.catch_up(world);
         }

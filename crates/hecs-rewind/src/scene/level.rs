@@ -9,6 +9,7 @@ use super::spawn::ensure_root;
 use crate::column::entity;
 use crate::identity::{AsBuilt, Builder, Counters, Identity, Key, Placement, Root};
 use crate::registry::{IDENTITY, KEY, ROOT};
+use crate::rewind::{Digest, Sight};
 use crate::snapshot::{Flat, Recorder};
 use crate::{Context, Registry};
 
@@ -110,7 +111,12 @@ fn hash_columns(registry: &Registry, objects: &Flat) -> Vec<u64> {
     let hashes = columns.map(|(column, component)| {
         component.storage.codec.as_ref().map_or(0, |codec| {
             let slots: Vec<u64> = column.members.iter().map(u64::from).collect();
-            column.values.hash_rows(&slots, 0, codec.is_raw())
+            column.values.hash_rows(
+                &slots,
+                0,
+                codec.is_raw(),
+                &mut Digest::new(&registry.view(Sight::Checksum)),
+            )
         })
     });
     hashes.collect()

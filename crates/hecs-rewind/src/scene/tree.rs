@@ -5,15 +5,22 @@ use hecs_rewind_format::Path;
 use super::Scene;
 use super::spawn::{check_alive, ensure_root};
 use crate::Error;
-use crate::identity::{Identity, IndexCache, Placement, Root};
+use crate::identity::{Detached, Identity, Index, IndexCache, Placement, Root};
 use crate::snapshot::interrupted;
 
 pub(super) fn find(world: &World, path: &Path) -> Option<Entity> {
-    let entity = IndexCache::read(world, |index| index.by_path.get(&path.key()).copied())?;
-    world
-        .get::<&Identity>(entity)
-        .is_ok_and(|identity| identity.path == *path)
-        .then_some(entity)
+    let has_path = |&entity: &Entity| {
+        world
+            .get::<&Identity>(entity)
+            .is_ok_and(|it| it.path == *path)
+    };
+    let look_up = |index: &Index| index.by_path.get(&path.key()).copied().filter(has_path);
+    IndexCache::read(world, |index| {
+        look_up(index).or_else(|| {
+            index.catch_up(world);
+            look_up(index)
+        })
+    })
 }
 
 impl Scene {
@@ -32,6 +39,9 @@ impl Scene {
     }
 
     /// The live object that was born with this path, wherever it has moved since.
+    ///
+    /// One that has come back through `World::take` is found from the next record or
+    /// [`assign_paths`](Self::assign_paths) on.
     pub fn find(&self, world: &World, path: &Path) -> Option<Entity> {
         find(world, path)
     }
@@ -88,6 +98,7 @@ impl Scene {
         check_alive(world, parent)?;
         let parents = self.registry.parents();
         let Some(parent) = parent else {
+            Detached::forget(world, child);
             (parents.remove)(world, child);
             return Ok(());
         };
@@ -96,7 +107,10 @@ impl Scene {
             ensure_root(world);
         }
         let is_leaf = parents.are_ours()
-            && IndexCache::read(world, |index| !index.children.contains_key(&child));
+            && IndexCache::read(world, |index| {
+                index.catch_up(world);
+                !index.children.contains_key(&child)
+            });
         // A game's own parents may already form a loop.
         let most = if is_leaf { 1 } else { world.len() as usize };
         if std::iter::successors(Some(parent), |&above| self.parent(world, above))
@@ -105,6 +119,7 @@ impl Scene {
         {
             return Err(Error::Cycle { child, parent });
         }
+        Detached::forget(world, child);
         let mut builder = EntityBuilder::new();
         (parents.write)(&mut builder, &parent);
         world
@@ -167,6 +182,7 @@ impl Scene {
         let unordered = move |parent| match &searched {
             Some(lists) => lists.get(&parent).cloned().unwrap_or_default(),
             None => IndexCache::read(world, |index| {
+                index.catch_up(world);
                 let Some(children) = index.children.get_mut(&parent) else {
                     return Vec::new();
                 };

@@ -9,6 +9,7 @@ use super::agenda::Turn;
 use super::{Seen, Snapshot, Survey, Table};
 use crate::Registry;
 use crate::column::entity;
+use crate::rewind::Sight;
 
 /// Each still entity is audited about once in this many records.
 const RECORDS_IN_A_ROUND: usize = 256;
@@ -129,7 +130,12 @@ impl Pair<'_> {
             let component = &self.registry.components()[self.table.layout.components[at]];
             let entity = entity(self.table.handles[row]);
             let live = component.access.capture(self.world.entity(entity).ok()?)?;
-            let differences = self.table.columns[at].differences(row, &*live, 0);
+            let differences = self.table.columns[at].differences(
+                row,
+                &*live,
+                0,
+                &self.registry.view(Sight::Difference),
+            );
             (!differences.is_empty()).then(|| BrokenPromise {
                 entity,
                 component: component.name.clone(),

@@ -1,15 +1,16 @@
-//! Checksums of snapshots, and the differences between two. Both see the same things, so two frames have a
-//! difference exactly when their checksums are not equal.
+//! Checksums of snapshots, and the differences between two. Differences cover all that checksums do, and also the
+//! fields that are stored as clones.
 
 use hecs_rewind_format::index::Role;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::allocator::ById;
 use super::{Memo, Snapshot, Table, Target};
 use crate::Registry;
+use crate::allocator::ById;
 use crate::column::{Column, entity};
 use crate::difference::{Change, Difference};
 use crate::registry::Storage;
+use crate::rewind::{Digest, Sight, View};
 
 fn hash_column(
     role: Role,
@@ -17,12 +18,14 @@ fn hash_column(
     storage: &Storage,
     column: &dyn Column,
     seeds: &[u64],
+    view: &View,
 ) -> u64 {
     let salt = xxh3_64_with_seed(name.as_bytes(), role as u64);
     column.hash_rows(
         seeds,
         salt,
         storage.codec.as_ref().is_some_and(|codec| codec.is_raw()),
+        &mut Digest::new(view),
     )
 }
 
@@ -33,14 +36,15 @@ impl Table {
 }
 
 impl Snapshot {
-    fn recorded(&self) -> impl Iterator<Item = &Table> {
+    /// The tables that have values.
+    pub fn recorded(&self) -> impl Iterator<Item = &Table> {
         self.ordered().filter(|table| table.is_recorded())
     }
 
     /// A sum over entities and values, so that no order can show in it. Only what `memo` lacks is hashed.
     pub fn checksum(&self, registry: &Registry, memo: &Memo) -> u64 {
         let mut known = memo.sums();
-        let mut sum = 0_u64;
+        let (mut sum, view) = (0_u64, &registry.view(Sight::Checksum));
         let mut add = |target, hash: &dyn Fn() -> u64| {
             sum = sum.wrapping_add(*known.entry(target).or_insert_with(hash))
         };
@@ -61,29 +65,37 @@ impl Snapshot {
             });
             for (column, (&at, values)) in (0..).zip(layout.components.iter().zip(columns)) {
                 let it = &registry.components()[at];
-                let hash =
-                    || hash_column(Role::Component, &it.name, &it.storage, &**values, handles);
+                let hash = || {
+                    hash_column(
+                        Role::Component,
+                        &it.name,
+                        &it.storage,
+                        &**values,
+                        handles,
+                        view,
+                    )
+                };
                 add(Target::Column { table, column }, &hash);
             }
         }
         for (at, (it, values)) in (0..).zip(registry.resources().iter().zip(&self.resources)) {
             add(Target::Resource(at), &|| {
-                hash_column(Role::Resource, &it.name, &it.storage, &**values, &[0])
+                hash_column(Role::Resource, &it.name, &it.storage, &**values, &[0], view)
             });
         }
         sum
     }
 
     /// Resources come first, and then entities by handle.
-    pub fn differences(&self, registry: &Registry, other: &Self) -> Vec<Difference> {
-        let mut found = Vec::new();
+    pub fn differences(&self, registry: &Registry, other: &Self, sight: Sight) -> Vec<Difference> {
+        let (mut found, view) = (Vec::new(), &registry.view(sight));
         for (resource, (a, b)) in registry
             .resources()
             .iter()
             .zip(self.resources.iter().zip(&other.resources))
         {
             let fields = if a.len() == 1 && b.len() == 1 {
-                a.differences(0, &**b, 0)
+                a.differences(0, &**b, 0, view)
             } else {
                 Vec::new()
             };
@@ -106,7 +118,7 @@ impl Snapshot {
         });
         for row in &first {
             match second_by_id.get(row.handle()) {
-                Some(other) => row.compare(registry, &second[other as usize], &mut found),
+                Some(other) => row.compare(registry, &second[other as usize], view, &mut found),
                 None => found.push(row.difference(None, Change::Removed)),
             }
         }
@@ -142,14 +154,14 @@ impl Row<'_> {
         }
     }
 
-    fn compare(&self, registry: &Registry, other: &Self, found: &mut Vec<Difference>) {
+    fn compare(&self, registry: &Registry, other: &Self, view: &View, found: &mut Vec<Difference>) {
         let difference = |component: usize, change| {
             self.difference(Some(&registry.components()[component].name), change)
         };
         for (&component, column) in self.table.layout.components.iter().zip(&self.table.columns) {
             match other.table.column(component) {
                 Some(theirs) => {
-                    let fields = column.differences(self.at, theirs, other.at);
+                    let fields = column.differences(self.at, theirs, other.at, view);
                     found.extend(
                         fields
                             .into_iter()

@@ -231,7 +231,7 @@ impl Flat {
             if handles.is_empty() || !wanted(component) {
                 continue;
             }
-            let objects = objects.get_or_insert_with(|| super::allocator::ById::new(&self.handles));
+            let objects = objects.get_or_insert_with(|| crate::allocator::ById::new(&self.handles));
             let rows = handles
                 .iter()
                 .enumerate()

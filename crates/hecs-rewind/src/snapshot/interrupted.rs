@@ -8,9 +8,9 @@ use std::thread;
 
 use hecs::{Entity, World};
 
-use super::allocator::{self, IdSet};
 use super::restore::Scope;
 use crate::Error;
+use crate::allocator::{self, IdSet};
 use crate::column::bits;
 
 /// Holds the least restore that makes the world whole again.
@@ -47,7 +47,7 @@ pub(crate) fn mark(world: &mut World, scope: Scope, ids: usize) {
         .unwrap_or(scope);
     earlier.inspect(|(entity, _)| _ = world.despawn(*entity));
     // hecs shows how many ids it has only by giving out the next.
-    world.set_freelist(&[]);
+    allocator::set_free(world, &[]);
     let probe = world.spawn(());
     _ = world.despawn(probe);
     let last = probe.id().max(ids as u32);
@@ -60,7 +60,7 @@ pub(crate) fn mark(world: &mut World, scope: Scope, ids: usize) {
     let free = (0..last)
         .map(|id| allocator::handle(id, UNRECORDED))
         .filter(|it| !live.contains(bits(*it)));
-    world.set_freelist(&free.collect::<Vec<_>>());
+    allocator::set_free(world, &free.map(bits).collect::<Vec<_>>());
 }
 
 /// Despawns those of the entities that are alive.

@@ -1,7 +1,6 @@
 //! The state of a world at one frame: how it is taken, compared, and put back.
 
 mod agenda;
-pub(crate) mod allocator;
 mod apply;
 mod audit;
 mod compare;
@@ -12,6 +11,7 @@ pub(crate) mod interrupted;
 mod layout;
 mod memo;
 mod moves;
+mod outside;
 mod present;
 mod recorder;
 mod resting;
@@ -33,6 +33,7 @@ pub(crate) use extract::Extract;
 pub(crate) use flat::Flat;
 pub(crate) use layout::Layout;
 pub(crate) use memo::Memo;
+pub(crate) use outside::{Outside, Redirection};
 pub(crate) use present::Present;
 pub(crate) use recorder::{Recorder, Since};
 pub(crate) use resting::Resting;

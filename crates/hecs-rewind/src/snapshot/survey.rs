@@ -9,6 +9,7 @@ use std::ops::Range;
 use hecs::{Archetype, Entity, World};
 
 use super::{Snapshot, differing_rows};
+use crate::allocator::generation;
 use crate::column::{Column, Rows, bits, trim};
 use crate::identity::{EraMark, Root};
 use crate::{Timeless, frame};
@@ -53,8 +54,14 @@ pub(crate) struct Signs {
     era: Option<EraMark>,
 }
 
+impl Signs {
+    pub fn has_scene(&self) -> bool {
+        self.root.is_some()
+    }
+}
+
 fn is_worn(handle: u64) -> bool {
-    handle >> 32 > 1
+    generation(handle) > 1
 }
 
 impl Seen {
@@ -325,7 +332,9 @@ impl Survey {
 
     /// Whether the world was cleared, or replaced by another, since it showed `earlier`. If so, a handle that it had
     /// then and has now belongs to two different entities.
-    pub fn was_cleared_since(&self, earlier: &Signs) -> bool {
+    ///
+    /// Only a clear takes a generation back, unless the game `may_spawn_at` old handles.
+    pub fn was_cleared_since(&self, earlier: &Signs, may_spawn_at: bool) -> bool {
         if let Some((root, token)) = earlier.root {
             if self.signs.root.is_some_and(|now| now.1 == token) {
                 return false;
@@ -339,6 +348,6 @@ impl Survey {
                 return true;
             }
         }
-        self.signs.ids < earlier.ids || earlier.worn && !self.signs.worn
+        self.signs.ids < earlier.ids || earlier.worn && !self.signs.worn && !may_spawn_at
     }
 }

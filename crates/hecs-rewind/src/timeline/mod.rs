@@ -2,6 +2,7 @@
 
 mod capacity;
 mod events;
+mod parked;
 mod past;
 mod playback;
 mod replay;
@@ -24,10 +25,13 @@ pub use seek::{Changes, End};
 pub use usage::Usage;
 
 use self::events::EventLog;
+use self::parked::Parked;
 use self::ring::{Budget, Ring};
 use self::timeless::TimelessLog;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{BrokenPromise, Delta, Recorder, Signs, Since, interrupted};
+use crate::snapshot::{
+    BrokenPromise, Delta, Outside, Recorder, Signs, Since, Snapshot, interrupted,
+};
 use crate::{Archive, Context, Error, Frame, Registry, Report, Save, Scene};
 
 /// The recorded past of a world, and the way back into it.
@@ -65,6 +69,7 @@ pub struct Timeline {
     /// The registry's count of loads at the last record or seek.
     loads: u64,
     timeless: TimelessLog,
+    parked: Parked,
     events: EventLog,
     /// The world after the last seek, if timeless entities kept that from being the frame as it was recorded.
     off_frame: Option<Box<Recorder>>,
@@ -88,6 +93,7 @@ impl Timeline {
             was_told_of_clear: false,
             loads: 0,
             timeless: TimelessLog::default(),
+            parked: Parked::default(),
             events: EventLog::default(),
             off_frame: None,
             is_torn: false,
@@ -174,7 +180,24 @@ impl Timeline {
         );
         (self.signs, self.was_told_of_clear, self.is_torn) =
             (self.recorder.survey.signs.clone(), false, false);
+        if self.signs.has_scene() {
+            self.outside_references(world, context).note_targets(world);
+        }
         Ok(frame)
+    }
+
+    fn outside_references(&self, world: &World, context: &Context<'_>) -> Outside {
+        let present = &self.recorder.present;
+        // Most games have nothing outside, and their archetypes need not be searched.
+        let has_timeless = self
+            .recorder
+            .survey
+            .occupied()
+            .any(|(_, seen)| seen.is_timeless);
+        if !has_timeless && self.registry.rewinds_all() {
+            return Outside::default();
+        }
+        Outside::find(&self.registry, world, context, Scope::Seek, Some(present))
     }
 
     /// Finds the frame's delta. Packing works on old frames alone, so another thread can do that meanwhile.
@@ -212,6 +235,11 @@ impl Timeline {
         std::mem::take(&mut self.recorder.audit.broken)
     }
 
+    /// The frame that was last recorded or sought.
+    pub(crate) fn snapshot(&self) -> &Snapshot {
+        &self.recorder.snapshot
+    }
+
     /// Changes all that loose order leaves open. The entities stay who they are.
     pub(crate) fn upset_order(&mut self, world: &mut World, has_spare_ids: bool) {
         crate::snapshot::restore::upset_order(world, has_spare_ids);
@@ -226,7 +254,11 @@ impl Timeline {
 
     /// Whether the world was cleared since the last record or seek. It needs a fresh survey.
     fn was_cleared(&self) -> bool {
-        self.was_told_of_clear || self.recorder.survey.was_cleared_since(&self.signs)
+        self.was_told_of_clear
+            || self
+                .recorder
+                .survey
+                .was_cleared_since(&self.signs, self.registry.allows_spawn_at())
     }
 
     /// Clears the world, and notes that the handles which it gives out from now on belong to new entities.

@@ -9,6 +9,7 @@ use super::Timeline;
 use crate::column::{bits, entity};
 use crate::difference::Difference;
 use crate::registry::Typed;
+use crate::rewind::Sight;
 use crate::snapshot::{Extract, Snapshot};
 use crate::{Error, Frame, Subject};
 
@@ -165,13 +166,16 @@ impl Timeline {
         })
     }
 
-    /// The ways in which two kept frames differ, among all that [`checksum`](Self::checksum) covers.
+    /// The ways in which two kept frames differ, among all that [`checksum`](Self::checksum) covers and in the
+    /// `#[rewind(clone)]` fields that serde or `Rewind` can look into.
     ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have one of them.
     pub fn diff(&self, first: Frame, second: Frame) -> Result<Vec<Difference>, Error> {
-        Ok(self
-            .copy_of(first)?
-            .differences(&self.registry, &self.copy_of(second)?))
+        Ok(self.copy_of(first)?.differences(
+            &self.registry,
+            &self.copy_of(second)?,
+            Sight::Difference,
+        ))
     }
 }

@@ -1,13 +1,13 @@
 use std::panic::resume_unwind;
 
-use ahash::AHashMap;
 use hecs::{Entity, World};
 
+use super::parked::{Arrival, Departure};
 use super::{Events, Timeline};
 use crate::registry::Stage;
 use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, Scope, Strangers};
 use crate::snapshot::{Memo, Recorder, Resting, interrupted};
-use crate::{Context, Error, Frame};
+use crate::{Context, Error, Frame, Subject};
 
 /// What a seek did to the world, apart from values.
 #[derive(Clone, Debug)]
@@ -21,11 +21,20 @@ pub struct Changes {
     pub removed: Vec<Entity>,
     /// Revived entities that lack components which they had.
     pub lost: Vec<Lost>,
+    /// Revived entities that lack a [waived](crate::RegistryBuilder::waive) component, and so come at another place in
+    /// queries. If it is that of hecs' tracker, use [`change_tracker`](crate::RegistryBuilder::change_tracker).
+    pub without_waived: Vec<Entity>,
     /// The old and the new handle of each timeless entity that had to give its id back to a revived one. Registered
     /// references have followed it.
     pub moved: Vec<(Entity, Entity)>,
-    /// Timeless entities whose parent went. They have no parent now.
+    /// Timeless entities whose parent went. They have none until it returns.
     pub orphaned: Vec<Entity>,
+    /// Resources that do not rewind and were not lent mutably, though they hold a handle that had to change. It can now
+    /// come to mean another entity.
+    pub stale: Vec<Subject>,
+    /// Whether the world was cleared between the two frames, so that every entity was removed and revived. If the game did
+    /// not clear it, it needs [`allow_spawn_at`](crate::RegistryBuilder::allow_spawn_at).
+    pub crossed_clear: bool,
     /// The [events](Timeline::emit) of the frames that were rewound, and any that were not recorded yet, newest first.
     pub undone: Events,
     /// The events of the frames that were passed going forward, oldest first.
@@ -118,6 +127,7 @@ impl Timeline {
         let all_new = was_cleared || !self.shares_entities(target);
         let is_at_frame = !all_new && needs.is_none() && !self.may_be_off_frame();
         let loads = self.registry.loads();
+        let outside = self.outside_references(world, context);
         self.recorder.memo = Memo::default();
         let Self {
             registry,
@@ -138,13 +148,17 @@ impl Timeline {
         } else {
             Resting::default()
         };
-        let newcomers = if all_new {
+        let newcomers = if was_cleared {
             Default::default()
         } else {
             self.timeless.newcomers(survey, snapshot)
         };
         let is_stranger = |handle| all_new || newcomers.contains(&handle);
         let strangers: Strangers<'_> = (all_new || !newcomers.is_empty()).then_some(&is_stranger);
+        let current = (&*snapshot, self.ring.frames.epoch(self.position));
+        let departure = Departure::new(&outside.handles, world, current, was_cleared, |it| {
+            newcomers.contains(&it)
+        });
 
         self.is_torn = true;
 
@@ -166,15 +180,26 @@ impl Timeline {
             context,
         };
         let is_off_frame = plan.changed_sides || !aliases.is_empty();
-        let extras = Extras {
-            follow: AHashMap::default(),
-            aliases,
-            hooks: registry.hooks(),
-            before_hooks: &|| (),
-            agenda: Some(agenda),
+        let arrival = Arrival {
+            frame,
+            epoch: self.ring.frames.epoch(target),
+            snapshot,
+            removed: &plan.remove,
         };
+        let follow = self
+            .parked
+            .sought(&outside.handles, world, departure, &arrival);
+        let mut redirection = outside.redirect(registry, world, follow);
+        let stale = std::mem::take(&mut redirection.stale);
         let restored = interrupted::attempt(|| {
             restore.stage_prefabs(&mut plan, &mut stage)?;
+            let extras = Extras {
+                follow: redirection.carry_out(),
+                aliases,
+                hooks: registry.hooks(),
+                before_hooks: &|| (),
+                agenda: Some(agenda),
+            };
             Ok(restore.run(world, survey, &mut plan, &mut stage.world, extras))
         });
         let outcome = match restored {
@@ -211,6 +236,7 @@ impl Timeline {
             revived,
             removed,
             lost,
+            without_waived,
             moved,
             orphaned,
             ..
@@ -220,8 +246,11 @@ impl Timeline {
             revived,
             removed,
             lost,
+            without_waived,
             moved,
             orphaned,
+            stale,
+            crossed_clear: all_new,
             undone,
             redone,
             stopped_at: None,

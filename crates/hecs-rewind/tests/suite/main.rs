@@ -1,9 +1,12 @@
 //! The library's behaviour, through its public API. One program, so that it links once.
 
+mod adapters;
+mod assets;
 mod change_sizes;
 mod changed_levels;
 mod changed_prefabs;
 mod changed_types;
+mod checking;
 mod choices;
 mod common;
 mod damaged_files;
@@ -13,9 +16,12 @@ mod desyncs;
 mod event_costs;
 mod events;
 mod exactness;
+mod foreign_serde;
 mod format_1;
+mod hecs_features;
 mod hints;
 mod hostile_files;
+mod kept_fields;
 mod large_values;
 mod loading;
 mod loose_order;
@@ -23,6 +29,7 @@ mod messy_components;
 mod model;
 mod mods;
 mod other_levels;
+mod outside_references;
 mod outside_time;
 mod own_archives;
 mod packing;
@@ -35,6 +42,7 @@ mod rewinding;
 mod scaling;
 mod scenes;
 mod serde_forms;
+mod shared_data;
 #[cfg(feature = "files")]
 mod slot_faults;
 #[cfg(feature = "files")]

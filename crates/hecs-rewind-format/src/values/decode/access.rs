@@ -3,7 +3,7 @@
 //! There is one type for all that are read as a sequence, and one for all that are read as a map. A visitor is compiled
 //! once for each, so more would add to every component's code.
 
-use serde::de::value::StrDeserializer;
+use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, Visitor};
 
 use super::{At, Decoder, Read};
@@ -25,6 +25,8 @@ enum Step {
     Next,
     /// The place holds a [`Shape::Field`], which tells.
     Field,
+    /// There is no place, since they were written as bytes.
+    Byte,
 }
 
 impl<'d, 'a> List<'d, 'a> {
@@ -49,6 +51,11 @@ impl<'d, 'a> List<'d, 'a> {
         Ok(Self::new(of, place, Step::Same, len))
     }
 
+    pub fn bytes(of: At<'d, 'a>) -> Read<Self> {
+        let len = of.decoder.len()?;
+        Ok(Self::new(of, 0, Step::Byte, len))
+    }
+
     #[inline]
     pub fn fields(of: At<'d, 'a>, first: u32, len: usize) -> Self {
         Self::new(of, first, Step::Field, len)
@@ -61,6 +68,7 @@ impl<'d, 'a> List<'d, 'a> {
         self.left -= 1;
         match self.step {
             Step::Same => {}
+            Step::Byte => return Ok(&Shape::U8),
             Step::Next => self.place += 1,
             Step::Field => {
                 let Shape::Field(name, value, next) = self.decoder.shape(place)? else {
@@ -89,7 +97,7 @@ fn too_many(left: usize) -> ValueError {
     ))
 }
 
-impl<'de> de::SeqAccess<'de> for List<'_, '_> {
+impl<'de> de::SeqAccess<'de> for List<'_, 'de> {
     type Error = ValueError;
 
     #[inline]
@@ -199,7 +207,7 @@ impl<'a> Entries<'_, 'a> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Entries<'_, '_> {
+impl<'de> de::MapAccess<'de> for Entries<'_, 'de> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<Option<S::Value>> {
@@ -207,7 +215,7 @@ impl<'de> de::MapAccess<'de> for Entries<'_, '_> {
             return de::SeqAccess::next_element_seed(keys, seed);
         }
         let name = self.next_name()?;
-        name.map(|name| seed.deserialize(StrDeserializer::new(name)))
+        name.map(|name| seed.deserialize(BorrowedStrDeserializer::new(name)))
             .transpose()
     }
 
@@ -236,16 +244,19 @@ pub(super) struct Variant<'d, 'a> {
     pub at: At<'d, 'a>,
 }
 
-impl<'de> de::EnumAccess<'de> for Variant<'_, '_> {
+impl<'de> de::EnumAccess<'de> for Variant<'_, 'de> {
     type Error = ValueError;
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Read<(S::Value, Self)> {
-        Ok((seed.deserialize(StrDeserializer::new(self.name))?, self))
+        Ok((
+            seed.deserialize(BorrowedStrDeserializer::new(self.name))?,
+            self,
+        ))
     }
 }
 
-impl<'de> de::VariantAccess<'de> for Variant<'_, '_> {
+impl<'de> de::VariantAccess<'de> for Variant<'_, 'de> {
     type Error = ValueError;
 
     fn unit_variant(self) -> Read<()> {

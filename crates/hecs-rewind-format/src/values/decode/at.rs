@@ -8,7 +8,7 @@ use serde::de::{Deserializer, IgnoredAny, Visitor};
 use super::access::{Entries, Fields, List, Variant};
 use super::{Decoder, FieldNames, Read, Structs};
 use crate::primitive::malformed;
-use crate::values::{Shape, Value, ValueError};
+use crate::values::{Shape, Value, ValueError, shared};
 
 /// The deserializer for one value whose shape is known. With no more than two words, it is passed in registers.
 pub(in crate::values) struct At<'d, 'a> {
@@ -32,7 +32,7 @@ impl<'d, 'a> At<'d, 'a> {
     }
 
     /// Or it may have been wrapped in something. That reads no bytes, so only a count stops a recursive type.
-    fn wrapped<R>(self, visit: impl FnOnce(At<'_, 'a>) -> Read<R>) -> Read<R> {
+    pub(super) fn wrapped<R>(self, visit: impl FnOnce(At<'_, 'a>) -> Read<R>) -> Read<R> {
         let At { decoder, shape } = self;
         if decoder.wrappers == decoder.most_wrappers {
             return Err(ValueError::too_deep(decoder.most_wrappers));
@@ -50,6 +50,7 @@ impl<'d, 'a> At<'d, 'a> {
             Shape::Newtype(place) => List::tuple(self, place, 1),
             Shape::Unit => List::tuple(self, 0, 0),
             Shape::Seq(place) => List::sequence(self, place)?,
+            Shape::Bytes => List::bytes(self)?,
             _ => return Err(malformed()),
         })
     }
@@ -67,29 +68,25 @@ impl<'d, 'a> At<'d, 'a> {
 
     // These two are not inlined, so that a type's `visit_seq` and `visit_map` are each compiled once.
     #[inline(never)]
-    fn visit_list<'de, V: Visitor<'de>>(list: &mut List<'_, '_>, visitor: V) -> Read<V::Value> {
+    fn visit_list<V: Visitor<'a>>(list: &mut List<'_, 'a>, visitor: V) -> Read<V::Value> {
         let value = visitor.visit_seq(&mut *list)?;
         list.finish().map(|()| value)
     }
 
     #[inline(never)]
-    fn visit_entries<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+    fn visit_entries<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         let mut entries = self.entries()?;
         let value = visitor.visit_map(&mut entries)?;
         entries.finish().map(|()| value)
     }
 
-    fn visit_leaf<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+    fn visit_leaf<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         self.decoder.leaf(self.shape)?.visit(visitor)
     }
 
     /// serde would round a number that does not fit a float, and say nothing.
     #[inline(never)]
-    fn visit_float<'de, V: Visitor<'de>>(
-        self,
-        visitor: V,
-        round: fn(f64) -> f64,
-    ) -> Read<V::Value> {
+    fn visit_float<V: Visitor<'a>>(self, visitor: V, round: fn(f64) -> f64) -> Read<V::Value> {
         use Shape::*;
         let at = self.unwrapped()?;
         if !matches!(at.shape, I32 | I64 | I128 | U32 | U64 | U128 | F64) {
@@ -121,7 +118,7 @@ macro_rules! primitives {
     )*};
 }
 
-impl<'de> Deserializer<'de> for At<'_, '_> {
+impl<'de> Deserializer<'de> for At<'_, 'de> {
     type Error = ValueError;
 
     #[inline(never)]
@@ -131,6 +128,12 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
             Shape::Some(place) => visitor.visit_some(at.inside(*place)?),
             Shape::Tuple(..) | Shape::Seq(_) => Self::visit_list(&mut at.list()?, visitor),
             Shape::Map(..) | Shape::Struct(_) | Shape::Variant(..) => at.visit_entries(visitor),
+            Shape::Shared(_, list) if at.decoder.is_skipping => {
+                at.decoder.stored(*list).and_then(|_| visitor.visit_unit())
+            }
+            Shape::Shared(place, list) => {
+                at.copy_of_shared((*place, *list), |at| at.deserialize_any(visitor))
+            }
             _ => at.visit_leaf(visitor),
         }
     }
@@ -139,20 +142,41 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
         deserialize_bool Bool visit_bool, deserialize_i8 I8 visit_i8, deserialize_i16 I16 visit_i16,
         deserialize_i32 I32 visit_i32, deserialize_i64 I64 visit_i64, deserialize_u8 U8 visit_u8,
         deserialize_u16 U16 visit_u16, deserialize_u32 U32 visit_u32, deserialize_u64 U64 visit_u64,
+        deserialize_i128 I128 visit_i128, deserialize_u128 U128 visit_u128,
     }
 
     #[inline]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         match self.shape {
-            Shape::Str => visitor.visit_str(self.decoder.text()?),
+            Shape::Str => visitor.visit_borrowed_str(self.decoder.text()?),
             _ => self.deserialize_any(visitor),
         }
+    }
+
+    /// Text and a list of `u8` are stored just as bytes are. So they are in bincode and postcard, and types rely on it.
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        let at = self.unwrapped()?;
+        let is_bytes = match *at.shape {
+            Shape::Bytes | Shape::Str => true,
+            Shape::Seq(place) => matches!(at.decoder.places[place as usize][..], [] | [Shape::U8]),
+            _ => false,
+        };
+        match is_bytes {
+            true => visitor.visit_borrowed_bytes(at.decoder.bytes()?),
+            false => at.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        self.deserialize_bytes(visitor)
     }
 
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         match self.shape {
-            Shape::Tuple(..) | Shape::Seq(_) => Self::visit_list(&mut self.list()?, visitor),
+            Shape::Tuple(..) | Shape::Seq(_) | Shape::Bytes => {
+                Self::visit_list(&mut self.list()?, visitor)
+            }
             _ => self.deserialize_any(visitor),
         }
     }
@@ -212,10 +236,11 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
     #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Read<V::Value> {
         match self.shape {
+            _ if name == shared::NEWTYPE => self.visit_shared(visitor),
             Shape::Newtype(place) => visitor.visit_newtype_struct(self.inside(*place)?),
             _ => self.wrapped(|at| visitor.visit_newtype_struct(at)),
         }
@@ -294,11 +319,14 @@ impl<'de> Deserializer<'de> for At<'_, '_> {
                 name,
                 at: at.inside(*place)?,
             }),
+            Shape::Shared(place, list) => {
+                at.copy_of_shared((*place, *list), |at| at.deserialize_enum("", &[], visitor))
+            }
             _ => at.deserialize_any(visitor),
         }
     }
 
     serde::forward_to_deserialize_any! {
-        i128 u128 char str bytes byte_buf unit map identifier
+        char str unit map identifier
     }
 }

@@ -63,9 +63,9 @@ impl<'a> Decoder<'a> {
     }
 }
 
-impl Leaf<'_> {
+impl<'a> Leaf<'a> {
     /// Kept apart from the shapes that nest, so that its many temporaries take no stack at each level.
-    pub(super) fn visit<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+    pub(super) fn visit<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         match self {
             Self::Bool(value) => visitor.visit_bool(value),
             Self::I8(value) => visitor.visit_i8(value),
@@ -81,8 +81,8 @@ impl Leaf<'_> {
             Self::F32(value) => visitor.visit_f32(value),
             Self::F64(value) => visitor.visit_f64(value),
             Self::Char(value) => visitor.visit_char(value),
-            Self::Str(value) => visitor.visit_str(value),
-            Self::Bytes(value) => visitor.visit_bytes(value),
+            Self::Str(value) => visitor.visit_borrowed_str(value),
+            Self::Bytes(value) => visitor.visit_borrowed_bytes(value),
             Self::Unit => visitor.visit_unit(),
             Self::None => visitor.visit_none(),
         }

@@ -3,6 +3,7 @@
 mod access;
 mod at;
 mod leaf;
+mod once;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 pub(super) use self::access::Fields;
 pub(super) use self::at::At;
 pub(super) use self::leaf::Leaf;
+use super::Sharing;
 use super::ValueError;
 use super::shape::Shape;
 use crate::index::Encoding;
@@ -68,6 +70,9 @@ pub struct Decoder<'a> {
     pub(super) references: Option<Vec<(usize, usize, u64)>>,
     pub(super) names: AHashMap<usize, Arc<str>>,
     report_type: Option<fn(&'static str, usize)>,
+    /// How many bytes of shared values have been read, each counted as often as it was.
+    shared_bytes: u64,
+    _sharing: Sharing,
 }
 
 impl<'a> Decoder<'a> {
@@ -102,6 +107,8 @@ impl<'a> Decoder<'a> {
             references,
             names,
             report_type: None,
+            shared_bytes: 0,
+            _sharing: Sharing::begin(),
         }
     }
 

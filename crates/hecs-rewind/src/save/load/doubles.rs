@@ -5,9 +5,9 @@ use hecs::{Entity, World};
 use hecs_rewind_format::{Path, PathKey};
 
 use crate::Registry;
+use crate::allocator;
 use crate::identity::Identity;
 use crate::registry::IDENTITY;
-use crate::snapshot::allocator;
 
 /// A level builds a *double* of each such object, which never enters the game's world. It is kept until the object is
 /// next loaded, which then takes from it what a patch has changed, as it would from a prefab.

@@ -10,9 +10,9 @@ mod part;
 mod report;
 mod whole;
 
-use ahash::AHashMap;
 use hecs::{Entity, World};
 use hecs_rewind_format::index::Role;
+use hecs_rewind_format::values::Sharing;
 use hecs_rewind_format::{Archive, Moves};
 
 pub(crate) use bind::{Shown, Supply};
@@ -28,7 +28,7 @@ use super::columns::{Input, SavedColumns};
 use super::matching::{ChildChanges, Matcher};
 use crate::identity::Root;
 use crate::scene::Level;
-use crate::snapshot::Survey;
+use crate::snapshot::{Redirection, Survey};
 use crate::{Context, Error, Registry};
 
 /// What every stage of a load reads.
@@ -108,6 +108,7 @@ impl<'a> Load<'a> {
     }
 
     fn prepare(self, context: &Context<'_>) -> Result<Prepared, Error> {
+        let _sharing = Sharing::begin();
         self.prepare_with(None, self.first_report()?, context)
     }
 
@@ -152,8 +153,10 @@ impl<'a> Load<'a> {
         let mut survey = Survey::default();
         survey.read(self.world);
         let successors = match self.mode {
-            Mode::Part(_) => AHashMap::default(),
-            Mode::Whole | Mode::Frame(_) => links.successors(&survey),
+            Mode::Part(_) => Redirection::default(),
+            Mode::Whole | Mode::Frame(_) => {
+                self.successors(&matching, &binding, context, &mut report)
+            }
         };
         let dead = links.finish();
         let root = decoded.add_root(self, matching.root, &dead);

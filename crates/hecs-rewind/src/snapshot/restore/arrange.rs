@@ -3,8 +3,8 @@
 use hecs::{EntityBuilder, World};
 
 use super::plan::differing_rows;
+use crate::allocator::{self, ById, IdSet};
 use crate::column::entity;
-use crate::snapshot::allocator::{self, ById, IdSet};
 use crate::snapshot::{Seen, Snapshot, Survey};
 
 const NONE: u32 = u32::MAX;

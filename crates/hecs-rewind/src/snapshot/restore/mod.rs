@@ -4,10 +4,12 @@
 //! code can panic in it.
 
 mod arrange;
+mod lost;
 mod overwrite;
 mod plan;
 mod populate;
 mod rebuild;
+mod references;
 mod refill;
 
 use std::any::TypeId;
@@ -15,17 +17,17 @@ use std::borrow::Cow;
 use std::panic::resume_unwind;
 
 use ahash::AHashMap;
-use hecs::{Entity, EntityRef, World};
-use hecs_rewind_format::Path;
+use hecs::{Entity, World};
 
+pub use lost::Lost;
 pub(super) use plan::differing_rows;
 pub(crate) use plan::{Plan, Revival, Strangers};
 pub(crate) use rebuild::{Shelf, upset_order};
 
 use self::arrange::Run;
 use self::overwrite::Destination;
-use super::allocator::{self, ById, IdSet};
 use super::{Agenda, Snapshot, Survey, interrupted};
+use crate::allocator::{self, ById, IdSet};
 use crate::column::{bits, entity};
 use crate::identity::IndexCache;
 use crate::registry::{Hooks, Stage, Storage, is_bookkeeping};
@@ -77,20 +79,6 @@ impl Scope {
     }
 }
 
-/// An entity that came back without some of the components that it had.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Lost {
-    /// The entity.
-    pub entity: Entity,
-    /// Its path, if it has one.
-    pub path: Option<Path>,
-    /// The registered names, or for ignored components the Rust names, of what it lost.
-    pub components: Vec<String>,
-    /// How many more it lost, of types that the registry does not know.
-    pub undeclared: usize,
-}
-
 pub(crate) struct Restore<'a, 'loans> {
     pub registry: &'a Registry,
     pub snapshot: &'a Snapshot,
@@ -119,6 +107,7 @@ pub(crate) struct Outcome {
     pub moved: Vec<(Entity, Entity)>,
     pub orphaned: Vec<Entity>,
     pub lost: Vec<Lost>,
+    pub without_waived: Vec<Entity>,
     /// Whether the survey still describes the world.
     pub survey_is_fresh: bool,
 }
@@ -219,10 +208,11 @@ impl Restore<'_, '_> {
             let complete = self.populate(world, stage, survey, plan, supplies_early);
             plan.untouched.extend(complete);
         }
+        let has_reattached = self.reattach_orphans(world, plan);
         let orphaned = self.detach_orphans(world, plan);
         let outside: IdSet = plan.outside.iter().copied().collect();
         let free = self.freelist(plan, &outside, ids_before);
-        let is_structural = plan.is_structural || !orphaned.is_empty();
+        let is_structural = plan.is_structural || has_reattached || !orphaned.is_empty();
         if is_structural || *free != survey.free {
             allocator::set_free(world, &free);
             self.survey_again(world, survey, plan);
@@ -259,6 +249,7 @@ impl Restore<'_, '_> {
             survey_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, survey, rebuild));
         }
         let lost = self.lost(plan, |revival| world.entity(revival.entity).ok().map(Some));
+        let without_waived = self.without_waived(world, plan);
         hooks
             .after_restore
             .iter()
@@ -275,6 +266,7 @@ impl Restore<'_, '_> {
             moved,
             orphaned,
             lost,
+            without_waived,
             survey_is_fresh,
         }
     }
@@ -342,77 +334,6 @@ impl Restore<'_, '_> {
         plan.moved = moved;
     }
 
-    /// `wanted` picks values by whether this restore writes them.
-    fn map_references(
-        &self,
-        world: &World,
-        map: &AHashMap<Entity, Entity>,
-        wanted: impl Fn(bool) -> bool,
-    ) {
-        if map.is_empty() {
-            return;
-        }
-        let map = &mut |entity| map.get(&entity).copied().unwrap_or(entity);
-        for archetype in world.archetypes() {
-            let timeless = archetype.has::<Timeless>();
-            for (at, component) in archetype
-                .component_types()
-                .filter_map(|id| self.registry.component_of(id))
-            {
-                if wanted(!timeless && self.scope.manages(self.registry, at)) {
-                    component.access.map_entities(archetype, map);
-                }
-            }
-        }
-        let resources = self
-            .registry
-            .resources()
-            .iter()
-            .filter(|it| wanted(self.scope.covers(&it.storage)));
-        resources.for_each(|resource| resource.access.map_entities(self.context, map));
-    }
-
-    /// A dead parent's handle may be given out again in the replay, so the link cannot be left dangling.
-    fn detach_orphans(&self, world: &mut World, plan: &Plan) -> Vec<Entity> {
-        // A load has already pointed each reference at its target's successor, or at nothing.
-        let replaced: IdSet = plan
-            .remove
-            .iter()
-            .filter(|_| self.scope == Scope::Seek)
-            .copied()
-            .map(bits)
-            .collect();
-        let orphaned = self.orphans(world, plan, |parent| {
-            !world.contains(parent) || replaced.contains(bits(parent))
-        });
-        orphaned
-            .iter()
-            .for_each(|&child| (self.registry.parents().remove)(world, child));
-        orphaned
-    }
-
-    pub fn orphans(
-        &self,
-        world: &World,
-        plan: &Plan,
-        is_gone: impl Fn(Entity) -> bool,
-    ) -> Vec<Entity> {
-        let outside = plan
-            .outside
-            .iter()
-            .copied()
-            .map(entity)
-            .filter(|_| !plan.remove.is_empty());
-        outside
-            .filter(|&child| {
-                self.registry
-                    .parents()
-                    .of(world, child)
-                    .is_some_and(&is_gone)
-            })
-            .collect()
-    }
-
     /// The world has `ids` ids. In loose order it keeps them, and those that the frame lacks come last, as new ones would.
     fn freelist(&self, plan: &Plan, outside: &IdSet, ids: usize) -> Cow<'_, [u64]> {
         let ids = self
@@ -476,48 +397,7 @@ impl Restore<'_, '_> {
                 }
             }
         }
-        has_changed
-    }
-
-    /// `extras` gives an entity that has the revived one's components besides the table's, if there are any. It gives
-    /// nothing at all for one that a hook has despawned.
-    pub fn lost<'w>(
-        &self,
-        plan: &Plan,
-        extras: impl Fn(&Revival) -> Option<Option<EntityRef<'w>>>,
-    ) -> Vec<Lost> {
-        let lost = plan.revive.iter().filter_map(|revival| {
-            let table = Some(&self.snapshot.tables[revival.spot.table as usize])
-                .filter(|it| it.layout.lacks_some())?;
-            let (layout, extras) = (&table.layout, extras(revival)?);
-            let types = || {
-                extras
-                    .into_iter()
-                    .flat_map(|entity| entity.component_types())
-            };
-            let others = layout
-                .declared
-                .iter()
-                .filter(|at| !layout.components.contains(at))
-                .map(|&at| &self.registry.declared()[at]);
-            let missing =
-                others.filter(|it| it.remove.is_some() && types().all(|id| id != it.info.id()));
-            let components: Vec<String> = missing.map(|declared| declared.name.clone()).collect();
-            let undeclared = types().filter(|id| self.registry.position(*id).is_none());
-            let undeclared = undeclared
-                .filter(|id| !layout.is_complete() || layout.types.contains(id))
-                .count();
-            let undeclared = layout.undeclared.saturating_sub(undeclared);
-            let path = table
-                .identities()
-                .map(|identities| identities[revival.spot.row as usize].path.clone());
-            (undeclared > 0 || !components.is_empty()).then_some(Lost {
-                entity: revival.entity,
-                path,
-                components,
-                undeclared,
-            })
-        });
-        lost.collect()
+        hooks.trackers.iter().for_each(|catch_up| catch_up(world));
+        has_changed || !hooks.trackers.is_empty()
     }
 }

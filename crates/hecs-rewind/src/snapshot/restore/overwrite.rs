@@ -2,11 +2,12 @@
 
 use hecs::World;
 
-use super::Restore;
 use super::arrange::Run;
 use super::rebuild::Rebuild;
+use super::{Restore, Scope};
 use crate::column::Update;
 use crate::registry::{Errand, IDENTITY, NextColumn, PARENT};
+use crate::rewind::DistrustSerde;
 use crate::snapshot::agenda::Turn;
 use crate::snapshot::{Agenda, Survey};
 
@@ -21,7 +22,13 @@ pub(super) struct Destination<'a> {
 }
 
 impl Restore<'_, '_> {
+    /// History has whole clones to write back. A save has only what serde shows.
+    pub(super) fn distrust_serde(&self) -> Option<DistrustSerde> {
+        (self.scope == Scope::Seek).then(DistrustSerde::new)
+    }
+
     pub(super) fn overwrite_resources(&self) {
+        let _distrust = self.distrust_serde();
         for (resource, column) in self
             .registry
             .resources()
@@ -41,6 +48,7 @@ impl Restore<'_, '_> {
         to: &Destination<'_>,
         agenda: Option<&mut Agenda>,
     ) -> bool {
+        let _distrust = self.distrust_serde();
         let turns = self.turns(to);
         // By component: whether any value differed, and whether a query has written it wherever the turn is not passed.
         let mut changed = vec![false; self.registry.components().len()];

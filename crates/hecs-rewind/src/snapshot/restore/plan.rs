@@ -6,8 +6,8 @@ use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
 
 use super::Scope;
+use crate::allocator::{ById, IdSet, generation};
 use crate::column::{bits, entity};
-use crate::snapshot::allocator::{ById, IdSet};
 use crate::snapshot::{Layout, Snapshot, Survey};
 use crate::{AlwaysSaved, Registry};
 
@@ -243,7 +243,7 @@ fn spent(snapshot: &Snapshot, handles: Vec<u64>) -> Vec<u64> {
         .filter(|&handle| {
             by_id
                 .generation(handle)
-                .is_some_and(|own| own < (handle >> 32) as u32)
+                .is_some_and(|own| own < generation(handle))
         })
         .collect()
 }

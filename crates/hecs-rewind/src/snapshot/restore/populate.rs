@@ -6,8 +6,9 @@ use hecs::{ColumnBatchType, Entity, EntityBuilder, World};
 
 use super::plan::{Plan, Revival, Spot};
 use super::{Restore, SMALLEST_BATCH, Scope};
+use crate::allocator;
 use crate::column::entity;
-use crate::snapshot::{Survey, Table, allocator, interrupted};
+use crate::snapshot::{Survey, Table, interrupted};
 
 /// How an entity's set of components differs from its table's.
 struct ChangeOfSet {
@@ -141,6 +142,7 @@ impl Restore<'_, '_> {
     fn revive_alone(&self, nursery: &mut World, stage: &mut World, revival: &Revival) {
         self.revive(nursery, stage, std::slice::from_ref(revival));
         if revival.staged.is_some() {
+            let _distrust = self.distrust_serde();
             let table = &self.snapshot.tables[revival.spot.table as usize];
             let archetype = nursery.archetypes().find(|it| !it.is_empty());
             let archetype = archetype.expect("the entity is the only one there");

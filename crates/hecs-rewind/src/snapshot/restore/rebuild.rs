@@ -7,16 +7,15 @@ use std::any::TypeId;
 use std::panic::resume_unwind;
 
 use ahash::{AHashMap, AHashSet};
-use hecs::{
-    Archetype, ColumnBatchBuilder, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World,
-};
+use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, Entity, TypeInfo, World};
 
 use super::arrange::Run;
 use super::{Restore, SMALLEST_BATCH};
 use crate::Registry;
+use crate::allocator;
 use crate::column::entity;
 use crate::registry::ComponentType;
-use crate::snapshot::{Survey, Table, allocator, interrupted};
+use crate::snapshot::{Survey, Table, interrupted};
 
 /// What hecs needs to know of an undeclared type in order to make an empty archetype with it.
 #[derive(Default)]
@@ -44,14 +43,10 @@ impl Shelf {
                 return;
             };
             drop(archetypes);
-            let mut scratch = World::new();
-            let taken = world.take(entity(last)).expect("the survey is fresh");
-            for info in taken.type_info() {
+            for info in allocator::types_of_last(world, entity(last)) {
                 self.wanted.remove(&info.id());
                 self.known.insert(info.id(), info);
             }
-            let staged = scratch.spawn(taken);
-            allocator::put_back(world, &mut scratch, staged, entity(last));
             allocator::set_free(world, &survey.free);
         }
     }

@@ -8,9 +8,9 @@ use hecs::{Archetype, ColumnBatch, Entity, World};
 
 use super::plan::{Plan, Revival};
 use super::{Restore, SMALLEST_BATCH};
+use crate::allocator::{self, IdSet};
 use crate::column::{bits, entity};
 use crate::registry::Source;
-use crate::snapshot::allocator::{self, IdSet};
 use crate::snapshot::interrupted::despawn;
 use crate::snapshot::{Survey, Table};
 

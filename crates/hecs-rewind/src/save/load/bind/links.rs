@@ -5,21 +5,16 @@ use std::collections::BTreeMap;
 
 use ahash::AHashMap;
 use hecs::Entity;
-use hecs_rewind_format::index::Kind;
 use hecs_rewind_format::{Path, PathKey};
 
 use super::Binding;
 use crate::Subject;
+use crate::allocator::{self, ById, IdSet, generation, is_tombstone};
 use crate::column::{bits, entity};
 use crate::identity::Identity;
 use crate::save::Unresolved;
 use crate::save::load::{Load, Mode};
 use crate::save::matching::Matching;
-use crate::snapshot::Survey;
-use crate::snapshot::allocator::{self, ById, IdSet};
-
-/// Ids from here up are beyond any real world. With the last generation they make handles that are never live.
-const FIRST_TOMBSTONE: u32 = 1 << 31;
 
 /// Where a reference comes from, and so whose handles it uses.
 #[derive(Clone, Copy)]
@@ -45,7 +40,7 @@ impl Unmoved {
     fn new(then_and_now: impl Iterator<Item = (u64, u64)>) -> Self {
         Self(
             then_and_now
-                .filter(|&(then, now)| then == now && then >> 32 == 1)
+                .filter(|&(then, now)| then == now && generation(then) == 1)
                 .map(|(then, _)| then)
                 .collect(),
         )
@@ -53,7 +48,7 @@ impl Unmoved {
 
     #[inline]
     fn contains(&self, handle: Entity) -> bool {
-        bits(handle) >> 32 == 1 && self.0.contains(bits(handle))
+        generation(bits(handle)) == 1 && self.0.contains(bits(handle))
     }
 }
 
@@ -66,7 +61,6 @@ pub(in crate::save::load) struct Links<'a> {
     saved: OnceCell<ById>,
     outsiders: AHashMap<u64, &'a Path>,
     baseline: OnceCell<ById>,
-    /// The entities outside, then the objects, then the freelist.
     future: OnceCell<ById>,
     outside_by_path: OnceCell<AHashMap<PathKey, Entity>>,
     tombstones: AHashMap<Target, Entity>,
@@ -83,10 +77,6 @@ pub(in crate::save::load) struct Dead {
     pub stand_ins: Vec<(Entity, Entity)>,
     /// The id of the last that was made up.
     pub last_tombstone: u32,
-}
-
-fn is_tombstone(handle: u64) -> bool {
-    handle >> 32 == u64::from(u32::MAX) && handle as u32 >= FIRST_TOMBSTONE
 }
 
 impl<'a> Links<'a> {
@@ -239,18 +229,7 @@ impl<'a> Links<'a> {
     }
 
     fn future(&self) -> &ById {
-        self.future.get_or_init(|| {
-            let objects = self.handles.of.iter().filter(|handle| **handle != 0);
-            let all: Vec<u64> = self
-                .handles
-                .outside
-                .iter()
-                .chain(objects)
-                .chain(&self.handles.free)
-                .copied()
-                .collect();
-            ById::new(&all)
-        })
+        self.future.get_or_init(|| self.handles.future())
     }
 
     /// A handle that will never be live. The old one serves if its id has moved on, which keeps an exact load exact.
@@ -259,15 +238,11 @@ impl<'a> Links<'a> {
         if let Some(&known) = self.tombstones.get(&target) {
             return known;
         }
-        let has_moved_on = || {
-            let now = self.future().generation(bits(old));
-            now.is_some_and(|now| u64::from(now) > bits(old) >> 32)
-        };
         let remembered = self.dead.remembered.get(&old);
         // A part will share its world with others, whose dead handles it does not know.
         let serves = !matches!(self.load.mode, Mode::Part(_))
             && remembered.is_none_or(|known| Some(known) == path)
-            && (is_tombstone(bits(old)) || has_moved_on());
+            && (is_tombstone(bits(old)) || self.future().has_moved_on(bits(old)));
         let mut dead = old;
         if !serves {
             dead = allocator::next_tombstone(&mut self.dead.last_tombstone);
@@ -278,51 +253,6 @@ impl<'a> Links<'a> {
             .remembered
             .extend(path.map(|path| (dead, path.clone())));
         dead
-    }
-
-    /// For references that the load does not replace: where each must point once its target has been removed.
-    pub fn successors(&mut self, survey: &Survey) -> AHashMap<Entity, Entity> {
-        let kept = &self.handles.kept;
-        let Load {
-            world, registry, ..
-        } = self.load;
-        let unsaved_components = registry.components()[crate::registry::FIRST_OF_GAME..]
-            .iter()
-            .map(|it| &it.storage);
-        let mut storages =
-            unsaved_components.chain(registry.resources().iter().map(|it| &it.storage));
-        if self.handles.outside.is_empty() && storages.all(|storage| storage.codec.is_some()) {
-            return AHashMap::default();
-        }
-        let outside: IdSet = self.handles.outside.iter().copied().collect();
-        let loaded = self
-            .matching
-            .present()
-            .filter(|(at, _)| self.handles.live[*at as usize].is_none());
-        let loaded: AHashMap<Target, u64> = loaded
-            .filter_map(|(at, object)| {
-                let target = match object.kind {
-                    Kind::Placed | Kind::Spawned => Target::Path(self.matching.path(at)?.key()),
-                    _ => Target::Handle(entity(*self.handles.saved.get(at as usize)?)),
-                };
-                Some((target, self.handles.of[at as usize]))
-            })
-            .collect();
-        let removed = survey
-            .live()
-            .filter(|&handle| !kept.contains(handle) && !outside.contains(handle));
-        let successors = removed.map(entity).filter_map(|old| {
-            let target = world
-                .get::<&Identity>(old)
-                .map_or(Target::Handle(old), |identity| {
-                    Target::Path(identity.path.key())
-                });
-            let new = loaded
-                .get(&target)
-                .map_or_else(|| self.dead(old, None), |&new| entity(new));
-            (new != old).then_some((old, new))
-        });
-        successors.collect()
     }
 
     pub fn finish(self) -> Dead {

@@ -3,6 +3,7 @@
 mod links;
 mod live;
 mod shown;
+mod successors;
 mod supply;
 
 use hecs::Entity;
@@ -15,10 +16,10 @@ pub(super) use shown::{share_identity, share_root};
 pub(crate) use supply::Supply;
 
 use super::{Load, Mode};
+use crate::allocator::{self, ById, IdSet};
 use crate::column::bits;
 use crate::identity::{Identity, Root};
 use crate::save::matching::Matching;
-use crate::snapshot::allocator::{self, IdSet};
 
 /// The lists are by object.
 #[derive(Default)]
@@ -53,6 +54,19 @@ impl Binding {
             Mode::Whole | Mode::Frame(_) => binding.restore_handles(load, matching),
         }
         binding
+    }
+
+    /// The handles after the load: those of the entities outside, then of the objects, and then the freelist.
+    fn future(&self) -> ById {
+        let objects = self.of.iter().filter(|handle| **handle != 0);
+        let all: Vec<u64> = self
+            .outside
+            .iter()
+            .chain(objects)
+            .chain(&self.free)
+            .copied()
+            .collect();
+        ById::new(&all)
     }
 
     fn find_entities(matching: &Matching<'_>, mut found: Live) -> Self {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use hecs::Entity;
 
 use super::Binding;
+use crate::allocator::ById;
 use crate::identity::{Counters, Identity, Instance, Root};
 use crate::scene::Level;
-use crate::snapshot::allocator::ById;
 
 /// The entity that each object of a frame became.
 #[derive(Default)]

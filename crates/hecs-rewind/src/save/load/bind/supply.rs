@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::allocator::{self, ById, IdSet};
 use crate::column::bits;
-use crate::snapshot::allocator::{self, ById, IdSet};
 
 /// The ids of the game's world, as they will be once the parts so far have moved in.
 pub(crate) struct Supply {

@@ -10,13 +10,13 @@ use hecs::Archetype;
 
 use super::tables::Group;
 use crate::Timeless;
+use crate::allocator::ById;
 use crate::column::Column;
 use crate::registry::IDENTITY;
 use crate::save::load::Load;
 use crate::save::load::bind::Binding;
 use crate::save::load::decode::{Piece, Pieces, Store, copy_placed};
 use crate::save::runs::overlaps;
-use crate::snapshot::allocator::ById;
 use crate::snapshot::restore::Scope;
 use crate::snapshot::{Layout, Snapshot, Survey};
 

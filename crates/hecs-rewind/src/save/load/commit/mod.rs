@@ -14,7 +14,7 @@ use crate::registry::{Hooks, Stage};
 use crate::save::matching::Matching;
 use crate::snapshot::interrupted::Watch;
 use crate::snapshot::restore::{Extras, Plan, Restore, Scope, Shelf, Strangers};
-use crate::snapshot::{Snapshot, Survey};
+use crate::snapshot::{Redirection, Snapshot, Survey};
 use crate::{Context, Registry, Report};
 
 /// A load that can no longer fail, and has not touched the world.
@@ -27,7 +27,7 @@ pub(super) struct Commit {
     /// Each double that a revival is made from, by the handle of that.
     doubles: AHashMap<u64, Entity>,
     /// New targets for the references that the load does not replace.
-    successors: AHashMap<Entity, Entity>,
+    successors: Redirection,
     providers: Vec<Box<dyn Column>>,
 }
 
@@ -38,7 +38,7 @@ impl Commit {
         (matching, binding): (&Matching<'_>, &Binding),
         decoded: Decoded<'_>,
         mut survey: Survey,
-        successors: AHashMap<Entity, Entity>,
+        successors: Redirection,
     ) -> Self {
         let mut components: Vec<Pieces<'_>> = decoded.components;
         let groups = load.groups(matching, &mut components);
@@ -103,7 +103,7 @@ impl Commit {
         let watch = Watch::over(world);
         registry.count_load();
         let extras = Extras {
-            follow: std::mem::take(&mut self.successors),
+            follow: std::mem::take(&mut self.successors).carry_out(),
             aliases: AHashMap::default(),
             hooks,
             before_hooks: &|| registry.give_to_providers(context, &self.providers),
@@ -154,7 +154,7 @@ impl Commit {
             .map(entity)
             .collect();
         report.orphaned = restore.orphans(world, &self.plan, |parent| {
-            !alive.contains(self.successors.get(&parent).unwrap_or(&parent))
+            !alive.contains(self.successors.follow.get(&parent).unwrap_or(&parent))
         });
     }
 }

@@ -116,8 +116,8 @@ impl<'a> Decoder<'a, '_> {
     fn unsaved_of_level(self) -> Vec<usize> {
         let registry = self.load.registry;
         let components = registry.components().iter().enumerate();
-        let needed =
-            components.filter(|(at, it)| it.storage.keeps || !Scope::Load.manages(registry, *at));
+        let needed = components
+            .filter(|(at, it)| it.storage.contents.has_kept || !Scope::Load.manages(registry, *at));
         needed.map(|(at, _)| at).collect()
     }
 

@@ -35,6 +35,8 @@ impl Loading for Comparing<'_> {
 
     fn lose(&mut self, _: usize) {}
 
+    fn leave_blank(&mut self, _: usize, _: &'static str) {}
+
     fn ignore(&mut self, _: &str) {}
 }
 

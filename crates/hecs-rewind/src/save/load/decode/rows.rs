@@ -7,6 +7,7 @@ use super::Decoder;
 use super::pieces::Batch;
 use crate::column::Column;
 use crate::registry::{Codec, Loading};
+use crate::save::Blank;
 use crate::save::columns::SavedColumn;
 use crate::save::load::bind::{Links, Source};
 use crate::snapshot::restore::Lost;
@@ -25,6 +26,7 @@ pub(super) struct Rows<'a, 'links> {
 struct Decoding<'a, 'links> {
     rows: Rows<'a, 'links>,
     lost: Vec<u32>,
+    blank: Vec<Blank>,
     ignored: Vec<String>,
 }
 
@@ -40,6 +42,7 @@ impl Rows<'_, '_> {
         let mut decoding = Decoding {
             rows: self,
             lost: Vec::new(),
+            blank: Vec::new(),
             ignored: Vec::new(),
         };
         let values = codec
@@ -48,8 +51,10 @@ impl Rows<'_, '_> {
         let Decoding {
             mut rows,
             lost,
+            blank,
             ignored,
         } = decoding;
+        report.blank.extend(blank);
         report.ignored_fields.extend(
             ignored
                 .into_iter()
@@ -102,6 +107,16 @@ impl Loading for Decoding<'_, '_> {
 
     fn lose(&mut self, row: usize) {
         self.lost.push(row as u32);
+    }
+
+    fn leave_blank(&mut self, row: usize, field: &'static str) {
+        let Rows { column, holder, .. } = self.rows;
+        let (path, entity) = holder(column.owners.of(row));
+        self.blank.push(Blank {
+            holder: column.subject(path),
+            entity,
+            field,
+        });
     }
 
     fn ignore(&mut self, field: &str) {

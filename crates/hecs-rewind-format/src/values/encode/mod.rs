@@ -1,9 +1,15 @@
+//! Writes rows through serde, and notes their shapes.
+
+mod once;
+
 use std::mem::{ManuallyDrop, discriminant};
 
 use serde::ser::{self, Serialize};
 
+use self::once::Once;
 use super::ValueError;
 use super::shape::{Shape, Shapes};
+use super::shared::{self, Sharing};
 use crate::index::Encoding;
 use crate::primitive::{self, Encode};
 
@@ -22,23 +28,26 @@ pub fn encode(
     nesting: u32,
     mut rows: impl FnMut(&mut Encoder<'_>) -> Written,
 ) -> Result<Encoding, ValueError> {
-    encode_in_passes(out, nesting, &mut rows)
+    encode_in_passes(out, nesting, false, &mut rows)
 }
 
 /// Apart from [`encode`], so that it is not compiled again for each type.
 fn encode_in_passes(
     out: &mut Vec<u8>,
     nesting: u32,
+    is_identifying: bool,
     rows: &mut dyn FnMut(&mut Encoder<'_>) -> Written,
 ) -> Result<Encoding, ValueError> {
     const MOST_PASSES: usize = 8;
     // The first rows show most of the places that have several shapes.
     const TRIAL_BYTES: usize = 2048;
     let start = out.len();
-    let mut shapes = Shapes::new();
+    let (mut shapes, _sharing) = (Shapes::new(), Sharing::begin());
     for pass in 0..MOST_PASSES {
         out.truncate(start);
+        shapes.forget_stored();
         let mut encoder = Encoder::new(out, &mut shapes, nesting, false);
+        encoder.once.is_identifying = is_identifying;
         if pass == 0 {
             encoder.trial_end = start + TRIAL_BYTES;
         }
@@ -67,6 +76,7 @@ pub struct Encoder<'a> {
     trial_end: usize,
     /// By place, where its one shape is a field.
     fields: Vec<Option<SoleField>>,
+    once: Once,
     pub(super) met_usize: bool,
 }
 
@@ -94,6 +104,7 @@ impl<'a> Encoder<'a> {
             forked: false,
             trial_end: usize::MAX,
             fields: Vec::new(),
+            once: Once::default(),
             met_usize: false,
         }
     }
@@ -338,9 +349,12 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
     #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(
         self,
-        _: &'static str,
+        name: &'static str,
         value: &T,
     ) -> Written {
+        if name == shared::NEWTYPE {
+            return self.write_once(value);
+        }
         let place = places!(self, Shape::Newtype(place) => *place, 1, Shape::Newtype);
         self.inside(place).write(place, value)
     }
@@ -357,7 +371,7 @@ impl<'e, 'a> ser::Serializer for At<'e, 'a> {
         name: &'static str,
         value: &T,
     ) -> Written {
-        self.variant(name).serialize_newtype_struct(name, value)
+        self.variant(name).serialize_newtype_struct("", value)
     }
 
     #[inline]

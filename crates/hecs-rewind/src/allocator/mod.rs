@@ -1,13 +1,21 @@
-//! All dealings with hecs' id allocator.
+//! All dealings with hecs' id allocator, and with the bits of a handle.
 //!
 //! `spawn_at` scans the freelist, and corrupts the world if given an id that is neither live nor free. So it is never
 //! used. Instead the freelist is set to just the handles wanted, and an ordinary spawn takes them. While that goes on
 //! other free ids are in no list at all; [`set_free`] must end it.
 
-use ahash::AHashMap;
-use hecs::{ColumnBatch, DynamicBundle, Entity, EntityBuilder, World};
+mod assumptions;
+mod sets;
 
+use hecs::{ColumnBatch, DynamicBundle, Entity, EntityBuilder, TypeInfo, World};
+
+pub(crate) use self::assumptions::check_hecs;
+pub(crate) use self::sets::{ById, IdSet};
 use crate::column::{bits, entity};
+use crate::frame;
+
+/// Ids from here up are beyond any real world, and make handles that are never live.
+const FIRST_UNREAL_ID: u32 = 1 << 31;
 
 const NOT_AS_ASKED: &str = "hecs no longer hands out its freelist as hecs-rewind expects";
 
@@ -51,6 +59,17 @@ pub(crate) fn swap_with_last(world: &mut World, builder: &mut EntityBuilder, han
     spawn_as(world, handle, builder.build());
 }
 
+/// The component types of an entity. hecs shows them only while it is being moved, so it must be the last of its
+/// archetype, or another would take its row. The caller sets the freelist again.
+pub(crate) fn types_of_last(world: &mut World, last: Entity) -> Vec<TypeInfo> {
+    let mut scratch = World::new();
+    let taken = world.take(last).expect("only live entities are moved");
+    let types = taken.type_info();
+    let staged = scratch.spawn(taken);
+    put_back(world, &mut scratch, staged, last);
+    types
+}
+
 /// The handles that these ids would get if they were new, in the order of a freelist that gives the lowest first.
 pub(crate) fn unused(ids: std::ops::Range<usize>) -> impl Iterator<Item = u64> {
     ids.rev().map(|id| bits(handle(id as u32, 1)))
@@ -64,6 +83,30 @@ pub(crate) fn handle(id: u32, generation: u32) -> Entity {
     entity(u64::from(generation.max(1)) << 32 | u64::from(id))
 }
 
+/// The low half of a handle's bits is its id.
+#[inline]
+pub(crate) fn generation(handle_bits: u64) -> u32 {
+    (handle_bits >> 32) as u32
+}
+
+pub(crate) fn is_never_live(handle: Entity) -> bool {
+    handle.id() >= FIRST_UNREAL_ID
+}
+
+/// Whether [`next_tombstone`] could have made it.
+pub(crate) fn is_tombstone(handle_bits: u64) -> bool {
+    generation(handle_bits) == u32::MAX && handle_bits as u32 >= FIRST_UNREAL_ID
+}
+
+/// A handle that is never live, is no tombstone, and has not been made before in this process.
+pub(crate) fn placeholder() -> Entity {
+    let number = frame::unique();
+    handle(
+        FIRST_UNREAL_ID | number as u32,
+        FIRST_UNREAL_ID + (number >> 31) as u32,
+    )
+}
+
 /// A handle that is never live, below the one whose id is `last`. Such ids are beyond any real world.
 pub(crate) fn next_tombstone(last: &mut u32) -> Entity {
     *last -= 1;
@@ -74,7 +117,7 @@ pub(crate) fn next_tombstone(last: &mut u32) -> Entity {
 pub(crate) fn successor(handle_bits: u64) -> u64 {
     bits(handle(
         handle_bits as u32,
-        ((handle_bits >> 32) as u32).wrapping_add(1),
+        generation(handle_bits).wrapping_add(1),
     ))
 }
 
@@ -103,95 +146,4 @@ pub(crate) fn complete_freelist(
         .chain(preferred.iter().copied())
         .filter(|handle| !live.contains(*handle))
         .collect()
-}
-
-/// A set of ids, addressed by whole handles.
-#[derive(Clone, Default)]
-pub(crate) struct IdSet {
-    words: Vec<u64>,
-}
-
-impl IdSet {
-    #[inline]
-    pub fn insert(&mut self, handle: u64) {
-        let id = handle as u32 as usize;
-        if id / 64 >= self.words.len() {
-            self.words.resize(id / 64 + 1, 0);
-        }
-        self.words[id / 64] |= 1 << (id % 64);
-    }
-
-    #[inline]
-    pub fn contains(&self, handle: u64) -> bool {
-        let id = handle as u32 as usize;
-        self.words
-            .get(id / 64)
-            .is_some_and(|word| word >> (id % 64) & 1 == 1)
-    }
-
-    /// One more than the highest id.
-    pub fn end(&self) -> usize {
-        self.words.last().map_or(0, |last| {
-            self.words.len() * 64 - last.leading_zeros() as usize
-        })
-    }
-}
-
-impl Extend<u64> for IdSet {
-    fn extend<I: IntoIterator<Item = u64>>(&mut self, handles: I) {
-        handles.into_iter().for_each(|handle| self.insert(handle));
-    }
-}
-
-impl FromIterator<u64> for IdSet {
-    fn from_iter<I: IntoIterator<Item = u64>>(handles: I) -> Self {
-        let mut set = Self::default();
-        set.extend(handles);
-        set
-    }
-}
-
-/// Finds the position of a handle in a list of handles with distinct ids.
-#[derive(Default)]
-pub(crate) struct ById {
-    /// The generation, which is 0 for an unused id, and the position.
-    slots: Vec<(u32, u32)>,
-    /// The same for ids so high that a slot for each below would dwarf the list, as in a part of a large world.
-    far: AHashMap<u32, (u32, u32)>,
-}
-
-impl ById {
-    pub fn new(handles: &[u64]) -> Self {
-        let end = handles.iter().map(|&handle| handle as u32).max();
-        let near = end.map_or(0, |id| (id as usize).min(16 * handles.len()) + 1);
-        let (mut slots, mut far) = (vec![(0, 0); near], AHashMap::default());
-        for (at, &handle) in (0..).zip(handles) {
-            let found = ((handle >> 32) as u32, at);
-            match slots.get_mut(handle as u32 as usize) {
-                Some(slot) => *slot = found,
-                None => _ = far.insert(handle as u32, found),
-            }
-        }
-        Self { slots, far }
-    }
-
-    #[inline]
-    fn slot(&self, handle: u64) -> Option<&(u32, u32)> {
-        let near = self.slots.get(handle as u32 as usize);
-        near.or_else(|| self.far.get(&(handle as u32)))
-    }
-
-    #[inline]
-    pub fn get(&self, handle: u64) -> Option<u32> {
-        self.slot(handle)
-            .filter(|slot| slot.0 == (handle >> 32) as u32)
-            .map(|slot| slot.1)
-    }
-
-    /// The generation that the list has for the handle's id.
-    pub fn generation(&self, handle: u64) -> Option<u32> {
-        self.slot(handle)
-            .map(|slot| slot.0)
-            .filter(|generation| *generation != 0)
-    }
 }

@@ -1,0 +1,104 @@
+//! Lets one attribute reach into options, lists and maps.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::hash::{BuildHasher, Hash};
+use std::marker::PhantomData;
+
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// A value that the attribute `With` can save, or a container of such.
+///
+/// `Route` is the way down to those values, which the compiler works out. Without it, the impl for any asset would
+/// overlap with those for the containers.
+#[diagnostic::on_unimplemented(
+    message = "`{With}` does not fit a field of type `{Self}`",
+    note = "it takes the asset or the `Arc` itself, or an `Option`, `Vec`, `VecDeque`, array or map of it"
+)]
+pub trait Holds<With, Route>: Sized {
+    fn write<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error>;
+    fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error>;
+}
+
+pub struct Here;
+
+pub struct Within<Route>(PhantomData<Route>);
+
+/// An element, or for writing a reference to one, with the serde traits that `With` gives it.
+struct Element<T, With, Route>(T, PhantomData<(With, Route)>);
+
+fn element<T, With, Route>(value: &T) -> Element<&T, With, Route> {
+    Element(value, PhantomData)
+}
+
+impl<T: Holds<With, Route>, With, Route> Serialize for Element<&T, With, Route> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.0.write(to)
+    }
+}
+
+impl<'de, T: Holds<With, Route>, With, Route> Deserialize<'de> for Element<T, With, Route> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        T::read(from).map(|value| Self(value, PhantomData))
+    }
+}
+
+impl<T: Holds<With, Route>, With, Route> Holds<With, Within<Route>> for Option<T> {
+    fn write<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.as_ref().map(element::<T, With, Route>).serialize(to)
+    }
+
+    fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Ok(Option::<Element<T, With, Route>>::deserialize(from)?.map(|it| it.0))
+    }
+}
+
+macro_rules! lists {
+    ($($ty:ty),*) => {$(
+        impl<T: Holds<With, Route>, With, Route> Holds<With, Within<Route>> for $ty {
+            fn write<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_seq(self.iter().map(element::<T, With, Route>))
+            }
+
+            fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                Ok(Vec::<Element<T, With, Route>>::deserialize(from)?.into_iter().map(|it| it.0).collect())
+            }
+        }
+    )*};
+}
+
+lists!(Vec<T>, VecDeque<T>, Box<[T]>);
+
+impl<T: Holds<With, Route>, With, Route, const N: usize> Holds<With, Within<Route>> for [T; N] {
+    fn write<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.iter().map(element::<T, With, Route>))
+    }
+
+    fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let list = <Vec<T> as Holds<With, Within<Route>>>::read(from)?;
+        list.try_into().map_err(|list: Vec<T>| {
+            Error::invalid_length(list.len(), &&*format!("an array of {N}"))
+        })
+    }
+}
+
+macro_rules! maps {
+    ($($ty:ty, read as $read:ty, [$($key:tt)*] [$($more:tt)*];)*) => {$(
+        impl<K: Serialize + DeserializeOwned + $($key)*, T: Holds<With, Route>, With, Route, $($more)*>
+            Holds<With, Within<Route>> for $ty
+        {
+            fn write<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_map(self.iter().map(|(key, value)| (key, element::<T, With, Route>(value))))
+            }
+
+            fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                Ok(<$read>::deserialize(from)?.into_iter().map(|(key, it)| (key, it.0)).collect())
+            }
+        }
+    )*};
+}
+
+maps! {
+    BTreeMap<K, T>, read as BTreeMap<K, Element<T, With, Route>>, [Ord] [];
+    HashMap<K, T, H>, read as HashMap<K, Element<T, With, Route>, H>, [Eq + Hash] [H: BuildHasher + Default];
+}

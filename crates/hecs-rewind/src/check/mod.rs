@@ -1,0 +1,178 @@
+//! One test that shows whether a game rewinds, saves and loads rightly. Start from [`Check`].
+
+mod fault;
+mod loads;
+mod original;
+mod rewinds;
+mod suspects;
+
+use std::any::TypeId;
+use std::fmt;
+
+use hecs::World;
+
+pub use self::fault::{Cause, Fault};
+use self::original::Original;
+use crate::{Context, Registry};
+
+/// Plays a game, and then plays it again after rewinds and after loads into both a fresh and a used world. Each frame must
+/// come out as it did at first.
+///
+/// Run it in a debug build, where hecs knows the names of types. It sees only what the game does in these frames, so let
+/// them spawn, change and despawn every kind of object.
+///
+/// ```
+/// use hecs_rewind::check::{Cause, Check};
+/// use hecs_rewind::{Context, Registry, hecs::World};
+///
+/// struct Game { world: World, combo: u32 }
+///
+/// fn set_up() -> Game {
+///     let mut world = World::new();
+///     world.spawn((0_u64,));
+///     Game { world, combo: 0 }
+/// }
+///
+/// fn lend(game: &mut Game) -> (&mut World, Context<'_>) {
+///     (&mut game.world, Context::new().with_mut(&mut game.combo))
+/// }
+///
+/// fn step(game: &mut Game, frame: u64) {
+///     game.combo += 1;
+///     for score in game.world.query_mut::<&mut u64>() {
+///         *score += u64::from(game.combo) * (frame % 3);
+///     }
+/// }
+///
+/// let forgetful = Registry::builder().component::<u64>("score").build()?;
+/// let fault = Check::new(&forgetful, 60).run(set_up, lend, step).unwrap_err();
+/// assert_eq!(fault.cause, Cause::OutsideState);
+///
+/// let registry = Registry::builder().component::<u64>("score").resource::<u32>("combo").build()?;
+/// Check::new(&registry, 60).run(set_up, lend, step)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Check {
+    registry: Registry,
+    frames: u64,
+    may_lose: Vec<TypeId>,
+    rewinds: bool,
+}
+
+/// A game of any type.
+trait Game {
+    fn lend(&mut self) -> (&mut World, Context<'_>);
+    fn step(&mut self, frame: u64);
+    /// Becomes a game that has only just been set up.
+    fn start_over(&mut self);
+}
+
+struct Functions<G, SetUp, Lend, Step> {
+    game: Option<G>,
+    set_up: SetUp,
+    lend: Lend,
+    step: Step,
+}
+
+impl<G, SetUp, Lend, Step> Game for Functions<G, SetUp, Lend, Step>
+where
+    SetUp: FnMut() -> G,
+    Lend: Fn(&mut G) -> (&mut World, Context<'_>),
+    Step: FnMut(&mut G, u64),
+{
+    fn lend(&mut self) -> (&mut World, Context<'_>) {
+        (self.lend)(self.game.get_or_insert_with(&mut self.set_up))
+    }
+
+    fn step(&mut self, frame: u64) {
+        (self.step)(self.game.get_or_insert_with(&mut self.set_up), frame);
+    }
+
+    /// The old game goes first, since it may hold a device that there is only one of.
+    fn start_over(&mut self) {
+        self.game = None;
+    }
+}
+
+impl Check {
+    /// A check that plays this many frames. It calls the step function about fifteen times as often.
+    pub fn new(registry: &Registry, frames: u64) -> Self {
+        Self {
+            registry: registry.clone(),
+            frames,
+            may_lose: Vec::new(),
+            rewinds: true,
+        }
+    }
+
+    /// Lets a `T` be missing, or have blank kept fields, after a seek or load. Use it for what the game does without or
+    /// makes anew by itself, such as a hit's flash.
+    pub fn may_lose<T: 'static>(mut self) -> Self {
+        self.may_lose.push(TypeId::of::<T>());
+        self
+    }
+
+    /// Leaves out the rewinds, for a game that has none. Its play may then depend on providers.
+    pub fn saves_only(mut self) -> Self {
+        self.rewinds = false;
+        self
+    }
+
+    /// Runs the check.
+    ///
+    /// - `set_up` makes the game as it is when its level has been built. It is called again for each fresh world.
+    /// - `lend` gives the game's world, and all that it lends to record, seek, save and load.
+    /// - `step` plays the frame of the given number, from 1 up. It takes its inputs from that number alone, and neither
+    ///   records nor seeks.
+    ///
+    /// # Errors
+    /// The first fault that was found, which prints what differed and the remedy.
+    pub fn run<G>(
+        &self,
+        set_up: impl FnMut() -> G,
+        lend: impl Fn(&mut G) -> (&mut World, Context<'_>),
+        step: impl FnMut(&mut G, u64),
+    ) -> Result<(), Fault> {
+        self.run_on(&mut Functions {
+            game: None,
+            set_up,
+            lend,
+            step,
+        })
+    }
+
+    fn run_on(&self, game: &mut dyn Game) -> Result<(), Fault> {
+        let mut original = Original::play(self, game)?;
+        if self.rewinds {
+            self.try_rewinds(game, &mut original)?;
+        }
+        self.try_loads(game, &original)
+    }
+
+    /// `name` is that of a declared type or a resource.
+    fn can_do_without(&self, name: &str) -> bool {
+        let declared = self
+            .registry
+            .declared()
+            .iter()
+            .map(|it| (it.info.id(), &it.name));
+        let resources = self
+            .registry
+            .resources()
+            .iter()
+            .map(|it| (it.live.0, &it.name));
+        declared
+            .chain(resources)
+            .any(|(id, known)| known == name && self.may_lose.contains(&id))
+    }
+}
+
+impl fmt::Debug for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Check")
+            .field("frames", &self.frames)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,170 @@
+//! Saves the types that hold assets.
+//!
+//! Only the game's thread can ask for an asset's key. So such a column is encoded there, when the save is made, and
+//! only its references are left to be numbered later.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use hecs::Entity;
+use hecs_rewind_format::Limits;
+use hecs_rewind_format::index::Encoding;
+use hecs_rewind_format::values::{self, Decoder, OpaqueRow};
+
+use super::codec::{Codec, Loading, RowError};
+use super::{RegistryBuilder, Storage};
+use crate::assets::Assets;
+use crate::column::{Column, Rows, bits, entity};
+use crate::{Context, Rewind};
+
+impl RegistryBuilder {
+    /// Says how an asset of type `A` is [saved as a key](crate::assets::SavedAsKey), such as its file's name, and found
+    /// again.
+    ///
+    /// Both functions see the `Store` that the game lends through the [`Context`] to save and load. `()` need not be
+    /// lent. A `None` fails the save or load, with nothing changed, so give a placeholder if the game should go on.
+    pub fn asset<A: Any, Store: Any>(
+        mut self,
+        key_of: impl Fn(&A, &Store) -> Option<String> + Send + Sync + 'static,
+        find: impl Fn(&str, &Store) -> Option<A> + Send + Sync + 'static,
+    ) -> Self {
+        self.assets.insert(key_of, find);
+        self
+    }
+}
+
+impl Storage {
+    /// Lets the codec reach the assets, if the type has any.
+    pub(super) fn lend_assets(&mut self, assets: &Arc<Assets>, verifies: bool) {
+        let can_use_them = self.contents.has_assets && self.in_place.is_none();
+        if let Some(inner) = self
+            .codec
+            .take_if(|codec| can_use_them && !codec.converts())
+        {
+            self.codec = Some(Box::new(Keyed {
+                inner,
+                assets: assets.clone(),
+                verifies,
+            }));
+        }
+    }
+}
+
+struct Keyed {
+    inner: Box<dyn Codec>,
+    assets: Arc<Assets>,
+    verifies: bool,
+}
+
+#[derive(Clone, Rewind)]
+struct EncodedRow {
+    #[rewind(clone)]
+    encoding: Arc<Encoding>,
+    #[rewind(clone)]
+    bytes: OpaqueRow,
+    references: Vec<Entity>,
+}
+
+impl Keyed {
+    fn encode_now(&self, pieces: &[&dyn Column]) -> Result<Vec<EncodedRow>, RowError> {
+        // The save's own limit is not known yet. This one only has to stop a runaway before the stack does.
+        let nesting = 4 * Limits::default().nesting;
+        let (mut bytes, mut targets) = (Vec::new(), Vec::new());
+        let encoding = Arc::new(
+            self.inner
+                .encode(pieces, &mut bytes, nesting, &mut |target| {
+                    targets.push(bits(target));
+                    targets.len() as u32 - 1
+                })?,
+        );
+        let decoder = || {
+            Decoder::new(&encoding, &bytes, |number| {
+                targets.get(number as usize).copied()
+            })
+        };
+        if self.verifies {
+            self.inner.verify(pieces, decoder())?;
+        }
+        let (mut decoder, len) = (decoder(), pieces.iter().map(|piece| piece.len()).sum());
+        let rows = (0..len).map(|row| {
+            let (bytes, references) = decoder
+                .opaque_row()
+                .map_err(|error| (Some(row), error.into()))?;
+            let references = references.into_iter().map(entity).collect();
+            Ok(EncodedRow {
+                encoding: encoding.clone(),
+                bytes,
+                references,
+            })
+        });
+        rows.collect()
+    }
+}
+
+impl Codec for Keyed {
+    fn converts(&self) -> bool {
+        true
+    }
+
+    fn convert(
+        &self,
+        pieces: &[&dyn Column],
+        context: &Context<'_>,
+    ) -> Result<Box<dyn Column>, RowError> {
+        self.assets
+            .lend(context, || self.encode_now(pieces))
+            .map(Rows::boxed)
+    }
+
+    fn encode(
+        &self,
+        pieces: &[&dyn Column],
+        out: &mut Vec<u8>,
+        nesting: u32,
+        number: &mut dyn FnMut(Entity) -> u32,
+    ) -> Result<Encoding, RowError> {
+        let rows = || {
+            pieces
+                .iter()
+                .flat_map(|piece| piece.rows::<EncodedRow>().iter())
+        };
+        let Some(encoding) = rows().next().map(|row| &*row.encoding) else {
+            return Ok(Encoding::Shaped(values::Shapes::default()));
+        };
+        let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = encoding;
+        if shapes.depth() > nesting {
+            return Err((
+                None,
+                format!("a value nests more than {nesting} levels deep").into(),
+            ));
+        }
+        for row in rows() {
+            row.bytes.write(
+                out,
+                row.references.iter().copied().map(&mut *number),
+                encoding.is_raw(),
+            );
+        }
+        Ok(encoding.clone())
+    }
+
+    fn decode(
+        &self,
+        saved: values::Stored<'_>,
+        load: &mut dyn Loading,
+        context: &Context<'_>,
+    ) -> Result<Box<dyn Column>, RowError> {
+        self.assets
+            .lend(context, || self.inner.decode(saved, load, context))
+    }
+
+    /// That was done with the conversion, while the assets could be found.
+    fn verify(&self, _: &[&dyn Column], _: Decoder<'_>) -> Result<(), RowError> {
+        Ok(())
+    }
+
+    /// A migration cannot make an asset, so it ends in a twin of the type that has text for each key.
+    fn reads(&self, _: TypeId) -> bool {
+        true
+    }
+}
