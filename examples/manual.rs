@@ -12,6 +12,7 @@ macro_rules! pages {
 pages! {
     readme "README.md",
     guide "docs/guide.md",
+    checking "docs/checking.md",
     components "docs/components.md",
     determinism "docs/determinism.md",
     rewinding "docs/rewinding.md",

@@ -32,14 +32,28 @@ pub fn change(encoding: &mut Encoding, random: &mut Rng) {
         6 => UnitVariant(name),
         7 => Struct(next + 1),
         8 => Field(name, place, next + 1),
+        9 => Shared(place, next + 1),
         _ => leaf(random),
     };
+    if matches!(shape, Shared(..)) {
+        added[1] = vec![Stored(
+            (0..random.usize(..24)).map(|_| random.u8(..4)).collect(),
+        )];
+    }
     if matches!(shape, Map(..) | Tuple(..)) {
         added[1] = vec![leaf(random)];
     }
     let is_leaf = !matches!(
         shape,
-        Some(_) | Newtype(_) | Seq(_) | Map(..) | Tuple(..) | Variant(..) | Struct(_) | Field(..)
+        Some(_)
+            | Newtype(_)
+            | Seq(_)
+            | Map(..)
+            | Tuple(..)
+            | Variant(..)
+            | Struct(_)
+            | Field(..)
+            | Shared(..)
     );
     places.extend(added.into_iter().filter(|_| !is_leaf));
     if let Option::Some(shapes) = places.get_mut(at) {

@@ -17,3 +17,10 @@ union Either {
 }
 
 fn main() {}
+
+#[derive(Clone, Rewind)]
+struct KeptAndSaved(
+    #[rewind(keep)]
+    #[serde(with = "SavedAsKey::<u32>")]
+    u32,
+);
