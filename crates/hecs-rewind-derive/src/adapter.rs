@@ -79,10 +79,21 @@ fn has_impl(model: &Model<'_>, field: &Field<'_>) -> bool {
     names.extend(generics.lifetimes().map(|it| it.lifetime.ident.clone()));
     // serde lets the adapter of a reference borrow from its input, which no save can offer.
     !matches!(field.ty, syn::Type::Reference(_))
+        && !is_made_of_std(field.ty.to_token_stream())
         && !mentions(field.ty.to_token_stream(), &names)
         && !adapter
             .paths()
             .any(|path| mentions(path.to_token_stream(), &names))
+}
+
+/// Whether the type surely needs no adapter.
+fn is_made_of_std(tokens: TokenStream) -> bool {
+    const NAMES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char str String Option Vec Box Cow static";
+    tokens.into_iter().all(|token| match token {
+        TokenTree::Ident(word) => NAMES.split(' ').any(|name| word == name),
+        TokenTree::Group(group) => is_made_of_std(group.stream()),
+        TokenTree::Punct(_) | TokenTree::Literal(_) => true,
+    })
 }
 
 fn mentions(tokens: TokenStream, names: &[syn::Ident]) -> bool {
@@ -113,12 +124,12 @@ pub fn definition(model: &Model<'_>, field: &Field<'_>) -> Option<TokenStream> {
     let own = quote!((&&__p::Probe::<#ty, ()>::new(())));
     let write = match (&adapter.serialize_with, &adapter.with) {
         (Some(function), _) => quote!(#function(__value, __to)),
-        (None, Some(with)) => call(with, quote!(serialize(__value, __to))),
+        (None, Some(with)) => call(with, ty, quote!(serialize(__value, __to))),
         (None, None) => quote!(#own.pick_writer().write(__value, __to)),
     };
     let read = match (&adapter.deserialize_with, &adapter.with) {
         (Some(function), _) => quote!(#function(__from)),
-        (None, Some(with)) => call(with, quote!(deserialize(__from))),
+        (None, Some(with)) => call(with, ty, quote!(deserialize(__from))),
         (None, None) => quote!(#own.pick_reader().read(__from)),
     };
     Some(quote! {
@@ -140,14 +151,50 @@ pub fn definition(model: &Model<'_>, field: &Field<'_>) -> Option<TokenStream> {
 
 /// Calls a function of a `with` path. A type that derives only one of serde's traits needs only one of the two, so a
 /// stand-in is put behind each: a function behind a module's, and a trait's method behind a type's.
-fn call(with: &ExprPath, call: TokenStream) -> TokenStream {
+fn call(with: &ExprPath, ty: &syn::Type, call: TokenStream) -> TokenStream {
     let is_module = with.qself.is_none()
         && with.path.segments.last().is_some_and(|last| {
             last.arguments.is_none() && last.ident.to_string().starts_with(char::is_lowercase)
         });
-    if is_module {
+    if let Some((library, conversion)) = serde_as(with) {
+        quote!({
+            struct __As<T, With>(T, With);
+            impl<T, With: #library::SerializeAs<T>> __As<T, With> {
+                fn serialize<S: __p::serde::Serializer>(value: &T, to: S) -> __p::core::result::Result<S::Ok, S::Error> {
+                    With::serialize_as(value, to)
+                }
+            }
+            impl<T, With: for<'de> #library::DeserializeAs<'de, T>> __As<T, With> {
+                fn deserialize<'de, D: __p::serde::Deserializer<'de>>(from: D) -> __p::core::result::Result<T, D::Error> {
+                    With::deserialize_as(from)
+                }
+            }
+            use __p::missing::Missing as _;
+            __As::<#ty, #conversion>::#call
+        })
+    } else if is_module {
         quote!({ use __p::missing::{deserialize, serialize}; { use #with::*; #call } })
     } else {
         quote!({ use __p::missing::Missing as _; #with::#call })
     }
+}
+
+/// The crate and the conversion in `serde_with::As::<Conversion>`. That has both functions whatever the conversion can do,
+/// so its traits are asked instead.
+fn serde_as(with: &ExprPath) -> Option<(syn::Path, &syn::GenericArgument)> {
+    let last = with
+        .path
+        .segments
+        .last()
+        .filter(|last| last.ident == "As")?;
+    let syn::PathArguments::AngleBracketed(arguments) = &last.arguments else {
+        return None;
+    };
+    let before = with.path.segments.iter().take(with.path.segments.len() - 1);
+    let library = syn::Path {
+        leading_colon: with.path.leading_colon,
+        segments: before.cloned().collect(),
+    };
+    let is_serde_with = library.segments.last()?.ident == "serde_with";
+    is_serde_with.then_some((library, arguments.args.first()?))
 }

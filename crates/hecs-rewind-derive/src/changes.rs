@@ -5,6 +5,7 @@ use quote::quote;
 
 use crate::model::{Field, Mode, Model};
 use crate::patterns::{both, calls, one};
+use crate::saved;
 
 /// The game's own measure of a field that is state. Such a field is stored as clones.
 fn given_size<'f>(field: &'f Field<'_>) -> Option<&'f syn::Expr> {
@@ -49,6 +50,10 @@ pub fn by_field(model: &Model<'_>) -> TokenStream {
     });
     let contents = calls(model.fields(), |field, via, _, _| {
         let asset = field.adapter.is_asset().then(|| quote!(__out.asset();));
+        if field.mode == Mode::Keep && saved::is_never_saved(model, field) {
+            let name = saved::full_name(model, field);
+            return quote!(__out.unsaved_field::<Self>(#name); #via.list_contents(__out););
+        }
         match given_size(field) {
             Some(_) => quote!(#asset __out.cloned_whole(|__out| #via.list_contents(__out));),
             None => quote!(#asset #via.list_contents(__out);),

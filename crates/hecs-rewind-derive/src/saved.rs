@@ -18,6 +18,16 @@ fn has_mirror(model: &Model<'_>) -> bool {
     !has_own_form && kept.any(|field| serde_attrs(field.attrs).next().is_none())
 }
 
+/// As a report names it.
+pub fn full_name(model: &Model<'_>, field: &Field<'_>) -> String {
+    format!("{}.{}", model.input.ident, field.name())
+}
+
+/// For a kept field. Nothing shows whether a conversion saves it, and it is safer to think not.
+pub fn is_never_saved(model: &Model<'_>, field: &Field<'_>) -> bool {
+    field.is_skipped_by_serde() || serde_mentions(&model.input.attrs, &["from", "try_from"])
+}
+
 /// The body of the method that gives a loaded value the kept fields that no save holds.
 pub fn fill_kept(model: &Model<'_>) -> TokenStream {
     let has_mirror = has_mirror(model);
@@ -25,10 +35,10 @@ pub fn fill_kept(model: &Model<'_>) -> TokenStream {
         quote!(__out.without_base(__this, <Self as ::hecs_rewind::Rewind>::fill_kept));
     both(model, quote!(__value), other_variant, |variant| {
         let fields = calls(variant.fields.iter(), |field, via, a, b| {
-            let name = format!("{}.{}", model.input.ident, field.name());
+            let name = full_name(model, field);
             let fill = quote!(__out.fill(#name, #a, #b););
             match field.mode {
-                Mode::Keep if field.is_skipped_by_serde() => fill,
+                Mode::Keep if is_never_saved(model, field) => fill,
                 // Within another type it is saved by its own serde impls, kept fields and all.
                 Mode::Keep if has_mirror => quote!(if __out.is_whole_value::<Self>() { #fill }),
                 Mode::Keep => TokenStream::new(),

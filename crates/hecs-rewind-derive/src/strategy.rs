@@ -48,9 +48,13 @@ pub fn function(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
 
 /// The best that the field's type allows, or else its serde adapter.
 fn automatic(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
-    let own = for_type(field.ty, field.adapter.is_asset());
+    let leaves = Leaves {
+        are_assets: field.adapter.is_asset(),
+        may_borrow: model.input.generics.lifetimes().next().is_some(),
+    };
+    let own = for_type(field.ty, leaves);
     match adapter::strategy(model, field) {
-        Some(adapter) => quote!(#own.or_use(#adapter)),
+        Some(adapter) => quote!(#own.or_adapt(#adapter)),
         None => own,
     }
 }
@@ -66,13 +70,44 @@ fn cloned(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     quote!(__p::Cloned(#stored, #seen.or_use(__p::ByClone)))
 }
 
+/// What is known of the innermost types of a field.
+#[derive(Clone, Copy)]
+struct Leaves {
+    /// Then they need no trait but `Clone`.
+    are_assets: bool,
+    may_borrow: bool,
+}
+
+/// The types that a foreign container such as `IndexMap` may hold. A name in capitals may be a constant.
+fn foreign_arguments(ty: &Type) -> Vec<&Type> {
+    let Type::Path(path) = ty else {
+        return Vec::new();
+    };
+    let foreign = path
+        .path
+        .segments
+        .last()
+        .filter(|last| CONTAINERS.iter().all(|name| last.ident != name));
+    let is_type = |ty: &&Type| match ty {
+        Type::Path(path) => path.path.segments.last().is_some_and(|last| {
+            let name = last.ident.to_string();
+            name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase)
+        }),
+        Type::Array(_) | Type::Tuple(_) => true,
+        _ => false,
+    };
+    foreign
+        .into_iter()
+        .flat_map(type_arguments)
+        .filter(is_type)
+        .collect()
+}
+
 /// The compiler makes the choice, as only it knows which traits a type has. It is also given the choices for the
 /// type's arguments, which is how a `Vec` of a foreign type gets by without an impl of its own.
-///
-/// An asset needs no trait but `Clone`.
-fn for_type(ty: &Type, is_asset: bool) -> TokenStream {
+fn for_type(ty: &Type, leaves: Leaves) -> TokenStream {
     let none = || quote!(());
-    let for_type = |ty| for_type(ty, is_asset);
+    let for_type = |ty| for_type(ty, leaves);
     let inner: Vec<TokenStream> = match ty {
         Type::Paren(inner) => return for_type(&inner.elem),
         Type::Group(inner) => return for_type(&inner.elem),
@@ -107,7 +142,14 @@ fn for_type(ty: &Type, is_asset: bool) -> TokenStream {
         _ => vec![none(), none()],
     };
     let picked = quote!((&&&&&&&&&&&&__p::Probe::<#ty, _>::new((#(#inner,)*))).pick());
-    match is_asset {
+    let held = foreign_arguments(ty)
+        .into_iter()
+        .filter(|_| !leaves.may_borrow);
+    let picked = held.fold(
+        picked,
+        |picked, held| quote!(#picked.holding((&&__p::Probe::<#held, ()>::new(())).pick_held())),
+    );
+    match leaves.are_assets {
         true => quote!(#picked.or_use((&&&__p::Probe::<#ty, ()>::new(())).pick_asset())),
         false => picked,
     }

@@ -107,7 +107,7 @@ pub(super) fn announce(identity: Identity) {
 ///
 /// # Errors
 /// Those of the content.
-pub fn read_shared<'de, T: ?Sized + 'static, D: Deserializer<'de>>(
+pub fn read_shared<'de, T: Serialize + ?Sized + 'static, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Arc<T>, D::Error>
 where
@@ -118,7 +118,7 @@ where
 
 struct SharedVisitor<T: ?Sized>(PhantomData<T>);
 
-impl<'de, T: ?Sized + 'static> Visitor<'de> for SharedVisitor<T>
+impl<'de, T: Serialize + ?Sized + 'static> Visitor<'de> for SharedVisitor<T>
 where
     Box<T>: Deserialize<'de>,
 {
@@ -134,7 +134,7 @@ where
             .take()
             .map(|identity| (identity, TypeId::of::<T>()))
         else {
-            return read();
+            return read().map(share_by_content);
         };
         // The content lies apart from the row, so nothing has to be passed over.
         if let Some(value) = known(|known| known.read.get(&key)?.downcast_ref().cloned()) {
@@ -144,4 +144,23 @@ where
         known(|known| known.read.insert(key, Rc::new(value.clone())));
         Ok(value)
     }
+}
+
+/// For a value that was saved for each owner, or that has come through serde's buffer for `flatten`, `tag` or `untagged`.
+fn share_by_content<T: Serialize + ?Sized + 'static>(value: Arc<T>) -> Arc<T> {
+    // With no scope this is another format's reader.
+    if SCOPES.get() == 0 {
+        return value;
+    }
+    let Some(identity) = super::encode::identity_of(&*value) else {
+        return value;
+    };
+    let shared = known(|known| {
+        let first = known
+            .read
+            .entry((identity, TypeId::of::<T>()))
+            .or_insert_with(|| Rc::new(value.clone()));
+        first.downcast_ref().cloned()
+    });
+    shared.unwrap_or(value)
 }

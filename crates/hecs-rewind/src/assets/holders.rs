@@ -13,7 +13,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// overlap with those for the containers.
 #[diagnostic::on_unimplemented(
     message = "`{With}` does not fit a field of type `{Self}`",
-    note = "it takes the asset or the `Arc` itself, or an `Option`, `Vec`, `VecDeque`, array or map of it"
+    note = "it takes the asset or the `Arc` itself, or an `Option`, `Vec`, `VecDeque`, array, `HashMap` or `BTreeMap` of it",
+    note = "for anything else, put the asset in a struct of its own that has the attribute and derives `Rewind`"
 )]
 pub trait Holds<With, Route>: Sized {
     fn write<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error>;

@@ -1,6 +1,6 @@
 //! Fields that a save should not simply copy: textures and sounds, and data that many objects share.
 //!
-//! Each takes one serde attribute, which also works on an `Option`, `Vec`, `VecDeque`, array or map of such values,
+//! Each takes one serde attribute, which also works on an `Option`, `Vec`, `VecDeque`, array, `HashMap` or `BTreeMap` of such values,
 //! and on any nesting of those.
 
 mod holders;

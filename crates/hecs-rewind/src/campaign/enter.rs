@@ -15,6 +15,7 @@ use crate::identity::{IndexCache, Resident, Root};
 use crate::save::{Doubles, LoadedPart, PartLoader, Supply};
 use crate::snapshot::interrupted::Watch;
 use crate::{BoxError, Context, Report, frame};
+use hecs_rewind_format::values::Sharing;
 
 /// What entering a level did.
 #[derive(Debug)]
@@ -64,6 +65,8 @@ impl Campaign {
         context: &Context<'_>,
         build: impl FnOnce(&mut World) -> Result<(), BoxError>,
     ) -> Result<Arrival, CampaignError> {
+        // The level and each traveller are loaded by themselves.
+        let _sharing = Sharing::begin();
         self.check_away(level)?;
         self.check_context(context)?;
         self.load_if_only_opened(world, context)?;

@@ -2,6 +2,7 @@
 
 use hecs::{Entity, World};
 use hecs_rewind_format::Moves;
+use hecs_rewind_format::values::Sharing;
 
 use super::census::{Census, Occasion, Owner};
 use super::party::Party;
@@ -81,6 +82,8 @@ impl Campaign {
         if self.loaded.is_empty() {
             return self.enter(world, level, context, build);
         }
+        // The level and each traveller are loaded by themselves.
+        let _sharing = Sharing::begin();
         let mut departure = self.prepare_departure(world, &self.loaded.clone(), context)?;
         let after = &mut departure.after;
         std::mem::swap(&mut after.doubles, &mut self.doubles);

@@ -14,6 +14,7 @@ use crate::save::{Doubles, LoadedPart, PartLoader, Supply};
 use crate::scene::ensure_root;
 use crate::snapshot::interrupted::Watch;
 use crate::{Archive, BoxError, Context, Registry, Report};
+use hecs_rewind_format::values::Sharing;
 
 /// What loading each part of a run would do. A reference from one part to another is listed as unresolved.
 #[derive(Debug)]
@@ -75,6 +76,7 @@ impl Campaign {
         context: &Context<'_>,
         mut build: impl FnMut(&str, &mut World) -> Result<(), BoxError>,
     ) -> Result<(Self, Resumed), CampaignError> {
+        let _sharing = Sharing::begin();
         let (mut campaign, redirects) = Self::read(registry, archive)?;
         campaign.check_context(context)?;
         let mut doubles = Doubles::default();

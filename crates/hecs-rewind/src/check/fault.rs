@@ -113,7 +113,7 @@ impl Check {
             return Ok(());
         }
         let remedy = format!(
-            "{hint}Make the component again with `RegistryBuilder::supply` or a prefab. If the entity is no part of play, as \
+            "{hint}Register the component, or make it again with `RegistryBuilder::supply` or a prefab. If the entity is no part of play, as \
              an audio store is not, give it `Timeless`. If the game does without, say so with `Check::may_lose`."
         );
         Err(Fault::new(

@@ -7,6 +7,7 @@ use super::fault::{lines, refuse_stale};
 use super::original::{Divergence, Original, Saved, notes_by_type};
 use super::suspects::{self, Suspect};
 use super::{Cause, Check, Fault, Game};
+use crate::desync::Difference;
 use crate::snapshot::Snapshot;
 use crate::{Archive, Capacity, Report, Timeline};
 
@@ -168,8 +169,20 @@ impl Trial<'_> {
         {
             return divergence.into_fault(Cause::Order, &when, &remedy);
         }
-        let remedy = "The value does not load as it was saved. Look at its serde attributes or its conversion, and at whether \
-                      it refers to a timeless entity that has no name.";
+        let is_cut = |it: &Difference| {
+            report
+                .unresolved
+                .iter()
+                .any(|cut| (cut.entity, Some(&cut.holder.name)) == (it.entity, it.name.as_ref()))
+        };
+        let remedy = match divergence.differences.iter().any(is_cut) {
+            true => {
+                "It refers to an entity that is not saved. If that is timeless, give it a `Name`, by which a load finds it."
+            }
+            false => {
+                "The value does not load as it was saved. Look at its serde attributes or its conversion."
+            }
+        };
         divergence.into_fault(Cause::UnsavedState, &when, remedy)
     }
 

@@ -108,7 +108,7 @@ impl Check {
     }
 
     /// Lets a `T` be missing, or have blank kept fields, after a seek or load. Use it for what the game does without or
-    /// makes anew by itself, such as a hit's flash.
+    /// makes anew by itself, such as a hit's flash, and for what is lent mutably and is no state.
     pub fn may_lose<T: 'static>(mut self) -> Self {
         self.may_lose.push(TypeId::of::<T>());
         self
@@ -148,7 +148,8 @@ impl Check {
         if self.rewinds {
             self.try_rewinds(game, &mut original)?;
         }
-        self.try_loads(game, &original)
+        self.try_loads(game, &original)?;
+        self.refuse_unregistered_loans(&game.lend().1)
     }
 
     /// `name` is that of a declared type or a resource.

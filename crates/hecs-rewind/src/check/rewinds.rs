@@ -87,6 +87,27 @@ impl Check {
         Err(divergence.into_fault(Cause::OutsideState, when, &self.outside_state(&context)))
     }
 
+    /// A score that only the screen shows changes nothing that is compared. But the game would not lend it for nothing.
+    pub(super) fn refuse_unregistered_loans(&self, context: &Context<'_>) -> Result<(), Fault> {
+        let resources = self.registry.resources().iter().map(|it| it.live.0);
+        let known = resources
+            .chain(self.registry.providers().iter().map(|it| it.live.0))
+            .chain(self.may_lose.iter().copied());
+        let unknown = context
+            .mutable_types()
+            .filter(|(id, _)| known.clone().all(|known| known != *id));
+        let unknown = lines(unknown.map(|(_, name)| format!("`{name}`")));
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        Err(Fault::new(
+            Cause::OutsideState,
+            format!("these are lent mutably, but neither rewind nor load:{unknown}"),
+            "Register each with `RegistryBuilder::resource`. If it is no state, and is lent only to a hook, say so with \
+             `Check::may_lose`.",
+        ))
+    }
+
     /// The remedy for state that nothing restores, with all that may be it.
     pub(super) fn outside_state(&self, context: &Context<'_>) -> String {
         let registry = &self.registry;

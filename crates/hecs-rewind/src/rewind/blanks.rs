@@ -41,7 +41,13 @@ impl Blanks {
     pub fn fill<T: Clone>(&mut self, name: &'static str, field: &mut T, base: &T) {
         if !self.lacks_base {
             field.clone_from(base);
-        } else if !self.found.contains(&name) {
+        } else {
+            self.note(name);
+        }
+    }
+
+    pub(super) fn note(&mut self, name: &'static str) {
+        if !self.found.contains(&name) {
             self.found.push(name);
         }
     }

@@ -17,6 +17,8 @@ pub struct Contents {
     pub(crate) serde_only: BTreeSet<&'static str>,
     /// Whether it has a kept field anywhere.
     pub(crate) has_kept: bool,
+    /// The kept fields that no save holds, each after the name of its type.
+    pub(super) unsaved_fields: BTreeSet<(&'static str, &'static str)>,
     /// Whether any field is saved as an asset's key.
     pub(crate) has_assets: bool,
     /// Whether an element of some collection has a kept field.
@@ -59,6 +61,10 @@ impl Contents {
     pub(super) fn kept_field(&mut self) {
         self.has_kept = true;
         self.has_kept_elements |= self.is_in_collection && !self.is_in_clone;
+    }
+
+    pub fn unsaved_field<Owner>(&mut self, name: &'static str) {
+        self.unsaved_fields.insert((type_name::<Owner>(), name));
     }
 
     pub fn asset(&mut self) {

@@ -8,6 +8,7 @@ mod containers;
 mod contents;
 mod digest;
 mod fingerprint;
+mod holding;
 mod leaves;
 mod measure;
 mod probe;

@@ -40,21 +40,31 @@ pub mod tiers {
     use crate::rewind::adapter::{NoHalf, OwnHalf};
     use crate::rewind::change::{WithDrop, WithoutDrop};
     use crate::rewind::cloned::ByPointer;
-    use crate::rewind::strategies::Own;
+    use crate::rewind::strategies::{Own, SharedMutable};
     use crate::rewind::{
         ByAdapter, ByBits, ByBitsAndSerde, ByClone, ByEquality, BySerde, Inside, Kept, Plain,
         Rewind, Savable, Unsupported, Via,
     };
 
-    /// Keeps a strategy that works. [`Unsupported`] has a method of its own by this name, which takes the other.
-    pub trait __OrUse: Sized {
+    /// Each of these leaves a strategy as it is. The few that it should change have a method of their own by that name.
+    pub trait __Refine: Sized {
+        #[inline(always)]
+        fn holding<Held>(self, _: Held) -> Self {
+            self
+        }
+
+        #[inline(always)]
+        fn or_adapt<Other>(self, _: Other) -> Self {
+            self
+        }
+
         #[inline(always)]
         fn or_use<Other>(self, _: Other) -> Self {
             self
         }
     }
 
-    impl<T> __OrUse for T {}
+    impl<T> __Refine for T {}
 
     macro_rules! tiers {
         ($($name:ident: [$($generics:tt)*] $receiver:ty $(where [$($bounds:tt)*])?, $method:ident -> $out:ty = $value:expr;)*) => {$(
@@ -79,7 +89,9 @@ pub mod tiers {
         __Container: [T: Clone, I] &&&&&&&&&&Probe<T, I> where [Inside<I>: Via<T>], pick -> Inside<I> = Inside(PhantomData);
         // serde would gladly look through a lock. What gives one away is that it cannot be cloned.
         __Constant: [T: Clone + Savable, I] &&&&&&&&&Probe<Arc<T>, I>, pick -> BySerde = BySerde;
-        __Mutable: [T: ?Sized, I] &&&&&&&&Probe<Arc<T>, I>, pick -> Unsupported = Unsupported;
+        __Mutable: [T: ?Sized, I] &&&&&&&&Probe<Arc<T>, I>, pick -> SharedMutable = SharedMutable;
+        __MutableFirst: [T, I] &&&&&&&Probe<T, (SharedMutable, I)>, pick -> SharedMutable = SharedMutable;
+        __MutableSecond: [T, I] &&&&&&Probe<T, (I, SharedMutable)>, pick -> SharedMutable = SharedMutable;
         __BadFirst: [T, I] &&&&&&&Probe<T, (Unsupported, I)>, pick -> Unsupported = Unsupported;
         __BadSecond: [T, I] &&&&&&Probe<T, (I, Unsupported)>, pick -> Unsupported = Unsupported;
         __PodAndSerde: [T: Pod + Serialize, I] &&&&&Probe<T, I>, pick -> ByBitsAndSerde = ByBitsAndSerde;
@@ -94,6 +106,9 @@ pub mod tiers {
 
         __Shared: [T: ?Sized] &Probe<Arc<T>, ()>, pick_clone -> ByPointer = ByPointer;
         __Cloned: [T] Probe<T, ()>, pick_clone -> ByClone = ByClone;
+
+        __Held: [T: Rewind] &Probe<T, ()>, pick_held -> PhantomData<T> = PhantomData;
+        __NotHeld: [T: ?Sized] Probe<T, ()>, pick_held -> PhantomData<()> = PhantomData;
 
         __Visible: [T: Clone + Savable] &Probe<T, ()>, pick_serde -> BySerde = BySerde;
         __Invisible: [T] Probe<T, ()>, pick_serde -> ByClone = ByClone;

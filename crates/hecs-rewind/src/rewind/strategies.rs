@@ -15,8 +15,9 @@ use super::{
 #[diagnostic::on_unimplemented(
     message = "a field of type `{T}` cannot be rewound",
     label = "not `Rewind`, `Pod` or serde, or else shared mutable state",
-    note = "if play depends on it, let it be seen: derive `Rewind` for its type, or give the field a \
-            `#[serde(with = \"…\")]`, or make it a component or resource of its own with `Rule::via(…)`",
+    note = "if play depends on it, let it be seen: own it and share no lock; derive `Rewind` for its type; give the field \
+            a `#[serde(with = \"…\")]`, unless its type has a type parameter; or register the whole value with \
+            `Rule::serde()` or `Rule::via(…)`, in place of this derive",
     note = "if it is a texture, a sound or the like, write `#[serde(with = \"SavedAsKey::<…>\")]` to save it as a key, \
             or `#[rewind(keep)]` to leave it out of rewinds and saves",
     note = "`#[rewind(clone)]` rewinds it unseen, so that no checksum or check finds a desync in it"
@@ -157,7 +158,21 @@ pub(super) use shared_changes;
 pub struct Unsupported;
 
 impl Unsupported {
-    /// Comes before the method of this name that every other strategy has.
+    #[inline(always)]
+    pub fn or_use<Other>(self, other: Other) -> Other {
+        other
+    }
+
+    #[inline(always)]
+    pub fn or_adapt<Other>(self, other: Other) -> Other {
+        other
+    }
+}
+
+/// Likewise, for an `Arc` whose content cannot be cloned. A serde adapter would only hide that it does not rewind.
+pub struct SharedMutable;
+
+impl SharedMutable {
     #[inline(always)]
     pub fn or_use<Other>(self, other: Other) -> Other {
         other

@@ -71,6 +71,17 @@ pub(super) fn visit_words<T: Serialize>(value: &T, visit: &mut dyn FnMut(u64, Sh
     });
 }
 
+/// Calls `visit` with the type of each part.
+pub(super) fn visit_types<T: Serialize>(value: &T, visit: &mut dyn FnMut(Shown)) {
+    _ = with_buffer(|out| {
+        Walk {
+            visit_type: Some(visit),
+            ..Walk::new(out)
+        }
+        .value(value)
+    });
+}
+
 fn with_buffer<R>(walk: impl FnOnce(&mut Digest) -> R) -> R {
     thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let mut out = Digest {
@@ -121,6 +132,7 @@ fn is_foreign_map(name: &str, len: Option<usize>) -> bool {
 struct Walk<'o, 'v> {
     out: &'o mut Digest,
     visit: Option<&'v mut dyn FnMut(u64, Shown)>,
+    visit_type: Option<&'v mut dyn FnMut(Shown)>,
     may_ignore_order: bool,
     /// The type of the value that is being serialized.
     current: Shown,
@@ -131,6 +143,7 @@ impl<'o, 'v> Walk<'o, 'v> {
         Self {
             out,
             visit: None,
+            visit_type: None,
             may_ignore_order: false,
             current: Shown::of::<()>(),
         }
@@ -139,6 +152,9 @@ impl<'o, 'v> Walk<'o, 'v> {
     #[inline]
     fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Walked {
         self.current = Shown::of::<T>();
+        if let Some(visit) = &mut self.visit_type {
+            visit(self.current);
+        }
         value.serialize(self)
     }
 

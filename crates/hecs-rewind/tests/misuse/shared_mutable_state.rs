@@ -23,4 +23,15 @@ struct Inner(Mutex<u32>);
 #[derive(Clone, Rewind)]
 struct Wrapped(Arc<Inner>);
 
+struct Purse(Mutex<u32>);
+
+mod through_the_lock {
+    pub fn serialize<S: serde::Serializer>(purse: &std::sync::Arc<super::Purse>, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_u32(*purse.0.lock().unwrap())
+    }
+}
+
+#[derive(Clone, Rewind)]
+struct Adapted(#[serde(with = "through_the_lock")] Arc<Purse>);
+
 fn main() {}

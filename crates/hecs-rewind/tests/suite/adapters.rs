@@ -134,7 +134,9 @@ fn an_entity_behind_an_adapter_is_found_and_mapped() {
 #[test]
 fn an_adapter_may_have_only_the_half_that_its_type_derives() {
     mod read_only {
-        pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
+        pub fn deserialize<'de, D: serde::Deserializer<'de>>(
+            from: D,
+        ) -> Result<crate::common::Health, D::Error> {
             serde::Deserialize::deserialize(from)
         }
     }
@@ -147,12 +149,29 @@ fn an_adapter_may_have_only_the_half_that_its_type_derives() {
     }
 
     #[derive(Clone, Deserialize, Rewind)]
-    struct Setting(#[serde(with = "read_only")] u32);
+    struct Setting(#[serde(with = "read_only")] Health);
 
     #[derive(Clone, Serialize, Rewind)]
     struct Logged(#[serde(with = "WriteOnly")] Area);
 
-    assert!(Setting(1).same(&Setting(1)) && !Setting(1).same(&Setting(2)));
+    /// It cannot be parsed.
+    #[derive(Clone)]
+    struct Mood(u8);
+
+    impl std::fmt::Display for Mood {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            self.0.fmt(f)
+        }
+    }
+
+    #[derive(Clone, Serialize, Rewind)]
+    struct Shown(#[serde(with = "::serde_with::As::<serde_with::DisplayFromStr>")] Mood);
+
+    assert!(Shown(Mood(1)).same(&Shown(Mood(1))) && !Shown(Mood(1)).same(&Shown(Mood(2))));
+    assert!(
+        Setting(Health(1)).same(&Setting(Health(1)))
+            && !Setting(Health(1)).same(&Setting(Health(2)))
+    );
     assert!(
         Logged(area(1.0)).same(&Logged(area(1.0))) && !Logged(area(1.0)).same(&Logged(area(2.0)))
     );

@@ -62,7 +62,7 @@ fn run(
             combo: Combo(0),
         }
     };
-    choose(Check::new(&registry, 24)).run(
+    choose(Check::new(&registry, 24).may_lose::<Combo>()).run(
         set_up,
         |game| (&mut game.world, Context::new().with_mut(&mut game.combo)),
         step,
@@ -470,4 +470,48 @@ fn a_broken_promise_and_a_plain_error() {
         Cause::Failed,
         &["the context has no `u8`"],
     );
+}
+
+#[test]
+fn a_lent_score_that_nothing_reads() {
+    let run = |builder: RegistryBuilder| {
+        let check = Check::new(&builder.build().unwrap(), 5);
+        check.run(
+            || (World::new(), 0_u32),
+            |(world, score)| (world, Context::new().with_mut(score)),
+            |game, _| game.1 += 1,
+        )
+    };
+    assert_names(
+        run(builder()),
+        Cause::OutsideState,
+        &["lent mutably", "`u32`"],
+    );
+    run(builder().resource::<u32>("score")).unwrap();
+}
+
+#[test]
+fn a_reference_to_a_timeless_entity_with_no_name() {
+    let step = |game: &mut Game, _| {
+        let store = game
+            .world
+            .query_mut::<Entity>()
+            .with::<&Timeless>()
+            .into_iter()
+            .next();
+        game.world
+            .insert_one(game.hero, crate::common::Target(store))
+            .unwrap();
+    };
+    assert_names(
+        check(builder(), |world, _| _ = world.spawn((Timeless,)), step),
+        Cause::UnsavedState,
+        &["`target` differs", "`Name`"],
+    );
+    check(
+        builder(),
+        |world, _| _ = world.spawn((Timeless, hecs_rewind::Name::new("Audio"))),
+        step,
+    )
+    .unwrap();
 }

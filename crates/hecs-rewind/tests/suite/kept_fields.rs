@@ -147,3 +147,53 @@ fn an_object_with_no_prefab_is_reported_with_or_without_a_serde_derive() {
     );
     assert_eq!(game.world.get::<&Icon>(hero).unwrap().texture, Texture(0));
 }
+
+#[test]
+fn they_are_filled_or_reported_within_a_foreign_container_and_behind_a_conversion() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct ForeignMap<K, V>(Vec<(K, V)>);
+
+    #[derive(Clone, Serialize, Deserialize, Rewind)]
+    struct Layers(ForeignMap<String, Layer>, u32);
+
+    #[derive(Clone, Serialize, Deserialize, Rewind)]
+    #[serde(from = "u32", into = "u32")]
+    struct Converted(#[rewind(keep)] Texture, u32);
+
+    impl From<u32> for Converted {
+        fn from(frame: u32) -> Self {
+            Self(Texture::default(), frame)
+        }
+    }
+
+    impl From<Converted> for u32 {
+        fn from(value: Converted) -> Self {
+            value.1
+        }
+    }
+
+    let mut game = Game::with(
+        builder()
+            .component::<Layers>("layers")
+            .component::<Converted>("converted"),
+    );
+    let layers = |frame| Layers(ForeignMap(vec![("body".into(), layer(2))]), frame);
+    let placed = game.spawn(None, "Placed", (layers(0),));
+    game.mark_placed();
+    game.set(placed, layers(1));
+    let spawned = game.world.spawn((layers(0), Converted(Texture(3), 1)));
+    game.world.spawn((Layers(ForeignMap(vec![]), 0),));
+    let bytes = game.save();
+    game.set(placed, layers(2));
+    assert_eq!(
+        blank(&game.load(&bytes)),
+        [
+            (spawned, "layers", "Layer.texture"),
+            (spawned, "converted", "Converted.0")
+        ]
+    );
+    assert_eq!(
+        game.get::<Layers>(placed).unwrap().0.0[0].1.texture,
+        Texture(2)
+    );
+}

@@ -221,13 +221,18 @@ fn an_unnamed_target_goes_by_its_handle_if_it_is_alike_and_the_report_says_so() 
     let saved = first.game.world.spawn((Health(7), Burning));
     let bytes = first.game.save();
     first.follow(saved);
+    first
+        .game
+        .world
+        .exchange::<(Burning,), _>(saved, (Bag(vec![]), crate::common::at(1.0)))
+        .unwrap();
     assert_eq!(
         (first.game.load(&bytes).assumed, first.followed()),
         (vec![saved], Some(7))
     );
 
     let mut it = Watched::new();
-    let unlike = it.game.world.spawn((Health(1), Bag(vec![])));
+    let unlike = it.game.world.spawn((Bag(vec![]),));
     it.follow(unlike);
     assert_eq!(
         (unlike, it.game.load(&bytes).assumed, it.followed()),

@@ -125,8 +125,65 @@ fn the_attribute_can_be_added_or_removed_and_changes_no_checksum() {
 
     let copied = without.save();
     assert!(copied.len() > 20 * 8_000);
-    let shared_again = loaded(game(), &copied).save();
-    assert_eq!(copies(&loaded(game(), &shared_again)), 1);
+    assert_eq!(copies(&loaded(game(), &copied)), 1);
+}
+
+#[test]
+fn it_is_shared_again_within_a_tagged_enum() {
+    #[derive(Clone, Serialize, Deserialize, Rewind)]
+    #[serde(tag = "kind")]
+    enum Tagged {
+        Playing {
+            #[serde(with = "SavedOnce")]
+            clip: Arc<Clip>,
+        },
+    }
+
+    let (mut game, clip) = (
+        Game::with(builder().component::<Tagged>("tagged")),
+        keys(0.0),
+    );
+    (0..5).for_each(|_| _ = game.world.spawn((Tagged::Playing { clip: clip.clone() },)));
+    let bytes = game.save();
+    game.load(&bytes);
+    let copies: HashSet<_> = game
+        .world
+        .query_mut::<&Tagged>()
+        .into_iter()
+        .map(|Tagged::Playing { clip }| Arc::as_ptr(clip))
+        .collect();
+    assert_eq!(copies.len(), 1);
+}
+
+#[test]
+fn travellers_go_on_sharing_it() {
+    use hecs_rewind::campaign::{Campaign, Traveller};
+
+    let (mut game, context, clip) = (game(), hecs_rewind::Context::new(), keys(0.0));
+    let (mut run, scene) = (Campaign::new(&game.registry), game.scene.clone());
+    let party = |world: &mut hecs::World| {
+        (0..3).try_for_each(|at| {
+            scene
+                .spawn(
+                    world,
+                    None,
+                    "Hero",
+                    (
+                        Traveller,
+                        Animated {
+                            clip: clip.clone(),
+                            at,
+                        },
+                    ),
+                )
+                .map(drop)
+        })?;
+        Ok(())
+    };
+    run.enter(&mut game.world, "A", &context, party).unwrap();
+    run.travel(&mut game.world, "B", &context, |_| Ok(()))
+        .unwrap();
+    assert_eq!((animated(&game).len(), copies(&game)), (3, 1));
 }
 
 #[test]

@@ -29,7 +29,7 @@ impl<'a> Decoder<'a> {
         match self.shared_bytes <= MOST_REREAD {
             true => Ok(()),
             false => Err(ValueError::new(format_args!(
-                "its shared values take more than {} MiB if each row has a copy; read them with `SavedOnce`",
+                "its shared values take more than {} MiB if each row has a copy; read them with `SavedOnce`, outside any `flatten`, `tag` or `untagged`",
                 MOST_REREAD >> 20
             ))),
         }

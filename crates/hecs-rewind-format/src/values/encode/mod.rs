@@ -7,6 +7,7 @@ use std::mem::{ManuallyDrop, discriminant};
 use serde::ser::{self, Serialize};
 
 use self::once::Once;
+pub(super) use self::once::identity_of;
 use super::ValueError;
 use super::shape::{Shape, Shapes};
 use super::shared::{self, Sharing};

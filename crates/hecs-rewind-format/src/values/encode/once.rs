@@ -21,6 +21,16 @@ pub(super) struct Once {
 /// Writes a value at a place and depth. It has no type, so that the code below is compiled once.
 type Write<'a> = &'a dyn Fn(&mut Encoder<'_>, u32, u32) -> Written;
 
+/// The identity that a column would give a value in which it knows of no entity.
+pub(in crate::values) fn identity_of<T: Serialize + ?Sized>(value: &T) -> Option<Identity> {
+    let mut bytes = Vec::new();
+    let encoding = encode_in_passes(&mut bytes, u32::MAX, true, &mut |alone| {
+        alone.value(0, 0, value)
+    })
+    .ok()?;
+    Some(xxh3_128_with_seed(&bytes, encoding.stable_hash()))
+}
+
 impl At<'_, '_> {
     pub(super) fn write_once<T: Serialize + ?Sized>(self, value: &T) -> Written {
         let write: Write<'_> = &|encoder, place, depth| encoder.value(place, depth, value);

@@ -81,7 +81,7 @@ impl Load<'_> {
     }
 
     /// Whether the saved object that had an unnamed entity's handle may be that entity. Nothing can prove it. But one
-    /// that has fewer components in common with it than not is taken for another.
+    /// that has none of its components is taken for another.
     fn may_be(
         self,
         entity: Entity,
@@ -99,16 +99,17 @@ impl Load<'_> {
         let Ok(entity) = self.world.entity(entity) else {
             return true;
         };
-        let (mut common, mut apart) = (0, 0);
+        let (mut in_world, mut in_save, mut in_both) = (false, false, false);
         for component in &self.registry.components()[FIRST_OF_GAME..] {
             let Some(column) = self.saved.get(Role::Component, &component.name) else {
                 continue;
             };
             let is_in_world = entity.component_types().any(|id| id == component.live.0);
             let is_in_save = column.owners.row_of(object).is_some();
-            common += usize::from(is_in_world && is_in_save);
-            apart += usize::from(is_in_world != is_in_save);
+            in_world |= is_in_world;
+            in_save |= is_in_save;
+            in_both |= is_in_world && is_in_save;
         }
-        common >= apart
+        in_both || !in_world || !in_save
     }
 }
