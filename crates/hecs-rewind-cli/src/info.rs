@@ -36,6 +36,10 @@ pub struct Info<'a> {
     sections: Vec<Section<'a>>,
     /// Summed over all parts, largest first.
     columns: Vec<Column<'a>>,
+    kind: String,
+    playthrough: &'a str,
+    /// What it lacks, if it was salvaged from a damaged save.
+    salvaged: Option<&'a [String]>,
 }
 
 #[derive(Serialize)]
@@ -113,6 +117,9 @@ pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
         replay_frames: save.replay()?.map(|replay| replay.frames()),
         sections: sections.collect(),
         columns: columns(save),
+        kind: format!("{:?}", save.top.kind()).to_lowercase(),
+        playthrough: &header.extras.playthrough,
+        salvaged: header.extras.salvaged.as_deref(),
     })
 }
 
@@ -122,9 +129,11 @@ impl Display for Info<'_> {
         let lines = [
             ("size", format!("{} bytes", self.bytes)),
             ("format version", self.format_version.to_string()),
+            ("kind", self.kind.clone()),
             ("game version", self.game_version.to_owned()),
             ("level", self.level.unwrap_or_default().to_owned()),
             ("slot", self.slot.to_owned()),
+            ("playthrough", self.playthrough.to_owned()),
             ("saved at", self.saved_at.clone().unwrap_or_default()),
             (
                 "play time",
@@ -156,6 +165,11 @@ impl Display for Info<'_> {
         ];
         for (label, text) in lines.iter().filter(|(_, text)| !text.is_empty()) {
             writeln!(f, "{label:<16}{}", Escaped(text))?;
+        }
+        if let Some(lost) = self.salvaged {
+            writeln!(f, "{:<16}from a damaged save", "salvaged")?;
+            lost.iter()
+                .try_for_each(|it| writeln!(f, "{:<16}{}", "lost", Escaped(it)))?;
         }
         self.parts
             .iter()

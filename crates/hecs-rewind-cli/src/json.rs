@@ -9,9 +9,37 @@ use hecs_rewind_format::values::Value;
 use serde::{Serialize, Serializer};
 
 /// JSON itself lets some characters through that can steer a terminal.
-struct ForTerminals;
+#[derive(Default)]
+struct ForTerminals {
+    /// Down to this depth, each entry of an object starts a line.
+    broken_depth: usize,
+    /// How many objects are open.
+    depth: usize,
+}
 
 impl serde_json::ser::Formatter for ForTerminals {
+    fn begin_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.depth += 1;
+        out.write_all(b"{")
+    }
+
+    fn end_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.depth -= 1;
+        out.write_all(b"}")
+    }
+
+    fn begin_object_key<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        is_first: bool,
+    ) -> io::Result<()> {
+        out.write_all(if is_first { b"" } else { b"," })?;
+        match self.depth <= self.broken_depth {
+            true => write!(out, "\n{:1$}", "", self.depth * 2),
+            false => Ok(()),
+        }
+    }
+
     fn write_string_fragment<W: ?Sized + Write>(
         &mut self,
         out: &mut W,
@@ -31,10 +59,26 @@ impl serde_json::ser::Formatter for ForTerminals {
     }
 }
 
+/// On one line.
 pub fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    write_as(out, value, ForTerminals::default())
+}
+
+/// With a line for each component of a lossless export.
+pub fn write_in_lines(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    write_as(
+        out,
+        value,
+        ForTerminals {
+            broken_depth: 4,
+            depth: 0,
+        },
+    )
+}
+
+fn write_as(out: &mut impl Write, value: &impl Serialize, style: ForTerminals) -> io::Result<()> {
     value.serialize(&mut serde_json::Serializer::with_formatter(
-        &mut *out,
-        ForTerminals,
+        &mut *out, style,
     ))?;
     writeln!(out)
 }

@@ -6,25 +6,29 @@ mod info;
 mod json;
 mod object;
 mod output;
+mod repair;
 mod save;
 mod tree;
+mod typed;
 mod verify;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 use hecs_rewind_format::{Escaped, Limits, Path};
 
 use crate::output::Output;
-use crate::save::{Done, File};
+use crate::repair::set::Owner;
+use crate::repair::{Repaired, lossless, remove};
+use crate::save::{Done, File, read_bytes};
 
-/// Reads any game's hecs-rewind save. It never changes a file.
+/// Reads and repairs any game's hecs-rewind save. It never changes a file: a repair writes a new one.
 #[derive(Parser)]
 #[command(name = "rewind-save", version)]
 #[command(
-    after_help = "Exit status: 0 on success, 1 if a file is not whole or lacks the object, 2 for wrong usage."
+    after_help = "Exit status: 0 on success, 1 if a file is not whole, lacks the object or refuses the value, 2 for wrong usage."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -73,7 +77,56 @@ enum Command {
     Export {
         /// The save
         file: PathBuf,
+        /// Print it in the form that `import` reads
+        #[arg(long)]
+        lossless: bool,
     },
+    /// Make a save from what `export --lossless` printed, with its values as edited
+    Import {
+        /// The JSON
+        json_file: PathBuf,
+        #[command(flatten)]
+        new: NewFile,
+    },
+    /// Copy a save with another value for one component
+    Set {
+        /// The save
+        file: PathBuf,
+        /// The object, or the word `resource` or `provider`
+        path: Owner,
+        /// The name of the component, resource or provider
+        component: String,
+        /// The value, in the form that `show --json` prints
+        #[arg(value_name = "JSON", allow_hyphen_values = true)]
+        value: String,
+        #[command(flatten)]
+        new: NewFile,
+    },
+    /// Copy a save without an object and its children, or without one of its components
+    Remove {
+        /// The save
+        file: PathBuf,
+        /// The object
+        path: Path,
+        /// The component. With none, the object is removed.
+        component: Option<String>,
+        #[command(flatten)]
+        new: NewFile,
+    },
+    /// Copy all that is still whole in a damaged save, and list what is lost
+    Salvage {
+        /// The damaged save
+        file: PathBuf,
+        #[command(flatten)]
+        new: NewFile,
+    },
+}
+
+#[derive(Args)]
+struct NewFile {
+    /// The file to write, which must not exist
+    #[arg(short, long, value_name = "NEW")]
+    output: PathBuf,
 }
 
 fn run(
@@ -88,6 +141,8 @@ fn run(
         (limits.file_bytes, limits.unpacked_bytes, limits.objects) = (u64::MAX, u64::MAX, u64::MAX);
     }
     let (read, out) = (|file: &PathBuf| File::read(file, &limits), Output { json });
+    let write =
+        |repaired: Repaired, new: NewFile| out.print(&repaired.write(&new.output, &limits)?);
     match command {
         Command::Info { file } => out.print(&info::of(&read(&file)?.open()?)?),
         Command::Tree { file } => out.print(&tree::of(&read(&file)?.open()?)),
@@ -95,7 +150,57 @@ fn run(
         Command::Diff { a, b } => {
             out.print(&diff::between(&read(&a)?.open()?, &read(&b)?.open()?)?)
         }
-        Command::Export { file } => output::print_json(&export::of(&read(&file)?.open()?)?),
+        Command::Export {
+            file,
+            lossless: false,
+        } => output::print_json(&export::of(&read(&file)?.open()?)?),
+        Command::Export {
+            file,
+            lossless: true,
+        } => output::print_for_editing(&lossless::export(&read(&file)?.open()?)?),
+        Command::Import { json_file, new } => {
+            let bytes = read_bytes(
+                &json_file,
+                if unlimited {
+                    u64::MAX
+                } else {
+                    lossless::MOST_BYTES
+                },
+            )?;
+            write(
+                lossless::import(&json_file.display().to_string(), &bytes, &limits)?,
+                new,
+            )
+        }
+        Command::Set {
+            file,
+            path,
+            component,
+            value,
+            new,
+        } => write(
+            repair::set::set(&read(&file)?.open()?, &path, &component, &value)?,
+            new,
+        ),
+        Command::Remove {
+            file,
+            path,
+            component: None,
+            new,
+        } => write(remove::object(&read(&file)?.open()?, &path)?, new),
+        Command::Remove {
+            file,
+            path,
+            component: Some(name),
+            new,
+        } => write(remove::component(&read(&file)?.open()?, &path, &name)?, new),
+        Command::Salvage { file, new } => {
+            let bytes = read_bytes(&file, limits.file_bytes)?;
+            write(
+                repair::salvage(&file.display().to_string(), &bytes, &limits)?,
+                new,
+            )
+        }
         Command::Verify { files } => {
             let verdicts = verify::all(&files, &limits);
             out.print(&verdicts)?;
@@ -110,12 +215,20 @@ fn run(
 }
 
 fn main() -> ExitCode {
-    run(Arguments::parse()).unwrap_or_else(|failure| {
-        _ = writeln!(
-            io::stderr(),
-            "rewind-save: {}",
-            Escaped(&failure.to_string())
-        );
-        ExitCode::FAILURE
-    })
+    // The deepest values need more stack than Windows gives a program's first thread.
+    let arguments = Arguments::parse();
+    let worker = std::thread::Builder::new()
+        .stack_size(64 << 20)
+        .spawn(|| run(arguments));
+    let outcome = worker.expect("the system can start a thread").join();
+    outcome
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        .unwrap_or_else(|failure| {
+            _ = writeln!(
+                io::stderr(),
+                "rewind-save: {}",
+                Escaped(&failure.to_string())
+            );
+            ExitCode::FAILURE
+        })
 }

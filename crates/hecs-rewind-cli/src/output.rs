@@ -26,6 +26,10 @@ pub fn print_json(result: &impl Serialize) -> Done<()> {
     write(|out| json::write(out, result))
 }
 
+pub fn print_for_editing(result: &impl Serialize) -> Done<()> {
+    write(|out| json::write_in_lines(out, result))
+}
+
 /// A reader that has had enough, as `head` does, is no failure.
 fn write(content: impl FnOnce(&mut BufWriter<StdoutLock<'_>>) -> io::Result<()>) -> Done<()> {
     let mut out = BufWriter::new(io::stdout().lock());

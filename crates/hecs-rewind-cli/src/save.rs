@@ -6,7 +6,7 @@ use std::io::Read;
 
 use hecs_rewind_format::index::{RAW_PREFIX, Role};
 use hecs_rewind_format::run::{Holder, Manifest, Notes};
-use hecs_rewind_format::values::{Decoder, Value, ValueError};
+use hecs_rewind_format::values::{Decoder, Tree, Value, ValueError};
 use hecs_rewind_format::{Archive, Column, Escaped, FormatError, Limits, replay};
 
 /// What went wrong, and where.
@@ -38,18 +38,26 @@ pub struct File {
     archive: Archive<'static>,
 }
 
+/// Refuses a file of more than `most` bytes before it reads any.
+pub fn read_bytes(path: &std::path::Path, most: u64) -> Done<Vec<u8>> {
+    let (mut limits, mut bytes) = (Limits::default(), Vec::new());
+    limits.file_bytes = most;
+    let check = |len| limits.check(len, 0, 0).map_err(std::io::Error::other);
+    let read = std::fs::File::open(path).and_then(|file| {
+        check(file.metadata()?.len())?;
+        check(file.take(most.saturating_add(1)).read_to_end(&mut bytes)? as u64)
+    });
+    read.map(|()| bytes)
+        .map_err(|error| Failure::new(path.display(), error))
+}
+
 impl File {
     pub fn read(path: &std::path::Path, limits: &Limits) -> Done<Self> {
-        let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        let read = std::fs::File::open(path).and_then(|file| {
-            limits
-                .check(file.metadata()?.len(), 0, 0)
-                .map_err(std::io::Error::other)?;
-            file.take(limits.file_bytes.saturating_add(1))
-                .read_to_end(&mut bytes)
-        });
-        read.map_err(|error| Failure::new(&name, error))?;
-        Self::new(name, bytes, limits)
+        Self::new(
+            path.display().to_string(),
+            read_bytes(path, limits.file_bytes)?,
+            limits,
+        )
     }
 
     pub fn new(name: String, bytes: Vec<u8>, limits: &Limits) -> Done<Self> {
@@ -88,6 +96,11 @@ impl File {
             let archive =
                 Archive::open_part(bytes, &self.archive.limits).map_err(|error| failure(&error))?;
             Ok(Inner {
+                traveller: match part.holder {
+                    Holder::Traveller(it) => Some(it.path.clone()),
+                    _ => None,
+                },
+                section: part.section,
                 title,
                 is_dead,
                 archive,
@@ -104,6 +117,8 @@ impl File {
 
 struct Inner<'a> {
     title: String,
+    section: String,
+    traveller: Option<String>,
     is_dead: bool,
     archive: Archive<'a>,
 }
@@ -121,6 +136,10 @@ pub struct Part<'a> {
     pub file: &'a str,
     /// Which level or traveller it is.
     pub title: Option<&'a str>,
+    /// The section of the run that holds it.
+    pub section: Option<&'a str>,
+    /// The path of the traveller whose record it is.
+    pub traveller: Option<&'a str>,
     pub is_dead: bool,
     pub archive: &'a Archive<'a>,
 }
@@ -130,6 +149,8 @@ impl Save<'_> {
         Part {
             file: self.name,
             title: None,
+            section: None,
+            traveller: None,
             is_dead: false,
             archive: self.top,
         }
@@ -140,6 +161,8 @@ impl Save<'_> {
         let inner = inner.map(|it| Part {
             file: self.name,
             title: Some(&it.title),
+            section: Some(&it.section),
+            traveller: it.traveller.as_deref(),
             is_dead: it.is_dead,
             archive: &it.archive,
         });
@@ -256,6 +279,18 @@ impl<'a> Rows<'a> {
 
     pub fn next(&mut self) -> Done<Value> {
         self.value(self.row)
+    }
+
+    /// The next row, in a form that can be written back.
+    pub fn tree(&mut self) -> Done<Tree> {
+        self.row += 1;
+        self.decoder.tree().map_err(|error| self.failure(error))
+    }
+
+    pub fn trees(mut self) -> Done<Vec<Tree>> {
+        (0..self.column.entry.rows.to_native())
+            .map(|_| self.tree())
+            .collect()
     }
 
     /// Reads every row, and checks that nothing is left over.

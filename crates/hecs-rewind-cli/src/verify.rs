@@ -43,10 +43,9 @@ fn frames(save: &Save<'_>) -> Done<()> {
             .map_err(|error| Failure::new(save.name, error))?;
         let title = format!("frame {frame}");
         let part = Part {
-            file: save.name,
             title: Some(&title),
-            is_dead: false,
             archive: &archive,
+            ..save.top_part()
         };
         part.columns().try_for_each(Rows::check)
     })

@@ -13,7 +13,7 @@ use crate::index::{
 use crate::limits::within;
 use crate::validate::Ids;
 use crate::values::Stored;
-use crate::{FormatError, Label, Limits, Metadata, Path, PathKey, validate};
+use crate::{FormatError, Label, Limits, Metadata, Path, PathKey, SaveKind, validate};
 
 /// A checked save, read in place.
 pub struct Archive<'a> {
@@ -150,6 +150,43 @@ impl<'a> Archive<'a> {
             by_path,
             rows,
         })
+    }
+
+    /// Checks and copies an index by itself, with no regard to the sections that it names.
+    pub(crate) fn check_index(
+        bytes: &[u8],
+        limits: &Limits,
+        is_part: bool,
+    ) -> Result<index::Index, FormatError> {
+        let (bytes, malformed) = (crate::metadata::aligned(bytes), |_| {
+            FormatError::invalid("its object table is malformed")
+        });
+        let index = rkyv::access::<ArchivedIndex, rancor::Failure>(&bytes).map_err(malformed)?;
+        validate::index(index, limits, if is_part { Ids::Some } else { Ids::All })?;
+        let index: index::Index = rkyv::deserialize(index).map_err(malformed)?;
+        index
+            .columns
+            .iter()
+            .try_for_each(|column| column.encoding.check(limits))?;
+        Ok(index)
+    }
+
+    /// What kind of file it is. The sections say so where the header does not.
+    pub fn kind(&self) -> SaveKind {
+        let has = |prefix| {
+            self.container()
+                .sections()
+                .any(|(name, _)| name.starts_with(prefix))
+        };
+        self.metadata
+            .extras
+            .kind
+            .unwrap_or_else(|| match self.metadata.has_world {
+                false => SaveKind::Providers,
+                true if has(crate::run::PREFIX) => SaveKind::Run,
+                true if has(crate::replay::PREFIX) => SaveKind::Replay,
+                true => SaveKind::World,
+            })
     }
 
     /// The outer layer of the file.

@@ -246,8 +246,20 @@ impl Encoding {
         matches!(self, Self::Raw(_))
     }
 
-    pub(crate) fn check(&self, limits: &Limits) -> Result<(), FormatError> {
+    /// The shapes of the values.
+    pub fn shapes(&self) -> &Shapes {
         let (Self::Shaped(shapes) | Self::Raw(shapes)) = self;
+        shapes
+    }
+
+    /// The same, to be changed.
+    pub fn shapes_mut(&mut self) -> &mut Shapes {
+        let (Self::Shaped(shapes) | Self::Raw(shapes)) = self;
+        shapes
+    }
+
+    pub(crate) fn check(&self, limits: &Limits) -> Result<(), FormatError> {
+        let shapes = self.shapes();
         ensure(shapes.is_tree(), "a value's shapes are malformed")?;
         shapes.check_names().map_err(FormatError::invalid)?;
         within("nesting", shapes.depth().into(), limits.nesting.into())
@@ -255,8 +267,7 @@ impl Encoding {
 
     /// A hash of the shapes. It goes into saves, so it must never change.
     pub fn stable_hash(&self) -> u64 {
-        let (Self::Shaped(shapes) | Self::Raw(shapes)) = self;
-        shapes.stable_hash()
+        self.shapes().stable_hash()
     }
 }
 

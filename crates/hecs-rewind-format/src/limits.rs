@@ -80,6 +80,11 @@ pub(crate) fn within(limit: &'static str, found: u64, most: u64) -> Result<(), F
     if found <= most {
         Ok(())
     } else {
-        Err(FormatError::TooLarge { limit, found, most })
+        Err(FormatError::TooLarge {
+            limit,
+            found,
+            most,
+            file: None,
+        })
     }
 }

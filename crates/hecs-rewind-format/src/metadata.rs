@@ -1,6 +1,11 @@
 //! What a menu shows of a save. It lies right after the header, so that nothing else needs to be read.
+//!
+//! An rkyv archive is read from its end. So what version 2 adds goes in front, where a reader of version 1 never looks: a
+//! summary of 32 bytes that can be checked by itself, and then the [`Extras`].
 
+use rkyv::util::AlignedVec;
 use rkyv::{Archive, Deserialize, Serialize, rancor};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::ensure;
 use crate::index::Encoding;
@@ -28,6 +33,59 @@ pub struct Metadata {
     pub details: Option<(Encoding, Vec<u8>)>,
     /// Whether a world was saved, and not only providers.
     pub has_world: bool,
+    /// What version 2 adds.
+    #[rkyv(with = rkyv::with::Skip)]
+    pub extras: Extras,
+}
+
+/// An rkyv archive. A file that lacks it reads as the default.
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Extras {
+    /// Nothing in version 1, and in a save that lies within another.
+    pub kind: Option<SaveKind>,
+    /// The profile or playthrough that it belongs to, or empty.
+    pub playthrough: String,
+    /// If it was salvaged from a damaged save: what was lost.
+    pub salvaged: Option<Vec<String>>,
+}
+
+/// What a file holds.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+#[non_exhaustive]
+pub enum SaveKind {
+    /// One world.
+    World,
+    /// A campaign's whole run.
+    Run,
+    /// Providers and no world, as for settings.
+    Providers,
+    /// A world, and the frames that led to it.
+    Replay,
+    /// A replay that is for looking at, such as a bug report, and that no game continues from.
+    Clip,
+}
+
+/// It is no UTF-8, so the text with which version 1 starts cannot be taken for it.
+const SUMMARY_TAG: u64 = u64::from_le_bytes(*b"\xffsummary");
+
+/// The size of the summary.
+pub(crate) const SUMMARY: usize = 32;
+
+/// The sequence number and the length of the extras, if `bytes` start with a whole summary.
+pub(crate) fn read_summary(bytes: &[u8]) -> Option<(u64, u64)> {
+    let summary = bytes.first_chunk::<SUMMARY>()?;
+    let [tag, sequence, extras_len, checksum] =
+        bytemuck::cast::<_, [u64; 4]>(*summary).map(u64::from_le);
+    (tag == SUMMARY_TAG && checksum == xxh3_64(&summary[..SUMMARY - 8]))
+        .then_some((sequence, extras_len))
+}
+
+/// A copy that rkyv can read.
+pub(crate) fn aligned(bytes: &[u8]) -> AlignedVec<16> {
+    let mut aligned = AlignedVec::new();
+    aligned.extend_from_slice(bytes);
+    aligned
 }
 
 impl Metadata {
@@ -36,9 +94,23 @@ impl Metadata {
     /// # Errors
     /// If it would take 2 GiB or more.
     pub fn to_bytes(&self) -> Result<Vec<u8>, ValueError> {
-        rkyv::to_bytes::<rancor::BoxedError>(self)
-            .map(|bytes| bytes.to_vec())
-            .map_err(ValueError::new)
+        let mut bytes = Vec::new();
+        if self.extras != Extras::default() {
+            let extras =
+                rkyv::to_bytes::<rancor::BoxedError>(&self.extras).map_err(ValueError::new)?;
+            bytes.extend(
+                [SUMMARY_TAG, self.sequence, extras.len() as u64]
+                    .map(u64::to_le_bytes)
+                    .as_flattened(),
+            );
+            bytes.extend(xxh3_64(&bytes).to_le_bytes());
+            bytes.extend_from_slice(&extras);
+            bytes.resize(bytes.len().next_multiple_of(8), 0);
+        }
+        bytes.extend_from_slice(
+            &rkyv::to_bytes::<rancor::BoxedError>(self).map_err(ValueError::new)?,
+        );
+        Ok(bytes)
     }
 
     /// Reads the stored form, at any alignment.
@@ -47,10 +119,17 @@ impl Metadata {
     /// If it is malformed, or its details nest too deeply.
     pub fn from_bytes(bytes: &[u8], limits: &Limits) -> Result<Self, FormatError> {
         const MALFORMED: &str = "its metadata is malformed";
-        let mut aligned = rkyv::util::AlignedVec::<16>::new();
-        aligned.extend_from_slice(bytes);
-        let metadata = rkyv::from_bytes::<Self, rancor::Failure>(&aligned)
-            .map_err(|_| FormatError::invalid(MALFORMED))?;
+        let malformed = |_| FormatError::invalid(MALFORMED);
+        let mut metadata =
+            rkyv::from_bytes::<Self, rancor::Failure>(&aligned(bytes)).map_err(malformed)?;
+        if let Some((sequence, len)) = read_summary(bytes) {
+            ensure(
+                sequence == metadata.sequence && len <= (bytes.len() - SUMMARY) as u64,
+                MALFORMED,
+            )?;
+            metadata.extras =
+                rkyv::from_bytes(&aligned(&bytes[SUMMARY..][..len as usize])).map_err(malformed)?;
+        }
         metadata
             .details
             .iter()

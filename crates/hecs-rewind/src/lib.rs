@@ -64,7 +64,7 @@ pub use error::{BoxError, Error, RegistryError, Subject};
 pub use frame::Frame;
 pub use hecs;
 pub use hecs_rewind_derive::Rewind;
-pub use hecs_rewind_format::{FormatError, Limits, ParsePathError, Path};
+pub use hecs_rewind_format::{FormatError, Limits, ParsePathError, Path, SaveKind};
 pub use identity::{AlwaysSaved, Key, Name, Parent, Timeless};
 pub use registry::{Capture, Node, Provider, Registry, RegistryBuilder, Rule};
 pub use rewind::{Rewind, Savable};

@@ -10,6 +10,7 @@ mod raw;
 mod rows;
 mod shape;
 mod shared;
+mod tree;
 mod untyped;
 
 use std::fmt::Display;
@@ -21,6 +22,7 @@ pub use raw::raw_encoding;
 pub use rows::Stored;
 pub use shape::{Shape, Shapes};
 pub use shared::{Sharing, read_shared, write_shared};
+pub use tree::{Content, Tree, TreeWriter};
 pub use untyped::OpaqueRow;
 
 /// Why a value could not be written or read.

@@ -21,7 +21,7 @@ impl Default for Shapes {
 }
 
 /// One form that a value takes. The numbers are places in its [`Shapes`].
-#[derive(Archive, Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[derive(Archive, Serialize, Deserialize, Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the primitives are serde's")]
 pub enum Shape {
     Bool,
@@ -93,7 +93,23 @@ impl Shape {
         }
     }
 
-    fn children(&self) -> impl Iterator<Item = u64> {
+    /// The same shape, with its places from `first` on.
+    pub(super) fn moved_to(&self, first: u32) -> Self {
+        match self.clone() {
+            Self::Some(_) => Self::Some(first),
+            Self::Newtype(_) => Self::Newtype(first),
+            Self::Seq(_) => Self::Seq(first),
+            Self::Struct(_) => Self::Struct(first),
+            Self::Variant(name, _) => Self::Variant(name, first),
+            Self::Tuple(_, len) => Self::Tuple(first, len),
+            Self::Map(..) => Self::Map(first, first + 1),
+            Self::Shared(..) => Self::Shared(first, first + 1),
+            Self::Field(name, ..) => Self::Field(name, first, first + 1),
+            leaf => leaf,
+        }
+    }
+
+    pub(super) fn children(&self) -> impl Iterator<Item = u64> {
         let run = |first: u32, len: u32| u64::from(first)..u64::from(first) + u64::from(len);
         let (first, second) = match *self {
             Self::Some(a)
@@ -118,14 +134,21 @@ impl Shapes {
 
     /// Drops the shared values, whose bytes hold only for the shapes as they were.
     pub(super) fn forget_stored(&mut self) {
-        let lists = self
+        let lists: Vec<u32> = self
             .places
-            .iter_mut()
-            .filter(|shapes| matches!(shapes.first(), Some(Shape::Stored(_))));
-        lists.for_each(Vec::clear);
+            .iter()
+            .flatten()
+            .filter_map(|shape| match shape {
+                Shape::Shared(_, list) => Some(*list),
+                _ => None,
+            })
+            .collect();
+        lists
+            .into_iter()
+            .for_each(|list| self.places[list as usize].clear());
     }
 
-    pub(super) fn has_references(&self) -> bool {
+    pub(crate) fn has_references(&self) -> bool {
         self.places
             .iter()
             .flatten()

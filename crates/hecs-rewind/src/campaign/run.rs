@@ -7,7 +7,7 @@ use super::census::Occasion;
 use super::{Campaign, CampaignError, Done, LevelState, Record};
 use crate::registry::Step;
 use crate::save::Section;
-use crate::{Archive, Context, Error, Path, Save};
+use crate::{Archive, Context, Error, Path, Save, SaveKind};
 
 impl Campaign {
     /// Copies the whole run as it is now: the roster, every level, and the resources and providers, which is where a
@@ -50,6 +50,7 @@ impl Campaign {
             sections.push((name.to_owned(), Section::Bytes(bytes.map_err(Error::from)?)));
         }
         save.limits = self.limits;
+        save.set_kind(Some(SaveKind::Run));
         sections
             .into_iter()
             .for_each(|(name, it)| save.add_campaign_section(name, it));

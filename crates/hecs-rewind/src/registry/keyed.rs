@@ -131,8 +131,7 @@ impl Codec for Keyed {
         let Some(encoding) = rows().next().map(|row| &*row.encoding) else {
             return Ok(Encoding::Shaped(values::Shapes::default()));
         };
-        let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = encoding;
-        if shapes.depth() > nesting {
+        if encoding.shapes().depth() > nesting {
             return Err((
                 None,
                 format!("a value nests more than {nesting} levels deep").into(),

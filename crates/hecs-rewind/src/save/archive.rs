@@ -70,6 +70,34 @@ impl<'a> Archive<'a> {
         Ok(Self::new(hecs_rewind_format::Archive::open(bytes, limits)?))
     }
 
+    /// Makes a whole save of all that is still whole in a damaged one. No value is guessed: what fails its checksum is left
+    /// out, a type or a level at a time. [`Header::salvaged`] and a load's report list it.
+    ///
+    /// An object that has lost a component gets it from its level or prefab, if either builds one.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Limits, Registry};
+    ///
+    /// let registry = Registry::builder().component::<u32>("gold").component::<String>("motto").build()?;
+    /// let mut world = hecs::World::new();
+    /// let hero = world.spawn((12_u32, "Onward".to_owned()));
+    /// let mut bytes = registry.save(&mut world)?.to_bytes()?;
+    /// let motto = bytes.windows(6).position(|it| it == b"Onward").unwrap();
+    /// bytes[motto] = 0;
+    ///
+    /// let salvaged = Archive::salvage(&bytes, &Limits::default())?;
+    /// let report = registry.load(&mut world, &Archive::open(&salvaged)?)?;
+    /// assert_eq!(report.salvaged.unwrap(), ["the component `motto`: 1 value"]);
+    /// assert_eq!(*world.get::<&u32>(hero)?, 12);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Format`] if nothing can be salvaged, or the save is too new or past the limits.
+    pub fn salvage(damaged: &[u8], limits: &Limits) -> Result<Vec<u8>, Error> {
+        Ok(hecs_rewind_format::repair::salvage(damaged, limits)?)
+    }
+
     pub(crate) fn new(archive: hecs_rewind_format::Archive<'a>) -> Self {
         Self(archive, OnceLock::new())
     }
@@ -84,7 +112,9 @@ impl<'a> Archive<'a> {
 
     /// What a menu shows.
     pub fn header(&self) -> Header {
-        Header::from_stored(self.0.metadata.clone(), self.0.container().version())
+        let mut header = Header::from_stored(self.0.metadata.clone(), self.0.container().version());
+        header.extras.kind = Some(self.0.kind());
+        header
     }
 
     /// A [raw section](crate::Save::section). A slice is an [`io::Read`](std::io::Read).

@@ -12,6 +12,7 @@ use hecs_rewind_format::container::Writer;
 use hecs_rewind_format::index::{self, Counter, Index, Notes, Outsider, Role, Run, set_bit};
 use hecs_rewind_format::values::Decoder;
 
+use super::header::Content;
 use super::listing::{Listing, Parent};
 use super::marks::{ColumnMarks, Marks};
 use super::paths::PathTable;
@@ -75,11 +76,19 @@ impl Save {
         threads: Threads,
         progress: &dyn Fn(f32),
     ) -> Result<Vec<u8>, Error> {
-        let metadata = self.header.clone().of(self.content.clone()).to_bytes()?;
+        let kind = self.content.kind.filter(|_| !self.is_nested);
+        let metadata = self
+            .header
+            .clone()
+            .of(Content {
+                kind,
+                ..self.content.clone()
+            })
+            .to_bytes()?;
         // The details were encoded before the limits were known.
         hecs_rewind_format::Metadata::from_bytes(&metadata, limits)?;
         let mut writer = Writer::new(&metadata, self.estimate());
-        writer.compress = &*self.compress;
+        (writer.compress, writer.is_guarded) = (&*self.compress, kind.is_some());
         let objects = ById::new(&self.objects.handles);
         let mut file = File {
             save: self,

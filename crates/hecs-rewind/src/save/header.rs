@@ -2,7 +2,7 @@ use std::time::{Duration, SystemTime};
 
 use hecs_rewind_format::index::Encoding;
 use hecs_rewind_format::values::{self, Decoder};
-use hecs_rewind_format::{Limits, Metadata, container};
+use hecs_rewind_format::{Extras, Limits, Metadata, SaveKind, container};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -27,6 +27,7 @@ pub struct Header {
     format_version: u32,
     pub(crate) slot: String,
     pub(crate) sequence: u64,
+    pub(crate) extras: Extras,
 }
 
 /// The part of a header that follows from the save. A game that puts another save's header in cannot change it.
@@ -34,6 +35,8 @@ pub struct Header {
 pub(super) struct Content {
     pub level: Option<String>,
     pub has_world: bool,
+    /// Nothing if it will lie within another save.
+    pub kind: Option<SaveKind>,
 }
 
 fn details_subject() -> Subject {
@@ -46,8 +49,20 @@ fn details_subject() -> Subject {
 
 impl Header {
     /// The same header, for a save of that content.
-    pub(super) fn of(self, Content { level, has_world }: Content) -> Self {
+    pub(super) fn of(
+        self,
+        Content {
+            level,
+            has_world,
+            kind,
+        }: Content,
+    ) -> Self {
         Self {
+            extras: Extras {
+                kind,
+                salvaged: None,
+                ..self.extras
+            },
             level,
             has_world,
             format_version: container::VERSION,
@@ -66,6 +81,7 @@ impl Header {
             thumbnail,
             details,
             has_world,
+            extras,
         } = stored;
         let (saved_at, play_time) = (
             SystemTime::UNIX_EPOCH + Duration::from_millis(saved_at),
@@ -82,6 +98,7 @@ impl Header {
             format_version,
             slot,
             sequence,
+            extras,
         }
     }
 
@@ -96,6 +113,7 @@ impl Header {
             has_world,
             slot,
             sequence,
+            extras,
             format_version: _,
         } = self.clone();
         let saved_at = saved_at
@@ -112,6 +130,7 @@ impl Header {
             thumbnail,
             details,
             has_world,
+            extras,
         };
         stored.to_bytes().map_err(|error| Error::Encode {
             subject: details_subject(),
@@ -128,6 +147,22 @@ impl Header {
     /// saved [run](crate::campaign) has none, and lists its levels itself.
     pub fn level(&self) -> Option<&str> {
         self.level.as_deref()
+    }
+
+    /// What kind of file it is. A listing gives nothing for a save of format version 1, whose header does not say, but
+    /// [`Archive::header`](crate::Archive::header) always knows.
+    pub fn kind(&self) -> Option<SaveKind> {
+        self.extras.kind
+    }
+
+    /// The playthrough that the slots were set to when it was saved. It is empty if there was none.
+    pub fn playthrough(&self) -> &str {
+        &self.extras.playthrough
+    }
+
+    /// If the save was [salvaged](crate::Archive::salvage) from a damaged one: what was lost, in words for people.
+    pub fn salvaged(&self) -> Option<&[String]> {
+        self.extras.salvaged.as_deref()
     }
 
     /// Whether the save holds a world, and not only providers.

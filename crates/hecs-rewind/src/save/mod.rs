@@ -24,7 +24,7 @@ use std::{fmt, io};
 
 use hecs::World;
 use hecs_rewind_format::index::{RAW_PREFIX, Role};
-use hecs_rewind_format::{Label, Limits, Path, container};
+use hecs_rewind_format::{Label, Limits, Path, SaveKind, container};
 
 pub use archive::{Archive, Object};
 pub use header::Header;
@@ -105,7 +105,16 @@ impl Save {
     }
 
     fn empty(registry: &Registry, has_world: bool, level: Option<String>) -> Self {
-        let content = Content { level, has_world };
+        let kind = Some(if has_world {
+            SaveKind::World
+        } else {
+            SaveKind::Providers
+        });
+        let content = Content {
+            level,
+            has_world,
+            kind,
+        };
         let (sections, providers, converted, resources, free, unsaved, timeless, whole) =
             Default::default();
         Self {
@@ -254,6 +263,15 @@ impl Save {
             unreachable!("it was just inserted")
         };
         bytes
+    }
+
+    /// Says that this is a bug report or a clip, which Continue (`Slots::load_newest`) must pass over.
+    pub fn mark_as_clip(&mut self) {
+        self.set_kind(Some(SaveKind::Clip));
+    }
+
+    pub(crate) fn set_kind(&mut self, kind: Option<SaveKind>) {
+        (self.content.kind, self.header.extras.kind) = (kind, kind);
     }
 
     /// Compresses the sections that `pick` chooses, with LZ4. A compressed one is unpacked when the save is opened.

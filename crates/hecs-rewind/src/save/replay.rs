@@ -111,6 +111,7 @@ impl Reel {
         context: &Context<'_>,
     ) -> Result<(), Error> {
         let mut frame = Save::of_objects(registry, snapshot, present);
+        frame.set_kind(None);
         frame.convert(context)?;
         frame.add_resources(&snapshot.resources, present, context)?;
         Ok(self.0.push(frame.to_bytes()?, epoch, &Limits::default())?)

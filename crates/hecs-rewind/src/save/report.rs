@@ -14,6 +14,8 @@ const MOST: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
+    /// If the save was [salvaged](crate::Archive::salvage) from a damaged one: what was lost. Tell the player.
+    pub salvaged: Option<Vec<String>>,
     /// Placed objects that were alive, and kept their handles and unsaved components.
     pub matched: Vec<Entry>,
     /// Saved objects that had to be made anew.
@@ -201,6 +203,10 @@ impl fmt::Display for Report {
             write!(f, "not exact; changed handles: {}", self.moved.len())
         }?;
         // What may need mending comes first.
+        if let Some(lost) = &self.salvaged {
+            f.write_str("\nthe save was salvaged from a damaged one")?;
+            list(f, "lost in that", lost, |f, what| Escaped(what).fmt(f))?;
+        }
         list(f, "lost components", &self.lost, |f, lost| {
             lost.path
                 .as_ref()

@@ -46,7 +46,7 @@ pub enum Status {
     Started,
     /// About this much is done, between 0 and 1.
     Progress(f32),
-    /// The save is in storage, and would survive a loss of power.
+    /// The save is in storage. It would survive a loss of power, as far as the storage promises that.
     Saved,
     /// The save is read and checked. The game can now load it into its world.
     Loaded(Box<Loaded>),
@@ -87,6 +87,10 @@ pub struct Slot {
     pub name: String,
     /// Its header, or why that could not be read. Damage further on shows only when it is loaded.
     pub header: Result<Header, SlotError>,
+    /// Its key in the storage, which for files is the name of one.
+    pub file: String,
+    /// The slot that another program has copied it from, as a sync client does in a conflict. Let the player choose.
+    pub copy_of: Option<String>,
 }
 
 /// Why a request failed.

@@ -55,6 +55,9 @@ use crate::{Limits, Save};
 /// The slot that [`Slots::quick_save`] writes.
 pub const QUICK: &str = "quicksave";
 
+/// What the names of the autosaves start with.
+const AUTOSAVE: &str = "autosave ";
+
 /// A game's save slots.
 ///
 /// Requests are carried out in the order in which they are made, so a load sees every save before it. Dropping this
@@ -67,6 +70,7 @@ pub struct Slots {
     requested: u64,
     finished: u64,
     limits: Limits,
+    playthrough: String,
 }
 
 impl Slots {
@@ -81,12 +85,36 @@ impl Slots {
             requested: 0,
             finished: 0,
             limits,
+            playthrough: String::new(),
         }
     }
 
     /// Sets the limits for later requests. A save that is past them fails, since it could not be loaded.
     pub fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
+    }
+
+    /// Says which profile or playthrough the later requests are for. It has its own quick save and autosaves, such as
+    /// `autosave 1 (Ayla)`, and Continue looks only at its saves. Slots that the game names itself are shared.
+    ///
+    /// Set a new name for each new game, and after a load the save's [own](crate::Header::playthrough). At first it is
+    /// empty, and then Continue looks at all saves.
+    ///
+    /// ```
+    /// use hecs_rewind::Registry;
+    /// use hecs_rewind::slots::{Memory, Slots};
+    ///
+    /// let (registry, mut slots) = (Registry::builder().build()?, Slots::new(Memory::new()));
+    /// for hero in ["Ayla", "Bram"] {
+    ///     slots.set_playthrough(hero);
+    ///     slots.autosave(1, registry.save(&mut hecs::World::new())?);
+    /// }
+    /// let names: Vec<String> = slots.list_now()?.into_iter().map(|slot| slot.name).collect();
+    /// assert_eq!(names, ["autosave 1 (Bram)", "autosave 1 (Ayla)"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set_playthrough(&mut self, name: &str) {
+        name.clone_into(&mut self.playthrough);
     }
 
     fn request(&mut self, task: Task) -> Request {
@@ -96,6 +124,7 @@ impl Slots {
             request,
             task,
             limits: self.limits,
+            playthrough: self.playthrough.clone(),
         });
         request
     }
@@ -105,9 +134,9 @@ impl Slots {
         self.request(Task::Save(slot.to_owned(), Box::new(save)))
     }
 
-    /// Saves to the slot [`QUICK`].
+    /// Saves to the slot [`QUICK`], or to the [playthrough's](Self::set_playthrough) own.
     pub fn quick_save(&mut self, save: Save) -> Request {
-        self.save(QUICK, save)
+        self.save(&names::within(&self.playthrough, QUICK), save)
     }
 
     /// Saves to one of the slots `autosave 1` to `autosave {count}`: an empty or damaged one, or else the oldest.
@@ -120,12 +149,13 @@ impl Slots {
         self.request(Task::Load(slot.to_owned()))
     }
 
-    /// Loads the slot [`QUICK`].
+    /// Loads what [`quick_save`](Self::quick_save) wrote.
     pub fn quick_load(&mut self) -> Request {
-        self.load(QUICK)
+        self.load(&names::within(&self.playthrough, QUICK))
     }
 
-    /// Loads the newest whole save that holds a world, as a Continue button does.
+    /// Loads the newest whole save that holds a world, as a Continue button does. It passes over
+    /// [clips](crate::Save::mark_as_clip), and the saves of other [playthroughs](Self::set_playthrough).
     pub fn load_newest(&mut self) -> Request {
         self.request(Task::LoadNewest)
     }
@@ -145,7 +175,8 @@ impl Slots {
         self.request(Task::Delete(slot.to_owned()))
     }
 
-    /// Deletes every slot, and nothing else in the storage.
+    /// Deletes every slot of every playthrough, but no [copy](Slot::copy_of) that another program has made, and nothing
+    /// else in the storage.
     pub fn delete_all(&mut self) -> Request {
         self.request(Task::DeleteAll)
     }

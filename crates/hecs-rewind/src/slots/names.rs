@@ -19,7 +19,7 @@ const ESCAPED: &AsciiSet = &{
     set
 };
 
-fn is_device(stem: &str) -> bool {
+pub(super) fn is_device(stem: &str) -> bool {
     let port = stem.strip_prefix("com").or(stem.strip_prefix("lpt"));
     matches!(stem, "con" | "prn" | "aux" | "nul") || port.is_some_and(|digit| digit.len() == 1)
 }
@@ -47,13 +47,47 @@ pub(super) fn key(name: &str) -> String {
     }
 }
 
-/// The name of the slot that has this key, if it is a slot's.
+/// Whether it is the key that this library gives some slot. Such a file is a slot even if it is damaged.
+pub(super) fn is_ours(of: &str) -> bool {
+    name(of).is_some_and(|name| key(&name) == of)
+}
+
+fn stem(key: &str) -> Option<&str> {
+    let (stem, ending) = key.split_at_checked(key.len().checked_sub(ENDING.len())?)?;
+    ending.eq_ignore_ascii_case(ENDING).then_some(stem)
+}
+
+/// The name of the slot that has this key, if it could be a slot's.
 pub(super) fn name(key: &str) -> Option<String> {
-    Some(
-        percent_decode_str(key.strip_suffix(ENDING)?)
-            .decode_utf8_lossy()
-            .into_owned(),
-    )
+    // Other programs hide their own files so, such as `._a.save`, and a copy that is still being downloaded.
+    if key.starts_with('.') || key.starts_with("~$") {
+        return None;
+    }
+    // Most sync clients mark a conflicted copy before the ending, and a few after it.
+    let is_conflicted = || {
+        key.rsplit_once(ENDING).is_some_and(|(_, mark)| {
+            mark.contains("conflict") && !mark.contains(".old") && !mark.ends_with(".tmp")
+        })
+    };
+    let stem = stem(key).or_else(|| is_conflicted().then_some(key))?;
+    Some(percent_decode_str(stem).decode_utf8_lossy().into_owned())
+}
+
+/// Whether a file that was saved to `slot` now has the name of a copy of that, such as `a (conflicted copy).save`.
+pub(super) fn is_copy(file: &str, slot: &str) -> bool {
+    let original = key(slot);
+    let mark = file.strip_prefix(stem(&original).unwrap_or(&original));
+    mark.is_some_and(|mark| {
+        !mark.eq_ignore_ascii_case(ENDING) && mark.starts_with([' ', '-', '_', '.', '('])
+    })
+}
+
+/// The name of a quick save or autosave within a playthrough.
+pub(super) fn within(playthrough: &str, slot: &str) -> String {
+    match playthrough {
+        "" => slot.to_owned(),
+        _ => format!("{slot} ({playthrough})"),
+    }
 }
 
 /// Like [`name`], but a renamed file goes by its whole key if another of `keys` has the same name.
@@ -67,12 +101,11 @@ pub(super) fn listed(of: &str, keys: &[String]) -> Option<String> {
 }
 
 pub(super) fn previous(key: &str) -> String {
-    format!(
-        "{}{PREVIOUS_ENDING}",
-        key.strip_suffix(ENDING).unwrap_or(key)
-    )
+    format!("{}{PREVIOUS_ENDING}", stem(key).unwrap_or(key))
 }
 
-pub(super) fn is_previous(key: &str) -> bool {
-    key.ends_with(PREVIOUS_ENDING)
+/// Whether it holds the previous save of a key that [is ours](is_ours).
+pub(super) fn is_our_previous(key: &str) -> bool {
+    key.strip_suffix(PREVIOUS_ENDING)
+        .is_some_and(|stem| is_ours(&format!("{stem}{ENDING}")))
 }

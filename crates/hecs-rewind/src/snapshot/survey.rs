@@ -55,6 +55,10 @@ pub(crate) struct Signs {
 }
 
 impl Signs {
+    pub fn has_campaign(&self) -> bool {
+        self.era.is_some()
+    }
+
     pub fn has_scene(&self) -> bool {
         self.root.is_some()
     }

@@ -8,10 +8,13 @@ use ahash::AHashSet;
 use super::Timeline;
 use crate::save::Reel;
 use crate::snapshot::{Present, Snapshot};
-use crate::{Context, Error, Frame, Save, Subject, Timeless};
+use crate::{Context, Error, Frame, Save, SaveKind, Subject, Timeless};
 
 impl Timeline {
     /// A save of the last of these frames that also holds all of them, for [`Replay`](crate::Replay) to show.
+    ///
+    /// Continue can pick it as it would a save, unless it ends before the current frame, is of a campaign, or is
+    /// [marked as a clip](Save::mark_as_clip).
     ///
     /// The timeline stays as it is. Each frame is encoded within this call, under the default
     /// [`Limits`](crate::Limits), so it takes about as long as that many saves. The context is that of
@@ -61,6 +64,13 @@ impl Timeline {
             context,
         )?;
         reel.add_to(&mut save);
+        // A campaign cannot go on from one world, and frames that end in the past are not where the player is.
+        let could_be_a_save = last == self.position && !self.signs.has_campaign();
+        save.set_kind(Some(if could_be_a_save {
+            SaveKind::Replay
+        } else {
+            SaveKind::Clip
+        }));
         Ok(save)
     }
 

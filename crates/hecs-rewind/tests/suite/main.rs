@@ -39,6 +39,9 @@ mod providers;
 mod registering;
 mod replays;
 mod rewinding;
+mod salvaging;
+#[cfg(feature = "files")]
+mod save_folders;
 mod scaling;
 mod scenes;
 mod serde_forms;

@@ -52,7 +52,7 @@ enum Structs {
 /// Reads the rows of one column, in order, into any type that their names and values fit.
 pub struct Decoder<'a> {
     pub(super) input: &'a [u8],
-    places: &'a [Vec<Shape>],
+    pub(super) places: &'a [Vec<Shape>],
     /// By place.
     shortcuts: Vec<Shortcut<'a>>,
     structs: Structs,

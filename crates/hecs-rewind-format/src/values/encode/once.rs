@@ -5,7 +5,6 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::{At, Encoder, Written, encode_in_passes};
-use crate::index::Encoding;
 use crate::primitive;
 use crate::values::shared::{self, Identity};
 use crate::values::{Shape, ValueError};
@@ -48,7 +47,7 @@ impl At<'_, '_> {
             alone.references.clone_from(&self.encoder.references);
             write(alone, 0, self.depth + 1)
         })?;
-        let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = encoding;
+        let shapes = encoding.shapes();
         Ok((!shapes.has_references()).then(|| xxh3_128_with_seed(&bytes, shapes.stable_hash())))
     }
 

@@ -177,6 +177,7 @@ impl<'a> Load<'a> {
     /// What is known before any object is looked at.
     fn first_report(self) -> Result<Report, Error> {
         Ok(Report {
+            salvaged: self.archive.metadata.extras.salvaged.clone(),
             unknown: self.unknown()?,
             ..self.saved.report.clone()
         })

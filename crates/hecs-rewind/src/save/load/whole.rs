@@ -22,6 +22,8 @@ impl Registry {
         }
         let saved = &archive.0.metadata;
         match Level::of(self, Root::of(world).as_deref()).built() {
+            // The level's name may be among what was lost.
+            _ if saved.extras.salvaged.is_some() && saved.level.is_none() => Ok(()),
             Some(built) if saved.has_world && saved.level.as_ref() != Some(built) => {
                 Err(Error::OtherLevel {
                     saved: saved.level.clone(),

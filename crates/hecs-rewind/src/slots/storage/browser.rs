@@ -9,7 +9,7 @@ use web_sys::{
     Blob, DomException, IdbDatabase, IdbFactory, IdbObjectStore, IdbRequest, IdbTransaction,
 };
 
-use super::{Storage, start_of};
+use super::{Storage, named, start_of};
 
 fn io_error(error: JsValue) -> io::Error {
     match error.dyn_ref::<DomException>() {
@@ -33,6 +33,9 @@ fn global<T: JsCast>(name: &str) -> io::Result<T> {
 }
 
 /// Storage in the browser's `localStorage`, which holds only about 3 MB of saves for a whole site.
+///
+/// The browser writes it to disk when it likes. If the browser is killed soon after a save, the slot can still hold the
+/// old one. [`IndexedDb`] has neither limit.
 #[derive(Clone, Debug)]
 pub struct LocalStorage {
     prefix: String,
@@ -49,6 +52,18 @@ impl LocalStorage {
     fn items() -> io::Result<web_sys::Storage> {
         global("localStorage")
     }
+
+    fn with_item<T>(
+        &self,
+        key: &str,
+        call: impl FnOnce(web_sys::Storage, &str) -> Result<T, JsValue>,
+    ) -> io::Result<T> {
+        let name = format!("{}{key}", self.prefix);
+        named(
+            key,
+            Self::items().and_then(|items| call(items, &name).map_err(io_error)),
+        )
+    }
 }
 
 impl Storage for LocalStorage {
@@ -61,10 +76,8 @@ impl Storage for LocalStorage {
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
-        let text = Self::items()?
-            .get_item(&format!("{}{key}", self.prefix))
-            .map_err(io_error)?
-            .ok_or(io::ErrorKind::NotFound)?;
+        let text = self.with_item(key, |items, name| items.get_item(name))?;
+        let text = named(key, text.ok_or(io::ErrorKind::NotFound.into()))?;
         // Text that is no longer Base64 is a damaged save, not a failure of the storage.
         Ok(start_of(
             &STANDARD.decode(&text).unwrap_or_else(|_| text.into_bytes()),
@@ -73,15 +86,13 @@ impl Storage for LocalStorage {
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
-        Self::items()?
-            .set_item(&format!("{}{key}", self.prefix), &STANDARD.encode(bytes))
-            .map_err(io_error)
+        self.with_item(key, |items, name| {
+            items.set_item(name, &STANDARD.encode(bytes))
+        })
     }
 
     async fn remove(&self, key: &str) -> io::Result<()> {
-        Self::items()?
-            .remove_item(&format!("{}{key}", self.prefix))
-            .map_err(io_error)
+        self.with_item(key, |items, name| items.remove_item(name))
     }
 }
 
@@ -92,6 +103,26 @@ pub struct IndexedDb {
 }
 
 const STORE: &str = "slots";
+
+/// A value can only be read whole. So a larger one has a second record, of its length and this many bytes of its start,
+/// which serves a listing.
+const START: usize = 128 << 10;
+
+/// The key of that record. It is a list, and so is no key of ours.
+fn start_key(key: &str) -> JsValue {
+    Array::of1(&key.into()).into()
+}
+
+/// Safari's private mode refuses a blob, and takes this.
+fn buffer_of(bytes: &[u8]) -> JsValue {
+    Uint8Array::from(bytes).buffer().into()
+}
+
+fn at_most(buffer: &JsValue, most: u64) -> (Vec<u8>, u64) {
+    let bytes = Uint8Array::new(buffer);
+    let len = u64::from(bytes.length());
+    (bytes.subarray(0, len.min(most) as u32).to_vec(), len)
+}
 
 impl IndexedDb {
     /// `game` keeps these saves apart from those of other games on the same site.
@@ -124,7 +155,7 @@ impl IndexedDb {
         Ok(request.result().map_err(io_error)?.unchecked_into())
     }
 
-    /// Makes one request in a transaction of its own, and gives its result once that has been committed.
+    /// Makes requests in a transaction of their own, and gives the result of the last once that has been committed.
     async fn transact(
         &self,
         mode: &str,
@@ -140,7 +171,8 @@ impl IndexedDb {
             let transaction: IdbTransaction = begin
                 .call3(&database, &STORE.into(), &mode.into(), &options)?
                 .unchecked_into();
-            let request = make(transaction.object_store(STORE)?)?;
+            let request =
+                make(transaction.object_store(STORE)?).inspect_err(|_| _ = transaction.abort())?;
             let ended = Promise::new(&mut |resolve, reject| {
                 transaction.set_oncomplete(Some(&resolve));
                 transaction.set_onabort(Some(&reject));
@@ -154,9 +186,40 @@ impl IndexedDb {
         database.close();
         outcome.map_err(io_error)
     }
+
+    async fn read_start(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
+        if most <= START as u64
+            && let Ok(record) = self
+                .transact("readonly", |store| store.get(&start_key(key)))
+                .await?
+                .dyn_into::<Array>()
+        {
+            return Ok((
+                at_most(&record.get(1), most).0,
+                record.get(0).as_f64().unwrap_or(0.0) as u64,
+            ));
+        }
+        match self
+            .transact("readonly", |store| store.get(&key.into()))
+            .await?
+            .dyn_into::<Blob>()
+        {
+            // Format version 1 was stored so.
+            Ok(blob) => {
+                let start = blob
+                    .slice_with_f64_and_f64(0.0, blob.size().min(most as f64))
+                    .map_err(io_error)?;
+                let buffer = JsFuture::from(start.array_buffer())
+                    .await
+                    .map_err(io_error)?;
+                Ok((at_most(&buffer, most).0, blob.size() as u64))
+            }
+            Err(value) if value.is_undefined() => Err(io::ErrorKind::NotFound.into()),
+            Err(buffer) => Ok(at_most(&buffer, most)),
+        }
+    }
 }
 
-// A save is stored as a blob, because a part of one can be read without the rest.
 impl Storage for IndexedDb {
     async fn keys(&self) -> io::Result<Vec<String>> {
         let keys: Array = self
@@ -167,31 +230,29 @@ impl Storage for IndexedDb {
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
-        let blob: Blob = self
-            .transact("readonly", |store| store.get(&key.into()))
-            .await?
-            .dyn_into()
-            .map_err(|_| io::ErrorKind::NotFound)?;
-        let start = blob
-            .slice_with_f64_and_f64(0.0, blob.size().min(most as f64))
-            .map_err(io_error)?;
-        let buffer = JsFuture::from(start.array_buffer())
-            .await
-            .map_err(io_error)?;
-        Ok((Uint8Array::new(&buffer).to_vec(), blob.size() as u64))
+        named(key, self.read_start(key, most).await)
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
-        let blob = Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(bytes)))
-            .map_err(io_error)?;
-        self.transact("readwrite", |store| store.put_with_key(&blob, &key.into()))
-            .await
-            .map(drop)
+        let written = self.transact("readwrite", |store| {
+            match bytes.get(..START) {
+                Some(start) => store.put_with_key(
+                    &Array::of2(&(bytes.len() as f64).into(), &buffer_of(start)),
+                    &start_key(key),
+                ),
+                None => store.delete(&start_key(key)),
+            }?;
+            store.put_with_key(&buffer_of(bytes), &key.into())
+        });
+        named(key, written.await.map(drop))
     }
 
     async fn remove(&self, key: &str) -> io::Result<()> {
-        self.transact("readwrite", |store| store.delete(&key.into()))
-            .await
-            .map(drop)
+        let removed = self.transact("readwrite", |store| {
+            store
+                .delete(&start_key(key))
+                .and_then(|_| store.delete(&key.into()))
+        });
+        named(key, removed.await.map(drop))
     }
 }

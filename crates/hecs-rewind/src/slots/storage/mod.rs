@@ -4,6 +4,8 @@ mod browser;
 mod files;
 #[cfg(all(test, feature = "files"))]
 mod power_loss_tests;
+#[cfg(all(feature = "files", not(target_arch = "wasm32")))]
+mod system;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -19,7 +21,8 @@ pub use files::Files;
 /// The library's keys are short, and are valid file names everywhere. The methods are `async` for the sake of browsers;
 /// elsewhere they run on the worker's thread and may simply block.
 ///
-/// Report a full disk or quota as [`io::ErrorKind::StorageFull`] or [`io::ErrorKind::QuotaExceeded`].
+/// Report a full disk or quota as [`io::ErrorKind::StorageFull`] or [`io::ErrorKind::QuotaExceeded`], and a key that
+/// another program holds as [`io::ErrorKind::ResourceBusy`]. Each error should name its key.
 #[expect(
     async_fn_in_trait,
     reason = "each future stays on the thread that made it"
@@ -33,7 +36,7 @@ pub trait Storage {
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)>;
 
     /// Replaces what is under a key. Whatever happens, the key must be left with all the old bytes or all the new, and
-    /// once this has succeeded the new must outlast a loss of power.
+    /// once this has succeeded the new should outlast a loss of power.
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()>;
 
     /// Removes a key. It is no error if there is none.
@@ -55,6 +58,10 @@ impl Memory {
     }
 }
 
+fn named<T>(file: impl std::fmt::Debug, result: io::Result<T>) -> io::Result<T> {
+    result.map_err(|error| io::Error::new(error.kind(), format!("{file:?}: {error}")))
+}
+
 fn start_of(bytes: &[u8], most: u64) -> (Vec<u8>, u64) {
     (
         bytes[..most.min(bytes.len() as u64) as usize].to_vec(),
@@ -68,10 +75,13 @@ impl Storage for Memory {
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
-        Ok(start_of(
-            self.lock().get(key).ok_or(io::ErrorKind::NotFound)?,
-            most,
-        ))
+        named(
+            key,
+            self.lock()
+                .get(key)
+                .map(|bytes| start_of(bytes, most))
+                .ok_or(io::ErrorKind::NotFound.into()),
+        )
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {

@@ -143,7 +143,7 @@ impl Disk for Simulated {
         self.step().map(|mut state| state.change(Some(name), None))
     }
 
-    fn sync_folder(&self) -> io::Result<()> {
+    fn sync_renamed(&self, _: &str) -> io::Result<()> {
         self.step().map(|mut state| {
             (state.synced_names, state.unsynced) = (state.names.clone(), Vec::new())
         })

@@ -1,0 +1,220 @@
+//! Finds the shape that a JSON value stands for, by its outermost level alone.
+
+use hecs_rewind_format::values::Shape;
+
+use super::{Json, numbers};
+
+/// How many shapes are tried for one value. A file with more could make the work quadratic, and must name the shape.
+const MOST_TRIES: u32 = 4096;
+
+/// The keys of a value that names its shape.
+pub const NAMED: [&str; 2] = ["$shape", "$value"];
+
+/// The search for one value's shape.
+pub struct Chooser<'a> {
+    places: &'a [Vec<Shape>],
+    tries_left: u32,
+}
+
+/// The place within a shape that JSON does not show.
+pub fn unseen(shape: &Shape) -> Option<u32> {
+    match *shape {
+        Shape::Some(inner) | Shape::Newtype(inner) | Shape::Shared(inner, _) => Some(inner),
+        _ => None,
+    }
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(places: &'a [Vec<Shape>]) -> Self {
+        Self {
+            places,
+            tries_left: MOST_TRIES,
+        }
+    }
+
+    fn may_try(&mut self) -> bool {
+        self.tries_left = self.tries_left.saturating_sub(1);
+        self.tries_left > 0
+    }
+
+    /// The position of the shape within the place. `null` is `None` sooner than `Some(None)`.
+    pub fn shape(&mut self, place: u32, json: &Json) -> Option<u32> {
+        for is_wrapper in [false, true] {
+            for (number, shape) in (0..).zip(&self.places[place as usize]) {
+                if !self.may_try() {
+                    return None;
+                }
+                if unseen(shape).is_some() == is_wrapper && self.fits(shape, json) {
+                    return Some(number);
+                }
+            }
+        }
+        None
+    }
+
+    pub fn fits(&mut self, shape: &Shape, json: &Json) -> bool {
+        if let Some(inner) = unseen(shape) {
+            return self.shape(inner, json).is_some();
+        }
+        match (shape, json) {
+            (Shape::Unit | Shape::None, Json::Null)
+            | (Shape::Bool, Json::Bool(_))
+            | (Shape::Str, Json::Text(_))
+            | (Shape::Seq(_) | Shape::Bytes, Json::List(_))
+            | (Shape::Map(..), Json::List(_) | Json::Object(_)) => true,
+            (Shape::Char, Json::Text(text)) => text.parse::<char>().is_ok(),
+            (Shape::Tuple(_, len), Json::List(items)) => items.len() == *len as usize,
+            (Shape::UnitVariant(name) | Shape::Variant(name, _), Json::Text(text)) => name == text,
+            (Shape::Variant(name, _), Json::Object(_)) => json.has_keys(&[name]),
+            (Shape::Reference, _) => {
+                json.has_keys(&["reference"]) || json.has_keys(&["reference", "number"])
+            }
+            (Shape::Struct(first), Json::Object(_)) => self.route(*first, json).is_some(),
+            _ => numbers::read(shape, json).is_some(),
+        }
+    }
+
+    /// The position of each field's shape, and of the end, on a way through a struct that takes all the object's keys.
+    pub fn route(&mut self, first: u32, object: &Json) -> Option<Vec<u32>> {
+        let Json::Object(entries) = object else {
+            return None;
+        };
+        let mut route = self.route_backwards(first, object, entries.len())?;
+        route.reverse();
+        Some(route)
+    }
+
+    fn route_backwards(&mut self, place: u32, object: &Json, keys_left: usize) -> Option<Vec<u32>> {
+        // Looking a key up is part of the work that is bounded.
+        if keys_left > MOST_TRIES as usize {
+            return None;
+        }
+        for (number, shape) in (0..).zip(&self.places[place as usize]) {
+            if !self.may_try() {
+                return None;
+            }
+            let rest = match shape {
+                Shape::End if keys_left == 0 => Some(Vec::new()),
+                Shape::Field(name, _, next) if object.get(name).is_some() => keys_left
+                    .checked_sub(1)
+                    .and_then(|left| self.route_backwards(*next, object, left)),
+                Shape::Field(_, value, next) if self.absent(*value).is_some() => {
+                    self.route_backwards(*next, object, keys_left)
+                }
+                _ => None,
+            };
+            if let Some(mut route) = rest {
+                route.push(number);
+                return Some(route);
+            }
+        }
+        None
+    }
+
+    /// The position of the shape of a field that is left out, if the place has one.
+    pub fn absent(&self, place: u32) -> Option<u32> {
+        let shapes = self.places[place as usize].iter().take(MOST_TRIES as usize);
+        (0..)
+            .zip(shapes)
+            .find(|(_, shape)| **shape == Shape::Absent)
+            .map(|(number, _)| number)
+    }
+
+    /// Why no shape of the place fits.
+    pub fn complaint(&self, place: u32, json: &Json) -> String {
+        const MOST_LISTED: usize = 24;
+        let (mut expected, mut places) = (Vec::new(), vec![place]);
+        while let Some(place) = places.pop() {
+            for shape in &self.places[place as usize] {
+                match (shape, json) {
+                    (Shape::Struct(first), Json::Object(entries)) => {
+                        return self.complaint_about_fields(*first, json, entries);
+                    }
+                    _ => match unseen(shape) {
+                        Some(inner) => places.push(inner),
+                        None => expected.extend(describe(shape)),
+                    },
+                }
+            }
+        }
+        let found = json.describe();
+        if expected.is_empty() {
+            return format!(
+                "found {found}, but the save has no value in this place, so it does not say what type goes here"
+            );
+        }
+        let more = if expected.len() > MOST_LISTED {
+            " or more"
+        } else {
+            ""
+        };
+        expected.truncate(MOST_LISTED);
+        format!(
+            "found {found}, where the save has {}{more}",
+            expected.join(" or ")
+        )
+    }
+
+    /// Follows the fields that the object has for as long as it can.
+    fn complaint_about_fields(
+        &self,
+        mut place: u32,
+        object: &Json,
+        entries: &[(String, Json)],
+    ) -> String {
+        let (mut known, mut missing) = (Vec::new(), None);
+        while known.len() < MOST_TRIES as usize {
+            let fields = self.places[place as usize]
+                .iter()
+                .filter_map(|shape| match shape {
+                    Shape::Field(name, value, next) => Some((name.as_str(), *value, *next)),
+                    _ => None,
+                });
+            let Some((name, value, next)) = fields
+                .take(8)
+                .min_by_key(|(name, ..)| object.get(name).is_none())
+            else {
+                break;
+            };
+            if object.get(name).is_none() && self.absent(value).is_none() {
+                missing.get_or_insert(name);
+            }
+            known.push(name);
+            place = next;
+        }
+        match (
+            entries
+                .iter()
+                .find(|(key, _)| !known.contains(&key.as_str())),
+            missing,
+        ) {
+            (Some((key, _)), _) => format!(
+                "there is no field `{key:.60}`; the fields are {}",
+                known.join(", ")
+            ),
+            (None, Some(name)) => format!("the field `{name}` is missing"),
+            (None, None) => "the save has no value with just these fields".to_owned(),
+        }
+    }
+}
+
+fn describe(shape: &Shape) -> Option<String> {
+    Some(match shape {
+        Shape::Bool => "true or false".to_owned(),
+        Shape::F32 => "a 32-bit float".to_owned(),
+        Shape::F64 => "a 64-bit float".to_owned(),
+        Shape::Char => "one character".to_owned(),
+        Shape::Str => "text".to_owned(),
+        Shape::Bytes => "a list of bytes".to_owned(),
+        Shape::Reference => "{\"reference\": PATH}".to_owned(),
+        Shape::Unit | Shape::None => "null".to_owned(),
+        Shape::Seq(_) => "a list".to_owned(),
+        Shape::Map(..) => "a map".to_owned(),
+        Shape::Tuple(_, len) => format!("a list of {len}"),
+        Shape::UnitVariant(name) => format!("\"{name}\""),
+        Shape::Variant(name, _) => format!("{{\"{name}\": ...}}"),
+        Shape::Struct(_) => "an object".to_owned(),
+        _ => numbers::range(shape)
+            .map(|(least, most)| format!("a whole number from {least} to {most}"))?,
+    })
+}

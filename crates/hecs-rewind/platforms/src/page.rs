@@ -1,0 +1,91 @@
+use std::io::Write;
+
+use hecs_rewind::slots::{IndexedDb, LocalStorage, SlotError, Slots, Status};
+use wasm_bindgen::prelude::*;
+
+use crate::Game;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_name = setTimeout)]
+    fn set_timeout(callback: &js_sys::Function, milliseconds: u32);
+}
+
+const SLOT: &str = "Ärger/1";
+
+fn both() -> [Slots; 2] {
+    [
+        Slots::new(IndexedDb::new("check")),
+        Slots::new(LocalStorage::new("check")),
+    ]
+}
+
+/// Polls as a game loop would, until the next request has ended.
+async fn outcome(slots: &mut Slots) -> Status {
+    loop {
+        match slots.poll() {
+            Some(event) if event.status.is_final() => return event.status,
+            Some(_) => {}
+            None => drop(
+                wasm_bindgen_futures::JsFuture::from(js_sys::Promise::new(&mut |wake, _| {
+                    set_timeout(&wake, 5)
+                }))
+                .await,
+            ),
+        }
+    }
+}
+
+fn unexpected(status: Status) -> JsError {
+    JsError::new(&format!("unexpected {status:?}"))
+}
+
+macro_rules! expect {
+    ($slots:ident, $status:pat $(if $guard:expr)? => $value:expr) => {
+        match outcome(&mut $slots).await {
+            $status $(if $guard)? => $value,
+            other => return Err(unexpected(other)),
+        }
+    };
+}
+
+#[wasm_bindgen]
+pub async fn before_reload() -> Result<(), JsError> {
+    crate::vectors::check().map_err(JsError::new)?;
+    let game = Game::first_visit()?;
+    for mut slots in both() {
+        for _ in 0..2 {
+            let mut save = game.timeline.save()?;
+            save.compress(|_| true);
+            slots.save(SLOT, save);
+        }
+        expect!(slots, Status::Saved => ());
+        expect!(slots, Status::Saved => ());
+    }
+    let ([_, mut small], mut large) = (both(), game.timeline.save()?);
+    large.section("bulk").write_all(&vec![1; 12 << 20])?;
+    small.save(SLOT, large);
+    expect!(small, Status::Failed(SlotError::Full(_)) => Ok(()))
+}
+
+/// The fingerprint from each storage, one to a line.
+#[wasm_bindgen]
+pub async fn after_reload() -> Result<String, JsError> {
+    let mut lines = String::new();
+    for mut slots in both() {
+        slots.list();
+        expect!(slots, Status::Listed(listed) if listed.len() == 1 && listed[0].name == SLOT => ());
+        slots.load_newest();
+        let (loaded, mut game) = (
+            expect!(slots, Status::Loaded(loaded) if !loaded.is_previous => loaded),
+            Game::new()?,
+        );
+        game.timeline.load(&mut game.world, &loaded.archive)?;
+        lines += &(game.fingerprint()? + "\n");
+        slots.delete(SLOT);
+        slots.load(SLOT);
+        expect!(slots, Status::Deleted => ());
+        expect!(slots, Status::Failed(SlotError::NoSuchSlot(_)) => ());
+    }
+    Ok(lines)
+}
