@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::tally::reached;
 
 #[path = "../../../src/slots/names.rs"]
+#[expect(dead_code)]
 mod names;
 
 pub fn seeds() -> Vec<Vec<u8>> {
