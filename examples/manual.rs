@@ -16,6 +16,7 @@ pages! {
     components "docs/components.md",
     determinism "docs/determinism.md",
     rewinding "docs/rewinding.md",
+    time "docs/time.md",
     speed "docs/speed.md",
     replays "docs/replays.md",
     updates "docs/updates.md",

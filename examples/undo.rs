@@ -1,4 +1,4 @@
-//! Undo, redo and named saves in a turn-based game that has its own parent component, and clears the world between maps.
+//! Undo, redo along branches, and saves that keep their undo, in a turn-based game that clears the world between maps.
 
 use hecs::{Entity, World};
 use hecs_rewind::slots::{Files, Slots};
@@ -25,6 +25,8 @@ enum Command {
     Descend,
     Undo,
     Redo,
+    /// Redoes the turn that was played from here before the one that `Redo` gives.
+    RedoOther,
     Save(&'static str),
     Load(&'static str),
 }
@@ -59,6 +61,7 @@ impl Game {
             .resource::<Progress>("progress")
             .build()?;
         let mut timeline = Timeline::new(&registry, Capacity::frames(1000));
+        timeline.keep_branches(true);
         timeline.record_with(&mut world, &Context::new().with(&progress))?;
         Ok(Self {
             world,
@@ -81,7 +84,18 @@ impl Game {
             Command::Take(_) | Command::Descend => _ = timeline.record_with(world, &context)?,
             Command::Undo => _ = timeline.seek_by_with(world, -1, &context)?,
             Command::Redo => _ = timeline.seek_by_with(world, 1, &context)?,
-            Command::Save(slot) => slots.save_now(slot, timeline.save()?)?,
+            Command::RedoOther => {
+                let from_here = timeline
+                    .branches()
+                    .into_iter()
+                    .find(|it| it.fork == timeline.current());
+                timeline.seek_with(
+                    world,
+                    from_here.ok_or("no other turn was played from here")?.first,
+                    &context,
+                )?;
+            }
+            Command::Save(slot) => slots.save_now(slot, timeline.save_history(&context)?)?,
             Command::Load(slot) => {
                 _ = timeline.load_with(world, &slots.load_now(slot)?.archive, &context)?
             }
@@ -131,7 +145,11 @@ fn main() -> Outcome<()> {
     let upstairs = game.obey(Command::Take("sword"))?;
     let downstairs = game.obey(Command::Descend)?;
     assert_eq!(game.obey(Command::Undo)?, upstairs);
-    assert_eq!(game.obey(Command::Redo)?, downstairs);
+    let with_lamp = game.obey(Command::Take("lamp"))?;
+    game.obey(Command::Undo)?;
+    assert_eq!(game.obey(Command::Redo)?, with_lamp);
+    game.obey(Command::Undo)?;
+    assert_eq!(game.obey(Command::RedoOther)?, downstairs);
     let with_key = game.obey(Command::Take("key"))?;
     game.obey(Command::Save("Got the key"))?;
 
@@ -139,6 +157,8 @@ fn main() -> Outcome<()> {
     assert_eq!(game.slots.list_now()?[0].name, "Got the key");
     assert_eq!(game.obey(Command::Load("Got the key"))?, with_key);
     game.obey(Command::Take("ring"))?;
-    assert_eq!(game.obey(Command::Undo)?, with_key);
+    for earlier in [with_key, downstairs, upstairs] {
+        assert_eq!(game.obey(Command::Undo)?, earlier);
+    }
     Ok(())
 }

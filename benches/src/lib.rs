@@ -16,5 +16,6 @@ mod rollback;
 mod run;
 mod saves;
 pub mod targets;
+mod time_travel;
 pub mod town;
 pub mod workload;

@@ -8,6 +8,7 @@ use crate::limits;
 use crate::listing::{EXPANSE, Setting};
 use crate::revival::{Sprites, coins};
 use crate::saves::save;
+use crate::time_travel;
 use crate::town::Town;
 
 /// Two cases to time in turn.
@@ -66,6 +67,21 @@ pub fn all() -> Vec<Pair> {
         }),
         pair("revive/many/prefabs", 7, || {
             one_and_ten_times(Sprites::FromPrefab)
+        }),
+        pair("history/stall", 100, || {
+            [false, true].map(time_travel::stall)
+        }),
+        pair("history/encode", 5, || {
+            [false, true].map(|it| time_travel::file(it, false))
+        }),
+        pair("history/load", 5, || {
+            [false, true].map(|it| time_travel::file(it, true))
+        }),
+        pair("look/as-many-move", 100, || {
+            [time_travel::look(10_000, 10), time_travel::look(CROWD, 1)]
+        }),
+        pair("look/more-move", 100, || {
+            [time_travel::look(10_000, 10), time_travel::look(CROWD, 10)]
         }),
         pair("limit/crowd", 200, || {
             beside_clone(limits::crowd(CROWD), Setting::Crowd)

@@ -157,7 +157,7 @@ fn run(
         Command::Export {
             file,
             lossless: true,
-        } => output::print_for_editing(&lossless::export(&read(&file)?.open()?)?),
+        } => out.print_for_editing(&lossless::export(&read(&file)?.open()?)?),
         Command::Import { json_file, new } => {
             let bytes = read_bytes(
                 &json_file,

@@ -13,6 +13,15 @@ pub struct Output {
 }
 
 impl Output {
+    /// As JSON either way, but in lines unless that was asked for.
+    pub fn print_for_editing(&self, result: &impl Serialize) -> Done<()> {
+        if self.json {
+            print_json(result)
+        } else {
+            write(|out| json::write_in_lines(out, result))
+        }
+    }
+
     pub fn print(&self, result: &(impl Display + Serialize)) -> Done<()> {
         if self.json {
             print_json(result)
@@ -24,10 +33,6 @@ impl Output {
 
 pub fn print_json(result: &impl Serialize) -> Done<()> {
     write(|out| json::write(out, result))
-}
-
-pub fn print_for_editing(result: &impl Serialize) -> Done<()> {
-    write(|out| json::write_in_lines(out, result))
 }
 
 /// A reader that has had enough, as `head` does, is no failure.

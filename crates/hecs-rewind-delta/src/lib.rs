@@ -82,3 +82,12 @@ pub fn recycle<T>(buffer: &mut Vec<T>) {
     buffer.shrink_to(room);
     buffer.reserve_exact(room);
 }
+
+/// Applies the change of the word at `position` in an array, as far as it lies in the part that starts at `offset`.
+fn xor_within(offset: usize, part: &mut [u8], position: usize, xor: [u8; 4]) {
+    for (position, xor) in (position..).zip(xor) {
+        if let Some(byte) = position.checked_sub(offset).and_then(|at| part.get_mut(at)) {
+            *byte ^= xor;
+        }
+    }
+}

@@ -170,6 +170,26 @@ impl Patches {
         scan::apply(heads, words, bytes);
     }
 
+    /// Like [`apply`](Self::apply), for the part of the array that starts at `offset`.
+    pub fn apply_within(&self, span: Span, offset: usize, part: &mut [u8]) {
+        let (heads, mut words) = self.of(span);
+        let mut start = 0;
+        for head in heads {
+            start += (head >> 16) as usize * BLOCK;
+            if start >= offset + part.len() {
+                return;
+            }
+            let own;
+            (own, words) = words.split_at((*head as u16).count_ones() as usize);
+            if start + BLOCK > offset {
+                let changed = (0..WORDS).filter(|word| head >> word & 1 == 1);
+                changed.zip(own).for_each(|(word, xor)| {
+                    crate::xor_within(offset, part, start + 4 * word, xor.to_ne_bytes())
+                });
+            }
+        }
+    }
+
     /// The span's heads, and the words from its first on.
     fn of(&self, span: Span) -> (&[u32], &[u32]) {
         let (heads, words) = self.data.split_at(self.heads as usize);

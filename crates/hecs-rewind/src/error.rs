@@ -32,6 +32,26 @@ pub enum Error {
         "the kept frames are from before a change of levels; the next `record` starts a new history"
     )]
     LevelChanged,
+    /// The checkpoints and the current frame alone would pass the timeline's byte limit.
+    #[error(
+        "with this checkpoint the timeline would need {needed} bytes, and its limit is {limit}; unpin another"
+    )]
+    #[non_exhaustive]
+    NoRoomForCheckpoint {
+        /// The least that the timeline would hold.
+        needed: usize,
+        /// Its limit.
+        limit: usize,
+    },
+    /// The entity has no past to be [recalled](crate::Timeline::recall) to.
+    #[error("{entity:?} cannot be recalled: {reason}")]
+    #[non_exhaustive]
+    CannotRecall {
+        /// The entity that was asked for.
+        entity: Entity,
+        /// Why not.
+        reason: &'static str,
+    },
     /// A plain load was given a saved run, of which it would drop every level and traveller.
     #[error("the save is a whole run; resume it with `Campaign::load`")]
     IsARun,

@@ -17,6 +17,10 @@ impl Frame {
         Self { number, stamp }
     }
 
+    pub(crate) fn stamp(self) -> u64 {
+        self.stamp
+    }
+
     /// Whether it was recorded before the seek in which [`unique`] gave `moment`.
     pub(crate) fn is_before(self, moment: u64) -> bool {
         self.stamp < moment

@@ -71,7 +71,7 @@ pub use rewind::{Rewind, Savable};
 pub use rkyv;
 pub use save::{Archive, Header, Replay, Report, Save};
 pub use scene::Scene;
-pub use timeline::{Capacity, Changes, End, Playback, Timeline};
+pub use timeline::{Branch, Capacity, Changes, End, Playback, Timeline};
 
 /// Side effects that are tied to frames. Start from [`Timeline::emit`].
 pub mod events {
@@ -93,12 +93,12 @@ pub mod inspect {
     pub use crate::save::{Column, Object, Statistics};
 }
 
-/// The details that a [`Report`], [`Changes`], [`Registry::undeclared`] and [`Timeline::usage`] give.
+/// The details that a [`Report`], [`Changes`], [`Timeline::recall`], [`Registry::undeclared`] and [`Timeline::usage`] give.
 pub mod report {
     pub use crate::registry::{Undeclared, UndeclaredType};
     pub use crate::save::{Blank, Conflict, Entry, Migrated, Unresolved};
     pub use crate::snapshot::restore::Lost;
-    pub use crate::timeline::Usage;
+    pub use crate::timeline::{Recalled, Usage};
 }
 
 /// Keeping old saves loadable as a game changes. Start from [`RegistryBuilder::versions`].

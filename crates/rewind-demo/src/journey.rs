@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Enemy, Game, Health, Hero, Level, Position, registry};
 
+/// A save holds ten seconds to rewind through. A stress test's holds fewer, so that all its frames have at most so many objects.
+const SAVED_FRAMES: usize = 600;
+const SAVED_OBJECTS: usize = 200_000;
+
 /// A run through chambers that lie in a row.
 pub struct Journey {
     /// The chamber that the squad is in.
@@ -66,12 +70,13 @@ impl Journey {
             chambers,
             here: 0,
         };
+        journey.game.timeline.keep_branches(true);
         journey.travel(0)?;
         journey.game.record()?;
         Ok(journey)
     }
 
-    /// Resumes a saved run where it was, and gives the paths of the objects that were respawned.
+    /// Resumes a saved run where it was, with its last seconds, and gives the paths of the objects that were respawned.
     ///
     /// # Errors
     /// If the save is not a whole run through these chambers.
@@ -84,8 +89,8 @@ impl Journey {
         };
         let scene = game.scene.clone();
         let build = |name: &str, world: &mut World| build(&chambers[find(name)?], &scene, world);
-        let (campaign, mut resumed) = match game.with_timeline(|_, world, context| {
-            Campaign::resume(&registry, world, save, context, build)
+        let (campaign, mut resumed) = match game.with_timeline(|timeline, world, context| {
+            Campaign::resume_history(timeline, world, save, context, build)
         }) {
             Err(CampaignError::NotARun) => {
                 return Err("it holds a single room, and not a run of this game".into());
@@ -98,7 +103,7 @@ impl Journey {
             .ok_or("the run was saved between chambers")?;
         let here = find(&name)?;
         game.level = chambers[here].clone();
-        game.record()?;
+        game.timeline.keep_branches(true);
         let journey = Self {
             game,
             campaign,
@@ -207,14 +212,15 @@ impl Journey {
         Ok(members.collect())
     }
 
-    /// The whole run, with a header for the slot menu.
+    /// The whole run and its last seconds, with a header for the slot menu.
     ///
     /// # Errors
     /// Only if a registered resource is not lent.
     pub fn save(&mut self) -> Result<Save, CampaignError> {
-        let mut save = self
-            .game
-            .with_timeline(|_, world, context| self.campaign.save(world, context))?;
+        let frames = SAVED_FRAMES.min(SAVED_OBJECTS / self.game.world.len().max(1) as usize);
+        let mut save = self.game.with_timeline(|timeline, world, context| {
+            self.campaign.save_history(world, timeline, frames, context)
+        })?;
         let health = |hero: Option<Entity>| Some(self.game.world.get::<&Health>(hero?).ok()?.0);
         let squad = self
             .squad()?

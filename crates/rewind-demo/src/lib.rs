@@ -6,6 +6,7 @@ mod game;
 mod journey;
 mod level;
 mod level_file;
+mod powers;
 mod prefabs;
 mod rules;
 
@@ -17,4 +18,5 @@ pub use game::{Game, registry};
 pub use journey::{Door, Journey, Summary};
 pub use level::Level;
 pub use level_file::LevelError;
+pub use powers::Ghosts;
 pub use rules::Input;

@@ -11,16 +11,21 @@ use clap::Parser;
 use hecs_rewind::slots::Files;
 use rewind_demo::Level;
 
+use crate::window::Start;
+
 /// A small game about rewinding time, made with hecs-rewind.
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
     /// Play a scripted game in the terminal, which checks each rewind and load
-    #[arg(long, conflicts_with_all = ["load", "stress"])]
+    #[arg(long, conflicts_with_all = ["load", "continues", "stress"])]
     tour: bool,
     /// Start from a saved slot, such as `quicksave`
     #[arg(long, value_name = "SLOT")]
     load: Option<String>,
+    /// Start from the newest save, such as the one that quitting makes
+    #[arg(long = "continue", conflicts_with_all = ["load", "stress"])]
+    continues: bool,
     /// Keep saves in this folder [default: the platform's data folder, or for the tour a temporary one]
     #[arg(long, value_name = "DIR")]
     saves: Option<PathBuf>,
@@ -44,6 +49,7 @@ fn run(
     Arguments {
         tour,
         load,
+        continues,
         saves,
         level,
         stress,
@@ -73,18 +79,26 @@ fn run(
             || Files::for_game("hecs-rewind", game),
             |it| Ok(Files::new(it)),
         )?;
-        let needs_window = load.is_some() || stress.is_some();
+        let start = load.map_or(
+            if continues {
+                Start::Continue
+            } else {
+                Start::Intro
+            },
+            Start::Slot,
+        );
+        let needs_window = start != Start::Intro || stress.is_some();
         let Err(window::NoDisplay) = window::open(window::Play::new(
             chambers,
             files,
-            load,
+            start,
             stress.unwrap_or(0),
         )?) else {
             return Ok(());
         };
         if needs_window {
             return Err(
-                "there is no display to open a window on, which --load and --stress need".into(),
+                "there is no display to open a window on, which --load, --continue and --stress need".into(),
             );
         }
         writeln!(

@@ -1,9 +1,10 @@
 //! Gives one column new rows.
 
-use hecs_rewind_format::index::Encoding;
+use hecs_rewind_format::index::{Encoding, Role};
 use hecs_rewind_format::repair::Document;
 use hecs_rewind_format::values::{Tree, TreeWriter};
 
+use super::rules;
 use crate::save::{Part, Save};
 use crate::typed::{Json, Mismatch, Reader, References};
 
@@ -58,13 +59,31 @@ impl<'a> NewRows<'a> {
         }
     }
 
-    /// `changed` lists the rows that differ from the original's.
-    pub fn store(self, rows: &[Tree], changed: &[usize], document: &mut Document) {
-        let mut writer = TreeWriter::new(
-            self.widened
-                .unwrap_or_else(|| self.part.archive.column(self.column).encoding.clone()),
-        );
+    /// `changed` lists the rows that differ from the original's. The error has one of those, and the rule that it breaks.
+    pub fn store(
+        self,
+        rows: &[Tree],
+        changed: &[usize],
+        document: &mut Document,
+    ) -> Result<(), (usize, &'static str)> {
+        let own = self.part.archive.column(self.column);
+        let encoding = self.widened.unwrap_or_else(|| own.encoding.clone());
+        if let Some(&row) = changed
+            .iter()
+            .find(|&&row| rules::repeats_a_key(encoding.shapes().places(), 0, &rows[row]))
+        {
+            return Err((row, "a map in it has one key twice"));
+        }
+        if own.entry.role == Role::Component
+            && own.entry.name == "rewind:parent"
+            && let Some(row) =
+                rules::row_below_itself(&Vec::from_iter(own.entry.owners()), rows, changed)
+        {
+            return Err((row, "the parents would form a circle"));
+        }
+        let mut writer = TreeWriter::new(encoding);
         rows.iter().for_each(|row| writer.push(row));
         document.set_rows(self.column, writer.finish(), changed);
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod column;
 pub mod lossless;
 pub mod remove;
+mod rules;
 pub mod set;
 
 use std::fmt::{self, Display};

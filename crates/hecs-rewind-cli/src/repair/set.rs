@@ -83,7 +83,11 @@ pub fn set<'a>(save: &'a Save<'a>, owner: &Owner, name: &str, json: &str) -> Don
     let mut change = Some((new_rows, references));
     let document = rewrite(save, |other, document| {
         if let Some((new_rows, references)) = change.take_if(|_| other.section == part.section) {
-            new_rows.store(&rows, &[row], document);
+            new_rows
+                .store(&rows, &[row], document)
+                .map_err(|(_, rule)| {
+                    Failure::new(save.name, format_args!("{owner} {name}: {rule}"))
+                })?;
             references.finish(document);
         }
         Ok(())

@@ -106,6 +106,14 @@ fn a_refusal_names_its_cause_and_writes_nothing() {
             "remove b /0.Level/0.Hero rewind:name -o c",
             "cannot be removed",
         ),
+        (
+            r#"set b /0.Level/0.Hero rewind:parent {"reference":"/0.Level/0.Hero"} -o c"#,
+            "would form a circle",
+        ),
+        (
+            r#"set b /0.Level/0.Hero mind {"mood":{"Angry":{"at":null}},"speed":1,"stock":[[1,[]],[1,[]]]} -o c"#,
+            "one key twice",
+        ),
         ("set b /0.Level/0.Hero health 1 -o a", "a: it exists"),
     ] {
         let (status, text) = folder.run(line);

@@ -68,6 +68,26 @@ impl<'a> ScriptReader<'a> {
         Some(next.item)
     }
 
+    /// Passes over the section's earlier items. Returns whether this one has a change, and if so goes to it.
+    pub fn skip_to_item(&mut self, item: u32) -> bool {
+        let mut depth = 0;
+        loop {
+            if let Some(next) = self
+                .position_ahead()
+                .filter(|next| depth == 0 && next.item >= item)
+            {
+                return next.item == item && self.next_item().is_some();
+            }
+            match self.ahead {
+                Token::Section(_) | Token::End => return false,
+                Token::Open(_) => depth += 1,
+                Token::Close => depth -= 1,
+                Token::Word(..) | Token::Data(..) => {}
+            }
+            self.ahead = self.tokens.next();
+        }
+    }
+
     #[inline(always)]
     fn position_ahead(&self) -> Option<At> {
         match self.ahead {
@@ -146,6 +166,19 @@ impl<'a> ScriptReader<'a> {
     pub fn close(&mut self, level: Level) {
         self.at = level.0;
         assert!(self.take() == Token::Close, "{MISMATCH}");
+    }
+
+    /// Like [`blocks`](Self::blocks), for the part of the array that starts at `offset`.
+    pub fn blocks_within(&mut self, offset: usize, part: &mut [u8]) {
+        while let Token::Word(at, xor) = self.ahead {
+            crate::xor_within(
+                offset,
+                part,
+                at.item as usize * BLOCK + at.place as usize * 4,
+                xor.to_le_bytes(),
+            );
+            self.ahead = self.tokens.next();
+        }
     }
 
     /// Turns either of the arrays that were given to [`ScriptWriter::blocks`](super::ScriptWriter::blocks) into the other.

@@ -77,7 +77,7 @@ impl Salvage<'_> {
         let metadata = metadata.and_then(|bytes| Metadata::from_bytes(bytes, self.limits).ok());
         // A part's header says nothing that is not so of every part.
         if metadata.is_none() && self.part.is_none() {
-            self.lose("the header: the level's name, the times, the thumbnail and the details");
+            self.lose("the header: the level's name, the playthrough, the times, the thumbnail and the details");
         }
         let metadata = metadata.unwrap_or_else(|| Metadata {
             has_world: true,

@@ -14,6 +14,10 @@ pub const PREFIX: &str = "replay/";
 /// The section that holds the number of frames.
 const COUNT: &str = "replay/frames";
 
+/// The section that makes the frames a save's history, which a load brings back. It holds the number of earlier frames that
+/// could not be stored, and then why not.
+pub const HISTORY: &str = "replay/history";
+
 /// The most frames in a group, which bounds the patches that lead to any one.
 const LONGEST_GROUP: usize = 256;
 

@@ -9,9 +9,11 @@ use crate::{FormatError, Limits, primitive};
 const MOST_WORK: usize = 64;
 
 /// Turns one save after another into the sections of a replay.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Writer {
     groups: Vec<Vec<u8>>,
+    /// By group: how many frames come before it.
+    firsts: Vec<u64>,
     frames: u64,
     last: Vec<u8>,
     /// Where each section of the last frame starts. The directory has no name.
@@ -42,6 +44,7 @@ impl Writer {
             let mut whole = Vec::new();
             patch::write_step(&mut whole, &frame, 0, 0);
             write_record(self.groups.push_mut(Vec::new()), epoch, &whole);
+            self.firsts.push(self.frames);
             (self.in_group, self.work) = (0, 0);
         }
         (self.frames, self.in_group) = (self.frames + 1, self.in_group + 1);
@@ -65,14 +68,28 @@ impl Writer {
         true
     }
 
+    /// How many frames it holds.
+    pub fn frames(&self) -> u64 {
+        self.frames - self.firsts.first().unwrap_or(&self.frames)
+    }
+
+    /// Drops the oldest frames, a group at a time, until the rest take at most `bytes`.
+    pub fn shrink_to(&mut self, bytes: u64) {
+        while self.groups.iter().map(|it| it.len() as u64).sum::<u64>() > bytes {
+            self.groups.remove(0);
+            self.firsts.remove(0);
+        }
+    }
+
     /// The sections, with their names.
     pub fn finish(self) -> impl Iterator<Item = (String, Vec<u8>)> {
+        let frames = self.frames();
         let groups = self
             .groups
             .into_iter()
             .enumerate()
             .map(|(at, group)| (group_section(at), group));
-        groups.chain([(COUNT.to_owned(), self.frames.to_le_bytes().to_vec())])
+        groups.chain([(COUNT.to_owned(), frames.to_le_bytes().to_vec())])
     }
 }
 

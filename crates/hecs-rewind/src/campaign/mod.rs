@@ -30,6 +30,7 @@ mod arrangement;
 mod census;
 mod enter;
 mod error;
+mod history;
 mod leave;
 mod levels;
 mod links;

@@ -39,6 +39,7 @@ pub(crate) trait Column: Any + Send + Sync {
     fn notes(&self) -> &Notes;
     /// The values as bytes, if they are plain.
     fn as_bytes(&self) -> Option<&[u8]>;
+    fn as_bytes_mut(&mut self) -> Option<&mut [u8]>;
     fn empty(&self) -> Box<dyn Column>;
     fn truncate(&mut self, len: usize);
     /// Gives back the memory of a column that has become much shorter.
@@ -46,16 +47,22 @@ pub(crate) trait Column: Any + Send + Sync {
     fn reserve(&mut self, additional: usize);
     fn extend_from(&mut self, other: &dyn Column, rows: Range<usize>);
     fn copy_from(&mut self, other: &dyn Column);
+    /// Becomes an exact copy of one row of another.
+    fn copy_row(&mut self, other: &dyn Column, row: usize);
     /// Lets [`share`](Self::share) do without a copy until the next change. A column that stays still settles by itself.
     fn settle(&mut self);
     /// The same rows, which are copied only if they have not settled.
     fn share(&self) -> Box<dyn Column>;
+    /// The same, with whatever a hand-written `Clone` leaves out, so that changes can be applied to it.
+    fn share_exactly(&self) -> Box<dyn Column>;
     fn take_from(&mut self, other: &mut dyn Column, transfers: &[Transfer]);
     fn write_whole(&self, rows: &[u32], out: &mut ValueWriter);
     /// Adds values that were written whole.
     fn read_whole(&mut self, count: usize, input: &mut ValueReader<'_>);
     /// Applies the section of a script that [`Rows::update`] wrote.
     fn apply(&mut self, input: &mut ChangeReader<'_>);
+    /// Applies the item that `input` has gone to, to the first row.
+    fn apply_item(&mut self, input: &mut ChangeReader<'_>);
     fn apply_plain(&mut self, change: PlainChange, patches: &Patches, direction: Direction);
     fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool;
     /// Compares `rows` with those of `other` from the given one on. Sets a bit, from the given one on, for each that is

@@ -228,6 +228,10 @@ impl<S: Stored> Column for Rows<S> {
         S::plain().map(|plain| (plain.bytes)(&self.values))
     }
 
+    fn as_bytes_mut(&mut self) -> Option<&mut [u8]> {
+        S::plain().map(|plain| (plain.bytes_mut)(self.edit()))
+    }
+
     fn empty(&self) -> Box<dyn Column> {
         Box::new(Self::default())
     }
@@ -265,6 +269,13 @@ impl<S: Stored> Column for Rows<S> {
         self.notes.copied(other.notes());
     }
 
+    fn copy_row(&mut self, other: &dyn Column, row: usize) {
+        let original = &other.rows::<S>()[row..=row];
+        self.truncate(0);
+        self.extend(original);
+        mend_clones(self.edit(), original);
+    }
+
     fn settle(&mut self) {
         // The kernels write to a plain column in every frame.
         if S::plain().is_none() {
@@ -275,6 +286,17 @@ impl<S: Stored> Column for Rows<S> {
     fn share(&self) -> Box<dyn Column> {
         Box::new(Self {
             values: self.values.clone(),
+            notes: Notes::default(),
+        })
+    }
+
+    fn share_exactly(&self) -> Box<dyn Column> {
+        let mut values = self.values.clone();
+        if !std::ptr::eq(values.as_ptr(), self.values.as_ptr()) {
+            mend_clones(&mut values, &self.values);
+        }
+        Box::new(Self {
+            values,
             notes: Notes::default(),
         })
     }
@@ -329,6 +351,10 @@ impl<S: Stored> Column for Rows<S> {
             }
         }
         self.notes.changed(input.has_resized);
+    }
+
+    fn apply_item(&mut self, input: &mut ChangeReader<'_>) {
+        S::apply_change(&mut self.edit()[0], input);
     }
 
     fn apply_plain(&mut self, change: PlainChange, patches: &Patches, direction: Direction) {

@@ -277,6 +277,18 @@ impl Registry {
             && self.resources().iter().all(|it| it.storage.rewound)
     }
 
+    /// Whether any type is converted before it is saved.
+    pub(crate) fn converts_any(&self) -> bool {
+        let storages = self
+            .components()
+            .iter()
+            .map(|it| &it.storage)
+            .chain(self.resources().iter().map(|it| &it.storage));
+        storages
+            .filter_map(|it| it.codec.as_ref())
+            .any(|it| it.converts())
+    }
+
     pub(crate) fn allows_spawn_at(&self) -> bool {
         self.0.allows_spawn_at
     }

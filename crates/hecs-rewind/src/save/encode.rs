@@ -10,6 +10,7 @@ use hecs_rewind_delta::{Job, Threads};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::container::Writer;
 use hecs_rewind_format::index::{self, Counter, Index, Notes, Outsider, Role, Run, set_bit};
+use hecs_rewind_format::replay;
 use hecs_rewind_format::values::Decoder;
 
 use super::header::Content;
@@ -88,7 +89,10 @@ impl Save {
         // The details were encoded before the limits were known.
         hecs_rewind_format::Metadata::from_bytes(&metadata, limits)?;
         let mut writer = Writer::new(&metadata, self.estimate());
-        (writer.compress, writer.is_guarded) = (&*self.compress, kind.is_some());
+        let compress = |name: &str| {
+            (self.compress)(name) || self.history.is_some() && name.starts_with(replay::PREFIX)
+        };
+        (writer.compress, writer.is_guarded) = (&compress, kind.is_some());
         let objects = ById::new(&self.objects.handles);
         let mut file = File {
             save: self,
@@ -242,6 +246,12 @@ impl<'a> File<'a> {
             };
             self.writer
                 .section(name, |out| out.extend_from_slice(&bytes));
+        }
+        if let Some(history) = &self.save.history {
+            let used = self.writer.unpacked_len() + self.save.estimate() as u64;
+            for (name, bytes) in history.sections(&self.save.registry, limits, used) {
+                self.writer.section(&name, |out| out.extend(bytes));
+            }
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod carry;
 mod columns;
 mod encode;
 mod header;
+mod history;
 mod inspect;
 mod listing;
 mod load;
@@ -28,12 +29,13 @@ use hecs_rewind_format::{Label, Limits, Path, SaveKind, container};
 
 pub use archive::{Archive, Object};
 pub use header::Header;
+pub(crate) use history::{FrameState, History, StoredHistory};
 pub use inspect::Column;
 pub(crate) use load::{Doubles, LoadedPart, PartLoader, Supply};
 pub(crate) use matching::{Absent, Elsewhere, Inventory};
 pub(crate) use part::Whole;
-pub(crate) use replay::Reel;
 pub use replay::Replay;
+pub(crate) use replay::{Reel, encode_frame};
 pub use report::{Blank, Conflict, Entry, Migrated, Report, Unresolved};
 pub use statistics::Statistics;
 
@@ -75,6 +77,9 @@ pub struct Save {
     whole: Option<Arc<Whole>>,
     /// Whether it will lie within another save. It then lists only its own ids, and has no empty columns.
     is_nested: bool,
+    history: Option<History>,
+    /// Whether its conversions have asked the context for anything, or might in another frame.
+    needs_context: bool,
 }
 
 /// The content of a section that holds no column.
@@ -98,10 +103,37 @@ impl Save {
             Scope::Load.manages(registry, at)
         });
         let mut save = Self::around(objects, registry, snapshot, present);
-        save.convert(context)?;
-        save.add_resources(resources, present, context)?;
+        let (converted, was_asked) = context.watch(|| {
+            save.convert(context)?;
+            save.add_resources(resources, present, context)
+        });
+        converted?;
+        save.needs_context = was_asked || save.has_untried_conversion(snapshot);
         save.add_providers(context)?;
         Ok(save)
+    }
+
+    /// Whether a component that is converted has had objects, and has none now.
+    fn has_untried_conversion(&self, snapshot: &Snapshot) -> bool {
+        let components = self
+            .registry
+            .components()
+            .iter()
+            .zip(&self.objects.columns)
+            .enumerate();
+        let mut untried = components.filter(|(_, (it, column))| {
+            column.len() == 0 && it.storage.codec.as_ref().is_some_and(|it| it.converts())
+        });
+        untried.any(|(at, _)| {
+            snapshot
+                .tables
+                .iter()
+                .any(|table| table.column(at).is_some())
+        })
+    }
+
+    pub(crate) fn needs_context(&self) -> bool {
+        self.needs_context
     }
 
     fn empty(registry: &Registry, has_world: bool, level: Option<String>) -> Self {
@@ -133,6 +165,8 @@ impl Save {
             timeless,
             whole,
             is_nested: false,
+            history: None,
+            needs_context: false,
         }
     }
 

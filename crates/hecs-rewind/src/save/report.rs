@@ -69,6 +69,10 @@ pub struct Report {
     pub unplaced: Vec<Entry>,
     /// Redirects that are newer than the save, and match no path in it. A plain save lists those for other levels too.
     pub unused_redirects: Vec<(Path, Path)>,
+    /// How many earlier frames the timeline has got back from the save's [history](crate::Timeline::save_history).
+    pub restored_frames: usize,
+    /// Why some or all of that history is missing, if it is.
+    pub lost_history: Option<String>,
     /// Whether the world has the same objects under the same handles as when it was saved, and will go on to hand out
     /// the same new ones. It says nothing of unsaved state; see `lost` and `missing`.
     pub exact: bool,
@@ -206,6 +210,9 @@ impl fmt::Display for Report {
         if let Some(lost) = &self.salvaged {
             f.write_str("\nthe save was salvaged from a damaged one")?;
             list(f, "lost in that", lost, |f, what| Escaped(what).fmt(f))?;
+        }
+        if let Some(cause) = &self.lost_history {
+            write!(f, "\nhistory is missing: {}", Escaped(cause))?;
         }
         list(f, "lost components", &self.lost, |f, lost| {
             lost.path

@@ -169,7 +169,10 @@ impl Scene {
 
     /// A function that lists an entity's children. The order decides the freelist when they are despawned, so it must
     /// not depend on a hash table.
-    fn child_lists<'a>(&'a self, world: &'a World) -> impl Fn(Entity) -> Vec<Entity> + 'a {
+    pub(crate) fn child_lists<'a>(
+        &'a self,
+        world: &'a World,
+    ) -> impl Fn(Entity) -> Vec<Entity> + 'a {
         let parents = self.registry.parents();
         let searched = (!parents.are_ours()).then(|| {
             let mut lists: AHashMap<Entity, Vec<Entity>> = AHashMap::default();

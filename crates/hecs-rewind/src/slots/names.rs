@@ -77,6 +77,7 @@ pub(super) fn name(key: &str) -> Option<String> {
 pub(super) fn is_copy(file: &str, slot: &str) -> bool {
     let original = key(slot);
     let mark = file.strip_prefix(stem(&original).unwrap_or(&original));
+    let mark = mark.filter(|_| !is_ours(file));
     mark.is_some_and(|mark| {
         !mark.eq_ignore_ascii_case(ENDING) && mark.starts_with([' ', '-', '_', '.', '('])
     })

@@ -34,10 +34,43 @@ impl Snapshot {
 
 /// The moves of one delta, and the values that come with them.
 #[derive(Default)]
-struct Structure<'d> {
-    moves: Moves,
+pub(super) struct Structure<'d> {
+    pub moves: Moves,
     /// Ascending.
-    coming: Vec<(Content, ValueReader<'d>)>,
+    pub coming: Vec<(Content, ValueReader<'d>)>,
+}
+
+impl<'d> Structure<'d> {
+    /// Reads the sections that a script starts with. Also returns the one after them.
+    pub fn read(input: &mut ChangeReader<'d>) -> (Self, Option<Section>) {
+        let mut structure = Self::default();
+        loop {
+            match input.next_section().map(Section::from_key) {
+                Some(Section::Moves) => {
+                    input.script.next_item();
+                    let moves = Moves::read(&mut input.data());
+                    structure.moves = if input.direction == Direction::Back {
+                        moves.undone()
+                    } else {
+                        moves
+                    };
+                }
+                Some(Section::Whole(content)) => {
+                    input.script.next_item();
+                    let (gone, new) = (input.data(), input.data());
+                    structure.coming.push((
+                        content,
+                        if input.direction == Direction::Back {
+                            gone
+                        } else {
+                            new
+                        },
+                    ));
+                }
+                other => return (structure, other),
+            }
+        }
+    }
 }
 
 struct Journey<'s, 'd> {
@@ -75,7 +108,7 @@ impl<'s, 'd> Journey<'s, 'd> {
 
     /// Changes within rows go by the rows of the later frame. So they come after the moves, and are undone before them.
     fn apply(&mut self, delta: &'d Delta, input: &mut ChangeReader<'d>) {
-        let (mut structure, first_rows) = self.read_structure(input);
+        let (mut structure, first_rows) = Structure::read(input);
         if self.direction == Direction::Forward {
             self.move_rows(&mut structure);
         }
@@ -94,37 +127,6 @@ impl<'s, 'd> Journey<'s, 'd> {
         }
         if self.direction == Direction::Back {
             self.move_rows(&mut structure);
-        }
-    }
-
-    /// Reads the sections that a script starts with. Also returns the one after them.
-    fn read_structure(&self, input: &mut ChangeReader<'d>) -> (Structure<'d>, Option<Section>) {
-        let mut structure = Structure::default();
-        loop {
-            match input.next_section().map(Section::from_key) {
-                Some(Section::Moves) => {
-                    input.script.next_item();
-                    let moves = Moves::read(&mut input.data());
-                    structure.moves = if self.direction == Direction::Back {
-                        moves.undone()
-                    } else {
-                        moves
-                    };
-                }
-                Some(Section::Whole(content)) => {
-                    input.script.next_item();
-                    let (gone, new) = (input.data(), input.data());
-                    structure.coming.push((
-                        content,
-                        if self.direction == Direction::Back {
-                            gone
-                        } else {
-                            new
-                        },
-                    ));
-                }
-                other => return (structure, other),
-            }
         }
     }
 

@@ -3,10 +3,12 @@
 mod agenda;
 mod apply;
 mod audit;
+mod births;
 mod compare;
 mod delta;
 mod extract;
 mod flat;
+mod follower;
 pub(crate) mod interrupted;
 mod layout;
 mod memo;
@@ -28,9 +30,11 @@ use ahash::AHashMap;
 pub(crate) use agenda::Agenda;
 pub(crate) use audit::Audit;
 pub use audit::BrokenPromise;
+pub(crate) use births::Births;
 pub(crate) use delta::Delta;
 pub(crate) use extract::Extract;
 pub(crate) use flat::Flat;
+pub(crate) use follower::Follower;
 pub(crate) use layout::Layout;
 pub(crate) use memo::Memo;
 pub(crate) use outside::{Outside, Redirection};
@@ -177,6 +181,29 @@ impl Snapshot {
         };
         empty.add_tables_of(self);
         empty
+    }
+
+    /// An exact copy that shares the columns which have settled.
+    pub fn share(&self) -> Self {
+        let share_all = |columns: &[Box<dyn Column>]| {
+            columns
+                .iter()
+                .map(|column| column.share_exactly())
+                .collect()
+        };
+        let tables = self.tables.iter().map(|table| Table {
+            layout: table.layout.clone(),
+            is_still: table.is_still,
+            handles: table.handles.to_vec().into(),
+            columns: share_all(&table.columns),
+        });
+        Self {
+            tables: tables.collect(),
+            by_types: AHashMap::default(),
+            order: self.order.to_vec().into(),
+            free: self.free.to_vec().into(),
+            resources: share_all(&self.resources),
+        }
     }
 
     /// Adds the tables that only another snapshot of the same history has, empty.

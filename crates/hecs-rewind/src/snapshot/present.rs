@@ -1,10 +1,12 @@
+use std::any::TypeId;
 use std::sync::Arc;
 
+use ahash::AHashSet;
 use hecs::World;
 
-use super::{Layout, Survey};
+use super::{Layout, Snapshot, Survey};
 use crate::column::{Column, trim};
-use crate::{Context, Registry};
+use crate::{Context, Registry, Timeless};
 
 /// The current values of what is saved but not rewound. They have no history, and so cannot follow a table's rows.
 pub(crate) struct Present {
@@ -29,6 +31,22 @@ impl Present {
                 .map(|resource| resource.access.empty())
                 .collect(),
             timeless: Vec::new(),
+        }
+    }
+
+    pub fn duplicate(&self) -> Self {
+        Self {
+            components: self
+                .components
+                .iter()
+                .map(|(handles, values)| (handles.clone(), values.duplicate()))
+                .collect(),
+            resources: self
+                .resources
+                .iter()
+                .map(|value| value.duplicate())
+                .collect(),
+            timeless: self.timeless.clone(),
         }
     }
 
@@ -69,6 +87,66 @@ impl Present {
                 resource.access.write(context, &mut **column);
             }
         }
+    }
+
+    /// What has no history, as far as it fits a kept frame. Today's timeless entities may have had other ids then, or
+    /// been within time, or not have existed.
+    ///
+    /// `is_same` tells the handles that mean the same entity then and now.
+    pub fn as_of(
+        &self,
+        registry: &Registry,
+        frame: &Snapshot,
+        is_same: &dyn Fn(u64) -> bool,
+    ) -> Self {
+        let (now, mut then) = (self, Self::new(registry));
+        let saved_now = now.timeless.iter().filter(|(layout, _)| layout.saved);
+        let saved_now: AHashSet<u64> = saved_now
+            .flat_map(|(_, handles)| handles)
+            .copied()
+            .filter(|handle| is_same(*handle))
+            .collect();
+        for table in frame
+            .ordered()
+            .filter(|table| table.layout.timeless && !table.handles.is_empty())
+        {
+            // Of one that was saved and is gone, no value is known.
+            let handles = table
+                .handles
+                .iter()
+                .filter(|handle| !table.layout.saved || saved_now.contains(handle));
+            then.timeless
+                .push((table.layout.clone(), handles.copied().collect()));
+        }
+        let timeless: AHashSet<u64> = then
+            .timeless
+            .iter()
+            .flat_map(|(_, handles)| handles)
+            .copied()
+            .collect();
+        let columns = registry
+            .components()
+            .iter()
+            .zip(&now.components)
+            .zip(&mut then.components);
+        for ((component, (handles, values)), (kept, kept_values)) in columns {
+            let is_timeless_marker = component.live.0 == TypeId::of::<Timeless>();
+            let has_history = component.storage.rewound || is_timeless_marker;
+            for (row, handle) in handles
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| is_same(**it) && (!has_history || timeless.contains(it)))
+            {
+                kept.push(*handle);
+                kept_values.extend_from(&**values, row..row + 1);
+            }
+        }
+        then.resources = now
+            .resources
+            .iter()
+            .map(|value| value.duplicate())
+            .collect();
+        then
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,38 +1,47 @@
 //! The history of one world.
 
+mod branches;
 mod capacity;
+mod checkpoints;
 mod events;
+mod history;
+mod kinship;
+mod load;
 mod parked;
 mod past;
 mod playback;
+mod recall;
+mod record;
 mod replay;
 mod ring;
 mod seek;
 mod timeless;
+mod trail;
 mod usage;
 
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::panic::resume_unwind;
 
 use hecs::World;
-use hecs_rewind_delta::{Encoder, Job, Kernel, Threads};
+use hecs_rewind_delta::{Encoder, Kernel, Threads};
 
+pub use branches::Branch;
 pub use capacity::Capacity;
 pub use events::{Emitted, Events};
 pub use playback::Playback;
+pub use recall::Recalled;
 pub use seek::{Changes, End};
 pub use usage::Usage;
 
 use self::events::EventLog;
 use self::parked::Parked;
-use self::ring::{Budget, Ring};
+use self::recall::Revivals;
+use self::ring::{Budget, Lineage, Ring};
 use self::timeless::TimelessLog;
+use self::trail::LastSpots;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{
-    BrokenPromise, Delta, Outside, Recorder, Signs, Since, Snapshot, interrupted,
-};
-use crate::{Archive, Context, Error, Frame, Registry, Report, Save, Scene};
+use crate::snapshot::{BrokenPromise, Outside, Recorder, Signs, Snapshot};
+use crate::{Context, Error, Frame, Registry, Save, Scene};
 
 /// The recorded past of a world, and the way back into it.
 ///
@@ -71,6 +80,8 @@ pub struct Timeline {
     timeless: TimelessLog,
     parked: Parked,
     events: EventLog,
+    revivals: Revivals,
+    last_spots: LastSpots,
     /// The world after the last seek, if timeless entities kept that from being the frame as it was recorded.
     off_frame: Option<Box<Recorder>>,
     /// Set while a game's own code runs on a half-changed snapshot. If that panics, the history cannot be trusted.
@@ -95,6 +106,8 @@ impl Timeline {
             timeless: TimelessLog::default(),
             parked: Parked::default(),
             events: EventLog::default(),
+            revivals: Revivals::default(),
+            last_spots: LastSpots::default(),
             off_frame: None,
             is_torn: false,
         }
@@ -114,78 +127,6 @@ impl Timeline {
         self.recorder.out.encoder.threads = threads;
     }
 
-    /// Records the world as the next frame. If an earlier frame was sought, the frames after that one are dropped.
-    ///
-    /// # Panics
-    /// If a resource is registered. Then use [`record_with`](Self::record_with). Also where that would give
-    /// [`Error::Interrupted`].
-    #[track_caller]
-    pub fn record(&mut self, world: &mut World) -> Frame {
-        match self.record_with(world, &Context::new()) {
-            Ok(frame) => frame,
-            Err(error) => panic!("{error}"),
-        }
-    }
-
-    /// Like [`record`](Self::record), with the registered resources.
-    ///
-    /// # Errors
-    /// [`Error::MissingContext`] if one of them is not lent, and [`Error::Interrupted`] if a panic has left the world
-    /// half changed.
-    pub fn record_with(
-        &mut self,
-        world: &mut World,
-        context: &Context<'_>,
-    ) -> Result<Frame, Error> {
-        self.registry.check_resources(context, false, |storage| {
-            storage.rewound || storage.codec.is_some()
-        })?;
-        interrupted::check(world)?;
-        self.scene.assign_paths(world);
-        self.recorder.survey.take(world);
-        if self.is_torn || self.recorder.survey.has_changed_levels_since(&self.signs) {
-            self.reset();
-            self.recorder.survey.take(world);
-        }
-        let (cleared, loads) = (self.was_cleared(), self.registry.loads());
-        self.is_torn = true;
-        let delta = if self.ring.frames.is_empty() {
-            self.recorder.start(&self.registry, world, context);
-            None
-        } else {
-            Some(self.compare_and_pack(world, context, cleared))
-        };
-        let snapshot_bytes = self.recorder.memo.size_of(&self.recorder.snapshot);
-        let frame = self
-            .ring
-            .push(delta, cleared, &self.recorder.snapshot, snapshot_bytes);
-        (self.off_frame, self.loads) = (None, loads);
-        self.events.recorded(frame.number());
-        self.position = frame.number();
-        let room = self
-            .capacity
-            .bytes
-            .saturating_sub(snapshot_bytes + self.working_bytes());
-        self.budget = Budget {
-            room,
-            snapshot_bytes,
-        };
-        self.ring.evict(self.capacity, room, &mut self.events);
-        self.timeless.recorded(
-            world,
-            self.ring
-                .frames
-                .get(self.ring.frames.oldest())
-                .unwrap_or(frame),
-        );
-        (self.signs, self.was_told_of_clear, self.is_torn) =
-            (self.recorder.survey.signs.clone(), false, false);
-        if self.signs.has_scene() {
-            self.outside_references(world, context).note_targets(world);
-        }
-        Ok(frame)
-    }
-
     fn outside_references(&self, world: &World, context: &Context<'_>) -> Outside {
         let present = &self.recorder.present;
         // Most games have nothing outside, and their archetypes need not be searched.
@@ -200,35 +141,6 @@ impl Timeline {
         Outside::find(&self.registry, world, context, Scope::Seek, Some(present))
     }
 
-    /// Finds the frame's delta. Packing works on old frames alone, so another thread can do that meanwhile.
-    fn compare_and_pack(
-        &mut self,
-        world: &mut World,
-        context: &Context<'_>,
-        was_cleared: bool,
-    ) -> Delta {
-        let since = Since {
-            was_cleared,
-            is_off_frame: self.may_be_off_frame(),
-        };
-        let Self {
-            registry,
-            recorder,
-            ring,
-            capacity,
-            budget,
-            ..
-        } = self;
-        ring.drop_after(self.position, &recorder.snapshot);
-        let work = ring.prepare_packing(*capacity, *budget, &recorder.snapshot);
-        let pack = work.map(|_| Box::new(|| ring.pack(*capacity, *budget)) as Job<'_>);
-
-        let threads = recorder.out.encoder.threads;
-        threads.run(work.unwrap_or(0), pack, || {
-            recorder.update(registry, world, context, since)
-        })
-    }
-
     /// The changes to [`Still`](crate::hints::Still) entities that records have found since this was last called, up to
     /// the first 256. A game that uses the marker should log them, and assert in its tests that there are none.
     pub fn take_broken_promises(&mut self) -> Vec<BrokenPromise> {
@@ -238,6 +150,10 @@ impl Timeline {
     /// The frame that was last recorded or sought.
     pub(crate) fn snapshot(&self) -> &Snapshot {
         &self.recorder.snapshot
+    }
+
+    pub(crate) fn registry(&self) -> &Registry {
+        &self.registry
     }
 
     /// Changes all that loose order leaves open. The entities stay who they are.
@@ -272,9 +188,10 @@ impl Timeline {
         self.was_told_of_clear = true;
     }
 
-    /// Forgets all frames. The next one recorded is number 0 of a new history.
+    /// Forgets all frames, with the branches and checkpoints. The next one recorded is number 0 of a new history.
     pub fn reset(&mut self) {
         self.is_torn = true;
+        self.ring.drop_branches(&mut self.events);
         self.events.reset(self.played());
         let kernel = self.recorder.out.encoder.kernel();
         let events = std::mem::take(&mut self.events);
@@ -301,7 +218,7 @@ impl Timeline {
         self.frame(self.position)
     }
 
-    /// The oldest and the newest of the kept frames.
+    /// The oldest and the newest of the kept frames, apart from [branches](Self::keep_branches) and [checkpoints](Self::pin).
     pub fn kept(&self) -> Option<RangeInclusive<Frame>> {
         Some(self.frame(self.ring.frames.oldest())?..=self.frame(self.ring.frames.newest())?)
     }
@@ -326,9 +243,22 @@ impl Timeline {
             .off_frame
             .as_ref()
             .map_or(0, |it| it.snapshot.bytes() + it.working_bytes());
-        self.recorder.working_bytes() + off_frame
+        self.recorder.working_bytes() + off_frame + self.revivals.bytes() + self.last_spots.bytes()
     }
 
+    /// Whether [`seek`](Self::seek) would find this frame, on the current line, on a branch or as a checkpoint.
+    pub fn is_kept(&self, frame: Frame) -> bool {
+        self.lineage(frame).is_ok()
+    }
+
+    fn lineage(&self, frame: Frame) -> Result<Lineage<'_>, Error> {
+        let kept = self.kept().ok_or(Error::NothingRecorded)?;
+        self.ring
+            .lineage(frame)
+            .ok_or(Error::FrameNotKept { frame, kept })
+    }
+
+    /// The number of a frame of the current line.
     fn position_of(&self, frame: Frame) -> Result<u64, Error> {
         let kept = self.kept().ok_or(Error::NothingRecorded)?;
         self.frame(frame.number())
@@ -363,37 +293,6 @@ impl Timeline {
             &snapshot.resources,
             context,
         )
-    }
-
-    /// Makes the world what it was when the save was made, and starts a new history with that as its first frame.
-    ///
-    /// # Errors
-    /// As for [`Registry::load_with`].
-    pub fn load(&mut self, world: &mut World, archive: &Archive<'_>) -> Result<Report, Error> {
-        self.load_with(world, archive, &Context::new())
-    }
-
-    /// Like [`load`](Self::load), with the resources and whatever prefabs, conversions and hooks need.
-    ///
-    /// # Errors
-    /// As for [`Registry::load_with`].
-    pub fn load_with(
-        &mut self,
-        world: &mut World,
-        archive: &Archive<'_>,
-        context: &Context<'_>,
-    ) -> Result<Report, Error> {
-        self.registry
-            .check_resources(context, false, |storage| storage.rewound)?;
-        let loaded = interrupted::attempt(|| self.registry.load_with(world, archive, context));
-        let report = loaded.unwrap_or_else(|panic| {
-            // A save would join the old frame to providers that are loaded already.
-            self.is_torn |= interrupted::needs(world) == Some(Scope::Load);
-            resume_unwind(panic)
-        })?;
-        self.reset();
-        self.record_with(world, context)?;
-        Ok(report)
     }
 }
 

@@ -5,6 +5,7 @@
 //!
 //! A handle whose entity has died needs nothing, since hecs never gives it out again.
 
+use super::kinship::Kinship;
 use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 
@@ -24,6 +25,8 @@ struct Original {
     epoch: u64,
     /// So may the frames that were recorded after this moment.
     moment: u64,
+    /// The frame that the seek left.
+    seen_in: Frame,
 }
 
 /// The references of a seek, sorted while the snapshot is still at the frame that it leaves.
@@ -31,6 +34,7 @@ pub(super) struct Departure {
     /// Those whose entities were spawned since the last record, and so are in no frame.
     unrecorded: Vec<Entity>,
     recorded: Vec<Entity>,
+    frame: Frame,
     epoch: u64,
 }
 
@@ -41,6 +45,9 @@ pub(super) struct Arrival<'a> {
     pub snapshot: &'a Snapshot,
     /// The live entities that are not in it.
     pub removed: &'a [Entity],
+    pub kinship: &'a Kinship,
+    /// Those of [`Parked::originals`] whose handles may mean others there.
+    pub estranged: &'a AHashSet<(Entity, Frame)>,
 }
 
 impl Departure {
@@ -48,7 +55,7 @@ impl Departure {
     pub fn new(
         handles: &[Entity],
         world: &World,
-        (current, epoch): (&Snapshot, u64),
+        (current, frame, epoch): (&Snapshot, Frame, u64),
         was_cleared: bool,
         is_newcomer: impl Fn(u64) -> bool,
     ) -> Self {
@@ -62,12 +69,18 @@ impl Departure {
         Self {
             unrecorded,
             recorded,
+            frame,
             epoch,
         }
     }
 }
 
 impl Parked {
+    /// Each entity that a placeholder stands for, and a frame that knew it.
+    pub fn originals(&self) -> impl Iterator<Item = (Entity, Frame)> {
+        self.0.values().map(|it| (it.handle, it.seen_in))
+    }
+
     /// The new handle for each of the ascending `handles` that must change.
     pub fn sought(
         &mut self,
@@ -84,7 +97,8 @@ impl Parked {
         let in_reach = self
             .0
             .iter()
-            .filter(|(_, it)| it.epoch == to.epoch && to.frame.is_before(it.moment));
+            .filter(|(_, it)| it.epoch == to.epoch && to.frame.is_before(it.moment))
+            .filter(|(_, it)| !to.estranged.contains(&(it.handle, it.seen_in)));
         let mut follow: AHashMap<Entity, Entity> = in_reach
             .map(|(placeholder, it)| (*placeholder, it.handle))
             .collect();
@@ -98,7 +112,7 @@ impl Parked {
         let (epoch, moment) = (from.epoch, frame::unique());
         for handle in gone
             .into_iter()
-            .filter(|it| epoch != to.epoch || unborn.contains(it))
+            .filter(|it| !to.kinship.includes(bits(*it)) || unborn.contains(it))
         {
             let placeholder = allocator::placeholder();
             self.0.insert(
@@ -107,6 +121,7 @@ impl Parked {
                     handle,
                     epoch,
                     moment,
+                    seen_in: from.frame,
                 },
             );
             follow.insert(handle, placeholder);

@@ -1,41 +1,26 @@
 //! Reads kept frames without seeking to them.
 
+use super::ring::Lineage;
 use std::any::{Any, TypeId, type_name};
-use std::ops::RangeInclusive;
 
 use hecs::{Component, Entity};
 
 use super::Timeline;
-use crate::column::{bits, entity};
+use crate::column::{Column, entity};
 use crate::difference::Difference;
 use crate::registry::Typed;
 use crate::rewind::Sight;
-use crate::snapshot::{Extract, Snapshot};
+use crate::snapshot::{Extract, Snapshot, Target};
 use crate::{Error, Frame, Subject};
 
 impl Timeline {
-    /// An entity's component in a kept frame, if it had one then. The world is not touched.
-    ///
-    /// A call copies that component of all entities. For many entities use [`values_at`](Self::values_at), and for
-    /// many frames [`trail`](Self::trail).
-    ///
-    /// # Errors
-    /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame, and
-    /// [`Error::NotRegistered`] if `T` is not a component that rewinds.
-    pub fn value_at<T: Component>(&self, entity: Entity, frame: Frame) -> Result<Option<T>, Error> {
-        Ok(self
-            .trail(entity, frame..=frame)?
-            .pop()
-            .map(|(_, value)| value))
-    }
-
     /// Every entity's component in a kept frame, in the order in which the archetypes were first recorded.
     ///
     /// # Errors
     /// As for [`value_at`](Self::value_at).
     pub fn values_at<T: Component>(&self, frame: Frame) -> Result<Vec<(Entity, T)>, Error> {
         let (component, typed) = self.rewound::<T>()?;
-        let extract = self.extract(component, self.position_of(frame)?);
+        let extract = self.extract(component, &self.lineage(frame)?, frame.number());
         let rows = extract.parts().flat_map(|(handles, values)| {
             handles
                 .iter()
@@ -45,73 +30,12 @@ impl Timeline {
         Ok(rows.collect())
     }
 
-    /// An entity's component in each of a range of kept frames in which it had one, oldest first.
-    ///
-    /// ```
-    /// use hecs_rewind::{Capacity, Registry, Timeline};
-    ///
-    /// let mut timeline = Timeline::new(&Registry::builder().component::<u8>("x").build()?, Capacity::frames(60));
-    /// let mut world = hecs::World::new();
-    /// let runner = world.spawn(());
-    /// for x in 0..3_u8 {
-    ///     world.insert_one(runner, x)?;
-    ///     timeline.record(&mut world);
-    /// }
-    /// let trail = timeline.trail::<u8>(runner, timeline.kept().unwrap())?;
-    /// assert!(trail.iter().map(|(_, x)| *x).eq(0..3));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// As for [`value_at`](Self::value_at), for either end of the range.
-    pub fn trail<T: Component>(
-        &self,
-        entity: Entity,
-        frames: RangeInclusive<Frame>,
-    ) -> Result<Vec<(Frame, T)>, Error> {
-        let (component, typed) = self.rewound::<T>()?;
-        let (first, last) = (
-            self.position_of(*frames.start())?,
-            self.position_of(*frames.end())?,
-        );
-        let mut extract = self.extract(component, first);
-        let (mut trail, mut row) = (Vec::new(), 0);
-        for position in first..=last {
-            if position > first {
-                self.ring.walk(position - 1, position, |deltas, direction| {
-                    extract.apply(deltas, direction)
-                });
-            }
-            // An entity seldom changes its row.
-            let stayed = extract
-                .parts()
-                .find(|(handles, _)| handles.get(row) == Some(&bits(entity)))
-                .map(|part| (row, part.1));
-            let search = || {
-                extract.parts().find_map(|(handles, values)| {
-                    Some((handles.iter().position(|it| *it == bits(entity))?, values))
-                })
-            };
-            if let Some((found, values)) = stayed
-                .or_else(search)
-                .filter(|_| self.shares_entities(position))
-            {
-                row = found;
-                trail.extend(
-                    self.frame(position)
-                        .map(|frame| (frame, typed.0.create(values, row))),
-                );
-            }
-        }
-        Ok(trail)
-    }
-
     /// Whether a handle means the same entity in that frame as in the current one, which it does not across a clear.
     pub(super) fn shares_entities(&self, position: u64) -> bool {
         self.ring.frames.epoch(position) == self.ring.frames.epoch(self.position)
     }
 
-    fn rewound<T: Component>(&self) -> Result<(usize, &Typed<T>), Error> {
+    pub(super) fn rewound<T: Component>(&self) -> Result<(usize, &Typed<T>), Error> {
         let component = self
             .registry
             .component_of(TypeId::of::<T>())
@@ -127,30 +51,41 @@ impl Timeline {
         })
     }
 
-    fn extract(&self, component: usize, position: u64) -> Extract {
-        let current = &self.recorder.snapshot;
-        let (mut extract, from) = match self.ring.shortcut(self.position, position) {
-            Some(keyframe) => (
-                Extract::new(current, &|target| keyframe.column(target), component),
-                keyframe.number,
-            ),
-            None => (
-                Extract::new(current, &|target| Some(current.column(target)), component),
-                self.position,
-            ),
+    /// Where to start on the way to a frame of a lineage: the number of that frame, and its columns.
+    pub(super) fn start_for<'a>(
+        &'a self,
+        lineage: &Lineage<'a>,
+        number: u64,
+    ) -> (u64, impl Fn(Target) -> Option<&'a dyn Column> + use<'a>) {
+        let keyframe = lineage.keyframe_for(self.position, number);
+        let columns = move |target| match keyframe {
+            Some(keyframe) => keyframe.column(target),
+            None => Some(self.recorder.snapshot.column(target)),
         };
-        self.ring.walk(from, position, |deltas, direction| {
+        (keyframe.map_or(self.position, |it| it.number), columns)
+    }
+
+    pub(super) fn extract(&self, component: usize, lineage: &Lineage<'_>, number: u64) -> Extract {
+        let (from, columns) = self.start_for(lineage, number);
+        let mut extract = Extract::new(&self.recorder.snapshot, &columns, component);
+        lineage.approach(from, number, |deltas, direction| {
             extract.apply(deltas, direction)
         });
         extract
     }
 
     pub(crate) fn copy_of(&self, frame: Frame) -> Result<Snapshot, Error> {
-        let position = self.position_of(frame)?;
+        Ok(self.copy_along(&self.lineage(frame)?, frame.number()))
+    }
+
+    pub(super) fn copy_along(&self, lineage: &Lineage<'_>, number: u64) -> Snapshot {
+        let (from, columns) = self.start_for(lineage, number);
         let mut copy = self.recorder.snapshot.empty();
-        copy.copy_from(&self.recorder.snapshot);
-        self.ring.travel(&mut copy, self.position, position);
-        Ok(copy)
+        copy.copy_columns(&columns);
+        lineage.approach(from, number, |deltas, direction| {
+            copy.apply(deltas, direction, None)
+        });
+        copy
     }
 
     /// A hash of the frame that was last recorded or sought, for comparing with another peer's.

@@ -1,20 +1,16 @@
 //! Saves a stretch of the kept frames.
 
-use std::any::TypeId;
 use std::ops::RangeInclusive;
 
-use ahash::AHashSet;
-
 use super::Timeline;
-use crate::save::Reel;
+use crate::save::{FrameState, Reel};
 use crate::snapshot::{Present, Snapshot};
-use crate::{Context, Error, Frame, Save, SaveKind, Subject, Timeless};
+use crate::{Context, Error, Frame, Save, SaveKind, Subject};
 
 impl Timeline {
     /// A save of the last of these frames that also holds all of them, for [`Replay`](crate::Replay) to show.
     ///
-    /// Continue can pick it as it would a save, unless it ends before the current frame, is of a campaign, or is
-    /// [marked as a clip](Save::mark_as_clip).
+    /// Continue can pick it as it would a save, unless it is of a campaign or is [marked as a clip](Save::mark_as_clip).
     ///
     /// The timeline stays as it is. Each frame is encoded within this call, under the default
     /// [`Limits`](crate::Limits), so it takes about as long as that many saves. The context is that of
@@ -53,7 +49,15 @@ impl Timeline {
                 self.present_in(&snapshot, position),
                 self.ring.frames.epoch(position),
             );
-            reel.push(&self.registry, &snapshot, &present, epoch, context)?;
+            reel.push(
+                &self.registry,
+                &FrameState {
+                    snapshot: &snapshot,
+                    present: &present,
+                    epoch,
+                },
+                context,
+            )?;
         }
         let present = self.present_in(&snapshot, last);
         let mut save = Save::new(
@@ -64,72 +68,22 @@ impl Timeline {
             context,
         )?;
         reel.add_to(&mut save);
-        // A campaign cannot go on from one world, and frames that end in the past are not where the player is.
-        let could_be_a_save = last == self.position && !self.signs.has_campaign();
-        save.set_kind(Some(if could_be_a_save {
-            SaveKind::Replay
-        } else {
+        // A campaign cannot go on from one world.
+        save.set_kind(Some(if self.signs.has_campaign() {
             SaveKind::Clip
+        } else {
+            SaveKind::Replay
         }));
         Ok(save)
     }
 
-    /// What has no history, as far as it fits a kept frame. Today's timeless entities may have had other ids then, or
-    /// been within time, or not have existed.
     fn present_in(&self, frame: &Snapshot, position: u64) -> Present {
-        let (now, mut then) = (&self.recorder.present, Present::new(&self.registry));
-        let is_same_world = self.shares_entities(position);
-        let saved_now = now
-            .timeless
-            .iter()
-            .filter(|(layout, _)| layout.saved && is_same_world);
-        let saved_now: AHashSet<u64> = saved_now
-            .flat_map(|(_, handles)| handles)
-            .copied()
-            .collect();
-        for table in frame
-            .ordered()
-            .filter(|table| table.layout.timeless && !table.handles.is_empty())
-        {
-            // Of one that was saved and is gone, no value is known.
-            let handles = table
-                .handles
-                .iter()
-                .filter(|handle| !table.layout.saved || saved_now.contains(handle));
-            then.timeless
-                .push((table.layout.clone(), handles.copied().collect()));
-        }
-        let timeless: AHashSet<u64> = then
-            .timeless
-            .iter()
-            .flat_map(|(_, handles)| handles)
-            .copied()
-            .collect();
-        let columns = self
-            .registry
-            .components()
-            .iter()
-            .zip(&now.components)
-            .zip(&mut then.components);
-        for ((component, (handles, values)), (kept, kept_values)) in
-            columns.filter(|_| is_same_world)
-        {
-            let is_timeless_marker = component.live.0 == TypeId::of::<Timeless>();
-            let has_history = component.storage.rewound || is_timeless_marker;
-            for (row, handle) in handles
-                .iter()
-                .enumerate()
-                .filter(|(_, it)| !has_history || timeless.contains(it))
-            {
-                kept.push(*handle);
-                kept_values.extend_from(&**values, row..row + 1);
-            }
-        }
-        then.resources = now
-            .resources
-            .iter()
-            .map(|value| value.duplicate())
-            .collect();
-        then
+        let survivors = self.ring.survivors(
+            self.ring.frames.epoch(self.position),
+            self.ring.frames.epoch(position),
+        );
+        self.recorder
+            .present
+            .as_of(&self.registry, frame, &|handle| survivors.include(handle))
     }
 }

@@ -1,8 +1,11 @@
 use std::panic::resume_unwind;
 
+use ahash::AHashSet;
 use hecs::{Entity, World};
 
+use super::kinship::Kinship;
 use super::parked::{Arrival, Departure};
+use super::ring::Survivors;
 use super::{Events, Timeline};
 use crate::registry::Stage;
 use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, Scope, Strangers};
@@ -53,7 +56,7 @@ pub enum End {
 }
 
 impl Timeline {
-    /// Makes the world what it was in a kept frame, earlier or later. Changes that were not recorded are lost.
+    /// Makes the world what it was in a kept frame: earlier or later, on a branch or a checkpoint. Changes that were not recorded are lost.
     ///
     /// No frame is dropped until the next [`record`](Self::record).
     ///
@@ -112,7 +115,7 @@ impl Timeline {
         frame: Frame,
         context: &Context<'_>,
     ) -> Result<Changes, Error> {
-        let target = self.position_of(frame)?;
+        self.lineage(frame)?;
         self.registry
             .check_resources(context, true, |storage| storage.rewound)?;
         let needs = interrupted::needs(world);
@@ -124,8 +127,18 @@ impl Timeline {
             return Err(Error::LevelChanged);
         }
         let was_cleared = self.was_cleared();
-        let all_new = was_cleared || !self.shares_entities(target);
-        let is_at_frame = !all_new && needs.is_none() && !self.may_be_off_frame();
+        let route = self.route_to(frame, was_cleared)?;
+        let Route {
+            kinship,
+            estranged,
+            departure: left,
+            turn,
+            ..
+        } = &route;
+        let (target, all_new) = (frame.number(), kinship.survivors.are_none());
+        let is_at_frame =
+            kinship.survivors.are_all() && needs.is_none() && !self.may_be_off_frame();
+        let passed = self.events.between(*turn, self.position);
         let loads = self.registry.loads();
         let outside = self.outside_references(world, context);
         self.recorder.memo = Memo::default();
@@ -153,19 +166,26 @@ impl Timeline {
         } else {
             self.timeless.newcomers(survey, snapshot)
         };
-        let is_stranger = |handle| all_new || newcomers.contains(&handle);
-        let strangers: Strangers<'_> = (all_new || !newcomers.is_empty()).then_some(&is_stranger);
-        let current = (&*snapshot, self.ring.frames.epoch(self.position));
+        let is_stranger = |handle| !kinship.includes(handle) || newcomers.contains(&handle);
+        let strangers: Strangers<'_> =
+            (!kinship.includes_all() || !newcomers.is_empty()).then_some(&is_stranger);
+        let current = (&*snapshot, *left, self.ring.frames.epoch(self.position));
         let departure = Departure::new(&outside.handles, world, current, was_cleared, |it| {
             newcomers.contains(&it)
         });
 
         self.is_torn = true;
 
-        self.ring.travel(snapshot, self.position, target);
+        self.ring.go_to(
+            frame,
+            self.position,
+            snapshot,
+            kinship.parting.as_ref(),
+            &mut self.events,
+        );
         survey.compare_with(snapshot);
         let mut plan = Plan::new(registry, world, survey, snapshot, Scope::Seek, strangers);
-        let aliases = self.timeless.aliases(world, frame, snapshot);
+        let aliases = self.timeless.aliases(world, frame, snapshot, estranged);
         plan.leave_out(&aliases);
         // Otherwise the references of all entities are mapped, and those that rewind must be written back.
         if !plan.changed_sides {
@@ -185,6 +205,8 @@ impl Timeline {
             epoch: self.ring.frames.epoch(target),
             snapshot,
             removed: &plan.remove,
+            kinship,
+            estranged,
         };
         let follow = self
             .parked
@@ -205,33 +227,40 @@ impl Timeline {
         let outcome = match restored {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(error)) => {
-                self.turn_back(target);
+                self.turn_back(target, &route);
                 return Err(error);
             }
             Err(panic) => {
-                self.timeless.sought(world, is_stranger, &plan.moved);
+                self.timeless.sought(world, is_stranger, &plan.moved, *left);
                 // A half-restored world can look as if it had been cleared.
                 survey.take(world);
                 (self.signs, self.was_told_of_clear) = (survey.signs.clone(), was_cleared);
-                self.turn_back(target);
+                self.turn_back(target, &route);
                 resume_unwind(panic)
             }
         };
 
-        let (undone, redone) = self
-            .events
-            .sought(std::mem::replace(&mut self.position, target), target);
+        let (undone, redone) = (
+            self.events.sought(passed),
+            self.events.between(*turn, target),
+        );
+        self.position = target;
+        self.revivals.sought();
         if !outcome.survey_is_fresh {
             survey.take(world);
         }
         self.recorder.observe(&self.registry, world, context);
         self.off_frame =
             is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
-        self.timeless.sought(world, is_stranger, &outcome.moved);
+        self.timeless
+            .sought(world, is_stranger, &outcome.moved, *left);
         self.ring.frames.interrupt();
         self.loads = loads;
         (self.signs, self.was_told_of_clear, self.is_torn) =
             (self.recorder.survey.signs.clone(), false, false);
+        if kinship.parting.is_some() {
+            self.evict(self.recorder.snapshot.bytes());
+        }
         let Outcome {
             revived,
             removed,
@@ -257,10 +286,54 @@ impl Timeline {
         })
     }
 
+    fn route_to(&self, frame: Frame, was_cleared: bool) -> Result<Route, Error> {
+        let (lineage, kept) = (
+            self.lineage(frame)?,
+            self.kept().ok_or(Error::NothingRecorded)?,
+        );
+        let mut kinship = self.kinship(frame, &lineage);
+        if was_cleared {
+            kinship.survivors = Survivors::NONE;
+        }
+        Ok(Route {
+            departure: self.current().ok_or(Error::NothingRecorded)?,
+            old_end: *kept.end(),
+            turn: lineage
+                .last_on_the_line()
+                .map_or(0, |last| last.min(self.position)),
+            kinship,
+            estranged: self.estranged(
+                self.parked.originals().chain(self.timeless.originals()),
+                &lineage,
+            ),
+        })
+    }
+
     /// Gives up a seek that has brought the snapshot to `target`.
-    fn turn_back(&mut self, target: u64) {
-        self.ring
-            .travel(&mut self.recorder.snapshot, target, self.position);
+    fn turn_back(&mut self, mut target: u64, route: &Route) {
+        let snapshot = &mut self.recorder.snapshot;
+        if let Some(parting) = &route.kinship.parting {
+            self.ring.go_to(
+                route.old_end,
+                target,
+                snapshot,
+                Some(parting),
+                &mut self.events,
+            );
+            target = route.old_end.number();
+        }
+        self.ring.travel(snapshot, target, self.position);
         self.is_torn = false;
     }
+}
+
+/// What a seek must know of its way, before the line changes.
+struct Route {
+    departure: Frame,
+    /// The newest frame of the line that it leaves.
+    old_end: Frame,
+    /// The number of the frame that it goes back to, before it goes forward.
+    turn: u64,
+    kinship: Kinship,
+    estranged: AHashSet<(Entity, Frame)>,
 }

@@ -11,8 +11,16 @@ use crate::{Frame, Timeless, frame};
 pub(super) struct TimelessLog {
     /// Timeless entities that the history knows, though the current frame may not.
     carried: AHashSet<u64>,
-    /// From a handle that a timeless entity had to give up, to the one that it has now and the moment of the move.
-    moved: AHashMap<Entity, (Entity, u64)>,
+    /// From a handle that a timeless entity had to give up, to what became of it.
+    moved: AHashMap<Entity, Move>,
+}
+
+#[derive(Clone, Copy)]
+struct Move {
+    now: Entity,
+    moment: u64,
+    /// The frame that the seek left.
+    seen_in: Frame,
 }
 
 impl TimelessLog {
@@ -40,18 +48,26 @@ impl TimelessLog {
         newcomers
     }
 
+    /// Each old handle, and a frame that knew it.
+    pub fn originals(&self) -> impl Iterator<Item = (Entity, Frame)> {
+        self.moved.iter().map(|(old, it)| (*old, it.seen_in))
+    }
+
     /// The frame's entities that live on as timeless ones under other handles.
     pub fn aliases(
         &self,
         world: &World,
         frame: Frame,
         snapshot: &Snapshot,
+        estranged: &AHashSet<(Entity, Frame)>,
     ) -> AHashMap<Entity, Entity> {
         // In a frame recorded since the move, the old handle may be somebody else's.
-        let moved = self.moved.iter().filter(|(_, (now, moment))| {
-            frame.is_before(*moment) && world.satisfies::<&Timeless>(*now)
+        let moved = self.moved.iter().filter(|(old, it)| {
+            frame.is_before(it.moment)
+                && !estranged.contains(&(**old, it.seen_in))
+                && world.satisfies::<&Timeless>(it.now)
         });
-        let moved: AHashMap<Entity, Entity> = moved.map(|(old, (now, _))| (*old, *now)).collect();
+        let moved: AHashMap<Entity, Entity> = moved.map(|(old, it)| (*old, it.now)).collect();
         let handles = snapshot
             .ordered()
             .filter(|_| !moved.is_empty())
@@ -66,16 +82,26 @@ impl TimelessLog {
         world: &World,
         is_stranger: impl Fn(u64) -> bool,
         moved: &[(Entity, Entity)],
+        seen_in: Frame,
     ) {
         let moved: AHashMap<Entity, Entity> = moved.iter().copied().collect();
         self.moved
             .values_mut()
-            .for_each(|(now, _)| *now = moved.get(now).copied().unwrap_or(*now));
+            .for_each(|Move { now, .. }| *now = moved.get(now).copied().unwrap_or(*now));
         self.moved.extend(
             moved
                 .iter()
                 .filter(|(old, _)| !is_stranger(bits(**old)))
-                .map(|(old, new)| (*old, (*new, frame::unique()))),
+                .map(|(old, new)| {
+                    (
+                        *old,
+                        Move {
+                            now: *new,
+                            moment: frame::unique(),
+                            seen_in,
+                        },
+                    )
+                }),
         );
         let new: AHashSet<Entity> = moved.into_values().collect();
         let mut timeless = world.query::<Entity>().with::<&Timeless>();
@@ -87,10 +113,12 @@ impl TimelessLog {
             .collect();
     }
 
-    pub fn recorded(&mut self, world: &World, oldest: Frame) {
+    /// `oldest` is the frame that was recorded first of all that are kept, if that is known.
+    pub fn recorded(&mut self, world: &World, oldest: Option<Frame>) {
         self.carried.clear();
-        self.moved
-            .retain(|_, (now, moment)| world.contains(*now) && oldest.is_before(*moment));
+        self.moved.retain(|_, it| {
+            world.contains(it.now) && oldest.is_none_or(|oldest| oldest.is_before(it.moment))
+        });
     }
 }
 

@@ -42,6 +42,7 @@ mod rewinding;
 mod salvaging;
 #[cfg(feature = "files")]
 mod save_folders;
+mod saved_history;
 mod scaling;
 mod scenes;
 mod serde_forms;
@@ -52,5 +53,6 @@ mod slot_faults;
 mod slots;
 mod supplying;
 mod threads;
+mod time_travel;
 mod travelling;
 mod unusual_values;

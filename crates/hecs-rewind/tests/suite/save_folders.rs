@@ -87,8 +87,13 @@ fn a_conflicted_copy_is_found_loaded_and_kept() {
             ),
             (copy, 1, 2)
         );
+        fs::write(
+            folder.path().join("b (conflicted copy).save"),
+            &game_at(1).to_bytes().unwrap()[..99],
+        )
+        .unwrap();
         ask(&mut slots, Slots::delete_all);
-        assert_eq!(list(&mut slots).len(), 1);
+        assert_eq!(list(&mut slots).len(), 2);
     }
 }
 
@@ -123,7 +128,8 @@ fn every_error_names_its_file() {
 
 #[test]
 fn a_new_game_overwrites_no_autosave_of_another() {
-    let (_folder, mut slots) = folder();
+    let (folder, mut slots) = folder();
+    fs::write(folder.path().join("quicksave%20%28%43leo%29.save"), []).unwrap();
     for (hero, turns) in [("Ayla", 1..5), ("Bram", 11..19)] {
         slots.set_playthrough(hero);
         assert!(matches!(
@@ -133,7 +139,7 @@ fn a_new_game_overwrites_no_autosave_of_another() {
         slots.quick_save(game_at(turns.start));
         turns.for_each(|turn| _ = slots.autosave(2, game_at(turn)));
     }
-    assert_eq!(names(&mut slots).len(), 6);
+    assert_eq!(names(&mut slots).len(), 7);
     slots.set_playthrough("Ayla");
     assert_eq!(
         (
@@ -168,20 +174,14 @@ fn continue_passes_over_a_clip_but_not_a_replay_that_is_the_save() {
     save(&mut slots, "a", 9);
     let mut report = replay(2);
     report.mark_as_clip();
-    slots.save("bug report", report);
-    slots.save("best moment", replay(1));
+    slots.quick_save(report);
     assert_eq!(newest(&mut slots), 9);
-    slots.save("undo", replay(2));
-    assert_eq!(newest(&mut slots), 3);
+    slots.save("undo", replay(1));
+    assert_eq!(newest(&mut slots), 2);
     let kinds = list(&mut slots)
         .into_iter()
         .map(|slot| slot.header.unwrap().kind().unwrap());
-    assert!(kinds.eq([
-        SaveKind::Replay,
-        SaveKind::Clip,
-        SaveKind::Clip,
-        SaveKind::World
-    ]));
+    assert!(kinds.eq([SaveKind::Replay, SaveKind::Clip, SaveKind::World]));
 }
 
 /// As a virus scanner does, just after each write.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hecs_rewind::slots::{Files, Memory, SlotError, Slots, Status};
 use hecs_rewind::{Archive, Error, FormatError, Limits, Registry, Rewind};
+#[cfg(target_os = "linux")]
 use hecs_rewind_format::container::{Container, Writer};
 
 use crate::slots::{ask, game_at, load, save, turn_of};
@@ -110,6 +111,7 @@ fn limit_passed(result: Result<Archive<'_>, Error>) -> &'static str {
 }
 
 /// A whole save with one more section, which claims to unpack to `claimed` bytes and really unpacks to `real`.
+#[cfg(target_os = "linux")]
 fn bomb(real: usize, claimed: u64) -> Vec<u8> {
     let bytes = game_at(1).to_bytes().unwrap();
     let container = Container::open(&bytes, &Limits::default()).unwrap();

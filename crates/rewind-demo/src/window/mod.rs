@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use macroquad::prelude::{Conf, get_frame_time, is_quit_requested, next_frame, prevent_quit};
 
 use self::controls::Controls;
-pub use self::play::Play;
+pub use self::play::{Play, Start};
 use self::view::View;
 
 /// A window could not be opened.

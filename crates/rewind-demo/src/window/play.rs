@@ -6,7 +6,7 @@ use hecs::Entity;
 use hecs_rewind::slots::{Files, Loaded, QUICK};
 use hecs_rewind::{BoxError, Path};
 use macroquad::prelude::KeyCode;
-use rewind_demo::{Hero, Input, Journey, Level, Position, bots};
+use rewind_demo::{Ghosts, Hero, Input, Journey, Level, Position, bots};
 
 use super::clock::{Clock, STEPS_PER_SECOND, Time};
 use super::controls::Controls;
@@ -18,10 +18,21 @@ const STEP: f32 = 1.0 / STEPS_PER_SECOND as f32;
 /// A machine that cannot keep up plays more slowly, and does not fall further and further behind.
 const MOST_STEPS_AT_ONCE: f32 = 6.0;
 
+/// For how many steps a spell is shown.
+pub const SPELL_STEPS: u32 = 45;
+
 pub struct Notice {
     pub text: String,
     pub is_error: bool,
     until: Instant,
+}
+
+/// What the game opens with.
+#[derive(PartialEq, Eq)]
+pub enum Start {
+    Intro,
+    Slot(String),
+    Continue,
 }
 
 pub struct Play {
@@ -31,6 +42,9 @@ pub struct Play {
     pub notices: Vec<Notice>,
     /// What the last load respawned, and for how many more steps of play that is shown.
     pub respawned: (Vec<Path>, u32),
+    pub ghosts: Ghosts,
+    /// From where to where the last spell sent an enemy, and for how many more steps of play that is shown.
+    pub spell: ([glam::Vec2; 2], u32),
     /// Until a key is pressed the game plays itself. This counts the steps since its time stopped.
     pub intro: Option<u32>,
     pub has_quit: bool,
@@ -45,7 +59,7 @@ impl Play {
     pub fn new(
         chambers: Vec<Level>,
         files: Files,
-        slot: Option<String>,
+        start: Start,
         motes: u32,
     ) -> Result<Self, BoxError> {
         let (mut journey, mut saves, mut clock) = (
@@ -58,8 +72,12 @@ impl Play {
             journey.game.timeline.reset();
             journey.game.record()?;
         }
-        if let Some(slot) = &slot {
-            saves.slots.load(slot);
+        match &start {
+            Start::Intro => {}
+            Start::Slot(slot) => _ = saves.slots.load(slot),
+            Start::Continue => _ = saves.slots.load_newest(),
+        }
+        if start != Start::Intro {
             clock.set(Time::Stopped);
         }
         Ok(Self {
@@ -68,7 +86,9 @@ impl Play {
             menu: None,
             notices: Vec::new(),
             respawned: (Vec::new(), 0),
-            intro: slot.is_none().then_some(0),
+            ghosts: Ghosts::default(),
+            spell: Default::default(),
+            intro: (start == Start::Intro).then_some(0),
             has_quit: false,
             chambers,
             saves,
@@ -91,6 +111,7 @@ impl Play {
         while let Some(news) = self.saves.poll() {
             self.hear(news);
         }
+        self.ghosts.update(&self.journey.game);
         self.notices.retain(|notice| notice.until > Instant::now());
     }
 
@@ -115,7 +136,13 @@ impl Play {
     }
 
     fn step(&mut self, controls: &Controls) -> Result<(), BoxError> {
+        let continues = self.intro.is_some() && controls.pressed(KeyCode::C);
         self.intro = self.intro.filter(|_| controls.is_idle());
+        if continues {
+            self.saves.slots.load_newest();
+            self.clock.set(Time::Stopped);
+            return Ok(());
+        }
         if self.intro.is_some() {
             return self.step_intro();
         }
@@ -151,16 +178,20 @@ impl Play {
 
     fn step_squad(&mut self, controls: &Controls) -> Result<(), BoxError> {
         let (input, toggles) = (controls.input(), controls.pressed(KeyCode::P));
+        let casts = controls.pressed(KeyCode::E);
         let runs = match self.clock.time {
             Time::Running => !toggles,
             // Keys that are still held from the fight must not accept a death.
             _ if self.journey.game.fallen().is_some() => controls.pressed(KeyCode::Enter),
-            _ => toggles || input != Input::default() || controls.pressed(KeyCode::Enter),
+            _ => toggles || casts || input != Input::default() || controls.pressed(KeyCode::Enter),
         };
         let Some((leader, player)) = self.leader().filter(|_| runs) else {
             self.clock.set(Time::Stopped);
             return Ok(());
         };
+        if casts && let Some(way) = self.journey.game.send_back(leader)? {
+            self.spell = (way, SPELL_STEPS);
+        }
         self.play(&bots::following(&self.journey.game, player, input))?;
         let at = self
             .journey
@@ -183,6 +214,7 @@ impl Play {
     fn play(&mut self, inputs: &[Input]) -> Result<(), BoxError> {
         self.journey.game.play(inputs)?;
         self.respawned.1 = self.respawned.1.saturating_sub(1);
+        self.spell.1 = self.spell.1.saturating_sub(1);
         self.clock.set(if self.journey.game.fallen().is_some() {
             Time::Stopped
         } else {
@@ -230,7 +262,11 @@ impl Play {
             Some(Choice::Load(slot)) => _ = self.saves.slots.load(&slot),
             Some(Choice::Delete(slot)) => _ = self.saves.slots.delete(&slot),
             Some(Choice::Close) => self.menu = None,
-            Some(Choice::Quit) => self.has_quit = true,
+            Some(Choice::Quit) => {
+                // With no hero alive there is nothing to continue, and the game quits all the same.
+                self.has_quit = true;
+                self.saves.autosave(&mut self.journey)?;
+            }
             None => {}
         }
         Ok(())

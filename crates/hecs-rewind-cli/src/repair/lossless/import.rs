@@ -217,7 +217,9 @@ fn fill<'a>(
             rows.push(tree);
         }
         is_changed |= !changed.is_empty();
-        new_rows.store(&rows, &changed, document);
+        new_rows
+            .store(&rows, &changed, document)
+            .map_err(|(row, rule)| refuse(row, &format_args!(": {rule}")))?;
     }
     references.finish(document);
     Ok(is_changed)

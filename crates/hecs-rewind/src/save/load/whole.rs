@@ -60,6 +60,18 @@ impl Registry {
         self.load_own(world, archive, context)
     }
 
+    /// Finds any error of [`load_with`](Self::load_with), and touches nothing.
+    pub(crate) fn try_load(
+        &self,
+        world: &World,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
+        self.check_resources(context, true, |storage| storage.codec.is_some())?;
+        self.check_providers(context)?;
+        self.dry_run(world, archive, context)
+    }
+
     /// Loads what the save itself holds, and none of the saves within it.
     pub(crate) fn load_own(
         &self,
@@ -84,6 +96,18 @@ impl Registry {
         let (report, binding) =
             self.replace_world(world, archive, Mode::Frame(earlier), context)?;
         Ok((report, Shown::new(binding)))
+    }
+
+    pub(in crate::save) fn try_frame(
+        &self,
+        world: &World,
+        archive: &Archive<'_>,
+        earlier: &Shown,
+        context: &Context<'_>,
+    ) -> Result<(), Error> {
+        self.check_fit(world, archive)?;
+        self.prepare(world, archive, Mode::Frame(earlier), context)
+            .map(drop)
     }
 
     fn replace_world(

@@ -50,7 +50,10 @@ impl<S: Storage> Run<'_, S> {
     pub(super) async fn load_newest(&self) -> Done<Status> {
         let keys = self.slot_keys().await?;
         let (mut candidates, mut passed_over) = (BinaryHeap::new(), Vec::new());
-        for key in &keys {
+        for key in keys
+            .iter()
+            .filter(|key| !self.is_of_another_playthrough(key))
+        {
             match self.candidate(key, false).await {
                 Ok(candidate) => candidates.push(candidate),
                 Err(error) => {
@@ -138,15 +141,22 @@ impl<S: Storage> Run<'_, S> {
         }
     }
 
-    fn can_continue_from(&self, header: &Header) -> bool {
-        // What a game writes to these is its save, whatever else it holds.
-        let is_save_slot = header.slot == QUICK
-            || header
-                .slot
+    /// Whether its name alone shows that, as it must if its header is damaged.
+    fn is_of_another_playthrough(&self, key: &str) -> bool {
+        let name = names::name(key)
+            .filter(|_| names::is_ours(key) && !self.playthrough.is_empty())
+            .unwrap_or_default();
+        let slot = name.split_once(" (").map_or(&*name, |(slot, _)| slot);
+        let is_automatic = slot == QUICK
+            || slot
                 .strip_prefix(AUTOSAVE)
                 .is_some_and(|it| it.parse::<u8>().is_ok());
+        is_automatic && name != names::within(&self.playthrough, slot)
+    }
+
+    fn can_continue_from(&self, header: &Header) -> bool {
         header.has_world()
-            && (header.kind() != Some(SaveKind::Clip) || is_save_slot)
+            && header.kind() != Some(SaveKind::Clip)
             && (self.playthrough.is_empty() || header.playthrough() == self.playthrough)
     }
 }

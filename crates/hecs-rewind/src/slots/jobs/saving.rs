@@ -155,7 +155,12 @@ impl<S: Storage> Run<'_, S> {
             self.storage.remove(key).await?;
         }
         for key in &keys {
-            if self.slot(key, &keys).await.copy_of.is_none() {
+            // Under a name that is not ours, only a whole save that the player has renamed is known to be a slot's own.
+            let slot = self.slot(key, &keys).await;
+            let is_renamed = slot.header.is_ok()
+                && slot.copy_of.is_none()
+                && !key.to_lowercase().contains("conflict");
+            if names::is_ours(key) || is_renamed {
                 self.remove(key).await?;
             }
         }

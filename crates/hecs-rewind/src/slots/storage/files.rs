@@ -102,15 +102,18 @@ impl Files {
             .take(missing)
             .try_for_each(sync_folder)?;
         let place = self.place(LOCK);
-        let lock = patiently(|| {
-            let writable = File::options()
-                .create(true)
-                .write(true)
-                .truncate(false)
-                .open(&place);
-            // An archiver may have made it read-only, which is enough to lock it.
-            writable.or_else(|error| File::open(&place).map_err(|_| error))
-        })?;
+        let lock = named(
+            &place,
+            patiently(|| {
+                let writable = File::options()
+                    .create(true)
+                    .write(true)
+                    .truncate(false)
+                    .open(&place);
+                // An archiver may have made it read-only, which is enough to lock it.
+                writable.or_else(|error| File::open(&place).map_err(|_| error))
+            }),
+        )?;
         match lock.lock() {
             Err(error) if system::is_unsupported(&error) => Ok((
                 lock,

@@ -10,8 +10,7 @@ use percent_encoding::percent_encode_byte;
 use crate::slots::names::is_device;
 
 /// Windows' codes for a file that another process has open: access denied, a sharing violation and a lock violation.
-const DENIED: i32 = 5;
-const HELD: [i32; 2] = [32, 33];
+const HELD: [i32; 3] = [5, 32, 33];
 
 /// Tries again for a while if another process has the file open, as a virus scanner or a sync client does for a moment
 /// after each write. Only Windows lets that get in the way.
@@ -26,7 +25,7 @@ pub(super) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Re
         let is_held = error
             .raw_os_error()
             .is_some_and(|code| HELD.contains(&code));
-        if !is_held && error.raw_os_error() != Some(DENIED) || start.elapsed() > PATIENCE {
+        if !is_held || start.elapsed() > PATIENCE {
             return Err(if is_held {
                 io::Error::new(io::ErrorKind::ResourceBusy, error)
             } else {
@@ -81,9 +80,13 @@ pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
 
 /// Makes the new name of a file last. On Windows a rename is not written through until the file is synced.
 pub(super) fn sync_renamed(folder: &Path, file: &Path) -> io::Result<()> {
-    match cfg!(windows) {
-        true => sync(&patiently(|| File::options().write(true).open(file))?),
-        false => sync_folder(folder),
+    if !cfg!(windows) {
+        return sync_folder(folder);
+    }
+    match patiently(|| File::options().write(true).open(file)) {
+        // The slot has been replaced, so the save must not count as failed.
+        Err(error) if error.kind() == io::ErrorKind::ResourceBusy => Ok(()),
+        opened => sync(&opened?),
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod carry_out;
 mod find;
+mod one_row;
 
 use std::ops::Range;
 

@@ -9,6 +9,7 @@ mod overwrite;
 mod plan;
 mod populate;
 mod rebuild;
+mod recall;
 mod references;
 mod refill;
 
@@ -21,8 +22,9 @@ use hecs::{Entity, World};
 
 pub use lost::Lost;
 pub(super) use plan::differing_rows;
-pub(crate) use plan::{Plan, Revival, Strangers};
+pub(crate) use plan::{Plan, Revival, Spot, Strangers};
 pub(crate) use rebuild::{Shelf, upset_order};
+pub(crate) use recall::Recall;
 
 use self::arrange::Run;
 use self::overwrite::Destination;

@@ -14,7 +14,7 @@ use crate::{AlwaysSaved, Registry};
 /// Tells the live entities that are not the snapshot's entity of the same handle, where there may be any.
 pub(crate) type Strangers<'a> = Option<&'a dyn Fn(u64) -> bool>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Spot {
     pub table: u32,
     pub row: u32,

@@ -154,7 +154,7 @@ impl Restore<'_, '_> {
     }
 
     /// The revivals are of one table.
-    fn revive(&self, world: &mut World, stage: &mut World, revivals: &[Revival]) {
+    pub(super) fn revive(&self, world: &mut World, stage: &mut World, revivals: &[Revival]) {
         let (table, mut builder) = (
             &self.snapshot.tables[revivals[0].spot.table as usize],
             EntityBuilder::new(),

@@ -44,8 +44,40 @@ impl News {
     }
 }
 
+/// Those of a branch, ascending.
+#[derive(Default)]
+pub(in crate::timeline) struct StoredEvents {
+    events: Vec<Event>,
+    bytes: usize,
+}
+
+impl StoredEvents {
+    fn new(events: Vec<Event>) -> Self {
+        Self {
+            bytes: events.iter().map(Event::bytes).sum(),
+            events,
+        }
+    }
+
+    pub fn split_off_after(&mut self, number: u64) -> Self {
+        let later = Self::new(
+            self.events
+                .split_off(self.events.partition_point(|it| it.number <= number)),
+        );
+        self.bytes -= later.bytes;
+        crate::column::trim(&mut self.events);
+        later
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes + (self.events.capacity() - self.events.len()) * size_of::<Event>()
+    }
+}
+
 #[derive(Default)]
 pub(in crate::timeline) struct EventLog {
+    /// Each branch keeps its own events, so none of a kept frame is repeated when that frame is played anew.
+    pub keeps_branches: bool,
     /// Those of the kept frames, ascending.
     recorded: VecDeque<Event>,
     /// Those of dropped frames that the replay has not reached yet, by frame.
@@ -67,10 +99,21 @@ fn after(events: &VecDeque<Event>, number: u64) -> usize {
 }
 
 impl EventLog {
+    pub fn keep_branches(&mut self, keeps: bool) {
+        if std::mem::replace(&mut self.keeps_branches, keeps) != keeps {
+            self.expected = None;
+        }
+    }
+
     fn expected(&mut self, number: u64) -> &mut Expected {
         self.expected.get_or_insert_with(|| {
             let first = self.recorded.partition_point(|event| event.number < number);
-            let recorded = self.recorded.range(first..after(&self.recorded, number));
+            let end = if self.keeps_branches {
+                first
+            } else {
+                after(&self.recorded, number)
+            };
+            let recorded = self.recorded.range(first..end);
             Expected::new(
                 recorded
                     .chain(self.abandoned.get(&number).into_iter().flatten())
@@ -107,6 +150,11 @@ impl EventLog {
         self.records += 1;
         self.confirmed.forget(self.records);
         self.cancelled.forget(self.records);
+        if self.keeps_branches {
+            // Those that have not gone to a branch were expected by no replay.
+            let dropped = self.split_off_from(number);
+            self.cancel(dropped);
+        }
         let expected = std::mem::take(self.expected(number));
         self.expected = None;
         let first_dropped = self.recorded.partition_point(|event| event.number < number);
@@ -138,6 +186,42 @@ impl EventLog {
         );
     }
 
+    /// The events that were just recorded as those of the frame after `number` belong to that frame itself.
+    pub fn amended(&mut self, number: u64) {
+        let first = after(&self.recorded, number);
+        self.recorded
+            .range_mut(first..)
+            .for_each(|event| event.number = number);
+    }
+
+    /// Takes out those of the frames from `number` on, which leave the line.
+    pub fn split_off_from(&mut self, number: u64) -> StoredEvents {
+        let first = self.recorded.partition_point(|event| event.number < number);
+        let stored = StoredEvents::new(self.recorded.drain(first..).collect());
+        self.bytes -= stored.bytes;
+        stored
+    }
+
+    /// Their frames join the end of the line.
+    pub fn append(&mut self, later: StoredEvents) {
+        self.bytes += later.bytes;
+        self.recorded.extend(later.events);
+    }
+
+    pub fn cancel(&mut self, events: StoredEvents) {
+        self.cancelled.add(self.records, events.events);
+    }
+
+    /// Those of the frames after `low`, up to `high`.
+    pub fn between(&self, low: u64, high: u64) -> Events {
+        Events(
+            self.recorded
+                .range(after(&self.recorded, low.min(high))..after(&self.recorded, high))
+                .cloned()
+                .collect(),
+        )
+    }
+
     /// No seek can go back past the frame `oldest` any more.
     pub fn confirm(&mut self, oldest: u64) {
         for event in self.recorded.drain(..after(&self.recorded, oldest)) {
@@ -147,18 +231,10 @@ impl EventLog {
         trim(&mut self.recorded);
     }
 
-    /// Returns the events that the seek undoes, newest first, and those that it redoes, oldest first.
-    pub fn sought(&mut self, from: u64, to: u64) -> (Events, Events) {
-        let between = |low: u64, high: u64| {
-            self.recorded
-                .range(after(&self.recorded, low.min(high))..after(&self.recorded, high))
-        };
-        let undone = between(to, from)
-            .chain(self.pending.iter().map(|(event, _)| event))
-            .rev()
-            .cloned()
-            .collect();
-        let redone = between(from, to).cloned().collect();
+    /// Ends a seek that has gone back past the events `passed`. Returns all that it has undone, newest first.
+    pub fn sought(&mut self, Events(mut passed): Events) -> Events {
+        passed.extend(self.pending.iter().map(|(event, _)| event.clone()));
+        passed.reverse();
         // A repeat is still on one of the lists.
         for (event, _) in self
             .pending
@@ -169,7 +245,7 @@ impl EventLog {
             self.abandoned.entry(event.number).or_default().push(event);
         }
         self.expected = None;
-        (Events(undone), Events(redone))
+        Events(passed)
     }
 
     /// The history ends, at the frame `current` if it has one. What led up to it has happened, and the rest never will.

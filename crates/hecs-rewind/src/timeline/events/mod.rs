@@ -8,7 +8,7 @@ use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
-pub(super) use self::log::EventLog;
+pub(super) use self::log::{EventLog, StoredEvents};
 use super::Timeline;
 
 /// Whether [`Timeline::emit`] has seen an event before.

@@ -27,6 +27,7 @@ fn position(columns: &Columns, target: Target) -> Option<usize> {
         .ok()
 }
 
+#[derive(Clone)]
 pub(in crate::timeline) struct Keyframe {
     pub number: u64,
     /// Those that have rows.
@@ -42,10 +43,26 @@ impl Keyframe {
     }
 }
 
+/// The size of some keyframes, with each column counted once.
+pub(super) fn bytes_of<'a>(keyframes: impl Iterator<Item = &'a Keyframe>) -> usize {
+    let mut seen = AHashSet::new();
+    let columns = keyframes.flat_map(|keyframe| &keyframe.columns);
+    columns
+        .map(|entry| {
+            size_of_val(entry)
+                + if seen.insert(Arc::as_ptr(&entry.1).addr()) {
+                    size(&entry.1)
+                } else {
+                    0
+                }
+        })
+        .sum()
+}
+
 #[derive(Default)]
 pub(super) struct Keyframes {
     list: VecDeque<Keyframe>,
-    /// The size of the list's keyframes, with each column counted once.
+    /// The size of all that it has made and not released, in the list or not, with each column counted once.
     bytes: usize,
     /// The large, unshared columns of a dropped keyframe, whose memory the next one reuses.
     spare: Columns,
@@ -67,10 +84,19 @@ impl Keyframes {
         self.bytes + self.list.capacity() * size_of::<Keyframe>() + self.spare_bytes
     }
 
-    /// Tells the size of each column, once.
-    pub fn shares(&self, mut add: impl FnMut(Target, usize)) {
+    /// Tells the size of each column, once. `others` are those that are not in the list.
+    pub fn shares<'a>(
+        &'a self,
+        others: impl Iterator<Item = &'a Keyframe>,
+        mut add: impl FnMut(Target, usize),
+    ) {
         let mut seen = AHashSet::new();
-        for (target, column) in self.list.iter().flat_map(|keyframe| &keyframe.columns) {
+        for (target, column) in self
+            .list
+            .iter()
+            .chain(others)
+            .flat_map(|keyframe| &keyframe.columns)
+        {
             if seen.insert(Arc::as_ptr(column).addr()) {
                 add(*target, size(column));
             }
@@ -78,18 +104,28 @@ impl Keyframes {
     }
 
     pub fn push(&mut self, number: u64, snapshot: &Snapshot) {
+        let keyframe = self.make(number, snapshot, None);
+        self.list.push_back(keyframe);
+    }
+
+    /// A keyframe that shares what it can with the last of the list and with `like`. It must be
+    /// [released](Self::release) in the end.
+    pub fn make(&mut self, number: u64, snapshot: &Snapshot, like: Option<&Keyframe>) -> Keyframe {
         self.spare_bytes = 0;
         let mut spare = std::mem::take(&mut self.spare).into_iter().peekable();
-        let last = self.list.back().map(|keyframe| &keyframe.columns);
+        let others = [self.list.back(), like];
         let mut columns = Columns::new();
         for target in snapshot
             .targets()
             .filter(|&target| snapshot.column(target).len() > 0)
         {
             let current = snapshot.column(target);
-            let earlier = last.and_then(|last| Some(&last[position(last, target)?].1));
+            let mut earlier = others
+                .iter()
+                .flatten()
+                .filter_map(|it| Some(&it.columns[position(&it.columns, target)?].1));
             if let Some(unchanged) =
-                earlier.filter(|earlier| earlier.notes().is_copy_of(current.notes()))
+                earlier.find(|earlier| earlier.notes().is_copy_of(current.notes()))
             {
                 columns.push((target, unchanged.clone()));
                 continue;
@@ -106,18 +142,38 @@ impl Keyframes {
         columns.shrink_to_fit();
         self.bytes += size_of_val(&*columns);
         let bytes = columns.iter().map(|(_, column)| size(column)).sum();
-        self.list.push_back(Keyframe {
+        Keyframe {
             number,
             columns,
             bytes,
-        });
+        }
+    }
+
+    /// Another keyframe with the same columns, which must be released too.
+    pub fn duplicate(&mut self, keyframe: &Keyframe) -> Keyframe {
+        self.bytes += size_of_val(&*keyframe.columns);
+        keyframe.clone()
+    }
+
+    /// Takes those from a frame on out of the list.
+    pub fn split_off(&mut self, number: u64) -> Vec<Keyframe> {
+        self.list.split_off(self.from(number)).into()
+    }
+
+    /// They are later than those of the list.
+    pub fn append(&mut self, later: Vec<Keyframe>) {
+        self.list.extend(later);
+    }
+
+    /// Drops one of the list.
+    pub fn retire(&mut self, position: usize) {
+        if let Some(keyframe) = self.list.remove(position) {
+            self.release(keyframe);
+        }
     }
 
     /// Drops a keyframe, and keeps its memory for the next.
-    pub fn retire(&mut self, position: usize) {
-        let Some(Keyframe { mut columns, .. }) = self.list.remove(position) else {
-            return;
-        };
+    pub fn release(&mut self, Keyframe { mut columns, .. }: Keyframe) {
         let list_bytes = size_of_val(&*columns);
         columns.retain(|(_, column)| Arc::strong_count(column) == 1);
         let total = |columns: &Columns| {

@@ -1,22 +1,34 @@
 //! The kept frames: the changes from each to the next, and now and then a keyframe.
+//!
+//! The ring is one *line* of frames, which the game is on. Branches and checkpoints lie beside it as [`SideLine`]s.
 
+mod eviction;
 mod frames;
 mod keyframes;
+mod lineage;
+mod loads;
 mod packing;
 mod pieces;
+mod side_line;
 mod stretch;
+mod switch;
 
 use std::collections::VecDeque;
 
-use self::frames::Frames;
+use std::sync::Arc;
+
+pub(super) use self::frames::Frames;
 use self::keyframes::{Keyframe, Keyframes};
+pub(super) use self::lineage::Lineage;
+use self::loads::Loads;
+pub(super) use self::loads::Survivors;
 pub(super) use self::packing::Budget;
 use self::packing::Packing;
-use self::pieces::{Body, Pieces};
-use super::Capacity;
-use super::events::EventLog;
+use self::pieces::Body;
+pub(super) use self::pieces::Pieces;
+pub(super) use self::side_line::Parting;
+use self::side_line::SideLine;
 use crate::Frame;
-use crate::rewind::Direction;
 use crate::snapshot::{Delta, Section, Snapshot};
 
 /// A keyframe is taken when the deltas since the last one outweigh this many snapshots. That bounds any seek, for at
@@ -30,8 +42,15 @@ const COPY_ADVANTAGE: u64 = 2;
 /// And applying a byte costs about this many times less than unpacking it.
 const LOOSE_ADVANTAGE: u64 = 8;
 
-/// When memory is short, the keyframes of packed frames are thinned until all keyframes take this part of the room.
-const KEYFRAMES_PART_OF_ROOM: usize = 10;
+/// How a frame follows from the one before.
+pub(super) enum Link {
+    /// Each handle keeps its meaning.
+    Same,
+    /// None does.
+    Cleared,
+    /// Only these do.
+    Loaded(ahash::AHashSet<u64>),
+}
 
 pub(super) struct Ring {
     pub frames: Frames,
@@ -42,6 +61,14 @@ pub(super) struct Ring {
     packed_up_to: u64,
     /// The last frame of which a keyframe was taken, though packing may have dropped it.
     last_keyframe: u64,
+    /// The least recently visited first. So each comes before the one that it forks from.
+    branches: Vec<SideLine>,
+    /// Each has one frame and its keyframe.
+    checkpoints: Vec<SideLine>,
+    loads: Loads,
+    last_epoch: u64,
+    /// Whether any frame has ever been kept beside the line.
+    pub has_forked: bool,
 }
 
 /// Gives back the memory of a list that has become much shorter.
@@ -53,7 +80,7 @@ pub(super) fn trim<T>(list: &mut VecDeque<T>) {
 
 impl Ring {
     pub fn new() -> Self {
-        let (frames, pieces, keyframes) = Default::default();
+        let (frames, pieces, keyframes, branches, checkpoints, loads) = Default::default();
         Self {
             frames,
             pieces,
@@ -61,17 +88,34 @@ impl Ring {
             packing: None,
             packed_up_to: 0,
             last_keyframe: 0,
+            branches,
+            checkpoints,
+            loads,
+            last_epoch: 0,
+            has_forked: false,
         }
     }
 
     pub fn bytes(&self) -> usize {
         let packing = self.packing.as_ref().map_or(0, |packing| packing.bytes());
-        self.frames.bytes() + self.pieces.bytes() + self.keyframes.bytes() + packing
+        let beside: usize = self
+            .branches
+            .iter()
+            .chain(&self.checkpoints)
+            .map(SideLine::bytes)
+            .sum();
+        self.frames.bytes()
+            + self.pieces.bytes()
+            + self.keyframes.bytes()
+            + packing
+            + beside
+            + self.loads.bytes()
     }
 
     /// Tells what most of [`bytes`](Self::bytes) is spent on.
     pub fn shares(&self, mut add: impl FnMut(Section, usize)) {
-        for piece in self.pieces.iter() {
+        let beside = self.branches.iter().flat_map(|branch| branch.pieces.iter());
+        for piece in self.pieces.iter().chain(beside) {
             match &piece.body {
                 Body::Loose(delta) => delta.shares(&mut add),
                 Body::Packed(stretch) => stretch
@@ -79,8 +123,13 @@ impl Ring {
                     .for_each(|(section, bytes)| add(section, bytes)),
             }
         }
+        let beside = self
+            .branches
+            .iter()
+            .chain(&self.checkpoints)
+            .flat_map(|it| &it.keyframes);
         self.keyframes
-            .shares(|target, bytes| add(Section::Rows(target), bytes));
+            .shares(beside, |target, bytes| add(Section::Rows(target), bytes));
     }
 
     /// How many of the kept frames are reached by unpacking.
@@ -92,7 +141,7 @@ impl Ring {
     }
 
     /// Drops the frames after `number`, which `snapshot` holds.
-    pub fn drop_after(&mut self, number: u64, snapshot: &Snapshot) {
+    fn drop_after(&mut self, number: u64, snapshot: &Snapshot) {
         if number < self.frames.newest() {
             self.pack_nothing_after(number, snapshot);
             self.frames.drop_after(number);
@@ -111,12 +160,13 @@ impl Ring {
     /// Adds the frame that `snapshot` holds.
     pub fn push(
         &mut self,
-        delta: Option<Delta>,
-        cleared: bool,
+        delta: Option<Arc<Delta>>,
+        link: Link,
         snapshot: &Snapshot,
         snapshot_bytes: usize,
     ) -> Frame {
-        let frame = self.frames.push(cleared);
+        let new_epoch = self.begin_epoch(link);
+        let frame = self.frames.push(new_epoch);
         if let Some(delta) = delta.filter(|delta| !delta.is_empty()) {
             self.pieces.push(frame.number(), delta);
             let since = self.pieces.weight(frame.number()) - self.pieces.weight(self.last_keyframe);
@@ -128,60 +178,39 @@ impl Ring {
         frame
     }
 
-    /// Drops the oldest frames until the rest are few enough, and fit into `room` together with their events.
-    pub fn evict(&mut self, capacity: Capacity, room: usize, events: &mut EventLog) {
-        let newest = self.frames.newest();
-        let mut oldest = (newest + 1)
-            .saturating_sub(capacity.frames as u64)
-            .clamp(self.frames.oldest(), newest);
-        loop {
-            if oldest > self.frames.oldest() {
-                self.pack_nothing_before(oldest);
-                self.frames.drop_before(oldest);
-                self.pieces.drop_before(oldest);
-                self.keyframes.drop_before(oldest);
+    fn begin_epoch(&mut self, link: Link) -> Option<u64> {
+        let epoch = self.last_epoch + 1;
+        match link {
+            Link::Same => return None,
+            Link::Loaded(survivors) if !self.frames.is_empty() => {
+                self.forget_unused_loads();
+                self.loads
+                    .add(self.frames.epoch(self.frames.newest()), epoch, survivors);
             }
-            events.confirm(oldest);
-            if self.bytes() + events.history_bytes() <= room {
-                return;
-            }
-            if self.keyframes.drop_spare() || self.thin_keyframes(room) {
-                continue;
-            }
-            if oldest == newest && !self.drop_packing() {
-                return;
-            }
-            let frees = [
-                self.pieces.after(oldest).map(|piece| piece.last),
-                self.frames.next_run(),
-                events.oldest(),
-            ];
-            oldest = frees.into_iter().flatten().fold(newest, u64::min);
+            Link::Cleared | Link::Loaded(_) => {}
         }
+        self.last_epoch = epoch;
+        Some(epoch)
     }
 
-    /// Keyframes only make seeks faster. So before a byte limit costs any frame, they give way down to their part of
-    /// the room. Drops the one among packed frames that is missed least, and returns false if none has to go.
-    fn thin_keyframes(&mut self, room: usize) -> bool {
-        if self.keyframes.bytes() <= room / KEYFRAMES_PART_OF_ROOM {
-            return false;
-        }
-        let list = self.keyframes.list();
-        let weight_at = |position: Option<usize>, otherwise| {
-            self.pieces.weight(
-                position
-                    .and_then(|at| list.get(at))
-                    .map_or(otherwise, |keyframe| keyframe.number),
-            )
-        };
-        let gap = |&at: &usize| {
-            weight_at(Some(at + 1), self.frames.newest())
-                - weight_at(at.checked_sub(1), self.frames.oldest())
-        };
-        let least_missed = (0..self.keyframes.from(self.packed_up_to)).min_by_key(gap);
-        least_missed
-            .inspect(|&at| self.keyframes.retire(at))
-            .is_some()
+    fn forget_unused_loads(&mut self) {
+        let beside = self
+            .branches
+            .iter()
+            .chain(&self.checkpoints)
+            .flat_map(|it| it.frames.epochs());
+        self.loads
+            .keep_only_between(self.frames.epochs().chain(beside));
+    }
+
+    /// The entities that are the same in two epochs.
+    pub fn survivors(&self, a: u64, b: u64) -> Survivors {
+        self.loads.between(a, b)
+    }
+
+    /// Shares what leads from one frame of the line to a later one.
+    pub fn changes(&self, from: u64, to: u64) -> Pieces {
+        self.pieces.slice(from, to)
     }
 
     /// A keyframe, if the way from there to `to` is cheaper than that from `from`.
@@ -215,13 +244,8 @@ impl Ring {
             snapshot.copy_columns(&|target| keyframe.column(target));
             from = keyframe.number;
         }
-        self.walk(from, to, |deltas, direction| {
+        self.pieces.walk(from, to, |deltas, direction| {
             snapshot.apply(deltas, direction, None)
         });
-    }
-
-    /// Visits the deltas that lead from one frame to another, some at a time.
-    pub fn walk(&self, from: u64, to: u64, visit: impl FnMut(&[&Delta], Direction)) {
-        self.pieces.walk(from, to, visit);
     }
 }

@@ -2,17 +2,24 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::stretch::{Stretch, Unpacked};
 use crate::rewind::Direction;
 use crate::snapshot::Delta;
 
+/// A delta without what it owns, and the counts of its `Arc`.
+const ARC_OF_A_DELTA: usize = size_of::<Delta>() + 2 * size_of::<usize>();
+
+/// A save that is being written, and a branch that starts within a stretch, can share it.
+#[derive(Clone)]
 pub(super) enum Body {
-    Loose(Delta),
-    Packed(Box<Stretch>),
+    Loose(Arc<Delta>),
+    Packed(Arc<Stretch>),
 }
 
 /// The changes that lead to the frames `first` to `last`, each from the frame before.
+#[derive(Clone)]
 pub(super) struct Piece {
     pub first: u64,
     pub last: u64,
@@ -23,7 +30,7 @@ pub(super) struct Piece {
 }
 
 #[derive(Default)]
-pub(super) struct Pieces {
+pub(in crate::timeline) struct Pieces {
     list: VecDeque<Piece>,
     weight: u64,
     bytes: usize,
@@ -34,7 +41,7 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    pub fn iter(&self) -> impl Iterator<Item = &Piece> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Piece> {
         self.list.iter()
     }
 
@@ -43,7 +50,7 @@ impl Pieces {
         self.list.partition_point(|piece| piece.last <= number)
     }
 
-    pub fn after(&self, number: u64) -> Option<&Piece> {
+    pub(super) fn after(&self, number: u64) -> Option<&Piece> {
         self.list.get(self.past(number))
     }
 
@@ -74,8 +81,8 @@ impl Pieces {
         self.bytes + self.list.capacity() * size_of::<Piece>() + self.reserve
     }
 
-    pub fn push(&mut self, number: u64, delta: Delta) {
-        let bytes = delta.heap_bytes();
+    pub fn push(&mut self, number: u64, delta: Arc<Delta>) {
+        let bytes = ARC_OF_A_DELTA + delta.heap_bytes();
         if self.list.len() == self.list.capacity() {
             self.list.reserve_exact(self.list.len() / 8 + 4);
         }
@@ -91,12 +98,12 @@ impl Pieces {
     }
 
     /// Replaces the loose pieces from `first` to `last` with the stretch that was made of them. Returns its size.
-    pub fn pack(&mut self, first: u64, last: u64, stretch: Stretch) -> usize {
+    pub(super) fn pack(&mut self, first: u64, last: u64, stretch: Stretch) -> usize {
         let range = self.past(first - 1)..self.past(last);
         let (at, weight) = (range.start, self.list[range.start].weight);
         self.forget(range.clone());
         self.list.drain(range);
-        let stretch = Box::new(stretch);
+        let stretch = Arc::new(stretch);
         let bytes = stretch.bytes();
         (self.bytes, self.stretches) = (self.bytes + bytes, self.stretches + 1);
         self.reserve = self.reserve.max(stretch.unpacked_bytes());
@@ -124,11 +131,68 @@ impl Pieces {
         }
     }
 
+    /// Shares what leads from the frame `from` to the frame `to`.
+    pub fn slice(&self, from: u64, to: u64) -> Self {
+        let end = self.list.partition_point(|piece| piece.first <= to);
+        let mut slice = Self {
+            weight: self.weight(to),
+            ..Self::default()
+        };
+        slice
+            .list
+            .reserve_exact(end.saturating_sub(self.past(from)));
+        for piece in self.list.range(self.past(from).min(end)..end) {
+            let weight = if piece.first <= from {
+                self.weight(from)
+            } else {
+                piece.weight
+            };
+            slice.add(Piece {
+                first: piece.first.max(from + 1),
+                last: piece.last.min(to),
+                weight,
+                ..piece.clone()
+            });
+        }
+        slice
+    }
+
+    /// `later` was [sliced](Self::slice) off at the newest frame.
+    pub fn append(&mut self, later: Self) {
+        self.list.reserve_exact(later.list.len());
+        later.list.into_iter().for_each(|piece| self.add(piece));
+        self.weight = self.weight.max(later.weight);
+    }
+
+    fn add(&mut self, piece: Piece) {
+        self.bytes += piece.bytes;
+        if let Body::Packed(stretch) = &piece.body {
+            self.stretches += 1;
+            self.reserve = self.reserve.max(stretch.unpacked_bytes());
+        }
+        self.list.push_back(piece);
+    }
+
+    /// The last frame that is reached by unpacking.
+    pub fn last_packed(&self) -> Option<u64> {
+        self.list
+            .iter()
+            .rev()
+            .find(|piece| piece.loose().is_none())
+            .map(|piece| piece.last)
+    }
+
+    /// The frame that would have to be the newest for a piece to be freed.
+    pub fn before_last(&self) -> Option<u64> {
+        self.list.back().map(|piece| piece.first - 1)
+    }
+
     pub fn drop_after(&mut self, number: u64) {
         self.weight = self.weight(number);
         let kept = self.list.partition_point(|piece| piece.first <= number);
         self.forget(kept..self.list.len());
         self.list.truncate(kept);
+        super::trim(&mut self.list);
         if let Some(Piece {
             last,
             bytes,
@@ -137,7 +201,9 @@ impl Pieces {
         }) = self.list.back_mut()
             && *last > number
         {
-            stretch.drop_after(number);
+            if let Some(unshared) = Arc::get_mut(stretch) {
+                unshared.drop_after(number);
+            }
             self.unpacked.forget(stretch);
             self.bytes -= *bytes - stretch.bytes();
             (*last, *bytes) = (number, stretch.bytes());
@@ -188,7 +254,7 @@ impl Pieces {
                 visit_all(&mut group.iter().filter_map(|piece| piece.loose()));
                 continue;
             };
-            let wanted = low + 1..=high.min(group[0].last);
+            let wanted = group[0].first.max(low + 1)..=high.min(group[0].last);
             let deltas = self.unpacked.of(stretch);
             visit_all(
                 &mut deltas

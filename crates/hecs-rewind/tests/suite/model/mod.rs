@@ -3,6 +3,7 @@
 mod long_play;
 mod sheet;
 mod threads;
+mod time_travel;
 
 use hecs::{ColumnBatchType, CommandBuffer, Entity, World};
 use hecs_rewind::{Capacity, Error, Frame, Scene, Timeless, Timeline};

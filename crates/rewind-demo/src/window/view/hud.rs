@@ -9,7 +9,7 @@ use super::{MARGIN, WIDTH, fill};
 use crate::window::Play;
 use crate::window::clock::{STEPS_PER_SECOND, Time};
 
-const KEYS: [(&str, &str); 10] = [
+const KEYS: [(&str, &str); 11] = [
     ("WASD", "move"),
     ("Space", "shoot"),
     ("Tab", "next hero"),
@@ -17,6 +17,7 @@ const KEYS: [(&str, &str); 10] = [
     ("F", "forward"),
     ("Shift", "slowly"),
     ("P", "pause"),
+    ("E", "send back"),
     ("F5", "save"),
     ("F9", "load"),
     ("Esc", "slots"),

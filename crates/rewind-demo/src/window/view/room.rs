@@ -14,6 +14,7 @@ use super::text::{CENTRE, Text, style};
 use super::{MARGIN, WIDTH, figures, fill, grown};
 use crate::window::Play;
 use crate::window::clock::Time;
+use crate::window::play::SPELL_STEPS;
 
 const PLACE: Rect = Rect::new(MARGIN, 112.0, WIDTH - 2.0 * MARGIN, 500.0);
 
@@ -56,7 +57,9 @@ pub fn draw(play: &Play, motes: &mut Motes, text: &mut Text) {
     if play.clock.time != Time::Running {
         draw_trails(game, floor);
     }
+    draw_ghosts(play, floor);
     draw_objects(play, floor, text);
+    draw_spell(play, floor);
     if let Time::Winding(speed) = play.clock.time {
         draw_winding(floor, speed as f32);
     }
@@ -171,6 +174,49 @@ fn draw_trails(game: &Game, floor: &Floor) {
                 );
             }
         }
+    }
+}
+
+/// The future that was abandoned plays on beside this one.
+fn draw_ghosts(play: &Play, floor: &Floor) {
+    for (look, at) in play
+        .journey
+        .game
+        .timeline
+        .current()
+        .into_iter()
+        .flat_map(|now| play.ghosts.at(now))
+    {
+        let (at, radius) = (floor.at(at), palette::radius(look) * floor.metre);
+        let corners = if matches!(look, Look::Hero(_)) { 24 } else { 4 };
+        draw_poly(at.x, at.y, corners, radius, 0.0, TIME.with_alpha(0.25));
+        draw_poly_lines(at.x, at.y, corners, radius, 0.0, 2.0, TIME.with_alpha(0.8));
+    }
+}
+
+fn draw_spell(play: &Play, floor: &Floor) {
+    let ([from, to], strength) = (
+        play.spell.0.map(|it| floor.at(it)),
+        play.spell.1 as f32 / SPELL_STEPS as f32,
+    );
+    if strength > 0.0 && play.clock.time == Time::Running {
+        draw_line(
+            from.x,
+            from.y,
+            to.x,
+            to.y,
+            4.0,
+            TIMELESS.with_alpha(strength),
+        );
+        draw_poly_lines(
+            to.x,
+            to.y,
+            32,
+            (0.7 + strength) * floor.metre,
+            0.0,
+            3.0,
+            TIMELESS.with_alpha(strength),
+        );
     }
 }
 

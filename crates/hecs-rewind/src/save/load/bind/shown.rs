@@ -24,6 +24,17 @@ impl Shown {
         }
     }
 
+    pub(in crate::save) fn as_saved(archive: &hecs_rewind_format::Archive<'_>) -> Self {
+        let index = archive.index();
+        let live: Vec<u64> = (0..index.ids.len())
+            .map(|object| index.handle(object))
+            .collect();
+        Self {
+            saved: ById::new(&live),
+            live,
+        }
+    }
+
     /// The entity of the object that had this handle in the recorded world.
     pub(super) fn entity(&self, saved: u64) -> Option<Entity> {
         Entity::from_bits(self.live[self.saved.get(saved)? as usize])

@@ -1,0 +1,33 @@
+//! Which handles hecs has given out by one frame. Where two lines of play part, only those mean the same in both.
+
+use super::Snapshot;
+use crate::allocator::{generation, successor};
+
+/// By id: the generation that comes next.
+pub(crate) struct Births(Vec<u32>);
+
+impl Births {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let mut next = vec![0; snapshot.ids()];
+        let live = snapshot
+            .ordered()
+            .flat_map(|table| table.handles.iter().copied());
+        for handle in live.map(successor).chain(snapshot.free.iter().copied()) {
+            if let Some(next) = next.get_mut(handle as u32 as usize) {
+                *next = generation(handle);
+            }
+        }
+        Self(next)
+    }
+
+    /// Whether the entity is alive in that frame, or has been before it.
+    pub fn includes(&self, handle: u64) -> bool {
+        self.0
+            .get(handle as u32 as usize)
+            .is_some_and(|&next| generation(handle) < next)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+}

@@ -1,0 +1,70 @@
+//! Keeps the futures that a game has abandoned.
+
+use super::Timeline;
+use crate::Frame;
+
+/// An abandoned future, as [`Timeline::branches`] lists it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Branch {
+    /// The frame before its first, which may lie on another branch. There is none if the game left it for a
+    /// [checkpoint](Timeline::pin) that had been evicted, or by amending the oldest frame.
+    pub fork: Option<Frame>,
+    /// Its first frame.
+    pub first: Frame,
+    /// Its last frame.
+    pub last: Frame,
+}
+
+impl Timeline {
+    /// Makes a record from the past keep the frames after it, as a branch. Turning it off drops all branches.
+    ///
+    /// [`seek`](Self::seek) then takes any frame of a branch, and makes that branch the current line, which
+    /// [`kept`](Self::kept) and [`seek_by`](Self::seek_by) go by. The future that it leaves becomes a branch in turn.
+    ///
+    /// Branches count against the [capacity](crate::Capacity). While they take over half of a full one, the least recently
+    /// visited gives way, from its far end. Each also goes when its fork is evicted.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<char>("door").build()?, Capacity::frames(60));
+    /// timeline.keep_branches(true);
+    /// let mut world = hecs::World::new();
+    /// let hero = world.spawn(());
+    /// let hall = timeline.record(&mut world);
+    /// for door in ['A', 'B'] {
+    ///     timeline.seek(&mut world, hall)?;
+    ///     world.insert_one(hero, door)?;
+    ///     timeline.record(&mut world);
+    /// }
+    /// let abandoned = timeline.branches()[0];
+    /// timeline.seek(&mut world, abandoned.last)?;
+    /// assert_eq!((abandoned.fork, *world.get::<&char>(hero)?), (Some(hall), 'A'));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn keep_branches(&mut self, keeps: bool) {
+        self.events.keep_branches(keeps);
+        if !keeps {
+            self.ring.drop_branches(&mut self.events);
+        }
+    }
+
+    /// The branches, the most recently visited first.
+    pub fn branches(&self) -> Vec<Branch> {
+        let branches = self.ring.branches().filter(|_| !self.is_torn);
+        branches
+            .map(|(fork, frames)| Branch {
+                fork,
+                first: *frames.start(),
+                last: *frames.end(),
+            })
+            .collect()
+    }
+
+    /// Drops the branch that has this frame, and each that forks from it. Their events are
+    /// [cancelled](Self::take_cancelled). Returns false if no branch has the frame.
+    pub fn drop_branch(&mut self, frame: Frame) -> bool {
+        self.ring.drop_branch(frame, &mut self.events)
+    }
+}

@@ -1,0 +1,101 @@
+//! Puts the kept frames into a save. The game's thread only shares them; they are encoded along with the save.
+
+use ahash::AHashMap;
+
+use super::Timeline;
+use crate::save::FrameState;
+use crate::{Context, Error, Save};
+
+impl Timeline {
+    /// Like [`save_with`](Self::save_with), with the kept frames up to the current one. [`load`](Self::load) brings them
+    /// back, so that the player can rewind or undo past it.
+    ///
+    /// They are encoded when the save is, which [slots](crate::slots) do on their worker. That takes about as long as a save
+    /// for each frame, and loading as long as a load for each, so in a large world use
+    /// [`save_recent_history`](Self::save_recent_history). If a conversion or an asset's key needs the context, they are
+    /// encoded within this call.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Capacity, Context, Registry, Timeline};
+    ///
+    /// let registry = Registry::builder().component::<u32>("turn").build()?;
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// let board = world.spawn(());
+    /// for turn in 0..5_u32 {
+    ///     world.insert_one(board, turn)?;
+    ///     timeline.record(&mut world);
+    /// }
+    /// let bytes = timeline.save_history(&Context::new())?.to_bytes()?;
+    ///
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// timeline.load(&mut world, &Archive::open(&bytes)?)?;
+    /// timeline.seek_by(&mut world, -3)?;
+    /// assert_eq!(*world.get::<&u32>(board)?, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`save_with`](Self::save_with). An earlier frame that cannot be saved is no error: the history then starts after
+    /// it, and [`Report::lost_history`](crate::Report::lost_history) will say why.
+    pub fn save_history(&self, context: &Context<'_>) -> Result<Save, Error> {
+        self.save_recent_history(usize::MAX, context)
+    }
+
+    /// Like [`save_history`](Self::save_history), with at most so many frames before the current one.
+    ///
+    /// # Errors
+    /// As for [`save_history`](Self::save_history).
+    pub fn save_recent_history(&self, frames: usize, context: &Context<'_>) -> Result<Save, Error> {
+        let mut save = self.save_with(context)?;
+        let needs_context = save.needs_context();
+        self.add_history(&mut save, frames, needs_context.then_some(context));
+        Ok(save)
+    }
+
+    /// There must be a frame. With a context, the frames are encoded now.
+    pub(crate) fn add_history(
+        &self,
+        save: &mut Save,
+        frames: usize,
+        context: Option<&Context<'_>>,
+    ) {
+        let last = self.position;
+        let first = last
+            .saturating_sub(frames as u64)
+            .max(self.ring.frames.oldest());
+        let (kept, changes) = (
+            self.ring.frames.slice(first, last),
+            self.ring.changes(first, last),
+        );
+        let survivors = kept
+            .epochs()
+            .map(|epoch| (epoch, self.ring.survivors(epoch, kept.epoch(last))));
+        let survivors: AHashMap<_, _> = survivors.collect();
+        let (registry, newest, now) = (
+            self.registry.clone(),
+            self.recorder.snapshot.share(),
+            self.recorder.present.duplicate(),
+        );
+
+        let visit_all = move |visit: &mut dyn FnMut(FrameState<'_>)| {
+            let (mut snapshot, mut from) = (newest.empty(), last);
+            snapshot.copy_from(&newest);
+            for number in first..=last {
+                changes.walk(from, number, |deltas, direction| {
+                    snapshot.apply(deltas, direction, None)
+                });
+                from = number;
+                let epoch = kept.epoch(number);
+                let present = &now.as_of(&registry, &snapshot, &|handle| {
+                    survivors[&epoch].include(handle)
+                });
+                visit(FrameState {
+                    snapshot: &snapshot,
+                    present,
+                    epoch,
+                });
+            }
+        };
+        save.set_history(Box::new(visit_all), context);
+    }
+}

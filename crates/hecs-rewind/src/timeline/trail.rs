@@ -1,0 +1,193 @@
+//! Reads one entity's values in kept frames.
+
+use std::ops::RangeInclusive;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ahash::AHashMap;
+use hecs::{Component, Entity};
+
+use super::Timeline;
+use super::ring::Lineage;
+use crate::column::{Column, bits};
+use crate::snapshot::restore::Spot;
+use crate::snapshot::{Follower, Target};
+use crate::{Error, Frame};
+
+/// Where the entities that were last asked for have been found. A snapshot has no index, and an entity seldom moves.
+#[derive(Default)]
+pub(super) struct LastSpots(Mutex<AHashMap<u64, Spot>>);
+
+impl LastSpots {
+    const MOST: usize = 1024;
+
+    fn lock(&self) -> MutexGuard<'_, AHashMap<u64, Spot>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.lock().capacity() * (size_of::<(u64, Spot)>() + 4)
+    }
+
+    fn find<'a>(
+        &self,
+        handle: u64,
+        tables: usize,
+        columns: &dyn Fn(Target) -> Option<&'a dyn Column>,
+    ) -> Option<Spot> {
+        let handles =
+            |table| columns(Target::Handles { table }).map_or(&[][..], |it| &**it.rows::<u64>());
+        let mut known = self.lock();
+        if let Some(&spot) = known
+            .get(&handle)
+            .filter(|it| handles(it.table).get(it.row as usize) == Some(&handle))
+        {
+            return Some(spot);
+        }
+        let spot = (0..tables as u32).find_map(|table| {
+            Some(Spot {
+                table,
+                row: handles(table).iter().position(|it| *it == handle)? as u32,
+            })
+        })?;
+        if known.len() == Self::MOST {
+            known.clear();
+        }
+        known.insert(handle, spot);
+        Some(spot)
+    }
+}
+
+/// Is given a frame's number, and the column and row of the value that the entity has in it.
+type Visit<'a> = &'a mut dyn FnMut(u64, &dyn Column, usize);
+
+impl Timeline {
+    /// An entity's component in a kept frame, if it had one then. The world is not touched.
+    ///
+    /// It copies that one value, and skims the changes on the way to the frame. For most entities of a frame use [`values_at`](Self::values_at), and for
+    /// many frames [`trail`](Self::trail).
+    ///
+    /// # Errors
+    /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame, and
+    /// [`Error::NotRegistered`] if `T` is not a component that rewinds.
+    pub fn value_at<T: Component>(&self, entity: Entity, frame: Frame) -> Result<Option<T>, Error> {
+        Ok(self
+            .trail(entity, frame..=frame)?
+            .pop()
+            .map(|(_, value)| value))
+    }
+
+    /// An entity's component in each of a range of kept frames in which it had one, oldest first.
+    ///
+    /// The range follows the way to its last frame, which may be on a [branch](Self::keep_branches).
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<u8>("x").build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let runner = world.spawn(());
+    /// for x in 0..3_u8 {
+    ///     world.insert_one(runner, x)?;
+    ///     timeline.record(&mut world);
+    /// }
+    /// let trail = timeline.trail::<u8>(runner, timeline.kept().unwrap())?;
+    /// assert!(trail.iter().map(|(_, x)| *x).eq(0..3));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`value_at`](Self::value_at), for either end of the range.
+    pub fn trail<T: Component>(
+        &self,
+        entity: Entity,
+        frames: RangeInclusive<Frame>,
+    ) -> Result<Vec<(Frame, T)>, Error> {
+        let (component, typed) = self.rewound::<T>()?;
+        self.lineage(*frames.start())?;
+        let (lineage, last) = (self.lineage(*frames.end())?, frames.end().number());
+        let (first, epoch) = (
+            frames.start().number().max(lineage.oldest()),
+            self.ring.frames.epoch(self.position),
+        );
+        let mut trail = Vec::new();
+        let visit = &mut |number, values: &dyn Column, row| {
+            if self
+                .ring
+                .survivors(epoch, lineage.epoch(number))
+                .include(bits(entity))
+            {
+                trail.push((lineage.frame(number), typed.0.create(values, row)));
+            }
+        };
+        if first <= last
+            && let Some(rest) =
+                self.follow_alone((bits(entity), component), &lineage, first..=last, visit)
+        {
+            self.follow_among_all((bits(entity), component), &lineage, rest..=last, visit);
+        }
+        Ok(trail)
+    }
+
+    /// Returns the frame from which it could not go on, if there is one.
+    fn follow_alone(
+        &self,
+        (handle, component): (u64, usize),
+        lineage: &Lineage<'_>,
+        frames: RangeInclusive<u64>,
+        visit: Visit<'_>,
+    ) -> Option<u64> {
+        let (first, layouts) = (*frames.start(), &self.recorder.snapshot);
+        let (from, columns) = self.start_for(lineage, first);
+        let spot = self.last_spots.find(handle, layouts.tables.len(), &columns);
+        let empty = self.registry.components()[component].access.empty();
+        let mut follower = Follower::new(layouts, &columns, (handle, spot), (component, empty));
+        lineage.approach(from, first, |deltas, direction| {
+            follower.apply(deltas, direction)
+        });
+        for number in frames {
+            lineage.advance(
+                number.saturating_sub(1).max(first),
+                number,
+                |deltas, direction| follower.apply(deltas, direction),
+            );
+            match follower.value() {
+                Some(value) if value.len() == 1 => visit(number, value, 0),
+                Some(_) => {}
+                None => return Some(number),
+            }
+        }
+        None
+    }
+
+    /// Moves that component of all entities through time.
+    fn follow_among_all(
+        &self,
+        (handle, component): (u64, usize),
+        lineage: &Lineage<'_>,
+        frames: RangeInclusive<u64>,
+        visit: Visit<'_>,
+    ) {
+        let first = *frames.start();
+        let (mut extract, mut row) = (self.extract(component, lineage, first), 0);
+        for number in frames {
+            lineage.advance(
+                number.saturating_sub(1).max(first),
+                number,
+                |deltas, direction| extract.apply(deltas, direction),
+            );
+            let stayed = extract
+                .parts()
+                .find(|(handles, _)| handles.get(row) == Some(&handle))
+                .map(|part| (row, part.1));
+            let search = || {
+                extract.parts().find_map(|(handles, values)| {
+                    Some((handles.iter().position(|it| *it == handle)?, values))
+                })
+            };
+            if let Some((found, values)) = stayed.or_else(search) {
+                row = found;
+                visit(number, values, row);
+            }
+        }
+    }
+}
