@@ -11,6 +11,7 @@ mod limits;
 pub mod listing;
 pub mod measuring;
 pub mod pairs;
+pub mod recording;
 mod revival;
 mod rollback;
 mod run;

@@ -131,6 +131,6 @@ pub fn optional<S: Serializer>(value: &Option<Value>, out: S) -> Result<S::Ok, S
     value.as_ref().map(Json).serialize(out)
 }
 
-pub fn named<S: Serializer>(values: &[(&str, Value)], out: S) -> Result<S::Ok, S::Error> {
+pub fn named<S: Serializer>(values: &[(impl Serialize, Value)], out: S) -> Result<S::Ok, S::Error> {
     out.collect_map(values.iter().map(|(name, value)| (name, Json(value))))
 }

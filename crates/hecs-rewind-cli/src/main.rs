@@ -2,6 +2,7 @@
 
 mod diff;
 mod export;
+mod frames;
 mod info;
 mod json;
 mod object;
@@ -17,18 +18,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
+use hecs_rewind_format::review::Subject;
 use hecs_rewind_format::{Escaped, Limits, Path};
 
+use crate::frames::Frames;
 use crate::output::Output;
 use crate::repair::set::Owner;
 use crate::repair::{Repaired, lossless, remove};
 use crate::save::{Done, File, read_bytes};
 
-/// Reads and repairs any game's hecs-rewind save. It never changes a file: a repair writes a new one.
+/// Reads and repairs any game's hecs-rewind save, and reads its recordings. It never changes a file: a repair writes a new one.
 #[derive(Parser)]
 #[command(name = "rewind-save", version)]
 #[command(
-    after_help = "Exit status: 0 on success, 1 if a file is not whole, lacks the object or refuses the value, 2 for wrong usage."
+    after_help = "Exit status: 0 on success, 1 if a file is not whole, lacks the object or refuses the value, 2 for wrong usage, 3 if first-difference finds one."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -120,6 +123,47 @@ enum Command {
         #[command(flatten)]
         new: NewFile,
     },
+    /// List where a recording has its starts, seeks, marks and events
+    Frames {
+        /// The recording or replay
+        file: PathBuf,
+    },
+    /// Show the values of one frame, or write it as a save
+    Frame {
+        /// The recording or replay
+        file: PathBuf,
+        /// The frame's position in the file, from 0 on
+        at: usize,
+        /// Only this object, or the word `resources`
+        #[arg(value_parser = frames::subject)]
+        path: Option<Subject>,
+        /// Write the frame to this save, which must not exist
+        #[arg(short, long, value_name = "NEW", conflicts_with = "path")]
+        output: Option<PathBuf>,
+    },
+    /// List each value that one field takes
+    History {
+        /// The recording or replay
+        file: PathBuf,
+        /// The object, or the word `resources`
+        #[arg(value_parser = frames::subject)]
+        path: Subject,
+        /// A component or a field of it, such as health or bag.items[2]
+        field: String,
+        /// The first position to look at
+        #[arg(long, value_name = "AT", default_value_t = 0)]
+        from: usize,
+        /// The last position to look at
+        #[arg(long, value_name = "AT")]
+        to: Option<usize>,
+    },
+    /// Name the first frame, object and field in which two recordings or desync reports differ
+    FirstDifference {
+        /// One recording, report or replay
+        a: PathBuf,
+        /// The other
+        b: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -143,7 +187,48 @@ fn run(
     let (read, out) = (|file: &PathBuf| File::read(file, &limits), Output { json });
     let write =
         |repaired: Repaired, new: NewFile| out.print(&repaired.write(&new.output, &limits)?);
+    let open = |file: &PathBuf| Frames::open(file, &limits);
     match command {
+        Command::Info { file } if frames::is_recording(&file) => {
+            out.print(&frames::list::of(&open(&file)?))
+        }
+        Command::Frames { file } => out.print(&frames::list::of(&open(&file)?)),
+        Command::Frame {
+            file,
+            at,
+            path,
+            output: None,
+        } => out.print(&frames::values::of(open(&file)?, at, path)?),
+        Command::Frame {
+            file,
+            at,
+            output: Some(output),
+            ..
+        } => write(
+            Repaired::unchanged(open(&file)?.save(at, &limits)?),
+            NewFile { output },
+        ),
+        Command::History {
+            file,
+            path,
+            field,
+            from,
+            to,
+        } => out.print(&frames::history::of(
+            open(&file)?,
+            path,
+            &field,
+            from..=to.unwrap_or(usize::MAX),
+        )?),
+        Command::FirstDifference { a, b } => {
+            let outcome = frames::difference::first(open(&a)?, open(&b)?)?;
+            out.print(&outcome)?;
+            return Ok(ExitCode::from(if outcome.is_a_difference() {
+                3
+            } else {
+                0
+            }));
+        }
         Command::Info { file } => out.print(&info::of(&read(&file)?.open()?)?),
         Command::Tree { file } => out.print(&tree::of(&read(&file)?.open()?)),
         Command::Show { file, path } => out.print(&object::find(&read(&file)?.open()?, &path)?),

@@ -53,6 +53,12 @@ pub fn read_bytes(path: &std::path::Path, most: u64) -> Done<Vec<u8>> {
 
 impl File {
     pub fn read(path: &std::path::Path, limits: &Limits) -> Done<Self> {
+        if crate::frames::is_recording(path) {
+            return Err(Failure::new(
+                path.display(),
+                "it is a recording, from which `frame FILE AT --output NEW` takes a save",
+            ));
+        }
         Self::new(
             path.display().to_string(),
             read_bytes(path, limits.file_bytes)?,

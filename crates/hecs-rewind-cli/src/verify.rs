@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use hecs_rewind_format::{Escaped, Limits};
 use serde::Serialize;
 
+use crate::frames::{self, Frames};
 use crate::save::{Done, Failure, File, Part, Rows, Save};
 
 #[derive(Serialize)]
@@ -58,10 +59,11 @@ pub fn whole(file: &File) -> Done<()> {
 
 pub fn all(files: &[PathBuf], limits: &Limits) -> Verdicts {
     let verdicts = files.iter().map(|path| {
-        let cause = File::read(path, limits)
-            .and_then(|file| whole(&file))
-            .err()
-            .map(|it| it.cause);
+        let checked = match frames::is_recording(path) {
+            true => Frames::open(path, limits).and_then(|it| it.verify(limits)),
+            false => File::read(path, limits).and_then(|file| whole(&file)),
+        };
+        let cause = checked.err().map(|it| it.cause);
         Verdict {
             file: path.display().to_string(),
             whole: cause.is_none(),

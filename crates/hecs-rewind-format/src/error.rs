@@ -69,6 +69,20 @@ pub enum FormatError {
         /// The file, if it was read from a slot.
         file: Option<String>,
     },
+    /// The system could not open or read the file.
+    #[error("{}", Escaped(.reason))]
+    #[non_exhaustive]
+    Unreadable {
+        /// The system's message.
+        reason: String,
+    },
+    /// A recording, or a frame of it, cannot be read.
+    #[error("the recording cannot be read: {}", Escaped(.reason))]
+    #[non_exhaustive]
+    BadRecording {
+        /// Why not.
+        reason: String,
+    },
     /// The save was not made as a replay.
     #[error("this save holds no replay; make one with `Timeline::save_replay`")]
     NoReplay,
@@ -101,6 +115,13 @@ impl FormatError {
         }
     }
 
+    #[doc(hidden)]
+    pub fn bad_recording(reason: impl ToString) -> Self {
+        Self::BadRecording {
+            reason: reason.to_string(),
+        }
+    }
+
     /// The same error about a slot's file. One that has lost its signature is damaged.
     #[doc(hidden)]
     #[must_use]
@@ -113,7 +134,11 @@ impl FormatError {
             | Self::TooLarge { file, .. }
             | Self::OutOfMemory { file, .. }
             | Self::Invalid { file, .. } => *file = Some(name.to_owned()),
-            Self::NoReplay | Self::NoSuchFrame { .. } | Self::InFrame { .. } => {}
+            Self::Unreadable { .. }
+            | Self::BadRecording { .. }
+            | Self::NoReplay
+            | Self::NoSuchFrame { .. }
+            | Self::InFrame { .. } => {}
         }
         self
     }

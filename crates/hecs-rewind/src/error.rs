@@ -52,6 +52,15 @@ pub enum Error {
         /// Why not.
         reason: &'static str,
     },
+    /// A recording's file could not be written or opened.
+    #[error("{file:?}: {cause}")]
+    #[non_exhaustive]
+    File {
+        /// The file.
+        file: std::path::PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
     /// A plain load was given a saved run, of which it would drop every level and traveller.
     #[error("the save is a whole run; resume it with `Campaign::load`")]
     IsARun,
@@ -313,4 +322,13 @@ pub enum RegistryError {
         /// What has changed.
         behaviour: &'static str,
     },
+}
+
+impl Error {
+    pub(crate) fn in_file(file: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::File {
+            file: file.to_owned(),
+            cause,
+        }
+    }
 }

@@ -3,16 +3,16 @@
 use ::ggrs::{Config, GgrsRequest, InputStatus};
 use hecs::World;
 
-use crate::{Changes, Context, Error, Frame, Timeline};
+use crate::{Capacity, Changes, Context, Error, Frame, Timeline};
 
 /// Answers a GGRS session's requests to save and load.
 ///
-/// The session's `Config::State` is [`Frame`], so its cells hold no copy of the game. Give the timeline room for the
-/// session's prediction window and two frames more, and leave all recording and seeking to this type.
+/// The session's `Config::State` is [`Frame`], so its cells hold no copy of the game. Give the timeline the
+/// [`capacity`](Self::capacity) for the session, and leave all recording and seeking to this type.
 ///
 /// ```
 /// use hecs_rewind::ggrs::{Rollback, Served};
-/// use hecs_rewind::{Capacity, Context, Frame, Registry, Timeline};
+/// use hecs_rewind::{Context, Frame, Registry, Timeline};
 ///
 /// struct Setup;
 ///
@@ -24,7 +24,7 @@ use crate::{Changes, Context, Error, Frame, Timeline};
 /// }
 ///
 /// let mut session = ggrs::SessionBuilder::<Setup>::new().with_num_players(1)?.start_synctest_session()?;
-/// let mut timeline = Timeline::new(&Registry::builder().component::<u32>("x").build()?, Capacity::frames(10));
+/// let mut timeline = Timeline::new(&Registry::builder().component::<u32>("x").build()?, Rollback::capacity(8, 0));
 /// let (mut world, mut rollback) = (hecs::World::new(), Rollback::new());
 /// let runner = world.spawn((0_u32,));
 ///
@@ -43,6 +43,8 @@ use crate::{Changes, Context, Error, Frame, Timeline};
 pub struct Rollback {
     /// The session's frame and ours, while the world has not advanced since they were saved or loaded.
     resting: Option<(::ggrs::Frame, Frame)>,
+    /// The timeline's number for the session's frame 0.
+    first: Option<u64>,
 }
 
 /// What [`Rollback::serve`] did, or leaves to the game.
@@ -65,6 +67,29 @@ impl Rollback {
         Self::default()
     }
 
+    /// Room for a session with this prediction window, which compares checksums every so many frames.
+    ///
+    /// Rollback alone needs the window and two frames. But a desync is noticed only when the other peer has confirmed the frame
+    /// and its checksum has arrived, and it may have begun a whole interval before. This keeps those frames too.
+    pub const fn capacity(prediction_window: usize, desync_interval: usize) -> Capacity {
+        const FOR_LOST_PACKETS: usize = 30;
+        Capacity::frames(3 * (prediction_window + desync_interval) + FOR_LOST_PACKETS)
+    }
+
+    /// Writes the kept frames to a file, under the session's numbers. Call it on each peer when the session reports a desync.
+    /// `rewind-save first-difference A B` then names the first frame, object and field that differ.
+    ///
+    /// # Errors
+    /// As for [`Timeline::write_recording`].
+    pub fn write_report(
+        &self,
+        timeline: &Timeline,
+        file: impl AsRef<std::path::Path>,
+        context: &Context<'_>,
+    ) -> Result<(), Error> {
+        timeline.write_recording_from(self.first.unwrap_or(0), file.as_ref(), context)
+    }
+
     /// Handles one request. Each save comes with the frame's [checksum](Timeline::checksum).
     ///
     /// # Errors
@@ -77,6 +102,8 @@ impl Rollback {
         world: &mut World,
         context: &Context<'_>,
     ) -> Result<Served<C::Input>, Error> {
+        self.first
+            .get_or_insert_with(|| timeline.current().map_or(0, |it| it.number() + 1));
         match request {
             GgrsRequest::SaveGameState {
                 cell,

@@ -46,6 +46,7 @@ mod frame;
 #[cfg(feature = "ggrs")]
 pub mod ggrs;
 mod identity;
+pub mod recording;
 mod registry;
 #[expect(
     missing_docs,

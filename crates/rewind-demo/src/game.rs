@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 
 use glam::Vec2;
 use hecs::{Entity, World};
+use hecs_rewind::recording::FlightRecorder;
 use hecs_rewind::{
     Archive, Capacity, Changes, Context, Error, Frame, Name, Registry, Report, Scene, Timeline,
 };
@@ -158,6 +159,12 @@ impl Game {
             self.with_timeline(|timeline, world, context| timeline.record_with(world, context));
         self.record_time = start.elapsed();
         frame
+    }
+
+    /// Writes all further frames to a recording, the first with this mark.
+    pub fn record_to(&mut self, recorder: &FlightRecorder, mark: &str) {
+        recorder.mark(mark);
+        self.timeline.stream_to(recorder);
     }
 
     /// Goes to a recorded frame.

@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use hecs_rewind::recording::FlightRecorder;
 use hecs_rewind::slots::Files;
-use rewind_demo::Level;
+use rewind_demo::{Level, Mark};
 
 use crate::window::Start;
 
@@ -35,6 +36,9 @@ struct Arguments {
     /// Fill the room with this many moving bodies, up to 2,000,000
     #[arg(long, value_name = "N", conflicts_with = "load", value_parser = clap::value_parser!(u32).range(..=2_000_000))]
     stress: Option<u32>,
+    /// Write all that is played to this recording, for `rewind-view`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     /// The tour's second process: load this save, and compare with the expected states
     #[arg(long, value_name = "FILE", hide = true, requires = "expect")]
     resume: Option<PathBuf>,
@@ -53,6 +57,7 @@ fn run(
         saves,
         level,
         stress,
+        record,
         resume,
         resume_run,
         expect,
@@ -68,6 +73,10 @@ fn run(
         (_, Some(save), Some(expected)) => return tour::crossing::resume(out, &save, &expected),
         _ => {}
     }
+    let options = FlightRecorder::options()
+        .describe::<Mark>()
+        .keep_newest(500 << 20);
+    let recorder = record.map(|file| options.create(file)).transpose()?;
     if !tour {
         // Trying out a level must not overwrite the saves of the real game.
         let game = if level.is_some() || stress.is_some() {
@@ -93,6 +102,7 @@ fn run(
             files,
             start,
             stress.unwrap_or(0),
+            recorder.clone(),
         )?) else {
             return Ok(());
         };
@@ -112,7 +122,9 @@ fn run(
         first,
         level.as_deref(),
         saves.as_deref().unwrap_or(temporary.path()),
-    )
+        recorder.as_ref(),
+    )?;
+    Ok(recorder.map_or(Ok(()), |it| it.flush())?)
 }
 
 fn main() -> ExitCode {

@@ -1,20 +1,19 @@
 //! The differences between two saves. Their headers and the order of their objects do not count.
 
-mod fields;
+pub mod fields;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
 
 use hecs_rewind_format::index::Role;
 use hecs_rewind_format::values::Value;
-use hecs_rewind_format::{Escaped, Path};
+use hecs_rewind_format::{Escaped, Path, review};
 use serde::Serialize;
 use serde::ser::SerializeSeq;
 
 use self::fields::Field;
 use crate::object::{Entry, Object, State};
 use crate::save::{Done, Save};
-use crate::tree;
 
 #[derive(Serialize)]
 struct Difference<'a> {
@@ -120,7 +119,7 @@ pub fn between<'a>(a: &'a Save<'_>, b: &'a Save<'_>) -> Done<Differences<'a>> {
         .into_iter()
         .for_each(|(key, object)| note(key, [Some(object), None]));
     let mut objects = Vec::new();
-    for (_, path) in tree::in_order(changed.keys()) {
+    for (_, path) in review::in_order(changed.keys()) {
         objects.extend(
             changed
                 .remove(&path)

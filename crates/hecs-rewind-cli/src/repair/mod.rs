@@ -39,6 +39,14 @@ impl Display for Written {
 }
 
 impl Repaired {
+    /// A save that has lost nothing.
+    pub fn unchanged(bytes: Vec<u8>) -> Self {
+        Self {
+            bytes,
+            lost: Vec::new(),
+        }
+    }
+
     /// Refuses to replace a file.
     pub fn write(self, path: &std::path::Path, limits: &Limits) -> Done<Written> {
         let name = path.display().to_string();

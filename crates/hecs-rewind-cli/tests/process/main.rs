@@ -1,5 +1,7 @@
 //! The tool, run as a user runs it.
 
+mod desync;
+mod recordings;
 mod repair;
 mod round_trip;
 

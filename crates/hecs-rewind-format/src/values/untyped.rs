@@ -61,6 +61,20 @@ impl<'a> Decoder<'a> {
         ))
     }
 
+    /// Passes over the next row, and gives its bytes. If they are `likely` to be those of a known row, that is tried first.
+    pub(crate) fn row_bytes(&mut self, likely: Option<&[u8]>) -> Read<&'a [u8]> {
+        let before = self.input;
+        // No row is the start of another.
+        match likely
+            .filter(|it| !it.is_empty())
+            .and_then(|it| before.strip_prefix(it))
+        {
+            Some(rest) => self.input = rest,
+            None => self.skip()?,
+        }
+        Ok(&before[..before.len() - self.input.len()])
+    }
+
     /// Reads the next row as a generic value. `path` gives the path for the number of a stored reference.
     ///
     /// # Errors

@@ -14,6 +14,7 @@ use crate::tally::reached;
 pub mod source {
     pub mod diff;
     pub mod export;
+    pub mod frames;
     pub mod info;
     pub mod json;
     pub mod object;

@@ -6,12 +6,13 @@
 use ahash::AHashMap;
 use hecs::{Entity, World};
 use hecs_rewind_format::PathKey;
+use hecs_rewind_format::replay::Reader;
 
 use super::party::Party;
 use super::{Campaign, CampaignError, LevelState, Resumed};
 use crate::identity::{Identity, Placement, Resident, Root};
-use crate::save::StoredHistory;
-use crate::{Archive, BoxError, Context, Error, Replay, Report, Save, Timeline};
+use crate::save::{StoredHistory, Visit};
+use crate::{Archive, BoxError, Context, Error, Report, Save, Timeline};
 
 impl Campaign {
     /// Like [`save`](Self::save), with up to so many of the timeline's frames before its current one, as for
@@ -51,7 +52,7 @@ impl Campaign {
         let (campaign, mut resumed) =
             Self::resume(&timeline.registry().clone(), world, archive, context, build)?;
         timeline.reset();
-        let history = StoredHistory::of(&campaign.registry, archive);
+        let history = StoredHistory::of(archive);
         let (frames, mut loss) = history.map_or((None, None), |it| (it.frames, it.loss));
         match frames {
             Some(frames) if is_as_saved(&resumed) => {
@@ -78,27 +79,34 @@ impl Campaign {
         &self,
         timeline: &mut Timeline,
         world: &mut World,
-        mut frames: Replay,
+        frames: Reader,
         context: &Context<'_>,
     ) -> Option<String> {
         let bookkeeping = Bookkeeping::of(self, world)?;
-        // Without the last frame there would be no way back to the present.
-        if let Err(error) = frames.assume_last_is_shown(world, context) {
-            return Some(error.to_string());
-        }
-        let count = frames.frames();
-        let loss = timeline
-            .record_frames(world, &mut frames, count, context, &|world| {
+        let named = world
+            .query_mut::<Entity>()
+            .with::<&Identity>()
+            .into_iter()
+            .collect();
+        let restored = Visit::begin(
+            (&self.registry, frames),
+            world,
+            (named, true),
+            true,
+            context,
+        )
+        .and_then(|mut visit| {
+            let restoration = timeline.record_frames(world, &mut visit, context, &|world| {
                 bookkeeping.give_to(world)
-            })
-            .loss;
-        // The last frame is the one that was saved, but only a run's save knows all that follows from a patch.
-        bookkeeping.restore_identities(world);
-        timeline
-            .amend_with(world, context)
-            .err()
-            .map(|it| it.to_string())
-            .or(loss)
+            });
+            visit.show(world, visit.frames() - 1, context)?;
+            bookkeeping.give_to(world);
+            bookkeeping.restore_identities(world);
+            timeline
+                .record_after(restoration.passage, world, context)
+                .map(|()| restoration.loss)
+        });
+        restored.unwrap_or_else(|error| Some(error.to_string()))
     }
 }
 

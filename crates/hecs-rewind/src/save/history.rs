@@ -1,20 +1,11 @@
 //! The earlier frames that go with a save. They are stored as a replay's are, with one more section that says what they are.
 
-use hecs_rewind_format::index::Kind;
 use std::borrow::Cow;
 
-use hecs_rewind_format::replay::{HISTORY, Writer};
+use hecs_rewind_format::replay::{HISTORY, Reader, Writer};
 
-use super::{Archive, Save};
-use crate::snapshot::{Present, Snapshot};
-use crate::{Context, Limits, Registry, Replay};
-
-/// One frame, as a save needs it.
-pub(crate) struct FrameState<'a> {
-    pub snapshot: &'a Snapshot,
-    pub present: &'a Present,
-    pub epoch: u64,
-}
+use super::{Archive, FrameState, Save};
+use crate::{Context, Limits, Registry};
 
 /// Visits the frames, oldest first.
 type Frames = Box<dyn Fn(&mut dyn FnMut(FrameState<'_>)) + Send + Sync>;
@@ -111,24 +102,17 @@ impl Save {
     }
 }
 
-impl Archive<'_> {
-    /// Whether the world had a scene.
-    pub(crate) fn has_root(&self) -> bool {
-        self.0.index().kinds.iter().any(|kind| *kind == Kind::Root)
-    }
-}
-
 /// The history of an opened save.
 pub(crate) struct StoredHistory {
     /// Its last frame is the save's own.
-    pub frames: Option<Replay>,
+    pub frames: Option<Reader>,
     /// Which frames are missing, and why.
     pub loss: Option<String>,
 }
 
 impl StoredHistory {
     /// Nothing if the save was made without.
-    pub fn of(registry: &Registry, archive: &Archive<'_>) -> Option<Self> {
+    pub fn of(archive: &Archive<'_>) -> Option<Self> {
         let note = archive.0.container().section(HISTORY)?.bytes();
         let (left_out, cause) = note.split_first_chunk().unwrap_or((&[0; 8], &[]));
         let loss = match u64::from_le_bytes(*left_out) {
@@ -138,7 +122,7 @@ impl StoredHistory {
                 String::from_utf8_lossy(cause)
             )),
         };
-        Some(match Replay::open(registry, archive) {
+        Some(match Reader::open(&archive.0) {
             Ok(frames) => Self {
                 frames: Some(frames),
                 loss,

@@ -4,6 +4,7 @@ mod archive;
 mod carry;
 mod columns;
 mod encode;
+mod frame;
 mod header;
 mod history;
 mod inspect;
@@ -28,14 +29,15 @@ use hecs_rewind_format::index::{RAW_PREFIX, Role};
 use hecs_rewind_format::{Label, Limits, Path, SaveKind, container};
 
 pub use archive::{Archive, Object};
+pub(crate) use frame::{Converted, FrameState, encode_frame, encode_frame_with};
 pub use header::Header;
-pub(crate) use history::{FrameState, History, StoredHistory};
+pub(crate) use history::{History, StoredHistory};
 pub use inspect::Column;
-pub(crate) use load::{Doubles, LoadedPart, PartLoader, Supply};
+pub(crate) use load::{Doubles, LoadedPart, PartLoader, Supply, Visit};
 pub(crate) use matching::{Absent, Elsewhere, Inventory};
 pub(crate) use part::Whole;
+pub(crate) use replay::Reel;
 pub use replay::Replay;
-pub(crate) use replay::{Reel, encode_frame};
 pub use report::{Blank, Conflict, Entry, Migrated, Report, Unresolved};
 pub use statistics::Statistics;
 

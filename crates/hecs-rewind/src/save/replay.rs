@@ -1,6 +1,5 @@
 //! Writes the frames of a replay into a save, and shows them in a world.
 
-use hecs_rewind_delta::Threads;
 use std::fmt;
 
 use hecs::World;
@@ -8,7 +7,7 @@ use hecs_rewind_format::Limits;
 use hecs_rewind_format::replay::{Reader, Writer};
 
 use super::load::Shown;
-use super::{Archive, FrameState, Report, Save, Section};
+use super::{Archive, FrameState, Report, Save, Section, encode_frame};
 use crate::{Context, Error, Registry};
 
 /// The frames that [`Timeline::save_replay`](crate::Timeline::save_replay) put in a save, ready to be shown in any
@@ -88,63 +87,12 @@ impl Replay {
     }
 }
 
-impl Replay {
-    /// In frames of one epoch, a handle means the same entity.
-    pub(crate) fn epoch_of(&mut self, frame: usize) -> Result<u64, Error> {
-        Ok(self.reader.frame(frame)?.1)
-    }
-
-    pub(crate) fn has_root(&mut self, frame: usize) -> bool {
-        self.reader
-            .frame(frame)
-            .is_ok_and(|(archive, _)| Archive::new(archive).has_root())
-    }
-
-    /// Makes the next frame respawn its objects, as the first one shown does.
-    pub(crate) fn forget_shown(&mut self) {
-        self.shown = Shown::default();
-    }
-
-    /// That of the frame last shown.
-    pub(crate) fn epoch(&self) -> u64 {
-        self.epoch
-    }
-
-    /// Says that the world has the objects of the last frame, under their saved handles. They then keep their entities
-    /// in the next frame that is shown, if that is of the same epoch. Fails if the last frame could not be shown.
-    pub(crate) fn assume_last_is_shown(
-        &mut self,
-        world: &World,
-        context: &Context<'_>,
-    ) -> Result<(), Error> {
-        let (archive, epoch) = self.reader.frame(self.frames() - 1)?;
-        (self.shown, self.epoch) = (Shown::as_saved(&archive), epoch);
-        self.registry
-            .try_frame(world, &Archive::new(archive), &self.shown, context)
-    }
-}
-
 impl fmt::Debug for Replay {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Replay")
             .field("frames", &self.frames())
             .finish_non_exhaustive()
     }
-}
-
-/// A save of one frame, which has no providers.
-pub(crate) fn encode_frame(
-    registry: &Registry,
-    frame: &FrameState<'_>,
-    context: &Context<'_>,
-    limits: &Limits,
-) -> Result<Vec<u8>, Error> {
-    let mut save = Save::of_objects(registry, frame.snapshot, frame.present);
-    save.set_kind(None);
-    save.convert(context)?;
-    save.add_resources(&frame.snapshot.resources, frame.present, context)?;
-    // In the game's pool, a long job would keep a frame's short ones waiting.
-    save.encode(limits, Threads::ONE, &|_| ())
 }
 
 /// A replay that is being written.

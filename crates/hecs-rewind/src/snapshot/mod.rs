@@ -206,17 +206,21 @@ impl Snapshot {
         }
     }
 
+    /// The tables from a position on, with no rows.
+    pub fn empty_tables_from(&self, first: usize) -> Vec<Table> {
+        let tables = self.tables.iter().skip(first).map(|table| Table {
+            layout: table.layout.clone(),
+            is_still: table.is_still,
+            handles: Rows::default(),
+            columns: table.columns.iter().map(|column| column.empty()).collect(),
+        });
+        tables.collect()
+    }
+
     /// Adds the tables that only another snapshot of the same history has, empty.
     pub fn add_tables_of(&mut self, other: &Self) {
-        for table in other.tables.iter().skip(self.tables.len()) {
-            let columns = table.columns.iter().map(|column| column.empty()).collect();
-            self.tables.push(Table {
-                layout: table.layout.clone(),
-                is_still: table.is_still,
-                handles: Rows::default(),
-                columns,
-            });
-        }
+        self.tables
+            .extend(other.empty_tables_from(self.tables.len()));
     }
 
     /// Takes the state of another frame of the same history, reusing its own memory. A column that `source` does not

@@ -1,38 +1,25 @@
 //! Loads a save into a timeline: as a new history, with the history that the save holds, or as one more step.
 
-use crate::identity::Root;
 use std::panic::resume_unwind;
 
-use ahash::AHashSet;
-use hecs::{Entity, World};
+use hecs::World;
+use hecs_rewind_format::replay::Reader;
 
 use super::Timeline;
 use super::record::Passage;
 use crate::column::bits;
-use crate::save::StoredHistory;
+use crate::identity::Root;
+use crate::save::{StoredHistory, Visit};
 use crate::snapshot::restore::Scope;
 use crate::snapshot::{Births, interrupted};
-use crate::{Archive, Context, Error, Replay, Report};
+use crate::{Archive, Context, Error, Report};
 
 /// What has become of a save's earlier frames.
-#[derive(Default)]
 pub(crate) struct Restoration {
     /// Why some are missing.
     pub loss: Option<String>,
-    /// What was lost and left blank as objects were respawned for them.
-    gaps: Report,
-    /// The saved epoch of the last frame that was recorded, if its objects got their saved handles.
-    last_epoch: Option<u64>,
-    /// Whether the scene's root, if the world has one, has only come with one of the frames.
-    owns_root: bool,
-}
-
-impl Restoration {
-    /// A load keeps a root that it finds. That of an earlier frame would take the handle of another entity.
-    fn drop_root_unless(&self, is_wanted: impl FnOnce() -> bool, world: &mut World) -> bool {
-        let root = Root::find(world).filter(|_| self.owns_root && !is_wanted());
-        root.is_some_and(|root| world.despawn(root).is_ok())
-    }
+    /// How the save's own frame follows from the last of them, if it has its saved handles.
+    pub passage: Passage,
 }
 
 impl Timeline {
@@ -57,21 +44,23 @@ impl Timeline {
     ) -> Result<Report, Error> {
         self.registry
             .check_resources(context, false, |storage| storage.rewound)?;
-        match StoredHistory::of(&self.registry, archive) {
-            Some(StoredHistory {
-                frames: Some(frames),
-                loss,
-            }) => self.load_history(world, archive, (frames, loss), context),
-            history => {
-                let report = self.load_world(world, archive, context)?;
-                self.reset();
-                self.record_with(world, context)?;
-                Ok(Report {
-                    lost_history: history.and_then(|it| it.loss),
-                    ..report
-                })
-            }
+        let had_root = Root::find(world).is_some();
+        let mut report = self.load_world(world, archive, context)?;
+        self.reset();
+        let (frames, mut loss) =
+            StoredHistory::of(archive).map_or((None, None), |it| (it.frames, it.loss));
+        let mut passage = Passage::Play;
+        if let Some(frames) = frames {
+            let restoration =
+                self.restore_history(world, (archive, frames), had_root, &mut report, context)?;
+            (passage, loss) = (restoration.passage, restoration.loss.or(loss));
         }
+        self.record_after(passage, world, context)?;
+        Ok(Report {
+            restored_frames: self.ring.frames.len() as usize - 1,
+            lost_history: loss,
+            ..report
+        })
     }
 
     /// Like [`load_with`](Self::load_with), but the history goes on, and the loaded world is its next frame. So a seek can undo
@@ -132,7 +121,7 @@ impl Timeline {
     }
 
     /// Records a world that the library has changed, and so knows more of than a survey shows.
-    fn record_after(
+    pub(crate) fn record_after(
         &mut self,
         passage: Passage,
         world: &mut World,
@@ -143,137 +132,118 @@ impl Timeline {
         Ok(())
     }
 
-    /// Plays the earlier frames in the game's own world, which alone has its level and its unregistered components. The save
-    /// itself is then loaded as any other.
-    fn load_history(
+    /// The save has just been loaded, with this report. It is loaded once more at the end, as a frame is not shown with its
+    /// providers or with all that a patch to a prefab brings.
+    fn restore_history(
         &mut self,
         world: &mut World,
-        archive: &Archive<'_>,
-        (mut frames, loss): (Replay, Option<String>),
+        (archive, frames): (&Archive<'_>, Reader),
+        had_root: bool,
+        report: &mut Report,
         context: &Context<'_>,
-    ) -> Result<Report, Error> {
-        world.flush();
-        let foreseen = self.registry.try_load(world, archive, context)?;
-        let earlier = frames.frames() - 1;
-        let mut restoration = self.record_frames(world, &mut frames, earlier, context, &|_| ());
-        self.is_torn = true;
-        restoration.drop_root_unless(|| archive.has_root(), world);
-        let mut report = self.load_world(world, archive, context)?;
-        self.is_torn = false;
-        let is_unbroken = report.moved.is_empty()
-            && restoration
-                .last_epoch
-                .is_some_and(|it| frames.epoch_of(earlier).is_ok_and(|own| own == it));
-        self.record_after(
-            if is_unbroken {
-                Passage::Play
-            } else {
-                Passage::Load
-            },
+    ) -> Result<Restoration, Error> {
+        let placed = report
+            .matched
+            .iter()
+            .chain(&report.added)
+            .map(|it| it.entity)
+            .collect();
+        let mut visit = match Visit::begin(
+            (&self.registry, frames),
             world,
+            (placed, report.moved.is_empty()),
+            had_root,
             context,
-        )?;
-
-        // The game is told what became of the world that it had, and not of the frame before.
-        let stayed: AHashSet<Entity> = report.matched.iter().map(|it| it.entity).collect();
-        report.lost.extend(
-            restoration
-                .gaps
-                .lost
-                .drain(..)
-                .filter(|it| stayed.contains(&it.entity)),
-        );
-        report.blank.extend(
-            restoration
-                .gaps
-                .blank
-                .drain(..)
-                .filter(|it| it.entity.is_some_and(|it| stayed.contains(&it))),
-        );
-        report.orphaned.extend(
-            restoration
-                .gaps
-                .orphaned
-                .iter()
-                .filter(|it| self.scene.parent(world, **it).is_none()),
-        );
-        if report.moved == foreseen.moved {
-            (report.matched, report.respawned, report.removed) =
-                (foreseen.matched, foreseen.respawned, foreseen.removed);
+        ) {
+            Ok(visit) => visit,
+            Err(error) => {
+                return Ok(Restoration {
+                    loss: Some(error.to_string()),
+                    passage: Passage::Play,
+                });
+            }
+        };
+        let mut restoration = self.record_frames(world, &mut visit, context, &|_| ());
+        let again = self.load_world(world, archive, context)?;
+        if !again.moved.is_empty() {
+            restoration.passage = Passage::Load;
         }
-        Ok(Report {
-            restored_frames: self.ring.frames.len() as usize - 1,
-            lost_history: restoration.loss.or(loss),
-            ..report
-        })
+        if again.moved != report.moved {
+            (
+                report.moved,
+                report.respawned,
+                report.unresolved,
+                report.lost,
+                report.blank,
+            ) = (
+                again.moved,
+                again.respawned,
+                again.unresolved,
+                again.lost,
+                again.blank,
+            );
+        }
+        Ok(restoration)
     }
 
-    /// Starts a new history with those of the first `count` frames that it has room for, and that come after the last one
-    /// which cannot be loaded. `mend` gets the world before each is recorded.
+    /// Records those of the earlier frames that the empty timeline has room for, and that come after the last one which cannot
+    /// be loaded. `mend` gets the world before each is recorded. It ends with the present's entities in the world.
     pub(crate) fn record_frames(
         &mut self,
         world: &mut World,
-        frames: &mut Replay,
-        count: usize,
+        visit: &mut Visit,
         context: &Context<'_>,
         mend: &dyn Fn(&mut World),
     ) -> Restoration {
-        let mut restoration = Restoration {
-            owns_root: Root::find(world).is_none(),
-            ..Restoration::default()
-        };
-        self.reset();
-        let first = frames.frames().saturating_sub(self.capacity.frames.max(1));
-        for frame in first..count {
-            if let Err(error) =
-                self.record_frame(world, (frames, frame), context, mend, &mut restoration)
-            {
+        // These frames are not played.
+        let streams = std::mem::take(&mut self.streams);
+        let (first, last) = (
+            visit.frames().saturating_sub(self.capacity.frames.max(1)),
+            visit.frames() - 1,
+        );
+        let (mut restoration, mut had_saved_handles) = (
+            Restoration {
+                loss: None,
+                passage: Passage::Load,
+            },
+            false,
+        );
+        for frame in first..=last {
+            let epoch = visit.epoch;
+            // If the game's code panics, no save may be made of a frame of the past.
+            self.is_torn = true;
+            let shown = visit.show(world, frame, context);
+            self.is_torn = false;
+            let recorded = shown.and_then(|report| {
+                let has_saved_handles = report.moved.is_empty();
+                let are_both_as_saved =
+                    std::mem::replace(&mut had_saved_handles, has_saved_handles)
+                        && has_saved_handles;
+                let is_unbroken = visit.epoch == epoch
+                    && (are_both_as_saved || frame < last && !self.reuses_a_handle(&report));
+                restoration.passage = if is_unbroken {
+                    Passage::Play
+                } else {
+                    Passage::Load
+                };
+                mend(world);
+                if frame < last {
+                    self.record_after(restoration.passage, world, context)
+                } else {
+                    Ok(())
+                }
+            });
+            if let Err(error) = recorded {
                 restoration.loss = Some(format!(
                     "{} frames were dropped: {error}",
                     frame + 1 - first
                 ));
-                restoration.last_epoch = None;
                 self.reset();
             }
         }
+        visit.bring_back(world, context);
+        self.streams = streams;
         restoration
-    }
-
-    fn record_frame(
-        &mut self,
-        world: &mut World,
-        (frames, frame): (&mut Replay, usize),
-        context: &Context<'_>,
-        mend: &dyn Fn(&mut World),
-        restoration: &mut Restoration,
-    ) -> Result<(), Error> {
-        let epoch_before = frames.epoch();
-        // If the game's code panics, no save may be made of a frame of the past.
-        self.is_torn = true;
-        let mut report = frames.show(world, frame, context)?;
-        if !report.exact && restoration.drop_root_unless(|| frames.has_root(frame), world) {
-            frames.forget_shown();
-            report = frames.show(world, frame, context)?;
-        }
-        self.is_torn = false;
-        mend(world);
-        let is_unbroken = frames.epoch() == epoch_before
-            && (report.moved.is_empty() && restoration.last_epoch.is_some()
-                || !self.reuses_a_handle(&report));
-        self.record_after(
-            if is_unbroken {
-                Passage::Play
-            } else {
-                Passage::Load
-            },
-            world,
-            context,
-        )?;
-        restoration.last_epoch = report.moved.is_empty().then(|| frames.epoch());
-        restoration.gaps.lost.append(&mut report.lost);
-        restoration.gaps.blank.append(&mut report.blank);
-        restoration.gaps.orphaned.append(&mut report.orphaned);
-        Ok(())
     }
 
     /// An object that cannot have its saved handle may be given one that another has had.

@@ -15,6 +15,7 @@ mod record;
 mod replay;
 mod ring;
 mod seek;
+mod stream;
 mod timeless;
 mod trail;
 mod usage;
@@ -37,6 +38,7 @@ use self::events::EventLog;
 use self::parked::Parked;
 use self::recall::Revivals;
 use self::ring::{Budget, Lineage, Ring};
+use self::stream::Stream;
 use self::timeless::TimelessLog;
 use self::trail::LastSpots;
 use crate::snapshot::restore::Scope;
@@ -82,6 +84,7 @@ pub struct Timeline {
     events: EventLog,
     revivals: Revivals,
     last_spots: LastSpots,
+    streams: Vec<Stream>,
     /// The world after the last seek, if timeless entities kept that from being the frame as it was recorded.
     off_frame: Option<Box<Recorder>>,
     /// Set while a game's own code runs on a half-changed snapshot. If that panics, the history cannot be trusted.
@@ -108,6 +111,7 @@ impl Timeline {
             events: EventLog::default(),
             revivals: Revivals::default(),
             last_spots: LastSpots::default(),
+            streams: Vec::new(),
             off_frame: None,
             is_torn: false,
         }
@@ -199,8 +203,11 @@ impl Timeline {
             self.recorder.out.encoder.threads,
             self.take_broken_promises(),
         );
+        let mut streams = std::mem::take(&mut self.streams);
+        streams.iter_mut().for_each(Stream::start_history);
         *self = Self {
             events,
+            streams,
             ..Self::new(&self.registry, self.capacity)
         };
         self.use_kernel(kernel);

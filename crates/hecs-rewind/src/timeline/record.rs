@@ -9,6 +9,8 @@ use hecs_rewind_format::PathKey;
 
 use super::Timeline;
 use super::ring::{Budget, Link};
+use super::stream::Way;
+use crate::recording::Cause;
 use crate::registry::ROOT;
 use crate::rewind::Direction;
 use crate::snapshot::{Delta, Memo, Since, Snapshot, interrupted};
@@ -16,7 +18,7 @@ use crate::{Context, Error, Frame};
 
 /// What has happened to the world since the current frame, as far as it decides what its handles mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Passage {
+pub(crate) enum Passage {
     Play,
     Clear,
     /// A load, after which only an object with the same handle and the same path is the same.
@@ -103,9 +105,10 @@ impl Timeline {
         {
             self.ring.pack(self.capacity, self.budget);
         }
-        let frame = self.push(Some(delta), Link::Same);
+        let delta = Arc::new(delta);
+        let frame = self.push(Some(&delta), Link::Same);
         self.events.recorded(frame.number());
-        self.finish_record(world, context);
+        self.finish_record(world, context, Some(delta));
         Ok(Some(frame))
     }
 
@@ -201,12 +204,12 @@ impl Timeline {
         };
         let delta = self.recorder.update(&self.registry, world, context, since);
         let frame = self.push(
-            has_earlier.then_some(delta),
+            has_earlier.then(|| Arc::new(delta)).as_ref(),
             passage.link(earlier, &self.recorder.snapshot),
         );
         self.events.recorded(number + 1);
         self.events.amended(number);
-        self.finish_record(world, context);
+        self.finish_record(world, context, None);
         Ok(frame)
     }
 
@@ -247,11 +250,18 @@ impl Timeline {
             None
         } else {
             self.end_line_here();
-            Some(self.compare_and_pack(world, context, self.since(passage)))
+            Some(Arc::new(self.compare_and_pack(
+                world,
+                context,
+                self.since(passage),
+            )))
         };
-        let frame = self.push(delta, passage.link(earlier, &self.recorder.snapshot));
+        let frame = self.push(
+            delta.as_ref(),
+            passage.link(earlier, &self.recorder.snapshot),
+        );
         self.events.recorded(frame.number());
-        self.finish_record(world, context);
+        self.finish_record(world, context, delta);
         frame
     }
 
@@ -301,20 +311,22 @@ impl Timeline {
     }
 
     /// Makes the frame that the snapshot holds the newest and the current one.
-    fn push(&mut self, delta: Option<Delta>, link: Link) -> Frame {
+    fn push(&mut self, delta: Option<&Arc<Delta>>, link: Link) -> Frame {
         self.budget.snapshot_bytes = self.recorder.memo.size_of(&self.recorder.snapshot);
         let frame = self.ring.push(
-            delta.map(Arc::new),
+            delta.cloned(),
             link,
             &self.recorder.snapshot,
             self.budget.snapshot_bytes,
         );
         (self.position, self.off_frame, self.loads) = (frame.number(), None, self.registry.loads());
         self.revivals.recorded(frame, &self.ring);
+        self.note_events_for_streams();
         frame
     }
 
-    fn finish_record(&mut self, world: &World, context: &Context<'_>) {
+    /// `delta` leads here from the frame that was current, if one does.
+    fn finish_record(&mut self, world: &World, context: &Context<'_>, delta: Option<Arc<Delta>>) {
         self.evict(self.budget.snapshot_bytes);
         // An alias may be needed for as long as a checkpoint or a branch lasts.
         let oldest = self.ring.frames.get(self.ring.frames.oldest());
@@ -327,6 +339,11 @@ impl Timeline {
         if self.signs.has_scene() {
             self.outside_references(world, context).note_targets(world);
         }
+        self.stream(
+            Cause::Record,
+            |_| delta.map_or(Way::Jump, Way::Step),
+            context,
+        );
     }
 
     pub(super) fn evict(&mut self, snapshot_bytes: usize) {

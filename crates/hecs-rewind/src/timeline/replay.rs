@@ -77,7 +77,7 @@ impl Timeline {
         Ok(save)
     }
 
-    fn present_in(&self, frame: &Snapshot, position: u64) -> Present {
+    pub(super) fn present_in(&self, frame: &Snapshot, position: u64) -> Present {
         let survivors = self.ring.survivors(
             self.ring.frames.epoch(self.position),
             self.ring.frames.epoch(position),

@@ -6,7 +6,9 @@ use hecs::{Entity, World};
 use super::kinship::Kinship;
 use super::parked::{Arrival, Departure};
 use super::ring::Survivors;
+use super::stream::{LONGEST_WAY, Way};
 use super::{Events, Timeline};
+use crate::recording::Cause;
 use crate::registry::Stage;
 use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, Scope, Strangers};
 use crate::snapshot::{Memo, Recorder, Resting, interrupted};
@@ -258,9 +260,19 @@ impl Timeline {
         self.loads = loads;
         (self.signs, self.was_told_of_clear, self.is_torn) =
             (self.recorder.survey.signs.clone(), false, false);
-        if kinship.parting.is_some() {
-            self.evict(self.recorder.snapshot.bytes());
-        }
+        let (from, is_along_the_line) = (left.number(), kinship.parting.is_none());
+        let way = |timeline: &Self| match is_along_the_line && from.abs_diff(target) <= LONGEST_WAY
+        {
+            true => Way::Along(
+                timeline
+                    .ring
+                    .changes(from.min(target), from.max(target))
+                    .into(),
+                from,
+            ),
+            false => Way::Jump,
+        };
+        self.stream(Cause::Seek, way, context);
         let Outcome {
             revived,
             removed,

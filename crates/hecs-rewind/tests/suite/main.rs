@@ -36,6 +36,7 @@ mod packing;
 mod panics;
 mod playback;
 mod providers;
+mod recordings;
 mod registering;
 mod replays;
 mod rewinding;

@@ -246,3 +246,41 @@ fn a_run_rewinds_past_its_resumption_and_goes_on_from_there() {
             && game.of("/0.Cave/0.Wall") == Some(at(8.0))
     );
 }
+
+#[test]
+fn the_present_is_just_what_a_load_without_history_gives() {
+    let mut game = level(Game::new(), 5.0);
+    let (hero, alive) = (game.find("/0.Hero").unwrap(), game.record());
+    game.world.despawn(hero).unwrap();
+    let wolf = game.world.spawn((Health(3),));
+    game.record();
+    game.timeline
+        .recall(&mut game.world, &[hero], alive)
+        .unwrap();
+    game.record();
+    let results = [game.save(), history_of(&game)].map(|bytes| {
+        let mut game = level(Game::new(), 5.0);
+        let report = game.load(&bytes);
+        (
+            dump(&game.world),
+            game.get::<Sprite>(hero),
+            report.matched,
+            report.moved,
+        )
+    });
+    assert!(
+        results[0] == results[1] && results[0].1.is_some(),
+        "{results:#?}"
+    );
+
+    let camera = game
+        .world
+        .spawn((hecs_rewind::Timeless, Target(Some(wolf))));
+    game.record();
+    let bytes = history_of(&game);
+    assert_eq!(game.load(&bytes).restored_frames, 4);
+    assert_eq!(
+        game.get::<Health>(game.get::<Target>(camera).unwrap().0.unwrap()),
+        Some(Health(3))
+    );
+}

@@ -302,3 +302,40 @@ fn a_record_with_no_change_keeps_the_future_and_an_amended_frame_keeps_its_event
     );
     assert_eq!(numbers(game.timeline.take_cancelled()), [2]);
 }
+
+#[test]
+fn a_full_line_is_kept_when_the_game_leaves_it_for_a_checkpoint() {
+    let mut game = game(Capacity::frames(20));
+    let (counter, start) = (game.world.spawn(()), game.record());
+    game.timeline.pin(start).unwrap();
+    let last = play_from(&mut game, start, counter, 0..50);
+    play_from(&mut game, start, counter, 70..75);
+    assert_eq!(game.timeline.branches()[0].first.number(), 37);
+    game.seek(last);
+    assert_eq!(game.get(counter), Some(Health(49)));
+}
+
+#[test]
+fn a_recall_from_another_branch_can_be_repeated_and_its_paths_are_not_given_out_again() {
+    let mut game = game(Capacity::frames(20));
+    game.spawn(None, "Floor", ());
+    let fork = game.record();
+    let (bat, nest) = (game.world.spawn((Health(1),)), game.spawn(None, "Nest", ()));
+    let (egg, then) = (game.spawn(Some(nest), "Egg", ()), game.record());
+    game.seek(fork);
+    game.record();
+    let revived = game
+        .timeline
+        .recall(&mut game.world, &[bat, egg], then)
+        .unwrap()
+        .revived;
+    assert_eq!(
+        game.timeline
+            .recall(&mut game.world, &revived, then)
+            .unwrap()
+            .restored,
+        revived
+    );
+    let nest = game.spawn(None, "Nest", ());
+    assert_eq!(game.path(nest), "/1.Nest");
+}

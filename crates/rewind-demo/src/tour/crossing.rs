@@ -7,6 +7,7 @@ use std::path::Path;
 use hecs::Entity;
 use hecs_rewind::Archive;
 use hecs_rewind::campaign::Whereabouts;
+use hecs_rewind::recording::FlightRecorder;
 use rewind_demo::{Door, Game, Health, Hero, Input, Journey, Level, Lever, Look, Position, bots};
 
 use super::{Outcome, compare, heroes, in_new_process, map, play_frames, read_expected, store};
@@ -56,8 +57,13 @@ fn show_roster(out: &mut impl Write, journey: &Journey, expected: [&str; 2]) -> 
     compare("in the roster", &expected.map(String::from), &found)
 }
 
-pub fn play(out: &mut impl Write, folder: &Path) -> Outcome {
+pub fn play(out: &mut impl Write, folder: &Path, recorder: Option<&FlightRecorder>) -> Outcome {
     let mut journey = Journey::new(Level::chambers())?;
+    recorder.into_iter().for_each(|it| {
+        journey
+            .game
+            .record_to(it, "A run across the chambers begins")
+    });
     play_frames(&mut journey.game, bots::careful, 400, |_| false)?;
     writeln!(
         out,

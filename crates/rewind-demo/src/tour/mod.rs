@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hecs::Entity;
+use hecs_rewind::recording::FlightRecorder;
 use hecs_rewind::slots::{Files, Slots};
 use hecs_rewind::{BoxError, Save};
 use rewind_demo::{Arrow, Game, Hero, Input, Level, bots};
@@ -93,21 +94,25 @@ pub fn play(
     level: Level,
     level_file: Option<&Path>,
     folder: &Path,
+    recorder: Option<&FlightRecorder>,
 ) -> Outcome {
-    play_chamber(out, level, level_file, folder)?;
+    let mut game = Game::new(level)?;
+    recorder
+        .into_iter()
+        .for_each(|it| game.record_to(it, "The tour begins"));
+    play_chamber(out, game, level_file, folder)?;
     if level_file.is_none() {
-        crossing::play(out, folder)?;
+        crossing::play(out, folder, recorder)?;
     }
     Ok(writeln!(out, "\nEvery state matched.")?)
 }
 
 fn play_chamber(
     out: &mut impl Write,
-    level: Level,
+    mut game: Game,
     level_file: Option<&Path>,
     folder: &Path,
 ) -> Outcome {
-    let mut game = Game::new(level)?;
     store(folder, "start", game.timeline.save()?)?;
     writeln!(
         out,

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use hecs::Entity;
+use hecs_rewind::recording::FlightRecorder;
 use hecs_rewind::slots::{Files, Loaded, QUICK};
 use hecs_rewind::{BoxError, Path};
 use macroquad::prelude::KeyCode;
@@ -50,6 +51,7 @@ pub struct Play {
     pub has_quit: bool,
     chambers: Vec<Level>,
     saves: Saves,
+    recorder: Option<FlightRecorder>,
     /// The player whose hero is led, while it lives.
     preferred: u32,
     owed: f32,
@@ -61,6 +63,7 @@ impl Play {
         files: Files,
         start: Start,
         motes: u32,
+        recorder: Option<FlightRecorder>,
     ) -> Result<Self, BoxError> {
         let (mut journey, mut saves, mut clock) = (
             Journey::new(chambers.clone())?,
@@ -80,7 +83,11 @@ impl Play {
         if start != Start::Intro {
             clock.set(Time::Stopped);
         }
+        recorder
+            .iter()
+            .for_each(|it| journey.game.timeline.stream_to(it));
         Ok(Self {
+            recorder,
             journey,
             clock,
             menu: None,
@@ -110,6 +117,9 @@ impl Play {
         }
         while let Some(news) = self.saves.poll() {
             self.hear(news);
+        }
+        if let Some(error) = self.recorder.as_ref().and_then(FlightRecorder::take_error) {
+            self.tell(format!("The recording has a gap: {error}"), true);
         }
         self.ghosts.update(&self.journey.game);
         self.notices.retain(|notice| notice.until > Instant::now());
@@ -152,6 +162,14 @@ impl Play {
         self.journey.play_time += Duration::from_secs_f32(STEP);
         if controls.pressed(KeyCode::F5) {
             self.saves.save(QUICK, &mut self.journey)?;
+        }
+        if let Some(recorder) = self
+            .recorder
+            .as_ref()
+            .filter(|_| controls.pressed(KeyCode::M))
+        {
+            recorder.mark("Marked by the player");
+            self.tell("Marked in the recording".to_owned(), false);
         }
         if controls.pressed(KeyCode::F9) {
             self.saves.slots.quick_load();
@@ -298,6 +316,9 @@ impl Play {
                     0
                 };
                 (self.journey, self.respawned, self.menu) = (journey, (respawned, steps), None);
+                self.recorder
+                    .iter()
+                    .for_each(|it| self.journey.game.record_to(it, &format!("Loaded {slot}")));
                 self.clock.set(Time::Stopped);
                 let previous = if loaded.is_previous {
                     ": it is damaged, so this is the save before"

@@ -3,6 +3,7 @@
 mod bytes;
 mod level;
 mod load;
+mod recording;
 mod repair;
 mod replay;
 mod run;
@@ -22,7 +23,7 @@ pub struct Target {
     pub takes_saves: bool,
 }
 
-pub static ALL: [Target; 8] = [
+pub static ALL: [Target; 9] = [
     Target {
         name: "bytes",
         seeds: bytes::seeds,
@@ -69,6 +70,12 @@ pub static ALL: [Target; 8] = [
         name: "salvage",
         seeds: repair::saves,
         check: repair::check_salvage,
+        takes_saves: false,
+    },
+    Target {
+        name: "recording",
+        seeds: recording::seeds,
+        check: recording::check,
         takes_saves: false,
     },
 ];

@@ -8,6 +8,7 @@ mod decode;
 mod doubles;
 mod part;
 mod report;
+mod visit;
 mod whole;
 
 use hecs::{Entity, World};
@@ -18,6 +19,7 @@ use hecs_rewind_format::{Archive, Moves};
 pub(crate) use bind::{Shown, Supply};
 pub(crate) use doubles::Doubles;
 pub(crate) use part::{LoadedPart, PartLoader};
+pub(crate) use visit::Visit;
 
 use self::bind::{Binding, Links, Live};
 use self::commit::Commit;

@@ -11,7 +11,7 @@ use crate::{Archive, Context, Error, Registry, Report};
 
 impl Registry {
     /// Refuses a save that a plain load would turn into a wrong world.
-    fn check_fit(&self, world: &World, archive: &Archive<'_>) -> Result<(), Error> {
+    pub(super) fn check_fit(&self, world: &World, archive: &Archive<'_>) -> Result<(), Error> {
         if archive
             .0
             .container()
@@ -60,18 +60,6 @@ impl Registry {
         self.load_own(world, archive, context)
     }
 
-    /// Finds any error of [`load_with`](Self::load_with), and touches nothing.
-    pub(crate) fn try_load(
-        &self,
-        world: &World,
-        archive: &Archive<'_>,
-        context: &Context<'_>,
-    ) -> Result<Report, Error> {
-        self.check_resources(context, true, |storage| storage.codec.is_some())?;
-        self.check_providers(context)?;
-        self.dry_run(world, archive, context)
-    }
-
     /// Loads what the save itself holds, and none of the saves within it.
     pub(crate) fn load_own(
         &self,
@@ -98,18 +86,6 @@ impl Registry {
         Ok((report, Shown::new(binding)))
     }
 
-    pub(in crate::save) fn try_frame(
-        &self,
-        world: &World,
-        archive: &Archive<'_>,
-        earlier: &Shown,
-        context: &Context<'_>,
-    ) -> Result<(), Error> {
-        self.check_fit(world, archive)?;
-        self.prepare(world, archive, Mode::Frame(earlier), context)
-            .map(drop)
-    }
-
     fn replace_world(
         &self,
         world: &mut World,
@@ -129,7 +105,7 @@ impl Registry {
         Ok((report, binding))
     }
 
-    fn prepare(
+    pub(super) fn prepare(
         &self,
         world: &World,
         archive: &Archive<'_>,

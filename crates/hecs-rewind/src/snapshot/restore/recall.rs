@@ -24,13 +24,14 @@ pub(crate) struct Recall<'a> {
 }
 
 impl Restore<'_, '_> {
+    /// Returns what the revived lack, and the timeless entities that have lost their parent.
     pub fn recall(
         &self,
         world: &mut World,
         stage: &mut World,
         plan: &Plan,
         recall: Recall<'_>,
-    ) -> Vec<Lost> {
+    ) -> (Vec<Lost>, Vec<Entity>) {
         let ids = world.len() as usize + recall.free.len() + plan.revive.len();
         interrupted::attempt(|| self.carry_out_recall(world, stage, plan, recall)).unwrap_or_else(
             |panic| {
@@ -50,7 +51,7 @@ impl Restore<'_, '_> {
             mut free,
             follow,
         }: Recall<'_>,
-    ) -> Vec<Lost> {
+    ) -> (Vec<Lost>, Vec<Entity>) {
         let hooks = self.registry.hooks();
         for hook in &hooks.before_remove {
             plan.remove
@@ -72,6 +73,8 @@ impl Restore<'_, '_> {
         allocator::set_free(world, &free);
 
         self.give_values(world, living, plan);
+        self.reattach_orphans(world, plan);
+        let orphaned = self.detach_orphans(world, plan);
         keep_paths_apart(world, plan);
         IndexCache::forget(world);
         self.run_revive_hooks(world, hooks, &plan.revive, false);
@@ -80,7 +83,7 @@ impl Restore<'_, '_> {
             .after_restore
             .iter()
             .for_each(|hook| hook(world, self.context));
-        lost
+        (lost, orphaned)
     }
 
     /// A living entity keeps the library's records of it. Its children's numbers, for one, must not be given out again.
@@ -163,13 +166,17 @@ fn keep_paths_apart(world: &mut World, plan: &Plan) {
         return;
     }
     let mut by_parent: AHashMap<Option<Path>, Vec<Path>> = AHashMap::default();
-    for Identity { path, .. } in world.query_mut::<&Identity>() {
-        if revived.contains(path) || path.parent().is_some_and(|it| revived.contains(it)) {
-            by_parent
-                .entry(path.parent().cloned())
-                .or_default()
-                .push(path.clone());
-        }
+    let living = world
+        .query_mut::<&Identity>()
+        .into_iter()
+        .map(|it| &it.path);
+    let below = living.filter(|it| it.ancestors().any(|above| revived.contains(above)));
+    // An ancestor that is gone could otherwise be born again, with a child of the same path.
+    for step in below.flat_map(Path::ancestors) {
+        by_parent
+            .entry(step.parent().cloned())
+            .or_default()
+            .push(step.clone());
     }
     for identity in world.query_mut::<&mut Identity>() {
         let children = by_parent

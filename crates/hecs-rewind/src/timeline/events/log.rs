@@ -139,6 +139,7 @@ impl EventLog {
                 number,
                 hash,
                 value: Arc::new(value),
+                type_name: std::any::type_name::<E>,
             },
             emitted,
         ));
@@ -210,6 +211,14 @@ impl EventLog {
 
     pub fn cancel(&mut self, events: StoredEvents) {
         self.cancelled.add(self.records, events.events);
+    }
+
+    /// Those that the next record will take in, for a recording.
+    pub fn pending(&self) -> Vec<crate::recording::Emitted> {
+        self.pending
+            .iter()
+            .map(|(event, _)| ((event.type_name)(), event.value.clone()))
+            .collect()
     }
 
     /// Those of the frames after `low`, up to `high`.

@@ -27,6 +27,7 @@ struct Event {
     /// The same for all events that were emitted without one.
     hash: u64,
     value: Arc<dyn Any + Send + Sync>,
+    type_name: fn() -> &'static str,
 }
 
 impl Event {

@@ -4,6 +4,7 @@ use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, EntityBuilder, World};
 use hecs_rewind_format::PathKey;
 
+use super::revivals::InForce;
 use crate::column::{bits, entity};
 use crate::identity::{Identity, Root};
 use crate::registry::ROOT;
@@ -21,6 +22,9 @@ pub(super) struct Cast<'a> {
     /// The handles that earlier recalls have replaced, in both directions.
     later: AHashMap<Entity, Entity>,
     earlier: AHashMap<Entity, Entity>,
+    /// The handles that they have given to this frame's entities from across a fork or a load, in both directions.
+    adopted: AHashMap<Entity, Entity>,
+    adopted_as: AHashMap<Entity, Entity>,
     /// The frame's objects that have values.
     spots: AHashMap<Entity, Spot>,
     by_path: AHashMap<PathKey, Entity>,
@@ -47,7 +51,10 @@ impl<'a> Cast<'a> {
         world: &'a World,
         past: &'a Snapshot,
         kinship: &'a Kinship,
-        later: AHashMap<Entity, Entity>,
+        InForce {
+            on_this_line: later,
+            from_elsewhere: adopted,
+        }: InForce,
     ) -> Self {
         let (mut spots, mut by_path) = (AHashMap::default(), AHashMap::default());
         let tables = (0..)
@@ -77,6 +84,8 @@ impl<'a> Cast<'a> {
             kinship,
             later,
             earlier,
+            adopted_as: adopted.iter().map(|(then, now)| (*now, *then)).collect(),
+            adopted,
             spots,
             by_path,
         }
@@ -88,11 +97,14 @@ impl<'a> Cast<'a> {
 
     /// The last handle that an entity of the frame has had in this line of play, dead or alive.
     pub fn latest(&self, then: Entity) -> Option<Entity> {
-        let handles = std::iter::successors(Some(then), |it| self.later.get(it).copied());
-        handles
+        let first = self
+            .adopted
+            .get(&then)
+            .copied()
+            .or(Some(then).filter(|it| self.kinship.includes(bits(*it))));
+        std::iter::successors(first, |it| self.later.get(it).copied())
             .take(self.later.len() + 1)
             .last()
-            .filter(|_| self.kinship.includes(bits(then)))
     }
 
     /// The living entity of one of the frame's. Across a fork or a load, only its path shows that.
@@ -119,8 +131,14 @@ impl<'a> Cast<'a> {
                 .get(&self.world.get::<&Identity>(now).ok()?.path.key())
                 .copied()
         };
+        let as_then = |handle| {
+            self.adopted_as
+                .get(&handle)
+                .copied()
+                .or(Some(handle).filter(|it| self.kinship.includes(bits(*it))))
+        };
         handles
-            .find(|it| self.spots.contains_key(it) && self.kinship.includes(bits(*it)))
+            .find_map(|it| as_then(it).filter(|then| self.spots.contains_key(then)))
             .or_else(by_path)
     }
 

@@ -35,6 +35,8 @@ pub struct Recalled {
     pub dangling: Vec<(Entity, Entity)>,
     /// Revived entities that lack components which they had.
     pub lost: Vec<Lost>,
+    /// Timeless entities whose parent went. They have none until it returns.
+    pub orphaned: Vec<Entity>,
 }
 
 impl Timeline {
@@ -95,7 +97,7 @@ impl Timeline {
             world,
             &past,
             &kinship,
-            self.revivals.in_force(&self.ring, self.position),
+            self.revivals.in_force(&self.ring, self.position, frame),
         );
         let Selection { returning, unborn } = cast.select(objects)?;
         let mut free = self.recorder.survey.free.clone();
@@ -107,6 +109,12 @@ impl Timeline {
         self.registry.check_resources(context, true, |storage| {
             storage.may_refer && !follow.is_empty()
         })?;
+
+        let adopted: Vec<(Entity, Entity)> = new_handles
+            .iter()
+            .map(|(then, new)| (*then, *new))
+            .filter(|it| cast.latest(it.0).is_none())
+            .collect();
 
         let mut targets: Vec<(Spot, Entity)> = returning
             .iter()
@@ -133,6 +141,13 @@ impl Timeline {
         });
         let mut plan = Plan {
             remove: unborn,
+            outside: self
+                .recorder
+                .survey
+                .occupied()
+                .filter(|(_, it)| it.is_timeless)
+                .flat_map(|(_, it)| it.handles.clone())
+                .collect(),
             revive: revive.collect(),
             ..Plan::default()
         };
@@ -148,9 +163,13 @@ impl Timeline {
 
         // No promise of a game's covers what follows.
         self.registry.count_load();
-        self.revivals
-            .add(follow.iter().map(|(old, new)| (*old, *new)));
-        let lost = restore.recall(
+        follow
+            .iter()
+            .for_each(|(old, new)| self.revivals.add(*old, *new, None));
+        adopted
+            .into_iter()
+            .for_each(|(then, new)| self.revivals.add(then, new, Some(frame)));
+        let (lost, orphaned) = restore.recall(
             world,
             &mut stage.world,
             &plan,
@@ -175,6 +194,7 @@ impl Timeline {
             moved: moved.collect(),
             dangling: dangling(&past, &targets, world),
             lost,
+            orphaned,
         })
     }
 

@@ -38,7 +38,7 @@ impl Ring {
                 .map(SideLine::bytes_with_keyframes)
                 .sum();
             if in_branches > room / 2 || oldest == current && in_branches > 0 {
-                self.shorten_first_branch(self.branches[0].pieces.before_last(), events);
+                self.shorten_first_branch(self.branches[0].frames_of_a_piece(), events);
                 continue;
             }
             if oldest == current && !self.drop_packing() && !self.drop_a_keyframe() {
@@ -84,27 +84,38 @@ impl Ring {
 
     fn limit_branches(&mut self, most: u64, events: &mut EventLog) {
         while let Some(surplus @ 1..) = self.frames_in_branches().checked_sub(most) {
-            self.shorten_first_branch(
-                self.branches[0].frames.newest().checked_sub(surplus),
-                events,
-            );
+            self.shorten_first_branch(surplus, events);
         }
     }
 
-    /// Makes `last` its newest frame, or drops it. No other branch forks from this one.
-    fn shorten_first_branch(&mut self, last: Option<u64>, events: &mut EventLog) {
+    /// Takes so many frames from it, or drops it. No other branch forks from this one.
+    fn shorten_first_branch(&mut self, frames: u64, events: &mut EventLog) {
         let branch = &mut self.branches[0];
-        let Some(last) = last.filter(|&last| last >= branch.shortest_end()) else {
+        let (oldest, newest) = (branch.frames.oldest(), branch.frames.newest());
+        if frames >= branch.frames.len() {
             let branch = self.branches.remove(0);
             return self.discard(branch, events);
+        }
+        // With no fork it is a line of its own, whose oldest frames go first. It must keep a keyframe to be reached by.
+        let spare_at_the_start = match (branch.fork, branch.keyframes.last()) {
+            (None, Some(keyframe)) => keyframe.number - oldest,
+            _ => 0,
         };
+        let first = oldest + frames.min(spare_at_the_start);
+        let last = newest - (frames - (first - oldest));
         branch.frames.drop_after(last);
         branch.pieces.drop_after(last);
         branch
             .keyframes
-            .extract_if(.., |it| it.number > last)
+            .extract_if(.., |it| !(first..=last).contains(&it.number))
             .for_each(|it| self.keyframes.release(it));
         events.cancel(branch.events.split_off_after(last));
+        if first > oldest {
+            branch.frames.drop_before(first);
+            branch.pieces.drop_before(first);
+            let later = branch.events.split_off_after(first);
+            events.cancel(std::mem::replace(&mut branch.events, later));
+        }
     }
 
     /// Keyframes only make seeks faster. So before a byte limit costs any frame, they give way down to their part of

@@ -41,7 +41,7 @@ pub(in crate::timeline) struct Pieces {
 }
 
 impl Pieces {
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Piece> {
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &Piece> {
         self.list.iter()
     }
 
@@ -180,11 +180,6 @@ impl Pieces {
             .rev()
             .find(|piece| piece.loose().is_none())
             .map(|piece| piece.last)
-    }
-
-    /// The frame that would have to be the newest for a piece to be freed.
-    pub fn before_last(&self) -> Option<u64> {
-        self.list.back().map(|piece| piece.first - 1)
     }
 
     pub fn drop_after(&mut self, number: u64) {

@@ -38,12 +38,11 @@ impl Parting {
 }
 
 impl SideLine {
-    /// Its keyframes are counted with all others.
+    /// Its keyframes are counted with all others, and of a parting that it shares only its share.
     pub fn bytes(&self) -> usize {
-        let parting = self
-            .parting
-            .as_ref()
-            .map_or(0, |it| size_of::<Parting>() + it.births.bytes());
+        let parting = self.parting.as_ref().map_or(0, |it| {
+            (size_of::<Parting>() + it.births.bytes()).div_ceil(Arc::strong_count(it))
+        });
         // The list that holds it may be half empty.
         let lists = 2 * size_of::<Self>() + self.keyframes.capacity() * size_of::<Keyframe>();
         lists + parting + self.frames.bytes() + self.pieces.bytes() + self.events.bytes()
@@ -53,12 +52,14 @@ impl SideLine {
         self.bytes() + self.keyframes.iter().map(|it| it.bytes).sum::<usize>()
     }
 
-    /// The earliest frame that can be its last.
-    pub fn shortest_end(&self) -> u64 {
-        match self.fork {
-            Some(_) => self.frames.oldest(),
-            None => self.keyframes[0].number,
-        }
+    /// How many frames it must lose for some memory to be freed.
+    pub fn frames_of_a_piece(&self) -> u64 {
+        self.pieces
+            .iter()
+            .next_back()
+            .map_or(self.frames.len(), |last| {
+                (self.frames.newest() + 1 - last.first).max(1)
+            })
     }
 
     pub fn nearest_keyframe(&self, number: u64) -> &Keyframe {

@@ -210,6 +210,11 @@ impl Ring {
         (self.frames, self.last_keyframe) = (Frames::starting_in(parting.epoch, number), number);
     }
 
+    /// Whether the line or a branch has it.
+    pub fn is_on_any_line(&self, frame: Frame) -> bool {
+        self.frames.has(frame) || self.branches.iter().any(|it| it.frames.has(frame))
+    }
+
     pub fn is_a_fork(&self, frame: Frame) -> bool {
         self.branches.iter().any(|it| it.fork == Some(frame))
     }

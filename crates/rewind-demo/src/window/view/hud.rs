@@ -127,7 +127,7 @@ fn advice(play: &Play) -> (String, Color) {
             ("Every wound, arrow and crate goes back, exactly.", TIME)
         }
         _ if play.intro.is_some() => (
-            "Watch this charge go wrong, or press any key to take over.",
+            "Watch this charge go wrong. Any key takes over, and C continues your last game.",
             INK,
         ),
         (_, Time::Winding(_)) => ("The longer you hold, the faster it goes.", TIME),

@@ -91,6 +91,11 @@ impl Commit {
         }
     }
 
+    /// The references that the load does not replace stay as they are.
+    pub fn leave_references(&mut self) {
+        self.successors = Redirection::default();
+    }
+
     /// Makes the world match the snapshot.
     pub fn restore(
         mut self,

@@ -1,0 +1,54 @@
+//! Finds the nearest frame in which something changes.
+
+use super::{Film, Frame, fields};
+use crate::FormatError;
+use crate::values::Value;
+
+/// Which way to search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Towards the start.
+    Earlier,
+    /// Towards the end.
+    Later,
+}
+
+/// The nearest position before or after `from` at which `probe` gives another value than at the one before. The search gives
+/// up with nothing once `is_wanted` is false.
+///
+/// # Errors
+/// If a frame on the way cannot be read.
+pub fn find_change(
+    film: &mut Film,
+    (from, direction): (usize, Direction),
+    mut probe: impl FnMut(Frame<'_>) -> Result<Option<Value>, FormatError>,
+    is_wanted: impl Fn() -> bool,
+) -> Result<Option<usize>, FormatError> {
+    let mut changes_within = |film: &mut Film, positions: std::ops::Range<usize>| {
+        let (mut before, mut found) = (probe(film.frame(positions.start)?)?, None);
+        for at in positions.skip(1).take_while(|_| is_wanted()) {
+            let now = probe(film.frame(at)?)?;
+            if !fields::are_same([before.as_ref(), now.as_ref()]) {
+                found = Some(at);
+                if direction == Direction::Later {
+                    break;
+                }
+            }
+            before = now;
+        }
+        Ok::<_, FormatError>(found)
+    };
+    if direction == Direction::Later {
+        return changes_within(film, from..film.moments().len());
+    }
+    // Frames can only be read forwards, so it goes back a group at a time.
+    let mut end = from.min(film.moments().len());
+    while end > 1 && is_wanted() {
+        let start = film.start_of_group(end - 2);
+        if let Some(found) = changes_within(film, start..end)? {
+            return Ok(Some(found));
+        }
+        end = start + 1;
+    }
+    Ok(None)
+}

@@ -1,0 +1,30 @@
+//! Where the two files first differ.
+
+use hecs_rewind_format::FormatError;
+use hecs_rewind_format::review::{FirstDifference, first_difference};
+
+use crate::worker::{Films, Job};
+
+pub const MOST_DIFFERENCES: usize = 10_000;
+
+#[derive(Clone, PartialEq)]
+pub struct Compare;
+
+impl Job for Compare {
+    type Answer = FirstDifference;
+
+    fn run(
+        &self,
+        Films { shown, other }: &mut Films,
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<FirstDifference, FormatError> {
+        first_difference(
+            [
+                shown,
+                other.as_mut().expect("only a panel with two files asks"),
+            ],
+            MOST_DIFFERENCES,
+            is_wanted,
+        )
+    }
+}

@@ -1,0 +1,39 @@
+//! What each type takes in a save of the frame.
+
+use egui::{Ui, vec2};
+
+use super::{list, ready};
+use crate::cursor::Cursor;
+use crate::jobs::index::Index;
+use crate::jobs::sizes::Measure;
+use crate::text;
+use crate::worker::{Names, Worker};
+
+pub struct Sizes(Worker<Measure>);
+
+impl Sizes {
+    pub fn new(names: &Names) -> Self {
+        Self(Worker::new(names))
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, index: &Index, cursor: &Cursor) {
+        let answer = self.0.ask(Measure(index.place(cursor.at)), ui);
+        let Some(costs) = ready(ui, answer) else {
+            return;
+        };
+        let total: usize = costs.iter().map(|it| it.bytes).sum();
+        ui.label(format!(
+            "This frame's values take {total} bytes before compression."
+        ));
+        list(ui, costs, |ui, cost| {
+            let (mut bar, _) = ui.allocate_exact_size(vec2(80.0, 10.0), egui::Sense::hover());
+            ui.painter()
+                .rect_filled(bar, 2.0, ui.visuals().extreme_bg_color);
+            bar.set_width(bar.width() * cost.bytes as f32 / total.max(1) as f32);
+            ui.painter()
+                .rect_filled(bar, 2.0, ui.visuals().hyperlink_color);
+            ui.label(format!("{}: {} bytes", text::name(&cost.name), cost.bytes));
+            ui.weak(format!("count {}", cost.values));
+        });
+    }
+}

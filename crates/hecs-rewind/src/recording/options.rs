@@ -1,0 +1,71 @@
+//! What a game can choose for a recording.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::path::Path;
+
+use super::FlightRecorder;
+use crate::Error;
+
+/// Gives the text for an event of its type.
+pub(super) type Describe = fn(&dyn Any) -> Option<String>;
+
+/// The choices for a [`FlightRecorder`]. They start from [`FlightRecorder::options`].
+///
+/// ```
+/// use hecs_rewind::recording::FlightRecorder;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let file = folder.path().join("play.recording");
+/// let recorder = FlightRecorder::options().keep_newest(100 << 20).describe::<&str>().create(&file)?;
+/// assert!(recorder.flush().is_ok() && file.exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(super) most_bytes: u64,
+    pub(super) every: u64,
+    pub(super) describers: Vec<Describe>,
+}
+
+impl Options {
+    pub(super) fn new() -> Self {
+        Self {
+            most_bytes: u64::MAX,
+            every: 1,
+            describers: Vec::new(),
+        }
+    }
+
+    /// Caps the file's size. When it is reached, about the older half is dropped. The file always holds a whole frame.
+    pub fn keep_newest(self, bytes: u64) -> Self {
+        Self {
+            most_bytes: bytes,
+            ..self
+        }
+    }
+
+    /// Stores only one in so many frames, for a world that is too large to be encoded as fast as it is played.
+    pub fn every(self, frames: u32) -> Self {
+        Self {
+            every: frames.max(1).into(),
+            ..self
+        }
+    }
+
+    /// Stores the [events](crate::Timeline::emit) of this type as `{:?}` prints them. Others show only their type's name.
+    pub fn describe<E: Any + Debug>(mut self) -> Self {
+        self.describers
+            .push(|event| event.downcast_ref::<E>().map(|it| format!("{it:?}")));
+        self
+    }
+
+    /// Starts the file. One that has its name is kept, with `.old` added, as it may be that of a crash.
+    ///
+    /// # Errors
+    /// [`Error::File`] if it cannot be written, or no thread can be started.
+    pub fn create(self, file: impl AsRef<Path>) -> Result<FlightRecorder, Error> {
+        FlightRecorder::start(file.as_ref(), self)
+    }
+}
