@@ -19,6 +19,7 @@ pages! {
     time "docs/time.md",
     speed "docs/speed.md",
     replays "docs/replays.md",
+    recordings "docs/recordings.md",
     updates "docs/updates.md",
     storage "docs/storage.md",
     campaigns "docs/campaigns.md",

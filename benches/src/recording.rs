@@ -39,9 +39,9 @@ pub fn print_cost(entities: usize, file: &Path) {
         }
     }
     let [[plain, plain_worst], [streamed, worst]] = towns.map(|(_, times)| median_and_worst(times));
-    println!("record of {entities}: median {plain:.0?}, worst {plain_worst:.0?}");
+    println!("record of {entities}: median {plain:.2?}, worst {plain_worst:.2?}");
     println!(
-        "with a recorder: median {streamed:.0?}, worst {worst:.0?}, {:.2} times the median",
+        "with a recorder: median {streamed:.2?}, worst {worst:.2?}, {:.2} times the median",
         streamed.div_duration_f64(plain)
     );
 }

@@ -147,11 +147,11 @@ impl Panel {
         } else {
             egui::Panel::left(id.with("objects"))
                 .resizable(true)
-                .default_size(width * 0.22)
+                .default_size(width * 0.2)
                 .show(ui, |ui| self.show_tab(ui, Tab::Objects));
             egui::Panel::left(id.with("values"))
                 .resizable(true)
-                .default_size(width * 0.38)
+                .default_size(width * 0.44)
                 .show(ui, |ui| self.show_tab(ui, Tab::Values));
         }
         if !tabs.contains(&self.cursor.tab) {

@@ -253,7 +253,7 @@ fn numbers_are_plotted_mapped_and_weighed_in_a_small_window() {
         .clicks("y")
         .clicks("Use as y")
         .sees("2 objects by position.x and position.y");
-    user.clicks("Sizes").sees("position: 16 bytes");
+    user.clicks("Sizes").sees("position: 16 B");
 }
 
 #[test]

@@ -159,7 +159,7 @@ impl Header {
 
 /// The bits of the byte that a frame's notes start with.
 const CAUSE: u8 = 3;
-/// Otherwise it is the one after the last, which for a block's first frame is 0.
+/// Otherwise it is the one after the last, and a block's first frame has the number 1.
 const HAS_NUMBER: u8 = 4;
 const HAS_MARKS: u8 = 8;
 

@@ -175,6 +175,39 @@ impl State {
         })
     }
 
+    /// An object's handle, and the numbers that its next children will get. With no id, those of the objects at the top.
+    pub(crate) fn bookkeeping(&self, id: Option<u32>) -> Value {
+        let root = || {
+            self.cells
+                .of(stream::OBJECTS)
+                .find(|(_, bytes)| ObjectInfo::read(bytes).is_ok_and(|it| it.kind == Kind::Root))
+                .map(|it| it.0)
+        };
+        let counters = id
+            .map(u64::from)
+            .or_else(root)
+            .and_then(|id| self.cells.get((stream::COUNTERS, id)));
+        let counters = counters.and_then(|bytes| {
+            let counter = |input: &mut Input<'_>| {
+                let _is_generated = input.byte()?;
+                Ok((
+                    Value::Text(input.text()?.to_owned()),
+                    Value::Unsigned(input.number::<u64>()?.into()),
+                ))
+            };
+            Input(bytes).list(counter).ok()
+        });
+        let handle =
+            id.and_then(|id| Some(Value::Text(format!("{id}v{}", self.object(id)?.generation))));
+        Value::Struct(vec![
+            ("rewind:handle".into(), handle.unwrap_or(Value::Unit)),
+            (
+                "rewind:next-numbers".into(),
+                Value::Map(counters.unwrap_or_default()),
+            ),
+        ])
+    }
+
     /// Whether the two store their values alike.
     pub(crate) fn has_types_of(&self, other: &Self) -> bool {
         self.columns()

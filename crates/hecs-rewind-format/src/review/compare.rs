@@ -29,7 +29,8 @@ pub struct FirstDifference {
     pub differences: Vec<Difference>,
 }
 
-/// Up to `most` differences between two frames: the resources' first, and then in the order of the tree.
+/// Up to `most` differences between two frames: the resources' first, and then in the order of the tree. If all values agree,
+/// they are those in the objects' handles and sibling counters, which a checksum covers too.
 ///
 /// # Errors
 /// If a value does not fit its shapes.
@@ -47,6 +48,10 @@ pub fn differences(frames: [Frame<'_>; 2], most: usize) -> Result<Vec<Difference
             .iter()
             .zip(frames[1].parts)
             .all(|(a, b)| a.has_types_of(b));
+    let in_both: Vec<Subject> = pairs
+        .values()
+        .filter_map(|[a, b]| a.clone().filter(|_| b.is_some()))
+        .collect();
     pairs.retain(|_, subjects| !has_same_types || !have_same_bytes(frames, subjects));
     let objects = in_order(pairs.keys())
         .into_iter()
@@ -61,8 +66,34 @@ pub fn differences(frames: [Frame<'_>; 2], most: usize) -> Result<Vec<Difference
         }
         compare_values(frames, subjects, &mut found)?;
     }
+    if found.is_empty() {
+        found = in_bookkeeping(frames, in_both);
+    }
     found.truncate(most);
     Ok(found)
+}
+
+fn in_bookkeeping(frames: [Frame<'_>; 2], objects: Vec<Subject>) -> Vec<Difference> {
+    let mut found = Vec::new();
+    for subject in objects.into_iter().chain([Subject::default()]) {
+        let [a, b] = frames.map(|frame| {
+            let (state, id) = frame.locate(&mut subject.of_any_generation())?;
+            Some(state.bookkeeping(subject.path.is_some().then_some(id)))
+        });
+        fields::compare(
+            &mut String::new(),
+            [a.as_ref(), b.as_ref()],
+            &mut |field, values| {
+                found.push(Difference {
+                    subject: subject.clone(),
+                    field: field.trim_start_matches('.').to_owned(),
+                    values: values.map(Option::<&Value>::cloned),
+                });
+            },
+        );
+    }
+    found.sort_by_cached_key(|it| it.subject.to_string());
+    found
 }
 
 /// Values with references are never taken for equal here, as the same number can stand for other paths.

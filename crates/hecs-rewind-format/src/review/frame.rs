@@ -26,6 +26,15 @@ pub struct Subject {
     last_seen: (usize, u32),
 }
 
+impl Subject {
+    pub(super) fn of_any_generation(&self) -> Self {
+        Self {
+            generation: None,
+            ..self.clone()
+        }
+    }
+}
+
 impl PartialEq for Subject {
     fn eq(&self, other: &Self) -> bool {
         self.path == other.path
@@ -58,7 +67,7 @@ impl fmt::Display for Subject {
 /// What the values of one type take in a save of a frame.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cost {
-    /// The type's name.
+    /// The type's name, after its role if it is no component.
     pub name: String,
     /// How many values there are.
     pub values: usize,
@@ -233,13 +242,17 @@ impl<'a> Frame<'a> {
 
     /// By type, the largest first.
     pub fn costs(self) -> Vec<Cost> {
-        let mut sums = BTreeMap::<&str, (usize, usize)>::new();
+        let mut sums = BTreeMap::<String, (usize, usize)>::new();
         for (state, (at, column)) in self
             .parts
             .iter()
             .flat_map(|state| state.columns().enumerate().map(move |it| (state, it)))
         {
-            let sum = sums.entry(&column.name).or_default();
+            let name = match column.role {
+                Role::Component => column.name.to_string(),
+                other => format!("{} {}", other.word(), column.name),
+            };
+            let sum = sums.entry(name).or_default();
             state
                 .rows(at)
                 .for_each(|(_, row)| *sum = (sum.0 + 1, sum.1 + row.len()));
@@ -247,7 +260,7 @@ impl<'a> Frame<'a> {
         let costs = sums.into_iter().filter(|(_, (values, _))| *values > 0);
         let mut costs: Vec<Cost> = costs
             .map(|(name, (values, bytes))| Cost {
-                name: name.to_owned(),
+                name,
                 values,
                 bytes,
             })

@@ -21,8 +21,13 @@ impl Marks {
             .filter(|it| !self.hides_events || it.kind != Kind::Event)
             .collect();
         list(ui, &signs, |ui, sign| {
-            let line = RichText::new(format!("{}: {}", sign.at, text::name(&sign.text)))
-                .color(colour_of(ui, sign.kind));
+            let colour = if sign.at == cursor.at {
+                ui.visuals().strong_text_color()
+            } else {
+                colour_of(ui, sign.kind)
+            };
+            let line =
+                RichText::new(format!("{}: {}", sign.at, text::name(&sign.text))).color(colour);
             if ui.selectable_label(sign.at == cursor.at, line).clicked() {
                 cursor.go_to(sign.at);
             }

@@ -83,7 +83,7 @@ impl Objects {
                     choose(cursor, subject.clone())
                 }
                 Some(_) => _ = ui.weak(&line.hint),
-                None => _ = ui.weak(name),
+                None => _ = ui.add_enabled(false, egui::Button::selectable(false, name)),
             }
         });
     }

@@ -32,7 +32,7 @@ impl Sizes {
             bar.set_width(bar.width() * cost.bytes as f32 / total.max(1) as f32);
             ui.painter()
                 .rect_filled(bar, 2.0, ui.visuals().hyperlink_color);
-            ui.label(format!("{}: {} bytes", text::name(&cost.name), cost.bytes));
+            ui.label(format!("{}: {} B", text::name(&cost.name), cost.bytes));
             ui.weak(format!("count {}", cost.values));
         });
     }

@@ -31,12 +31,13 @@ impl Transport {
         ui.horizontal_wrapped(|ui| {
             self.show_buttons(ui, index, cursor);
             self.move_on(ui, index, cursor);
-            ui.strong(format!(
+            let place = format!(
                 "at {} of {}, frame {}",
                 cursor.at,
                 index.last(),
                 index.moments[cursor.at].number
-            ));
+            );
+            ui.add(egui::Label::new(egui::RichText::new(place).strong()).extend());
             if index.unread_bytes > 0 {
                 ui.colored_label(
                     ui.visuals().warn_fg_color,

@@ -457,3 +457,42 @@ fn a_prediction_that_was_rolled_back_is_no_difference() {
         (40, Some([40, 50]), &["/0.Hero position.y".to_owned()][..])
     );
 }
+
+#[test]
+fn a_difference_in_nothing_but_a_handle_or_a_counter_is_named() {
+    let first_field = |meddle: fn(&mut Game)| {
+        let files = [|_: &mut Game| (), meddle].map(|prepare| {
+            let ((folder, file), mut game) = (new_file(), level());
+            prepare(&mut game);
+            game.spawn(None, "Bat", ());
+            game.record();
+            game.timeline
+                .write_recording(&file, &hecs_rewind::Context::new())
+                .unwrap();
+            (folder, file)
+        });
+        let mut films = files
+            .each_ref()
+            .map(|it| Film::open(&it.1, &Limits::default()).unwrap());
+        let found = first_difference(films.each_mut(), 10, || true)
+            .unwrap()
+            .differences;
+        found
+            .last()
+            .map(|it| format!("{} {}", it.subject, it.field))
+    };
+    let uses_a_handle = |game: &mut Game| {
+        let entity = game.world.spawn(());
+        game.world.despawn(entity).unwrap();
+    };
+    let uses_a_number = |game: &mut Game| {
+        let entity = game.spawn(None, "Crate", ());
+        game.world.despawn(entity).unwrap();
+    };
+    assert_eq!(first_field(|_| ()), None);
+    assert_eq!(first_field(uses_a_handle).unwrap(), "/0.Bat rewind:handle");
+    assert_eq!(
+        first_field(uses_a_number).unwrap(),
+        r#"resources rewind:next-numbers["Crate"]"#
+    );
+}
