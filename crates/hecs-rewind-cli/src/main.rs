@@ -187,7 +187,7 @@ fn run(
     let (read, out) = (|file: &PathBuf| File::read(file, &limits), Output { json });
     let write =
         |repaired: Repaired, new: NewFile| out.print(&repaired.write(&new.output, &limits)?);
-    let open = |file: &PathBuf| Frames::open(file, &limits);
+    let open = |file: &PathBuf| Frames::open(file, &limits).map(Frames::warning_of_damage);
     match command {
         Command::Info { file } if frames::is_recording(&file) => {
             out.print(&frames::list::of(&open(&file)?))

@@ -122,7 +122,7 @@ impl Panel {
     }
 
     fn take_in(&mut self, index: Arc<Index>) {
-        if index.dropped != self.index.dropped || index.moments.len() < self.index.moments.len() {
+        if index.edition != self.index.edition {
             // Positions now mean other frames. The cursor stays with its frame, if that is still there.
             let shift = index.dropped.saturating_sub(self.index.dropped);
             self.cursor.at = self.cursor.at.saturating_sub(shift as usize);
@@ -134,7 +134,8 @@ impl Panel {
     fn show_panes(&mut self, ui: &mut Ui) {
         let id = ui.scope_id();
         if self.names.1.is_some() {
-            self.differences.go_to_the_first(ui, &mut self.cursor);
+            self.differences
+                .go_to_the_first(ui, &self.index, &mut self.cursor);
         }
         egui::Panel::top(id.with("transport")).show(ui, |ui| {
             self.transport.show(ui, &self.index, &mut self.cursor)
@@ -178,7 +179,7 @@ impl Panel {
             Tab::Plot => self.plot.show(ui, index, cursor),
             Tab::Map => self.map.show(ui, index, cursor),
             Tab::Sizes => self.sizes.show(ui, index, cursor),
-            Tab::Differences => self.differences.show(ui, cursor),
+            Tab::Differences => self.differences.show(ui, &self.names, cursor),
         });
     }
 }

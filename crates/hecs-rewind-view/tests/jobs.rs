@@ -247,6 +247,10 @@ fn numbers_are_plotted_mapped_and_weighed_in_a_small_window() {
     user.clicks("health")
         .clicks("Plot it")
         .sees("/0.Level/0.Hero health: from 80 to 100");
+    user.clicks("Largest jump")
+        .sees("at 70 of")
+        .clicks("Marks")
+        .clicks(r"40: here\u{a}<b>");
     user.clicks("Values")
         .clicks("x")
         .clicks("Use as x")
@@ -329,4 +333,16 @@ fn a_damaged_file_gives_a_message() {
     bytes[200] ^= 1;
     std::fs::write(&broken, bytes).unwrap();
     User::opens(&broken).sees("this part of it is damaged");
+}
+
+#[test]
+fn a_file_that_is_replaced_is_shown_anew() {
+    let (mut user, old) = User::with_a_recording(1200.0);
+    user.clicks("Start").clicks("/0.Hero").sees("100");
+    let mut game = Game::new();
+    game.world.insert_one(game.hero, 777_u32).unwrap();
+    game.timeline
+        .stream_to(&FlightRecorder::create(old.file()).unwrap());
+    game.play_to(5);
+    user.sees("at 0 of 4").sees("777");
 }

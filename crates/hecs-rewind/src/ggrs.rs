@@ -1,5 +1,7 @@
 //! Rollback netcode with [GGRS](::ggrs), served from a timeline. Needs the `ggrs` feature.
 
+use std::path::{Path, PathBuf};
+
 use ::ggrs::{Config, GgrsRequest, InputStatus};
 use hecs::World;
 
@@ -44,7 +46,9 @@ pub struct Rollback {
     /// The session's frame and ours, while the world has not advanced since they were saved or loaded.
     resting: Option<(::ggrs::Frame, Frame)>,
     /// The timeline's number for the session's frame 0.
-    first: Option<u64>,
+    first: u64,
+    /// Where the last report went.
+    reported: Option<PathBuf>,
 }
 
 /// What [`Rollback::serve`] did, or leaves to the game.
@@ -79,15 +83,23 @@ impl Rollback {
     /// Writes the kept frames to a file, under the session's numbers. Call it on each peer when the session reports a desync.
     /// `rewind-save first-difference A B` then names the first frame, object and field that differ.
     ///
+    /// A session reports its desync again and again, long after the frame that matters is gone. So further calls with the same
+    /// file do nothing.
+    ///
     /// # Errors
     /// As for [`Timeline::write_recording`].
     pub fn write_report(
-        &self,
+        &mut self,
         timeline: &Timeline,
-        file: impl AsRef<std::path::Path>,
+        file: impl AsRef<Path>,
         context: &Context<'_>,
     ) -> Result<(), Error> {
-        timeline.write_recording_from(self.first.unwrap_or(0), file.as_ref(), context)
+        let file = file.as_ref();
+        if self.reported.as_deref() != Some(file) {
+            timeline.write_recording_from(self.first, file, context)?;
+            self.reported = Some(file.to_owned());
+        }
+        Ok(())
     }
 
     /// Handles one request. Each save comes with the frame's [checksum](Timeline::checksum).
@@ -102,8 +114,6 @@ impl Rollback {
         world: &mut World,
         context: &Context<'_>,
     ) -> Result<Served<C::Input>, Error> {
-        self.first
-            .get_or_insert_with(|| timeline.current().map_or(0, |it| it.number() + 1));
         match request {
             GgrsRequest::SaveGameState {
                 cell,
@@ -119,6 +129,7 @@ impl Rollback {
                     |(_, frame)| Ok(frame),
                 )?;
                 cell.save(number, Some(frame), timeline.checksum().map(u128::from));
+                self.first = frame.number().saturating_sub(number.unsigned_abs().into());
                 self.resting = Some((number, frame));
                 Ok(if resting.is_some() {
                     Served::Repeated

@@ -5,7 +5,7 @@ pub mod history;
 pub mod list;
 pub mod values;
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use hecs_rewind_format::recording::{Moment, is_a_recording};
@@ -64,6 +64,22 @@ impl Frames {
             file: file.to_owned(),
             film,
         })
+    }
+
+    /// Tells on standard error if the file has more than can be read, as an answer may then be incomplete.
+    pub fn warning_of_damage(self) -> Self {
+        if let Some(unread @ 1..) = self.film.recording().map(|it| it.bytes().1) {
+            let warning = self.failure(format_args!(
+                "only its first {} frames are whole, and {unread} bytes after them are not read",
+                self.film.moments().len()
+            ));
+            _ = writeln!(
+                std::io::stderr(),
+                "rewind-save: {}",
+                hecs_rewind_format::Escaped(&warning.to_string())
+            );
+        }
+        self
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Failure {

@@ -1,5 +1,6 @@
 //! Two processes play under GGRS on loopback, and the tool compares their reports.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
@@ -71,12 +72,18 @@ fn play_as(player: usize, rejoins: bool) {
     let registry = Registry::builder()
         .component::<Runner>("runner")
         .component::<u32>("dust")
+        .component::<HashSet<u8>>("visited")
         .build()
         .unwrap();
     let (mut world, context) = (World::new(), &Context::new());
     let mut timeline = Timeline::new(&registry, Rollback::capacity(WINDOW, INTERVAL as usize));
     Scene::new(&registry)
-        .spawn(&mut world, None, "Runner", (Runner { steps: 0, x: 0 },))
+        .spawn(
+            &mut world,
+            None,
+            "Runner",
+            (Runner { steps: 0, x: 0 }, HashSet::<u8>::from_iter(0..20)),
+        )
         .unwrap();
     if rejoins && player == HOST {
         for _ in 0..200 {
@@ -122,7 +129,7 @@ fn play_as(player: usize, rejoins: bool) {
         Rollback::new(),
     );
 
-    let (mut has_reported, start) = (false, Instant::now());
+    let (mut has_reported, mut has_desynced, start) = (false, false, Instant::now());
     while !dismissed.is_finished() && start.elapsed() < Duration::from_secs(120) {
         std::thread::sleep(Duration::from_millis(2));
         session.poll_remote_clients();
@@ -147,13 +154,14 @@ fn play_as(player: usize, rejoins: bool) {
         let is_desynced = session
             .events()
             .any(|event| matches!(event, GgrsEvent::DesyncDetected { .. }));
-        if (is_desynced || session.confirmed_frame() > 300)
-            && !std::mem::replace(&mut has_reported, true)
-        {
+        if is_desynced || rejoins && session.confirmed_frame() > 300 {
             rollback
                 .write_report(&timeline, player.to_string(), context)
                 .unwrap();
-            println!("desynced {is_desynced}");
+        }
+        has_desynced |= is_desynced;
+        if session.confirmed_frame() > 300 && !std::mem::replace(&mut has_reported, true) {
+            println!("desynced {has_desynced}");
         }
     }
 }

@@ -109,6 +109,11 @@ fn what_is_not_there_is_named() {
     let bytes = folder.read("a");
     folder.write("cut", [&bytes[..], &bytes[16..30]].concat());
     assert_eq!(folder.text("verify a"), "a: whole\n");
+    assert!(
+        folder
+            .text("first-difference a cut")
+            .contains("cut: only its first 7 frames are whole")
+    );
     for (line, cause) in [
         ("frame a 7", "no frame at 7"),
         ("frame a 4 /0.Level/0.Barrel", "no object"),

@@ -23,10 +23,12 @@ pub fn is_a_recording(start: &[u8]) -> bool {
 pub enum Cause {
     /// The game recorded it.
     Record,
-    /// The game went back or forward to it, or stayed there.
+    /// The game went back or forward to it.
     Seek,
     /// It is the first of a history: of the recording, or after a load or a change of levels.
     Start,
+    /// The game stood still, and the last frame is repeated for the sake of a mark.
+    Wait,
 }
 
 /// What is known of a frame before it is read.
@@ -37,12 +39,21 @@ pub struct Moment {
     pub number: u64,
     /// Why it is there.
     pub cause: Cause,
+    /// How many histories the recording had before this frame's, whether or not a size cap has dropped them.
+    pub history: u64,
+    /// What the timeline's `checksum` gives for it. The frames of a replay have none.
+    pub checksum: Option<u64>,
 }
 
 impl Moment {
     #[doc(hidden)]
     pub fn new(number: u64, cause: Cause) -> Self {
-        Self { number, cause }
+        Self {
+            number,
+            cause,
+            history: 0,
+            checksum: None,
+        }
     }
 }
 
@@ -106,17 +117,30 @@ impl Header {
     pub fn read_notes(&self, notes: &[u8], first: usize) -> Option<(Vec<Moment>, Vec<Mark>)> {
         let (mut input, mut moments, mut marks, mut number) =
             (Input(notes), Vec::new(), Vec::new(), 0_u64);
+        let mut history = 0;
         (self.checksum == self.checksum_with(notes) && self.frames() > 0).then_some(())?;
         for at in first..first + self.frames() {
             let head = input.byte().ok()?;
             let cause =
-                *[Cause::Record, Cause::Seek, Cause::Start].get(usize::from(head & CAUSE))?;
+                [Cause::Record, Cause::Seek, Cause::Start, Cause::Wait][usize::from(head & CAUSE)];
             number = if head & HAS_NUMBER == 0 {
                 number.wrapping_add(1)
             } else {
                 input.number().ok()?
             };
-            moments.push(Moment { number, cause });
+            if head & HAS_HISTORY != 0 {
+                history = input.number().ok()?;
+            }
+            let checksum = match head & HAS_CHECKSUM {
+                0 => None,
+                _ => Some(u64::from_le_bytes(input.take(8).ok()?.try_into().ok()?)),
+            };
+            moments.push(Moment {
+                number,
+                cause,
+                history,
+                checksum,
+            });
             if head & HAS_MARKS != 0 {
                 marks.extend(
                     input
@@ -162,6 +186,9 @@ const CAUSE: u8 = 3;
 /// Otherwise it is the one after the last, and a block's first frame has the number 1.
 const HAS_NUMBER: u8 = 4;
 const HAS_MARKS: u8 = 8;
+/// Otherwise it is that of the last frame, or 0 for a block's first.
+const HAS_HISTORY: u8 = 16;
+const HAS_CHECKSUM: u8 = 32;
 
 /// A block in the making.
 #[derive(Default)]
@@ -171,6 +198,7 @@ pub(super) struct Draft {
     pub lanes: Lanes<Vec<u8>>,
     notes: Vec<u8>,
     last_number: u64,
+    last_history: u64,
 }
 
 impl Draft {
@@ -178,14 +206,27 @@ impl Draft {
     pub fn note_frame(&mut self, moment: Moment, marks: &[(bool, String)]) {
         let has_number = moment.number
             != std::mem::replace(&mut self.last_number, moment.number).wrapping_add(1);
+        let has_history =
+            moment.history != std::mem::replace(&mut self.last_history, moment.history);
+        let bits = [
+            (has_number, HAS_NUMBER),
+            (has_history, HAS_HISTORY),
+            (moment.checksum.is_some(), HAS_CHECKSUM),
+            (!marks.is_empty(), HAS_MARKS),
+        ];
         self.notes.push(
-            moment.cause as u8
-                | if has_number { HAS_NUMBER } else { 0 }
-                | if marks.is_empty() { 0 } else { HAS_MARKS },
+            bits.into_iter()
+                .filter(|it| it.0)
+                .fold(moment.cause as u8, |head, it| head | it.1),
         );
         if has_number {
             put_number(&mut self.notes, moment.number);
         }
+        if has_history {
+            put_number(&mut self.notes, moment.history);
+        }
+        self.notes
+            .extend(moment.checksum.into_iter().flat_map(u64::to_le_bytes));
         if !marks.is_empty() {
             put_number(&mut self.notes, marks.len() as u64);
         }

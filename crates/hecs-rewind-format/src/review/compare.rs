@@ -1,9 +1,8 @@
-//! Where two files differ.
+//! Where two frames differ.
 
 use ahash::AHashMap;
 
-use super::{Film, Frame, Subject, fields, in_order};
-use crate::recording::Cause;
+use super::{Frame, Subject, fields, in_order};
 use crate::values::Value;
 use crate::{FormatError, Path};
 
@@ -18,23 +17,12 @@ pub struct Difference {
     pub values: [Option<Value>; 2],
 }
 
-/// The result of comparing two files.
-#[derive(Clone, Debug)]
-pub struct FirstDifference {
-    /// How many frames both have, and agree on, before it.
-    pub equal_frames: usize,
-    /// The position in each file of the first frame that differs, if one does.
-    pub at: Option<[usize; 2]>,
-    /// How it does.
-    pub differences: Vec<Difference>,
-}
-
-/// Up to `most` differences between two frames: the resources' first, and then in the order of the tree. If all values agree,
-/// they are those in the objects' handles and sibling counters, which a checksum covers too.
+/// The differences between two frames: the resources' first, and then in the order of the tree. Last come those
+/// in the objects' handles and sibling counters, which a checksum covers too.
 ///
 /// # Errors
 /// If a value does not fit its shapes.
-pub fn differences(frames: [Frame<'_>; 2], most: usize) -> Result<Vec<Difference>, FormatError> {
+pub(super) fn differences(frames: [Frame<'_>; 2]) -> Result<Vec<Difference>, FormatError> {
     let mut pairs: AHashMap<Path, [Option<Subject>; 2]> = AHashMap::default();
     for (side, frame) in frames.into_iter().enumerate() {
         frame
@@ -61,15 +49,9 @@ pub fn differences(frames: [Frame<'_>; 2], most: usize) -> Result<Vec<Difference
         .into_iter()
         .chain(objects)
     {
-        if found.len() >= most {
-            break;
-        }
         compare_values(frames, subjects, &mut found)?;
     }
-    if found.is_empty() {
-        found = in_bookkeeping(frames, in_both);
-    }
-    found.truncate(most);
+    found.extend(in_bookkeeping(frames, in_both));
     Ok(found)
 }
 
@@ -146,82 +128,4 @@ fn compare_values(
         },
     );
     Ok(())
-}
-
-/// The frames that were not played again, each with how many histories came before it, its number, and its position.
-fn settled(film: &Film) -> Vec<((usize, u64), usize)> {
-    let (mut frames, mut history) = (Vec::<((usize, u64), usize)>::new(), 0);
-    for (at, moment) in film
-        .moments()
-        .iter()
-        .enumerate()
-        .filter(|(_, it)| it.cause != Cause::Seek)
-    {
-        history += usize::from(moment.cause == Cause::Start && at > 0);
-        frames.truncate(frames.partition_point(|it| it.0 < (history, moment.number)));
-        frames.push(((history, moment.number), at));
-    }
-    frames
-}
-
-/// The position in `other` of the frame that has the same number as that at `at`, as it was last played there.
-pub fn counterpart(film: &Film, at: usize, other: &Film) -> Option<usize> {
-    let moments = film.moments().get(..=at)?;
-    let history = moments[1..]
-        .iter()
-        .filter(|it| it.cause == Cause::Start)
-        .count();
-    let theirs = settled(other);
-    Some(
-        theirs[theirs
-            .binary_search_by_key(&(history, moments[at].number), |it| it.0)
-            .ok()?]
-        .1,
-    )
-}
-
-/// Compares the frames that have the same number in both files, each as it was last played. So a prediction that was rolled
-/// back does not count. It gives up once `is_wanted` is false.
-///
-/// # Errors
-/// If a frame cannot be read.
-pub fn first_difference(
-    [a, b]: [&mut Film; 2],
-    most: usize,
-    is_wanted: impl Fn() -> bool,
-) -> Result<FirstDifference, FormatError> {
-    let (theirs, mut equal_frames) = (settled(b), 0);
-    let pairs = settled(a).into_iter().filter_map(|(key, ours)| {
-        Some([
-            ours,
-            theirs[theirs.binary_search_by_key(&key, |it| it.0).ok()?].1,
-        ])
-    });
-    for at in pairs.take_while(|_| is_wanted()) {
-        let frames = [a.frame(at[0])?, b.frame(at[1])?];
-        let is_equal = frames[0].parts.len() == frames[1].parts.len()
-            && frames[0]
-                .parts
-                .iter()
-                .zip(frames[1].parts)
-                .all(|(a, b)| a.has_cells_of(b));
-        let differences = if is_equal {
-            Vec::new()
-        } else {
-            differences(frames, most)?
-        };
-        if !differences.is_empty() {
-            return Ok(FirstDifference {
-                equal_frames,
-                at: Some(at),
-                differences,
-            });
-        }
-        equal_frames += 1;
-    }
-    Ok(FirstDifference {
-        equal_frames,
-        at: None,
-        differences: Vec::new(),
-    })
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::Frame;
 use crate::recording::{self, Cause, Mark, Moment, State, is_a_recording};
@@ -14,6 +15,9 @@ pub struct Film {
     path: PathBuf,
     limits: Limits,
     source: Source,
+    /// When the file that was opened had last been written.
+    modified: Option<SystemTime>,
+    reopenings: u64,
 }
 
 enum Source {
@@ -29,11 +33,16 @@ fn unreadable(error: std::io::Error) -> FormatError {
     }
 }
 
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|it| it.modified()).ok()
+}
+
 impl Film {
     /// # Errors
     /// If the file cannot be read, or is not whole.
     pub fn open(path: &Path, limits: &Limits) -> Result<Self, FormatError> {
         let (mut file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
+        let modified = modified(path);
         file.by_ref()
             .take(8)
             .read_to_end(&mut bytes)
@@ -51,16 +60,23 @@ impl Film {
             path: path.to_owned(),
             limits: *limits,
             source,
+            modified,
+            reopenings: 0,
         })
     }
 
-    /// Takes in what has been added to a recording since. A size cap may also have cut off its start.
+    /// Takes in what has been added to a recording since. A size cap may also have cut off its start, and any file may
+    /// have been replaced.
     ///
     /// # Errors
     /// If the file cannot be read.
     pub fn refresh(&mut self) -> Result<(), FormatError> {
         let Source::Recording(reader) = &mut self.source else {
-            return Ok(());
+            return if modified(&self.path) == self.modified {
+                Ok(())
+            } else {
+                self.reopen()
+            };
         };
         let len = File::open(&self.path)
             .and_then(|mut it| it.seek(std::io::SeekFrom::End(0)))
@@ -69,9 +85,22 @@ impl Film {
         reader.read_on()?;
         // The file that is open has not grown into the one that now has its name.
         if !(before..=reader.bytes().0).contains(&len) {
-            *self = Self::open(&self.path, &self.limits)?;
+            self.reopen()?;
         }
         Ok(())
+    }
+
+    fn reopen(&mut self) -> Result<(), FormatError> {
+        *self = Self {
+            reopenings: self.reopenings + 1,
+            ..Self::open(&self.path, &self.limits)?
+        };
+        Ok(())
+    }
+
+    /// How often [`refresh`](Self::refresh) has found another file in its place, so that positions mean other frames.
+    pub fn reopenings(&self) -> u64 {
+        self.reopenings
     }
 
     /// One for each frame.

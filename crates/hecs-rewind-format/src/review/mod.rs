@@ -4,12 +4,14 @@
 mod compare;
 pub mod fields;
 mod film;
+mod first_difference;
 mod frame;
 mod search;
 mod tree;
 
-pub use compare::{Difference, FirstDifference, counterpart, differences, first_difference};
+pub use compare::Difference;
 pub use film::Film;
+pub use first_difference::{FirstDifference, counterpart, first_difference};
 pub use frame::{Cost, Frame, Subject};
 pub use search::{Direction, find_change};
 pub use tree::in_order;

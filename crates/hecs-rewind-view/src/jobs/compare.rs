@@ -3,12 +3,14 @@
 use hecs_rewind_format::FormatError;
 use hecs_rewind_format::review::{FirstDifference, first_difference};
 
+use super::index::Place;
 use crate::worker::{Films, Job};
 
 pub const MOST_DIFFERENCES: usize = 10_000;
 
+/// It is asked again when the last frame is another.
 #[derive(Clone, PartialEq)]
-pub struct Compare;
+pub struct Compare(pub Option<Place>);
 
 impl Job for Compare {
     type Answer = FirstDifference;

@@ -18,6 +18,8 @@ pub struct Index {
     pub signs: Vec<Sign>,
     /// How many frames a size cap has taken from the start.
     pub dropped: u64,
+    /// It changes when positions come to mean other frames.
+    pub edition: u64,
     /// How many bytes follow the last whole block.
     pub unread_bytes: u64,
 }
@@ -37,11 +39,11 @@ pub enum Kind {
     Mark,
 }
 
-/// A position, in a form that changes when the start of the file is dropped, so that questions are then asked again.
+/// A position, in a form that changes when the file is capped or replaced, so that questions are then asked again.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Place {
     pub at: usize,
-    dropped: u64,
+    edition: u64,
 }
 
 impl Index {
@@ -52,7 +54,7 @@ impl Index {
     pub fn place(&self, at: usize) -> Place {
         Place {
             at,
-            dropped: self.dropped,
+            edition: self.edition,
         }
     }
 }
@@ -69,7 +71,7 @@ impl Job for ReadIndex {
         // A held rewind key seeks in every frame, so only the last seek of a row gets a sign.
         let jumps = moments.iter().enumerate().filter_map(|(at, moment)| {
             let text = match moment.cause {
-                Cause::Start => "A history starts".to_owned(),
+                Cause::Start => "A start, load or change of level".to_owned(),
                 Cause::Seek
                     if moments
                         .get(at + 1)
@@ -99,6 +101,7 @@ impl Job for ReadIndex {
             moments,
             signs,
             dropped,
+            edition: shown.reopenings(),
             unread_bytes,
         }))
     }

@@ -1,6 +1,7 @@
 //! One number over time.
 
 use hecs_rewind_format::FormatError;
+use hecs_rewind_format::recording::Cause;
 use hecs_rewind_format::review::{Subject, fields};
 
 use super::index::Place;
@@ -17,6 +18,13 @@ pub struct Series {
     /// How many frames to read, as far as the file has them.
     pub span: usize,
     pub last: usize,
+}
+
+pub struct Curve {
+    /// Those in which the field is a finite number.
+    pub stretches: Vec<Vec<[f64; 2]>>,
+    /// The frame in which play changed it most. Seeks and loads do not count.
+    pub largest_jump: Option<usize>,
 }
 
 /// Keeps the lowest and the highest of each bucket, so that a spike of one frame stays in sight.
@@ -37,8 +45,7 @@ fn thinned(points: &[[f64; 2]], bucket: usize) -> Vec<[f64; 2]> {
 }
 
 impl Job for Series {
-    /// The stretches in which the field is a finite number.
-    type Answer = Vec<Vec<[f64; 2]>>;
+    type Answer = Curve;
 
     fn run(
         &self,
@@ -56,10 +63,20 @@ impl Job for Series {
             points.extend(number.filter(|it| it.is_finite()).map(|it| [at as f64, it]));
         }
         let bucket = points.len().div_ceil(MOST_BUCKETS).max(1);
-        Ok(points
-            .chunk_by(|a, b| a[0] + 1.0 == b[0])
-            .map(|stretch| thinned(stretch, bucket))
-            .collect())
+        let is_a_step = |a: &[f64; 2], b: &[f64; 2]| a[0] + 1.0 == b[0];
+        let steps = points
+            .windows(2)
+            .filter(|it| is_a_step(&it[0], &it[1]))
+            .map(|it| (it[1][0] as usize, (it[1][1] - it[0][1]).abs()));
+        let jumps = steps
+            .filter(|(at, size)| *size > 0.0 && films.shown.moments()[*at].cause == Cause::Record);
+        Ok(Curve {
+            stretches: points
+                .chunk_by(is_a_step)
+                .map(|stretch| thinned(stretch, bucket))
+                .collect(),
+            largest_jump: jumps.max_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0),
+        })
     }
 
     fn outdates(&self, earlier: &Self) -> bool {

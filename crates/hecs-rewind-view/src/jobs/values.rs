@@ -163,7 +163,7 @@ impl Job for Inspect {
             }
             notes.push(
                 theirs.map_or("The other file lacks this frame.".to_owned(), |it| {
-                    format!("The other file has this frame at {it}.")
+                    format!("At {it} in the other file.")
                 }),
             );
         }

@@ -6,11 +6,13 @@ use hecs_rewind_format::review::Difference;
 use super::{list, ready};
 use crate::cursor::Cursor;
 use crate::jobs::compare::{Compare, MOST_DIFFERENCES};
+use crate::jobs::index::Index;
 use crate::text;
 use crate::worker::{Names, Worker};
 
 pub struct Differences {
     worker: Worker<Compare>,
+    question: Compare,
     has_gone_there: bool,
 }
 
@@ -26,13 +28,15 @@ impl Differences {
     pub fn new(names: &Names) -> Self {
         Self {
             worker: Worker::new(names),
+            question: Compare(None),
             has_gone_there: false,
         }
     }
 
     /// Moves the cursor once, when the difference has been found.
-    pub fn go_to_the_first(&mut self, ui: &Ui, cursor: &mut Cursor) {
-        if let Some(Ok(found)) = self.worker.ask(Compare, ui)
+    pub fn go_to_the_first(&mut self, ui: &Ui, index: &Index, cursor: &mut Cursor) {
+        self.question = Compare(Some(index.place(index.last())));
+        if let Some(Ok(found)) = self.worker.ask(self.question.clone(), ui)
             && let Some([at, _]) = found.at
             && !std::mem::replace(&mut self.has_gone_there, true)
         {
@@ -40,8 +44,8 @@ impl Differences {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cursor: &mut Cursor) {
-        let answer = self.worker.ask(Compare, ui);
+    pub fn show(&mut self, ui: &mut Ui, names: &Names, cursor: &mut Cursor) {
+        let answer = self.worker.ask(self.question.clone(), ui);
         let Some(found) = ready(ui, answer) else {
             return;
         };
@@ -59,6 +63,15 @@ impl Differences {
         if found.differences.len() == MOST_DIFFERENCES {
             ui.weak(format!("These are the first {MOST_DIFFERENCES} fields."));
         }
+        let [ours, theirs] = [Some(&names.0), names.1.as_ref()].map(|file| {
+            text::name(
+                &file
+                    .and_then(|it| it.file_name())
+                    .unwrap_or_default()
+                    .to_string_lossy(),
+            )
+        });
+        ui.strong(format!("{ours} | {theirs}"));
         list(ui, &found.differences, |ui, it| {
             let is_selected = cursor.subject == it.subject
                 && cursor.field.as_deref().unwrap_or_default() == it.field;

@@ -188,12 +188,12 @@ fn show_line(ui: &mut Ui, line: &Line, cursor: &mut Cursor) -> Option<Subject> {
         Some(_) => ui.link(&line.value).clicked(),
         None => ui.label(marked(&line.value).monospace()).clicked(),
     };
-    line.beside
-        .iter()
-        .for_each(|it| _ = ui.colored_label(differs, format!("other file: {it}")));
     line.before
         .iter()
         .for_each(|it| _ = ui.weak(format!("was {it}")));
+    line.beside
+        .iter()
+        .for_each(|it| _ = ui.colored_label(differs, format!("other file: {it}")));
     line.target
         .clone()
         .filter(|_| is_followed)

@@ -6,7 +6,7 @@ use egui_plot::{Line, Points, VLine};
 use super::ready;
 use crate::cursor::Cursor;
 use crate::jobs::index::Index;
-use crate::jobs::series::Series;
+use crate::jobs::series::{Curve, Series};
 use crate::text;
 use crate::worker::{Names, Worker};
 
@@ -52,7 +52,11 @@ impl Plot {
             last: first.saturating_add(span).min(index.last()),
         };
         let answer = self.worker.ask(job, ui);
-        let Some(stretches) = ready(ui, answer) else {
+        let Some(Curve {
+            stretches,
+            largest_jump,
+        }) = ready(ui, answer)
+        else {
             return;
         };
         let numbers = || stretches.iter().flatten().map(|point| point[1]);
@@ -62,19 +66,40 @@ impl Plot {
                 None => format!("{title} is no finite number in these frames."),
             },
         );
+        if let Some(at) = largest_jump
+            && ui.button("Largest jump").clicked()
+        {
+            cursor.go_to(*at);
+        }
         let (colour, now) = (ui.visuals().warn_fg_color, ui.visuals().strong_text_color());
-        let plot = egui_plot::Plot::new(&title).show(ui, |plot| {
-            for stretch in stretches {
-                match stretch.len() {
-                    1 => plot.points(Points::new("", stretch.clone()).color(colour).radius(2.0)),
-                    _ => plot.line(Line::new("", stretch.clone()).color(colour)),
+        let plot = egui_plot::Plot::new(&title)
+            .show_x(false)
+            .show_y(false)
+            .show(ui, |plot| {
+                for stretch in stretches {
+                    match stretch.len() {
+                        1 => {
+                            plot.points(Points::new("", stretch.clone()).color(colour).radius(2.0))
+                        }
+                        _ => plot.line(Line::new("", stretch.clone()).color(colour)),
+                    }
                 }
-            }
-            plot.vline(VLine::new("", cursor.at as f64).color(now));
-            plot.pointer_coordinate()
-        });
-        if let Some(point) = plot.inner.filter(|_| plot.response.clicked()) {
-            cursor.go_to(point.x.round() as usize);
+                plot.vline(VLine::new("", cursor.at as f64).color(now));
+                plot.pointer_coordinate()
+            });
+        let Some(pointer) = plot.inner else { return };
+        let distance = |point: &&[f64; 2]| (point[0] - pointer.x).abs();
+        let nearest = stretches
+            .iter()
+            .flatten()
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        if let Some([at, value]) = nearest
+            && plot
+                .response
+                .on_hover_text_at_pointer(format!("at {at}: {}", *value as f32))
+                .clicked()
+        {
+            cursor.go_to(*at as usize);
         }
     }
 }

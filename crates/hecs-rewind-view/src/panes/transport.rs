@@ -88,7 +88,7 @@ impl Transport {
         if pressed(ui, "End", Key::End) {
             cursor.motion = Motion::Following;
         }
-        egui::ComboBox::from_id_salt("speed")
+        egui::ComboBox::from_label("speed")
             .width(50.0)
             .selected_text(format!("{}×", self.speed))
             .show_ui(ui, |ui| {
@@ -98,7 +98,7 @@ impl Transport {
             });
         let mut at = cursor.at;
         if ui
-            .add(egui::DragValue::new(&mut at).prefix("go to "))
+            .add(egui::DragValue::new(&mut at).prefix("position "))
             .changed()
         {
             cursor.go_to(at);

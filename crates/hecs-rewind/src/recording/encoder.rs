@@ -7,7 +7,7 @@ use hecs_rewind_format::recording::{Block, Cause, Moment, Writer};
 
 use super::Options;
 use crate::save::{Converted, FrameState, encode_frame_with};
-use crate::snapshot::{Present, Snapshot};
+use crate::snapshot::{Memo, Present, Snapshot};
 use crate::{Error, Limits, Registry};
 
 /// A frame holds at most so many events, and each text so many bytes. Both are read when a file is opened.
@@ -99,6 +99,10 @@ impl Encoder {
         if std::mem::take(&mut self.has_skipped_a_start) {
             moment.cause = Cause::Start;
         }
+        moment.history = self.last.map_or(0, |last| {
+            last.history + u64::from(moment.cause == Cause::Start)
+        });
+        moment.checksum = Some(self.snapshot.checksum(&registry, &Memo::default()));
         let marks = self.take_marks();
         self.writer.push(
             &hecs_rewind_format::Archive::open_nested(&bytes, &Limits::default())?,
@@ -137,15 +141,13 @@ impl Encoder {
 
     /// All that has not been handed out yet, with the marks that no frame has followed.
     pub fn flush(&mut self, with_last_marks: bool) -> Vec<Block> {
-        if let Some(last) = self
+        if let Some(mut last) = self
             .last
             .filter(|_| with_last_marks && self.marks.iter().any(|(is_event, _)| !is_event))
         {
             let marks = self.take_marks();
-            if !self
-                .writer
-                .repeat(Moment::new(last.number, Cause::Seek), &marks)
-            {
+            last.cause = Cause::Wait;
+            if !self.writer.repeat(last, &marks) {
                 self.marks = marks;
             }
         }

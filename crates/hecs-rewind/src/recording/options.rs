@@ -46,7 +46,7 @@ impl Options {
         }
     }
 
-    /// Stores only one in so many frames, for a world that is too large to be encoded as fast as it is played.
+    /// Stores only the frames whose number is a multiple of this, and the first of each history. That is for a world that is too large to be encoded as fast as it is played.
     pub fn every(self, frames: u32) -> Self {
         Self {
             every: frames.max(1).into(),

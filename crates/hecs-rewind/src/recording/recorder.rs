@@ -1,7 +1,7 @@
 //! The handle that a game holds, and the two threads behind it.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -38,7 +38,6 @@ struct Handle {
     messages: SyncSender<Message>,
     shared: Arc<Shared>,
     every: u64,
-    shots: AtomicU64,
     /// The stream whose snapshot the encoder has. The lock is held while that sends.
     owner: Mutex<Option<u64>>,
 }
@@ -120,7 +119,6 @@ impl FlightRecorder {
             messages,
             shared,
             every,
-            shots: 0.into(),
             owner: Mutex::default(),
         })))
     }
@@ -158,16 +156,16 @@ impl FlightRecorder {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// `make` is told whether the encoder still has the snapshot that this stream left it, and whether the frame is to be stored.
-    pub(crate) fn send(&self, stream: u64, make: impl FnOnce(bool, bool) -> Shot) {
+    /// Going by numbers, a frame that is played again is stored again, and two peers store the same frames.
+    pub(crate) fn stores(&self, number: u64) -> bool {
+        number.is_multiple_of(self.0.every)
+    }
+
+    /// `make` is told whether the encoder still has the snapshot that this stream left it.
+    pub(crate) fn send(&self, stream: u64, make: impl FnOnce(bool) -> Shot) {
         let mut owner = self.0.owner.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_stored = self
-            .0
-            .shots
-            .fetch_add(1, Ordering::Relaxed)
-            .is_multiple_of(self.0.every);
         // If `make` panics, the next frame must bring a snapshot.
-        let shot = make(owner.take() == Some(stream), is_stored);
+        let shot = make(owner.take() == Some(stream));
         _ = self.0.messages.send(Message::Shot(shot.into()));
         *owner = Some(stream);
     }

@@ -11,7 +11,7 @@ use crate::frame::unique;
 use crate::recording::{Cause, Content, Emitted, FlightRecorder, Moment, Report, Shot};
 use crate::rewind::Direction;
 use crate::save::{Converted, FrameState, encode_frame};
-use crate::snapshot::{Delta, Snapshot};
+use crate::snapshot::{Delta, Memo, Snapshot};
 use crate::{Context, Error, Limits};
 
 /// Past so many frames, sending a snapshot is quicker than the way there.
@@ -66,6 +66,7 @@ impl Timeline {
     }
 
     /// Writes the kept frames up to the current one as a recording, as for a bug report. It takes about a save for each.
+    /// What is saved and does not rewind has its present value in all of them.
     ///
     /// # Errors
     /// [`Error::File`] if it cannot be written, and any error of [`save_with`](Self::save_with) or
@@ -96,7 +97,7 @@ impl Timeline {
                 present: &self.present_in(&snapshot, number),
                 epoch: 0,
             };
-            let moment = Moment::new(
+            let mut moment = Moment::new(
                 number - zero,
                 if count == 0 {
                     Cause::Start
@@ -104,6 +105,7 @@ impl Timeline {
                     Cause::Record
                 },
             );
+            moment.checksum = Some(snapshot.checksum(&self.registry, &Memo::default()));
             report.push(
                 &encode_frame(&self.registry, &frame, context, &Limits::default())?,
                 moment,
@@ -136,7 +138,8 @@ impl Timeline {
     fn send_to_all(&mut self, cause: Cause, way: &Way, context: &Context<'_>) {
         let (snapshot, number) = (&self.recorder.snapshot, self.position);
         for stream in &mut self.streams {
-            stream.recorder.send(stream.id, |is_in_step, is_stored| {
+            let is_stored = stream.starts_history || stream.recorder.stores(number);
+            stream.recorder.send(stream.id, |is_in_step| {
                 let frame = FrameState {
                     snapshot,
                     present: &self.recorder.present,

@@ -496,3 +496,108 @@ fn a_difference_in_nothing_but_a_handle_or_a_counter_is_named() {
         r#"resources rewind:next-numbers["Crate"]"#
     );
 }
+
+/// Records `play` twice, the second time with `true`. Gives the first frame that differs with its fields, and how many are equal.
+fn compared(
+    builder: fn() -> hecs_rewind::RegistryBuilder,
+    options: [hecs_rewind::recording::Options; 2],
+    play: impl Fn(&mut Game, bool),
+) -> (Option<u64>, Vec<String>, usize) {
+    let files = [false, true].map(|is_second| {
+        let ((folder, file), mut game) = (new_file(), Game::with(builder()));
+        game.timeline.stream_to(
+            &options[usize::from(is_second)]
+                .clone()
+                .create(&file)
+                .unwrap(),
+        );
+        play(&mut game, is_second);
+        (folder, file)
+    });
+    let mut films = files
+        .each_ref()
+        .map(|it| Film::open(&it.1, &Limits::default()).unwrap());
+    let found = first_difference(films.each_mut(), 10, || true).unwrap();
+    (
+        found.at.map(|at| films[0].moments()[at[0]].number),
+        found.differences.into_iter().map(|it| it.field).collect(),
+        found.equal_frames,
+    )
+}
+
+#[test]
+fn what_no_checksum_covers_hides_no_difference_and_what_no_save_holds_is_still_one() {
+    let builder = || builder().component_with::<u8>("unsaved", hecs_rewind::Rule::unsaved());
+    for (is_unsaved, expected) in [
+        (false, &["health"][..]),
+        (true, &["rewind:checksum", "position.x"]),
+    ] {
+        let (frame, fields, _) = compared(
+            builder,
+            [(); 2].map(|()| FlightRecorder::options()),
+            |game, is_second| {
+                game.spawn(
+                    None,
+                    "Camera",
+                    (
+                        hecs_rewind::Timeless,
+                        hecs_rewind::AlwaysSaved,
+                        at(f32::from(is_second)),
+                    ),
+                );
+                let hero = game.spawn(None, "Hero", ());
+                for frame in 0..9 {
+                    let is_wrong = is_second && frame == 6;
+                    game.set(hero, Health(u32::from(is_wrong && !is_unsaved)));
+                    game.set(hero, u8::from(is_wrong && is_unsaved));
+                    game.record();
+                }
+            },
+        );
+        assert!(
+            frame == Some(6) && fields == expected,
+            "{frame:?} {fields:?}"
+        );
+    }
+}
+
+#[test]
+fn caps_rollbacks_between_stored_frames_and_abandoned_branches_make_no_difference() {
+    let whole = FlightRecorder::options();
+    for (options, plays_again) in [
+        (whole.clone(), false),
+        (whole.clone().every(3), true),
+        (whole.clone().keep_newest(30_000), false),
+    ] {
+        let (frame, fields, equal) =
+            compared(builder, [whole.clone(), options], |game, is_second| {
+                game.timeline.keep_branches(true);
+                let counter = game.world.spawn(());
+                for count in 0..3000 {
+                    if count % 500 == 0 {
+                        game.timeline.reset();
+                    }
+                    game.set(counter, Health(count * count));
+                    let now = game.record();
+                    if is_second && count % 50 == 20 {
+                        game.timeline.seek_by(&mut game.world, -5).unwrap();
+                        game.set(counter, Burning);
+                        (0..7).for_each(|_| _ = game.record());
+                        if plays_again {
+                            game.timeline.seek_by(&mut game.world, -7).unwrap();
+                            for count in count - 4..=count {
+                                game.set(counter, Health(count * count));
+                                game.record();
+                            }
+                        } else {
+                            game.seek(now);
+                        }
+                    }
+                }
+            });
+        assert!(
+            frame.is_none() && equal > 100,
+            "{frame:?} {fields:?} {equal}"
+        );
+    }
+}

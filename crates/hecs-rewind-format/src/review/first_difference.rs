@@ -1,0 +1,149 @@
+//! Pairs the frames of two files, and finds the first pair that differs.
+
+use ahash::{AHashMap, AHashSet};
+
+use super::compare::{Difference, differences};
+use super::{Film, Subject};
+use crate::FormatError;
+use crate::recording::{Cause, Moment};
+use crate::values::Value;
+
+/// The result of comparing two files.
+#[derive(Clone, Debug)]
+pub struct FirstDifference {
+    /// How many frames both have, and agree on, before it.
+    pub equal_frames: usize,
+    /// The position in each file of the first frame that differs, if one does.
+    pub at: Option<[usize; 2]>,
+    /// How it does. It is empty only if none does.
+    pub differences: Vec<Difference>,
+}
+
+/// Frames with the same key are the same moment of play.
+fn key(moment: &Moment) -> (u64, u64) {
+    (moment.history, moment.number)
+}
+
+/// The positions of the frames that led to the last one played, by ascending key. Rolled back and abandoned ones are left out.
+fn final_line(moments: &[Moment]) -> Vec<usize> {
+    // For each frame that was played, the one that it was played from.
+    let (mut earlier, mut played) = (vec![None::<usize>; moments.len()], AHashMap::new());
+    let (mut current, mut last_played) = (None::<usize>, None);
+    for (at, moment) in moments.iter().enumerate() {
+        let identity = (key(moment), moment.checksum);
+        if matches!(moment.cause, Cause::Seek | Cause::Wait) {
+            current = played.get(&identity).copied().or(current);
+            continue;
+        }
+        // The seek to it may not have been stored, and an amended frame takes the place of the one before.
+        while let Some(replaced) = current.filter(|it| key(&moments[*it]) >= key(moment)) {
+            current = earlier[replaced];
+        }
+        earlier[at] = current.replace(at);
+        played.insert(identity, at);
+        last_played = current;
+    }
+    let mut line: Vec<usize> = std::iter::successors(last_played, |it| earlier[*it]).collect();
+    line.reverse();
+    line
+}
+
+fn find(line: &[usize], moments: &[Moment], wanted: &Moment) -> Option<usize> {
+    Some(
+        line[line
+            .binary_search_by_key(&key(wanted), |at| key(&moments[*at]))
+            .ok()?],
+    )
+}
+
+/// The position in `other` of the frame that has the same number as that at `at`, as it was last played there.
+pub fn counterpart(film: &Film, at: usize, other: &Film) -> Option<usize> {
+    find(
+        &final_line(other.moments()),
+        other.moments(),
+        film.moments().get(at)?,
+    )
+}
+
+fn differences_at([a, b]: [&mut Film; 2], at: [usize; 2]) -> Result<Vec<Difference>, FormatError> {
+    let frames = [a.frame(at[0])?, b.frame(at[1])?];
+    let [ours, theirs] = frames.map(|it| it.parts);
+    match ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.has_cells_of(b)) {
+        true => Ok(Vec::new()),
+        false => differences(frames),
+    }
+}
+
+/// What explains two unequal checksums.
+///
+/// Some fields differ without changing a checksum, such as each peer's camera or the order of a hash set. Those `harmless`
+/// ones already differed in the last equal frame, and are left out unless nothing else is found.
+fn causes(found: Vec<Difference>, harmless: &[Difference], checksums: [u64; 2]) -> Vec<Difference> {
+    let whole_field = |it: &Difference| {
+        (
+            it.subject.path.clone(),
+            it.field.split('[').next().unwrap_or_default().to_owned(),
+        )
+    };
+    let harmless: AHashSet<_> = harmless.iter().map(whole_field).collect();
+    let (old, new): (Vec<_>, Vec<_>) = found
+        .into_iter()
+        .partition(|it| harmless.contains(&whole_field(it)));
+    if !new.is_empty() {
+        return new;
+    }
+    let values = checksums.map(|it| Some(Value::Text(format!("{it:016x}"))));
+    let unexplained = Difference {
+        subject: Subject::default(),
+        field: "rewind:checksum".to_owned(),
+        values,
+    };
+    std::iter::once(unexplained).chain(old).collect()
+}
+
+/// Compares the frames that have the same number in both files, each as it was last played: by their checksums if both have
+/// one, and otherwise by their values. It lists up to `most` fields, and gives up once `is_wanted` is false.
+///
+/// # Errors
+/// If a frame cannot be read.
+pub fn first_difference(
+    [a, b]: [&mut Film; 2],
+    most: usize,
+    is_wanted: impl Fn() -> bool,
+) -> Result<FirstDifference, FormatError> {
+    let theirs = final_line(b.moments());
+    let pairs = final_line(a.moments())
+        .into_iter()
+        .filter_map(|at| Some([at, find(&theirs, b.moments(), &a.moments()[at])?]));
+    let pairs: Vec<[usize; 2]> = pairs.collect();
+    for (equal_frames, &at) in pairs.iter().enumerate().take_while(|_| is_wanted()) {
+        let mut differences = match a.moments()[at[0]].checksum.zip(b.moments()[at[1]].checksum) {
+            Some((ours, theirs)) if ours == theirs => continue,
+            Some(checksums) => {
+                let harmless = pairs[..equal_frames]
+                    .last()
+                    .map(|before| differences_at([a, b], *before))
+                    .transpose()?;
+                causes(
+                    differences_at([a, b], at)?,
+                    &harmless.unwrap_or_default(),
+                    checksums.into(),
+                )
+            }
+            None => differences_at([a, b], at)?,
+        };
+        if !differences.is_empty() {
+            differences.truncate(most.max(1));
+            return Ok(FirstDifference {
+                equal_frames,
+                at: Some(at),
+                differences,
+            });
+        }
+    }
+    Ok(FirstDifference {
+        equal_frames: pairs.len(),
+        at: None,
+        differences: Vec::new(),
+    })
+}
