@@ -148,7 +148,7 @@ enum Command {
         /// The object, or the word `resources`
         #[arg(value_parser = frames::subject)]
         path: Subject,
-        /// A component or a field of it, such as health or bag.items[2]
+        /// A component or a field of it, such as `health` or `bag.items[2]`
         field: String,
         /// The first position to look at
         #[arg(long, value_name = "AT", default_value_t = 0)]

@@ -15,6 +15,9 @@ pub struct Frame<'a> {
     pub(super) parts: &'a [State],
 }
 
+/// One value: the position and name of its column, and its bytes.
+type Row<'a> = (usize, &'a str, &'a [u8]);
+
 /// What has values: an object, or the resources and providers together.
 #[derive(Clone, Debug, Default)]
 pub struct Subject {
@@ -168,14 +171,11 @@ impl<'a> Frame<'a> {
         state.prefab(&state.object(id)?)
     }
 
-    /// The position, name and bytes of each of a subject's values.
+    /// Each of a subject's values, and the part that has them.
     pub(super) fn rows(
         self,
         subject: &mut Subject,
-    ) -> Option<(
-        &'a State,
-        impl Iterator<Item = (usize, &'a str, &'a [u8])> + use<'a>,
-    )> {
+    ) -> Option<(&'a State, impl Iterator<Item = Row<'a>> + use<'a>)> {
         let ((state, id), is_object) = (self.locate(subject)?, subject.path.is_some());
         let columns = state.columns().enumerate().filter(move |(_, it)| {
             it.role != Role::Prefab && (it.role == Role::Component) == is_object

@@ -74,7 +74,7 @@ impl Model {
             Capacity::frames(most_frames).and_bytes(most_bytes),
         );
         game.timeline = Timeline::new(&game.registry, capacity);
-        game.timeline.keep_branches(seed % 4 != 0);
+        game.timeline.keep_branches(!seed.is_multiple_of(4));
         let (frames, pinned, saves, has_epochs, pending_events, open_events, seeks) =
             Default::default();
         let capacity = (most_frames, most_bytes);
