@@ -152,7 +152,7 @@ impl Panel {
                 .show(ui, |ui| self.show_tab(ui, Tab::Objects));
             egui::Panel::left(id.with("values"))
                 .resizable(true)
-                .default_size(width * 0.44)
+                .default_size(width * 0.34)
                 .show(ui, |ui| self.show_tab(ui, Tab::Values));
         }
         if !tabs.contains(&self.cursor.tab) {
@@ -170,6 +170,8 @@ impl Panel {
     }
 
     fn show_tab(&mut self, ui: &mut Ui, tab: Tab) {
+        // Otherwise a pane would shrink while it waits for its first answer, and stay so.
+        ui.set_min_width(ui.available_width());
         let (index, cursor) = (&self.index, &mut self.cursor);
         cursor.at = cursor.at.min(index.last());
         ui.push_id(tab as u8, |ui| match tab {
