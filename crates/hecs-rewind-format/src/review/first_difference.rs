@@ -31,12 +31,19 @@ fn final_line(moments: &[Moment]) -> Vec<usize> {
     let (mut current, mut last_played) = (None::<usize>, None);
     for (at, moment) in moments.iter().enumerate() {
         let identity = (key(moment), moment.checksum);
-        if matches!(moment.cause, Cause::Seek | Cause::Wait) {
-            current = played.get(&identity).copied().or(current);
+        let is_revisited = matches!(moment.cause, Cause::Seek | Cause::Wait);
+        if let Some(&original) = played.get(&identity).filter(|_| is_revisited) {
+            current = Some(original);
             continue;
         }
-        // The seek to it may not have been stored, and an amended frame takes the place of the one before.
-        while let Some(replaced) = current.filter(|it| key(&moments[*it]) >= key(moment)) {
+        // A frame replaces those from its own number on, as the seek before it may not have been stored. A seek to a frame that
+        // the file lacks may have changed branches, so no frame of its history is known to lead to it.
+        let first_replaced = if is_revisited {
+            (moment.history, 0)
+        } else {
+            key(moment)
+        };
+        while let Some(replaced) = current.filter(|it| key(&moments[*it]) >= first_replaced) {
             current = earlier[replaced];
         }
         earlier[at] = current.replace(at);
@@ -146,4 +153,26 @@ pub fn first_difference(
         at: None,
         differences: Vec::new(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Cause::{Record, Seek};
+    use super::*;
+
+    #[test]
+    fn a_file_that_starts_on_an_abandoned_branch_leaves_that_out() {
+        let frames = [
+            (7, Record, 100),
+            (8, Record, 101),
+            (9, Record, 102),
+            (8, Seek, 1),
+            (9, Record, 2),
+        ];
+        let moments = frames.map(|(number, cause, checksum)| Moment {
+            checksum: Some(checksum),
+            ..Moment::new(number, cause)
+        });
+        assert_eq!(final_line(&moments), [3, 4]);
+    }
 }
