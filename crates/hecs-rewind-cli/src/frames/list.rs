@@ -27,7 +27,7 @@ struct Entry {
 }
 
 pub fn of(frames: &Frames) -> List {
-    let (moments, recording) = (frames.film.moments(), frames.film.recording());
+    let moments = frames.film.moments();
     let entry = |at, kind, text: &str| Entry {
         place: frames.place(at),
         kind,
@@ -49,8 +49,8 @@ pub fn of(frames: &Frames) -> List {
     entries.sort_by_key(|it| it.place.at);
     List {
         frames: moments.len(),
-        dropped_frames: recording.map_or(0, |it| it.frames_dropped()),
-        unread_bytes: recording.map_or(0, |it| it.bytes().1),
+        dropped_frames: frames.film.frames_dropped(),
+        unread_bytes: frames.film.unread_bytes(),
         entries,
     }
 }

@@ -68,7 +68,7 @@ impl Frames {
 
     /// Tells on standard error if the file has more than can be read, as an answer may then be incomplete.
     pub fn warning_of_damage(self) -> Self {
-        if let Some(unread @ 1..) = self.film.recording().map(|it| it.bytes().1) {
+        if let unread @ 1.. = self.film.unread_bytes() {
             let warning = self.failure(format_args!(
                 "only its first {} frames are whole, and {unread} bytes after them are not read",
                 self.film.moments().len()
@@ -119,8 +119,8 @@ impl Frames {
                 crate::verify::whole(&save)?;
             }
         }
-        match self.film.recording().map(|it| it.bytes().1) {
-            Some(unread @ 1..) => Err(self.failure(format_args!("{count} frames are whole, and the {unread} bytes after them are cut short or damaged"))),
+        match self.film.unread_bytes() {
+            unread @ 1.. => Err(self.failure(format_args!("{count} frames are whole, and the {unread} bytes after them are cut short or damaged"))),
             _ => Ok(()),
         }
     }

@@ -58,21 +58,11 @@ pub(super) fn differences(frames: [Frame<'_>; 2]) -> Result<Vec<Difference>, For
 fn in_bookkeeping(frames: [Frame<'_>; 2], objects: Vec<Subject>) -> Vec<Difference> {
     let mut found = Vec::new();
     for subject in objects.into_iter().chain([Subject::default()]) {
-        let [a, b] = frames.map(|frame| {
+        let sides = frames.map(|frame| {
             let (state, id) = frame.locate(&mut subject.of_any_generation())?;
             Some(state.bookkeeping(subject.path.is_some().then_some(id)))
         });
-        fields::compare(
-            &mut String::new(),
-            [a.as_ref(), b.as_ref()],
-            &mut |field, values| {
-                found.push(Difference {
-                    subject: subject.clone(),
-                    field: field.trim_start_matches('.').to_owned(),
-                    values: values.map(Option::<&Value>::cloned),
-                });
-            },
-        );
+        add_fields_that_differ(&subject, sides, &mut found);
     }
     found.sort_by_cached_key(|it| it.subject.to_string());
     found
@@ -104,28 +94,27 @@ fn compare_values(
     let [a, b] = std::array::from_fn(|side| {
         subjects[side]
             .clone()
-            .map_or(Ok(None), |mut it| frames[side].values(&mut it))
+            .map_or(Ok(None), |mut it| frames[side].whole(&mut it))
     });
-    let [a, b] = [a?, b?].map(|values| {
-        values.map(|it| {
-            Value::Struct(
-                it.into_iter()
-                    .map(|(name, value)| (name.into(), value))
-                    .collect(),
-            )
-        })
-    });
+    add_fields_that_differ(&subject, [a?, b?], found);
+    Ok(())
+}
+
+/// Each side is a struct of all that is compared for the subject.
+fn add_fields_that_differ(
+    subject: &Subject,
+    [a, b]: [Option<Value>; 2],
+    found: &mut Vec<Difference>,
+) {
     fields::compare(
         &mut String::new(),
         [a.as_ref(), b.as_ref()],
         &mut |field, values| {
-            let field = field.strip_prefix('.').unwrap_or(field).to_owned();
             found.push(Difference {
                 subject: subject.clone(),
-                field,
+                field: field.strip_prefix('.').unwrap_or(field).to_owned(),
                 values: values.map(Option::<&Value>::cloned),
             });
         },
     );
-    Ok(())
 }

@@ -117,8 +117,18 @@ impl Film {
         self.recording().map_or(&[], recording::Reader::marks)
     }
 
-    /// The reader, if it is a recording.
-    pub fn recording(&self) -> Option<&recording::Reader<File>> {
+    /// How many frames a size cap has taken from the start.
+    pub fn frames_dropped(&self) -> u64 {
+        self.recording()
+            .map_or(0, recording::Reader::frames_dropped)
+    }
+
+    /// How many bytes follow the last whole block.
+    pub fn unread_bytes(&self) -> u64 {
+        self.recording().map_or(0, |it| it.bytes().1)
+    }
+
+    fn recording(&self) -> Option<&recording::Reader<File>> {
         match &self.source {
             Source::Recording(reader) => Some(reader),
             _ => None,

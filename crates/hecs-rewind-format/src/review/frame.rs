@@ -208,6 +208,17 @@ impl<'a> Frame<'a> {
         values.transpose()
     }
 
+    /// Those values as one struct, with a field for each.
+    ///
+    /// # Errors
+    /// As for [`values`](Self::values).
+    pub fn whole(self, subject: &mut Subject) -> Result<Option<Value>, FormatError> {
+        let as_field = |(name, value): (String, Value)| (name.into(), value);
+        Ok(self
+            .values(subject)?
+            .map(|values| Value::Struct(values.into_iter().map(as_field).collect())))
+    }
+
     /// One field, such as `inventory.items[2]`, if the subject has it.
     ///
     /// # Errors

@@ -94,15 +94,12 @@ impl Job for ReadIndex {
         };
         let mut signs: Vec<Sign> = jumps.chain(shown.marks().iter().map(sign)).collect();
         signs.sort_by_key(|it| it.at);
-        let (dropped, unread_bytes) = shown
-            .recording()
-            .map_or((0, 0), |it| (it.frames_dropped(), it.bytes().1));
         Ok(Arc::new(Index {
             moments,
             signs,
-            dropped,
+            dropped: shown.frames_dropped(),
             edition: shown.reopenings(),
-            unread_bytes,
+            unread_bytes: shown.unread_bytes(),
         }))
     }
 }

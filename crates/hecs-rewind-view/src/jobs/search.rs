@@ -66,22 +66,12 @@ impl Job for Search {
                 |frame| frame.field(&mut subject, field),
                 is_wanted,
             ),
-            Goal::Change(None, direction) => {
-                let as_one = |values: Vec<(String, Value)>| {
-                    Value::Struct(
-                        values
-                            .into_iter()
-                            .map(|(name, value)| (name.into(), value))
-                            .collect(),
-                    )
-                };
-                find_change(
-                    shown,
-                    (self.from, *direction),
-                    |frame| Ok(frame.values(&mut subject)?.map(as_one)),
-                    is_wanted,
-                )
-            }
+            Goal::Change(None, direction) => find_change(
+                shown,
+                (self.from, *direction),
+                |frame| frame.whole(&mut subject),
+                is_wanted,
+            ),
             Goal::Birth | Goal::Death => {
                 let (comes, is_alive) = (
                     self.goal == Goal::Birth,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use hecs_rewind_format::review::{Film, Subject, counterpart, fields};
+use hecs_rewind_format::review::{Subject, counterpart, fields};
 use hecs_rewind_format::values::Value;
 use hecs_rewind_format::{FormatError, Path};
 
@@ -47,21 +47,6 @@ pub struct Line {
 
 /// One field in this frame, in the one before, and in the other file.
 type Sides<'a> = [Option<&'a Value>; 3];
-
-fn values_at(
-    film: &mut Film,
-    at: usize,
-    subject: &mut Subject,
-) -> Result<Option<Value>, FormatError> {
-    let values = film.frame(at)?.values(subject)?;
-    Ok(values.map(|it| {
-        Value::Struct(
-            it.into_iter()
-                .map(|(name, value)| (name.into(), value))
-                .collect(),
-        )
-    }))
-}
 
 fn target_of(value: &Value) -> Option<Path> {
     match value {
@@ -135,8 +120,10 @@ impl Job for Inspect {
     ) -> Result<Inspection, FormatError> {
         let (at, mut subject, mut notes) = (self.place.at, self.subject.clone(), Vec::new());
         // Damage in the frame before must not hide this one.
-        let before = values_at(shown, at.saturating_sub(1), &mut subject);
-        let now = values_at(shown, at, &mut subject)?;
+        let before = shown
+            .frame(at.saturating_sub(1))
+            .and_then(|frame| frame.whole(&mut subject));
+        let now = shown.frame(at)?.whole(&mut subject)?;
         let before = before.unwrap_or_else(|_| now.clone());
         let frame = shown.frame(at)?;
         notes.extend(
@@ -155,11 +142,9 @@ impl Job for Inspect {
         if let Some(other) = other {
             let theirs = counterpart(shown, at, other);
             if let Some(theirs) = theirs {
-                beside = values_at(
-                    other,
-                    theirs,
-                    &mut subject.path.clone().map(Subject::from).unwrap_or_default(),
-                )?;
+                beside = other
+                    .frame(theirs)?
+                    .whole(&mut subject.path.clone().map(Subject::from).unwrap_or_default())?;
             }
             notes.push(
                 theirs.map_or("The other file lacks this frame.".to_owned(), |it| {
