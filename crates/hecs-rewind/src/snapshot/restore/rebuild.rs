@@ -10,7 +10,7 @@ use ahash::{AHashMap, AHashSet};
 use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, Entity, TypeInfo, World};
 
 use super::arrange::Run;
-use super::{Restore, SMALLEST_BATCH};
+use super::{Restore, SMALLEST_BATCH, Scope};
 use crate::Registry;
 use crate::allocator;
 use crate::column::entity;
@@ -182,7 +182,9 @@ impl Restore<'_, '_> {
             .map(|&table| table as usize)
             .filter_map(|table| {
                 let layout = &self.snapshot.tables[table].layout;
-                match existing[table].or(homes[table].filter(|_| !layout.is_complete())) {
+                // After a load, entities can have more unregistered components than they had when they were saved.
+                let may_differ = !layout.is_complete() || self.scope == Scope::Load;
+                match existing[table].or(homes[table].filter(|_| may_differ)) {
                     Some(position) => (!std::mem::replace(&mut seen[position], true))
                         .then_some(Wanted::Existing(position)),
                     None => self.empty_archetype(table).map(Wanted::Missing),
