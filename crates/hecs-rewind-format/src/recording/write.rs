@@ -11,7 +11,7 @@ use crate::Archive;
 /// A group ends at this many frames, or when reaching its last takes the larger of this much work and that of a few whole
 /// frames. That bounds the time to reach any frame.
 const GROUP_FRAMES: u64 = 1200;
-const GROUP_WORK: usize = 20 << 20;
+const GROUP_WORK: usize = 12 << 20;
 const WHOLE_FRAMES_OF_WORK: usize = 4;
 
 /// A block should end at this many frames or unpacked bytes.
