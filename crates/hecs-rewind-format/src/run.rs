@@ -15,6 +15,9 @@ pub const SECTION: &str = "campaign/run";
 /// The section that holds the [`Notes`].
 pub const NOTES: &str = "campaign/notes";
 
+/// The section of a recording's frame that holds a whole save of its run, from that frame or an earlier one.
+pub const BEFORE_FRAME: &str = "campaign/before-frame";
+
 /// Each round is a pass over a section's objects. The library folds new moves into the last round, so it adds none.
 const MOST_ROUNDS: usize = 1024;
 

@@ -106,10 +106,15 @@ impl Game {
     /// # Errors
     /// Only if the registry lacks a prefab, or has a resource that is not lent.
     pub fn play(&mut self, inputs: &[Input]) -> Result<(), Error> {
-        self.advance(inputs)?
-            .into_iter()
-            .for_each(|mark| _ = self.timeline.emit(mark));
+        self.advance_with_events(inputs)?;
         self.record().map(drop)
+    }
+
+    pub(crate) fn advance_with_events(&mut self, inputs: &[Input]) -> Result<(), Error> {
+        for mark in self.advance(inputs)? {
+            self.timeline.emit(mark);
+        }
+        Ok(())
     }
 
     /// The hero who died in the current frame, and where.

@@ -1,12 +1,12 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use glam::Vec2;
 use hecs::{Entity, World};
 use hecs_rewind::campaign::{Arrival, Campaign, CampaignError, Traveller, Whereabouts};
-use hecs_rewind::{Archive, BoxError, Context, Path, Save, Scene};
+use hecs_rewind::{Archive, BoxError, Context, Error, Frame, Path, Save, Scene};
 use serde::{Deserialize, Serialize};
 
-use crate::{Enemy, Game, Health, Hero, Level, Position, registry};
+use crate::{Enemy, Game, Health, Hero, Input, Level, Position, registry};
 
 /// A save holds ten seconds to rewind through. A stress test's holds fewer, so that all its frames have at most so many objects.
 const SAVED_FRAMES: usize = 600;
@@ -167,8 +167,30 @@ impl Journey {
                 Position((inside + Vec2::Y * 1.4 * row as f32).min(size)),
             );
         }
-        self.game.record()?;
+        self.record()?;
         Ok(())
+    }
+
+    /// Like [`Game::play`], such that the run can be resumed from this frame of a recording.
+    ///
+    /// # Errors
+    /// As for [`Game::play`].
+    pub fn play(&mut self, inputs: &[Input]) -> Result<(), Error> {
+        self.game.advance_with_events(inputs)?;
+        self.record().map(drop)
+    }
+
+    /// Records the next frame.
+    ///
+    /// # Errors
+    /// As for [`Game::record`].
+    pub fn record(&mut self) -> Result<Frame, Error> {
+        let start = Instant::now();
+        let frame = self.game.with_timeline(|timeline, world, context| {
+            self.campaign.record(world, timeline, context)
+        });
+        self.game.record_time = start.elapsed();
+        frame
     }
 
     fn travel(&mut self, chamber: usize) -> Result<Arrival, CampaignError> {

@@ -217,6 +217,7 @@ fn put_head(save: &Archive<'_>, cells: &mut Comparison<'_>) {
     let is_rebuilt = |name: &str| {
         let folder = name.split('/').next().unwrap_or(name);
         ["world", "rkyv", "campaign", "replay"].contains(&folder)
+            && name != crate::run::BEFORE_FRAME
             || Role::ALL.iter().any(|role| role.word() == folder)
     };
     for (name, section) in save

@@ -63,7 +63,8 @@ pub enum CampaignError {
         "{0} is not resting; change the entity of one who is in a level, and leave the dead as they are"
     )]
     NotResting(Path),
-    /// The save was not made by [`Campaign::save`](super::Campaign::save).
+    /// The save was not made by [`Campaign::save`](super::Campaign::save). For [`resume`](super::Campaign::resume), nor is it a
+    /// frame that [`Campaign::record`](super::Campaign::record) gave to a recording.
     #[error("this save holds no run; load it with `Registry::load`")]
     NotARun,
     /// The run was only [opened](super::Campaign::open), and then used with a world that held other things. A save would

@@ -207,6 +207,7 @@ impl Campaign {
     }
 
     pub(super) fn end_change(&mut self, world: &mut World, context: &Context<'_>) {
+        Party::forget_saved_run(world);
         let hooks = &self.registry.hooks().after_restore;
         hooks.iter().for_each(|hook| hook(world, context));
         self.is_torn = false;

@@ -55,9 +55,11 @@ impl Campaign {
     ) -> Result<(), CampaignError> {
         let tag = self.tag(level)?;
         self.check_world(world)?;
-        Ok(world
+        world
             .insert_one(entity, tag)
-            .map_err(|_| Error::NoSuchEntity(entity))?)
+            .map_err(|_| Error::NoSuchEntity(entity))?;
+        Party::forget_saved_run(world);
+        Ok(())
     }
 
     /// Drops what the player did in a level, so that it is as built when next entered. Members of the roster and objects
@@ -67,6 +69,7 @@ impl Campaign {
     /// [`CampaignError::Loaded`].
     pub fn reset(&mut self, level: &str) -> Result<(), CampaignError> {
         self.check_away(level)?;
+        self.revision += 1;
         self.levels
             .entry(level.to_owned())
             .and_modify(|state| *state = LevelState::Fresh);

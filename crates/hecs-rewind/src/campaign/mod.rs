@@ -27,6 +27,7 @@
 
 mod absent;
 mod arrangement;
+mod bookkeeping;
 mod census;
 mod enter;
 mod error;
@@ -38,6 +39,7 @@ mod moves;
 mod open;
 mod parked;
 mod party;
+mod recording;
 mod records;
 mod resume;
 mod roster;
@@ -91,6 +93,8 @@ pub struct Campaign {
     root: Root,
     era: Era,
     limits: Limits,
+    /// Counts the changes to levels that are away, which no frame shows.
+    revision: u64,
     /// Set while a game's own code runs on a half-changed run.
     is_torn: bool,
 }
@@ -178,6 +182,7 @@ impl Campaign {
             root: Root::new(),
             era: Era::default(),
             limits: Limits::default(),
+            revision: 0,
             is_torn: false,
         }
     }

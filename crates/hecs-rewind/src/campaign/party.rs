@@ -27,6 +27,16 @@ pub(super) struct Party {
     new_bytes: usize,
     /// Whether they have been recorded.
     is_recorded: bool,
+    /// Set by [`Campaign::record`](super::Campaign::record), and dropped by any change that would outdate it.
+    saved_run: Option<SavedRun>,
+}
+
+/// The whole run as bytes, for a flight recorder to store with each frame.
+#[derive(Clone)]
+struct SavedRun {
+    bytes: Arc<[u8]>,
+    /// The campaign's at that time.
+    revision: u64,
 }
 
 #[derive(Clone)]
@@ -50,6 +60,7 @@ impl Party {
             next_turn: 0,
             new_bytes: 0,
             is_recorded: false,
+            saved_run: None,
         }
     }
 
@@ -65,7 +76,35 @@ impl Party {
         }
     }
 
+    /// Changes the roster or the active level.
     pub fn change(world: &mut World, change: impl FnOnce(&mut Self)) {
+        Self::replace(world, |party| {
+            party.saved_run = None;
+            change(party);
+        });
+    }
+
+    /// Whether its saved run is still that of a campaign at this revision.
+    pub fn has_saved_run(&self, revision: u64) -> bool {
+        let saved = self.saved_run.as_ref();
+        saved.is_some_and(|saved| saved.revision == revision)
+    }
+
+    pub fn keep_saved_run(world: &mut World, bytes: Arc<[u8]>, revision: u64) {
+        Self::replace(world, |party| {
+            party.new_bytes += bytes.len();
+            party.saved_run = Some(SavedRun { bytes, revision });
+        });
+    }
+
+    pub fn forget_saved_run(world: &mut World) {
+        if Self::of(world).is_some_and(|party| party.saved_run.is_some()) {
+            Self::change(world, |_| ());
+        }
+    }
+
+    /// Puts a changed copy on the root. Earlier frames keep the original.
+    fn replace(world: &mut World, change: impl FnOnce(&mut Self)) {
         if let Some(mut party) = Self::of(world).map(Arc::unwrap_or_clone) {
             if std::mem::take(&mut party.is_recorded) {
                 party.new_bytes = 0;
@@ -179,8 +218,12 @@ impl Observer for Party {
 
         // The bytes of a change count for one frame, and not for each later one in which the root changes otherwise.
         if self.new_bytes > 0 || !new.is_empty() {
-            Self::change(world, |party| party.is_recorded = true);
+            Self::replace(world, |party| party.is_recorded = true);
         }
+    }
+
+    fn saved_run(&self) -> Option<Arc<[u8]>> {
+        Some(self.saved_run.as_ref()?.bytes.clone())
     }
 
     fn bytes_of_a_change(&self) -> usize {

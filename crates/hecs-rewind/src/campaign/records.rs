@@ -22,7 +22,7 @@ struct Opened {
 }
 
 impl Campaign {
-    fn record(&self, path: &Path) -> Done<&Record> {
+    fn record_of(&self, path: &Path) -> Done<&Record> {
         let record = self.records.iter().find(|record| record.path == *path);
         record.ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))
     }
@@ -104,7 +104,7 @@ impl Campaign {
     }
 
     fn open_record(&self, path: &Path, runs_prefabs: bool, context: &Context<'_>) -> Done<Opened> {
-        let loaded = self.load_alone(&self.record(path)?.stored, runs_prefabs, context);
+        let loaded = self.load_alone(&self.record_of(path)?.stored, runs_prefabs, context);
         let (mut world, part) = loaded.map_err(CampaignError::in_record(path))?;
         let root = world.spawn((part.root,));
         let traveller = self.scene.find(&world, path);
@@ -156,7 +156,7 @@ impl Campaign {
         context: &Context<'_>,
         change: impl FnOnce(&mut World, Entity) -> R,
     ) -> Result<R, CampaignError> {
-        if !self.loaded.is_empty() || self.record(path)?.is_dead {
+        if !self.loaded.is_empty() || self.record_of(path)?.is_dead {
             return Err(CampaignError::NotResting(path.clone()));
         }
         let Opened {

@@ -47,6 +47,8 @@ impl Campaign {
     /// is, it is first tried on each level to resume, and must not then fail the second time. It is also run once for each other level that built a traveller with
     /// no prefab, to see what a patch has changed of that; an error there is ignored.
     ///
+    /// It also takes a frame of a recording that was made with [`record`](Self::record).
+    ///
     /// ```
     /// use hecs_rewind::campaign::{Campaign, Traveller};
     /// use hecs_rewind::{Archive, BoxError, Context, Registry, Scene};
@@ -70,6 +72,19 @@ impl Campaign {
     /// # Errors
     /// [`CampaignError::Build`], and any error of [`load`](Self::load).
     pub fn resume(
+        registry: &Registry,
+        world: &mut World,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+        build: impl FnMut(&str, &mut World) -> Result<(), BoxError>,
+    ) -> Result<(Self, Resumed), CampaignError> {
+        match Self::run_before(archive)? {
+            Some(run) => Self::resume_frame(registry, world, (&run, archive), context, build),
+            None => Self::resume_run(registry, world, archive, context, build),
+        }
+    }
+
+    pub(super) fn resume_run(
         registry: &Registry,
         world: &mut World,
         archive: &Archive<'_>,

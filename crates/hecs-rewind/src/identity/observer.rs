@@ -13,6 +13,8 @@ pub(crate) trait Observer: Any + Send + Sync {
     fn see(&self, world: &mut World, objects: &[Entity]);
     /// Every object that needs a path has one, as before each record and save.
     fn catch_up(&self, world: &mut World);
+    /// A save that a recording must store with this frame, for the game to play on from there.
+    fn saved_run(&self) -> Option<Arc<[u8]>>;
     /// An estimate of the memory that it does not share with the copy in the frame before.
     fn bytes_of_a_change(&self) -> usize;
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hecs_rewind_format::recording::{Block, Cause, Moment, Writer};
 
 use super::Options;
-use crate::save::{Converted, FrameState, encode_frame_with};
+use crate::save::{Converted, FrameState, encode_recorded_frame};
 use crate::snapshot::{Memo, Present, Snapshot};
 use crate::{Error, Limits, Registry};
 
@@ -95,7 +95,7 @@ impl Encoder {
             present: &present,
             epoch: 0,
         };
-        let bytes = encode_frame_with(&registry, &frame, converted, &Limits::default())?;
+        let bytes = encode_recorded_frame(&registry, &frame, converted)?;
         if std::mem::take(&mut self.has_skipped_a_start) {
             moment.cause = Cause::Start;
         }

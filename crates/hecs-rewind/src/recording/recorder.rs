@@ -152,6 +152,10 @@ impl FlightRecorder {
         self.0.shared.fail(error);
     }
 
+    pub(crate) fn fail_with(&self, cause: &str) {
+        self.0.shared.fail_with(cause);
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

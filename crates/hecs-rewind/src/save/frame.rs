@@ -1,9 +1,12 @@
 //! Encodes one frame of a replay, a history or a recording. It is a save with no providers.
 
 use hecs_rewind_delta::Threads;
+use hecs_rewind_format::run;
 
-use super::Save;
+use super::{Save, Section};
 use crate::column::Column;
+use crate::identity::Root;
+use crate::registry::ROOT;
 use crate::snapshot::{Flat, Present, Snapshot};
 use crate::{Context, Error, Limits, Registry};
 
@@ -49,6 +52,7 @@ impl Converted {
     }
 }
 
+/// Encodes a frame of a replay or a history.
 pub(crate) fn encode_frame(
     registry: &Registry,
     frame: &FrameState<'_>,
@@ -59,16 +63,30 @@ pub(crate) fn encode_frame(
         .converts_any()
         .then(|| Converted::of(registry, frame, context))
         .transpose()?;
-    encode_frame_with(registry, frame, converted, limits)
+    encode_alone(&save_of(registry, frame, converted)?, limits)
 }
 
-/// `converted` may be nothing only if the registry has no conversions.
-pub(crate) fn encode_frame_with(
+/// Encodes a frame of a recording, with its run if it has one.
+pub(crate) fn encode_recorded_frame(
     registry: &Registry,
     frame: &FrameState<'_>,
     converted: Option<Converted>,
-    limits: &Limits,
 ) -> Result<Vec<u8>, Error> {
+    let mut save = save_of(registry, frame, converted)?;
+    let root = save.objects.columns[ROOT].iter::<Root>().next();
+    let run = root.and_then(|(_, root)| root.observer.as_ref()?.saved_run());
+    if let Some(run) = run {
+        save.add_campaign_section(run::BEFORE_FRAME.to_owned(), Section::Shared(run));
+    }
+    encode_alone(&save, &Limits::default())
+}
+
+/// `converted` may be nothing only if the registry has no conversions.
+fn save_of(
+    registry: &Registry,
+    frame: &FrameState<'_>,
+    converted: Option<Converted>,
+) -> Result<Save, Error> {
     let mut save = Save::of_objects(registry, frame.snapshot, frame.present);
     save.set_kind(None);
     match converted {
@@ -81,6 +99,10 @@ pub(crate) fn encode_frame_with(
             save.add_resources(&frame.snapshot.resources, frame.present, &Context::new())?;
         }
     }
-    // In the game's pool, a long job would keep a frame's short ones waiting.
+    Ok(save)
+}
+
+/// It uses no other thread: in the game's pool, a long job would keep a frame's short ones waiting.
+fn encode_alone(save: &Save, limits: &Limits) -> Result<Vec<u8>, Error> {
     save.encode(limits, Threads::ONE, &|_| ())
 }

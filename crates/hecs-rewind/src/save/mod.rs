@@ -29,7 +29,7 @@ use hecs_rewind_format::index::{RAW_PREFIX, Role};
 use hecs_rewind_format::{Label, Limits, Path, SaveKind, container};
 
 pub use archive::{Archive, Object};
-pub(crate) use frame::{Converted, FrameState, encode_frame, encode_frame_with};
+pub(crate) use frame::{Converted, FrameState, encode_frame, encode_recorded_frame};
 pub use header::Header;
 pub(crate) use history::{History, StoredHistory};
 pub use inspect::Column;

@@ -65,6 +65,17 @@ impl Timeline {
         self.streams.retain(|it| !it.recorder.is(recorder));
     }
 
+    pub(crate) fn is_streaming(&self) -> bool {
+        !self.streams.is_empty()
+    }
+
+    /// Tells the recorders of something that their files will lack.
+    pub(crate) fn fail_streams(&self, cause: &str) {
+        for stream in &self.streams {
+            stream.recorder.fail_with(cause);
+        }
+    }
+
     /// Writes the kept frames up to the current one as a recording, as for a bug report. It takes about a save for each.
     /// What is saved and does not rewind has its present value in all of them.
     ///

@@ -10,7 +10,7 @@ use hecs_rewind::campaign::Whereabouts;
 use hecs_rewind::recording::FlightRecorder;
 use rewind_demo::{Door, Game, Health, Hero, Input, Journey, Level, Lever, Look, Position, bots};
 
-use super::{Outcome, compare, heroes, in_new_process, map, play_frames, read_expected, store};
+use super::{Outcome, compare, heroes, in_new_process, map, read_expected, store};
 
 /// The squad with what it carries, or else the rest of the chamber. It goes by paths, since travel changes handles.
 fn describe(game: &Game, is_squad: bool) -> Vec<String> {
@@ -39,8 +39,25 @@ fn describe(game: &Game, is_squad: bool) -> Vec<String> {
     lines
 }
 
-fn until_a_death(game: &mut Game, bot: fn(&Game) -> Vec<Input>) -> Outcome {
-    play_frames(game, bot, Game::HISTORY - 1, |game| heroes(game).len() < 2)
+fn play_run(
+    journey: &mut Journey,
+    bot: fn(&Game) -> Vec<Input>,
+    most: usize,
+    is_done: impl Fn(&Game) -> bool,
+) -> Outcome {
+    for _ in 0..most {
+        if is_done(&journey.game) {
+            break;
+        }
+        journey.play(&bot(&journey.game))?;
+    }
+    Ok(())
+}
+
+fn until_a_death(journey: &mut Journey, bot: fn(&Game) -> Vec<Input>) -> Outcome {
+    play_run(journey, bot, Game::HISTORY - 1, |game| {
+        heroes(game).len() < 2
+    })
 }
 
 fn show_roster(out: &mut impl Write, journey: &Journey, expected: [&str; 2]) -> Outcome {
@@ -64,7 +81,7 @@ pub fn play(out: &mut impl Write, folder: &Path, recorder: Option<&FlightRecorde
             .game
             .record_to(it, "A run across the chambers begins")
     });
-    play_frames(&mut journey.game, bots::careful, 400, |_| false)?;
+    play_run(&mut journey, bots::careful, 400, |_| false)?;
     writeln!(
         out,
         "\n7. A new run. The squad fights through the Gatehouse.\n{}",
@@ -73,8 +90,8 @@ pub fn play(out: &mut impl Write, folder: &Path, recorder: Option<&FlightRecorde
     let mut states = vec![describe(&journey.game, false)];
 
     journey.go(Door::Exit)?;
-    let (safe, state) = (journey.game.record()?, describe(&journey.game, true));
-    until_a_death(&mut journey.game, bots::curious)?;
+    let (safe, state) = (journey.record()?, describe(&journey.game, true));
+    until_a_death(&mut journey, bots::curious)?;
     writeln!(
         out,
         "\n8. In the Armoury a lever opens the exit and kills the squad. A rewind saves them."
@@ -90,12 +107,12 @@ pub fn play(out: &mut impl Write, folder: &Path, recorder: Option<&FlightRecorde
         "   After the rewind the lever, which is timeless, is still pulled:"
     )?;
     show_roster(out, &journey, ["alive", "alive"])?;
-    play_frames(&mut journey.game, bots::careful, 400, |_| false)?;
+    play_run(&mut journey, bots::careful, 400, |_| false)?;
     writeln!(out, "{}", map::draw(&journey.game))?;
     states.push(describe(&journey.game, false));
 
     journey.go(Door::Exit)?;
-    until_a_death(&mut journey.game, bots::reckless)?;
+    until_a_death(&mut journey, bots::reckless)?;
     writeln!(
         out,
         "\n9. In the Crypt Ayla dies for good, and the run is saved.\n{}",

@@ -230,7 +230,7 @@ impl Play {
 
     /// Plays a frame, and stops time if a hero dies in it.
     fn play(&mut self, inputs: &[Input]) -> Result<(), BoxError> {
-        self.journey.game.play(inputs)?;
+        self.journey.play(inputs)?;
         self.respawned.1 = self.respawned.1.saturating_sub(1);
         self.spell.1 = self.spell.1.saturating_sub(1);
         self.clock.set(if self.journey.game.fallen().is_some() {

@@ -86,6 +86,17 @@ impl Registry {
         Ok((report, Shown::new(binding)))
     }
 
+    /// Loads a later frame of the very play that the world is in, so each entity that both have stays.
+    pub(crate) fn load_later_frame(
+        &self,
+        world: &mut World,
+        archive: &Archive<'_>,
+        context: &Context<'_>,
+    ) -> Result<Report, Error> {
+        let same_handles = Shown::as_saved(&archive.0);
+        Ok(self.load_frame(world, archive, &same_handles, context)?.0)
+    }
+
     fn replace_world(
         &self,
         world: &mut World,

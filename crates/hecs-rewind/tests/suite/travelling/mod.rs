@@ -5,6 +5,7 @@ mod outside_the_world;
 mod patches;
 mod random;
 mod random_patches;
+mod recorded;
 mod redirects;
 mod references;
 mod resuming;

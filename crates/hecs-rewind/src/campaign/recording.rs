@@ -1,0 +1,110 @@
+//! Lets a game play on from any frame of a recording of its campaign.
+//!
+//! A frame holds the world, and not the roster or the levels that are away. Those change seldom, so the run is saved when they
+//! do, and the frames from then on carry that save. Resuming one resumes the save, and then loads the frame over it.
+
+use hecs::World;
+use hecs_rewind_format::run;
+
+use super::bookkeeping::{Bookkeeping, is_as_saved};
+use super::party::Party;
+use super::{Campaign, CampaignError, Done, Resumed};
+use crate::{Archive, BoxError, Context, Error, Frame, Registry, Timeline};
+
+impl Campaign {
+    /// Records a frame as [`Timeline::record_with`] does, such that a [recording](crate::recording) of it can be
+    /// [resumed](Self::resume) as a whole run.
+    ///
+    /// While the timeline streams, this saves the run whenever its levels or its roster have changed. Otherwise it adds nothing.
+    ///
+    /// ```
+    /// use hecs_rewind::campaign::{Campaign, Traveller};
+    /// use hecs_rewind::recording::{FlightRecorder, Recording};
+    /// use hecs_rewind::{Archive, BoxError, Capacity, Context, Registry, Scene, Timeline};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let file = folder.path().join("play.recording");
+    /// let registry = Registry::builder().build()?;
+    /// let (mut world, context) = (hecs::World::new(), Context::new());
+    /// let mut timeline = Timeline::new(&registry, Capacity::frames(60));
+    /// let recorder = FlightRecorder::create(&file)?;
+    /// timeline.stream_to(&recorder);
+    ///
+    /// let mut campaign = Campaign::new(&registry);
+    /// for level in ["Village", "Cave"] {
+    ///     campaign.travel(&mut world, level, &context, |_| Ok(()))?;
+    ///     campaign.record(&mut world, &mut timeline, &context)?;
+    /// }
+    /// recorder.flush()?;
+    ///
+    /// let frame = Recording::open(&file)?.save(1)?;
+    /// let (resumed, _) = Campaign::resume(&registry, &mut world, &Archive::open(&frame)?, &context, |_, _| Ok(()))?;
+    /// assert!(resumed.loaded() == ["Cave"] && resumed.levels().count() == 2);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`Timeline::record_with`]. If the run cannot be saved, the frame is still recorded, and the recorder's
+    /// [`take_error`](crate::recording::FlightRecorder::take_error) says why.
+    pub fn record(
+        &self,
+        world: &mut World,
+        timeline: &mut Timeline,
+        context: &Context<'_>,
+    ) -> Result<Frame, Error> {
+        if timeline.is_streaming()
+            && let Err(error) = self.renew_saved_run(world, context)
+        {
+            Party::forget_saved_run(world);
+            timeline.fail_streams(&format!("the run could not be saved: {error}"));
+        }
+        timeline.record_with(world, context)
+    }
+
+    fn renew_saved_run(&self, world: &mut World, context: &Context<'_>) -> Done<()> {
+        // A traveller that has joined by its marker alone shows only now.
+        self.scene.assign_paths(world);
+        let is_current = Party::of(world).is_some_and(|it| it.has_saved_run(self.revision));
+        if !is_current && !self.loaded.is_empty() {
+            let bytes = self.save(world, context)?.to_bytes()?;
+            Party::keep_saved_run(world, bytes.into(), self.revision);
+        }
+        Ok(())
+    }
+
+    /// The run that a recording's frame carries, if the archive is such a frame.
+    pub(super) fn run_before<'a>(frame: &'a Archive<'_>) -> Done<Option<Archive<'a>>> {
+        let Some(section) = frame.0.container().section(run::BEFORE_FRAME) else {
+            return Ok(None);
+        };
+        let run = Archive::open_with_limits(section.bytes(), &frame.0.limits)?;
+        Ok(Some(run))
+    }
+
+    pub(super) fn resume_frame(
+        registry: &Registry,
+        world: &mut World,
+        (run, frame): (&Archive<'_>, &Archive<'_>),
+        context: &Context<'_>,
+        build: impl FnMut(&str, &mut World) -> Result<(), BoxError>,
+    ) -> Result<(Self, Resumed), CampaignError> {
+        // A frame that this build cannot read must leave the world as it is.
+        registry.dry_run_own(&World::new(), frame, context)?;
+        let (campaign, mut resumed) = Self::resume_run(registry, world, run, context, build)?;
+        let loaded = match Bookkeeping::of(&campaign, world).filter(|_| is_as_saved(&resumed)) {
+            Some(bookkeeping) => registry
+                .load_later_frame(world, frame, context)
+                .map(|report| {
+                    bookkeeping.give_to(world);
+                    report.exact
+                })
+                .map_err(|error| error.to_string()),
+            None => Err("a patch has changed its level".to_owned()),
+        };
+        resumed.report.exact = loaded == Ok(true);
+        resumed.report.lost_history = loaded.err().map(|cause| {
+            format!("the run is as it was when its levels or roster last changed, and not as in the frame: {cause}")
+        });
+        Ok((campaign, resumed))
+    }
+}
