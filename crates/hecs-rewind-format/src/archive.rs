@@ -12,7 +12,7 @@ use crate::index::{
 };
 use crate::limits::within;
 use crate::validate::Ids;
-use crate::values::Stored;
+use crate::values::StoredRows;
 use crate::{FormatError, Label, Limits, Metadata, Path, PathKey, SaveKind, validate};
 
 /// A checked save, read in place.
@@ -370,9 +370,9 @@ impl Paths {
 
 impl<'a> Column<'a> {
     /// Its values.
-    pub fn stored(&self) -> Stored<'a> {
+    pub fn stored(&self) -> StoredRows<'a> {
         let rows = self.entry.rows.to_native() as usize;
-        Stored {
+        StoredRows {
             encoding: self.encoding,
             bytes: self.section.bytes(),
             rows,

@@ -273,7 +273,7 @@ impl Encoding {
 
 /// Consecutive objects.
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Run {
+pub struct ObjectRange {
     /// The first object.
     pub start: u32,
     /// How many there are.
@@ -296,7 +296,7 @@ pub struct Column {
     /// The number of values.
     pub rows: u32,
     /// For a component, the objects that have it, ascending, in the order of the rows.
-    pub objects: Vec<Run>,
+    pub objects: Vec<ObjectRange>,
     /// A bit for each row whose value still equals the level's. Bits past the end are clear.
     pub untouched: Vec<u8>,
     /// A bit for each row that was added to a placed object during play.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use hecs_rewind_format::review::Film;
+use hecs_rewind_format::review::FrameFile;
 use hecs_rewind_format::{Escaped, FormatError, Limits};
 
 /// The deepest values that a file may hold need this much.
@@ -16,9 +16,9 @@ const STACK_BYTES: usize = 64 << 20;
 pub struct Names(pub PathBuf, pub Option<PathBuf>);
 
 /// Those files, open. Each worker has its own, as reading a frame moves a reader.
-pub struct Films {
-    pub shown: Film,
-    pub other: Option<Film>,
+pub struct OpenFiles {
+    pub shown: FrameFile,
+    pub other: Option<FrameFile>,
 }
 
 /// A question about the files.
@@ -28,7 +28,7 @@ pub trait Job: Clone + PartialEq + Send + 'static {
     /// A long job stops once `is_wanted` is false. Its answer is then thrown away.
     fn run(
         &self,
-        films: &mut Films,
+        films: &mut OpenFiles,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Self::Answer, FormatError>;
 
@@ -126,16 +126,16 @@ fn work<J: Job>(
     }
 }
 
-fn up_to_date(open: Option<Films>, names: &Names) -> Result<Films, String> {
-    let film = |open: Option<Film>, file: &PathBuf| {
+fn up_to_date(open: Option<OpenFiles>, names: &Names) -> Result<OpenFiles, String> {
+    let film = |open: Option<FrameFile>, file: &PathBuf| {
         let film = open.map_or_else(
-            || Film::open(file, &Limits::default()),
+            || FrameFile::open(file, &Limits::default()),
             |mut it| it.refresh().map(|()| it),
         );
         film.map_err(|error| Escaped(&format!("{}: {error}", file.display())).to_string())
     };
     let (shown, other) = open.map(|it| (it.shown, it.other)).unzip();
-    Ok(Films {
+    Ok(OpenFiles {
         shown: film(shown, &names.0)?,
         other: names
             .1

@@ -9,7 +9,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use hecs_rewind_format::recording::{Moment, is_a_recording};
-use hecs_rewind_format::review::{Film, Frame, Subject};
+use hecs_rewind_format::review::{Frame, FrameFile, Subject};
 use hecs_rewind_format::{FormatError, Limits};
 use serde::Serialize;
 
@@ -18,7 +18,7 @@ use crate::save::{Done, Failure};
 /// An open file, with its name for errors.
 pub struct Frames {
     file: PathBuf,
-    film: Film,
+    film: FrameFile,
 }
 
 /// Which frame something is about.
@@ -59,7 +59,8 @@ pub fn is_recording(file: &Path) -> bool {
 
 impl Frames {
     pub fn open(file: &Path, limits: &Limits) -> Done<Self> {
-        let film = Film::open(file, limits).map_err(|error| Failure::new(file.display(), error))?;
+        let film =
+            FrameFile::open(file, limits).map_err(|error| Failure::new(file.display(), error))?;
         Ok(Self {
             file: file.to_owned(),
             film,

@@ -8,8 +8,8 @@ use super::state::{ObjectInfo, State, head, marks, row_of};
 use super::{Done, malformed};
 use crate::container::Writer;
 use crate::index::{
-    self, Column, Counter, Destroyed, Index, Instance, NO_PATH, Notes, Origin, Outsider, Role, Run,
-    Segment, Table, set_bit,
+    self, Column, Counter, Destroyed, Index, Instance, NO_PATH, Notes, ObjectRange, Origin,
+    Outsider, Role, Segment, Table, set_bit,
 };
 use crate::values::Decoder;
 use crate::{Archive, Label, Limits, Metadata, Path, SaveKind};
@@ -287,7 +287,7 @@ impl Joiner {
             match column.objects.last_mut() {
                 _ if column.role != Role::Component => {}
                 Some(run) if u64::from(run.start + run.len) == object => run.len += 1,
-                _ => column.objects.push(Run {
+                _ => column.objects.push(ObjectRange {
                     start: object as u32,
                     len: 1,
                 }),

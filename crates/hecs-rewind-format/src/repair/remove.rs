@@ -2,7 +2,7 @@
 
 use super::{Document, unwritable};
 use crate::FormatError;
-use crate::index::{Column, Destroyed, Kind, NO_PATH, Outsider, Role, Run, bit, set_bit};
+use crate::index::{Column, Destroyed, Kind, NO_PATH, ObjectRange, Outsider, Role, bit, set_bit};
 use crate::values::Decoder;
 
 /// The new position of each item of a list from which some are removed.
@@ -34,10 +34,10 @@ fn owners(column: &Column) -> Vec<u32> {
         .collect()
 }
 
-fn runs(objects: &[u32]) -> Vec<Run> {
+fn runs(objects: &[u32]) -> Vec<ObjectRange> {
     objects
         .chunk_by(|a, b| a + 1 == *b)
-        .map(|run| Run {
+        .map(|run| ObjectRange {
             start: run[0],
             len: run.len() as u32,
         })

@@ -11,7 +11,7 @@ use crate::run::{Manifest, Notes};
 use crate::{Archive, FormatError, Limits, replay};
 
 /// Any file of this format. A save has one frame.
-pub struct Film {
+pub struct FrameFile {
     path: PathBuf,
     limits: Limits,
     source: Source,
@@ -37,7 +37,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|it| it.modified()).ok()
 }
 
-impl Film {
+impl FrameFile {
     /// # Errors
     /// If the file cannot be read, or is not whole.
     pub fn open(path: &Path, limits: &Limits) -> Result<Self, FormatError> {

@@ -3,7 +3,7 @@
 use ahash::{AHashMap, AHashSet};
 
 use super::compare::{Difference, differences};
-use super::{Film, Subject};
+use super::{FrameFile, Subject};
 use crate::FormatError;
 use crate::recording::{Cause, Moment};
 use crate::values::Value;
@@ -64,7 +64,7 @@ fn find(line: &[usize], moments: &[Moment], wanted: &Moment) -> Option<usize> {
 }
 
 /// The position in `other` of the frame that has the same number as that at `at`, as it was last played there.
-pub fn counterpart(film: &Film, at: usize, other: &Film) -> Option<usize> {
+pub fn counterpart(film: &FrameFile, at: usize, other: &FrameFile) -> Option<usize> {
     find(
         &final_line(other.moments()),
         other.moments(),
@@ -72,7 +72,10 @@ pub fn counterpart(film: &Film, at: usize, other: &Film) -> Option<usize> {
     )
 }
 
-fn differences_at([a, b]: [&mut Film; 2], at: [usize; 2]) -> Result<Vec<Difference>, FormatError> {
+fn differences_at(
+    [a, b]: [&mut FrameFile; 2],
+    at: [usize; 2],
+) -> Result<Vec<Difference>, FormatError> {
     let frames = [a.frame(at[0])?, b.frame(at[1])?];
     let [ours, theirs] = frames.map(|it| it.parts);
     match ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.has_cells_of(b)) {
@@ -114,7 +117,7 @@ fn causes(found: Vec<Difference>, harmless: &[Difference], checksums: [u64; 2]) 
 /// # Errors
 /// If a frame cannot be read.
 pub fn first_difference(
-    [a, b]: [&mut Film; 2],
+    [a, b]: [&mut FrameFile; 2],
     most: usize,
     is_wanted: impl Fn() -> bool,
 ) -> Result<FirstDifference, FormatError> {

@@ -9,7 +9,7 @@ use crate::recording::{ObjectInfo, State};
 use crate::values::Value;
 use crate::{FormatError, Path};
 
-/// One frame of a [`Film`](super::Film).
+/// One frame of a [`FrameFile`](super::Film).
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
     pub(super) parts: &'a [State],

@@ -10,7 +10,7 @@ mod search;
 mod tree;
 
 pub use compare::Difference;
-pub use film::Film;
+pub use film::FrameFile;
 pub use first_difference::{FirstDifference, counterpart, first_difference};
 pub use frame::{Cost, Frame, Subject};
 pub use search::{Direction, find_change};

@@ -1,6 +1,6 @@
 //! Finds the nearest frame in which something changes.
 
-use super::{Film, Frame, fields};
+use super::{Frame, FrameFile, fields};
 use crate::FormatError;
 use crate::values::Value;
 
@@ -19,12 +19,12 @@ pub enum Direction {
 /// # Errors
 /// If a frame on the way cannot be read.
 pub fn find_change(
-    film: &mut Film,
+    film: &mut FrameFile,
     (from, direction): (usize, Direction),
     mut probe: impl FnMut(Frame<'_>) -> Result<Option<Value>, FormatError>,
     is_wanted: impl Fn() -> bool,
 ) -> Result<Option<usize>, FormatError> {
-    let mut changes_within = |film: &mut Film, positions: std::ops::Range<usize>| {
+    let mut changes_within = |film: &mut FrameFile, positions: std::ops::Range<usize>| {
         let (mut before, mut found) = (probe(film.frame(positions.start)?)?, None);
         for at in positions.skip(1).take_while(|_| is_wanted()) {
             let now = probe(film.frame(at)?)?;

@@ -19,7 +19,7 @@ pub use decode::Decoder;
 pub use encode::{Encoder, encode};
 pub use generic::Value;
 pub use raw::raw_encoding;
-pub use rows::Stored;
+pub use rows::StoredRows;
 pub use shape::{Shape, Shapes};
 pub use shared::{Sharing, read_shared, write_shared};
 pub use tree::{Content, Tree, TreeWriter};

@@ -6,7 +6,7 @@ use crate::index::{ArchivedIndex, Encoding};
 
 /// The stored values of one column, whether in a file or rewritten by a migration.
 #[derive(Clone, Copy)]
-pub struct Stored<'a> {
+pub struct StoredRows<'a> {
     /// How they are stored.
     pub encoding: &'a Encoding,
     /// Their bytes.
@@ -17,7 +17,7 @@ pub struct Stored<'a> {
     pub index: &'a ArchivedIndex,
 }
 
-impl<'a> Stored<'a> {
+impl<'a> StoredRows<'a> {
     /// Reads the values in order. References come out as the handles that were saved.
     pub fn decoder(self) -> Decoder<'a> {
         Decoder::new(self.encoding, self.bytes, move |reference| {

@@ -63,10 +63,10 @@ pub enum Shape {
     End,
     /// The value of a field that was skipped in this row.
     Absent,
-    /// A value that is stored once. The place of its content, and a place that has only [`Shape::Stored`].
+    /// A value that is stored once. The place of its content, and a place that has only [`Shape::StoredRows`].
     Shared(u32, u32),
     /// One shared value: a hash of it in 16 bytes, and then its content.
-    Stored(Vec<u8>),
+    StoredRows(Vec<u8>),
 }
 
 impl Shape {
@@ -81,7 +81,7 @@ impl Shape {
                 | Self::UnitVariant(_)
                 | Self::Absent
                 | Self::Tuple(_, 0)
-                | Self::Stored(_)
+                | Self::StoredRows(_)
         )
     }
 

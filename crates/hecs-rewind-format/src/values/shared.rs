@@ -1,6 +1,6 @@
 //! Values that many rows share by `Arc`, stored once.
 //!
-//! The column's shapes hold each such value as a [`Shape::Stored`](super::Shape::Stored), and a row holds only its
+//! The column's shapes hold each such value as a [`Shape::StoredRows`](super::Shape::Stored), and a row holds only its
 //! number. So rows can still be skipped, or copied to another file, one by one.
 //!
 //! serde has no word for sharing. The value goes through it as a newtype with a name of ours, and what else the two

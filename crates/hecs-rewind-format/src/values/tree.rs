@@ -156,7 +156,7 @@ impl TreeWriter {
         let places = (0..).zip(&encoding.shapes().places);
         let identities = places.flat_map(|(list, shapes)| {
             shapes.iter().filter_map(move |shape| match shape {
-                Shape::Stored(bytes) => bytes
+                Shape::StoredRows(bytes) => bytes
                     .split_first_chunk()
                     .map(|(identity, content)| ((list, content.to_vec()), *identity)),
                 _ => None,
@@ -253,7 +253,7 @@ impl TreeWriter {
                 let new = || xxh3_128_with_seed(&key.1, self.seed ^ u64::from(place)).to_le_bytes();
                 let identity = self.identities.get(key).copied().unwrap_or_else(new);
                 let stored = &mut self.encoding.shapes_mut().places[list as usize];
-                stored.push(Shape::Stored([&identity[..], &key.1].concat()));
+                stored.push(Shape::StoredRows([&identity[..], &key.1].concat()));
                 stored.len() as u32 - 1
             });
         primitive::write(&mut self.out, number, false);
@@ -316,7 +316,7 @@ impl Shapes {
             let mut known: AHashMap<Shape, usize> = known.collect();
             for shape in other.places[theirs]
                 .iter()
-                .filter(|it| !matches!(it, Shape::Stored(_)))
+                .filter(|it| !matches!(it, Shape::StoredRows(_)))
             {
                 let at = *known.entry(shape.moved_to(0)).or_insert_with(|| {
                     let first = self.places.len();

@@ -4,7 +4,7 @@ use hecs_rewind_format::FormatError;
 use hecs_rewind_format::review::{FirstDifference, first_difference};
 
 use super::index::Place;
-use crate::worker::{Films, Job};
+use crate::worker::{Job, OpenFiles};
 
 pub const MOST_DIFFERENCES: usize = 10_000;
 
@@ -17,7 +17,7 @@ impl Job for Compare {
 
     fn run(
         &self,
-        Films { shown, other }: &mut Films,
+        OpenFiles { shown, other }: &mut OpenFiles,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<FirstDifference, FormatError> {
         first_difference(

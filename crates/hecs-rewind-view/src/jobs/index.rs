@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hecs_rewind_format::FormatError;
 use hecs_rewind_format::recording::{Cause, Mark, Moment};
 
-use crate::worker::{Films, Job};
+use crate::worker::{Job, OpenFiles};
 
 /// The number tells one look at the file from the next.
 #[derive(Clone, PartialEq)]
@@ -64,7 +64,7 @@ impl Job for ReadIndex {
 
     fn run(
         &self,
-        Films { shown, .. }: &mut Films,
+        OpenFiles { shown, .. }: &mut OpenFiles,
         _: &dyn Fn() -> bool,
     ) -> Result<Arc<Index>, FormatError> {
         let moments = shown.moments().to_vec();

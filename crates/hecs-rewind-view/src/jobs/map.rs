@@ -5,7 +5,7 @@ use hecs_rewind_format::recording::Cause;
 use hecs_rewind_format::review::Subject;
 
 use super::index::Place;
-use crate::worker::{Films, Job};
+use crate::worker::{Job, OpenFiles};
 
 const TRAIL_FRAMES: usize = 120;
 
@@ -31,7 +31,7 @@ impl Job for Locate {
 
     fn run(
         &self,
-        Films { shown, .. }: &mut Films,
+        OpenFiles { shown, .. }: &mut OpenFiles,
         _: &dyn Fn() -> bool,
     ) -> Result<Vec<Dot>, FormatError> {
         let (now, axes, mut dots) = (

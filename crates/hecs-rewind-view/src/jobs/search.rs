@@ -1,10 +1,10 @@
 //! The frame in which a field changes, or an object comes or goes.
 
 use hecs_rewind_format::FormatError;
-use hecs_rewind_format::review::{Direction, Film, Subject, find_change};
+use hecs_rewind_format::review::{Direction, FrameFile, Subject, find_change};
 use hecs_rewind_format::values::Value;
 
-use crate::worker::{Films, Job};
+use crate::worker::{Job, OpenFiles};
 
 #[derive(Clone, PartialEq)]
 pub struct Search {
@@ -25,7 +25,7 @@ impl Search {
     /// The nearest frame in that direction in which the object comes, or in which it goes.
     fn arrival(
         &self,
-        film: &mut Film,
+        film: &mut FrameFile,
         comes: bool,
         direction: Direction,
         is_wanted: &dyn Fn() -> bool,
@@ -55,7 +55,7 @@ impl Job for Search {
 
     fn run(
         &self,
-        Films { shown, .. }: &mut Films,
+        OpenFiles { shown, .. }: &mut OpenFiles,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Option<usize>, FormatError> {
         let mut subject = self.subject.clone();

@@ -5,7 +5,7 @@ use hecs_rewind_format::recording::Cause;
 use hecs_rewind_format::review::{Subject, fields};
 
 use super::index::Place;
-use crate::worker::{Films, Job};
+use crate::worker::{Job, OpenFiles};
 
 /// A longer series is thinned to about twice as many points.
 const MOST_BUCKETS: usize = 2000;
@@ -49,7 +49,7 @@ impl Job for Series {
 
     fn run(
         &self,
-        films: &mut Films,
+        films: &mut OpenFiles,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Self::Answer, FormatError> {
         let (mut subject, mut points) = (self.subject.clone(), Vec::new());

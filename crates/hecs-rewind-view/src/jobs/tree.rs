@@ -7,7 +7,7 @@ use hecs_rewind_format::{FormatError, Path};
 
 use super::index::Place;
 use crate::text;
-use crate::worker::{Films, Job};
+use crate::worker::{Job, OpenFiles};
 
 #[derive(Clone, PartialEq)]
 pub struct ListObjects {
@@ -39,7 +39,7 @@ fn kind_of(frame: Frame<'_>, subject: &mut Subject) -> String {
 impl Job for ListObjects {
     type Answer = Vec<Line>;
 
-    fn run(&self, films: &mut Films, _: &dyn Fn() -> bool) -> Result<Vec<Line>, FormatError> {
+    fn run(&self, films: &mut OpenFiles, _: &dyn Fn() -> bool) -> Result<Vec<Line>, FormatError> {
         let (frame, search) = (
             films.shown.frame(self.place.at)?,
             self.search.trim().to_lowercase(),

@@ -8,7 +8,7 @@ use hecs_rewind_format::{FormatError, Path};
 
 use super::index::Place;
 use crate::text;
-use crate::worker::{Films, Job};
+use crate::worker::{Job, OpenFiles};
 
 /// A component with more fields starts closed, as all deeper values do.
 const MOST_FIELDS_OPEN: usize = 12;
@@ -115,7 +115,7 @@ impl Job for Inspect {
 
     fn run(
         &self,
-        Films { shown, other }: &mut Films,
+        OpenFiles { shown, other }: &mut OpenFiles,
         _: &dyn Fn() -> bool,
     ) -> Result<Inspection, FormatError> {
         let (at, mut subject, mut notes) = (self.place.at, self.subject.clone(), Vec::new());

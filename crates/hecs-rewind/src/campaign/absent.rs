@@ -9,22 +9,27 @@ use hecs_rewind_format::{Moves, Path, PathKey};
 
 use super::party::Party;
 use super::stored::Holder;
-use super::{Campaign, Done, LevelState, Tops, all_steps, base_of};
+use super::{Campaign, CampaignResult, LevelState, Tops, all_steps, base_of};
 use crate::Key;
 use crate::identity::{Builder, Identity, Placement};
 use crate::registry::KEY;
-use crate::save::Absent;
+use crate::save::AbsentObject;
 
 /// As [`Elsewhere`](crate::save::Elsewhere) has them.
 #[derive(Default)]
 pub(super) struct Abroad {
-    pub objects: Vec<Absent>,
+    pub objects: Vec<AbsentObject>,
     pub paths: Vec<Path>,
 }
 
 impl Campaign {
     /// `renumbering` is what is about to happen to the world's paths.
-    pub(super) fn abroad(&self, world: &World, renumbering: &Moves, level: &str) -> Done<Abroad> {
+    pub(super) fn abroad(
+        &self,
+        world: &World,
+        renumbering: &Moves,
+        level: &str,
+    ) -> CampaignResult<Abroad> {
         let (base, party, mut tops) = (base_of(level), Party::of(world), Tops::default());
         let mut is_native = |path: &Path| tops.of(path) == base;
         let (mut objects, mut targets) = (Vec::new(), Vec::new());
@@ -43,7 +48,7 @@ impl Campaign {
             if is_native(&path) {
                 let builder = identity.as_built.as_ref().map(|it| it.builder);
                 let follows_level = builder == Some(Builder::Level);
-                objects.push(Absent {
+                objects.push(AbsentObject {
                     path,
                     key: key.map(|key| Arc::from(&**key)),
                     prefab: identity.prefab(&self.registry).map(str::to_owned),
@@ -60,7 +65,7 @@ impl Campaign {
         {
             let mut rows = seat.last_state.iter().flat_map(|rows| rows.iter());
             let key = rows.find(|(at, _)| *at == KEY);
-            objects.push(Absent {
+            objects.push(AbsentObject {
                 path: seat.path.clone(),
                 key: key.map(|(_, row)| Arc::from(&*row.rows::<Key>()[0])),
                 prefab: None,
@@ -93,9 +98,9 @@ impl Campaign {
 }
 
 impl Abroad {
-    fn new(listed: Vec<Absent>, targets: Vec<&Path>) -> Self {
+    fn new(listed: Vec<AbsentObject>, targets: Vec<&Path>) -> Self {
         // One object can be listed twice, as a corpse and as a record. The order must not depend on a hash table.
-        let mut by_path: BTreeMap<PathKey, Absent> = BTreeMap::new();
+        let mut by_path: BTreeMap<PathKey, AbsentObject> = BTreeMap::new();
         for object in listed {
             let known = by_path
                 .entry(object.path.key())
@@ -105,7 +110,7 @@ impl Abroad {
             known.was_placed |= object.was_placed;
             known.follows_level |= object.follows_level;
         }
-        let objects: Vec<Absent> = by_path.into_values().collect();
+        let objects: Vec<AbsentObject> = by_path.into_values().collect();
         let own: AHashSet<&Path> = objects.iter().map(|it| &it.path).collect();
         let steps = all_steps(own.iter().copied().chain(targets));
         let paths = objects

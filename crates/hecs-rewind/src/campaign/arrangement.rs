@@ -15,10 +15,10 @@ use super::world::root_mut;
 use super::{Campaign, LoadedLevel, links};
 use crate::allocator::{self, ById};
 use crate::column::{bits, entity};
-use crate::identity::{Identity, IndexCache, Resident, Root};
-use crate::save::Supply;
+use crate::identity::{Identity, IndexCache, LevelTag, Root};
+use crate::save::IdPool;
 use crate::scene::Level;
-use crate::snapshot::Survey;
+use crate::snapshot::WorldScan;
 use crate::{Context, Report, frame};
 
 /// A resumption that is under way. It is given up when the game does anything else with the run's levels or records.
@@ -56,8 +56,8 @@ impl Resumption {
     }
 
     /// Whether entering this level, in a world of these ids, is its next step.
-    pub fn goes_on(&self, level: &str, supply: &Supply) -> bool {
-        self.built_with(level).is_some() && self.free == supply.free
+    pub fn goes_on(&self, level: &str, id_pool: &IdPool) -> bool {
+        self.built_with(level).is_some() && self.free == id_pool.free
     }
 
     pub fn built_with(&self, level: &str) -> Option<&[u64]> {
@@ -96,15 +96,15 @@ impl Campaign {
             .iter()
             .filter_map(|it| Some((it, self.loaded_level(it).ok()?)))
             .collect();
-        let owner = |tag: Resident| match levels.iter().position(|(_, it)| it.tag == tag) {
+        let owner = |tag: LevelTag| match levels.iter().position(|(_, it)| it.tag == tag) {
             Some(at) => Owner::Level(at as u32),
-            None if tag == Resident::OF_THE_RUN => Owner::Run,
+            None if tag == LevelTag::OF_THE_RUN => Owner::Run,
             None => Owner::Left,
         };
-        let mut survey = Survey::default();
-        survey.take(world);
+        let mut scan = WorldScan::default();
+        scan.take(world);
         let archetypes = world.archetypes().enumerate().map(|(at, archetype)| {
-            let tags = archetype.get::<&Resident>();
+            let tags = archetype.get::<&LevelTag>();
             let runs = tags.iter().flat_map(|tags| tags.chunk_by(|a, b| a == b));
             let types = archetype.component_types().filter(|_| archetype.is_empty());
             let name = |id| {
@@ -117,7 +117,7 @@ impl Campaign {
             let mut types: Vec<String> = types.map(name).collect::<Option<_>>().unwrap_or_default();
             types.sort_unstable();
             Archetype {
-                handles: survey.of(at).to_vec(),
+                handles: scan.of(at).to_vec(),
                 owners: runs.map(|run| (owner(run[0]), run.len() as u32)).collect(),
                 types,
             }
@@ -130,7 +130,7 @@ impl Campaign {
         Arrangement {
             archetypes: archetypes.collect(),
             levels: levels.collect(),
-            free: survey.free,
+            free: scan.free,
             unnamed: census.unnamed().map(bits).collect(),
             next_unnamed: root.counters.next(&unnamed()),
             last_tombstone: root.last_tombstone,
@@ -201,14 +201,14 @@ impl Campaign {
     }
 
     fn assign_as_saved(&self, world: &mut World, resumption: &Resumption) {
-        let left = Resident(frame::unique());
+        let left = LevelTag(frame::unique());
         let tag = |owner| match owner {
             Owner::Level(at) => resumption
                 .levels
                 .get(at as usize)
                 .and_then(|it| self.tag(it).ok())
                 .unwrap_or(left),
-            Owner::Run => Resident::OF_THE_RUN,
+            Owner::Run => LevelTag::OF_THE_RUN,
             Owner::Left => left,
         };
         for archetype in &resumption.saved.archetypes {
@@ -219,7 +219,7 @@ impl Campaign {
                 match (entity, tags.next()) {
                     (None, _) => {}
                     (Some(&entity), Some(tag)) => _ = world.insert_one(entity, tag),
-                    (Some(&entity), None) => _ = world.remove_one::<Resident>(entity),
+                    (Some(&entity), None) => _ = world.remove_one::<LevelTag>(entity),
                 }
             }
         }

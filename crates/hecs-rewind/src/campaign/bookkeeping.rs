@@ -10,7 +10,7 @@ use hecs_rewind_format::PathKey;
 use super::party::Party;
 use super::{Campaign, LevelState, Resumed};
 use crate::Report;
-use crate::identity::{Identity, Placement, Resident, Root};
+use crate::identity::{Identity, LevelTag, Placement, Root};
 
 /// Whether the world has the objects that the frames have, under the same handles and paths, with no value from a patch.
 pub(super) fn is_as_saved(resumed: &Resumed) -> bool {
@@ -30,10 +30,10 @@ pub(super) fn is_as_saved(resumed: &Resumed) -> bool {
 /// What the campaign knows of its world, and a plain save does not hold.
 pub(super) struct Bookkeeping {
     root: Root,
-    active: Resident,
+    active: LevelTag,
     /// Of the living objects, and of the destroyed ones that a loaded level built.
-    by_path: AHashMap<PathKey, (Identity, Option<Resident>)>,
-    unnamed: AHashMap<Entity, Resident>,
+    by_path: AHashMap<PathKey, (Identity, Option<LevelTag>)>,
+    unnamed: AHashMap<Entity, LevelTag>,
 }
 
 impl Bookkeeping {
@@ -59,13 +59,13 @@ impl Bookkeeping {
                 );
             }
         }
-        for (identity, tag) in &mut world.query::<(&Identity, Option<&Resident>)>() {
+        for (identity, tag) in &mut world.query::<(&Identity, Option<&LevelTag>)>() {
             by_path.insert(identity.path.key(), (identity.clone(), tag.copied()));
         }
-        let mut unnamed = world.query::<(Entity, &Resident)>().without::<&Identity>();
+        let mut unnamed = world.query::<(Entity, &LevelTag)>().without::<&Identity>();
         Some(Self {
             root: Root::clone(&*Root::of(world)?),
-            active: Party::of(world).map_or(Resident::OF_THE_RUN, |party| party.active),
+            active: Party::of(world).map_or(LevelTag::OF_THE_RUN, |party| party.active),
             by_path,
             unnamed: unnamed.iter().map(|(entity, tag)| (entity, *tag)).collect(),
         })
@@ -80,7 +80,7 @@ impl Bookkeeping {
             };
         }
         for (entity, identity, tag) in
-            world.query_mut::<(Entity, Option<&mut Identity>, Option<&mut Resident>)>()
+            world.query_mut::<(Entity, Option<&mut Identity>, Option<&mut LevelTag>)>()
         {
             let known = identity
                 .as_ref()

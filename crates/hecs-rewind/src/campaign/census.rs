@@ -8,9 +8,11 @@ use hecs_rewind_format::{Label, Path};
 
 use super::party::Party;
 use super::world::{Unsaved, root_mut};
-use super::{Campaign, Done, LoadedLevel, Traveller, all_steps, base_of, generated, links};
-use crate::identity::{Identity, IndexCache, Resident, Root};
-use crate::save::Whole;
+use super::{
+    Campaign, CampaignResult, LoadedLevel, Traveller, all_steps, base_of, generated, links,
+};
+use crate::identity::{Identity, IndexCache, LevelTag, Root};
+use crate::save::WorldCopy;
 use crate::scene::Level;
 use crate::{AlwaysSaved, Context, Save};
 
@@ -18,11 +20,11 @@ use crate::{AlwaysSaved, Context, Save};
 pub(super) enum Owner {
     Traveller(Entity),
     /// A level, or the run.
-    Resident(Resident),
+    LevelTag(LevelTag),
 }
 
 impl Owner {
-    pub const RUN: Self = Self::Resident(Resident::OF_THE_RUN);
+    pub const RUN: Self = Self::LevelTag(LevelTag::OF_THE_RUN);
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +37,7 @@ pub(super) enum Occasion {
 
 /// A copy of the world, divided among its owners.
 pub(super) struct Census {
-    whole: Arc<Whole>,
+    whole: Arc<WorldCopy>,
     objects: AHashMap<Owner, Vec<u32>>,
     owners: AHashMap<Entity, Owner>,
     /// Those that only the copy has.
@@ -44,20 +46,20 @@ pub(super) struct Census {
 
 impl Census {
     /// The run's own objects, with the resources and providers.
-    pub fn run(&self, context: &Context<'_>) -> Done<Save> {
+    pub fn run(&self, context: &Context<'_>) -> CampaignResult<Save> {
         self.share(Owner::RUN, None, context)
     }
 
-    pub fn traveller(&self, traveller: Entity, context: &Context<'_>) -> Done<Save> {
+    pub fn traveller(&self, traveller: Entity, context: &Context<'_>) -> CampaignResult<Save> {
         self.share(Owner::Traveller(traveller), Some(&Root::new()), context)
     }
 
-    pub fn level(&self, level: &LoadedLevel, context: &Context<'_>) -> Done<Save> {
-        self.share(Owner::Resident(level.tag), Some(&level.root), context)
+    pub fn level(&self, level: &LoadedLevel, context: &Context<'_>) -> CampaignResult<Save> {
+        self.share(Owner::LevelTag(level.tag), Some(&level.root), context)
     }
 
     pub fn is_in(&self, entity: Entity, level: &LoadedLevel) -> bool {
-        self.owners.get(&entity) == Some(&Owner::Resident(level.tag))
+        self.owners.get(&entity) == Some(&Owner::LevelTag(level.tag))
     }
 
     /// The entities that have a path only in the copy.
@@ -65,7 +67,12 @@ impl Census {
         self.identities.iter().map(|(entity, _)| *entity)
     }
 
-    fn share(&self, owner: Owner, root: Option<&Root>, context: &Context<'_>) -> Done<Save> {
+    fn share(
+        &self,
+        owner: Owner,
+        root: Option<&Root>,
+        context: &Context<'_>,
+    ) -> CampaignResult<Save> {
         Ok(self.whole.part(
             self.objects.get(&owner).map_or(&[][..], Vec::as_slice),
             root,
@@ -118,9 +125,9 @@ impl Campaign {
         world: &mut World,
         occasion: Occasion,
         context: &Context<'_>,
-    ) -> Done<Census> {
+    ) -> CampaignResult<Census> {
         save_timeless_travellers(world);
-        let mut whole = Whole::new(&self.registry, world, true, context)?;
+        let mut whole = WorldCopy::new(&self.registry, world, true, context)?;
         let identities = self.identify_targets(world, &mut whole, occasion, context);
         let loaded = self
             .loaded
@@ -134,7 +141,7 @@ impl Campaign {
         }
         let (tags, active) = (
             self.tags(),
-            Party::of(world).map_or(Resident::OF_THE_RUN, |party| party.active),
+            Party::of(world).map_or(LevelTag::OF_THE_RUN, |party| party.active),
         );
         let (mut owners, mut objects) = (AHashMap::new(), AHashMap::<Owner, Vec<u32>>::new());
         let mut chain = Vec::new();
@@ -155,11 +162,11 @@ impl Campaign {
                     .filter(|_| chain.len() <= world.len() as usize)
                 else {
                     let tag = world
-                        .get::<&Resident>(entity)
+                        .get::<&LevelTag>(entity)
                         .ok()
                         .map(|tag| *tag)
                         .filter(|tag| tags.contains(tag));
-                    break Owner::Resident(tag.unwrap_or(active));
+                    break Owner::LevelTag(tag.unwrap_or(active));
                 };
                 entity = parent;
             };
@@ -179,7 +186,7 @@ impl Campaign {
     fn identify_targets(
         &self,
         world: &World,
-        whole: &mut Whole,
+        whole: &mut WorldCopy,
         occasion: Occasion,
         context: &Context<'_>,
     ) -> Vec<(Entity, Identity)> {
@@ -220,7 +227,7 @@ impl Campaign {
     }
 
     /// The names in all paths that any part of the run has.
-    fn labels_in_use(&self, world: &World) -> Done<AHashSet<Label>> {
+    fn labels_in_use(&self, world: &World) -> CampaignResult<AHashSet<Label>> {
         let mut paths: Vec<Path> = self.levels.keys().map(|it| base_of(it)).collect();
         paths.extend(world.query::<&Identity>().iter().map(|it| it.path.clone()));
         paths.extend(links::remembered(world).into_values());

@@ -8,12 +8,13 @@ use super::scratch::{self, BuiltLevel};
 use super::stored::Holder;
 use super::world::root_mut;
 use super::{
-    Campaign, CampaignError, Done, LevelState, LoadedLevel, Traveller, base_of, links, moves,
+    Campaign, CampaignError, CampaignResult, LevelState, LoadedLevel, Traveller, base_of, links,
+    moves,
 };
 use crate::allocator;
-use crate::identity::{IndexCache, Resident, Root};
-use crate::save::{Doubles, LoadedPart, PartLoader, Supply};
-use crate::snapshot::interrupted::Watch;
+use crate::identity::{IndexCache, LevelTag, Root};
+use crate::save::{IdPool, LevelCopies, LoadedPart, PartLoader};
+use crate::snapshot::interrupted::PanicGuard;
 use crate::{BoxError, Context, Report, frame};
 use hecs_rewind_format::values::Sharing;
 
@@ -39,12 +40,12 @@ pub(super) struct Entrance {
     renumbering: Moves,
     level: BuiltLevel,
     level_root: Root,
-    tag: Resident,
+    tag: LevelTag,
     /// It has the entities of the two lists of parts below.
     waiting: World,
     transfers: Vec<LoadedPart>,
     travellers: Vec<LoadedPart>,
-    pub supply: Supply,
+    pub id_pool: IdPool,
 }
 
 impl Campaign {
@@ -73,7 +74,7 @@ impl Campaign {
         let renumbering = self.check_world(world)?;
         let entrance = self.prepare_entrance(world, renumbering, level, context, build)?;
 
-        let watch = Watch::over(world);
+        let watch = PanicGuard::over(world);
         Ok(self.go_in(watch.world, entrance, context))
     }
 
@@ -85,22 +86,22 @@ impl Campaign {
         name: &str,
         context: &Context<'_>,
         build: impl FnOnce(&mut World) -> Result<(), BoxError>,
-    ) -> Done<Entrance> {
-        let (live, mut supply) = scratch::ids_of(world, self.last_tombstone(world));
-        self.resumption.take_if(|it| !it.goes_on(name, &supply));
-        supply.saved = self.resumption.as_ref().map(|it| it.live.clone());
+    ) -> CampaignResult<Entrance> {
+        let (live, mut id_pool) = scratch::ids_of(world, self.last_tombstone(world));
+        self.resumption.take_if(|it| !it.goes_on(name, &id_pool));
+        id_pool.saved = self.resumption.as_ref().map(|it| it.live.clone());
         let built_with = self.resumption.as_ref().and_then(|it| it.built_with(name));
-        let level = self.build_level((&live, &mut supply), name, built_with, build)?;
+        let level = self.build_level((&live, &mut id_pool), name, built_with, build)?;
 
-        let mut doubles = std::mem::take(&mut self.doubles);
+        let mut level_copies = std::mem::take(&mut self.level_copies);
         let entrance = self.load_parts(
             world,
             (renumbering, name),
             level,
-            (supply, &mut doubles),
+            (id_pool, &mut level_copies),
             context,
         );
-        self.doubles = doubles;
+        self.level_copies = level_copies;
         entrance
     }
 
@@ -109,18 +110,18 @@ impl Campaign {
         world: &World,
         (renumbering, name): (Moves, &str),
         mut level: BuiltLevel,
-        (supply, doubles): (Supply, &mut Doubles),
+        (id_pool, level_copies): (IdPool, &mut LevelCopies),
         context: &Context<'_>,
-    ) -> Done<Entrance> {
+    ) -> CampaignResult<Entrance> {
         let mut loader = PartLoader {
             registry: &self.registry,
             context,
-            supply,
-            doubles,
+            id_pool,
+            level_copies,
             runs_prefabs: true,
         };
         let mut abroad = self.abroad(world, &renumbering, name)?;
-        if loader.doubles.known_levels.contains(name) {
+        if loader.level_copies.known_levels.contains(name) {
             abroad
                 .objects
                 .iter_mut()
@@ -128,7 +129,7 @@ impl Campaign {
         }
         self.lay_over(&mut level, name, &abroad, &mut loader)
             .map_err(CampaignError::in_level(name))?;
-        let (level_root, tag) = (level.finish(&mut loader.supply), Resident(frame::unique()));
+        let (level_root, tag) = (level.finish(&mut loader.id_pool), LevelTag(frame::unique()));
 
         let (mut waiting, mut transfers, mut travellers) = (World::new(), Vec::new(), Vec::new());
         for (holder, stored) in self.stored() {
@@ -163,7 +164,7 @@ impl Campaign {
             waiting,
             transfers,
             travellers,
-            supply: loader.supply,
+            id_pool: loader.id_pool,
         })
     }
 
@@ -195,7 +196,7 @@ impl Campaign {
             true => self.set_out(world, tag, is_resuming),
             false => Vec::new(),
         };
-        self.doubles.known_levels.insert(name.clone());
+        self.level_copies.known_levels.insert(name.clone());
         self.loaded.push(name);
         Party::change(world, |party| party.active = tag);
         self.scene.assign_paths(world);
@@ -228,8 +229,8 @@ impl Campaign {
                 .into_iter()
                 .for_each(|it| allocator::put_back(world, from, it, it));
         }
-        let supply = std::mem::replace(&mut entrance.supply, Supply::empty());
-        allocator::set_free(world, &supply.into_freelist());
+        let id_pool = std::mem::replace(&mut entrance.id_pool, IdPool::empty());
+        allocator::set_free(world, &id_pool.into_freelist());
         IndexCache::forget(world);
 
         let mut stand_ins = std::mem::take(&mut entrance.level.stand_ins);
@@ -238,7 +239,7 @@ impl Campaign {
             links::inherit(root_mut(world, root), &part.root);
             stand_ins.extend(&part.stand_ins);
         }
-        let markers = self.doubles.targets();
+        let markers = self.level_copies.targets();
         if !markers.is_empty() {
             links::replace_markers(&self.registry, world, root, markers, context);
         }
@@ -260,7 +261,7 @@ impl Campaign {
 
     /// Hands the roster over to the world, and returns the living. One whose parent did not come along stands by
     /// itself, unless the run is being resumed: then the parent's level may be the next to come.
-    fn set_out(&mut self, world: &mut World, active: Resident, is_resuming: bool) -> Vec<Entity> {
+    fn set_out(&mut self, world: &mut World, active: LevelTag, is_resuming: bool) -> Vec<Entity> {
         // An update may have discarded a traveller's prefab. And a seat for an object with no marker would be for one of
         // the dead who has no record, with whom no level could be left.
         let has_come = |path| {
@@ -325,7 +326,7 @@ impl Campaign {
                     .hooks()
                     .suppliers
                     .iter()
-                    .for_each(|supply| _ = supply(world, entity, context));
+                    .for_each(|id_pool| _ = id_pool(world, entity, context));
                 for hook in &registry.hooks().after_revive {
                     if world.contains(entity) {
                         hook(world, entity, context);

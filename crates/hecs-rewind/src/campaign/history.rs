@@ -9,7 +9,7 @@ use hecs_rewind_format::replay::Reader;
 use super::bookkeeping::{Bookkeeping, is_as_saved};
 use super::{Campaign, CampaignError, Resumed};
 use crate::identity::Identity;
-use crate::save::{StoredHistory, Visit};
+use crate::save::{HistoryLoader, StoredHistory};
 use crate::{Archive, BoxError, Context, Error, Save, Timeline};
 
 impl Campaign {
@@ -86,7 +86,7 @@ impl Campaign {
             .with::<&Identity>()
             .into_iter()
             .collect();
-        let restored = Visit::begin(
+        let restored = HistoryLoader::begin(
             (&self.registry, frames),
             world,
             (named, true),
@@ -101,7 +101,7 @@ impl Campaign {
             bookkeeping.give_to(world);
             bookkeeping.restore_identities(world);
             timeline
-                .record_after(restoration.passage, world, context)
+                .record_after(restoration.continuity, world, context)
                 .map(|()| restoration.loss)
         });
         restored.unwrap_or_else(|error| Some(error.to_string()))

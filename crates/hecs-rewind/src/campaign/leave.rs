@@ -7,12 +7,12 @@ use hecs_rewind_format::values::Sharing;
 use super::census::{Census, Occasion, Owner};
 use super::party::Party;
 use super::world::{Unsaved, root_mut};
-use super::{Arrival, Campaign, CampaignError, Done, LevelState, Stored, links};
+use super::{Arrival, Campaign, CampaignError, CampaignResult, LevelState, SavedPart, links};
 use crate::allocator;
 use crate::column::bits;
-use crate::identity::{Identity, Resident};
+use crate::identity::{Identity, LevelTag};
 use crate::scene::Level;
-use crate::snapshot::interrupted::Watch;
+use crate::snapshot::interrupted::PanicGuard;
 use crate::{BoxError, Context};
 
 /// A departure that can no longer fail, and has not touched the world.
@@ -20,7 +20,7 @@ struct Departure {
     root: Entity,
     census: Census,
     /// The levels that go, each with its tag.
-    levels: Vec<(Resident, std::sync::Arc<Level>)>,
+    levels: Vec<(LevelTag, std::sync::Arc<Level>)>,
     /// The campaign as it will be.
     after: Campaign,
 }
@@ -42,7 +42,7 @@ impl Campaign {
         self.tag(level)?;
         let departure = self.prepare_departure(world, &[level.to_owned()], context)?;
 
-        let watch = Watch::over(world);
+        let watch = PanicGuard::over(world);
         self.go_out(watch.world, departure, context);
         self.end_change(watch.world, context);
         Ok(())
@@ -86,25 +86,27 @@ impl Campaign {
         let _sharing = Sharing::begin();
         let mut departure = self.prepare_departure(world, &self.loaded.clone(), context)?;
         let after = &mut departure.after;
-        std::mem::swap(&mut after.doubles, &mut self.doubles);
+        std::mem::swap(&mut after.level_copies, &mut self.level_copies);
         let entrance = after.prepare_entrance(world, Moves::default(), level, context, build);
-        std::mem::swap(&mut after.doubles, &mut self.doubles);
+        std::mem::swap(&mut after.level_copies, &mut self.level_copies);
         let mut entrance = entrance?;
 
-        let watch = Watch::over(world);
+        let watch = PanicGuard::over(world);
         // Nothing that leaving does may take a handle or a tombstone that the arrival has been given.
-        let supply = &mut entrance.supply;
-        root_mut(watch.world, departure.root).last_tombstone = supply.last_tombstone;
-        supply.free.retain(|&handle| !supply.live.contains(handle));
-        if supply.ids > watch.world.len() as usize + watch.world.freelist().count() {
+        let id_pool = &mut entrance.id_pool;
+        root_mut(watch.world, departure.root).last_tombstone = id_pool.last_tombstone;
+        id_pool
+            .free
+            .retain(|&handle| !id_pool.live.contains(handle));
+        if id_pool.ids > watch.world.len() as usize + watch.world.freelist().count() {
             // hecs takes new ids from after the highest that it knows of.
-            supply
+            id_pool
                 .free
-                .insert(0, bits(allocator::handle(supply.ids as u32, 1)));
+                .insert(0, bits(allocator::handle(id_pool.ids as u32, 1)));
         }
-        allocator::set_free(watch.world, &supply.free);
+        allocator::set_free(watch.world, &id_pool.free);
         self.go_out(watch.world, departure, context);
-        (supply.free, supply.live) = (
+        (id_pool.free, id_pool.live) = (
             watch.world.freelist().map(bits).collect(),
             Default::default(),
         );
@@ -117,7 +119,7 @@ impl Campaign {
         world: &mut World,
         names: &[String],
         context: &Context<'_>,
-    ) -> Done<Departure> {
+    ) -> CampaignResult<Departure> {
         self.check_context(context)?;
         let root = self.take_over(world, &self.check_world(world)?);
         let census = self.census(world, Occasion::Departure, context)?;
@@ -125,7 +127,7 @@ impl Campaign {
         for name in names {
             let level = self.loaded_level(name)?;
             levels.push((level.tag, Level::of(&self.registry, Some(&level.root))));
-            let stored = Stored::of(&census.level(level, context)?, &self.limits)?;
+            let stored = SavedPart::of(&census.level(level, context)?, &self.limits)?;
             after.levels.insert(name.clone(), LevelState::Away(stored));
         }
         after.loaded.retain(|name| !names.contains(name));
@@ -149,18 +151,18 @@ impl Campaign {
             after,
         } = departure;
         *self = Self {
-            doubles: std::mem::take(&mut self.doubles),
+            level_copies: std::mem::take(&mut self.level_copies),
             is_torn: true,
             ..after
         };
         let is_last = self.loaded.is_empty();
-        let goes = |tag: &Resident| levels.iter().any(|(theirs, _)| theirs == tag);
+        let goes = |tag: &LevelTag| levels.iter().any(|(theirs, _)| theirs == tag);
         let mut leaving = census.close(world, root, |owner| match owner {
-            Owner::Resident(tag) if goes(&tag) => true,
+            Owner::LevelTag(tag) if goes(&tag) => true,
             _ => is_last && owner != Owner::RUN,
         });
         let unsaved = world
-            .query_mut::<(Entity, &Resident)>()
+            .query_mut::<(Entity, &LevelTag)>()
             .with::<Unsaved<'_>>();
         leaving.extend(
             unsaved

@@ -4,9 +4,9 @@ use hecs::{Entity, World};
 
 use super::party::Party;
 use super::world::Unsaved;
-use super::{Campaign, CampaignError, Done, LevelState, LoadedLevel, Traveller};
+use super::{Campaign, CampaignError, CampaignResult, LevelState, LoadedLevel, Traveller};
 use crate::Error;
-use crate::identity::{Resident, Root};
+use crate::identity::{LevelTag, Root};
 
 impl Campaign {
     /// The names of the levels that the run has been to.
@@ -94,7 +94,7 @@ impl Campaign {
         world.flush();
         let (tags, active) = (self.tags(), Party::of(world).map(|party| party.active));
         let mut query = world
-            .query::<(Entity, Option<&Resident>, hecs::Satisfies<Unsaved<'_>>)>()
+            .query::<(Entity, Option<&LevelTag>, hecs::Satisfies<Unsaved<'_>>)>()
             .without::<hecs::Or<&Root, &Traveller>>();
         // A level could not bring back what is not saved, so it owns only such entities as it builds.
         let loose = query.iter().filter(|&(entity, tag, is_unsaved)| {
@@ -104,20 +104,20 @@ impl Campaign {
         let loose: Vec<Entity> = loose.map(|(entity, ..)| entity).collect();
         drop(query);
         loose.into_iter().for_each(|entity| {
-            _ = world.insert_one(entity, active.unwrap_or(Resident::OF_THE_RUN))
+            _ = world.insert_one(entity, active.unwrap_or(LevelTag::OF_THE_RUN))
         });
     }
 
-    pub(super) fn check_away(&self, level: &str) -> Done<()> {
+    pub(super) fn check_away(&self, level: &str) -> CampaignResult<()> {
         self.tag(level)
             .map_or(Ok(()), |_| Err(CampaignError::Loaded(level.to_owned())))
     }
 
-    pub(super) fn tag(&self, level: &str) -> Done<Resident> {
+    pub(super) fn tag(&self, level: &str) -> CampaignResult<LevelTag> {
         Ok(self.loaded_level(level)?.tag)
     }
 
-    pub(super) fn loaded_level(&self, level: &str) -> Done<&LoadedLevel> {
+    pub(super) fn loaded_level(&self, level: &str) -> CampaignResult<&LoadedLevel> {
         match self.levels.get(level) {
             Some(LevelState::Loaded(level)) => Ok(level),
             _ => Err(CampaignError::NotLoaded(level.to_owned())),
@@ -125,11 +125,11 @@ impl Campaign {
     }
 
     /// The tags that still mean something.
-    pub(super) fn tags(&self) -> Vec<Resident> {
+    pub(super) fn tags(&self) -> Vec<LevelTag> {
         self.loaded
             .iter()
             .filter_map(|level| self.tag(level).ok())
-            .chain([Resident::OF_THE_RUN])
+            .chain([LevelTag::OF_THE_RUN])
             .collect()
     }
 }

@@ -63,11 +63,11 @@ pub use roster::{Member, Whereabouts};
 
 use self::arrangement::Resumption;
 use self::open::OwnPart;
-use self::stored::Stored;
+use self::stored::SavedPart;
 use self::transfer::Transfer;
 pub use crate::identity::Traveller;
-use crate::identity::{Era, Resident, Root};
-use crate::save::Doubles;
+use crate::identity::{Era, LevelTag, Root};
+use crate::save::LevelCopies;
 use crate::{Registry, Scene};
 
 /// One run of a game: its travellers, and the state of each level that it has been to.
@@ -85,7 +85,7 @@ pub struct Campaign {
     /// Between levels, the roster. While one is loaded the roster is in the world, and these are the earlier dead.
     records: Vec<Record>,
     transfers: Vec<Transfer>,
-    doubles: Doubles,
+    level_copies: LevelCopies,
     resumption: Option<Resumption>,
     /// Set if the run was opened, and what belongs to no level has not been loaded.
     own_part: Option<OwnPart>,
@@ -103,7 +103,7 @@ pub struct Campaign {
 enum LevelState {
     /// It will be as it is built.
     Fresh,
-    Away(Stored),
+    Away(SavedPart),
     Loaded(Arc<LoadedLevel>),
 }
 
@@ -111,7 +111,7 @@ struct LoadedLevel {
     /// It holds the baseline.
     root: Root,
     /// It marks the level's objects.
-    tag: Resident,
+    tag: LevelTag,
     /// The handles that hecs gave out while the level was built, in order.
     built_with: Vec<u64>,
 }
@@ -120,11 +120,11 @@ struct LoadedLevel {
 struct Record {
     path: Path,
     /// The traveller, and if it is alive what it carries.
-    stored: Stored,
+    stored: SavedPart,
     is_dead: bool,
 }
 
-type Done<T> = Result<T, CampaignError>;
+type CampaignResult<T> = Result<T, CampaignError>;
 
 /// What all paths of a level start with.
 fn base_of(level: &str) -> Path {
@@ -176,7 +176,7 @@ impl Campaign {
             to_resume: Vec::new(),
             records: Vec::new(),
             transfers: Vec::new(),
-            doubles: Doubles::default(),
+            level_copies: LevelCopies::default(),
             resumption: None,
             own_part: None,
             root: Root::new(),

@@ -12,7 +12,9 @@ use hecs_rewind_format::{Moves, Path};
 use super::arrangement::Resumption;
 use super::transfer::Transfer;
 use super::world::Unsaved;
-use super::{Campaign, CampaignError, Done, LevelState, Record, Stored, Tops, base_of};
+use super::{
+    Campaign, CampaignError, CampaignResult, LevelState, Record, SavedPart, Tops, base_of,
+};
 use crate::registry::Step;
 use crate::{Archive, Context, Error, Registry};
 
@@ -68,7 +70,7 @@ impl Redirects {
 }
 
 /// Also gives the hashes of the updates that they reflect.
-fn read_lists(archive: &Archive<'_>) -> Done<(Manifest, Notes, Vec<u64>)> {
+fn read_lists(archive: &Archive<'_>) -> CampaignResult<(Manifest, Notes, Vec<u64>)> {
     let (container, index) = (archive.0.container(), archive.0.index());
     let manifest = Manifest::read(container)
         .map_err(Error::from)?
@@ -114,14 +116,14 @@ impl Campaign {
     pub(super) fn read(
         registry: &Registry,
         archive: &Archive<'_>,
-    ) -> Done<(Self, Vec<(Path, Path)>)> {
+    ) -> CampaignResult<(Self, Vec<(Path, Path)>)> {
         let (container, index, limits) =
             (archive.0.container(), archive.0.index(), archive.0.limits);
         let (manifest, notes, updates) = read_lists(archive)?;
         let redirects = Redirects::pending(registry, updates);
 
         let malformed = || Error::from(run::malformed());
-        let stored = |section: String, rounds: &Rounds| -> Done<Stored> {
+        let stored = |section: String, rounds: &Rounds| -> CampaignResult<SavedPart> {
             let bytes = container.section(&section).ok_or_else(malformed)?.bytes();
             let rounds = run::read_rounds(rounds)
                 .map_err(Error::from)?
@@ -132,7 +134,7 @@ impl Campaign {
                         .map(|(from, to)| (redirects.apply(from), redirects.apply(to)))
                         .collect()
                 });
-            Ok(Stored::new(bytes.into(), rounds.collect()))
+            Ok(SavedPart::new(bytes.into(), rounds.collect()))
         };
         let levels = manifest.levels.iter().map(|level| &*level.name);
         let awaited = notes.transfers.iter().map(|transfer| &*transfer.level);
@@ -203,7 +205,7 @@ impl Campaign {
         &mut self,
         world: &mut World,
         context: &Context<'_>,
-    ) -> Done<()> {
+    ) -> CampaignResult<()> {
         if let Some(own) = self.own_part.clone().filter(|_| self.is_untouched(world)) {
             let archive = Archive::open_with_limits(&*own.bytes, &self.limits)?;
             self.load_own_part(world, &archive, context)?;
@@ -213,7 +215,7 @@ impl Campaign {
     }
 
     /// The bytes to save in place of the world, if the run has only been opened.
-    pub(super) fn own_part_to_keep(&self, world: &World) -> Done<Option<&[u8]>> {
+    pub(super) fn own_part_to_keep(&self, world: &World) -> CampaignResult<Option<&[u8]>> {
         match &self.own_part {
             Some(own) if self.is_untouched(world) => Ok(Some(&own.bytes)),
             Some(own) if own.has_objects_or_resources => Err(CampaignError::OnlyOpened),

@@ -12,13 +12,13 @@ use super::Traveller;
 use crate::Registry;
 use crate::allocator;
 use crate::column::Column;
-use crate::identity::{Identity, Observer, Resident, Root};
+use crate::identity::{Identity, LevelTag, Observer, Root};
 
 #[derive(Clone)]
 pub(super) struct Party {
     registry: Registry,
     /// The level that gets new objects.
-    pub active: Resident,
+    pub active: LevelTag,
     /// The roster. A member is alive if the world has a traveller of its path. The map is persistent, so that a frame
     /// in which one joins or dies does not keep a copy of all.
     seats: RedBlackTreeMapSync<PathKey, Seat>,
@@ -52,7 +52,7 @@ pub(super) struct Seat {
 pub(super) type LastState = Arc<[(usize, Box<dyn Column>)]>;
 
 impl Party {
-    pub fn new(registry: &Registry, active: Resident) -> Self {
+    pub fn new(registry: &Registry, active: LevelTag) -> Self {
         Self {
             registry: registry.clone(),
             active,

@@ -8,7 +8,7 @@ use hecs_rewind_format::run;
 
 use super::bookkeeping::{Bookkeeping, is_as_saved};
 use super::party::Party;
-use super::{Campaign, CampaignError, Done, Resumed};
+use super::{Campaign, CampaignError, CampaignResult, Resumed};
 use crate::{Archive, BoxError, Context, Error, Frame, Registry, Timeline};
 
 impl Campaign {
@@ -61,7 +61,7 @@ impl Campaign {
         timeline.record_with(world, context)
     }
 
-    fn renew_saved_run(&self, world: &mut World, context: &Context<'_>) -> Done<()> {
+    fn renew_saved_run(&self, world: &mut World, context: &Context<'_>) -> CampaignResult<()> {
         // A traveller that has joined by its marker alone shows only now.
         self.scene.assign_paths(world);
         let is_current = Party::of(world).is_some_and(|it| it.has_saved_run(self.revision));
@@ -73,7 +73,7 @@ impl Campaign {
     }
 
     /// The run that a recording's frame carries, if the archive is such a frame.
-    pub(super) fn run_before<'a>(frame: &'a Archive<'_>) -> Done<Option<Archive<'a>>> {
+    pub(super) fn run_before<'a>(frame: &'a Archive<'_>) -> CampaignResult<Option<Archive<'a>>> {
         let Some(section) = frame.0.container().section(run::BEFORE_FRAME) else {
             return Ok(None);
         };

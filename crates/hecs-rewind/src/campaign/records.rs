@@ -9,9 +9,11 @@ use hecs_rewind_format::Path;
 use super::census::{Census, save_timeless_travellers};
 use super::party::Party;
 use super::world::root_mut;
-use super::{Campaign, CampaignError, Done, Member, Record, Stored, Whereabouts, generated};
+use super::{
+    Campaign, CampaignError, CampaignResult, Member, Record, SavedPart, Whereabouts, generated,
+};
 use crate::identity::{Identity, Root};
-use crate::save::Whole;
+use crate::save::WorldCopy;
 use crate::{Context, Error};
 
 /// A member in a world of its own.
@@ -22,7 +24,7 @@ struct Opened {
 }
 
 impl Campaign {
-    fn record_of(&self, path: &Path) -> Done<&Record> {
+    fn record_of(&self, path: &Path) -> CampaignResult<&Record> {
         let record = self.records.iter().find(|record| record.path == *path);
         record.ok_or_else(|| CampaignError::NoSuchTraveller(path.clone()))
     }
@@ -46,8 +48,8 @@ impl Campaign {
         world: &World,
         census: &Census,
         context: &Context<'_>,
-    ) -> Done<Vec<Record>> {
-        let known: AHashMap<&Path, &Stored> = self
+    ) -> CampaignResult<Vec<Record>> {
+        let known: AHashMap<&Path, &SavedPart> = self
             .records
             .iter()
             .map(|it| (&it.path, &it.stored))
@@ -57,7 +59,7 @@ impl Campaign {
             .into_iter()
             .map(|Member { path, whereabouts }| {
                 let stored = if let Whereabouts::Present(entity) = whereabouts {
-                    Stored::of(&census.traveller(entity, context)?, &self.limits)?
+                    SavedPart::of(&census.traveller(entity, context)?, &self.limits)?
                 } else if let Some(mut opened) = self.open_last_state(world, &path) {
                     self.store(&mut opened.world, context)?
                 } else {
@@ -74,11 +76,11 @@ impl Campaign {
     }
 
     /// All of a scratch world, as a record.
-    fn store(&self, world: &mut World, context: &Context<'_>) -> Result<Stored, Error> {
+    fn store(&self, world: &mut World, context: &Context<'_>) -> Result<SavedPart, Error> {
         save_timeless_travellers(world);
-        let whole = Arc::new(Whole::new(&self.registry, world, false, context)?);
+        let whole = Arc::new(WorldCopy::new(&self.registry, world, false, context)?);
         let objects: Vec<u32> = whole.entities().map(|(object, _)| object).collect();
-        Stored::of(
+        SavedPart::of(
             &whole.part(&objects, Some(&Root::new()), context)?,
             &self.limits,
         )
@@ -103,7 +105,12 @@ impl Campaign {
         })
     }
 
-    fn open_record(&self, path: &Path, runs_prefabs: bool, context: &Context<'_>) -> Done<Opened> {
+    fn open_record(
+        &self,
+        path: &Path,
+        runs_prefabs: bool,
+        context: &Context<'_>,
+    ) -> CampaignResult<Opened> {
         let loaded = self.load_alone(&self.record_of(path)?.stored, runs_prefabs, context);
         let (mut world, part) = loaded.map_err(CampaignError::in_record(path))?;
         let root = world.spawn((part.root,));

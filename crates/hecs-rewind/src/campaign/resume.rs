@@ -7,12 +7,14 @@ use hecs_rewind_format::{Moves, Path};
 use super::parked::Parked;
 use super::stored::Holder;
 use super::world::{Unsaved, root_mut};
-use super::{Arrival, Campaign, CampaignError, Done, Stored, Tops, Traveller, base_of, links};
+use super::{
+    Arrival, Campaign, CampaignError, CampaignResult, SavedPart, Tops, Traveller, base_of, links,
+};
 use crate::allocator;
-use crate::identity::{Identity, Resident};
-use crate::save::{Doubles, LoadedPart, PartLoader, Supply};
+use crate::identity::{Identity, LevelTag};
+use crate::save::{IdPool, LevelCopies, LoadedPart, PartLoader};
 use crate::scene::ensure_root;
-use crate::snapshot::interrupted::Watch;
+use crate::snapshot::interrupted::PanicGuard;
 use crate::{Archive, BoxError, Context, Registry, Report};
 use hecs_rewind_format::values::Sharing;
 
@@ -94,20 +96,20 @@ impl Campaign {
         let _sharing = Sharing::begin();
         let (mut campaign, redirects) = Self::read(registry, archive)?;
         campaign.check_context(context)?;
-        let mut doubles = Doubles::default();
+        let mut level_copies = LevelCopies::default();
         for level in &campaign.to_resume {
-            campaign.try_level(level, &mut doubles, context, &mut build)?;
+            campaign.try_level(level, &mut level_copies, context, &mut build)?;
         }
         // These come last, or the trials above would use up their doubles.
         for level in campaign.homes_of_travellers()? {
             if campaign
-                .try_level(&level, &mut doubles, context, &mut build)
+                .try_level(&level, &mut level_copies, context, &mut build)
                 .is_ok()
             {
-                doubles.known_levels.insert(level);
+                level_copies.known_levels.insert(level);
             }
         }
-        campaign.doubles = doubles;
+        campaign.level_copies = level_copies;
 
         let mut report = campaign.load_checked(world, archive, redirects, context)?;
         let mut arrivals = Vec::new();
@@ -147,7 +149,7 @@ impl Campaign {
         archive: &Archive<'_>,
         mut redirects: Vec<(Path, Path)>,
         context: &Context<'_>,
-    ) -> Done<Report> {
+    ) -> CampaignResult<Report> {
         for (holder, stored) in self.stored() {
             let report = self.try_part(holder, stored, context)?;
             redirects.retain(|it| report.unused_redirects.contains(it));
@@ -162,7 +164,7 @@ impl Campaign {
         world: &mut World,
         archive: &Archive<'_>,
         context: &Context<'_>,
-    ) -> Done<Report> {
+    ) -> CampaignResult<Report> {
         let registry = &self.registry.clone();
         let objects = self
             .stored_contents()?
@@ -170,7 +172,7 @@ impl Campaign {
             .flat_map(|(_, it)| it.objects());
         let stored: AHashSet<Path> = objects.map(|it| it.path.clone()).collect();
 
-        let watch = Watch::over(world);
+        let watch = PanicGuard::over(world);
         let world = &mut *watch.world;
         let parked = Parked::new(registry, world, context);
         let mut report = registry
@@ -226,7 +228,7 @@ impl Campaign {
         }
         for name in campaign.levels.keys() {
             if let Some(mut report) =
-                campaign.try_level(name, &mut Doubles::default(), context, &mut build)?
+                campaign.try_level(name, &mut LevelCopies::default(), context, &mut build)?
             {
                 take_redirects(&mut report);
                 levels.push((name.clone(), report));
@@ -249,16 +251,16 @@ impl Campaign {
     /// Loads a part into a world of its own.
     pub(super) fn load_alone(
         &self,
-        stored: &Stored,
+        stored: &SavedPart,
         runs_prefabs: bool,
         context: &Context<'_>,
     ) -> Result<(World, LoadedPart), crate::Error> {
-        let (mut world, doubles) = (World::new(), &mut Doubles::default());
+        let (mut world, level_copies) = (World::new(), &mut LevelCopies::default());
         let mut loader = PartLoader {
             registry: &self.registry,
             context,
-            supply: Supply::empty(),
-            doubles,
+            id_pool: IdPool::empty(),
+            level_copies,
             runs_prefabs,
         };
         let part = loader.add(&mut world, &stored.open(&self.limits)?, &stored.moves)?;
@@ -267,7 +269,12 @@ impl Campaign {
     }
 
     /// Of a level it runs no prefab, since today's level will supply most of the objects.
-    fn try_part(&self, holder: Holder<'_>, stored: &Stored, context: &Context<'_>) -> Done<Report> {
+    fn try_part(
+        &self,
+        holder: Holder<'_>,
+        stored: &SavedPart,
+        context: &Context<'_>,
+    ) -> CampaignResult<Report> {
         let runs_prefabs = matches!(holder, Holder::Record(record) if !record.is_dead);
         let loaded = self.load_alone(stored, runs_prefabs, context);
         Ok(loaded.map_err(|error| holder.error(error))?.1.report)
@@ -277,19 +284,20 @@ impl Campaign {
     fn try_level(
         &self,
         level: &str,
-        doubles: &mut Doubles,
+        level_copies: &mut LevelCopies,
         context: &Context<'_>,
         build: &mut impl FnMut(&str, &mut World) -> Result<(), BoxError>,
-    ) -> Done<Option<Report>> {
-        let mut supply = Supply::empty();
-        let mut built =
-            self.build_level((&[], &mut supply), level, None, |world| build(level, world))?;
+    ) -> CampaignResult<Option<Report>> {
+        let mut id_pool = IdPool::empty();
+        let mut built = self.build_level((&[], &mut id_pool), level, None, |world| {
+            build(level, world)
+        })?;
         let abroad = self.abroad(&World::new(), &Moves::default(), level)?;
         let loader = &mut PartLoader {
             registry: &self.registry,
             context,
-            supply,
-            doubles,
+            id_pool,
+            level_copies,
             runs_prefabs: true,
         };
         self.lay_over(&mut built, level, &abroad, loader)
@@ -298,7 +306,7 @@ impl Campaign {
     }
 
     /// The levels whose patches a living traveller follows, but for those that are to be resumed.
-    fn homes_of_travellers(&self) -> Done<Vec<String>> {
+    fn homes_of_travellers(&self) -> CampaignResult<Vec<String>> {
         let (mut homes, mut tops) = (AHashSet::new(), Tops::default());
         for (holder, contents) in self.stored_contents()? {
             if let Holder::Record(record) = holder
@@ -321,7 +329,7 @@ impl Campaign {
 fn left_behind(world: &mut World, stored: &AHashSet<Path>) -> Vec<Entity> {
     type Signs<'a> = (
         Entity,
-        Option<&'a Resident>,
+        Option<&'a LevelTag>,
         Option<&'a Identity>,
         hecs::Satisfies<&'a Traveller>,
     );
@@ -331,7 +339,7 @@ fn left_behind(world: &mut World, stored: &AHashSet<Path>) -> Vec<Entity> {
         .into_iter();
     let theirs = unsaved.filter(|(_, tag, identity, is_traveller)| {
         *is_traveller
-            || tag.is_some_and(|tag| *tag != Resident::OF_THE_RUN)
+            || tag.is_some_and(|tag| *tag != LevelTag::OF_THE_RUN)
             || identity.is_some_and(|identity| stored.contains(&identity.path))
     });
     theirs.map(|(entity, ..)| entity).collect()

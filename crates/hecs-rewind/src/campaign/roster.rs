@@ -6,9 +6,9 @@ use hecs_rewind_format::Path;
 
 use super::census::{Occasion, Owner};
 use super::party::Party;
-use super::{Campaign, CampaignError, Done, Record, Stored, Traveller};
+use super::{Campaign, CampaignError, CampaignResult, Record, SavedPart, Traveller};
 use crate::identity::{Identity, Observer, Root};
-use crate::snapshot::interrupted::Watch;
+use crate::snapshot::interrupted::PanicGuard;
 use crate::{Context, Error};
 
 /// One line of the roster.
@@ -81,7 +81,7 @@ impl Campaign {
         Ok(members)
     }
 
-    pub(super) fn whereabouts(&self, world: &World, path: &Path) -> Done<Whereabouts> {
+    pub(super) fn whereabouts(&self, world: &World, path: &Path) -> CampaignResult<Whereabouts> {
         let member = self
             .roster(world)?
             .into_iter()
@@ -138,10 +138,10 @@ impl Campaign {
         entity: Entity,
         path: &Path,
         context: &Context<'_>,
-    ) -> Done<()> {
+    ) -> CampaignResult<()> {
         let census = self.census(world, Occasion::Departure, context)?;
-        let stored = Stored::of(&census.traveller(entity, context)?, &self.limits)?;
-        let watch = Watch::over(world);
+        let stored = SavedPart::of(&census.traveller(entity, context)?, &self.limits)?;
+        let watch = PanicGuard::over(world);
         let world = &mut *watch.world;
         self.is_torn = true;
         self.set_record(Record {

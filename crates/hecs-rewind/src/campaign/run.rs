@@ -4,7 +4,7 @@ use hecs::World;
 use hecs_rewind_format::run::{self, Manifest, Notes, Redirect, write_rounds};
 
 use super::census::Occasion;
-use super::{Campaign, CampaignError, Done, LevelState, Record};
+use super::{Campaign, CampaignError, CampaignResult, LevelState, Record};
 use crate::registry::Step;
 use crate::save::Section;
 use crate::{Archive, Context, Error, Path, Save, SaveKind};
@@ -83,7 +83,7 @@ impl Campaign {
         loaded: &[String],
         (notes, sections): (&mut Notes, &mut Vec<(String, Section)>),
         context: &Context<'_>,
-    ) -> Done<(Save, Vec<Record>)> {
+    ) -> CampaignResult<(Save, Vec<Record>)> {
         let renumbering = self.check_world(world)?;
         self.registry
             .check_resources(context, false, |storage| storage.codec.is_some())?;
@@ -112,7 +112,7 @@ impl Campaign {
         notes: &mut Notes,
         sections: &mut Vec<(String, Section)>,
     ) -> Manifest {
-        let mut share = |name, stored: &super::Stored| {
+        let mut share = |name, stored: &super::SavedPart| {
             sections.push((name, Section::Shared(stored.bytes.clone())));
             write_rounds(&stored.moves)
         };

@@ -8,12 +8,12 @@ use hecs_rewind_format::Moves;
 
 use super::absent::Abroad;
 use super::census::save_timeless_travellers;
-use super::{Campaign, CampaignError, Done, LevelState, Stored, base_of, links};
+use super::{Campaign, CampaignError, CampaignResult, LevelState, SavedPart, base_of, links};
 use crate::allocator::{self, IdSet};
 use crate::column::{bits, entity};
 use crate::identity::Root;
-use crate::save::{Elsewhere, PartLoader, Supply};
-use crate::snapshot::Survey;
+use crate::save::{Elsewhere, IdPool, PartLoader};
+use crate::snapshot::WorldScan;
 use crate::{BoxError, Context, Error, Report, Save, Timeless};
 
 struct Placeholder;
@@ -37,22 +37,22 @@ pub(super) struct BuiltLevel {
 
 /// The live entities of the game's world, and the supply of its other ids. If it has no root, the id that it would spawn
 /// next is kept for one.
-pub(super) fn ids_of(world: &mut World, last_tombstone: u32) -> (Vec<Entity>, Supply) {
-    let mut survey = Survey::default();
-    survey.take(world);
-    let mut live: Vec<u64> = survey.live().collect();
-    let mut supply = Supply {
+pub(super) fn ids_of(world: &mut World, last_tombstone: u32) -> (Vec<Entity>, IdPool) {
+    let mut scan = WorldScan::default();
+    scan.take(world);
+    let mut live: Vec<u64> = scan.live().collect();
+    let mut id_pool = IdPool {
         live: live.iter().copied().collect(),
-        ids: survey.ids(),
-        free: survey.free,
+        ids: scan.ids(),
+        free: scan.free,
         last_tombstone,
         saved: None,
     };
     if Root::find(world).is_none() {
-        live.extend(supply.unused().next());
-        supply.spend(live.last().copied().into_iter());
+        live.extend(id_pool.unused().next());
+        id_pool.spend(live.last().copied().into_iter());
     }
-    (live.into_iter().map(entity).collect(), supply)
+    (live.into_iter().map(entity).collect(), id_pool)
 }
 
 pub(super) fn entities(scratch: &World) -> Vec<Entity> {
@@ -62,9 +62,9 @@ pub(super) fn entities(scratch: &World) -> Vec<Entity> {
 
 /// Puts the handles that a level was built with on top of the freelist, so that its objects get those again. Returns the
 /// spare ones that stand in for any that are not free.
-fn offer_again(supply: &mut Supply, built_with: &[u64]) -> Vec<(Entity, Entity)> {
+fn offer_again(id_pool: &mut IdPool, built_with: &[u64]) -> Vec<(Entity, Entity)> {
     let (mut offered, mut is_offered, mut spares) = (Vec::new(), IdSet::default(), Vec::new());
-    let mut end = supply.ids as u32;
+    let mut end = id_pool.ids as u32;
     let mut spare = || {
         end += 1;
         allocator::handle(end - 1, SPARE)
@@ -73,7 +73,7 @@ fn offer_again(supply: &mut Supply, built_with: &[u64]) -> Vec<(Entity, Entity)>
     offered.push(bits(spare()));
     // Of two handles with one id, that of a living object comes first.
     let is_live = |handle: &u64| {
-        supply
+        id_pool
             .saved
             .as_ref()
             .is_some_and(|it| it.get(*handle).is_some())
@@ -81,7 +81,7 @@ fn offer_again(supply: &mut Supply, built_with: &[u64]) -> Vec<(Entity, Entity)>
     let of_the_living: IdSet = built_with.iter().copied().filter(is_live).collect();
     for &handle in built_with {
         let is_its_turn = is_live(&handle) || !of_the_living.contains(handle);
-        if is_its_turn && supply.is_free(handle) && !is_offered.contains(handle) {
+        if is_its_turn && id_pool.is_free(handle) && !is_offered.contains(handle) {
             is_offered.insert(handle);
             offered.push(handle);
         } else {
@@ -89,13 +89,13 @@ fn offer_again(supply: &mut Supply, built_with: &[u64]) -> Vec<(Entity, Entity)>
             offered.push(bits(stand_in));
         }
     }
-    supply.free.retain(|&handle| !is_offered.contains(handle));
-    supply.free.extend(offered.into_iter().rev());
-    supply.ids = end as usize;
+    id_pool.free.retain(|&handle| !is_offered.contains(handle));
+    id_pool.free.extend(offered.into_iter().rev());
+    id_pool.ids = end as usize;
     spares
 }
 
-fn with_placeholders(live: &[Entity], supply: &Supply) -> World {
+fn with_placeholders(live: &[Entity], id_pool: &IdPool) -> World {
     let (mut world, mut types) = (World::new(), ColumnBatchType::new());
     types.add::<Timeless>().add::<Placeholder>();
     let batch = types.into_batch(live.len() as u32);
@@ -105,42 +105,42 @@ fn with_placeholders(live: &[Entity], supply: &Supply) -> World {
     }
     let batch = batch.build().expect("both columns were filled");
     allocator::spawn_batch_as(&mut world, live, batch);
-    allocator::set_free(&mut world, &supply.free);
+    allocator::set_free(&mut world, &id_pool.free);
     world
 }
 
 impl BuiltLevel {
     /// Takes its root out, and counts its entities as live.
-    pub fn finish(&mut self, supply: &mut Supply) -> Root {
+    pub fn finish(&mut self, id_pool: &mut IdPool) -> Root {
         let root = self.world.remove_one::<Root>(self.root);
         let root = root.expect("a level has a root until it is finished");
         _ = self.world.despawn(self.root);
-        supply.free = self.world.freelist().map(bits).collect();
-        supply.ids = self.world.len() as usize + supply.free.len();
-        supply.last_tombstone = root.last_tombstone;
-        supply.spend(entities(&self.world).into_iter().map(bits));
+        id_pool.free = self.world.freelist().map(bits).collect();
+        id_pool.ids = self.world.len() as usize + id_pool.free.len();
+        id_pool.last_tombstone = root.last_tombstone;
+        id_pool.spend(entities(&self.world).into_iter().map(bits));
         root
     }
 }
 
 impl Campaign {
-    /// `live` and `supply` are the game's world's. `built_with` is from the save, if the level is being resumed.
+    /// `live` and `id_pool` are the game's world's. `built_with` is from the save, if the level is being resumed.
     pub(super) fn build_level(
         &self,
-        (live, supply): (&[Entity], &mut Supply),
+        (live, id_pool): (&[Entity], &mut IdPool),
         level: &str,
         built_with: Option<&[u64]>,
         build: impl FnOnce(&mut World) -> Result<(), BoxError>,
-    ) -> Done<BuiltLevel> {
+    ) -> CampaignResult<BuiltLevel> {
         let fail = |cause| CampaignError::Build {
             level: level.to_owned(),
             cause,
         };
-        let stand_ins = built_with.map_or_else(Vec::new, |it| offer_again(supply, it));
-        let mut world = with_placeholders(live, supply);
+        let stand_ins = built_with.map_or_else(Vec::new, |it| offer_again(id_pool, it));
+        let mut world = with_placeholders(live, id_pool);
         let root = world.spawn((Root {
             prefix: Some(base_of(level)),
-            last_tombstone: supply.last_tombstone,
+            last_tombstone: id_pool.last_tombstone,
             ..Root::new()
         },));
         build(&mut world).map_err(fail)?;
@@ -155,7 +155,7 @@ impl Campaign {
         save_timeless_travellers(&mut world);
         self.scene.mark_placed(&mut world, level);
         Ok(BuiltLevel {
-            built_with: handles_given_out(&world, supply, &stand_ins),
+            built_with: handles_given_out(&world, id_pool, &stand_ins),
             world,
             root,
             report: None,
@@ -176,7 +176,7 @@ impl Campaign {
             Some(LevelState::Away(stored)) => (stored.clone(), true),
             _ if abroad.paths.is_empty() => return Ok(()),
             _ => (
-                Stored::of(&Save::of_nothing(&self.registry), &self.limits)?,
+                SavedPart::of(&Save::of_nothing(&self.registry), &self.limits)?,
                 false,
             ),
         };
@@ -216,11 +216,11 @@ impl Campaign {
 }
 
 /// The supply's handles after that of the root, up to the last whose id the level has in use.
-fn handles_given_out(level: &World, supply: &Supply, spares: &[(Entity, Entity)]) -> Vec<u64> {
+fn handles_given_out(level: &World, id_pool: &IdPool, spares: &[(Entity, Entity)]) -> Vec<u64> {
     let in_use: IdSet = entities(level).into_iter().map(bits).collect();
     let ids = level.len() as usize + level.freelist().count();
     let mut left = level.query::<()>().without::<&Placeholder>().iter().len();
-    let given = supply.unused().take(ids).take_while(|&handle| {
+    let given = id_pool.unused().take(ids).take_while(|&handle| {
         let was_needed = left > 0;
         left -= usize::from(was_needed && in_use.contains(handle));
         was_needed

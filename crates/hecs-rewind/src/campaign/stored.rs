@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock};
 use ahash::AHashMap;
 use hecs_rewind_format::{Archive, Label, Limits, Moves, Path};
 
-use super::{Campaign, CampaignError, Done, LevelState, Tops, all_steps, base_of};
-use crate::save::{Absent, Inventory};
+use super::{Campaign, CampaignError, CampaignResult, LevelState, Tops, all_steps, base_of};
+use crate::save::{AbsentObject, Inventory};
 use crate::{Error, Save};
 
 /// Objects as bytes, which are not decoded until they are wanted.
 #[derive(Clone)]
-pub(super) struct Stored {
+pub(super) struct SavedPart {
     pub bytes: Arc<[u8]>,
     /// What has happened to paths since the bytes were made, in order.
     pub moves: Arc<[Moves]>,
@@ -30,12 +30,12 @@ pub(super) struct Contents {
 /// What is known of the objects that were born in one level.
 #[derive(Default)]
 pub(super) struct Known {
-    pub objects: Vec<Absent>,
+    pub objects: Vec<AbsentObject>,
     /// The paths that references lead to.
     pub targets: Vec<Path>,
 }
 
-/// What a [`Stored`] is to the run.
+/// What a [`SavedPart`] is to the run.
 #[derive(Clone, Copy)]
 pub(super) enum Holder<'a> {
     Level(&'a str),
@@ -53,7 +53,7 @@ impl Holder<'_> {
 }
 
 impl Contents {
-    pub fn objects(&self) -> impl Iterator<Item = &Absent> {
+    pub fn objects(&self) -> impl Iterator<Item = &AbsentObject> {
         self.by_home.values().flat_map(|known| &known.objects)
     }
 
@@ -89,7 +89,7 @@ impl Contents {
     }
 }
 
-impl Stored {
+impl SavedPart {
     pub fn new(bytes: Arc<[u8]>, moves: Arc<[Moves]>) -> Self {
         Self {
             bytes,
@@ -144,7 +144,7 @@ impl Stored {
 
 impl Campaign {
     /// The levels that are away, the transfers and the records.
-    pub(super) fn stored(&self) -> impl Iterator<Item = (Holder<'_>, &Stored)> {
+    pub(super) fn stored(&self) -> impl Iterator<Item = (Holder<'_>, &SavedPart)> {
         let levels = self.levels.iter().filter_map(|(name, state)| match state {
             LevelState::Away(stored) => Some((Holder::Level(name), stored)),
             _ => None,
@@ -160,7 +160,7 @@ impl Campaign {
         levels.chain(transfers).chain(records)
     }
 
-    pub(super) fn stored_contents(&self) -> Done<Vec<(Holder<'_>, &Contents)>> {
+    pub(super) fn stored_contents(&self) -> CampaignResult<Vec<(Holder<'_>, &Contents)>> {
         let all = self
             .stored()
             .map(|(holder, stored)| match stored.contents(self, holder) {

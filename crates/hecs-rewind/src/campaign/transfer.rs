@@ -11,10 +11,10 @@ use hecs::{Entity, World};
 use hecs_rewind_format::index::Kind;
 use hecs_rewind_format::{Archive, Limits, Path};
 
-use super::{Campaign, CampaignError, Done, LevelState, Stored, Tops, base_of};
+use super::{Campaign, CampaignError, CampaignResult, LevelState, SavedPart, Tops, base_of};
 use crate::allocator;
 use crate::identity::Root;
-use crate::save::{Doubles, Inventory, PartLoader, Supply, Whole};
+use crate::save::{IdPool, Inventory, LevelCopies, PartLoader, WorldCopy};
 use crate::scene::Level;
 use crate::{Context, Error, Registry, Scene};
 
@@ -22,7 +22,7 @@ use crate::{Context, Error, Registry, Scene};
 pub(super) struct Transfer {
     /// The level that will get the objects.
     pub level: String,
-    pub stored: Stored,
+    pub stored: SavedPart,
 }
 
 /// By the path in the save: the level of each placed object, living or destroyed, that belongs to another now.
@@ -30,7 +30,10 @@ type Destinations = AHashMap<Path, String>;
 
 impl Campaign {
     /// `has_redirect` picks the levels to look at.
-    pub(super) fn start_transfers(&mut self, has_redirect: impl Fn(&str) -> bool) -> Done<()> {
+    pub(super) fn start_transfers(
+        &mut self,
+        has_redirect: impl Fn(&str) -> bool,
+    ) -> CampaignResult<()> {
         let mut started = Vec::new();
         let levels = self
             .levels
@@ -67,10 +70,10 @@ impl Campaign {
 /// Gives nothing if all objects stay in the level of this name.
 fn split(
     registry: &Registry,
-    stored: &Stored,
+    stored: &SavedPart,
     name: &str,
     limits: &Limits,
-) -> Result<Vec<(String, Stored)>, Error> {
+) -> Result<Vec<(String, SavedPart)>, Error> {
     let (archive, context) = (stored.open(limits)?, Context::new());
     let bare = Registry::builder()
         .verify_saves(false)
@@ -82,18 +85,18 @@ fn split(
         return Ok(Vec::new());
     }
 
-    let (mut world, doubles) = (World::new(), &mut Doubles::default());
+    let (mut world, level_copies) = (World::new(), &mut LevelCopies::default());
     let mut loader = PartLoader {
         registry: &bare,
         context: &context,
-        supply: Supply::empty(),
-        doubles,
+        id_pool: IdPool::empty(),
+        level_copies,
         runs_prefabs: false,
     };
     let root = loader.add(&mut world, &archive, &[])?.root;
     allocator::set_free(&mut world, &[]);
     world.spawn((root.clone(),));
-    let whole = Arc::new(Whole::new(&bare, &mut world, false, &context)?);
+    let whole = Arc::new(WorldCopy::new(&bare, &mut world, false, &context)?);
     let mut shares: BTreeMap<&str, Vec<u32>> = destinations
         .values()
         .map(|it| (&**it, Vec::new()))
@@ -123,8 +126,8 @@ fn split(
             level: Some(Arc::new(level)),
             ..root.clone()
         };
-        let bytes = Stored::of(&whole.part(&objects, Some(&root), &context)?, limits)?.bytes;
-        Ok((to.to_owned(), Stored::new(bytes, stored.moves.clone())))
+        let bytes = SavedPart::of(&whole.part(&objects, Some(&root), &context)?, limits)?.bytes;
+        Ok((to.to_owned(), SavedPart::new(bytes, stored.moves.clone())))
     });
     parts.collect()
 }

@@ -4,7 +4,7 @@ use ahash::AHashSet;
 use hecs::{Entity, World};
 use hecs_rewind_format::{Label, Moves, Path};
 
-use super::{Campaign, CampaignError, Done, Tops, generated, moves};
+use super::{Campaign, CampaignError, CampaignResult, Tops, generated, moves};
 use crate::identity::{Era, Identity, Placement, Root};
 use crate::scene::ensure_root;
 use crate::snapshot::interrupted;
@@ -23,7 +23,7 @@ impl Campaign {
     ///
     /// Between levels a world that no run has used will do. The result is what [`take_over`](Self::take_over) must do
     /// to its paths.
-    pub(super) fn check_world(&self, world: &World) -> Done<Moves> {
+    pub(super) fn check_world(&self, world: &World) -> CampaignResult<Moves> {
         if self.is_torn || interrupted::needs(world).is_some() {
             return Err(Error::Interrupted.into());
         }
@@ -43,13 +43,13 @@ impl Campaign {
     }
 
     /// A reference in a resource or a provider that was not lent would go stale unnoticed.
-    pub(super) fn check_context(&self, context: &Context<'_>) -> Done<()> {
+    pub(super) fn check_context(&self, context: &Context<'_>) -> CampaignResult<()> {
         self.registry.check_resources(context, true, |_| true)?;
         Ok(self.registry.check_providers(context)?)
     }
 
     /// A cleared world numbers its objects from 0 again. Those that got a number which the run has used need another.
-    fn renumbering(&self, world: &World) -> Done<Moves> {
+    fn renumbering(&self, world: &World) -> CampaignResult<Moves> {
         let mut counters = Root::of(world)
             .map(|root| root.counters.clone())
             .unwrap_or_default();
@@ -112,11 +112,11 @@ impl Campaign {
                 let Root {
                     remembered,
                     last_tombstone,
-                    leftovers,
+                    unknown_data,
                     ..
                 } = self.root.clone();
-                (root.remembered, root.last_tombstone, root.leftovers) =
-                    (remembered, last_tombstone, leftovers);
+                (root.remembered, root.last_tombstone, root.unknown_data) =
+                    (remembered, last_tombstone, unknown_data);
             }
         }
         entity

@@ -9,9 +9,9 @@ use hecs::World;
 use super::Cause;
 use crate::column::entity;
 use crate::desync::Difference;
-use crate::registry::{Storage, is_bookkeeping};
+use crate::registry::{StoragePolicy, is_bookkeeping};
 use crate::rewind::Sight;
-use crate::snapshot::{Snapshot, Survey};
+use crate::snapshot::{Snapshot, WorldScan};
 use crate::{Context, Registry};
 
 /// A value that a load has not brought back as it was.
@@ -22,7 +22,10 @@ pub(super) struct Suspect {
 }
 
 /// The position of the component or resource that differs, and how that is stored.
-fn type_of<'r>(registry: &'r Registry, difference: &Difference) -> Option<(usize, &'r Storage)> {
+fn type_of<'r>(
+    registry: &'r Registry,
+    difference: &Difference,
+) -> Option<(usize, &'r StoragePolicy)> {
     let name = difference.name.as_ref()?;
     match difference.entity {
         Some(_) => registry
@@ -122,14 +125,14 @@ impl Suspect {
                 .map(move |(row, it)| (*it, (column, row)))
         });
         let values: AHashMap<u64, _> = rows.collect();
-        let mut survey = Survey::default();
-        survey.take(world);
+        let mut scan = WorldScan::default();
+        scan.take(world);
         for (position, archetype) in world
             .archetypes()
             .enumerate()
             .filter(|(_, it)| it.has_dynamic(component.live.0))
         {
-            for (row, handle) in survey.of(position).iter().enumerate() {
+            for (row, handle) in scan.of(position).iter().enumerate() {
                 if let Some(&(column, first_row)) = values.get(handle) {
                     component
                         .access

@@ -36,7 +36,7 @@ pub(crate) struct Carried(pub Vec<CarriedValue>);
 
 /// What is unknown and belongs to no entity.
 #[derive(Clone, Default, Rewind)]
-pub(crate) struct Leftovers {
+pub(crate) struct UnknownData {
     /// Those of resources and providers.
     pub values: Vec<CarriedValue>,
     #[rewind(clone)]

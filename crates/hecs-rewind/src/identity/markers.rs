@@ -63,14 +63,14 @@ pub struct Traveller;
 
 /// The stay of the loaded level that an object belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Resident(pub u64);
+pub(crate) struct LevelTag(pub u64);
 
-impl Resident {
+impl LevelTag {
     /// For an object that belongs to no level, and stays through every change.
     pub const OF_THE_RUN: Self = Self(u64::MAX);
 }
 
-impl Rewind for Resident {
+impl Rewind for LevelTag {
     crate::__saved_as_itself!();
 
     fn same(&self, other: &Self) -> bool {

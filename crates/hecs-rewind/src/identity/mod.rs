@@ -18,13 +18,13 @@ use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
 pub(crate) use as_built::{AsBuilt, Builder};
-pub(crate) use carried::{Carried, CarriedColumn, CarriedValue, Leftovers};
+pub(crate) use carried::{Carried, CarriedColumn, CarriedValue, UnknownData};
 pub(crate) use counters::Counters;
 pub(crate) use era::{Era, EraMark};
 pub(crate) use hierarchy::{Detached, Names, ParentLink, Parents};
 pub use hierarchy::{Name, Parent};
 pub(crate) use index::{Index, IndexCache};
-pub(crate) use markers::Resident;
+pub(crate) use markers::LevelTag;
 pub use markers::{AlwaysSaved, Key, Still, Timeless, Traveller};
 pub(crate) use observer::Observer;
 pub(crate) use targets::Targets;
@@ -168,14 +168,14 @@ pub(crate) struct Root {
     pub prefix: Option<Path>,
     pub era: Option<EraMark>,
     pub observer: Option<Arc<dyn Observer>>,
-    pub leftovers: Leftovers,
+    pub unknown_data: UnknownData,
     pub index: IndexCache,
     pub targets: Targets,
 }
 
 impl Root {
     pub fn new() -> Self {
-        let (counters, level, remembered, prefix, era, observer, leftovers, index, targets) =
+        let (counters, level, remembered, prefix, era, observer, unknown_data, index, targets) =
             Default::default();
         Self {
             token: frame::unique(),
@@ -186,7 +186,7 @@ impl Root {
             prefix,
             era,
             observer,
-            leftovers,
+            unknown_data,
             index,
             targets,
         }
@@ -221,11 +221,11 @@ impl Rewind for Root {
             && same_arc(&self.remembered, &other.remembered)
             && (self.last_tombstone, &self.era) == (other.last_tombstone, &other.era)
             && same_arc(&self.observer, &other.observer)
-            && self.leftovers.same(&other.leftovers)
+            && self.unknown_data.same(&other.unknown_data)
     }
 
     fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity) {
-        self.leftovers.map_entities(map);
+        self.unknown_data.map_entities(map);
     }
 
     fn heap_bytes(&self) -> usize {

@@ -7,7 +7,7 @@ use hecs_rewind_format::recording::{Block, Cause, Moment, Writer};
 
 use super::Options;
 use crate::save::{Converted, FrameState, encode_recorded_frame};
-use crate::snapshot::{Memo, Present, Snapshot};
+use crate::snapshot::{ColumnCache, PresentValues, Snapshot};
 use crate::{Error, Limits, Registry};
 
 /// A frame holds at most so many events, and each text so many bytes. Both are read when a file is opened.
@@ -18,19 +18,19 @@ const LONGEST_TEXT: usize = 256;
 pub(crate) type Emitted = (&'static str, Arc<dyn Any + Send + Sync>);
 
 /// What the game's thread sends for each record and seek.
-pub(crate) struct Shot {
+pub(crate) struct FrameMessage {
     /// Brings the encoder's snapshot to the frame.
     pub catch_up: Box<dyn FnOnce(&mut Snapshot) + Send>,
     pub moment: Moment,
     pub events: Vec<Emitted>,
     /// Nothing if the frame is not to be stored.
-    pub content: Option<Content>,
+    pub content: Option<FrameContent>,
 }
 
 /// What a frame has besides its snapshot.
-pub(crate) struct Content {
+pub(crate) struct FrameContent {
     pub registry: Registry,
-    pub present: Present,
+    pub present: PresentValues,
     /// Only the game's thread can convert values.
     pub converted: Option<Converted>,
 }
@@ -72,17 +72,17 @@ impl Encoder {
 
     pub fn take(
         &mut self,
-        Shot {
+        FrameMessage {
             catch_up,
             mut moment,
             events,
             content,
-        }: Shot,
+        }: FrameMessage,
     ) -> Result<(), Error> {
         catch_up(&mut self.snapshot);
         events.iter().for_each(|event| self.add_event(event));
         self.has_skipped_a_start |= moment.cause == Cause::Start;
-        let Some(Content {
+        let Some(FrameContent {
             registry,
             present,
             converted,
@@ -102,7 +102,7 @@ impl Encoder {
         moment.history = self.last.map_or(0, |last| {
             last.history + u64::from(moment.cause == Cause::Start)
         });
-        moment.checksum = Some(self.snapshot.checksum(&registry, &Memo::default()));
+        moment.checksum = Some(self.snapshot.checksum(&registry, &ColumnCache::default()));
         let marks = self.take_marks();
         self.writer.push(
             &hecs_rewind_format::Archive::open_nested(&bytes, &Limits::default())?,

@@ -52,9 +52,9 @@ impl fmt::Debug for Recording {
 
 /// A short recording, which is written on the calling thread.
 #[derive(Default)]
-pub(crate) struct Report(Writer);
+pub(crate) struct ShortRecording(Writer);
 
-impl Report {
+impl ShortRecording {
     pub fn push(&mut self, save: &[u8], moment: Moment) -> Result<(), Error> {
         Ok(self.0.push(
             &hecs_rewind_format::Archive::open_nested(save, &Limits::default())?,

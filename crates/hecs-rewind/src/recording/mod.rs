@@ -36,8 +36,8 @@ mod recorder;
 
 pub use hecs_rewind_format::recording::{Cause, Mark, Moment};
 
-pub(crate) use self::encoder::{Content, Emitted, Shot};
+pub(crate) use self::encoder::{Emitted, FrameContent, FrameMessage};
 pub use self::file::Recording;
-pub(crate) use self::file::Report;
+pub(crate) use self::file::ShortRecording;
 pub use self::options::Options;
 pub use self::recorder::FlightRecorder;

@@ -11,7 +11,7 @@ use hecs_rewind_format::recording::Block;
 
 use super::disk::Disk;
 use super::encoder::Encoder;
-use super::{Options, Shot};
+use super::{FrameMessage, Options};
 use crate::Error;
 use crate::snapshot::interrupted;
 
@@ -49,7 +49,7 @@ struct Shared {
 }
 
 enum Message {
-    Shot(Box<Shot>),
+    FrameMessage(Box<FrameMessage>),
     Mark(String),
     /// The first sender is dropped when all has been encoded, and the second is told when it has been written.
     Flush(Sender<()>, Sender<()>),
@@ -166,11 +166,11 @@ impl FlightRecorder {
     }
 
     /// `make` is told whether the encoder still has the snapshot that this stream left it.
-    pub(crate) fn send(&self, stream: u64, make: impl FnOnce(bool) -> Shot) {
+    pub(crate) fn send(&self, stream: u64, make: impl FnOnce(bool) -> FrameMessage) {
         let mut owner = self.0.owner.lock().unwrap_or_else(PoisonError::into_inner);
         // If `make` panics, the next frame must bring a snapshot.
         let shot = make(owner.take() == Some(stream));
-        _ = self.0.messages.send(Message::Shot(shot.into()));
+        _ = self.0.messages.send(Message::FrameMessage(shot.into()));
         *owner = Some(stream);
     }
 }
@@ -220,7 +220,7 @@ fn encode_frames(
         };
         let (is_idle, mut flush) = (message.is_err(), None);
         match message {
-            Ok(Message::Shot(shot)) => {
+            Ok(Message::FrameMessage(shot)) => {
                 if shared.wants_a_group.swap(false, Ordering::Relaxed) {
                     encoder.writer.end_group();
                 }

@@ -13,7 +13,7 @@ use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registr
 use crate::allocator;
 use crate::assets::Assets;
 use crate::identity::{
-    Carried, Detached, Identity, Names, ParentLink, Parents, Resident, Root, Still, Traveller,
+    Carried, Detached, Identity, LevelTag, Names, ParentLink, Parents, Root, Still, Traveller,
 };
 use crate::rewind::Order;
 use crate::{
@@ -61,7 +61,7 @@ impl RegistryBuilder {
         .component_with("rewind:carried", Rule::<Carried>::unsaved())
         .component_with("rewind:parent", Rule::<Parent>::foreign::<ParentLink>())
         .component::<Key>("rewind:key")
-        .component_with("rewind:resident", Rule::<Resident>::unsaved())
+        .component_with("rewind:resident", Rule::<LevelTag>::unsaved())
         .component::<Traveller>("rewind:traveller")
         .component::<Name>("rewind:name")
         .component::<AlwaysSaved>("rewind:always-saved")

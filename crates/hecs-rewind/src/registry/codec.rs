@@ -43,7 +43,7 @@ pub(crate) trait Codec: Send + Sync {
     /// The rows that `load` wants and that could be built, in order.
     fn decode(
         &self,
-        saved: values::Stored<'_>,
+        saved: values::StoredRows<'_>,
         load: &mut dyn Loading,
         context: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError>;
@@ -65,7 +65,7 @@ pub(crate) trait Codec: Send + Sync {
     }
 
     /// Whether the saved bytes are an array of the recorded type, so that no row of it can fail to decode.
-    fn is_array(&self, _saved: values::Stored<'_>) -> bool {
+    fn is_array(&self, _saved: values::StoredRows<'_>) -> bool {
         false
     }
 
@@ -73,7 +73,7 @@ pub(crate) trait Codec: Send + Sync {
     fn extend_from_array(
         &self,
         _column: &mut dyn Column,
-        _saved: values::Stored<'_>,
+        _saved: values::StoredRows<'_>,
         _rows: Range<usize>,
     ) {
         unreachable!("the caller asked `is_array`")
@@ -126,7 +126,11 @@ impl<S: Stored<Saved: Savable>> Direct<S> {
         }
     }
 
-    fn read(&self, saved: values::Stored<'_>, load: &mut dyn Loading) -> Result<Vec<S>, RowError> {
+    fn read(
+        &self,
+        saved: values::StoredRows<'_>,
+        load: &mut dyn Loading,
+    ) -> Result<Vec<S>, RowError> {
         let wanted = load.wanted();
         let bytes = self
             .raw
@@ -174,7 +178,7 @@ type ReadRow<'a> =
 
 /// Calls `read` for each of the wanted rows, and skips the others.
 fn read_rows(
-    saved: values::Stored<'_>,
+    saved: values::StoredRows<'_>,
     wanted: &[u32],
     load: &mut dyn Loading,
     read: ReadRow<'_>,
@@ -248,7 +252,7 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
 
     fn decode(
         &self,
-        saved: values::Stored<'_>,
+        saved: values::StoredRows<'_>,
         load: &mut dyn Loading,
         _: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError> {
@@ -286,7 +290,7 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
         self.raw.is_some()
     }
 
-    fn is_array(&self, saved: values::Stored<'_>) -> bool {
+    fn is_array(&self, saved: values::StoredRows<'_>) -> bool {
         self.raw
             .as_ref()
             .is_some_and(|raw| saved.is_array_of(raw, size_of::<S>()))
@@ -295,7 +299,7 @@ impl<S: Stored<Saved: Savable>> Codec for Direct<S> {
     fn extend_from_array(
         &self,
         column: &mut dyn Column,
-        saved: values::Stored<'_>,
+        saved: values::StoredRows<'_>,
         rows: Range<usize>,
     ) {
         // The bytes need not be aligned, so they pass through a buffer that stays in the cache.
@@ -365,7 +369,7 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for Converted<T, S> {
 
     fn decode(
         &self,
-        saved: values::Stored<'_>,
+        saved: values::StoredRows<'_>,
         load: &mut dyn Loading,
         context: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError> {

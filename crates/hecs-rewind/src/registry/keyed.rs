@@ -12,7 +12,7 @@ use hecs_rewind_format::index::Encoding;
 use hecs_rewind_format::values::{self, Decoder, OpaqueRow};
 
 use super::codec::{Codec, Loading, RowError};
-use super::{RegistryBuilder, Storage};
+use super::{RegistryBuilder, StoragePolicy};
 use crate::assets::Assets;
 use crate::column::{Column, Rows, bits, entity};
 use crate::{Context, Rewind};
@@ -33,7 +33,7 @@ impl RegistryBuilder {
     }
 }
 
-impl Storage {
+impl StoragePolicy {
     /// Lets the codec reach the assets, if the type has any.
     pub(super) fn lend_assets(&mut self, assets: &Arc<Assets>, verifies: bool) {
         let can_use_them = self.contents.has_assets && self.in_place.is_none();
@@ -149,7 +149,7 @@ impl Codec for Keyed {
 
     fn decode(
         &self,
-        saved: values::Stored<'_>,
+        saved: values::StoredRows<'_>,
         load: &mut dyn Loading,
         context: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError> {

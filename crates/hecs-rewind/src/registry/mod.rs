@@ -36,10 +36,10 @@ pub(crate) use hooks::Hooks;
 pub(crate) use in_place::fingerprint;
 pub use in_place::{Archivable, EntityAsBits};
 pub use prefab::Node;
-pub(crate) use prefab::{Part, Prefab, Stage, Trust};
+pub(crate) use prefab::{Part, Prefab, ScratchWorld, Trust};
 pub use provider::Provider;
 pub use rule::Rule;
-pub(crate) use rule::Storage;
+pub(crate) use rule::StoragePolicy;
 pub use updates::Item;
 pub(crate) use updates::{Combine, Step, Updates};
 pub use versions::Versions;
@@ -95,7 +95,7 @@ pub(crate) const ROOT: usize = 1;
 pub(crate) const CARRIED: usize = 2;
 pub(crate) const PARENT: usize = 3;
 pub(crate) const KEY: usize = 4;
-pub(crate) const RESIDENT: usize = 5;
+pub(crate) const LEVEL_TAG: usize = 5;
 pub(crate) const TIMELESS: usize = 9;
 pub(crate) const STILL: usize = 10;
 const DETACHED: usize = 11;
@@ -104,7 +104,7 @@ pub(crate) const FIRST_OF_GAME: usize = 12;
 
 /// Whether the library changes a component by itself, so that no promise of a game's covers it.
 pub(crate) fn is_bookkeeping(component: usize) -> bool {
-    matches!(component, IDENTITY | ROOT | CARRIED | RESIDENT | DETACHED)
+    matches!(component, IDENTITY | ROOT | CARRIED | LEVEL_TAG | DETACHED)
 }
 
 /// A component or a resource.
@@ -112,7 +112,7 @@ pub(crate) struct Registered<Access: ?Sized> {
     pub name: String,
     pub live: (TypeId, &'static str),
     pub access: Box<Access>,
-    pub storage: Storage,
+    pub storage: StoragePolicy,
 }
 
 pub(crate) type ComponentType = Registered<dyn access::InWorld>;
@@ -207,7 +207,7 @@ impl Registry {
         &self,
         context: &Context<'_>,
         mutable: bool,
-        needed: impl Fn(&Storage) -> bool,
+        needed: impl Fn(&StoragePolicy) -> bool,
     ) -> Result<(), Error> {
         let mut resources = self
             .resources()

@@ -194,7 +194,7 @@ impl Registry {
 /// A scratch world in which entities are put together, so that the game's world sees each change in one step and
 /// before that sees nothing.
 #[derive(Default)]
-pub(crate) struct Stage {
+pub(crate) struct ScratchWorld {
     pub world: World,
     /// By the path of the instance.
     built: AHashMap<PathKey, Built>,
@@ -209,7 +209,7 @@ pub(crate) struct Built {
     parts: AHashMap<PathKey, Entity>,
 }
 
-impl Stage {
+impl ScratchWorld {
     /// An entity of the stage with the components that the object's prefab gives it, if it has a prefab and the
     /// prefab still builds it.
     pub fn take_part(

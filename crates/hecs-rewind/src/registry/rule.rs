@@ -38,11 +38,11 @@ use crate::{BoxError, Context, Rewind, Savable};
 /// ```
 pub struct Rule<T> {
     pub(super) bridge: Box<dyn Bridge<T>>,
-    pub(super) storage: Storage,
+    pub(super) storage: StoragePolicy,
 }
 
 /// The part of a rule that does not name the live type.
-pub(crate) struct Storage {
+pub(crate) struct StoragePolicy {
     pub codec: Option<Box<dyn Codec>>,
     pub rewound: bool,
     /// Whether a value has a field that a prefab should supply.
@@ -53,7 +53,7 @@ pub(crate) struct Storage {
     pub in_place: Option<InPlace>,
 }
 
-impl Storage {
+impl StoragePolicy {
     pub fn fingerprint(&self) -> Option<u64> {
         self.in_place.as_ref()?.fingerprint.ok()
     }
@@ -63,7 +63,7 @@ impl<T: 'static> Rule<T> {
     fn with<S: Stored>(bridge: impl Bridge<T> + 'static) -> Self {
         Self {
             bridge: Box::new(bridge),
-            storage: Storage {
+            storage: StoragePolicy {
                 codec: None,
                 rewound: true,
                 keeps: keeps::<S>(),
@@ -247,7 +247,7 @@ impl<T: 'static> Rule<T> {
 
 impl<T> fmt::Debug for Rule<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Storage { codec, rewound, .. } = &self.storage;
+        let StoragePolicy { codec, rewound, .. } = &self.storage;
         f.debug_struct("Rule")
             .field("saved", &codec.is_some())
             .field("rewound", rewound)

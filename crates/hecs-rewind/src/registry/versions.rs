@@ -3,7 +3,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use hecs_rewind_format::index::Encoding;
-use hecs_rewind_format::values::{self, Decoder, Encoder, Stored, ValueError};
+use hecs_rewind_format::values::{self, Decoder, Encoder, StoredRows, ValueError};
 
 use super::RowError;
 use crate::{BoxError, Savable};
@@ -44,7 +44,7 @@ impl Form {
     /// Adds the names of the stored fields that the type has no place for to `ignored`.
     pub fn read(
         &self,
-        stored: Stored<'_>,
+        stored: StoredRows<'_>,
         ignored: &mut Vec<String>,
     ) -> Result<Vec<Erased>, RowError> {
         let mut decoder = stored.decoder();
@@ -156,7 +156,7 @@ impl Chain {
     /// Reads values of the version `from` and brings them up to `to`. Both are among the chain's.
     pub fn migrate(
         &self,
-        stored: Stored<'_>,
+        stored: StoredRows<'_>,
         from: u32,
         to: u32,
         ignored: &mut Vec<String>,

@@ -54,11 +54,13 @@ impl<T: Clone + PartialEq> Via<T> for ByEquality {
     }
 }
 
-/// For a field that the game wants cloned. It is recorded by `Stored`, and looked into by `Seen`.
-pub struct Cloned<Stored, Seen>(pub Stored, pub Seen);
+/// For a field that the game wants cloned. It is recorded by `Stored`, and looked into by `ScannedArchetype`.
+pub struct Cloned<Stored, ScannedArchetype>(pub Stored, pub ScannedArchetype);
 
 #[diagnostic::do_not_recommend]
-impl<T: Clone, Stored: Via<T>, Seen: Via<T>> Via<T> for Cloned<Stored, Seen> {
+impl<T: Clone, Stored: Via<T>, ScannedArchetype: Via<T>> Via<T>
+    for Cloned<Stored, ScannedArchetype>
+{
     #[inline]
     fn same(a: &T, b: &T) -> bool {
         Stored::same(a, b)
@@ -68,28 +70,28 @@ impl<T: Clone, Stored: Via<T>, Seen: Via<T>> Via<T> for Cloned<Stored, Seen> {
 
     fn list_contents(out: &mut Contents) {
         Stored::list_contents(out);
-        out.cloned_whole(Seen::list_contents);
+        out.cloned_whole(ScannedArchetype::list_contents);
     }
 
     fn visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) {
-        Seen::visit_entities(value, visit);
+        ScannedArchetype::visit_entities(value, visit);
     }
 
     fn map_entities(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) {
-        Seen::map_entities(value, map);
+        ScannedArchetype::map_entities(value, map);
     }
 
     fn fill_kept(value: &mut T, base: &T, out: &mut Blanks) {
-        Seen::fill_kept(value, base, out);
+        ScannedArchetype::fill_kept(value, base, out);
     }
 
     fn digest(value: &T, out: &mut Digest) {
         if out.view.sees_clones() {
-            Seen::digest(value, out);
+            ScannedArchetype::digest(value, out);
         }
     }
 
     fn differences(a: &T, b: &T, out: &mut Differences) {
-        Seen::differences(a, b, out);
+        ScannedArchetype::differences(a, b, out);
     }
 }

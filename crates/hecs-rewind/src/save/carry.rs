@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use hecs_rewind_format::index::{self, Run, set_bit};
+use hecs_rewind_format::index::{self, ObjectRange, set_bit};
 
 use super::encode::File;
-use crate::identity::{Carried, CarriedValue, Leftovers};
+use crate::identity::{Carried, CarriedValue, UnknownData};
 use crate::registry::CARRIED;
 
 impl File<'_> {
@@ -38,7 +38,7 @@ impl File<'_> {
             entry.removed = removed.into_iter().map(|(object, _)| object).collect();
             let runs = present.chunk_by(|a, b| a.0 + 1 == b.0);
             entry.objects = runs
-                .map(|run| Run {
+                .map(|run| ObjectRange {
                     start: run[0].0,
                     len: run.len() as u32,
                 })
@@ -46,12 +46,12 @@ impl File<'_> {
         }
     }
 
-    pub(super) fn leftovers(&mut self, leftovers: &Leftovers) {
-        leftovers
+    pub(super) fn unknown_data(&mut self, unknown_data: &UnknownData) {
+        unknown_data
             .values
             .iter()
             .for_each(|value| _ = self.carried_column([value]));
-        for (name, bytes) in leftovers
+        for (name, bytes) in unknown_data
             .sections
             .iter()
             .filter(|(name, _)| !self.save.sections.contains_key(name))
@@ -59,7 +59,7 @@ impl File<'_> {
             self.writer
                 .section(name, |out| out.extend_from_slice(bytes));
         }
-        self.index.updates.extend(&leftovers.updates);
+        self.index.updates.extend(&unknown_data.updates);
     }
 
     /// There is at least one value, and all are of one column.

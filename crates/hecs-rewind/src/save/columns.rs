@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 use hecs_rewind_format::index::{ArchivedIndex, Encoding, Role, bit, set_bit};
-use hecs_rewind_format::values::{Shapes, Stored};
+use hecs_rewind_format::values::{Shapes, StoredRows};
 use hecs_rewind_format::{Archive, Path};
 
 use super::runs::Owners;
@@ -58,8 +58,8 @@ impl<'a> SavedColumn<'a> {
         }
     }
 
-    pub fn stored(&self) -> Stored<'_> {
-        Stored {
+    pub fn stored(&self) -> StoredRows<'_> {
+        StoredRows {
             encoding: &self.encoding,
             bytes: &self.bytes,
             rows: self.owners.len(),

@@ -9,7 +9,9 @@ use hecs::Entity;
 use hecs_rewind_delta::{Job, Threads};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::container::Writer;
-use hecs_rewind_format::index::{self, Counter, Index, Notes, Outsider, Role, Run, set_bit};
+use hecs_rewind_format::index::{
+    self, Counter, Index, Notes, ObjectRange, Outsider, Role, set_bit,
+};
 use hecs_rewind_format::replay;
 use hecs_rewind_format::values::Decoder;
 
@@ -21,7 +23,7 @@ use super::{Save, Section, encode_error};
 use crate::allocator::ById;
 use crate::column::{Column, bits, entity};
 use crate::identity::{CarriedValue, Identity, Instance, Root};
-use crate::registry::{Codec, IDENTITY, RESIDENT, ROOT, RowError, STILL, Storage};
+use crate::registry::{Codec, IDENTITY, LEVEL_TAG, ROOT, RowError, STILL, StoragePolicy};
 use crate::scene::Level;
 use crate::{Error, Limits, Subject};
 
@@ -224,7 +226,7 @@ impl<'a> File<'a> {
         self.providers()?;
         self.sections(limits, threads)?;
         self.index.updates = save.registry.updates().hashes();
-        root.inspect(|(_, root)| self.leftovers(&root.leftovers));
+        root.inspect(|(_, root)| self.unknown_data(&root.unknown_data));
         for gone in marks.destroyed() {
             let (key, prefab) = (gone.key.map(str::to_owned), gone.prefab.map(str::to_owned));
             let path = self.paths.path(Some(gone.path));
@@ -315,7 +317,7 @@ impl<'a> File<'a> {
         role: Role,
         name: &str,
         codec: &dyn Codec,
-        storage: Option<&Storage>,
+        storage: Option<&StoragePolicy>,
         values: &[&dyn Column],
     ) -> Result<&mut index::Column, RowError> {
         let updates = self.save.registry.updates();
@@ -350,7 +352,7 @@ impl<'a> File<'a> {
             rows,
         );
         Ok(self.index.columns.push_mut(index::Column {
-            fingerprint: storage.and_then(Storage::fingerprint),
+            fingerprint: storage.and_then(StoragePolicy::fingerprint),
             ..entry
         }))
     }
@@ -390,7 +392,7 @@ impl<'a> File<'a> {
             entry.objects = recorded
                 .members
                 .runs()
-                .map(|run| Run {
+                .map(|run| ObjectRange {
                     start: run.start,
                     len: run.len() as u32,
                 })
@@ -411,7 +413,7 @@ impl<'a> File<'a> {
                 undeclared: layout.undeclared as u32,
                 ..Default::default()
             };
-            for &at in layout.declared.iter().filter(|at| **at != RESIDENT) {
+            for &at in layout.declared.iter().filter(|at| **at != LEVEL_TAG) {
                 match columns.get(at).copied().flatten() {
                     Some(column) => table.columns.push(column),
                     None => table
@@ -420,7 +422,7 @@ impl<'a> File<'a> {
                 }
             }
             // A run says by itself what the objects of its parts belong to.
-            if layout.declared.contains(&RESIDENT) && self.save.whole.is_none() {
+            if layout.declared.contains(&LEVEL_TAG) && self.save.whole.is_none() {
                 set_bit(&mut self.notes.assigned, self.index.tables.len());
             }
             table.columns.sort_unstable();

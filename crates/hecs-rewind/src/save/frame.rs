@@ -7,13 +7,13 @@ use super::{Save, Section};
 use crate::column::Column;
 use crate::identity::Root;
 use crate::registry::ROOT;
-use crate::snapshot::{Flat, Present, Snapshot};
+use crate::snapshot::{FlatSnapshot, PresentValues, Snapshot};
 use crate::{Context, Error, Limits, Registry};
 
 /// One frame, as a save needs it.
 pub(crate) struct FrameState<'a> {
     pub snapshot: &'a Snapshot,
-    pub present: &'a Present,
+    pub present: &'a PresentValues,
     pub epoch: u64,
 }
 
@@ -36,7 +36,7 @@ impl Converted {
                 .as_ref()
                 .is_some_and(|it| it.converts())
         };
-        let objects = Flat::sharing(registry, frame.snapshot, frame.present, |at| {
+        let objects = FlatSnapshot::sharing(registry, frame.snapshot, frame.present, |at| {
             converts(at) || at == crate::registry::IDENTITY
         });
         let mut save = Save {

@@ -33,11 +33,11 @@ pub(crate) use frame::{Converted, FrameState, encode_frame, encode_recorded_fram
 pub use header::Header;
 pub(crate) use history::{History, StoredHistory};
 pub use inspect::Column;
-pub(crate) use load::{Doubles, LoadedPart, PartLoader, Supply, Visit};
-pub(crate) use matching::{Absent, Elsewhere, Inventory};
-pub(crate) use part::Whole;
-pub(crate) use replay::Reel;
+pub(crate) use load::{HistoryLoader, IdPool, LevelCopies, LoadedPart, PartLoader};
+pub(crate) use matching::{AbsentObject, Elsewhere, Inventory};
+pub(crate) use part::WorldCopy;
 pub use replay::Replay;
+pub(crate) use replay::ReplayWriter;
 pub use report::{Blank, Conflict, Entry, Migrated, Report, Unresolved};
 pub use statistics::Statistics;
 
@@ -47,7 +47,9 @@ use crate::identity::{Identity, Root};
 use crate::registry::{IDENTITY, ROOT, RowError};
 use crate::scene::Level;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{Flat, Outside, Present, Recorder, Snapshot, interrupted};
+use crate::snapshot::{
+    FlatSnapshot, OutsideReferences, PresentValues, Recorder, Snapshot, interrupted,
+};
 use crate::{Context, Error, Registry, Scene, Subject};
 
 /// A copy of one frame's state, ready to be turned into bytes on any thread.
@@ -65,7 +67,7 @@ pub struct Save {
     /// By provider.
     providers: Vec<Box<dyn column::Column>>,
     registry: Registry,
-    objects: Flat,
+    objects: FlatSnapshot,
     /// By component: the values to store, where they are not the recorded ones.
     converted: Vec<Option<Box<dyn column::Column>>>,
     /// By resource: the value to store, if it is saved.
@@ -76,7 +78,7 @@ pub struct Save {
     /// The identities of timeless entities, saved or not.
     timeless: Vec<(u64, Identity)>,
     /// If this is only a part of a world: all of it, which has the paths of the other objects.
-    whole: Option<Arc<Whole>>,
+    whole: Option<Arc<WorldCopy>>,
     /// Whether it will lie within another save. It then lists only its own ids, and has no empty columns.
     is_nested: bool,
     history: Option<History>,
@@ -97,11 +99,11 @@ impl Save {
     pub(crate) fn new(
         registry: &Registry,
         snapshot: &Snapshot,
-        present: &Present,
+        present: &PresentValues,
         resources: &[Box<dyn column::Column>],
         context: &Context<'_>,
     ) -> Result<Self, Error> {
-        let objects = Flat::sharing(registry, snapshot, present, |at| {
+        let objects = FlatSnapshot::sharing(registry, snapshot, present, |at| {
             Scope::Load.manages(registry, at)
         });
         let mut save = Self::around(objects, registry, snapshot, present);
@@ -157,7 +159,7 @@ impl Save {
             limits: Limits::default(),
             compress: Box::new(|_| false),
             registry: registry.clone(),
-            objects: Flat::empty(registry),
+            objects: FlatSnapshot::empty(registry),
             sections,
             providers,
             converted,
@@ -197,14 +199,19 @@ impl Save {
         }
     }
 
-    fn of_objects(registry: &Registry, snapshot: &Snapshot, present: &Present) -> Self {
-        let objects = Flat::new(registry, snapshot, present, |at| {
+    fn of_objects(registry: &Registry, snapshot: &Snapshot, present: &PresentValues) -> Self {
+        let objects = FlatSnapshot::new(registry, snapshot, present, |at| {
             Scope::Load.manages(registry, at)
         });
         Self::around(objects, registry, snapshot, present)
     }
 
-    fn around(objects: Flat, registry: &Registry, snapshot: &Snapshot, present: &Present) -> Self {
+    fn around(
+        objects: FlatSnapshot,
+        registry: &Registry,
+        snapshot: &Snapshot,
+        present: &PresentValues,
+    ) -> Self {
         let (timeless, identities) = &present.components[IDENTITY];
         let unsaved = present.timeless.iter().filter(|(layout, _)| !layout.saved);
         let level = Level::of(
@@ -251,7 +258,7 @@ impl Save {
     fn add_resources(
         &mut self,
         rewound: &[Box<dyn column::Column>],
-        present: &Present,
+        present: &PresentValues,
         context: &Context<'_>,
     ) -> Result<(), Error> {
         for (at, resource) in self.registry.resources().iter().enumerate() {
@@ -406,7 +413,7 @@ impl Registry {
         self.check_resources(context, false, |storage| storage.codec.is_some())?;
         interrupted::check(world)?;
         Scene::new(self).assign_paths(world);
-        Outside::find(self, world, context, Scope::Load, None).note_targets(world);
+        OutsideReferences::find(self, world, context, Scope::Load, None).note_targets(world);
         let now = Recorder::of(self, world, context);
         Save::new(
             self,

@@ -16,7 +16,7 @@ use crate::snapshot::Recorder;
 use crate::{Context, Error, Registry, Scene};
 
 /// A copy of all of a world's saved objects, to take parts from.
-pub(crate) struct Whole {
+pub(crate) struct WorldCopy {
     save: Save,
     by_id: ById,
     /// The levels that the world's placed objects can have come from.
@@ -25,7 +25,7 @@ pub(crate) struct Whole {
     pub labels: AHashSet<Label>,
 }
 
-impl Whole {
+impl WorldCopy {
     /// The world must have a root. With `state`, the saved resources and the providers are copied too.
     pub fn new(
         registry: &Registry,

@@ -6,7 +6,7 @@ use hecs::World;
 use hecs_rewind_format::Limits;
 use hecs_rewind_format::replay::{Reader, Writer};
 
-use super::load::Shown;
+use super::load::ShownEntities;
 use super::{Archive, FrameState, Report, Save, Section, encode_frame};
 use crate::{Context, Error, Registry};
 
@@ -35,7 +35,7 @@ use crate::{Context, Error, Registry};
 pub struct Replay {
     registry: Registry,
     reader: Reader,
-    shown: Shown,
+    shown: ShownEntities,
     /// That of the frame last shown. It changes where the recorded world was cleared.
     epoch: u64,
 }
@@ -49,7 +49,7 @@ impl Replay {
         Ok(Self {
             registry: registry.clone(),
             reader: Reader::open(&archive.0)?,
-            shown: Shown::default(),
+            shown: ShownEntities::default(),
             epoch: 0,
         })
     }
@@ -77,7 +77,7 @@ impl Replay {
         let earlier = if epoch == self.epoch {
             &self.shown
         } else {
-            &Shown::default()
+            &ShownEntities::default()
         };
         let (report, shown) =
             self.registry
@@ -97,9 +97,9 @@ impl fmt::Debug for Replay {
 
 /// A replay that is being written.
 #[derive(Default)]
-pub(crate) struct Reel(Writer);
+pub(crate) struct ReplayWriter(Writer);
 
-impl Reel {
+impl ReplayWriter {
     /// Adds a save of this frame that has no providers.
     pub fn push(
         &mut self,

@@ -10,7 +10,7 @@ use crate::column::entity;
 use crate::identity::{AsBuilt, Builder, Counters, Identity, Key, Placement, Root};
 use crate::registry::{IDENTITY, KEY, ROOT};
 use crate::rewind::{Digest, Sight};
-use crate::snapshot::{Flat, Recorder};
+use crate::snapshot::{FlatSnapshot, Recorder};
 use crate::{Context, Registry};
 
 /// What a world knows of its placed objects, living or not.
@@ -33,7 +33,7 @@ pub(crate) struct Inherited {
 /// The placed objects as the level built them. A position in it is called a slot.
 pub(crate) struct Baseline {
     /// Every object has an identity, so that column's rows are the slots.
-    pub objects: Flat,
+    pub objects: FlatSnapshot,
     pub slots: AHashMap<PathKey, u32>,
     /// Those of the root.
     pub counters: Counters,
@@ -46,7 +46,7 @@ impl Level {
         root.and_then(|root| root.level.clone()?.downcast().ok())
             .unwrap_or_else(|| {
                 let baseline = Baseline {
-                    objects: Flat::empty(registry),
+                    objects: FlatSnapshot::empty(registry),
                     slots: AHashMap::default(),
                     counters: Counters::default(),
                     hashes: Vec::new(),
@@ -106,7 +106,7 @@ impl Baseline {
     }
 }
 
-fn hash_columns(registry: &Registry, objects: &Flat) -> Vec<u64> {
+fn hash_columns(registry: &Registry, objects: &FlatSnapshot) -> Vec<u64> {
     let columns = objects.columns.iter().zip(registry.components());
     let hashes = columns.map(|(column, component)| {
         component.storage.codec.as_ref().map_or(0, |codec| {
@@ -134,7 +134,7 @@ impl Scene {
         self.adopt(world, true, None);
         let root = ensure_root(world);
         let now = Recorder::of(&self.registry, world, &Context::new());
-        let now = Flat::new(&self.registry, &now.snapshot, &now.present, |component| {
+        let now = FlatSnapshot::new(&self.registry, &now.snapshot, &now.present, |component| {
             component != ROOT
         });
         let is_new = |object| {
@@ -145,7 +145,7 @@ impl Scene {
 
         let mut root = world.get::<&mut Root>(root).expect("it was just found");
         let mut level = Level::clone(&Level::of(&self.registry, Some(&root)));
-        let mut objects = Flat::empty(&self.registry);
+        let mut objects = FlatSnapshot::empty(&self.registry);
         objects.append(&level.baseline.objects, |_| true);
         let first = objects.handles.len();
         objects.append(&now, is_new);

@@ -2,7 +2,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
-use super::jobs::{Job, Run};
+use super::jobs::{Job, RunningJob};
 use super::{Event, SlotError, Status, Storage};
 
 /// A thread that carries out jobs in order.
@@ -13,7 +13,7 @@ impl Worker {
         let (jobs, queue) = mpsc::channel::<Job>();
         let work = move || {
             for job in queue {
-                let run = Run::start(&storage, &events, &job);
+                let run = RunningJob::start(&storage, &events, &job);
                 let status = catch_unwind(AssertUnwindSafe(|| {
                     pollster::block_on(run.carry_out(job.task))
                 }));

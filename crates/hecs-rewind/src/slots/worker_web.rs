@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::mpsc::Sender;
 
-use super::jobs::{Job, Run};
+use super::jobs::{Job, RunningJob};
 use super::{Event, Storage};
 
 /// Carries out jobs in order on the page's own thread, starting once the current callback has returned.
@@ -40,7 +40,7 @@ impl Worker {
 async fn work(queue: Rc<Queue<impl Storage>>) {
     let next = || queue.jobs.borrow_mut().pop_front();
     while let Some(job) = next() {
-        let run = Run::start(&queue.storage, &queue.events, &job);
+        let run = RunningJob::start(&queue.storage, &queue.events, &job);
         run.report(run.carry_out(job.task).await);
     }
     queue.is_running.set(false);

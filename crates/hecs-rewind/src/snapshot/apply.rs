@@ -3,8 +3,8 @@
 use ahash::AHashSet;
 use hecs_rewind_delta::Patches;
 
-use super::moves::{Exchange, Moves};
-use super::{Content, Delta, Section, Snapshot, Target};
+use super::moves::{Exchange, RowMoves};
+use super::{ColumnId, ColumnKind, Delta, ScriptSection, Snapshot};
 use crate::column::PlainChange;
 use crate::rewind::{ChangeReader, Direction, ValueReader};
 
@@ -35,27 +35,27 @@ impl Snapshot {
 /// The moves of one delta, and the values that come with them.
 #[derive(Default)]
 pub(super) struct Structure<'d> {
-    pub moves: Moves,
+    pub moves: RowMoves,
     /// Ascending.
-    pub coming: Vec<(Content, ValueReader<'d>)>,
+    pub coming: Vec<(ColumnKind, ValueReader<'d>)>,
 }
 
 impl<'d> Structure<'d> {
     /// Reads the sections that a script starts with. Also returns the one after them.
-    pub fn read(input: &mut ChangeReader<'d>) -> (Self, Option<Section>) {
+    pub fn read(input: &mut ChangeReader<'d>) -> (Self, Option<ScriptSection>) {
         let mut structure = Self::default();
         loop {
-            match input.next_section().map(Section::from_key) {
-                Some(Section::Moves) => {
+            match input.next_section().map(ScriptSection::from_key) {
+                Some(ScriptSection::RowMoves) => {
                     input.script.next_item();
-                    let moves = Moves::read(&mut input.data());
+                    let moves = RowMoves::read(&mut input.data());
                     structure.moves = if input.direction == Direction::Back {
                         moves.undone()
                     } else {
                         moves
                     };
                 }
-                Some(Section::Whole(content)) => {
+                Some(ScriptSection::Whole(content)) => {
                     input.script.next_item();
                     let (gone, new) = (input.data(), input.data());
                     structure.coming.push((
@@ -78,15 +78,15 @@ struct Journey<'s, 'd> {
     direction: Direction,
     only: Option<usize>,
     /// The patches of large plain columns wait, so that each column goes through the cache once for many frames.
-    waiting: Vec<(Target, PlainChange, &'d Patches)>,
+    waiting: Vec<(ColumnId, PlainChange, &'d Patches)>,
     /// The targets of the first `indexed` of those. Many seeks never ask.
-    waiting_targets: AHashSet<Target>,
+    waiting_targets: AHashSet<ColumnId>,
     indexed: usize,
 }
 
-fn is_wanted(only: Option<usize>, content: Option<Content>) -> bool {
+fn is_wanted(only: Option<usize>, content: Option<ColumnKind>) -> bool {
     only.is_none_or(|only| {
-        content == Some(Content::Handles) || content == Some(Content::Component(only as u32))
+        content == Some(ColumnKind::Handles) || content == Some(ColumnKind::Component(only as u32))
     })
 }
 
@@ -102,7 +102,7 @@ impl<'s, 'd> Journey<'s, 'd> {
         }
     }
 
-    fn wants(&self, target: Target) -> bool {
+    fn wants(&self, target: ColumnId) -> bool {
         self.only.is_none() || is_wanted(self.only, self.snapshot.content_of(target))
     }
 
@@ -113,12 +113,12 @@ impl<'s, 'd> Journey<'s, 'd> {
             self.move_rows(&mut structure);
         }
         let mut next = first_rows;
-        while let Some(Section::Rows(target)) = next {
+        while let Some(ScriptSection::Rows(target)) = next {
             if self.wants(target) {
                 self.catch_up(target);
                 self.snapshot.column_mut(target).apply(input);
             }
-            next = input.next_section().map(Section::from_key);
+            next = input.next_section().map(ScriptSection::from_key);
         }
         for &(target, change) in &delta.plain {
             if self.wants(target) {
@@ -135,9 +135,9 @@ impl<'s, 'd> Journey<'s, 'd> {
             return;
         }
         for table in moves.plain_tables() {
-            self.catch_up(Target::Handles { table });
+            self.catch_up(ColumnId::Handles { table });
             let columns = 0..self.snapshot.tables[table as usize].columns.len() as u32;
-            columns.for_each(|column| self.catch_up(Target::Column { table, column }));
+            columns.for_each(|column| self.catch_up(ColumnId::Column { table, column }));
         }
         let only = self.only;
         let mut read_new = |Exchange {
@@ -159,7 +159,7 @@ impl<'s, 'd> Journey<'s, 'd> {
     }
 
     /// A column that is about to be changed in another way must first have the patches that wait for it.
-    fn catch_up(&mut self, target: Target) {
+    fn catch_up(&mut self, target: ColumnId) {
         if self.waiting.is_empty() {
             return;
         }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use hecs::{Archetype, Entity, World};
 
-use super::agenda::Turn;
-use super::{Seen, Snapshot, Survey, Table};
+use super::schedule::Turn;
+use super::{ScannedArchetype, Snapshot, Table, WorldScan};
 use crate::Registry;
 use crate::column::entity;
 use crate::rewind::Sight;
@@ -63,17 +63,14 @@ impl Audit {
     pub(super) fn run(
         &mut self,
         (registry, world): (&Registry, &World),
-        (survey, snapshot): (&Survey, &Snapshot),
+        (scan, snapshot): (&WorldScan, &Snapshot),
         turns: &mut [Turn],
     ) {
-        let is_still = |seen: &Seen| {
+        let is_still = |seen: &ScannedArchetype| {
             seen.table
                 .is_some_and(|table| snapshot.tables[table as usize].is_still)
         };
-        let still: Vec<_> = survey
-            .occupied()
-            .filter(|(_, seen)| is_still(seen))
-            .collect();
+        let still: Vec<_> = scan.occupied().filter(|(_, seen)| is_still(seen)).collect();
         let total: usize = still.iter().map(|(_, seen)| seen.handles.len()).sum();
         let start = if self.next < total { self.next } else { 0 };
         self.next = start + total.div_ceil(RECORDS_IN_A_ROUND).max(SMALLEST_SLICE);
@@ -82,7 +79,7 @@ impl Audit {
             let len = seen.handles.len();
             let rows = start.saturating_sub(first)..self.next.saturating_sub(first).min(len);
             first += len;
-            if rows.is_empty() || turns[position] != Turn::Resting {
+            if rows.is_empty() || turns[position] != Turn::UnchangedTables {
                 continue;
             }
             let pair = Pair {
@@ -113,7 +110,7 @@ impl Pair<'_> {
         (0..self.table.columns.len()).filter(move |&at| {
             let component = self.table.layout.components[at];
             let access = &self.registry.components()[component].access;
-            !Turn::Resting.covers(component)
+            !Turn::UnchangedTables.covers(component)
                 && !access.holds(
                     self.archetype,
                     rows.clone(),

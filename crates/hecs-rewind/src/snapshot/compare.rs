@@ -4,18 +4,18 @@
 use hecs_rewind_format::index::Role;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Memo, Snapshot, Table, Target};
+use super::{ColumnCache, ColumnId, Snapshot, Table};
 use crate::Registry;
 use crate::allocator::ById;
 use crate::column::{Column, entity};
 use crate::difference::{Change, Difference};
-use crate::registry::Storage;
+use crate::registry::StoragePolicy;
 use crate::rewind::{Digest, Sight, View};
 
 fn hash_column(
     role: Role,
     name: &str,
-    storage: &Storage,
+    storage: &StoragePolicy,
     column: &dyn Column,
     seeds: &[u64],
     view: &View,
@@ -41,9 +41,9 @@ impl Snapshot {
         self.ordered().filter(|table| table.is_recorded())
     }
 
-    /// A sum over entities and values, so that no order can show in it. Only what `memo` lacks is hashed.
-    pub fn checksum(&self, registry: &Registry, memo: &Memo) -> u64 {
-        let mut known = memo.sums();
+    /// A sum over entities and values, so that no order can show in it. Only what `column_cache` lacks is hashed.
+    pub fn checksum(&self, registry: &Registry, column_cache: &ColumnCache) -> u64 {
+        let mut known = column_cache.sums();
         let (mut sum, view) = (0_u64, &registry.view(Sight::Checksum));
         let mut add = |target, hash: &dyn Fn() -> u64| {
             sum = sum.wrapping_add(*known.entry(target).or_insert_with(hash))
@@ -60,7 +60,7 @@ impl Snapshot {
                 ..
             } = &self.tables[table as usize];
             let hashes = handles.iter().map(|handle| xxh3_64(&handle.to_le_bytes()));
-            add(Target::Handles { table }, &|| {
+            add(ColumnId::Handles { table }, &|| {
                 hashes.clone().fold(0, u64::wrapping_add)
             });
             for (column, (&at, values)) in (0..).zip(layout.components.iter().zip(columns)) {
@@ -75,11 +75,11 @@ impl Snapshot {
                         view,
                     )
                 };
-                add(Target::Column { table, column }, &hash);
+                add(ColumnId::Column { table, column }, &hash);
             }
         }
         for (at, (it, values)) in (0..).zip(registry.resources().iter().zip(&self.resources)) {
-            add(Target::Resource(at), &|| {
+            add(ColumnId::Resource(at), &|| {
                 hash_column(Role::Resource, &it.name, &it.storage, &**values, &[0], view)
             });
         }

@@ -1,6 +1,6 @@
 use hecs_rewind_delta::{Patches, Script};
 
-use super::{Section, Target};
+use super::{ColumnId, ScriptSection};
 use crate::column::PlainChange;
 use crate::rewind::Clones;
 
@@ -11,7 +11,7 @@ pub(crate) struct Delta {
     /// The fields that the script has no bytes for.
     pub clones: Clones,
     /// The changes within large plain columns.
-    pub plain: Box<[(Target, PlainChange)]>,
+    pub plain: Box<[(ColumnId, PlainChange)]>,
     pub patches: Patches,
 }
 
@@ -30,16 +30,16 @@ impl Delta {
     }
 
     /// Tells the size of each part.
-    pub fn shares(&self, add: &mut impl FnMut(Section, usize)) {
+    pub fn shares(&self, add: &mut impl FnMut(ScriptSection, usize)) {
         self.script
-            .shares(|key, bytes| add(Section::from_key(key), bytes));
+            .shares(|key, bytes| add(ScriptSection::from_key(key), bytes));
         self.clones
             .shares()
-            .for_each(|(key, bytes)| add(Section::from_key(key), bytes));
+            .for_each(|(key, bytes)| add(ScriptSection::from_key(key), bytes));
         for (target, change) in &self.plain {
             add(
-                Section::Rows(*target),
-                size_of::<(Target, PlainChange)>() + self.patches.bytes_of(change.span),
+                ScriptSection::Rows(*target),
+                size_of::<(ColumnId, PlainChange)>() + self.patches.bytes_of(change.span),
             );
         }
     }

@@ -1,24 +1,24 @@
-use super::{Content, Delta, Snapshot, Target};
+use super::{ColumnId, ColumnKind, Delta, Snapshot};
 use crate::column::Column;
 use crate::rewind::Direction;
 
 /// One component of a snapshot, copied with the handles so that it can be moved through time by itself.
-pub(crate) struct Extract {
+pub(crate) struct ComponentCopy {
     /// All its other columns are empty.
     snapshot: Snapshot,
     component: usize,
 }
 
-impl Extract {
+impl ComponentCopy {
     /// Copies from `source`. The tables are those of `current`, as a keyframe lacks any that came after it.
     pub fn new<'a>(
         current: &Snapshot,
-        source: &dyn Fn(Target) -> Option<&'a dyn Column>,
+        source: &dyn Fn(ColumnId) -> Option<&'a dyn Column>,
         component: usize,
     ) -> Self {
         let wanted = [
-            Some(Content::Handles),
-            Some(Content::Component(component as u32)),
+            Some(ColumnKind::Handles),
+            Some(ColumnKind::Component(component as u32)),
         ];
         let mut snapshot = current.empty();
         snapshot.copy_columns(&|target| {

@@ -1,12 +1,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Layout, Present, Snapshot};
+use super::{Layout, PresentValues, Snapshot};
 use crate::Registry;
 use crate::column::{Column, Stored};
 
 /// A snapshot's objects in one list, with one column for each component. Saves and baselines have this form.
-pub(crate) struct Flat {
+pub(crate) struct FlatSnapshot {
     pub handles: Vec<u64>,
     /// The archetypes, each with its number of objects.
     pub groups: Vec<(Arc<Layout>, usize)>,
@@ -16,7 +16,7 @@ pub(crate) struct Flat {
 
 pub(crate) struct FlatColumn {
     pub members: Members,
-    /// All the rows, unless the list was made by [`Flat::sharing`]: then the shared ones come before these.
+    /// All the rows, unless the list was made by [`FlatSnapshot::sharing`]: then the shared ones come before these.
     pub values: Box<dyn Column>,
     shared: Vec<Box<dyn Column>>,
 }
@@ -134,7 +134,7 @@ impl FlatColumn {
     }
 }
 
-impl Flat {
+impl FlatSnapshot {
     pub fn empty(registry: &Registry) -> Self {
         let columns = registry
             .components()
@@ -151,7 +151,7 @@ impl Flat {
     pub fn new(
         registry: &Registry,
         snapshot: &Snapshot,
-        present: &Present,
+        present: &PresentValues,
         wanted: impl Fn(usize) -> bool,
     ) -> Self {
         let mut flat = Self::empty(registry);
@@ -180,7 +180,7 @@ impl Flat {
     pub fn sharing(
         registry: &Registry,
         snapshot: &Snapshot,
-        present: &Present,
+        present: &PresentValues,
         wanted: impl Fn(usize) -> bool,
     ) -> Self {
         let mut flat = Self::empty(registry);
@@ -193,7 +193,7 @@ impl Flat {
     fn add(
         &mut self,
         snapshot: &Snapshot,
-        present: &Present,
+        present: &PresentValues,
         wanted: impl Fn(usize) -> bool,
         add_rows: impl Fn(&mut FlatColumn, &dyn Column),
     ) {
@@ -225,7 +225,7 @@ impl Flat {
     }
 
     /// A rewound component has present values only on timeless entities, which come last. So rows stay ascending.
-    fn add_present(&mut self, present: &Present, wanted: impl Fn(usize) -> bool) {
+    fn add_present(&mut self, present: &PresentValues, wanted: impl Fn(usize) -> bool) {
         let mut objects = None;
         for (component, (handles, values)) in present.components.iter().enumerate() {
             if handles.is_empty() || !wanted(component) {

@@ -2,7 +2,7 @@
 
 use super::apply::Structure;
 use super::restore::Spot;
-use super::{Content, Delta, Section, Snapshot, Target};
+use super::{ColumnId, ColumnKind, Delta, ScriptSection, Snapshot};
 use crate::column::{Column, Rows};
 use crate::rewind::{ChangeReader, Direction, ValueReader};
 
@@ -24,7 +24,7 @@ impl<'a> Follower<'a> {
     /// `source` gives the columns of the frame that it starts in, where the entity is at `spot`. `value` is empty.
     pub fn new<'s>(
         layouts: &'a Snapshot,
-        source: &dyn Fn(Target) -> Option<&'s dyn Column>,
+        source: &dyn Fn(ColumnId) -> Option<&'s dyn Column>,
         (handle, spot): (u64, Option<Spot>),
         (component, value): (usize, Box<dyn Column>),
     ) -> Self {
@@ -51,16 +51,16 @@ impl<'a> Follower<'a> {
         (!self.has_lost_track).then_some(&*self.value)
     }
 
-    fn column_in(&self, table: u32) -> Option<Target> {
+    fn column_in(&self, table: u32) -> Option<ColumnId> {
         let column = self.layouts.tables[table as usize]
             .layout
             .components
             .binary_search(&self.component)
             .ok()? as u32;
-        Some(Target::Column { table, column })
+        Some(ColumnId::Column { table, column })
     }
 
-    fn cell(&self) -> Option<(Target, u32)> {
+    fn cell(&self) -> Option<(ColumnId, u32)> {
         let spot = self.spot?;
         Some((self.column_in(spot.table)?, spot.row))
     }
@@ -88,8 +88,8 @@ impl<'a> Follower<'a> {
             .plain
             .iter()
             .any(|(target, change)| match (*target, self.spot) {
-                (Target::Handles { .. }, None) => true,
-                (Target::Handles { table }, Some(spot)) if table == spot.table => {
+                (ColumnId::Handles { .. }, None) => true,
+                (ColumnId::Handles { table }, Some(spot)) if table == spot.table => {
                     let mut xor = [0; size_of::<u64>()];
                     delta.patches.apply_within(
                         change.span,
@@ -111,7 +111,7 @@ impl<'a> Follower<'a> {
                 structure.moves.arrivals(|_, moves_plain| moves_plain),
                 Rows::<u64>::default(),
             );
-            read_new(structure, Content::Handles, arrivals.len(), &mut handles);
+            read_new(structure, ColumnKind::Handles, arrivals.len(), &mut handles);
             self.spot = handles
                 .iter()
                 .position(|it| *it == self.handle)
@@ -131,7 +131,7 @@ impl<'a> Follower<'a> {
             let mut values = self.value.empty();
             read_new(
                 structure,
-                Content::Component(self.component as u32),
+                ColumnKind::Component(self.component as u32),
                 at + 1,
                 &mut *values,
             );
@@ -143,7 +143,7 @@ impl<'a> Follower<'a> {
         &mut self,
         delta: &Delta,
         input: &mut ChangeReader<'_>,
-        mut section: Option<Section>,
+        mut section: Option<ScriptSection>,
     ) {
         let Some((target, row)) = self.cell() else {
             return;
@@ -154,8 +154,8 @@ impl<'a> Follower<'a> {
                 .patches
                 .apply_within(change.span, row as usize * bytes.len(), bytes);
         }
-        while section.is_some_and(|it| it != Section::Rows(target)) {
-            section = input.next_section().map(Section::from_key);
+        while section.is_some_and(|it| it != ScriptSection::Rows(target)) {
+            section = input.next_section().map(ScriptSection::from_key);
         }
         match self.value.as_bytes_mut() {
             _ if section.is_none() => {}
@@ -169,7 +169,12 @@ impl<'a> Follower<'a> {
 }
 
 /// Reads the first of the values that come with the moves. Values that take no bytes, such as markers, leave no section.
-fn read_new(structure: &mut Structure<'_>, content: Content, count: usize, into: &mut dyn Column) {
+fn read_new(
+    structure: &mut Structure<'_>,
+    content: ColumnKind,
+    count: usize,
+    into: &mut dyn Column,
+) {
     match structure.coming.iter_mut().find(|(it, _)| *it == content) {
         Some((_, values)) => into.read_whole(count, values),
         None => into.read_whole(count, &mut ValueReader::empty()),

@@ -79,12 +79,12 @@ pub(crate) fn despawn(world: &mut World, entities: &[Entity]) {
 }
 
 /// Marks the world as needing a load, if this is dropped by a panic.
-pub(crate) struct Watch<'a> {
+pub(crate) struct PanicGuard<'a> {
     pub world: &'a mut World,
     was_panicking: bool,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> PanicGuard<'a> {
     pub fn over(world: &'a mut World) -> Self {
         Self {
             world,
@@ -93,7 +93,7 @@ impl<'a> Watch<'a> {
     }
 }
 
-impl Drop for Watch<'_> {
+impl Drop for PanicGuard<'_> {
     fn drop(&mut self) {
         if thread::panicking() && !self.was_panicking {
             mark(self.world, Scope::Load, 0);

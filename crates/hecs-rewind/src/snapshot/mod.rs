@@ -1,9 +1,9 @@
 //! The state of a world at one frame: how it is taken, compared, and put back.
 
-mod agenda;
 mod apply;
 mod audit;
 mod births;
+mod column_cache;
 mod compare;
 mod delta;
 mod extract;
@@ -11,14 +11,14 @@ mod flat;
 mod follower;
 pub(crate) mod interrupted;
 mod layout;
-mod memo;
 mod moves;
 mod outside;
 mod present;
 mod recorder;
 mod resting;
 pub(crate) mod restore;
-mod survey;
+mod scan;
+mod schedule;
 mod target;
 mod update;
 
@@ -27,22 +27,22 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
-pub(crate) use agenda::Agenda;
 pub(crate) use audit::Audit;
 pub use audit::BrokenPromise;
 pub(crate) use births::Births;
+pub(crate) use column_cache::ColumnCache;
 pub(crate) use delta::Delta;
-pub(crate) use extract::Extract;
-pub(crate) use flat::Flat;
+pub(crate) use extract::ComponentCopy;
+pub(crate) use flat::FlatSnapshot;
 pub(crate) use follower::Follower;
 pub(crate) use layout::Layout;
-pub(crate) use memo::Memo;
-pub(crate) use outside::{Outside, Redirection};
-pub(crate) use present::Present;
+pub(crate) use outside::{OutsideReferences, Redirection};
+pub(crate) use present::PresentValues;
 pub(crate) use recorder::{Recorder, Since};
-pub(crate) use resting::Resting;
-pub(crate) use survey::{Seen, Signs, Survey};
-pub(crate) use target::{Content, Section, Target};
+pub(crate) use resting::UnchangedTables;
+pub(crate) use scan::{ClearEvidence, ScannedArchetype, WorldScan};
+pub(crate) use schedule::ColumnSchedule;
+pub(crate) use target::{ColumnId, ColumnKind, ScriptSection};
 
 use self::restore::differing_rows;
 use crate::Registry;
@@ -225,7 +225,7 @@ impl Snapshot {
 
     /// Takes the state of another frame of the same history, reusing its own memory. A column that `source` does not
     /// give had no rows.
-    pub fn copy_columns<'a>(&mut self, source: &dyn Fn(Target) -> Option<&'a dyn Column>) {
+    pub fn copy_columns<'a>(&mut self, source: &dyn Fn(ColumnId) -> Option<&'a dyn Column>) {
         for target in self.targets() {
             match source(target) {
                 Some(from) => self.column_mut(target).copy_from(from),

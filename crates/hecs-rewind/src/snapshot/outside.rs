@@ -5,14 +5,14 @@ use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::index::Role;
 
-use super::Present;
+use super::PresentValues;
 use super::restore::Scope;
 use crate::identity::{Root, Targets};
 use crate::registry::FIRST_OF_GAME;
 use crate::{AlwaysSaved, Context, Registry, Subject, Timeless};
 
 #[derive(Default)]
-pub(crate) struct Outside {
+pub(crate) struct OutsideReferences {
     /// Ascending, and each once.
     pub handles: Vec<Entity>,
     /// The resources that cannot be written, each with its references.
@@ -29,14 +29,14 @@ pub(crate) struct Redirection {
     paths: Option<(Targets, AHashMap<Entity, Path>)>,
 }
 
-impl Outside {
+impl OutsideReferences {
     /// A resource that is not lent is read from `present`, if that has it.
     pub fn find(
         registry: &Registry,
         world: &World,
         context: &Context<'_>,
         scope: Scope,
-        present: Option<&Present>,
+        present: Option<&PresentValues>,
     ) -> Self {
         let mut outside = Self::default();
         outside.add_components(registry, world, scope);

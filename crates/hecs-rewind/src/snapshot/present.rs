@@ -4,12 +4,12 @@ use std::sync::Arc;
 use ahash::AHashSet;
 use hecs::World;
 
-use super::{Layout, Snapshot, Survey};
+use super::{Layout, Snapshot, WorldScan};
 use crate::column::{Column, trim};
 use crate::{Context, Registry, Timeless};
 
 /// The current values of what is saved but not rewound. They have no history, and so cannot follow a table's rows.
-pub(crate) struct Present {
+pub(crate) struct PresentValues {
     /// For each registered component, the entities and their values.
     pub components: Vec<(Vec<u64>, Box<dyn Column>)>,
     pub resources: Vec<Box<dyn Column>>,
@@ -17,7 +17,7 @@ pub(crate) struct Present {
     pub timeless: Vec<(Arc<Layout>, Vec<u64>)>,
 }
 
-impl Present {
+impl PresentValues {
     pub fn new(registry: &Registry) -> Self {
         Self {
             components: registry
@@ -55,7 +55,7 @@ impl Present {
         &mut self,
         registry: &Registry,
         world: &World,
-        survey: &Survey,
+        scan: &WorldScan,
         layouts: impl Iterator<Item = &'a Arc<Layout>>,
         context: &Context<'_>,
     ) {
@@ -66,7 +66,7 @@ impl Present {
         for (position, (archetype, layout)) in world.archetypes().zip(layouts).enumerate() {
             if layout.timeless && !archetype.is_empty() {
                 self.timeless
-                    .push((layout.clone(), survey.of(position).to_vec()));
+                    .push((layout.clone(), scan.of(position).to_vec()));
             }
             for &component in &layout.present {
                 let (handles, column) = &mut self.components[component];
@@ -75,7 +75,7 @@ impl Present {
                     &mut **column,
                     handles.len(),
                 );
-                handles.extend_from_slice(survey.of(position));
+                handles.extend_from_slice(scan.of(position));
             }
         }
         for (handles, column) in &mut self.components {

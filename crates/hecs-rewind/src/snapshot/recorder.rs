@@ -1,11 +1,13 @@
 use hecs::World;
 use hecs_rewind_delta::Kernel;
 
-use super::restore::Shelf;
+use super::restore::KnownTypes;
 use super::update::{DeltaNotes, Updating};
-use super::{Agenda, Audit, Delta, Layout, Memo, Present, Snapshot, Survey};
+use super::{
+    Audit, ColumnCache, ColumnSchedule, Delta, Layout, PresentValues, Snapshot, WorldScan,
+};
 use crate::column::{Output, Update};
-use crate::registry::Storage;
+use crate::registry::StoragePolicy;
 use crate::rewind::DistrustStamps;
 use crate::{Context, Registry};
 
@@ -21,34 +23,34 @@ pub(crate) struct Since {
 /// Keeps a snapshot in step with a world.
 pub(crate) struct Recorder {
     pub snapshot: Snapshot,
-    pub present: Present,
-    pub survey: Survey,
-    pub shelf: Shelf,
+    pub present: PresentValues,
+    pub scan: WorldScan,
+    pub known_types: KnownTypes,
     pub out: Output,
-    pub agenda: Agenda,
+    pub schedule: ColumnSchedule,
     pub audit: Audit,
     /// Whoever else changes the snapshot resets this.
-    pub memo: Memo,
+    pub column_cache: ColumnCache,
 }
 
 impl Recorder {
     pub fn new(registry: &Registry, kernel: Kernel) -> Self {
         Self {
             snapshot: Snapshot::new(registry),
-            present: Present::new(registry),
-            survey: Survey::default(),
-            shelf: Shelf::default(),
+            present: PresentValues::new(registry),
+            scan: WorldScan::default(),
+            known_types: KnownTypes::default(),
             out: Output::new(kernel),
-            agenda: Agenda::default(),
+            schedule: ColumnSchedule::default(),
             audit: Audit::default(),
-            memo: Memo::default(),
+            column_cache: ColumnCache::default(),
         }
     }
 
     /// A recorder that holds the world as it is now, and those resources that the context offers.
     pub fn of(registry: &Registry, world: &mut World, context: &Context<'_>) -> Self {
         let mut recorder = Self::new(registry, Kernel::best());
-        recorder.survey.take(world);
+        recorder.scan.take(world);
         recorder.start(registry, world, context);
         recorder
     }
@@ -59,7 +61,7 @@ impl Recorder {
         let snapshot = &mut self.snapshot;
         for (position, (archetype, &table)) in world.archetypes().zip(&order).enumerate() {
             let table = &mut snapshot.tables[table as usize];
-            table.handles.extend(self.survey.of(position));
+            table.handles.extend(self.scan.of(position));
             for (&component, column) in table.layout.components.iter().zip(&mut table.columns) {
                 let component = &registry.components()[component];
                 component.access.write(archetype, &mut **column, 0);
@@ -70,7 +72,7 @@ impl Recorder {
             }
         }
         snapshot.order.extend(&order);
-        snapshot.free.extend(&self.survey.free);
+        snapshot.free.extend(&self.scan.free);
         let resources = registry.resources().iter().zip(&mut snapshot.resources);
         for (resource, column) in resources.filter(|(resource, _)| resource.storage.rewound) {
             resource.access.write(context, &mut **column);
@@ -91,24 +93,24 @@ impl Recorder {
         let order = self.observe(registry, world, context);
         let Self {
             snapshot,
-            survey,
+            scan,
             out,
-            memo,
-            agenda,
+            column_cache,
+            schedule,
             audit,
             ..
         } = self;
-        agenda.renew(registry, snapshot, survey);
+        schedule.renew(registry, snapshot, scan);
         let updating = Updating {
             registry,
-            survey,
+            scan,
             order: &order,
             snapshot,
-            memo,
+            column_cache,
             audit: (!since.is_off_frame).then_some(audit),
             notes: DeltaNotes::new(out),
         };
-        updating.run(agenda, world, context, since.was_cleared)
+        updating.run(schedule, world, context, since.was_cleared)
     }
 
     /// Refreshes what has no history, and returns the table of each archetype. It needs a fresh survey.
@@ -118,45 +120,45 @@ impl Recorder {
         world: &mut World,
         context: &Context<'_>,
     ) -> Vec<u32> {
-        self.survey.find_tables(&self.snapshot);
-        let tables = self
-            .survey
-            .archetypes
-            .iter_mut()
-            .zip(world.archetypes())
-            .map(|(seen, archetype)| {
-                *seen.table.get_or_insert_with(|| {
-                    let undeclared = archetype
-                        .component_types()
-                        .filter(|id| registry.position(*id).is_none());
-                    self.shelf.look_out_for(undeclared);
-                    self.snapshot
-                        .add_table(registry, Layout::of_archetype(registry, archetype))
-                        as u32
-                })
-            });
+        self.scan.find_tables(&self.snapshot);
+        let tables =
+            self.scan
+                .archetypes
+                .iter_mut()
+                .zip(world.archetypes())
+                .map(|(seen, archetype)| {
+                    *seen.table.get_or_insert_with(|| {
+                        let undeclared = archetype
+                            .component_types()
+                            .filter(|id| registry.position(*id).is_none());
+                        self.known_types.look_out_for(undeclared);
+                        self.snapshot
+                            .add_table(registry, Layout::of_archetype(registry, archetype))
+                            as u32
+                    })
+                });
         let order: Vec<u32> = tables.collect();
-        self.shelf.learn(world, &self.survey);
+        self.known_types.learn(world, &self.scan);
         let layouts = order
             .iter()
             .map(|&table| &self.snapshot.tables[table as usize].layout);
         self.present
-            .refresh(registry, world, &self.survey, layouts, context);
+            .refresh(registry, world, &self.scan, layouts, context);
         order
     }
 
     /// The size of all but the snapshot.
     pub fn working_bytes(&self) -> usize {
         self.present.bytes()
-            + self.survey.bytes()
+            + self.scan.bytes()
             + self.out.heap_bytes()
-            + self.agenda.bytes()
-            + self.memo.bytes()
+            + self.schedule.bytes()
+            + self.column_cache.bytes()
     }
 }
 
 /// What a hand-written `Clone` has left out of the first frame is found by the next record, unless a stamp hides it.
-fn mend_stamped(storage: &Storage, compare: impl FnOnce(&mut Output) -> Update) {
+fn mend_stamped(storage: &StoragePolicy, compare: impl FnOnce(&mut Output) -> Update) {
     if storage.contents.has_stamps {
         let _distrust = DistrustStamps::new();
         _ = compare(&mut Output::new(Kernel::best()));

@@ -1,21 +1,21 @@
 //! Finds the [`Still`](crate::hints::Still) tables whose values a seek need not write.
 
-use super::{Snapshot, Survey, Table};
+use super::{Snapshot, Table, WorldScan};
 use crate::column::Column;
 
 /// The still tables that hold just what their archetypes hold, each with the stamps that its columns have now.
 #[derive(Default)]
-pub(crate) struct Resting(Vec<(u32, Vec<u64>)>);
+pub(crate) struct UnchangedTables(Vec<(u32, Vec<u64>)>);
 
 fn stamps(table: &Table) -> impl Iterator<Item = u64> {
     let columns = table.columns.iter().map(|column| column.notes().stamp());
     columns.chain([table.handles.notes().stamp()])
 }
 
-impl Resting {
+impl UnchangedTables {
     /// `snapshot` holds the frame that the surveyed world was last recorded as, or restored to.
-    pub fn find(survey: &Survey, snapshot: &Snapshot) -> Self {
-        let resting = survey.occupied().filter_map(|(_, seen)| {
+    pub fn find(scan: &WorldScan, snapshot: &Snapshot) -> Self {
+        let resting = scan.occupied().filter_map(|(_, seen)| {
             let table = &snapshot.tables[seen.table? as usize];
             let rests = table.is_still && seen.differing_rows(&table.handles).is_empty();
             seen.table

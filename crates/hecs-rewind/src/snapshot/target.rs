@@ -5,7 +5,7 @@ use crate::column::Column;
 
 /// One column of a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Target {
+pub(crate) enum ColumnId {
     Order,
     Free,
     Resource(u32),
@@ -15,20 +15,20 @@ pub(crate) enum Target {
 
 /// What the columns of many tables have in common: they hold the handles, or the same component.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Content {
+pub(crate) enum ColumnKind {
     Handles,
     Component(u32),
 }
 
 /// One section of a delta's script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Section {
+pub(crate) enum ScriptSection {
     /// Which rows came, went or moved.
-    Moves,
+    RowMoves,
     /// The values that went and came with them.
-    Whole(Content),
+    Whole(ColumnKind),
     /// The changes within the rows of a column.
-    Rows(Target),
+    Rows(ColumnId),
 }
 
 /// A key has a kind and a position. So that nearly all keys are small, a kind's low bits come first, then the
@@ -37,19 +37,19 @@ const LOW_KIND_BITS: u32 = 10;
 const LOW_KIND: u64 = (1 << LOW_KIND_BITS) - 1;
 const FIRST_COLUMN: u32 = 7;
 
-impl Section {
+impl ScriptSection {
     /// A number that stands for it alone.
     #[inline]
     pub fn key(self) -> u64 {
         let (kind, at) = match self {
-            Self::Moves => (0, 0),
-            Self::Whole(Content::Handles) => (1, 0),
-            Self::Whole(Content::Component(at)) => (2, at),
-            Self::Rows(Target::Order) => (3, 0),
-            Self::Rows(Target::Free) => (4, 0),
-            Self::Rows(Target::Resource(at)) => (5, at),
-            Self::Rows(Target::Handles { table }) => (6, table),
-            Self::Rows(Target::Column { table, column }) => (FIRST_COLUMN + column, table),
+            Self::RowMoves => (0, 0),
+            Self::Whole(ColumnKind::Handles) => (1, 0),
+            Self::Whole(ColumnKind::Component(at)) => (2, at),
+            Self::Rows(ColumnId::Order) => (3, 0),
+            Self::Rows(ColumnId::Free) => (4, 0),
+            Self::Rows(ColumnId::Resource(at)) => (5, at),
+            Self::Rows(ColumnId::Handles { table }) => (6, table),
+            Self::Rows(ColumnId::Column { table, column }) => (FIRST_COLUMN + column, table),
         };
         let kind = u64::from(kind);
         kind & LOW_KIND | u64::from(at) << LOW_KIND_BITS | (kind & !LOW_KIND) << u32::BITS
@@ -58,14 +58,14 @@ impl Section {
     pub fn from_key(key: u64) -> Self {
         let at = (key >> LOW_KIND_BITS) as u32;
         match (key & LOW_KIND | key >> u32::BITS & !LOW_KIND) as u32 {
-            0 => Self::Moves,
-            1 => Self::Whole(Content::Handles),
-            2 => Self::Whole(Content::Component(at)),
-            3 => Self::Rows(Target::Order),
-            4 => Self::Rows(Target::Free),
-            5 => Self::Rows(Target::Resource(at)),
-            6 => Self::Rows(Target::Handles { table: at }),
-            kind => Self::Rows(Target::Column {
+            0 => Self::RowMoves,
+            1 => Self::Whole(ColumnKind::Handles),
+            2 => Self::Whole(ColumnKind::Component(at)),
+            3 => Self::Rows(ColumnId::Order),
+            4 => Self::Rows(ColumnId::Free),
+            5 => Self::Rows(ColumnId::Resource(at)),
+            6 => Self::Rows(ColumnId::Handles { table: at }),
+            kind => Self::Rows(ColumnId::Column {
                 table: at,
                 column: kind - FIRST_COLUMN,
             }),
@@ -73,7 +73,7 @@ impl Section {
     }
 }
 
-impl Target {
+impl ColumnId {
     pub fn table(self) -> Option<u32> {
         match self {
             Self::Handles { table } | Self::Column { table, .. } => Some(table),
@@ -84,18 +84,18 @@ impl Target {
 
 impl Snapshot {
     /// All its columns, ascending.
-    pub fn targets(&self) -> impl Iterator<Item = Target> + use<> {
-        let resources = (0..self.resources.len() as u32).map(Target::Resource);
-        let handles = (0..self.tables.len() as u32).map(|table| Target::Handles { table });
+    pub fn targets(&self) -> impl Iterator<Item = ColumnId> + use<> {
+        let resources = (0..self.resources.len() as u32).map(ColumnId::Resource);
+        let handles = (0..self.tables.len() as u32).map(|table| ColumnId::Handles { table });
         let widths: Vec<u32> = self
             .tables
             .iter()
             .map(|table| table.columns.len() as u32)
             .collect();
         let columns = (0..).zip(widths).flat_map(|(table, width)| {
-            (0..width).map(move |column| Target::Column { table, column })
+            (0..width).map(move |column| ColumnId::Column { table, column })
         });
-        [Target::Order, Target::Free]
+        [ColumnId::Order, ColumnId::Free]
             .into_iter()
             .chain(resources)
             .chain(handles)
@@ -103,36 +103,36 @@ impl Snapshot {
     }
 
     /// What a column holds, if it is one of a table.
-    pub fn content_of(&self, target: Target) -> Option<Content> {
+    pub fn content_of(&self, target: ColumnId) -> Option<ColumnKind> {
         match target {
-            Target::Handles { .. } => Some(Content::Handles),
-            Target::Column { table, column } => {
+            ColumnId::Handles { .. } => Some(ColumnKind::Handles),
+            ColumnId::Column { table, column } => {
                 let component = self.tables[table as usize].layout.components[column as usize];
-                Some(Content::Component(component as u32))
+                Some(ColumnKind::Component(component as u32))
             }
-            Target::Order | Target::Free | Target::Resource(_) => None,
+            ColumnId::Order | ColumnId::Free | ColumnId::Resource(_) => None,
         }
     }
 
-    pub fn column(&self, target: Target) -> &dyn Column {
+    pub fn column(&self, target: ColumnId) -> &dyn Column {
         match target {
-            Target::Order => &self.order,
-            Target::Free => &self.free,
-            Target::Resource(at) => &*self.resources[at as usize],
-            Target::Handles { table } => &self.tables[table as usize].handles,
-            Target::Column { table, column } => {
+            ColumnId::Order => &self.order,
+            ColumnId::Free => &self.free,
+            ColumnId::Resource(at) => &*self.resources[at as usize],
+            ColumnId::Handles { table } => &self.tables[table as usize].handles,
+            ColumnId::Column { table, column } => {
                 &*self.tables[table as usize].columns[column as usize]
             }
         }
     }
 
-    pub(super) fn column_mut(&mut self, target: Target) -> &mut dyn Column {
+    pub(super) fn column_mut(&mut self, target: ColumnId) -> &mut dyn Column {
         match target {
-            Target::Order => &mut self.order,
-            Target::Free => &mut self.free,
-            Target::Resource(at) => &mut *self.resources[at as usize],
-            Target::Handles { table } => &mut self.tables[table as usize].handles,
-            Target::Column { table, column } => {
+            ColumnId::Order => &mut self.order,
+            ColumnId::Free => &mut self.free,
+            ColumnId::Resource(at) => &mut *self.resources[at as usize],
+            ColumnId::Handles { table } => &mut self.tables[table as usize].handles,
+            ColumnId::Column { table, column } => {
                 &mut *self.tables[table as usize].columns[column as usize]
             }
         }
@@ -146,19 +146,19 @@ mod tests {
     #[test]
     fn a_key_leads_back_to_its_section() {
         let columns = [0, 1016, 1017, 70_000].into_iter().flat_map(|column| {
-            [0, 5, u32::MAX].map(|table| Section::Rows(Target::Column { table, column }))
+            [0, 5, u32::MAX].map(|table| ScriptSection::Rows(ColumnId::Column { table, column }))
         });
         let others = [
-            Section::Moves,
-            Section::Whole(Content::Handles),
-            Section::Whole(Content::Component(9)),
-            Section::Rows(Target::Order),
-            Section::Rows(Target::Free),
-            Section::Rows(Target::Resource(2)),
-            Section::Rows(Target::Handles { table: 3 }),
+            ScriptSection::RowMoves,
+            ScriptSection::Whole(ColumnKind::Handles),
+            ScriptSection::Whole(ColumnKind::Component(9)),
+            ScriptSection::Rows(ColumnId::Order),
+            ScriptSection::Rows(ColumnId::Free),
+            ScriptSection::Rows(ColumnId::Resource(2)),
+            ScriptSection::Rows(ColumnId::Handles { table: 3 }),
         ];
         for section in columns.chain(others) {
-            assert_eq!(Section::from_key(section.key()), section);
+            assert_eq!(ScriptSection::from_key(section.key()), section);
         }
     }
 }

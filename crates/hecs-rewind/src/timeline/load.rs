@@ -6,10 +6,10 @@ use hecs::World;
 use hecs_rewind_format::replay::Reader;
 
 use super::Timeline;
-use super::record::Passage;
+use super::record::Continuity;
 use crate::column::bits;
 use crate::identity::Root;
-use crate::save::{StoredHistory, Visit};
+use crate::save::{HistoryLoader, StoredHistory};
 use crate::snapshot::restore::Scope;
 use crate::snapshot::{Births, interrupted};
 use crate::{Archive, Context, Error, Report};
@@ -19,7 +19,7 @@ pub(crate) struct Restoration {
     /// Why some are missing.
     pub loss: Option<String>,
     /// How the save's own frame follows from the last of them, if it has its saved handles.
-    pub passage: Passage,
+    pub continuity: Continuity,
 }
 
 impl Timeline {
@@ -49,13 +49,13 @@ impl Timeline {
         self.reset();
         let (frames, mut loss) =
             StoredHistory::of(archive).map_or((None, None), |it| (it.frames, it.loss));
-        let mut passage = Passage::Play;
+        let mut continuity = Continuity::Play;
         if let Some(frames) = frames {
             let restoration =
                 self.restore_history(world, (archive, frames), had_root, &mut report, context)?;
-            (passage, loss) = (restoration.passage, restoration.loss.or(loss));
+            (continuity, loss) = (restoration.continuity, restoration.loss.or(loss));
         }
-        self.record_after(passage, world, context)?;
+        self.record_after(continuity, world, context)?;
         Ok(Report {
             restored_frames: self.ring.frames.len() as usize - 1,
             lost_history: loss,
@@ -95,14 +95,14 @@ impl Timeline {
     ) -> Result<Report, Error> {
         self.registry
             .check_resources(context, false, |storage| storage.rewound)?;
-        self.recorder.survey.take(world);
-        let passage = if self.was_cleared() {
-            Passage::Clear
+        self.recorder.scan.take(world);
+        let continuity = if self.was_cleared() {
+            Continuity::Clear
         } else {
-            Passage::Load
+            Continuity::Load
         };
         let report = self.load_world(world, archive, context)?;
-        self.record_after(passage, world, context)?;
+        self.record_after(continuity, world, context)?;
         Ok(report)
     }
 
@@ -123,12 +123,12 @@ impl Timeline {
     /// Records a world that the library has changed, and so knows more of than a survey shows.
     pub(crate) fn record_after(
         &mut self,
-        passage: Passage,
+        continuity: Continuity,
         world: &mut World,
         context: &Context<'_>,
     ) -> Result<(), Error> {
-        self.survey_for_record(world, context)?;
-        self.add_frame(world, context, passage);
+        self.scan_for_record(world, context)?;
+        self.add_frame(world, context, continuity);
         Ok(())
     }
 
@@ -148,7 +148,7 @@ impl Timeline {
             .chain(&report.added)
             .map(|it| it.entity)
             .collect();
-        let mut visit = match Visit::begin(
+        let mut visit = match HistoryLoader::begin(
             (&self.registry, frames),
             world,
             (placed, report.moved.is_empty()),
@@ -159,14 +159,14 @@ impl Timeline {
             Err(error) => {
                 return Ok(Restoration {
                     loss: Some(error.to_string()),
-                    passage: Passage::Play,
+                    continuity: Continuity::Play,
                 });
             }
         };
         let mut restoration = self.record_frames(world, &mut visit, context, &|_| ());
         let again = self.load_world(world, archive, context)?;
         if !again.moved.is_empty() {
-            restoration.passage = Passage::Load;
+            restoration.continuity = Continuity::Load;
         }
         if again.moved != report.moved {
             (
@@ -191,7 +191,7 @@ impl Timeline {
     pub(crate) fn record_frames(
         &mut self,
         world: &mut World,
-        visit: &mut Visit,
+        visit: &mut HistoryLoader,
         context: &Context<'_>,
         mend: &dyn Fn(&mut World),
     ) -> Restoration {
@@ -204,7 +204,7 @@ impl Timeline {
         let (mut restoration, mut had_saved_handles) = (
             Restoration {
                 loss: None,
-                passage: Passage::Load,
+                continuity: Continuity::Load,
             },
             false,
         );
@@ -221,14 +221,14 @@ impl Timeline {
                         && has_saved_handles;
                 let is_unbroken = visit.epoch == epoch
                     && (are_both_as_saved || frame < last && !self.reuses_a_handle(&report));
-                restoration.passage = if is_unbroken {
-                    Passage::Play
+                restoration.continuity = if is_unbroken {
+                    Continuity::Play
                 } else {
-                    Passage::Load
+                    Continuity::Load
                 };
                 mend(world);
                 if frame < last {
-                    self.record_after(restoration.passage, world, context)
+                    self.record_after(restoration.continuity, world, context)
                 } else {
                     Ok(())
                 }

@@ -42,7 +42,7 @@ use self::stream::Stream;
 use self::timeless::TimelessLog;
 use self::trail::LastSpots;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{BrokenPromise, Outside, Recorder, Signs, Snapshot};
+use crate::snapshot::{BrokenPromise, ClearEvidence, OutsideReferences, Recorder, Snapshot};
 use crate::{Context, Error, Frame, Registry, Save, Scene};
 
 /// The recorded past of a world, and the way back into it.
@@ -75,7 +75,7 @@ pub struct Timeline {
     /// The number of the frame that the snapshot holds.
     position: u64,
     /// The world as it was left by the last record or seek.
-    signs: Signs,
+    signs: ClearEvidence,
     was_told_of_clear: bool,
     /// The registry's count of loads at the last record or seek.
     loads: u64,
@@ -103,7 +103,7 @@ impl Timeline {
             ring: Ring::new(),
             budget: Budget::default(),
             position: 0,
-            signs: Signs::default(),
+            signs: ClearEvidence::default(),
             was_told_of_clear: false,
             loads: 0,
             timeless: TimelessLog::default(),
@@ -131,18 +131,18 @@ impl Timeline {
         self.recorder.out.encoder.threads = threads;
     }
 
-    fn outside_references(&self, world: &World, context: &Context<'_>) -> Outside {
+    fn outside_references(&self, world: &World, context: &Context<'_>) -> OutsideReferences {
         let present = &self.recorder.present;
         // Most games have nothing outside, and their archetypes need not be searched.
         let has_timeless = self
             .recorder
-            .survey
+            .scan
             .occupied()
             .any(|(_, seen)| seen.is_timeless);
         if !has_timeless && self.registry.rewinds_all() {
-            return Outside::default();
+            return OutsideReferences::default();
         }
-        Outside::find(&self.registry, world, context, Scope::Seek, Some(present))
+        OutsideReferences::find(&self.registry, world, context, Scope::Seek, Some(present))
     }
 
     /// The changes to [`Still`](crate::hints::Still) entities that records have found since this was last called, up to
@@ -163,8 +163,8 @@ impl Timeline {
     /// Changes all that loose order leaves open. The entities stay who they are.
     pub(crate) fn upset_order(&mut self, world: &mut World, has_spare_ids: bool) {
         crate::snapshot::restore::upset_order(world, has_spare_ids);
-        self.recorder.survey.take(world);
-        self.signs = self.recorder.survey.signs.clone();
+        self.recorder.scan.take(world);
+        self.signs = self.recorder.scan.signs.clone();
     }
 
     /// Whether the library itself may have left the world other values than the current frame's.
@@ -177,7 +177,7 @@ impl Timeline {
         self.was_told_of_clear
             || self
                 .recorder
-                .survey
+                .scan
                 .was_cleared_since(&self.signs, self.registry.allows_spawn_at())
     }
 

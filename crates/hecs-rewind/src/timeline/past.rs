@@ -10,7 +10,7 @@ use crate::column::{Column, entity};
 use crate::difference::Difference;
 use crate::registry::Typed;
 use crate::rewind::Sight;
-use crate::snapshot::{Extract, Snapshot, Target};
+use crate::snapshot::{ColumnId, ComponentCopy, Snapshot};
 use crate::{Error, Frame, Subject};
 
 impl Timeline {
@@ -56,7 +56,7 @@ impl Timeline {
         &'a self,
         lineage: &Lineage<'a>,
         number: u64,
-    ) -> (u64, impl Fn(Target) -> Option<&'a dyn Column> + use<'a>) {
+    ) -> (u64, impl Fn(ColumnId) -> Option<&'a dyn Column> + use<'a>) {
         let keyframe = lineage.keyframe_for(self.position, number);
         let columns = move |target| match keyframe {
             Some(keyframe) => keyframe.column(target),
@@ -65,9 +65,14 @@ impl Timeline {
         (keyframe.map_or(self.position, |it| it.number), columns)
     }
 
-    pub(super) fn extract(&self, component: usize, lineage: &Lineage<'_>, number: u64) -> Extract {
+    pub(super) fn extract(
+        &self,
+        component: usize,
+        lineage: &Lineage<'_>,
+        number: u64,
+    ) -> ComponentCopy {
         let (from, columns) = self.start_for(lineage, number);
-        let mut extract = Extract::new(&self.recorder.snapshot, &columns, component);
+        let mut extract = ComponentCopy::new(&self.recorder.snapshot, &columns, component);
         lineage.approach(from, number, |deltas, direction| {
             extract.apply(deltas, direction)
         });
@@ -97,7 +102,7 @@ impl Timeline {
         self.current().map(|_| {
             self.recorder
                 .snapshot
-                .checksum(&self.registry, &self.recorder.memo)
+                .checksum(&self.registry, &self.recorder.column_cache)
         })
     }
 

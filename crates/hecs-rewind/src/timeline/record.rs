@@ -13,12 +13,12 @@ use super::stream::Way;
 use crate::recording::Cause;
 use crate::registry::ROOT;
 use crate::rewind::Direction;
-use crate::snapshot::{Delta, Memo, Since, Snapshot, interrupted};
+use crate::snapshot::{ColumnCache, Delta, Since, Snapshot, interrupted};
 use crate::{Context, Error, Frame};
 
 /// What has happened to the world since the current frame, as far as it decides what its handles mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Passage {
+pub(crate) enum Continuity {
     Play,
     Clear,
     /// A load, after which only an object with the same handle and the same path is the same.
@@ -50,8 +50,8 @@ impl Timeline {
         world: &mut World,
         context: &Context<'_>,
     ) -> Result<Frame, Error> {
-        let passage = self.survey_for_record(world, context)?;
-        Ok(self.add_frame(world, context, passage))
+        let continuity = self.scan_for_record(world, context)?;
+        Ok(self.add_frame(world, context, continuity))
     }
 
     /// Like [`record_with`](Self::record_with), but if nothing has changed since the current frame it adds none, and drops
@@ -76,11 +76,11 @@ impl Timeline {
         world: &mut World,
         context: &Context<'_>,
     ) -> Result<Option<Frame>, Error> {
-        let passage = self.survey_for_record(world, context)?;
-        if self.ring.frames.is_empty() || passage == Passage::Clear {
-            return Ok(Some(self.add_frame(world, context, passage)));
+        let continuity = self.scan_for_record(world, context)?;
+        if self.ring.frames.is_empty() || continuity == Continuity::Clear {
+            return Ok(Some(self.add_frame(world, context, continuity)));
         }
-        let since = self.since(passage);
+        let since = self.since(continuity);
         self.is_torn = true;
         let delta = self.recorder.update(&self.registry, world, context, since);
         if delta.is_empty() {
@@ -92,7 +92,7 @@ impl Timeline {
         let step = |timeline: &mut Self, direction| {
             if has_future {
                 timeline.recorder.snapshot.apply(&[&delta], direction, None);
-                timeline.recorder.memo = Memo::default();
+                timeline.recorder.column_cache = ColumnCache::default();
             }
         };
         step(self, Direction::Back);
@@ -148,11 +148,11 @@ impl Timeline {
     /// and any error of [`record_with`](Self::record_with).
     pub fn amend_with(&mut self, world: &mut World, context: &Context<'_>) -> Result<Frame, Error> {
         let old = self.current().ok_or(Error::NothingRecorded)?;
-        self.recorder.survey.take(world);
-        if self.recorder.survey.has_changed_levels_since(&self.signs) {
+        self.recorder.scan.take(world);
+        if self.recorder.scan.has_changed_levels_since(&self.signs) {
             return Err(Error::LevelChanged);
         }
-        let mut passage = self.survey_for_record(world, context)?;
+        let mut continuity = self.scan_for_record(world, context)?;
         let number = old.number();
         let leads_on = number < self.ring.frames.newest() || self.ring.is_a_fork(old);
         let keeps_old = self.events.keeps_branches && leads_on;
@@ -168,16 +168,16 @@ impl Timeline {
                 self.ring.frames.epoch(number - 1),
                 self.ring.frames.epoch(number),
             );
-            if passage == Passage::Play && !survivors.are_all() {
-                passage = if survivors.are_none() {
-                    Passage::Clear
+            if continuity == Continuity::Play && !survivors.are_all() {
+                continuity = if survivors.are_none() {
+                    Continuity::Clear
                 } else {
-                    Passage::Load
+                    Continuity::Load
                 };
             }
             self.ring
                 .travel(&mut self.recorder.snapshot, number, number - 1);
-            self.recorder.memo = Memo::default();
+            self.recorder.column_cache = ColumnCache::default();
             self.ring.end_at(
                 number - 1,
                 &self.recorder.snapshot,
@@ -196,16 +196,16 @@ impl Timeline {
             .into_iter()
             .for_each(|it| self.events.append(it));
 
-        let earlier = passage.objects_before(&self.recorder.snapshot);
+        let earlier = continuity.objects_before(&self.recorder.snapshot);
         // The snapshot has been moved away from the world, which no promise of a game's covers.
         let since = Since {
             is_off_frame: true,
-            ..self.since(passage)
+            ..self.since(continuity)
         };
         let delta = self.recorder.update(&self.registry, world, context, since);
         let frame = self.push(
             has_earlier.then(|| Arc::new(delta)).as_ref(),
-            passage.link(earlier, &self.recorder.snapshot),
+            continuity.link(earlier, &self.recorder.snapshot),
         );
         self.events.recorded(number + 1);
         self.events.amended(number);
@@ -214,37 +214,37 @@ impl Timeline {
     }
 
     /// Makes the checks, and starts a new history if the old one cannot go on.
-    pub(super) fn survey_for_record(
+    pub(super) fn scan_for_record(
         &mut self,
         world: &mut World,
         context: &Context<'_>,
-    ) -> Result<Passage, Error> {
+    ) -> Result<Continuity, Error> {
         self.registry.check_resources(context, false, |storage| {
             storage.rewound || storage.codec.is_some()
         })?;
         interrupted::check(world)?;
         self.scene.assign_paths(world);
-        self.recorder.survey.take(world);
-        if self.is_torn || self.recorder.survey.has_changed_levels_since(&self.signs) {
+        self.recorder.scan.take(world);
+        if self.is_torn || self.recorder.scan.has_changed_levels_since(&self.signs) {
             self.reset();
-            self.recorder.survey.take(world);
+            self.recorder.scan.take(world);
         }
         Ok(if self.was_cleared() {
-            Passage::Clear
+            Continuity::Clear
         } else {
-            Passage::Play
+            Continuity::Play
         })
     }
 
-    /// It comes after [`survey_for_record`](Self::survey_for_record).
+    /// It comes after [`scan_for_record`](Self::survey_for_record).
     pub(super) fn add_frame(
         &mut self,
         world: &mut World,
         context: &Context<'_>,
-        passage: Passage,
+        continuity: Continuity,
     ) -> Frame {
         self.is_torn = true;
-        let earlier = passage.objects_before(&self.recorder.snapshot);
+        let earlier = continuity.objects_before(&self.recorder.snapshot);
         let delta = if self.ring.frames.is_empty() {
             self.recorder.start(&self.registry, world, context);
             None
@@ -253,21 +253,21 @@ impl Timeline {
             Some(Arc::new(self.compare_and_pack(
                 world,
                 context,
-                self.since(passage),
+                self.since(continuity),
             )))
         };
         let frame = self.push(
             delta.as_ref(),
-            passage.link(earlier, &self.recorder.snapshot),
+            continuity.link(earlier, &self.recorder.snapshot),
         );
         self.events.recorded(frame.number());
         self.finish_record(world, context, delta);
         frame
     }
 
-    fn since(&self, passage: Passage) -> Since {
+    fn since(&self, continuity: Continuity) -> Since {
         Since {
-            was_cleared: passage != Passage::Play,
+            was_cleared: continuity != Continuity::Play,
             is_off_frame: self.may_be_off_frame(),
         }
     }
@@ -312,7 +312,7 @@ impl Timeline {
 
     /// Makes the frame that the snapshot holds the newest and the current one.
     fn push(&mut self, delta: Option<&Arc<Delta>>, link: Link) -> Frame {
-        self.budget.snapshot_bytes = self.recorder.memo.size_of(&self.recorder.snapshot);
+        self.budget.snapshot_bytes = self.recorder.column_cache.size_of(&self.recorder.snapshot);
         let frame = self.ring.push(
             delta.cloned(),
             link,
@@ -335,7 +335,7 @@ impl Timeline {
             oldest.filter(|_| !self.ring.has_forked && !self.ring.has_checkpoints()),
         );
         (self.signs, self.was_told_of_clear, self.is_torn) =
-            (self.recorder.survey.signs.clone(), false, false);
+            (self.recorder.scan.signs.clone(), false, false);
         if self.signs.has_scene() {
             self.outside_references(world, context).note_targets(world);
         }
@@ -380,7 +380,7 @@ fn objects(snapshot: &Snapshot) -> Objects {
     objects
 }
 
-impl Passage {
+impl Continuity {
     fn objects_before(self, snapshot: &Snapshot) -> Option<Objects> {
         (self == Self::Load).then(|| objects(snapshot))
     }

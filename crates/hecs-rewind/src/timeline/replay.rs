@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::Timeline;
-use crate::save::{FrameState, Reel};
-use crate::snapshot::{Present, Snapshot};
+use crate::save::{FrameState, ReplayWriter};
+use crate::snapshot::{PresentValues, Snapshot};
 use crate::{Context, Error, Frame, Save, SaveKind, Subject};
 
 impl Timeline {
@@ -40,7 +40,8 @@ impl Timeline {
                 cause: cause.into(),
             });
         }
-        let (mut snapshot, mut reel) = (self.copy_of(*frames.start())?, Reel::default());
+        let (mut snapshot, mut replay_writer) =
+            (self.copy_of(*frames.start())?, ReplayWriter::default());
         for position in first..=last {
             if position > first {
                 self.ring.travel(&mut snapshot, position - 1, position);
@@ -49,7 +50,7 @@ impl Timeline {
                 self.present_in(&snapshot, position),
                 self.ring.frames.epoch(position),
             );
-            reel.push(
+            replay_writer.push(
                 &self.registry,
                 &FrameState {
                     snapshot: &snapshot,
@@ -67,7 +68,7 @@ impl Timeline {
             &snapshot.resources,
             context,
         )?;
-        reel.add_to(&mut save);
+        replay_writer.add_to(&mut save);
         // A campaign cannot go on from one world.
         save.set_kind(Some(if self.signs.has_campaign() {
             SaveKind::Clip
@@ -77,7 +78,7 @@ impl Timeline {
         Ok(save)
     }
 
-    pub(super) fn present_in(&self, frame: &Snapshot, position: u64) -> Present {
+    pub(super) fn present_in(&self, frame: &Snapshot, position: u64) -> PresentValues {
         let survivors = self.ring.survivors(
             self.ring.frames.epoch(self.position),
             self.ring.frames.epoch(position),

@@ -9,9 +9,9 @@ use super::ring::Survivors;
 use super::stream::{LONGEST_WAY, Way};
 use super::{Events, Timeline};
 use crate::recording::Cause;
-use crate::registry::Stage;
-use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, Scope, Strangers};
-use crate::snapshot::{Memo, Recorder, Resting, interrupted};
+use crate::registry::ScratchWorld;
+use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, ReusedHandles, Scope};
+use crate::snapshot::{ColumnCache, Recorder, UnchangedTables, interrupted};
 use crate::{Context, Error, Frame, Subject};
 
 /// What a seek did to the world, apart from values.
@@ -124,8 +124,8 @@ impl Timeline {
         if needs == Some(Scope::Load) {
             return Err(Error::Interrupted);
         }
-        self.recorder.survey.take(world);
-        if self.recorder.survey.has_changed_levels_since(&self.signs) {
+        self.recorder.scan.take(world);
+        if self.recorder.scan.has_changed_levels_since(&self.signs) {
             return Err(Error::LevelChanged);
         }
         let was_cleared = self.was_cleared();
@@ -143,34 +143,34 @@ impl Timeline {
         let passed = self.events.between(*turn, self.position);
         let loads = self.registry.loads();
         let outside = self.outside_references(world, context);
-        self.recorder.memo = Memo::default();
+        self.recorder.column_cache = ColumnCache::default();
         let Self {
             registry,
             recorder:
                 Recorder {
                     snapshot,
-                    survey,
-                    shelf,
-                    agenda,
+                    scan,
+                    known_types,
+                    schedule,
                     ..
                 },
             ..
         } = self;
-        survey.find_tables(snapshot);
+        scan.find_tables(snapshot);
 
         let resting = if is_at_frame {
-            Resting::find(survey, snapshot)
+            UnchangedTables::find(scan, snapshot)
         } else {
-            Resting::default()
+            UnchangedTables::default()
         };
         let newcomers = if was_cleared {
             Default::default()
         } else {
-            self.timeless.newcomers(survey, snapshot)
+            self.timeless.newcomers(scan, snapshot)
         };
-        let is_stranger = |handle| !kinship.includes(handle) || newcomers.contains(&handle);
-        let strangers: Strangers<'_> =
-            (!kinship.includes_all() || !newcomers.is_empty()).then_some(&is_stranger);
+        let is_reused = |handle| !kinship.includes(handle) || newcomers.contains(&handle);
+        let reused_handles: ReusedHandles<'_> =
+            (!kinship.includes_all() || !newcomers.is_empty()).then_some(&is_reused);
         let current = (&*snapshot, *left, self.ring.frames.epoch(self.position));
         let departure = Departure::new(&outside.handles, world, current, was_cleared, |it| {
             newcomers.contains(&it)
@@ -185,20 +185,20 @@ impl Timeline {
             kinship.parting.as_ref(),
             &mut self.events,
         );
-        survey.compare_with(snapshot);
-        let mut plan = Plan::new(registry, world, survey, snapshot, Scope::Seek, strangers);
+        scan.compare_with(snapshot);
+        let mut plan = Plan::new(registry, world, scan, snapshot, Scope::Seek, reused_handles);
         let aliases = self.timeless.aliases(world, frame, snapshot, estranged);
         plan.leave_out(&aliases);
         // Otherwise the references of all entities are mapped, and those that rewind must be written back.
         if !plan.changed_sides {
             plan.untouched = resting.untouched(snapshot);
         }
-        let mut stage = Stage::default();
+        let mut stage = ScratchWorld::default();
         let restore = Restore {
             registry,
             snapshot,
             scope: Scope::Seek,
-            shelf,
+            known_types,
             context,
         };
         let is_off_frame = plan.changed_sides || !aliases.is_empty();
@@ -222,9 +222,9 @@ impl Timeline {
                 aliases,
                 hooks: registry.hooks(),
                 before_hooks: &|| (),
-                agenda: Some(agenda),
+                schedule: Some(schedule),
             };
-            Ok(restore.run(world, survey, &mut plan, &mut stage.world, extras))
+            Ok(restore.run(world, scan, &mut plan, &mut stage.world, extras))
         });
         let outcome = match restored {
             Ok(Ok(outcome)) => outcome,
@@ -233,10 +233,10 @@ impl Timeline {
                 return Err(error);
             }
             Err(panic) => {
-                self.timeless.sought(world, is_stranger, &plan.moved, *left);
+                self.timeless.sought(world, is_reused, &plan.moved, *left);
                 // A half-restored world can look as if it had been cleared.
-                survey.take(world);
-                (self.signs, self.was_told_of_clear) = (survey.signs.clone(), was_cleared);
+                scan.take(world);
+                (self.signs, self.was_told_of_clear) = (scan.signs.clone(), was_cleared);
                 self.turn_back(target, &route);
                 resume_unwind(panic)
             }
@@ -248,18 +248,18 @@ impl Timeline {
         );
         self.position = target;
         self.revivals.sought();
-        if !outcome.survey_is_fresh {
-            survey.take(world);
+        if !outcome.scan_is_fresh {
+            scan.take(world);
         }
         self.recorder.observe(&self.registry, world, context);
         self.off_frame =
             is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
         self.timeless
-            .sought(world, is_stranger, &outcome.moved, *left);
+            .sought(world, is_reused, &outcome.moved, *left);
         self.ring.frames.interrupt();
         self.loads = loads;
         (self.signs, self.was_told_of_clear, self.is_torn) =
-            (self.recorder.survey.signs.clone(), false, false);
+            (self.recorder.scan.signs.clone(), false, false);
         let (from, is_along_the_line) = (left.number(), kinship.parting.is_none());
         let way = |timeline: &Self| match is_along_the_line && from.abs_diff(target) <= LONGEST_WAY
         {

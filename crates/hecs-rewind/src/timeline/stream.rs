@@ -8,10 +8,12 @@ use std::sync::Arc;
 use super::Timeline;
 use super::ring::Pieces;
 use crate::frame::unique;
-use crate::recording::{Cause, Content, Emitted, FlightRecorder, Moment, Report, Shot};
+use crate::recording::{
+    Cause, Emitted, FlightRecorder, FrameContent, FrameMessage, Moment, ShortRecording,
+};
 use crate::rewind::Direction;
 use crate::save::{Converted, FrameState, encode_frame};
-use crate::snapshot::{Delta, Memo, Snapshot};
+use crate::snapshot::{ColumnCache, Delta, Snapshot};
 use crate::{Context, Error, Limits};
 
 /// Past so many frames, sending a snapshot is quicker than the way there.
@@ -98,8 +100,11 @@ impl Timeline {
         context: &Context<'_>,
     ) -> Result<(), Error> {
         let first = *self.kept().ok_or(Error::NothingRecorded)?.start();
-        let (mut snapshot, mut at, mut report) =
-            (self.copy_of(first)?, first.number(), Report::default());
+        let (mut snapshot, mut at, mut report) = (
+            self.copy_of(first)?,
+            first.number(),
+            ShortRecording::default(),
+        );
         for (count, number) in (first.number().max(zero)..=self.position).enumerate() {
             self.ring
                 .travel(&mut snapshot, std::mem::replace(&mut at, number), number);
@@ -116,7 +121,7 @@ impl Timeline {
                     Cause::Record
                 },
             );
-            moment.checksum = Some(snapshot.checksum(&self.registry, &Memo::default()));
+            moment.checksum = Some(snapshot.checksum(&self.registry, &ColumnCache::default()));
             report.push(
                 &encode_frame(&self.registry, &frame, context, &Limits::default())?,
                 moment,
@@ -164,12 +169,12 @@ impl Timeline {
                 let content = converted
                     .ok()
                     .filter(|_| is_stored)
-                    .map(|converted| Content {
+                    .map(|converted| FrameContent {
                         registry: self.registry.clone(),
                         present: frame.present.duplicate(),
                         converted,
                     });
-                Shot {
+                FrameMessage {
                     catch_up: catch_up(
                         if is_in_step { way.clone() } else { Way::Jump },
                         (snapshot, number),

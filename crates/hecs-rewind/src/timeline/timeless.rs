@@ -4,7 +4,7 @@ use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 
 use crate::column::{bits, entity};
-use crate::snapshot::{Snapshot, Survey};
+use crate::snapshot::{Snapshot, WorldScan};
 use crate::{Frame, Timeless, frame};
 
 #[derive(Default)]
@@ -26,10 +26,10 @@ struct Move {
 impl TimelessLog {
     /// The live entities that were spawned since the last record or seek. Their handles can be those of quite other
     /// entities in a later frame.
-    pub fn newcomers(&self, survey: &Survey, current: &Snapshot) -> AHashSet<u64> {
+    pub fn newcomers(&self, scan: &WorldScan, current: &Snapshot) -> AHashSet<u64> {
         let mut newcomers = AHashSet::default();
         let mut rows_now: Vec<&[u64]> = vec![&[]; current.tables.len()];
-        for (_, seen) in survey.occupied() {
+        for (_, seen) in scan.occupied() {
             seen.table
                 .inspect(|&table| rows_now[table as usize] = &seen.handles);
             let rows = seen.rows_unlike_table(current).into_iter();
@@ -80,7 +80,7 @@ impl TimelessLog {
     pub fn sought(
         &mut self,
         world: &World,
-        is_stranger: impl Fn(u64) -> bool,
+        is_reused: impl Fn(u64) -> bool,
         moved: &[(Entity, Entity)],
         seen_in: Frame,
     ) {
@@ -88,28 +88,29 @@ impl TimelessLog {
         self.moved
             .values_mut()
             .for_each(|Move { now, .. }| *now = moved.get(now).copied().unwrap_or(*now));
-        self.moved.extend(
-            moved
-                .iter()
-                .filter(|(old, _)| !is_stranger(bits(**old)))
-                .map(|(old, new)| {
-                    (
-                        *old,
-                        Move {
-                            now: *new,
-                            moment: frame::unique(),
-                            seen_in,
-                        },
-                    )
-                }),
-        );
+        self.moved
+            .extend(
+                moved
+                    .iter()
+                    .filter(|(old, _)| !is_reused(bits(**old)))
+                    .map(|(old, new)| {
+                        (
+                            *old,
+                            Move {
+                                now: *new,
+                                moment: frame::unique(),
+                                seen_in,
+                            },
+                        )
+                    }),
+            );
         let new: AHashSet<Entity> = moved.into_values().collect();
         let mut timeless = world.query::<Entity>().with::<&Timeless>();
         self.carried = timeless
             .iter()
             .filter(|it| !new.contains(it))
             .map(bits)
-            .filter(|it| !is_stranger(*it))
+            .filter(|it| !is_reused(*it))
             .collect();
     }
 

@@ -10,7 +10,7 @@ use super::Timeline;
 use super::ring::Lineage;
 use crate::column::{Column, bits};
 use crate::snapshot::restore::Spot;
-use crate::snapshot::{Follower, Target};
+use crate::snapshot::{ColumnId, Follower};
 use crate::{Error, Frame};
 
 /// Where the entities that were last asked for have been found. A snapshot has no index, and an entity seldom moves.
@@ -32,10 +32,10 @@ impl LastSpots {
         &self,
         handle: u64,
         tables: usize,
-        columns: &dyn Fn(Target) -> Option<&'a dyn Column>,
+        columns: &dyn Fn(ColumnId) -> Option<&'a dyn Column>,
     ) -> Option<Spot> {
         let handles =
-            |table| columns(Target::Handles { table }).map_or(&[][..], |it| &**it.rows::<u64>());
+            |table| columns(ColumnId::Handles { table }).map_or(&[][..], |it| &**it.rows::<u64>());
         let mut known = self.lock();
         if let Some(&spot) = known
             .get(&handle)

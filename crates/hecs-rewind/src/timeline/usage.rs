@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Timeline;
 use crate::registry::FIRST_OF_GAME;
 use crate::rewind::Contents;
-use crate::snapshot::{Content, Section, Target};
+use crate::snapshot::{ColumnId, ColumnKind, ScriptSection};
 
 /// The parts of [`Timeline::bytes`]. They add up to it.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -66,14 +66,16 @@ impl Timeline {
         let (mut entities, mut other) = (0, self.bytes());
         let mut add = |section, bytes| {
             let content = match section {
-                Section::Moves => Some(Content::Handles),
-                Section::Whole(content) => Some(content),
-                Section::Rows(target) => snapshot.content_of(target),
+                ScriptSection::RowMoves => Some(ColumnKind::Handles),
+                ScriptSection::Whole(content) => Some(content),
+                ScriptSection::Rows(target) => snapshot.content_of(target),
             };
             let part = match (section, content) {
-                (_, Some(Content::Component(at))) => &mut components[at as usize].1,
-                (_, Some(Content::Handles)) | (Section::Rows(Target::Free), _) => &mut entities,
-                (Section::Rows(Target::Resource(at)), _)
+                (_, Some(ColumnKind::Component(at))) => &mut components[at as usize].1,
+                (_, Some(ColumnKind::Handles)) | (ScriptSection::Rows(ColumnId::Free), _) => {
+                    &mut entities
+                }
+                (ScriptSection::Rows(ColumnId::Resource(at)), _)
                     if registry.resources()[at as usize].storage.rewound =>
                 {
                     &mut resources[at as usize].1
@@ -85,7 +87,7 @@ impl Timeline {
         };
         snapshot
             .targets()
-            .for_each(|target| add(Section::Rows(target), snapshot.column(target).bytes()));
+            .for_each(|target| add(ScriptSection::Rows(target), snapshot.column(target).bytes()));
         self.ring.shares(&mut add);
         for list in [&mut components, &mut resources] {
             list.retain(|(_, bytes)| *bytes > 0);

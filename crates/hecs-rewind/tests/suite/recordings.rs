@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hecs::Entity;
 use hecs_rewind::recording::{Cause, FlightRecorder, Recording};
 use hecs_rewind::{Capacity, Error, Limits, Timeline};
-use hecs_rewind_format::review::{Direction, Film, Subject, find_change, first_difference};
+use hecs_rewind_format::review::{Direction, FrameFile, Subject, find_change, first_difference};
 
 use crate::common::*;
 
@@ -313,7 +313,7 @@ fn frames_reach_the_file_with_no_flush_while_the_game_stands_still() {
     game.timeline
         .stream_to(&FlightRecorder::create(&file).unwrap());
     let (mut film, start) = (
-        Film::open(&file, &Limits::default()).unwrap(),
+        FrameFile::open(&file, &Limits::default()).unwrap(),
         Instant::now(),
     );
     game.record();
@@ -397,7 +397,7 @@ fn changes_are_found_across_groups_in_both_directions() {
     }
     drop(game);
     let (mut film, mut hero) = (
-        Film::open(&file, &Limits::default()).unwrap(),
+        FrameFile::open(&file, &Limits::default()).unwrap(),
         Subject::from(path("/0.Hero")),
     );
     let mut find = |from, direction| {
@@ -445,7 +445,7 @@ fn a_prediction_that_was_rolled_back_is_no_difference() {
         }
         (folder, file)
     });
-    let mut films = [&a, &b].map(|it| Film::open(&it.1, &Limits::default()).unwrap());
+    let mut films = [&a, &b].map(|it| FrameFile::open(&it.1, &Limits::default()).unwrap());
     let found = first_difference(films.each_mut(), 10, || true).unwrap();
     let fields: Vec<_> = found
         .differences
@@ -473,7 +473,7 @@ fn a_difference_in_nothing_but_a_handle_or_a_counter_is_named() {
         });
         let mut films = files
             .each_ref()
-            .map(|it| Film::open(&it.1, &Limits::default()).unwrap());
+            .map(|it| FrameFile::open(&it.1, &Limits::default()).unwrap());
         let found = first_difference(films.each_mut(), 10, || true)
             .unwrap()
             .differences;
@@ -516,7 +516,7 @@ fn compared(
     });
     let mut films = files
         .each_ref()
-        .map(|it| Film::open(&it.1, &Limits::default()).unwrap());
+        .map(|it| FrameFile::open(&it.1, &Limits::default()).unwrap());
     let found = first_difference(films.each_mut(), 10, || true).unwrap();
     (
         found.at.map(|at| films[0].moments()[at[0]].number),

@@ -13,7 +13,7 @@ const MOST_REREAD: u64 = 256 << 20;
 impl<'a> Decoder<'a> {
     /// Reads a number, and gives the identity and the content of the value that has it in the list.
     pub(super) fn stored(&mut self, list: u32) -> Read<(Identity, &'a [u8])> {
-        let Shape::Stored(bytes) = self.shape(list)? else {
+        let Shape::StoredRows(bytes) = self.shape(list)? else {
             return Err(malformed());
         };
         let (identity, content) = bytes.split_first_chunk().ok_or_else(malformed)?;

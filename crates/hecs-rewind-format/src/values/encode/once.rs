@@ -76,7 +76,7 @@ impl At<'_, '_> {
                 write(encoder, content, depth + 1)?;
                 encoder.references = references;
                 let stored = &mut encoder.places[list as usize];
-                stored.push(Shape::Stored(encoder.out.split_off(start)));
+                stored.push(Shape::StoredRows(encoder.out.split_off(start)));
                 let number = stored.len() as u32 - 1;
                 encoder.once.numbers.insert((list, identity), number);
                 number

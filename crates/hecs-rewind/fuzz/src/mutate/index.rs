@@ -227,7 +227,7 @@ fn column(index: &mut Index, sections: &mut Sections, random: &mut Rng) -> Optio
             owners.sort_unstable();
             column.objects = owners
                 .into_iter()
-                .map(|start| Run { start, len: 1 })
+                .map(|start| ObjectRange { start, len: 1 })
                 .collect();
         }
         10..12
@@ -235,7 +235,7 @@ fn column(index: &mut Index, sections: &mut Sections, random: &mut Rng) -> Optio
                 && sections[section].1.len() as u32 == column.rows =>
         {
             // A marker, or any value of one byte, on one more object.
-            column.objects.push(Run {
+            column.objects.push(ObjectRange {
                 start: number(objects, random),
                 len: 1,
             });

@@ -5,7 +5,7 @@
 mod bind;
 mod commit;
 mod decode;
-mod doubles;
+mod level_copies;
 mod part;
 mod report;
 mod visit;
@@ -16,10 +16,10 @@ use hecs_rewind_format::index::Role;
 use hecs_rewind_format::values::Sharing;
 use hecs_rewind_format::{Archive, Moves};
 
-pub(crate) use bind::{Shown, Supply};
-pub(crate) use doubles::Doubles;
+pub(crate) use bind::{IdPool, ShownEntities};
+pub(crate) use level_copies::LevelCopies;
 pub(crate) use part::{LoadedPart, PartLoader};
-pub(crate) use visit::Visit;
+pub(crate) use visit::HistoryLoader;
 
 use self::bind::{Binding, Links, Live};
 use self::commit::Commit;
@@ -30,7 +30,7 @@ use super::columns::{Input, SavedColumns};
 use super::matching::{ChildChanges, Matcher};
 use crate::identity::Root;
 use crate::scene::Level;
-use crate::snapshot::{Redirection, Survey};
+use crate::snapshot::{Redirection, WorldScan};
 use crate::{Context, Error, Registry};
 
 /// What every stage of a load reads.
@@ -50,7 +50,7 @@ enum Mode<'a> {
     /// A level or a traveller of a run.
     Part(&'a Part<'a>),
     /// A frame of a replay. It has no providers, and keeps the entities of the objects that were shown before it.
-    Frame(&'a Shown),
+    Frame(&'a ShownEntities),
 }
 
 impl<'a> Mode<'a> {
@@ -152,8 +152,8 @@ impl<'a> Load<'a> {
         }
         let mut decoded = decoder.values(origins, &mut links, &mut report)?;
 
-        let mut survey = Survey::default();
-        survey.read(self.world);
+        let mut scan = WorldScan::default();
+        scan.read(self.world);
         let successors = match self.mode {
             Mode::Part(_) => Redirection::default(),
             Mode::Whole | Mode::Frame(_) => {
@@ -162,7 +162,7 @@ impl<'a> Load<'a> {
         };
         let dead = links.finish();
         let root = decoded.add_root(self, matching.root, &dead);
-        let commit = Commit::new(self, (&matching, &binding), decoded, survey, successors);
+        let commit = Commit::new(self, (&matching, &binding), decoded, scan, successors);
 
         report.unresolved = dead.unresolved;
         self.list_objects((&matching, findings), &binding, &commit.plan, &mut report);

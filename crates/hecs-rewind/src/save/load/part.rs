@@ -4,8 +4,8 @@ use hecs::{Entity, World};
 use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Archive, Moves, Path};
 
-use super::bind::Supply;
-use super::{Doubles, Load, Mode, Prepared};
+use super::bind::IdPool;
+use super::{LevelCopies, Load, Mode, Prepared};
 use crate::column::{bits, entity};
 use crate::identity::Root;
 use crate::registry::Hooks;
@@ -21,8 +21,8 @@ const ROLES: [Role; 2] = [Role::Component, Role::Prefab];
 #[derive(Clone, Copy)]
 pub(super) struct Part<'a> {
     pub elsewhere: Elsewhere<'a>,
-    pub supply: &'a Supply,
-    pub doubles: &'a Doubles,
+    pub id_pool: &'a IdPool,
+    pub level_copies: &'a LevelCopies,
     pub runs_prefabs: bool,
 }
 
@@ -30,8 +30,8 @@ pub(super) struct Part<'a> {
 pub(crate) struct PartLoader<'a, 'loans> {
     pub registry: &'a Registry,
     pub context: &'a Context<'loans>,
-    pub supply: Supply,
-    pub doubles: &'a mut Doubles,
+    pub id_pool: IdPool,
+    pub level_copies: &'a mut LevelCopies,
     pub runs_prefabs: bool,
 }
 
@@ -59,7 +59,7 @@ impl PartLoader<'_, '_> {
             ..Elsewhere::default()
         };
         let mut prepared = self.prepare(&saved, &World::new(), elsewhere)?;
-        self.supply
+        self.id_pool
             .spend(prepared.binding.of.iter().copied().filter(|it| *it != 0));
         let mut loaded = self.take_outcome(&mut prepared);
         prepared
@@ -77,10 +77,11 @@ impl PartLoader<'_, '_> {
         elsewhere: Elsewhere<'_>,
     ) -> Result<LoadedPart, Error> {
         let saved = self.registry.saved_columns(archive, &ROLES)?;
-        let doubles = find_doubles(&saved, level, elsewhere)?;
-        self.doubles.take_in(self.registry, level, &doubles);
-        self.supply.free = level.freelist().map(bits).collect();
-        self.supply.ids = level.len() as usize + self.supply.free.len();
+        let level_copies = find_level_copies(&saved, level, elsewhere)?;
+        self.level_copies
+            .take_in(self.registry, level, &level_copies);
+        self.id_pool.free = level.freelist().map(bits).collect();
+        self.id_pool.ids = level.len() as usize + self.id_pool.free.len();
 
         let mut prepared = self.prepare(&saved, level, elsewhere)?;
         let mut loaded = self.take_outcome(&mut prepared);
@@ -89,7 +90,7 @@ impl PartLoader<'_, '_> {
             .commit
             .restore(self.registry, level, &hooks, self.context, report);
         report.removed.extend(
-            doubles
+            level_copies
                 .into_iter()
                 .map(|(entity, path)| Entry { entity, path }),
         );
@@ -104,8 +105,8 @@ impl PartLoader<'_, '_> {
     ) -> Result<Prepared, Error> {
         let part = Part {
             elsewhere,
-            supply: &self.supply,
-            doubles: self.doubles,
+            id_pool: &self.id_pool,
+            level_copies: self.level_copies,
             runs_prefabs: self.runs_prefabs,
         };
         let level = Level::of(self.registry, Root::of(world).as_deref());
@@ -113,9 +114,9 @@ impl PartLoader<'_, '_> {
     }
 
     fn take_outcome(&mut self, prepared: &mut Prepared) -> LoadedPart {
-        prepared.commit.take_doubles(self.doubles);
+        prepared.commit.take_level_copies(self.level_copies);
         let root = prepared.root.take().expect("a part always gets a root");
-        self.supply.last_tombstone = root.last_tombstone;
+        self.id_pool.last_tombstone = root.last_tombstone;
         LoadedPart {
             report: std::mem::take(&mut prepared.report),
             root,
@@ -126,7 +127,7 @@ impl PartLoader<'_, '_> {
 }
 
 /// The level's entities that stand for objects elsewhere which follow it, and the new ones below those.
-fn find_doubles(
+fn find_level_copies(
     saved: &SavedColumns<'_>,
     world: &World,
     elsewhere: Elsewhere<'_>,
@@ -155,11 +156,11 @@ fn find_doubles(
     slots.extend(&matching.stillborn);
     slots.sort_unstable();
     slots.dedup();
-    let doubles = slots.into_iter().map(|slot| {
+    let level_copies = slots.into_iter().map(|slot| {
         let handle = entity(baseline.objects.handles[slot as usize]);
         (handle, baseline.identities()[slot as usize].path.clone())
     });
-    Ok(doubles
+    Ok(level_copies
         .filter(|(handle, _)| world.contains(*handle))
         .collect())
 }

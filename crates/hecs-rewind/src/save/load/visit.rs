@@ -8,7 +8,7 @@ use hecs::{Entity, World};
 use hecs_rewind_format::index::Kind;
 use hecs_rewind_format::replay::Reader;
 
-use super::bind::Shown;
+use super::bind::ShownEntities;
 use super::{Mode, Prepared};
 use crate::allocator::{self, IdSet};
 use crate::column::bits;
@@ -16,10 +16,10 @@ use crate::identity::{Identity, IndexCache, Root};
 use crate::snapshot::interrupted;
 use crate::{Archive, Context, Error, Registry, Report, Scene};
 
-pub(crate) struct Visit {
+pub(crate) struct HistoryLoader {
     registry: Registry,
     frames: Reader,
-    shown: Shown,
+    shown: ShownEntities,
     /// That of the frame last shown.
     pub epoch: u64,
     /// The entities that must be there afterwards. Each that has stepped aside is in `aside`, beside its handle there.
@@ -31,7 +31,7 @@ pub(crate) struct Visit {
     owns_root: bool,
 }
 
-impl Visit {
+impl HistoryLoader {
     /// Fails if the last frame, which is the way back, could not be shown. `had_root` is whether the world had a scene before
     /// the save was loaded.
     pub fn begin(
@@ -43,9 +43,9 @@ impl Visit {
     ) -> Result<Self, Error> {
         let (last, epoch) = frames.frame(frames.frames() - 1)?;
         let shown = if has_saved_handles {
-            Shown::as_saved(&last)
+            ShownEntities::as_saved(&last)
         } else {
-            Shown::default()
+            ShownEntities::default()
         };
         let last = Archive::new(last);
         registry.check_fit(world, &last)?;
@@ -92,7 +92,7 @@ impl Visit {
         let earlier = if epoch == self.epoch {
             &self.shown
         } else {
-            &Shown::default()
+            &ShownEntities::default()
         };
         let mut prepared = self
             .registry
@@ -132,7 +132,7 @@ impl Visit {
             context,
             &mut report,
         );
-        (self.shown, self.epoch) = (Shown::new(binding), epoch);
+        (self.shown, self.epoch) = (ShownEntities::new(binding), epoch);
         Ok(report)
     }
 

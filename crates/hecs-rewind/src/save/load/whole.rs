@@ -3,7 +3,7 @@
 use hecs::World;
 use hecs_rewind_format::index::Role;
 
-use super::bind::{Binding, Shown};
+use super::bind::{Binding, ShownEntities};
 use super::{Load, Mode, Prepared};
 use crate::identity::Root;
 use crate::scene::Level;
@@ -76,14 +76,14 @@ impl Registry {
         &self,
         world: &mut World,
         archive: &Archive<'_>,
-        earlier: &Shown,
+        earlier: &ShownEntities,
         context: &Context<'_>,
-    ) -> Result<(Report, Shown), Error> {
+    ) -> Result<(Report, ShownEntities), Error> {
         self.check_resources(context, true, |storage| storage.codec.is_some())?;
         self.check_fit(world, archive)?;
         let (report, binding) =
             self.replace_world(world, archive, Mode::Frame(earlier), context)?;
-        Ok((report, Shown::new(binding)))
+        Ok((report, ShownEntities::new(binding)))
     }
 
     /// Loads a later frame of the very play that the world is in, so each entity that both have stays.
@@ -93,7 +93,7 @@ impl Registry {
         archive: &Archive<'_>,
         context: &Context<'_>,
     ) -> Result<Report, Error> {
-        let same_handles = Shown::as_saved(&archive.0);
+        let same_handles = ShownEntities::as_saved(&archive.0);
         Ok(self.load_frame(world, archive, &same_handles, context)?.0)
     }
 

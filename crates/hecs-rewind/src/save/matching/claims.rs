@@ -23,7 +23,7 @@ pub(super) struct Claim {
 
 /// What a claim has to go by besides its path.
 #[derive(Clone, Default)]
-pub(super) struct Clues<'a> {
+pub(super) struct MatchHints<'a> {
     pub key: Option<Arc<str>>,
     /// Under today's name.
     pub prefab: Option<&'a str>,
@@ -32,20 +32,20 @@ pub(super) struct Clues<'a> {
 pub(super) struct Claims<'a> {
     pub all: Vec<Claim>,
     /// For the claims that have any, by ascending position in `all`.
-    clues: Vec<(usize, Clues<'a>)>,
+    hints: Vec<(usize, MatchHints<'a>)>,
 }
 
 impl<'a> Claims<'a> {
-    fn push(&mut self, who: Who, clues: Clues<'a>) {
-        if clues.key.is_some() || clues.prefab.is_some() {
-            self.clues.push((self.all.len(), clues));
+    fn push(&mut self, who: Who, hints: MatchHints<'a>) {
+        if hints.key.is_some() || hints.prefab.is_some() {
+            self.hints.push((self.all.len(), hints));
         }
         self.all.push(Claim { who, slot: None });
     }
 
-    pub fn clues(&self, claim: usize) -> Clues<'a> {
-        let at = self.clues.binary_search_by_key(&claim, |(claim, _)| *claim);
-        at.map(|at| self.clues[at].1.clone()).unwrap_or_default()
+    pub fn hints(&self, claim: usize) -> MatchHints<'a> {
+        let at = self.hints.binary_search_by_key(&claim, |(claim, _)| *claim);
+        at.map(|at| self.hints[at].1.clone()).unwrap_or_default()
     }
 }
 
@@ -55,14 +55,14 @@ pub(super) enum Who {
     /// It has this shared path.
     Destroyed(u32),
     /// Likewise. The save says nothing of it, and another part of the run does.
-    Absent(u32),
+    AbsentObject(u32),
 }
 
 impl Claim {
     pub fn path(&self, paths: &Paths<'_>) -> Path {
         match self.who {
             Who::Object(object) => paths.object(object),
-            Who::Destroyed(path) | Who::Absent(path) => {
+            Who::Destroyed(path) | Who::AbsentObject(path) => {
                 paths.shared(path).expect("the archive was checked").clone()
             }
         }
@@ -97,7 +97,7 @@ impl<'a> Matcher<'a> {
         let (mut slots, mut is_claimed) = (Slots::new(self.level), vec![false; placed.len()]);
         findings.found = vec![None; self.saved.input.archive.index().ids.len()];
         let keyed = claims
-            .clues
+            .hints
             .iter()
             .filter_map(|(at, _)| claims.all[*at].slot);
         keyed.for_each(|slot| is_claimed[slot as usize] = true);
@@ -133,7 +133,7 @@ impl<'a> Matcher<'a> {
                 || absent.prefab.is_some() && self.builds_as_a_child(&absent.path);
             if is_of_the_level && Some(&absent.path) != elsewhere.prefix {
                 let (key, prefab) = (absent.key.clone(), absent.prefab.as_deref());
-                claims.push(Who::Absent(at), Clues { key, prefab });
+                claims.push(Who::AbsentObject(at), MatchHints { key, prefab });
             } else {
                 spawned.push(at);
             }
@@ -160,13 +160,13 @@ impl<'a> Matcher<'a> {
         let baseline = &self.level.baseline;
         let mut misfits = Vec::new();
         let mut slots = Slots::new(self.level);
-        for (at, clues) in &claims.clues {
+        for (at, hints) in &claims.hints {
             let claim = &mut claims.all[*at];
             let Some(slot) = slots.find(claim, paths) else {
                 continue;
             };
             let (identity, key) = (&baseline.identities()[slot as usize], baseline.key(slot));
-            if let Some((saved, now)) = clues
+            if let Some((saved, now)) = hints
                 .prefab
                 .zip(identity.prefab(self.saved.input.registry))
                 .filter(|(saved, now)| saved != now)
@@ -176,7 +176,7 @@ impl<'a> Matcher<'a> {
                     saved: saved.to_owned(),
                     now: now.to_owned(),
                 });
-            } else if clues
+            } else if hints
                 .key
                 .as_deref()
                 .zip(key)
@@ -223,7 +223,7 @@ impl<'a> Matcher<'a> {
         let (mut keys, prefabs) = (saved.keys()?, saved.prefab_names());
         let mut claims = Claims {
             all: Vec::with_capacity(index.kinds.len() + index.destroyed.len()),
-            clues: Vec::new(),
+            hints: Vec::new(),
         };
         let mut origins = index.origins.iter().peekable();
         for (object, kind) in (0..).zip(index.kinds.iter()) {
@@ -238,7 +238,7 @@ impl<'a> Matcher<'a> {
                     origin.map(|origin| &index.instances[origin.instance.to_native() as usize]);
                 let key = keys.remove(&object);
                 let prefab = instance.map(|instance| prefabs[instance.column.to_native() as usize]);
-                claims.push(Who::Object(object), Clues { key, prefab });
+                claims.push(Who::Object(object), MatchHints { key, prefab });
             }
         }
         for destroyed in index.destroyed.iter() {
@@ -248,7 +248,7 @@ impl<'a> Matcher<'a> {
             );
             claims.push(
                 Who::Destroyed(destroyed.path.to_native()),
-                Clues { key, prefab },
+                MatchHints { key, prefab },
             );
         }
         Ok(claims)
@@ -262,9 +262,9 @@ impl<'a> Matcher<'a> {
             .iter::<Key>()
             .for_each(|(slot, key)| holders.entry(key).or_default().0.push(slot));
         for (at, key) in claims
-            .clues
+            .hints
             .iter()
-            .filter_map(|(at, clues)| Some((*at, clues.key.as_deref()?)))
+            .filter_map(|(at, hints)| Some((*at, hints.key.as_deref()?)))
         {
             holders.entry(key).or_default().1.push(at);
         }

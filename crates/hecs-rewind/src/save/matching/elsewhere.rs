@@ -12,7 +12,7 @@ use crate::{Error, Registry};
 
 /// An object that is not in the level where it was born.
 #[derive(Clone)]
-pub(crate) struct Absent {
+pub(crate) struct AbsentObject {
     pub path: Path,
     pub key: Option<Arc<str>>,
     pub prefab: Option<String>,
@@ -28,7 +28,7 @@ pub(crate) struct Elsewhere<'a> {
     /// The changes of path since the part was written, in order.
     pub moves: &'a [Moves],
     /// Each has a path of its own.
-    pub objects: &'a [Absent],
+    pub objects: &'a [AbsentObject],
     /// The paths of `objects` in their order, and then any others that must go on meaning the same object.
     pub paths: &'a [Path],
     /// What all of the level's paths start with.
@@ -38,8 +38,8 @@ pub(crate) struct Elsewhere<'a> {
 /// Whom a part of a run holds and knows of, under today's paths and names.
 pub(crate) struct Inventory {
     /// By object. The root and the anonymous have none.
-    pub objects: Vec<Option<Absent>>,
-    pub destroyed: Vec<Absent>,
+    pub objects: Vec<Option<AbsentObject>>,
+    pub destroyed: Vec<AbsentObject>,
     /// The objects elsewhere that it refers to.
     pub targets: Vec<Path>,
     /// Those of all its paths.
@@ -59,7 +59,7 @@ impl Inventory {
         let objects = (0..).zip(index.kinds.iter()).map(|(at, kind)| {
             let instance = index.instance_of(at).map(|it| &index.instances[it]);
             let follows_level = builder_of(archive, at) == Some(Builder::Level);
-            matches!(kind.to_native(), Kind::Placed | Kind::Spawned).then(|| Absent {
+            matches!(kind.to_native(), Kind::Placed | Kind::Spawned).then(|| AbsentObject {
                 path: paths.object(at),
                 key: keys.remove(&at),
                 prefab: instance.map(|it| prefabs[it.column.to_native() as usize].to_owned()),
@@ -68,7 +68,7 @@ impl Inventory {
             })
         });
         let objects: Vec<_> = objects.collect();
-        let destroyed = index.destroyed.iter().map(|gone| Absent {
+        let destroyed = index.destroyed.iter().map(|gone| AbsentObject {
             path: paths.instance(gone.path.to_native()),
             key: gone.key.as_deref().map(Arc::from),
             prefab: gone

@@ -14,10 +14,10 @@ use std::ops::Range;
 use hecs_rewind_format::index::{Kind, Role, bit};
 use hecs_rewind_format::{FormatError, Path, PathMemo};
 
-pub(crate) use elsewhere::{Absent, Elsewhere, Inventory};
+pub(crate) use elsewhere::{AbsentObject, Elsewhere, Inventory};
 pub(super) use paths::{Paths, is_displaced};
 
-use self::claims::{Claims, Clues, Who};
+use self::claims::{Claims, MatchHints, Who};
 use super::Conflict;
 use super::columns::SavedColumns;
 use crate::Error;
@@ -221,10 +221,10 @@ impl Matching<'_> {
                     let slots = &self.level.baseline.slots;
                     !slots.contains_key(&claim.path_key(&self.paths))
                 }
-                Who::Absent(_) => false,
+                Who::AbsentObject(_) => false,
             };
             if is_inherited {
-                let Clues { key, prefab } = claims.clues(position);
+                let MatchHints { key, prefab } = claims.hints(position);
                 let (path, prefab) = (claim.path(&self.paths), prefab.map(str::to_owned));
                 self.inherited.push(Inherited { path, key, prefab });
             }

@@ -19,7 +19,7 @@ impl Matcher<'_> {
         let (segments, labels) = (&index.segments[..], &index.labels[..]);
         let has_name = |claim: &Claim| match claim.who {
             Who::Object(at) => !labels[segments[at as usize].label.to_native() as usize].generated,
-            Who::Destroyed(_) | Who::Absent(_) => !is_unnamed(&claim.path(paths)),
+            Who::Destroyed(_) | Who::AbsentObject(_) => !is_unnamed(&claim.path(paths)),
         };
         if !paths.have_moved() && claims.iter().all(has_name) {
             return Moves::default();

@@ -5,7 +5,7 @@ use std::io;
 
 use hecs_rewind_format::{Metadata, container};
 
-use super::{Done, Run};
+use super::{Done, RunningJob};
 use crate::slots::{Slot, SlotError, Storage, names};
 use crate::{Archive, Error, FormatError, Header};
 
@@ -17,7 +17,7 @@ pub(super) fn in_file<E: Into<SlotError>>(key: &str) -> impl Fn(E) -> SlotError 
     }
 }
 
-impl<S: Storage> Run<'_, S> {
+impl<S: Storage> RunningJob<'_, S> {
     /// The keys that hold slots. A file under a name that we would not give is one only if it starts as a save does.
     pub(super) async fn slot_keys(&self) -> Done<Vec<String>> {
         let mut slots = Vec::new();

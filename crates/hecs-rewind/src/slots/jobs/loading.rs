@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 
-use super::{Done, Run};
+use super::{Done, RunningJob};
 use crate::slots::{AUTOSAVE, Loaded, QUICK, SlotError, Status, Storage, names};
 use crate::{Archive, Header, SaveKind};
 
@@ -26,7 +26,7 @@ struct Candidate {
     is_previous: bool,
 }
 
-impl<S: Storage> Run<'_, S> {
+impl<S: Storage> RunningJob<'_, S> {
     pub(super) async fn load(&self, slot: &str) -> Done<Status> {
         let key = self.existing(slot).await?;
         self.report(Status::Progress(0.1));

@@ -31,7 +31,7 @@ pub(super) enum Task {
 }
 
 /// One request being carried out.
-pub(super) struct Run<'a, S> {
+pub(super) struct RunningJob<'a, S> {
     storage: &'a S,
     events: &'a Sender<Event>,
     request: Request,
@@ -41,7 +41,7 @@ pub(super) struct Run<'a, S> {
     playthrough: String,
 }
 
-impl<'a, S: Storage> Run<'a, S> {
+impl<'a, S: Storage> RunningJob<'a, S> {
     pub fn start(storage: &'a S, events: &'a Sender<Event>, job: &Job) -> Self {
         let (operation, slot) = match &job.task {
             Task::Save(slot, _) => (Operation::Save, Some(slot)),

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::listing::in_file;
-use super::{Done, Run};
+use super::{Done, RunningJob};
 use crate::slots::{AUTOSAVE, SlotError, Status, Storage, names};
 use crate::{Archive, Save};
 
@@ -15,7 +15,7 @@ fn now() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-impl<S: Storage> Run<'_, S> {
+impl<S: Storage> RunningJob<'_, S> {
     /// The choice rests on what is stored and on nothing else, so a failed autosave does not move the rotation.
     pub(super) async fn autosave(&self, count: u8, save: Save) -> Done<Status> {
         let (keys, mut by_age) = (self.slot_keys().await?, Vec::new());

@@ -3,13 +3,13 @@
 //! The leaving values of a component are lifted out of their tables into one list, the *transit*. Those that have a
 //! place to go to are put there. The others have gone, and the places that are left get new values.
 
-use super::{Group, Moves, NOWHERE};
+use super::{Group, NOWHERE, RowMoves};
 use crate::column::{Column, Transfer};
-use crate::snapshot::{Content, Snapshot, Target};
+use crate::snapshot::{ColumnId, ColumnKind, Snapshot};
 
 /// The values of one component that go and come. A record writes both down, and a seek reads those that come.
 pub(in crate::snapshot) struct Exchange<'a> {
-    pub content: Content,
+    pub content: ColumnKind,
     /// The new values are to be added at its end.
     pub transit: &'a mut dyn Column,
     /// The rows of `transit` that have gone.
@@ -21,8 +21,8 @@ pub(in crate::snapshot) struct Exchange<'a> {
 /// One column's part in the moves.
 #[derive(Clone, Copy)]
 struct Part<'a> {
-    content: Content,
-    target: Target,
+    content: ColumnKind,
+    target: ColumnId,
     is_coming: bool,
     group: &'a Group,
 }
@@ -39,12 +39,12 @@ struct Scratch {
     transfers: Vec<Transfer>,
 }
 
-impl Moves {
+impl RowMoves {
     /// Moves the columns whose content is `wanted`.
     pub fn carry_out(
         &self,
         snapshot: &mut Snapshot,
-        wanted: &dyn Fn(Content) -> bool,
+        wanted: &dyn Fn(ColumnKind) -> bool,
         exchange: &mut dyn FnMut(Exchange<'_>),
     ) {
         let mut parts = self.parts(snapshot);
@@ -83,8 +83,8 @@ impl Moves {
                 let table = group.table;
                 let columns = 0..snapshot.tables[table as usize].columns.len() as u32;
                 let targets = columns
-                    .map(|column| Target::Column { table, column })
-                    .chain([Target::Handles { table }]);
+                    .map(|column| ColumnId::Column { table, column })
+                    .chain([ColumnId::Handles { table }]);
                 for target in targets
                     .filter(|&it| group.moves_plain || snapshot.column(it).as_bytes().is_none())
                 {

@@ -2,9 +2,9 @@
 
 use ahash::AHashMap;
 
-use super::{Moves, NOWHERE};
+use super::{NOWHERE, RowMoves};
 use crate::column::Rows;
-use crate::snapshot::{Seen, Snapshot};
+use crate::snapshot::{ScannedArchetype, Snapshot};
 
 /// In a table of this many rows the kernels patch plain columns faster than their rows can be moved, and in about as
 /// many bytes. They are left to it, unless an entity comes from another table or goes to one, or the table is emptied.
@@ -28,7 +28,7 @@ impl<'a> Rearranged<'a> {
     pub fn of(
         table: u32,
         old: &Rows<u64>,
-        archetype: Option<&'a Seen>,
+        archetype: Option<&'a ScannedArchetype>,
         cleared: bool,
     ) -> Option<Self> {
         let handles = archetype.map_or(&[][..], |seen| &seen.handles);
@@ -94,7 +94,7 @@ fn origins(
     tables.iter().map(of_table).collect()
 }
 
-impl Moves {
+impl RowMoves {
     /// Also settles each table's `moves_plain`.
     pub fn find(snapshot: &Snapshot, tables: &mut [Rearranged<'_>], cleared: bool) -> Self {
         let origins = origins(snapshot, tables, cleared);

@@ -19,7 +19,7 @@ const NOWHERE: u32 = u32::MAX;
 
 /// All rows whose entity changes: as they are left, and as they are filled.
 #[derive(Default)]
-pub(super) struct Moves {
+pub(super) struct RowMoves {
     leaving: Side,
     coming: Side,
     /// For each of the coming rows, the position of its entity among the leaving ones.
@@ -88,7 +88,7 @@ impl Side {
     }
 }
 
-impl Moves {
+impl RowMoves {
     pub fn is_empty(&self) -> bool {
         self.leaving.groups.is_empty() && self.coming.groups.is_empty()
     }

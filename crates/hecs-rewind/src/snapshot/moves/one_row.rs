@@ -1,6 +1,6 @@
 //! What the moves mean for a single row.
 
-use super::{Group, Moves, Side};
+use super::{Group, RowMoves, Side};
 use crate::snapshot::restore::Spot;
 
 impl Side {
@@ -12,7 +12,7 @@ impl Side {
     }
 }
 
-impl Moves {
+impl RowMoves {
     /// Where the entity of a row is afterwards, if anywhere.
     pub fn destination(&self, from: Spot) -> Option<Spot> {
         let group = self

@@ -5,12 +5,12 @@ use hecs::{EntityBuilder, World};
 use super::plan::differing_rows;
 use crate::allocator::{self, ById, IdSet};
 use crate::column::entity;
-use crate::snapshot::{Seen, Snapshot, Survey};
+use crate::snapshot::{ScannedArchetype, Snapshot, WorldScan};
 
 const NONE: u32 = u32::MAX;
 
 /// Consecutive rows of a table that are consecutive rows of an archetype.
-pub(super) struct Run {
+pub(super) struct RowRange {
     pub table: u32,
     pub row: u32,
     pub archetype: u32,
@@ -18,10 +18,10 @@ pub(super) struct Run {
     pub len: u32,
 }
 
-pub(super) fn whole_runs(snapshot: &Snapshot, whole: &[Option<u32>]) -> Vec<Run> {
+pub(super) fn whole_runs(snapshot: &Snapshot, whole: &[Option<u32>]) -> Vec<RowRange> {
     let tables = (0..).zip(whole.iter().zip(&snapshot.tables));
     let runs = tables.filter_map(|(table, (archetype, rows))| {
-        Some(Run {
+        Some(RowRange {
             table,
             row: 0,
             archetype: (*archetype)?,
@@ -52,15 +52,15 @@ struct Unsettled {
 /// and the gaps are filled from the end, as a removal would have done.
 pub(super) fn arrange(
     world: &mut World,
-    survey: &mut Survey,
+    scan: &mut WorldScan,
     snapshot: &Snapshot,
     outside: &IdSet,
-) -> (Vec<Run>, bool) {
+) -> (Vec<RowRange>, bool) {
     let mut whole = vec![None; snapshot.tables.len()];
     // By table: the archetype that follows it, and the rows in which the two differ.
     let mut homes = vec![None; snapshot.tables.len()];
     let mut groups = Vec::new();
-    for (position, seen) in survey.occupied() {
+    for (position, seen) in scan.occupied() {
         let (table, live) = (seen.table.map(|table| table as usize), &seen.handles);
         let wrong = seen.rows_unlike_table(snapshot);
         match table {
@@ -96,9 +96,8 @@ pub(super) fn arrange(
         .zip(&groups)
         .flat_map(|(at, group)| (0..group.loose.len()).map(move |now| (at, now)));
     let loose: Vec<(usize, usize)> = loose.collect();
-    let handle = |&(at, now): &(usize, usize)| {
-        survey.of(groups[at].position)[groups[at].loose[now] as usize]
-    };
+    let handle =
+        |&(at, now): &(usize, usize)| scan.of(groups[at].position)[groups[at].loose[now] as usize];
     let handles: Vec<u64> = loose.iter().map(handle).collect();
     let by_id = ById::new(&handles);
     let find = |handle| {
@@ -147,7 +146,7 @@ pub(super) fn arrange(
         has_moved |= permute(
             world,
             &mut builder,
-            &mut survey.archetypes[group.position],
+            &mut scan.archetypes[group.position],
             group,
         );
     }
@@ -156,7 +155,7 @@ pub(super) fn arrange(
         for row in wrong {
             extend(
                 &mut runs,
-                Run {
+                RowRange {
                     table,
                     row: next,
                     archetype: home,
@@ -171,7 +170,7 @@ pub(super) fn arrange(
                 );
                 extend(
                     &mut runs,
-                    Run {
+                    RowRange {
                         table,
                         row,
                         archetype,
@@ -184,7 +183,7 @@ pub(super) fn arrange(
         }
         extend(
             &mut runs,
-            Run {
+            RowRange {
                 table,
                 row: next,
                 archetype: home,
@@ -196,7 +195,7 @@ pub(super) fn arrange(
     (runs, has_moved)
 }
 
-fn extend(runs: &mut Vec<Run>, next: Run) {
+fn extend(runs: &mut Vec<RowRange>, next: RowRange) {
     match runs.last_mut() {
         _ if next.len == 0 => {}
         Some(run)
@@ -218,7 +217,7 @@ fn extend(runs: &mut Vec<Run>, next: Run) {
 fn permute(
     world: &mut World,
     builder: &mut EntityBuilder,
-    seen: &mut Seen,
+    seen: &mut ScannedArchetype,
     group: &Unsettled,
 ) -> bool {
     let (mut rows, mut goals) = (group.loose.clone(), group.goals.clone());

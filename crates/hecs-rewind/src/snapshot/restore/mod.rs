@@ -22,17 +22,17 @@ use hecs::{Entity, World};
 
 pub use lost::Lost;
 pub(super) use plan::differing_rows;
-pub(crate) use plan::{Plan, Revival, Spot, Strangers};
-pub(crate) use rebuild::{Shelf, upset_order};
+pub(crate) use plan::{Plan, ReusedHandles, Revival, Spot};
+pub(crate) use rebuild::{KnownTypes, upset_order};
 pub(crate) use recall::Recall;
 
-use self::arrange::Run;
+use self::arrange::RowRange;
 use self::overwrite::Destination;
-use super::{Agenda, Snapshot, Survey, interrupted};
+use super::{ColumnSchedule, Snapshot, WorldScan, interrupted};
 use crate::allocator::{self, ById, IdSet};
 use crate::column::{bits, entity};
 use crate::identity::IndexCache;
-use crate::registry::{Hooks, Stage, Storage, is_bookkeeping};
+use crate::registry::{Hooks, ScratchWorld, StoragePolicy, is_bookkeeping};
 use crate::{Context, Error, Registry, Timeless};
 
 /// hecs makes room for 64 rows in each column of a batch. Fewer entities than this are faster one by one.
@@ -46,7 +46,7 @@ pub(crate) enum Scope {
 }
 
 impl Scope {
-    pub fn covers(self, storage: &Storage) -> bool {
+    pub fn covers(self, storage: &StoragePolicy) -> bool {
         match self {
             Self::Seek => storage.rewound,
             Self::Load => storage.codec.is_some(),
@@ -85,7 +85,7 @@ pub(crate) struct Restore<'a, 'loans> {
     pub registry: &'a Registry,
     pub snapshot: &'a Snapshot,
     pub scope: Scope,
-    pub shelf: &'a Shelf,
+    pub known_types: &'a KnownTypes,
     pub context: &'a Context<'loans>,
 }
 
@@ -99,7 +99,7 @@ pub(crate) struct Extras<'a> {
     /// Runs once the world is complete.
     pub before_hooks: &'a dyn Fn(),
     /// A timeline's, which speeds up the writing of many small columns.
-    pub agenda: Option<&'a mut Agenda>,
+    pub schedule: Option<&'a mut ColumnSchedule>,
 }
 
 #[derive(Default)]
@@ -111,12 +111,12 @@ pub(crate) struct Outcome {
     pub lost: Vec<Lost>,
     pub without_waived: Vec<Entity>,
     /// Whether the survey still describes the world.
-    pub survey_is_fresh: bool,
+    pub scan_is_fresh: bool,
 }
 
 impl Restore<'_, '_> {
     /// Builds the prefabs of the entities that are to be revived and need more than their recorded values.
-    pub fn stage_prefabs(&self, plan: &mut Plan, stage: &mut Stage) -> Result<(), Error> {
+    pub fn stage_prefabs(&self, plan: &mut Plan, stage: &mut ScratchWorld) -> Result<(), Error> {
         for group in plan
             .revive
             .chunk_by_mut(|a, b| a.spot.table == b.spot.table)
@@ -144,17 +144,17 @@ impl Restore<'_, '_> {
         Ok(())
     }
 
-    /// `survey` is the one that the plan was made from.
+    /// `scan` is the one that the plan was made from.
     pub fn run(
         &self,
         world: &mut World,
-        survey: &mut Survey,
+        scan: &mut WorldScan,
         plan: &mut Plan,
         stage: &mut World,
         extras: Extras<'_>,
     ) -> Outcome {
-        let ids = survey.ids().max(self.snapshot.ids());
-        interrupted::attempt(|| self.carry_out(world, survey, plan, stage, extras)).unwrap_or_else(
+        let ids = scan.ids().max(self.snapshot.ids());
+        interrupted::attempt(|| self.carry_out(world, scan, plan, stage, extras)).unwrap_or_else(
             |panic| {
                 // One of these handles can mean either of two entities, or one that its hook has not seen. Without them,
                 // the next restore can trust whatever it finds.
@@ -176,7 +176,7 @@ impl Restore<'_, '_> {
     fn carry_out(
         &self,
         world: &mut World,
-        survey: &mut Survey,
+        scan: &mut WorldScan,
         plan: &mut Plan,
         stage: &mut World,
         extras: Extras<'_>,
@@ -186,15 +186,15 @@ impl Restore<'_, '_> {
             aliases,
             hooks,
             before_hooks,
-            agenda,
+            schedule,
         } = extras;
-        let ids_before = survey.ids();
+        let ids_before = scan.ids();
         for hook in &hooks.before_remove {
             plan.remove
                 .iter()
                 .for_each(|&entity| hook(world, entity, self.context));
         }
-        self.displace(world, stage, plan, survey);
+        self.displace(world, stage, plan, scan);
         follow.extend(plan.moved.iter().copied());
         // An entity that has changed sides keeps its values, though its archetype does not say so.
         self.map_references(world, &follow, |is_restored| {
@@ -207,7 +207,7 @@ impl Restore<'_, '_> {
         let supplies_early =
             self.scope == Scope::Seek && aliases.is_empty() && !hooks.suppliers.is_empty();
         if plan.is_structural {
-            let complete = self.populate(world, stage, survey, plan, supplies_early);
+            let complete = self.populate(world, stage, scan, plan, supplies_early);
             plan.untouched.extend(complete);
         }
         let has_reattached = self.reattach_orphans(world, plan);
@@ -215,40 +215,39 @@ impl Restore<'_, '_> {
         let outside: IdSet = plan.outside.iter().copied().collect();
         let free = self.freelist(plan, &outside, ids_before);
         let is_structural = plan.is_structural || has_reattached || !orphaned.is_empty();
-        if is_structural || *free != survey.free {
+        if is_structural || *free != scan.free {
             allocator::set_free(world, &free);
-            self.survey_again(world, survey, plan);
+            self.scan_again(world, scan, plan);
         }
         let runs = match is_structural {
-            true => self.arrange(world, survey, &outside),
+            true => self.arrange(world, scan, &outside),
             false => arrange::whole_runs(self.snapshot, &plan.whole),
         };
-        let mut rebuild = self.plan_rebuild(survey, &runs, ids_before > survey.ids());
+        let mut rebuild = self.plan_rebuild(scan, &runs, ids_before > scan.ids());
         rebuild
             .iter_mut()
             .for_each(|rebuild| self.defer_plain_columns(world, &runs, rebuild));
         let destination = Destination {
             runs: &runs,
-            survey,
+            scan,
             untouched: &plan.untouched,
             rebuild: rebuild.as_ref(),
         };
-        if self.overwrite(world, &destination, agenda) || is_structural {
+        if self.overwrite(world, &destination, schedule) || is_structural {
             IndexCache::forget(world);
         }
         self.map_references(world, &aliases, |is_restored| is_restored);
-        let mut survey_is_fresh =
-            rebuild.is_none_or(|rebuild| self.rebuild(world, survey, rebuild));
+        let mut scan_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, scan, rebuild));
 
         before_hooks();
         let revived: Vec<Entity> = plan.revive.iter().map(|revival| revival.entity).collect();
         if self.run_revive_hooks(world, hooks, &plan.revive, supplies_early) {
             // A hook that inserts a component moves its entity, so the order is made once more.
-            survey.take(world);
-            survey.find_tables(self.snapshot);
-            let runs = self.arrange(world, survey, &outside);
-            let rebuild = self.plan_rebuild(survey, &runs, false);
-            survey_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, survey, rebuild));
+            scan.take(world);
+            scan.find_tables(self.snapshot);
+            let runs = self.arrange(world, scan, &outside);
+            let rebuild = self.plan_rebuild(scan, &runs, false);
+            scan_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, scan, rebuild));
         }
         let lost = self.lost(plan, |revival| world.entity(revival.entity).ok().map(Some));
         let without_waived = self.without_waived(world, plan);
@@ -256,7 +255,7 @@ impl Restore<'_, '_> {
             .after_restore
             .iter()
             .for_each(|hook| hook(world, self.context));
-        survey_is_fresh &= hooks.after_restore.is_empty();
+        scan_is_fresh &= hooks.after_restore.is_empty();
         let Plan {
             remove: removed,
             moved,
@@ -269,7 +268,7 @@ impl Restore<'_, '_> {
             orphaned,
             lost,
             without_waived,
-            survey_is_fresh,
+            scan_is_fresh,
         }
     }
 
@@ -278,21 +277,21 @@ impl Restore<'_, '_> {
     }
 
     /// Brings the survey up to the plan's work so far, which takes no entity out of an archetype that was whole.
-    fn survey_again(&self, world: &World, survey: &mut Survey, plan: &Plan) {
+    fn scan_again(&self, world: &World, scan: &mut WorldScan, plan: &Plan) {
         let mut is_whole = vec![false; world.archetypes().len()];
         plan.whole
             .iter()
             .flatten()
             .for_each(|&position| is_whole[position as usize] = true);
-        survey.read_again(world, |position| !is_whole[position]);
-        survey.find_tables(self.snapshot);
+        scan.read_again(world, |position| !is_whole[position]);
+        scan.find_tables(self.snapshot);
     }
 
     /// Orders the rows. It needs a fresh survey, and keeps it so.
-    fn arrange(&self, world: &mut World, survey: &mut Survey, outside: &IdSet) -> Vec<Run> {
-        let (runs, has_moved) = arrange::arrange(world, survey, self.snapshot, outside);
+    fn arrange(&self, world: &mut World, scan: &mut WorldScan, outside: &IdSet) -> Vec<RowRange> {
+        let (runs, has_moved) = arrange::arrange(world, scan, self.snapshot, outside);
         if has_moved {
-            allocator::set_free(world, &survey.free);
+            allocator::set_free(world, &scan.free);
         }
         runs
     }
@@ -300,23 +299,23 @@ impl Restore<'_, '_> {
     /// Handles that the history is unlikely to have used, so that going on rewinding does not move their entities again.
     ///
     /// A new id is safest, but it stays in every later frame. So once the freelist is long, its far end serves.
-    fn spare_handles(&self, survey: &Survey) -> impl Iterator<Item = Entity> {
-        let in_use_soon = 64 + survey.entities() / 8;
+    fn spare_handles(&self, scan: &WorldScan) -> impl Iterator<Item = Entity> {
+        let in_use_soon = 64 + scan.entities() / 8;
         let far_end = &self.snapshot.free[..self.snapshot.free.len().saturating_sub(in_use_soon)];
-        let free_now = ById::new(&survey.free);
+        let free_now = ById::new(&scan.free);
         let reused = far_end.iter().filter_map(move |&then| {
             Some(then.max(bits(allocator::handle(
                 then as u32,
                 free_now.generation(then)?,
             ))))
         });
-        let new = survey.ids().max(self.snapshot.ids()) as u32..;
+        let new = scan.ids().max(self.snapshot.ids()) as u32..;
         reused
             .map(entity)
             .chain(new.map(|id| allocator::handle(id, 1)))
     }
 
-    fn displace(&self, world: &mut World, stage: &mut World, plan: &mut Plan, survey: &Survey) {
+    fn displace(&self, world: &mut World, stage: &mut World, plan: &mut Plan, scan: &WorldScan) {
         if plan.displace.is_empty() {
             return;
         }
@@ -324,7 +323,7 @@ impl Restore<'_, '_> {
             .displace
             .iter()
             .copied()
-            .zip(self.spare_handles(survey))
+            .zip(self.spare_handles(scan))
             .collect();
         for &(old, new) in &moved {
             let staged = allocator::take_out(world, stage, old);

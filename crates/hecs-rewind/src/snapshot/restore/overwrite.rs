@@ -2,20 +2,20 @@
 
 use hecs::World;
 
-use super::arrange::Run;
+use super::arrange::RowRange;
 use super::rebuild::Rebuild;
 use super::{Restore, Scope};
 use crate::column::Update;
 use crate::registry::{Errand, IDENTITY, NextColumn, PARENT};
 use crate::rewind::DistrustSerde;
-use crate::snapshot::agenda::Turn;
-use crate::snapshot::{Agenda, Survey};
+use crate::snapshot::schedule::Turn;
+use crate::snapshot::{ColumnSchedule, WorldScan};
 
 /// Where the values go.
 pub(super) struct Destination<'a> {
-    pub runs: &'a [Run],
+    pub runs: &'a [RowRange],
     /// It is fresh.
-    pub survey: &'a Survey,
+    pub scan: &'a WorldScan,
     /// The tables whose values the world has already.
     pub untouched: &'a [u32],
     pub rebuild: Option<&'a Rebuild>,
@@ -46,16 +46,16 @@ impl Restore<'_, '_> {
         &self,
         world: &mut World,
         to: &Destination<'_>,
-        agenda: Option<&mut Agenda>,
+        schedule: Option<&mut ColumnSchedule>,
     ) -> bool {
         let _distrust = self.distrust_serde();
         let turns = self.turns(to);
         // By component: whether any value differed, and whether a query has written it wherever the turn is not passed.
         let mut changed = vec![false; self.registry.components().len()];
         let mut is_queried = changed.clone();
-        if let Some(agenda) = agenda {
-            agenda.renew(self.registry, self.snapshot, to.survey);
-            let rounds = agenda.by_component.iter_mut().enumerate();
+        if let Some(schedule) = schedule {
+            schedule.renew(self.registry, self.snapshot, to.scan);
+            let rounds = schedule.by_component.iter_mut().enumerate();
             for (at, round) in rounds.filter(|(_, round)| round.is_worth_a_query(turns.len())) {
                 let mut drive = |next: NextColumn<'_>| {
                     round.walk(&turns, |due| {
@@ -102,16 +102,16 @@ impl Restore<'_, '_> {
 
     /// A query serves only the archetypes that are just their tables. The others are passed, and written run by run.
     fn turns(&self, to: &Destination<'_>) -> Vec<Turn> {
-        let mut turns = vec![Turn::Empty; to.survey.archetypes.len()];
-        to.survey
+        let mut turns = vec![Turn::Empty; to.scan.archetypes.len()];
+        to.scan
             .occupied()
             .for_each(|(position, _)| turns[position] = Turn::Passed);
         let mut by_table = vec![Turn::Due; self.snapshot.tables.len()];
         to.untouched
             .iter()
-            .for_each(|&table| by_table[table as usize] = Turn::Resting);
+            .for_each(|&table| by_table[table as usize] = Turn::UnchangedTables);
         for run in to.runs {
-            let seen = &to.survey.archetypes[run.archetype as usize];
+            let seen = &to.scan.archetypes[run.archetype as usize];
             if seen.table == Some(run.table)
                 && run.row == 0
                 && run.len as usize == seen.handles.len()

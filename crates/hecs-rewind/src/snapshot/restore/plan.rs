@@ -8,11 +8,11 @@ use hecs::{Entity, EntityRef, World};
 use super::Scope;
 use crate::allocator::{ById, IdSet, generation};
 use crate::column::{bits, entity};
-use crate::snapshot::{Layout, Snapshot, Survey};
+use crate::snapshot::{Layout, Snapshot, WorldScan};
 use crate::{AlwaysSaved, Registry};
 
 /// Tells the live entities that are not the snapshot's entity of the same handle, where there may be any.
-pub(crate) type Strangers<'a> = Option<&'a dyn Fn(u64) -> bool>;
+pub(crate) type ReusedHandles<'a> = Option<&'a dyn Fn(u64) -> bool>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Spot {
@@ -59,19 +59,19 @@ impl Plan {
     pub fn new(
         registry: &Registry,
         world: &World,
-        survey: &Survey,
+        scan: &WorldScan,
         snapshot: &Snapshot,
         scope: Scope,
-        strangers: Strangers<'_>,
+        reused_handles: ReusedHandles<'_>,
     ) -> Self {
-        let is_stranger = |handle| strangers.is_some_and(|is_stranger| is_stranger(handle));
+        let is_reused = |handle| reused_handles.is_some_and(|is_reused| is_reused(handle));
         let mut plan = Self {
             whole: vec![None; snapshot.tables.len()],
             ..Self::default()
         };
         let mut wrong_rows: Vec<Option<Vec<u32>>> = vec![None; snapshot.tables.len()];
         let mut loose = Vec::new();
-        for (position, seen) in survey.occupied() {
+        for (position, seen) in scan.occupied() {
             let (live, timeless) = (&seen.handles[..], seen.is_timeless);
             if timeless && scope == Scope::Seek {
                 plan.outside.extend_from_slice(live);
@@ -79,21 +79,21 @@ impl Plan {
             }
             let table = seen.table.map(|table| table as usize);
             let wanted = table.map_or(&[][..], |table| &snapshot.tables[table].handles);
-            let wrong = match strangers {
+            let wrong = match reused_handles {
                 None => seen.rows_unlike_table(snapshot),
-                Some(is_stranger) => {
+                Some(is_reused) => {
                     let is_right = |row| {
                         live.get(row)
-                            .is_some_and(|it| Some(it) == wanted.get(row) && !is_stranger(*it))
+                            .is_some_and(|it| Some(it) == wanted.get(row) && !is_reused(*it))
                     };
                     (0..live.len().max(wanted.len()) as u32)
                         .filter(|&row| !is_right(row as usize))
                         .collect()
                 }
             };
-            let unsaved = timeless && !survey.types(seen).contains(&TypeId::of::<AlwaysSaved>());
+            let unsaved = timeless && !scan.types(seen).contains(&TypeId::of::<AlwaysSaved>());
             for &handle in wrong.iter().map_while(|&row| live.get(row as usize)) {
-                if unsaved && is_stranger(handle) {
+                if unsaved && is_reused(handle) {
                     &mut plan.outside
                 } else {
                     &mut loose
@@ -130,7 +130,7 @@ impl Plan {
                 let survivor = world
                     .entity(entity(handle))
                     .ok()
-                    .filter(|_| !is_stranger(handle));
+                    .filter(|_| !is_reused(handle));
                 timeless_then += usize::from(table.layout.timeless);
                 match (survivor, table.layout.timeless, outside.contains(handle)) {
                     (None, true, _) => {}
@@ -172,7 +172,7 @@ impl Plan {
                 plan.outside
                     .iter()
                     .copied()
-                    .filter(|handle| is_stranger(*handle))
+                    .filter(|handle| is_reused(*handle))
                     .collect(),
             ));
         }

@@ -8,7 +8,7 @@ use super::plan::{Plan, Revival, Spot};
 use super::{Restore, SMALLEST_BATCH, Scope};
 use crate::allocator;
 use crate::column::entity;
-use crate::snapshot::{Survey, Table, interrupted};
+use crate::snapshot::{Table, WorldScan, interrupted};
 
 /// How an entity's set of components differs from its table's.
 struct ChangeOfSet {
@@ -52,15 +52,15 @@ impl Restore<'_, '_> {
         &self,
         world: &mut World,
         stage: &mut World,
-        survey: &mut Survey,
+        scan: &mut WorldScan,
         plan: &Plan,
         supplies_early: bool,
     ) -> Vec<u32> {
         self.reshape(world, stage, &plan.reshape);
         if !plan.reshape.is_empty() || !plan.displace.is_empty() {
-            self.survey_again(world, survey, plan);
+            self.scan_again(world, scan, plan);
         }
-        let refills = self.refills(world, survey, plan);
+        let refills = self.refills(world, scan, plan);
         let mut is_refilled = vec![false; self.snapshot.tables.len()];
         for refill in &refills {
             refill.clear(world);
@@ -70,7 +70,7 @@ impl Restore<'_, '_> {
         refills.into_iter().for_each(|refill| refill.fill(world));
         let (mut nursery, mut complete) = (World::new(), Vec::new());
         // In a new world the tables make their archetypes in order. An empty one takes its turn, or a rebuild would follow.
-        let is_new_world = self.scope == Scope::Load && survey.archetypes.len() == 1;
+        let is_new_world = self.scope == Scope::Load && scan.archetypes.len() == 1;
         for table in (0..)
             .zip(is_refilled)
             .filter_map(|(table, is_refilled)| (!is_refilled).then_some(table))

@@ -9,29 +9,29 @@ use std::panic::resume_unwind;
 use ahash::{AHashMap, AHashSet};
 use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, Entity, TypeInfo, World};
 
-use super::arrange::Run;
+use super::arrange::RowRange;
 use super::{Restore, SMALLEST_BATCH, Scope};
 use crate::Registry;
 use crate::allocator;
 use crate::column::entity;
 use crate::registry::ComponentType;
-use crate::snapshot::{Survey, Table, interrupted};
+use crate::snapshot::{Table, WorldScan, interrupted};
 
 /// What hecs needs to know of an undeclared type in order to make an empty archetype with it.
 #[derive(Default)]
-pub(crate) struct Shelf {
+pub(crate) struct KnownTypes {
     known: AHashMap<TypeId, TypeInfo>,
     wanted: AHashSet<TypeId>,
 }
 
-impl Shelf {
+impl KnownTypes {
     pub fn look_out_for(&mut self, types: impl Iterator<Item = TypeId>) {
         self.wanted
             .extend(types.filter(|id| !self.known.contains_key(id)));
     }
 
     /// hecs shows type information only on an entity that is being moved. Moving the last row changes no order.
-    pub fn learn(&mut self, world: &mut World, survey: &Survey) {
+    pub fn learn(&mut self, world: &mut World, scan: &WorldScan) {
         while !self.wanted.is_empty() {
             let mut archetypes = world
                 .archetypes()
@@ -39,7 +39,7 @@ impl Shelf {
                 .filter(|(_, archetype)| !archetype.is_empty());
             let found = archetypes
                 .find(|(_, archetype)| self.wanted.iter().any(|id| archetype.has_dynamic(*id)));
-            let Some(&last) = found.and_then(|(position, _)| survey.of(position).last()) else {
+            let Some(&last) = found.and_then(|(position, _)| scan.of(position).last()) else {
                 return;
             };
             drop(archetypes);
@@ -47,7 +47,7 @@ impl Shelf {
                 self.wanted.remove(&info.id());
                 self.known.insert(info.id(), info);
             }
-            allocator::set_free(world, &survey.free);
+            allocator::set_free(world, &scan.free);
         }
     }
 
@@ -90,22 +90,27 @@ impl Restore<'_, '_> {
     /// matters. It needs a fresh survey.
     pub(super) fn plan_rebuild(
         &self,
-        survey: &Survey,
-        runs: &[Run],
+        scan: &WorldScan,
+        runs: &[RowRange],
         has_spare_ids: bool,
     ) -> Option<Rebuild> {
         if self.has_loose_order() {
             return None;
         }
-        let wanted = self.wanted_archetypes(survey, runs);
-        (has_spare_ids || !is_in_order(survey, &wanted)).then(|| Rebuild {
+        let wanted = self.wanted_archetypes(scan, runs);
+        (has_spare_ids || !is_in_order(scan, &wanted)).then(|| Rebuild {
             wanted,
-            sources: vec![None; survey.archetypes.len()],
+            sources: vec![None; scan.archetypes.len()],
         })
     }
 
     /// Leaves it to the rebuild to write the plain columns of each archetype that it copies and that is just one table.
-    pub(super) fn defer_plain_columns(&self, world: &World, runs: &[Run], rebuild: &mut Rebuild) {
+    pub(super) fn defer_plain_columns(
+        &self,
+        world: &World,
+        runs: &[RowRange],
+        rebuild: &mut Rebuild,
+    ) {
         let archetypes: Vec<_> = world.archetypes().collect();
         for run in runs.iter().filter(|run| {
             run.len as usize == self.snapshot.tables[run.table as usize].handles.len()
@@ -122,7 +127,7 @@ impl Restore<'_, '_> {
     pub(super) fn rebuild(
         &self,
         world: &mut World,
-        survey: &Survey,
+        scan: &WorldScan,
         Rebuild { wanted, sources }: Rebuild,
     ) -> bool {
         let mut old = std::mem::take(world);
@@ -149,7 +154,7 @@ impl Restore<'_, '_> {
                 Wanted::Existing(position) => {
                     let source =
                         sources[position].map(|table| &self.snapshot.tables[table as usize]);
-                    let handles = survey.of(position);
+                    let handles = scan.of(position);
                     let done = interrupted::attempt(|| {
                         self.move_archetype(&mut old, position, handles, source, world)
                     });
@@ -160,21 +165,21 @@ impl Restore<'_, '_> {
                 }
             }
         }
-        allocator::set_free(world, &survey.free);
+        allocator::set_free(world, &scan.free);
         keeps_positions && world.archetypes().len() == moved.len()
     }
 
-    fn wanted_archetypes(&self, survey: &Survey, runs: &[Run]) -> Vec<Wanted> {
+    fn wanted_archetypes(&self, scan: &WorldScan, runs: &[RowRange]) -> Vec<Wanted> {
         let mut homes = vec![None; self.snapshot.tables.len()];
         runs.iter()
             .rev()
             .for_each(|run| homes[run.table as usize] = Some(run.archetype as usize));
         let mut existing = vec![None; self.snapshot.tables.len()];
-        for (position, seen) in survey.archetypes.iter().enumerate() {
+        for (position, seen) in scan.archetypes.iter().enumerate() {
             seen.table
                 .inspect(|&table| existing[table as usize] = Some(position));
         }
-        let mut seen = vec![false; survey.archetypes.len()];
+        let mut seen = vec![false; scan.archetypes.len()];
         let wanted = self
             .snapshot
             .order
@@ -200,7 +205,7 @@ impl Restore<'_, '_> {
             return None;
         }
         let types = layout.types.iter().copied();
-        self.shelf.batch(self.registry, types, 0)
+        self.known_types.batch(self.registry, types, 0)
     }
 
     /// The archetype's components, if all of them can be copied.
@@ -246,7 +251,7 @@ impl Restore<'_, '_> {
                 .for_each(|handle| allocator::put_back(new, old, handle, handle));
         };
         if let Some(batch) =
-            self.shelf
+            self.known_types
                 .batch(self.registry, archetype.component_types(), archetype.len())
         {
             for (at, component) in copiers {
@@ -275,8 +280,8 @@ fn move_the_rest(old: &mut World, new: &mut World) {
 }
 
 /// Timeless archetypes do not count: they would call for a new world on every seek.
-fn is_in_order(survey: &Survey, wanted: &[Wanted]) -> bool {
-    let archetypes = &survey.archetypes;
+fn is_in_order(scan: &WorldScan, wanted: &[Wanted]) -> bool {
+    let archetypes = &scan.archetypes;
     let mut is_wanted = vec![false; archetypes.len()];
     let mut last = 0;
     for wanted in wanted {
@@ -298,25 +303,20 @@ fn is_in_order(survey: &Survey, wanted: &[Wanted]) -> bool {
 /// In loose order a real rollback changes both only now and then, when the replay differs from the first play.
 pub(crate) fn upset_order(world: &mut World, has_spare_ids: bool) {
     const SPARE_IDS: usize = 256;
-    let mut survey = Survey::default();
-    survey.take(world);
+    let mut scan = WorldScan::default();
+    scan.take(world);
     let mut old = std::mem::take(world);
-    for handle in survey
-        .archetypes
-        .iter()
-        .rev()
-        .flat_map(|seen| &seen.handles)
-    {
+    for handle in scan.archetypes.iter().rev().flat_map(|seen| &seen.handles) {
         allocator::put_back(world, &mut old, entity(*handle), entity(*handle));
     }
-    let ids = survey.ids();
+    let ids = scan.ids();
     let spare = allocator::unused(0..ids)
-        .zip(&survey.free)
+        .zip(&scan.free)
         .take_while(|(unused, free)| unused == *free);
     let spare = spare.count();
     let (used_ids, wanted) = (ids - spare, if has_spare_ids { SPARE_IDS } else { 0 });
     let free: Vec<u64> = allocator::unused(used_ids..used_ids + wanted)
-        .chain(survey.free.split_off(spare))
+        .chain(scan.free.split_off(spare))
         .collect();
     allocator::set_free(world, &free);
 }

@@ -11,7 +11,7 @@ use crate::allocator::{self, successor};
 use crate::column::bits;
 use crate::identity::{Identity, IndexCache, Observer, Root};
 use crate::registry::is_bookkeeping;
-use crate::snapshot::{Survey, interrupted};
+use crate::snapshot::{WorldScan, interrupted};
 
 /// What a recall does besides the removals and revivals of its plan.
 pub(crate) struct Recall<'a> {
@@ -126,10 +126,10 @@ impl Restore<'_, '_> {
             .map(|&(spot, entity)| (bits(entity), (spot, false)))
             .chain(revived)
             .collect();
-        let (mut survey, _distrust) = (Survey::default(), self.distrust_serde());
-        survey.read(world);
+        let (mut scan, _distrust) = (WorldScan::default(), self.distrust_serde());
+        scan.read(world);
         for (position, archetype) in world.archetypes().enumerate() {
-            let rows = survey
+            let rows = scan
                 .of(position)
                 .iter()
                 .enumerate()

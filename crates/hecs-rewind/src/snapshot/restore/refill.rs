@@ -12,7 +12,7 @@ use crate::allocator::{self, IdSet};
 use crate::column::{bits, entity};
 use crate::registry::Source;
 use crate::snapshot::interrupted::despawn;
-use crate::snapshot::{Survey, Table};
+use crate::snapshot::{Table, WorldScan};
 
 pub(super) struct Refill {
     pub table: u32,
@@ -48,20 +48,20 @@ impl Refill {
 
 impl Restore<'_, '_> {
     /// It needs a fresh survey, taken after survivors were reshaped.
-    pub(super) fn refills(&self, world: &World, survey: &Survey, plan: &Plan) -> Vec<Refill> {
+    pub(super) fn refills(&self, world: &World, scan: &WorldScan, plan: &Plan) -> Vec<Refill> {
         let removed: IdSet = plan.remove.iter().copied().map(bits).collect();
         let mut rows_by_id = Vec::new();
         let refills = world
             .archetypes()
             .enumerate()
             .filter_map(|(position, archetype)| {
-                let seen = &survey.archetypes[position];
+                let seen = &scan.archetypes[position];
                 let at = seen
                     .table
                     .map(|at| at as usize)
                     .filter(|&at| plan.whole[at].is_none())?;
                 let (table, revivals) = (&self.snapshot.tables[at], plan.revivals_of(at as u32));
-                let live = survey.of(position);
+                let live = scan.of(position);
                 let can_revive =
                     |revival: &Revival| revival.staged.is_none() && !table.layout.lacks_some();
                 if table.layout.timeless
@@ -150,7 +150,7 @@ impl Restore<'_, '_> {
         if sources.is_empty() {
             return None;
         }
-        let batch = self.shelf.batch(
+        let batch = self.known_types.batch(
             self.registry,
             archetype.component_types(),
             sources.len() as u32,

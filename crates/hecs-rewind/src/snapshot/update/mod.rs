@@ -4,9 +4,9 @@ mod shared;
 
 use hecs::{Archetype, World};
 
-use super::agenda::{Agenda, Round, Turn};
-use super::moves::{Exchange, Moves, Rearranged};
-use super::{Audit, Content, Delta, Memo, Section, Snapshot, Survey, Target};
+use super::moves::{Exchange, Rearranged, RowMoves};
+use super::schedule::{ColumnSchedule, Round, Turn};
+use super::{Audit, ColumnCache, ColumnId, ColumnKind, Delta, ScriptSection, Snapshot, WorldScan};
 use crate::column::{Column, Output, PlainChange, Update};
 use crate::registry::{Errand, NextColumn};
 use crate::rewind::ValueWriter;
@@ -18,11 +18,11 @@ const BYTES_OF_AN_ENTITY: usize = 64;
 /// The work of one record.
 pub(super) struct Updating<'a> {
     pub registry: &'a Registry,
-    pub survey: &'a mut Survey,
+    pub scan: &'a mut WorldScan,
     /// The table of each of the world's archetypes.
     pub order: &'a [u32],
     pub snapshot: &'a mut Snapshot,
-    pub memo: &'a mut Memo,
+    pub column_cache: &'a mut ColumnCache,
     /// With none, nobody is taken to be still.
     pub audit: Option<&'a mut Audit>,
     pub notes: DeltaNotes<'a>,
@@ -31,9 +31,9 @@ pub(super) struct Updating<'a> {
 /// Where the changes go.
 pub(super) struct DeltaNotes<'a> {
     out: &'a mut Output,
-    plain: Vec<(Target, PlainChange)>,
+    plain: Vec<(ColumnId, PlainChange)>,
     /// The columns that changed, and whether their size may have.
-    changed: Vec<(Target, bool)>,
+    changed: Vec<(ColumnId, bool)>,
 }
 
 impl<'a> DeltaNotes<'a> {
@@ -47,8 +47,8 @@ impl<'a> DeltaNotes<'a> {
 
     /// Lets `compare` bring one column up to date.
     #[inline]
-    fn column(&mut self, target: Target, compare: impl FnOnce(&mut Output) -> Update) {
-        self.out.fields.section(Section::Rows(target).key());
+    fn column(&mut self, target: ColumnId, compare: impl FnOnce(&mut Output) -> Update) {
+        self.out.fields.section(ScriptSection::Rows(target).key());
         match compare(self.out) {
             Update::Still => {}
             Update::Written => self.changed.push((target, self.out.fields.has_resized)),
@@ -64,7 +64,7 @@ impl Updating<'_> {
     /// `cleared` says that no row holds the entity that it held before, whatever its handle.
     pub fn run(
         mut self,
-        agenda: &mut Agenda,
+        schedule: &mut ColumnSchedule,
         world: &mut World,
         context: &Context<'_>,
         cleared: bool,
@@ -73,14 +73,14 @@ impl Updating<'_> {
         if let Some(audit) = &mut self.audit {
             audit.run(
                 (self.registry, world),
-                (self.survey, self.snapshot),
+                (self.scan, self.snapshot),
                 &mut turns,
             );
         }
-        let bytes = BYTES_OF_AN_ENTITY * self.survey.entities();
+        let bytes = BYTES_OF_AN_ENTITY * self.scan.entities();
         match self.notes.out.encoder.threads.parts(bytes) {
-            1 => self.compare_components(agenda, world, &turns),
-            _ => self.compare_on_threads(agenda, world, &turns),
+            1 => self.compare_components(schedule, world, &turns),
+            _ => self.compare_on_threads(schedule, world, &turns),
         }
         self.compare_the_rest(context);
         let DeltaNotes {
@@ -89,7 +89,7 @@ impl Updating<'_> {
             changed,
         } = self.notes;
         for (target, has_resized) in changed {
-            self.memo.forget(target, has_resized);
+            self.column_cache.forget(target, has_resized);
         }
         let (script, clones) = out.fields.finish();
         Delta {
@@ -120,13 +120,13 @@ impl Updating<'_> {
     /// Puts each entity's values into the row that it has in the world. Returns what is left to do for each archetype.
     fn follow_rows(&mut self, world: &World, cleared: bool) -> Vec<Turn> {
         let (mut tables, mut turns) = (Vec::new(), Vec::with_capacity(self.order.len()));
-        for (seen, &at) in self.survey.archetypes.iter().zip(self.order) {
+        for (seen, &at) in self.scan.archetypes.iter().zip(self.order) {
             let table = &self.snapshot.tables[at as usize];
             let rearranged = Rearranged::of(at, &table.handles, Some(seen), cleared);
             let may_rest = table.is_still && rearranged.is_none() && self.audit.is_some();
             turns.push(match () {
                 () if seen.handles.is_empty() => Turn::Empty,
-                () if may_rest => Turn::Resting,
+                () if may_rest => Turn::UnchangedTables,
                 () => Turn::Due,
             });
             tables.extend(rearranged);
@@ -139,11 +139,11 @@ impl Updating<'_> {
                 cleared,
             ));
         }
-        let moves = Moves::find(self.snapshot, &mut tables, cleared);
+        let moves = RowMoves::find(self.snapshot, &mut tables, cleared);
         if !moves.is_empty() {
             let live = Live {
                 registry: self.registry,
-                survey: self.survey,
+                scan: self.scan,
                 order: self.order,
                 archetypes: world.archetypes().collect(),
             };
@@ -157,27 +157,32 @@ impl Updating<'_> {
             ..
         } in tables
         {
-            self.memo.forget_table(table, self.snapshot);
+            self.column_cache.forget_table(table, self.snapshot);
             if !moves_plain {
                 let kept = &mut self.snapshot.tables[table as usize].handles;
-                self.notes.column(Target::Handles { table }, |out| {
+                self.notes.column(ColumnId::Handles { table }, |out| {
                     kept.update_at(handles, &rows, out)
                 });
             }
         }
-        for (seen, &table) in self.survey.archetypes.iter_mut().zip(self.order) {
+        for (seen, &table) in self.scan.archetypes.iter_mut().zip(self.order) {
             seen.note_twin(&self.snapshot.tables[table as usize].handles);
         }
         turns
     }
 
-    fn compare_components(&mut self, agenda: &mut Agenda, world: &mut World, turns: &[Turn]) {
-        self.compare_borrowed(&mut agenda.by_archetype, world, turns);
+    fn compare_components(
+        &mut self,
+        schedule: &mut ColumnSchedule,
+        world: &mut World,
+        turns: &[Turn],
+    ) {
+        self.compare_borrowed(&mut schedule.by_archetype, world, turns);
         for (component, round) in self
             .registry
             .components()
             .iter()
-            .zip(&mut agenda.by_component)
+            .zip(&mut schedule.by_component)
         {
             if round.is_worth_a_query(turns.len()) {
                 let mut drive =
@@ -221,9 +226,10 @@ impl Updating<'_> {
             self.notes.out.fields.has_kept_elements =
                 components[place.1].storage.contents.has_kept_elements;
             let values = &mut self.snapshot.tables[table as usize].columns[column as usize];
-            self.notes.column(Target::Column { table, column }, |out| {
-                update(place, Errand::Record(&mut **values, out))
-            });
+            self.notes
+                .column(ColumnId::Column { table, column }, |out| {
+                    update(place, Errand::Record(&mut **values, out))
+                });
             *footprint = self.notes.out.footprint.reached_through(values);
         });
     }
@@ -236,12 +242,12 @@ impl Updating<'_> {
             ..
         } = self.snapshot;
         self.notes
-            .column(Target::Order, |out| order.update(self.order, out));
+            .column(ColumnId::Order, |out| order.update(self.order, out));
         self.notes
-            .column(Target::Free, |out| free.update(&self.survey.free, out));
+            .column(ColumnId::Free, |out| free.update(&self.scan.free, out));
         for (at, (resource, values)) in (0..).zip(self.registry.resources().iter().zip(resources)) {
             if resource.storage.rewound {
-                self.notes.column(Target::Resource(at), |out| {
+                self.notes.column(ColumnId::Resource(at), |out| {
                     out.fields.has_kept_elements = resource.storage.contents.has_kept_elements;
                     resource.access.update(context, &mut **values, out)
                 });
@@ -253,19 +259,19 @@ impl Updating<'_> {
 /// Where the values of new rows come from.
 struct Live<'a> {
     registry: &'a Registry,
-    survey: &'a Survey,
+    scan: &'a WorldScan,
     order: &'a [u32],
     archetypes: Vec<&'a Archetype>,
 }
 
 impl Live<'_> {
-    fn record_moves(&self, moves: &Moves, snapshot: &mut Snapshot, out: &mut Output) {
+    fn record_moves(&self, moves: &RowMoves, snapshot: &mut Snapshot, out: &mut Output) {
         let out = &mut out.fields;
         let mut position_of = vec![0; snapshot.tables.len()];
         for (position, &table) in self.order.iter().enumerate() {
             position_of[table as usize] = position;
         }
-        out.section(Section::Moves.key());
+        out.section(ScriptSection::RowMoves.key());
         out.data(&mut |out| moves.write(out));
         let mut write_values = |exchange: Exchange<'_>| {
             let Exchange {
@@ -274,7 +280,7 @@ impl Live<'_> {
                 gone,
                 new,
             } = exchange;
-            out.section(Section::Whole(content).key());
+            out.section(ScriptSection::Whole(content).key());
             out.data(&mut |out| transit.write_whole(gone, out));
             transit.reserve(new.len());
             out.data(&mut |out| {
@@ -295,17 +301,17 @@ impl Live<'_> {
 
     fn take_in(
         &self,
-        content: Content,
+        content: ColumnKind,
         position: usize,
         rows: &[u32],
         transit: &mut dyn Column,
         out: &mut ValueWriter,
     ) {
         match content {
-            Content::Handles => transit
+            ColumnKind::Handles => transit
                 .rows_mut()
-                .take_in(self.survey.of(position), rows, out),
-            Content::Component(at) => {
+                .take_in(self.scan.of(position), rows, out),
+            ColumnKind::Component(at) => {
                 let access = &self.registry.components()[at as usize].access;
                 access.take_in(self.archetypes[position], rows, transit, out);
             }

@@ -9,8 +9,8 @@ use hecs_rewind_delta::Job;
 use super::{DeltaNotes, Updating};
 use crate::Registry;
 use crate::column::{Column, Output};
-use crate::snapshot::Target;
-use crate::snapshot::agenda::{Agenda, Turn, Visit};
+use crate::snapshot::ColumnId;
+use crate::snapshot::schedule::{ColumnSchedule, Turn, Visit};
 
 /// Reaching a column costs about as much as reading this many bytes.
 const BYTES_OF_A_VISIT: usize = 512;
@@ -26,7 +26,12 @@ struct Task<'a> {
 }
 
 impl Updating<'_> {
-    pub(super) fn compare_on_threads(&mut self, agenda: &Agenda, world: &World, turns: &[Turn]) {
+    pub(super) fn compare_on_threads(
+        &mut self,
+        schedule: &ColumnSchedule,
+        world: &World,
+        turns: &[Turn],
+    ) {
         let (registry, encoder) = (self.registry, &self.notes.out.encoder);
         let (kernel, threads) = (encoder.kernel(), encoder.threads);
         let tables = self.snapshot.tables.iter_mut();
@@ -47,14 +52,14 @@ impl Updating<'_> {
             }
         };
         let is_due = |visit: &&Visit| visit.is_due(turns);
-        let mut own: Vec<Task<'_>> = agenda
+        let mut own: Vec<Task<'_>> = schedule
             .by_archetype
             .visits
             .iter()
             .filter(is_due)
             .map(&mut task)
             .collect();
-        let others = agenda.by_component.iter().flat_map(|round| &round.visits);
+        let others = schedule.by_component.iter().flat_map(|round| &round.visits);
         let mut others: Vec<Task<'_>> = others.filter(is_due).map(task).collect();
 
         let bytes = own.iter().chain(&others).map(|task| task.bytes).sum();
@@ -111,7 +116,7 @@ fn compare(registry: &Registry, world: &World, tasks: &mut [Task<'_>], notes: &m
             .nth(visit.position as usize)
             .expect("the survey is fresh");
         notes.out.fields.has_kept_elements = component.storage.contents.has_kept_elements;
-        let target = Target::Column {
+        let target = ColumnId::Column {
             table: visit.table,
             column: visit.column,
         };

@@ -13,7 +13,7 @@ use super::kinship::Kinship;
 use super::ring::Survivors;
 use crate::allocator::{self, successor};
 use crate::column::{bits, entity};
-use crate::registry::{Stage, is_bookkeeping};
+use crate::registry::{ScratchWorld, is_bookkeeping};
 use crate::snapshot::restore::{Lost, Plan, Recall, Restore, Revival, Scope, Spot};
 use crate::snapshot::{Snapshot, interrupted};
 use crate::{Context, Error, Frame};
@@ -85,8 +85,8 @@ impl Timeline {
         let mut past = self.copy_of(frame)?;
         self.registry.check_resources(context, true, |_| false)?;
         interrupted::check(world)?;
-        self.recorder.survey.take(world);
-        if self.recorder.survey.has_changed_levels_since(&self.signs) {
+        self.recorder.scan.take(world);
+        if self.recorder.scan.has_changed_levels_since(&self.signs) {
             return Err(Error::LevelChanged);
         }
         let was_cleared = self.was_cleared();
@@ -100,8 +100,8 @@ impl Timeline {
             self.revivals.in_force(&self.ring, self.position, frame),
         );
         let Selection { returning, unborn } = cast.select(objects)?;
-        let mut free = self.recorder.survey.free.clone();
-        let new_handles = give_handles(&cast, &returning, &mut free, self.recorder.survey.ids());
+        let mut free = self.recorder.scan.free.clone();
+        let new_handles = give_handles(&cast, &returning, &mut free, self.recorder.scan.ids());
         let follow: AHashMap<Entity, Entity> = new_handles
             .iter()
             .filter_map(|(then, new)| Some((cast.latest(*then).filter(|old| old != new)?, *new)))
@@ -143,7 +143,7 @@ impl Timeline {
             remove: unborn,
             outside: self
                 .recorder
-                .survey
+                .scan
                 .occupied()
                 .filter(|(_, it)| it.is_timeless)
                 .flat_map(|(_, it)| it.handles.clone())
@@ -155,10 +155,10 @@ impl Timeline {
             registry: &self.registry,
             snapshot: &past,
             scope: Scope::Seek,
-            shelf: &self.recorder.shelf,
+            known_types: &self.recorder.known_types,
             context,
         };
-        let mut stage = Stage::default();
+        let mut stage = ScratchWorld::default();
         restore.stage_prefabs(&mut plan, &mut stage)?;
 
         // No promise of a game's covers what follows.
@@ -180,8 +180,8 @@ impl Timeline {
             },
         );
         // A revival can look like a clear.
-        self.recorder.survey.take(world);
-        (self.signs, self.was_told_of_clear) = (self.recorder.survey.signs.clone(), was_cleared);
+        self.recorder.scan.take(world);
+        (self.signs, self.was_told_of_clear) = (self.recorder.scan.signs.clone(), was_cleared);
 
         let entities = |list: &[(Spot, Entity)]| list.iter().map(|it| it.1).collect();
         let moved = returning.iter().filter_map(|(then, _)| {

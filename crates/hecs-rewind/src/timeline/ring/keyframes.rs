@@ -8,10 +8,10 @@ use std::sync::Arc;
 use ahash::AHashSet;
 
 use crate::column::Column;
-use crate::snapshot::{Snapshot, Target};
+use crate::snapshot::{ColumnId, Snapshot};
 
 /// Columns by ascending target.
-type Columns = Vec<(Target, Arc<dyn Column>)>;
+type Columns = Vec<(ColumnId, Arc<dyn Column>)>;
 
 /// Only for a column of this many bytes is it dear to get new memory from the system.
 const WORTH_REUSING: usize = 32 << 10;
@@ -21,7 +21,7 @@ fn size(column: &Arc<dyn Column>) -> usize {
     2 * size_of::<usize>() + column.bytes()
 }
 
-fn position(columns: &Columns, target: Target) -> Option<usize> {
+fn position(columns: &Columns, target: ColumnId) -> Option<usize> {
     columns
         .binary_search_by_key(&target, |(target, _)| *target)
         .ok()
@@ -38,7 +38,7 @@ pub(in crate::timeline) struct Keyframe {
 
 impl Keyframe {
     /// Gives nothing for a column that had no rows.
-    pub fn column(&self, target: Target) -> Option<&dyn Column> {
+    pub fn column(&self, target: ColumnId) -> Option<&dyn Column> {
         Some(&*self.columns[position(&self.columns, target)?].1)
     }
 }
@@ -88,7 +88,7 @@ impl Keyframes {
     pub fn shares<'a>(
         &'a self,
         others: impl Iterator<Item = &'a Keyframe>,
-        mut add: impl FnMut(Target, usize),
+        mut add: impl FnMut(ColumnId, usize),
     ) {
         let mut seen = AHashSet::new();
         for (target, column) in self

@@ -29,7 +29,7 @@ pub(super) use self::pieces::Pieces;
 pub(super) use self::side_line::Parting;
 use self::side_line::SideLine;
 use crate::Frame;
-use crate::snapshot::{Delta, Section, Snapshot};
+use crate::snapshot::{Delta, ScriptSection, Snapshot};
 
 /// A keyframe is taken when the deltas since the last one outweigh this many snapshots. That bounds any seek, for at
 /// most half as much memory again.
@@ -113,7 +113,7 @@ impl Ring {
     }
 
     /// Tells what most of [`bytes`](Self::bytes) is spent on.
-    pub fn shares(&self, mut add: impl FnMut(Section, usize)) {
+    pub fn shares(&self, mut add: impl FnMut(ScriptSection, usize)) {
         let beside = self.branches.iter().flat_map(|branch| branch.pieces.iter());
         for piece in self.pieces.iter().chain(beside) {
             match &piece.body {
@@ -128,8 +128,9 @@ impl Ring {
             .iter()
             .chain(&self.checkpoints)
             .flat_map(|it| &it.keyframes);
-        self.keyframes
-            .shares(beside, |target, bytes| add(Section::Rows(target), bytes));
+        self.keyframes.shares(beside, |target, bytes| {
+            add(ScriptSection::Rows(target), bytes)
+        });
     }
 
     /// How many of the kept frames are reached by unpacking.

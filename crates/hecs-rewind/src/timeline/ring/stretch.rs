@@ -7,7 +7,7 @@ use hecs_rewind_delta::{Packed, PackedScripts, Packer, Part, ScriptPacker};
 use crate::column::PlainChange;
 use crate::frame::unique;
 use crate::rewind::Clones;
-use crate::snapshot::{Delta, Section, Snapshot};
+use crate::snapshot::{Delta, ScriptSection, Snapshot};
 
 /// Deltas with the numbers of the frames that they lead to, ascending.
 type Numbered = [(u64, Delta)];
@@ -63,7 +63,7 @@ impl Draft {
                 },
             )| {
                 let part = Part {
-                    key: Section::Rows(target).key(),
+                    key: ScriptSection::Rows(target).key(),
                     lengths: [before, after],
                     span,
                 };
@@ -93,12 +93,14 @@ impl Draft {
     /// `state` has all tables that the deltas name.
     pub fn finish(mut self, state: &Snapshot) -> Stretch {
         // The statistics go by component, so one size for all its columns is enough.
-        let scripts = self.scripts.finish(|key| match Section::from_key(key) {
-            Section::Rows(target) => state
-                .content_of(target)
-                .map_or(key, |content| Section::Whole(content).key()),
-            Section::Moves | Section::Whole(_) => key,
-        });
+        let scripts = self
+            .scripts
+            .finish(|key| match ScriptSection::from_key(key) {
+                ScriptSection::Rows(target) => state
+                    .content_of(target)
+                    .map_or(key, |content| ScriptSection::Whole(content).key()),
+                ScriptSection::RowMoves | ScriptSection::Whole(_) => key,
+            });
         self.clones.shrink_to_fit();
         let Self {
             first,
@@ -140,14 +142,14 @@ impl Stretch {
     }
 
     /// The size of each part of its deltas.
-    pub fn shares(&self) -> impl Iterator<Item = (Section, usize)> {
+    pub fn shares(&self) -> impl Iterator<Item = (ScriptSection, usize)> {
         let clones = self.clones.iter().flat_map(|(_, clones)| clones.shares());
         let all = self
             .plain
             .shares()
             .chain(self.scripts.shares())
             .chain(clones);
-        all.map(|(key, bytes)| (Section::from_key(key), bytes))
+        all.map(|(key, bytes)| (ScriptSection::from_key(key), bytes))
     }
 
     /// The packed steps after the frame stay, and are never asked for.
@@ -166,7 +168,7 @@ impl Stretch {
                      lengths: [before, after],
                      span,
                  }| {
-                    let Section::Rows(target) = Section::from_key(key) else {
+                    let ScriptSection::Rows(target) = ScriptSection::from_key(key) else {
                         unreachable!("a part is of a column")
                     };
                     (

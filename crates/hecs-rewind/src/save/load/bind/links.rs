@@ -101,7 +101,7 @@ impl<'a> Links<'a> {
             saved: OnceCell::new(),
             dead: Dead {
                 last_tombstone: match load.mode {
-                    Mode::Part(part) => part.supply.last_tombstone,
+                    Mode::Part(part) => part.id_pool.last_tombstone,
                     _ => tombstones.map(|it| it as u32).fold(u32::MAX, u32::min),
                 },
                 ..Dead::default()

@@ -1,19 +1,19 @@
 //! Ties each object to a live entity if it has one, and gives it a handle. [`Links`] then maps references to those.
 
+mod id_pool;
 mod links;
 mod live;
 mod shown;
 mod successors;
-mod supply;
 
 use hecs::Entity;
 use hecs_rewind_format::index::Kind;
 
+pub(crate) use id_pool::IdPool;
 pub(super) use links::{Dead, Links, Source};
 pub(super) use live::Live;
-pub(crate) use shown::Shown;
+pub(crate) use shown::ShownEntities;
 pub(super) use shown::{share_identity, share_root};
-pub(crate) use supply::Supply;
 
 use super::{Load, Mode};
 use crate::allocator::{self, ById, IdSet};
@@ -50,7 +50,7 @@ impl Binding {
         binding.of = binding.live.iter().map(|it| it.map_or(0, bits)).collect();
         binding.kept = binding.of.iter().copied().filter(|it| *it != 0).collect();
         match load.mode {
-            Mode::Part(part) => binding.take_handles(load, matching, part.supply),
+            Mode::Part(part) => binding.take_handles(load, matching, part.id_pool),
             Mode::Whole | Mode::Frame(_) => binding.restore_handles(load, matching),
         }
         binding
@@ -101,7 +101,7 @@ impl Binding {
     }
 
     /// Gives each object that would be respawned the entity that it had in the frame shown before.
-    fn keep_shown(&mut self, load: Load<'_>, matching: &Matching<'_>, earlier: &Shown) {
+    fn keep_shown(&mut self, load: Load<'_>, matching: &Matching<'_>, earlier: &ShownEntities) {
         let live = self.live.iter().flatten().copied().map(bits);
         let taken: IdSet = live.chain(self.outside.iter().copied()).collect();
         for (at, object) in matching
@@ -179,15 +179,15 @@ impl Binding {
     }
 
     /// For a part, which will share a world with others. It brings no root of its own.
-    fn take_handles(&mut self, load: Load<'_>, matching: &Matching<'_>, supply: &Supply) {
+    fn take_handles(&mut self, load: Load<'_>, matching: &Matching<'_>, id_pool: &IdPool) {
         let objects = matching.present().map(|(at, _)| at);
         let objects = objects.filter(|&at| Some(at) != matching.root);
-        let taken = self.hand_out(objects, |it| supply.may_keep(it), supply.unused());
+        let taken = self.hand_out(objects, |it| id_pool.may_keep(it), id_pool.unused());
         // Only a level is laid over a world, and needs a freelist for it.
         if !load.world.is_empty() {
             let spent = load.world.iter().map(|it| bits(it.entity()));
-            let ids = supply.ids.max(taken.end());
-            self.free = allocator::complete_freelist(&supply.free, &taken, ids, spent);
+            let ids = id_pool.ids.max(taken.end());
+            self.free = allocator::complete_freelist(&id_pool.free, &taken, ids, spent);
         }
     }
 }

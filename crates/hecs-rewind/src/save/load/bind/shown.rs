@@ -11,12 +11,12 @@ use crate::scene::Level;
 
 /// The entity that each object of a frame became.
 #[derive(Default)]
-pub(crate) struct Shown {
+pub(crate) struct ShownEntities {
     saved: ById,
     live: Vec<u64>,
 }
 
-impl Shown {
+impl ShownEntities {
     pub(in crate::save::load) fn new(handles: Binding) -> Self {
         Self {
             saved: ById::new(&handles.saved),
@@ -76,8 +76,10 @@ pub(in crate::save::load) fn share_root(root: &mut Root, live: &Root) {
     if root.remembered == live.remembered {
         root.remembered.clone_from(&live.remembered);
     }
-    if root.leftovers.sections == live.leftovers.sections {
-        root.leftovers.sections.clone_from(&live.leftovers.sections);
+    if root.unknown_data.sections == live.unknown_data.sections {
+        root.unknown_data
+            .sections
+            .clone_from(&live.unknown_data.sections);
     }
     share_counters(&mut root.counters, &live.counters);
 }

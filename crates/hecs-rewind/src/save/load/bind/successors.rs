@@ -14,7 +14,7 @@ use crate::registry::FIRST_OF_GAME;
 use crate::save::load::Load;
 use crate::save::matching::Matching;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{Outside, Redirection};
+use crate::snapshot::{OutsideReferences, Redirection};
 use crate::{Context, Report};
 
 impl Load<'_> {
@@ -29,7 +29,7 @@ impl Load<'_> {
     ) -> Redirection {
         let (world, outside) = (
             self.world,
-            Outside::find(self.registry, self.world, context, Scope::Load, None),
+            OutsideReferences::find(self.registry, self.world, context, Scope::Load, None),
         );
         let left_alone: IdSet = binding.outside.iter().copied().collect();
         let stays = |it: Entity| {

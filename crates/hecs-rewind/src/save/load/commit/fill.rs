@@ -18,7 +18,7 @@ use crate::save::load::bind::Binding;
 use crate::save::load::decode::{Piece, Pieces, Store, copy_placed};
 use crate::save::runs::overlaps;
 use crate::snapshot::restore::Scope;
-use crate::snapshot::{Layout, Snapshot, Survey};
+use crate::snapshot::{Layout, Snapshot, WorldScan};
 
 /// Consecutive objects whose entities are consecutive rows of an archetype.
 struct Home<'w> {
@@ -39,15 +39,14 @@ struct Homes<'w> {
 }
 
 impl<'w> Homes<'w> {
-    fn new(load: &Load<'w>, survey: &Survey) -> Self {
+    fn new(load: &Load<'w>, scan: &WorldScan) -> Self {
         let mut end = 0;
         let archetypes = load.world.archetypes().map(|archetype| {
             end += archetype.len() as usize;
             (end - archetype.len() as usize, archetype)
         });
-        let mut live = Vec::with_capacity(survey.entities());
-        survey
-            .occupied()
+        let mut live = Vec::with_capacity(scan.entities());
+        scan.occupied()
             .for_each(|(_, seen)| live.extend_from_slice(&seen.handles));
         Self {
             live,
@@ -105,13 +104,13 @@ impl Load<'_> {
         groups: Vec<Group>,
         binding: &Binding,
         components: &[Pieces<'_>],
-        survey: &Survey,
+        scan: &WorldScan,
     ) -> Snapshot {
         let staying = || binding.live.iter().flatten().count() + binding.outside.len();
         // Such a hook can write to the entities that stay.
         let may_change =
-            !self.registry.hooks().before_remove.is_empty() && survey.entities() > staying();
-        let (mut homes, mut snapshot) = (Homes::new(self, survey), Snapshot::default());
+            !self.registry.hooks().before_remove.is_empty() && scan.entities() > staying();
+        let (mut homes, mut snapshot) = (Homes::new(self, scan), Snapshot::default());
         for group in groups {
             let objects = || {
                 group

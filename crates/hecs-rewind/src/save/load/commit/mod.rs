@@ -8,24 +8,24 @@ use hecs::{Entity, World};
 
 use super::bind::Binding;
 use super::decode::{Decoded, Pieces};
-use super::{Doubles, Load};
+use super::{LevelCopies, Load};
 use crate::column::{Column, bits, entity};
-use crate::registry::{Hooks, Stage};
+use crate::registry::{Hooks, ScratchWorld};
 use crate::save::matching::Matching;
-use crate::snapshot::interrupted::Watch;
-use crate::snapshot::restore::{Extras, Plan, Restore, Scope, Shelf, Strangers};
-use crate::snapshot::{Redirection, Snapshot, Survey};
+use crate::snapshot::interrupted::PanicGuard;
+use crate::snapshot::restore::{Extras, KnownTypes, Plan, Restore, ReusedHandles, Scope};
+use crate::snapshot::{Redirection, Snapshot, WorldScan};
 use crate::{Context, Registry, Report};
 
 /// A load that can no longer fail, and has not touched the world.
 pub(super) struct Commit {
     pub plan: Plan,
-    survey: Survey,
+    scan: WorldScan,
     snapshot: Snapshot,
-    shelf: Shelf,
-    stage: Stage,
+    known_types: KnownTypes,
+    stage: ScratchWorld,
     /// Each double that a revival is made from, by the handle of that.
-    doubles: AHashMap<u64, Entity>,
+    level_copies: AHashMap<u64, Entity>,
     /// New targets for the references that the load does not replace.
     successors: Redirection,
     providers: Vec<Box<dyn Column>>,
@@ -37,27 +37,28 @@ impl Commit {
         load: Load<'_>,
         (matching, binding): (&Matching<'_>, &Binding),
         decoded: Decoded<'_>,
-        mut survey: Survey,
+        mut scan: WorldScan,
         successors: Redirection,
     ) -> Self {
         let mut components: Vec<Pieces<'_>> = decoded.components;
         let groups = load.groups(matching, &mut components);
-        let mut snapshot = load.fill(groups, binding, &components, &survey);
+        let mut snapshot = load.fill(groups, binding, &components, &scan);
         snapshot.resources = decoded.resources;
 
-        survey.find_tables(&snapshot);
+        scan.find_tables(&snapshot);
         let mut plan = if load.world.is_empty() && load.mode.part().is_some() {
             Plan::revive_all(&snapshot)
         } else {
-            let is_stranger = |handle| !binding.kept.contains(handle);
-            let strangers: Strangers<'_> = survey.live().any(is_stranger).then_some(&is_stranger);
+            let is_reused = |handle| !binding.kept.contains(handle);
+            let reused_handles: ReusedHandles<'_> =
+                scan.live().any(is_reused).then_some(&is_reused);
             Plan::new(
                 load.registry,
                 load.world,
-                &survey,
+                &scan,
                 &snapshot,
                 Scope::Load,
-                strangers,
+                reused_handles,
             )
         };
         let by_handle = |by_object: AHashMap<u32, Entity>| -> AHashMap<u64, Entity> {
@@ -72,21 +73,21 @@ impl Commit {
         }
         Self {
             plan,
-            survey,
+            scan,
             snapshot,
-            shelf: Shelf::default(),
+            known_types: KnownTypes::default(),
             stage: decoded.built.stage,
-            doubles: by_handle(decoded.built.doubles),
+            level_copies: by_handle(decoded.built.level_copies),
             successors,
             providers: decoded.providers,
         }
     }
 
     /// Moves the doubles that the load uses onto its stage.
-    pub fn take_doubles(&mut self, doubles: &mut Doubles) {
+    pub fn take_level_copies(&mut self, level_copies: &mut LevelCopies) {
         for revival in &mut self.plan.revive {
-            if let Some(&double) = self.doubles.get(&bits(revival.entity)) {
-                revival.staged = Some(doubles.take(double, &mut self.stage.world));
+            if let Some(&level_copy) = self.level_copies.get(&bits(revival.entity)) {
+                revival.staged = Some(level_copies.take(level_copy, &mut self.stage.world));
             }
         }
     }
@@ -105,18 +106,18 @@ impl Commit {
         context: &Context<'_>,
         report: &mut Report,
     ) {
-        let watch = Watch::over(world);
+        let watch = PanicGuard::over(world);
         registry.count_load();
         let extras = Extras {
             follow: std::mem::take(&mut self.successors).carry_out(),
             aliases: AHashMap::default(),
             hooks,
             before_hooks: &|| registry.give_to_providers(context, &self.providers),
-            agenda: None,
+            schedule: None,
         };
-        let restore = restore(registry, &self.snapshot, &self.shelf, context);
-        let (survey, stage) = (&mut self.survey, &mut self.stage.world);
-        let outcome = restore.run(watch.world, survey, &mut self.plan, stage, extras);
+        let restore = restore(registry, &self.snapshot, &self.known_types, context);
+        let (scan, stage) = (&mut self.scan, &mut self.stage.world);
+        let outcome = restore.run(watch.world, scan, &mut self.plan, stage, extras);
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
         // The game's own `Drop` can panic too, and the watch must see that.
@@ -131,7 +132,7 @@ impl Commit {
         context: &Context<'_>,
         report: &mut Report,
     ) {
-        let restore = restore(registry, &self.snapshot, &self.shelf, context);
+        let restore = restore(registry, &self.snapshot, &self.known_types, context);
         restore.add_to(world, &mut self.stage.world, &self.plan);
         report.add_lost(restore.lost(&self.plan, |it| world.entity(it.entity).ok().map(Some)));
     }
@@ -144,7 +145,7 @@ impl Commit {
         context: &Context<'_>,
         report: &mut Report,
     ) {
-        let restore = restore(registry, &self.snapshot, &self.shelf, context);
+        let restore = restore(registry, &self.snapshot, &self.known_types, context);
         report.add_lost(restore.lost(&self.plan, |revival| {
             Some(
                 revival
@@ -167,14 +168,14 @@ impl Commit {
 fn restore<'a, 'loans>(
     registry: &'a Registry,
     snapshot: &'a Snapshot,
-    shelf: &'a Shelf,
+    known_types: &'a KnownTypes,
     context: &'a Context<'loans>,
 ) -> Restore<'a, 'loans> {
     Restore {
         registry,
         snapshot,
         scope: Scope::Load,
-        shelf,
+        known_types,
         context,
     }
 }

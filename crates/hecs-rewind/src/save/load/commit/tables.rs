@@ -5,7 +5,7 @@ use std::ops::Range;
 use ahash::AHashMap;
 use hecs_rewind_format::index::bit;
 
-use crate::registry::RESIDENT;
+use crate::registry::LEVEL_TAG;
 use crate::save::load::Load;
 use crate::save::load::decode::Pieces;
 use crate::save::matching::Matching;
@@ -173,7 +173,7 @@ impl Load<'_> {
             unsaved
                 .flatten()
                 .chain(saved.filter_map(|name| declared.get(name).copied()))
-                .chain(bit(&self.archive.notes.assigned, group).then_some(RESIDENT))
+                .chain(bit(&self.archive.notes.assigned, group).then_some(LEVEL_TAG))
                 .collect()
         } else {
             unsaved

@@ -7,33 +7,33 @@ use hecs_rewind_format::index::Role;
 use super::Decoder;
 use super::identities::Identities;
 use crate::identity::{Builder, Identity};
-use crate::registry::{Stage, Trust};
+use crate::registry::{ScratchWorld, Trust};
 use crate::save::load::bind::{Links, Source};
-use crate::save::load::{Doubles, Mode};
+use crate::save::load::{LevelCopies, Mode};
 use crate::snapshot::restore::Scope;
 use crate::{Error, Subject};
 
 pub(in crate::save::load) struct Built<'a> {
-    pub stage: Stage,
+    pub stage: ScratchWorld,
     /// By object: an entity of the stage, with what its prefab and its own level give it.
     pub staged: AHashMap<u32, Entity>,
-    /// By object: what another level builds in its place. It is among the [`Doubles`] until the load is committed.
-    pub doubles: AHashMap<u32, Entity>,
-    pub(super) all_doubles: Option<&'a Doubles>,
+    /// By object: what another level builds in its place. It is among the [`LevelCopies`] until the load is committed.
+    pub level_copies: AHashMap<u32, Entity>,
+    pub(super) all_level_copies: Option<&'a LevelCopies>,
     /// By object, for those whose marks compare them with what was built here.
     trust: AHashMap<u32, Trust>,
 }
 
 impl Built<'_> {
     pub(super) fn entity(&self, object: u32) -> Option<EntityRef<'_>> {
-        match self.doubles.get(&object) {
-            Some(&double) => self.all_doubles?.world.entity(double).ok(),
+        match self.level_copies.get(&object) {
+            Some(&level_copy) => self.all_level_copies?.world.entity(level_copy).ok(),
             None => self.stage.world.entity(*self.staged.get(&object)?).ok(),
         }
     }
 
-    pub(super) fn is_double(&self, object: u32) -> bool {
-        self.doubles.contains_key(&object)
+    pub(super) fn is_level_copy(&self, object: u32) -> bool {
+        self.level_copies.contains_key(&object)
     }
 
     pub(super) fn trust(&self, object: u32) -> Option<Trust> {
@@ -49,10 +49,10 @@ impl<'a> Decoder<'a, '_> {
     ) -> Result<Built<'a>, Error> {
         let (registry, mode) = (self.load.registry, self.load.mode);
         let mut built = Built {
-            stage: Stage::default(),
+            stage: ScratchWorld::default(),
             staged: AHashMap::default(),
-            doubles: AHashMap::default(),
-            all_doubles: mode.part().map(|part| part.doubles),
+            level_copies: AHashMap::default(),
+            all_level_copies: mode.part().map(|part| part.level_copies),
             trust: AHashMap::default(),
         };
         let runs_prefabs = mode.part().is_none_or(|part| part.runs_prefabs);
@@ -68,11 +68,11 @@ impl<'a> Decoder<'a, '_> {
                 continue;
             };
             let builder = self.matching.builder(at);
-            let doubles = built
-                .all_doubles
+            let level_copies = built
+                .all_level_copies
                 .filter(|_| builder == Some(Builder::Level));
-            if let Some(double) = doubles.and_then(|it| it.find(&identity.path)) {
-                built.doubles.insert(at, double);
+            if let Some(level_copy) = level_copies.and_then(|it| it.find(&identity.path)) {
+                built.level_copies.insert(at, level_copy);
                 built.trust.insert(at, Trust::Followed);
                 continue;
             }
@@ -104,11 +104,14 @@ impl<'a> Decoder<'a, '_> {
             built.staged.extend(part.map(|part| (at, part)));
         }
         // A file can give two objects one path, and only the first gets the double.
-        let mut objects: Vec<(u32, Entity)> =
-            built.doubles.iter().map(|(at, it)| (*at, *it)).collect();
-        objects.sort_unstable_by_key(|&(at, double)| (double, at));
-        objects.dedup_by_key(|(_, double)| *double);
-        built.doubles = objects.into_iter().collect();
+        let mut objects: Vec<(u32, Entity)> = built
+            .level_copies
+            .iter()
+            .map(|(at, it)| (*at, *it))
+            .collect();
+        objects.sort_unstable_by_key(|&(at, level_copy)| (level_copy, at));
+        objects.dedup_by_key(|(_, level_copy)| *level_copy);
+        built.level_copies = objects.into_iter().collect();
         Ok(built)
     }
 
@@ -126,7 +129,7 @@ impl<'a> Decoder<'a, '_> {
         slot: u32,
         identity: &Identity,
         components: &[usize],
-        (stage, part): (&mut Stage, &mut Option<Entity>),
+        (stage, part): (&mut ScratchWorld, &mut Option<Entity>),
         links: &mut Links<'_>,
     ) {
         for &at in components {
@@ -153,7 +156,13 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// Gives a prefab's new child its name and its parent, as the scene would have.
-    fn attach(self, part: Entity, identity: &Identity, parent: u32, stage: &mut Stage) -> Entity {
+    fn attach(
+        self,
+        part: Entity,
+        identity: &Identity,
+        parent: u32,
+        stage: &mut ScratchWorld,
+    ) -> Entity {
         let (registry, mut builder) = (self.load.registry, EntityBuilder::new());
         builder.add_bundle(stage.world.take(part).expect("it is on the stage"));
         (registry.names().write)(&mut builder, &identity.path.label().text);

@@ -43,8 +43,11 @@ impl Decoder<'_, '_> {
                 continue;
             }
             let (path, instance) = (&identity(object).path, identity(object).origin.as_deref());
-            if let Some(doubles) = built.all_doubles.filter(|_| built.is_double(object)) {
-                let below = doubles.below(path).into_iter();
+            if let Some(level_copies) = built
+                .all_level_copies
+                .filter(|_| built.is_level_copy(object))
+            {
+                let below = level_copies.below(path).into_iter();
                 self.add_gained(&[object], below, identities, &mut changes);
             } else if let Some(instance) = instance
                 && built
@@ -115,14 +118,14 @@ impl Decoder<'_, '_> {
     /// For an object on its way into a world with a level, which has left no double for it. That shows something only if
     /// it is the level that placed the object, or one that has left a double for an object above it.
     fn is_retired_by_its_level(self, object: u32, path: &Path, built: &Built<'_>) -> bool {
-        let Some(doubles) = built.all_doubles else {
+        let Some(level_copies) = built.all_level_copies else {
             return false;
         };
         self.load.registry.choices().retires_removed
             && self.matching.builder(object) == Some(Builder::Level)
-            && !built.is_double(object)
+            && !built.is_level_copy(object)
             && (self.matching.objects[object as usize].kind == Kind::Placed
-                || built_under(path).any(|it| doubles.find(it).is_some()))
+                || built_under(path).any(|it| level_copies.find(it).is_some()))
     }
 
     /// Adds those of `built` that are new children of `parents`, and all below them. Parents come first in `built`.

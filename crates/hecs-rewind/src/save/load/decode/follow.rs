@@ -187,7 +187,7 @@ impl<'a, 'loans> Follower<'a, 'loans> {
             Some(value) if current.codec.hash(&**value, 0) == hash => return Fate::Stays,
             // Another level's references do not compare with the saved ones. Only an object that a patch has moved to
             // that level takes them, as it must leave its old parent behind.
-            Some(value) if self.built.is_double(object) && refers(&**value, 0) => {
+            Some(value) if self.built.is_level_copy(object) && refers(&**value, 0) => {
                 match self.decoder.matching.objects[object as usize].kind {
                     Kind::Placed => true,
                     _ => return Fate::Stays,
@@ -235,7 +235,7 @@ impl<'a, 'loans> Follower<'a, 'loans> {
             .decoder
             .matching
             .gained(object)
-            .filter(|_| is_parent && self.built.is_double(object));
+            .filter(|_| is_parent && self.built.is_level_copy(object));
         if let Some(parent) = gained.and_then(|it| self.decoder.holder(it.parent).1) {
             value.map_entities(&mut |_, _| parent);
         }

@@ -13,7 +13,7 @@ use super::follow::AsBuiltLists;
 use super::pieces::{Pieces, Store};
 use super::rows::Rows;
 use crate::column;
-use crate::identity::{Identity, Instance, Leftovers, Placement, Root, same_arc};
+use crate::identity::{Identity, Instance, Placement, Root, UnknownData, same_arc};
 use crate::registry::IDENTITY;
 use crate::save::load::Mode;
 use crate::save::load::bind::{Links, Source, share_identity};
@@ -299,7 +299,11 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// The root, but for what it remembers of dead references.
-    pub(super) fn root(self, identities: &Identities<'_>, leftovers: Leftovers) -> Option<Root> {
+    pub(super) fn root(
+        self,
+        identities: &Identities<'_>,
+        unknown_data: UnknownData,
+    ) -> Option<Root> {
         let (archive, level, object) = (self.load.archive, self.load.level, self.matching.root?);
         let mut counters = level.baseline.counters.clone();
         let saved = archive.index().counters.iter();
@@ -325,7 +329,7 @@ impl<'a> Decoder<'a, '_> {
             level: Some(Arc::new(level)),
             era: None,
             observer: None,
-            leftovers,
+            unknown_data,
             ..Root::of(self.load.world)
                 .as_deref()
                 .map_or_else(Root::new, Root::clone)

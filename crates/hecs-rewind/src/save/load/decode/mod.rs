@@ -25,8 +25,8 @@ use self::pieces::Batch;
 use super::bind::{Binding, Links};
 use super::{Load, Mode};
 use crate::column::{Column, Rows};
-use crate::identity::{Leftovers, Root};
-use crate::registry::{CARRIED, IDENTITY, RESIDENT, ROOT};
+use crate::identity::{Root, UnknownData};
+use crate::registry::{CARRIED, IDENTITY, LEVEL_TAG, ROOT};
 use crate::save::matching::{ChildChanges, Matching};
 use crate::{Context, Error, Report};
 
@@ -89,10 +89,10 @@ impl<'a> Decoder<'a, '_> {
         if matches!(self.load.mode, Mode::Whole) {
             providers = self.providers(links, report)?;
         }
-        let leftovers: Leftovers = self.leftovers(links)?;
-        let root = self.root(&identities, leftovers);
+        let unknown_data: UnknownData = self.unknown_data(links)?;
+        let root = self.root(&identities, unknown_data);
         components[IDENTITY] = self.identity_pieces(identities, as_built);
-        components[RESIDENT].add_batch(self.residents());
+        components[LEVEL_TAG].add_batch(self.residents());
         Ok(Decoded {
             components,
             resources,

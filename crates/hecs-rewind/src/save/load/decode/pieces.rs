@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hecs_rewind_format::values::Stored;
+use hecs_rewind_format::values::StoredRows;
 
 use crate::column::Column;
 use crate::registry::Codec;
@@ -26,7 +26,7 @@ pub(in crate::save::load) enum Store<'a> {
     /// A column of the baseline.
     Level(&'a dyn Column),
     /// A column of the save that [is an array](Codec::is_array) of the type.
-    Array(&'a dyn Codec, Stored<'a>),
+    Array(&'a dyn Codec, StoredRows<'a>),
 }
 
 /// Consecutive objects whose values are consecutive rows of one store.

@@ -11,7 +11,7 @@ use hecs_rewind_format::replay;
 use super::Decoder;
 use super::pieces::Batch;
 use crate::column::{Rows, entity};
-use crate::identity::{Carried, CarriedColumn, CarriedValue, Leftovers};
+use crate::identity::{Carried, CarriedColumn, CarriedValue, UnknownData};
 use crate::save::columns::SavedColumn;
 use crate::save::load::Load;
 use crate::save::load::bind::{Links, Source};
@@ -160,24 +160,24 @@ impl Decoder<'_, '_> {
         })
     }
 
-    pub(super) fn leftovers(self, links: &mut Links<'_>) -> Result<Leftovers, Error> {
-        let (load, mut leftovers) = (self.load, Leftovers::default());
+    pub(super) fn unknown_data(self, links: &mut Links<'_>) -> Result<UnknownData, Error> {
+        let (load, mut unknown_data) = (self.load, UnknownData::default());
         for column in load
             .unknown_columns(Role::Resource)
             .chain(load.unknown_columns(Role::Provider))
         {
             let values = self.carry(column, links, |_| Some((column.subject(None), None)))?;
-            leftovers
+            unknown_data
                 .values
                 .extend(values.into_iter().map(|(_, value)| value));
         }
-        leftovers.sections = Arc::new(
+        unknown_data.sections = Arc::new(
             load.unknown_sections()
                 .map(|(name, bytes)| (name.to_owned(), bytes.to_vec()))
                 .collect(),
         );
         let ours = AHashSet::from_iter(load.registry.updates().hashes());
-        leftovers.updates = load
+        unknown_data.updates = load
             .archive
             .index()
             .updates
@@ -185,6 +185,6 @@ impl Decoder<'_, '_> {
             .map(|hash| hash.to_native())
             .filter(|hash| !ours.contains(hash))
             .collect();
-        Ok(leftovers)
+        Ok(unknown_data)
     }
 }

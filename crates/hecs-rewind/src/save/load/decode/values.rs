@@ -9,7 +9,7 @@ use super::pieces::{Batch, Pieces, Store};
 use super::rows::Rows;
 use super::{Built, Decoder};
 use crate::column::{self, Column};
-use crate::identity::Resident;
+use crate::identity::LevelTag;
 use crate::registry::{Codec, ComponentType};
 use crate::save::columns::SavedColumn;
 use crate::save::load::bind::{Links, Source};
@@ -190,7 +190,7 @@ impl<'a> Decoder<'a, '_> {
             }
         }
         Batch {
-            values: column::Rows::boxed(vec![Resident::OF_THE_RUN; objects.len()]),
+            values: column::Rows::boxed(vec![LevelTag::OF_THE_RUN; objects.len()]),
             objects,
         }
     }

@@ -4,18 +4,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ahash::AHashMap;
 
-use super::{Snapshot, Target};
+use super::{ColumnId, Snapshot};
 
 #[derive(Default)]
-pub(crate) struct Memo {
+pub(crate) struct ColumnCache {
     /// Each column's part of the checksum.
-    sums: Mutex<AHashMap<Target, u64>>,
+    sums: Mutex<AHashMap<ColumnId, u64>>,
     /// Each table's size, or 0 if it is not known.
     sizes: Vec<usize>,
 }
 
-impl Memo {
-    pub fn sums(&self) -> MutexGuard<'_, AHashMap<Target, u64>> {
+impl ColumnCache {
+    pub fn sums(&self) -> MutexGuard<'_, AHashMap<ColumnId, u64>> {
         self.sums.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -33,7 +33,7 @@ impl Memo {
 
     /// Forgets what held for a column whose values have changed.
     #[inline]
-    pub fn forget(&mut self, target: Target, has_resized: bool) {
+    pub fn forget(&mut self, target: ColumnId, has_resized: bool) {
         if has_resized
             && let Some(size) = target
                 .table()
@@ -49,14 +49,14 @@ impl Memo {
 
     /// Forgets what held for a table whose rows have changed. A row is hashed with its handle.
     pub fn forget_table(&mut self, table: u32, snapshot: &Snapshot) {
-        self.forget(Target::Handles { table }, true);
+        self.forget(ColumnId::Handles { table }, true);
         for column in 0..snapshot.tables[table as usize].columns.len() as u32 {
-            self.forget(Target::Column { table, column }, false);
+            self.forget(ColumnId::Column { table, column }, false);
         }
     }
 
     pub fn bytes(&self) -> usize {
-        self.sums().capacity() * size_of::<(Target, u64)>()
+        self.sums().capacity() * size_of::<(ColumnId, u64)>()
             + self.sizes.capacity() * size_of::<usize>()
     }
 }

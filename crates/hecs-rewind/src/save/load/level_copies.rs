@@ -15,7 +15,7 @@ use crate::registry::IDENTITY;
 /// The handles of its level mean nothing by then. So its references hold markers, and the caller of a load replaces those
 /// by way of their [paths](Self::targets).
 #[derive(Default)]
-pub(crate) struct Doubles {
+pub(crate) struct LevelCopies {
     pub(super) world: World,
     by_path: AHashMap<PathKey, Entity>,
     /// By the path of the parent.
@@ -29,17 +29,18 @@ pub(crate) struct Doubles {
 /// No real handle has this generation, and tombstones have the next.
 const MARKER: u32 = u32::MAX - 1;
 
-impl Doubles {
+impl LevelCopies {
     /// Takes entities out of a level that has just been built. Parents come before their children.
     pub(super) fn take_in(
         &mut self,
         registry: &Registry,
         level: &mut World,
-        doubles: &[(Entity, Path)],
+        level_copies: &[(Entity, Path)],
     ) {
-        let own: AHashMap<Entity, &Path> = doubles.iter().map(|(it, path)| (*it, path)).collect();
+        let own: AHashMap<Entity, &Path> =
+            level_copies.iter().map(|(it, path)| (*it, path)).collect();
         let mut taken = World::new();
-        let moved = doubles
+        let moved = level_copies
             .iter()
             .map(|(it, _)| allocator::take_out(level, &mut taken, *it));
         let moved: Vec<Entity> = moved.collect();
@@ -60,9 +61,9 @@ impl Doubles {
                 component.access.map_entities(archetype, &mut mark);
             }
         }
-        for (entity, (_, path)) in moved.into_iter().zip(doubles) {
-            let double = allocator::take_out(&mut taken, &mut self.world, entity);
-            match (self.by_path.insert(path.key(), double), path.parent()) {
+        for (entity, (_, path)) in moved.into_iter().zip(level_copies) {
+            let level_copy = allocator::take_out(&mut taken, &mut self.world, entity);
+            match (self.by_path.insert(path.key(), level_copy), path.parent()) {
                 (Some(earlier), _) => _ = self.world.despawn(earlier),
                 (None, Some(parent)) => self
                     .children
@@ -75,8 +76,8 @@ impl Doubles {
     }
 
     pub(super) fn find(&self, path: &Path) -> Option<Entity> {
-        let double = self.by_path.get(&path.key()).copied();
-        double.filter(|&it| self.world.contains(it))
+        let level_copy = self.by_path.get(&path.key()).copied();
+        level_copy.filter(|&it| self.world.contains(it))
     }
 
     /// The paths of the doubles that were born under a path, parents first.
@@ -93,8 +94,8 @@ impl Doubles {
         found
     }
 
-    pub(super) fn take(&mut self, double: Entity, stage: &mut World) -> Entity {
-        allocator::take_out(&mut self.world, stage, double)
+    pub(super) fn take(&mut self, level_copy: Entity, stage: &mut World) -> Entity {
+        allocator::take_out(&mut self.world, stage, level_copy)
     }
 
     /// Each marker that a double's reference may hold, and the path of its target.

@@ -2,7 +2,7 @@
 //!
 //! The lists are renewed only when the archetypes change.
 
-use super::{Snapshot, Survey};
+use super::{Snapshot, WorldScan};
 use crate::Registry;
 use crate::column::{Footprint, trim};
 use crate::registry::is_bookkeeping;
@@ -21,7 +21,7 @@ pub(super) enum Turn {
     /// Nothing.
     Passed,
     /// It is [`Still`](crate::hints::Still) and its rows have stayed, so only the library's own values can differ.
-    Resting,
+    UnchangedTables,
     Due,
 }
 
@@ -41,7 +41,7 @@ const NO_COLUMN: u32 = u32::MAX;
 
 impl Turn {
     pub fn covers(self, component: usize) -> bool {
-        self == Self::Due || self == Self::Resting && is_bookkeeping(component)
+        self == Self::Due || self == Self::UnchangedTables && is_bookkeeping(component)
     }
 }
 
@@ -117,7 +117,7 @@ impl Round {
 }
 
 #[derive(Default)]
-pub(crate) struct Agenda {
+pub(crate) struct ColumnSchedule {
     /// The mark and the table of each archetype that it was made for.
     archetypes: Vec<(u64, Option<u32>)>,
     /// The columns that no query can give. Each is borrowed from its archetype, so those of one archetype come together.
@@ -127,13 +127,13 @@ pub(crate) struct Agenda {
     pub(super) by_component: Vec<Round>,
 }
 
-impl Agenda {
+impl ColumnSchedule {
     /// It needs a fresh survey, with its tables found.
-    pub(super) fn renew(&mut self, registry: &Registry, snapshot: &Snapshot, survey: &Survey) {
+    pub(super) fn renew(&mut self, registry: &Registry, snapshot: &Snapshot, scan: &WorldScan) {
         self.by_component
             .resize_with(registry.components().len(), Round::default);
         // Archetypes come at the end, and a seek takes them away there.
-        let pairs = self.archetypes.iter().zip(&survey.archetypes);
+        let pairs = self.archetypes.iter().zip(&scan.archetypes);
         let unchanged = pairs
             .take_while(|(old, seen)| **old == (seen.mark, seen.table))
             .count();
@@ -144,12 +144,12 @@ impl Agenda {
                 round.drop_from(unchanged);
             }
         }
-        for (position, seen) in survey.archetypes.iter().enumerate().skip(unchanged) {
+        for (position, seen) in scan.archetypes.iter().enumerate().skip(unchanged) {
             let recorded = seen.table.map_or(&[][..], |table| {
                 &snapshot.tables[table as usize].layout.components
             });
             // hecs orders types otherwise in each build, and a script must not depend on that.
-            let mut components: Vec<_> = survey
+            let mut components: Vec<_> = scan
                 .types(seen)
                 .iter()
                 .filter_map(|id| registry.component_of(*id))

@@ -6,7 +6,7 @@ use crate::allocator::{self, ById, IdSet};
 use crate::column::bits;
 
 /// The ids of the game's world, as they will be once the parts so far have moved in.
-pub(crate) struct Supply {
+pub(crate) struct IdPool {
     pub live: IdSet,
     /// In the order of hecs' freelist. It may still list ids that have become live.
     pub free: Vec<u64>,
@@ -17,7 +17,7 @@ pub(crate) struct Supply {
     pub saved: Option<Arc<ById>>,
 }
 
-impl Supply {
+impl IdPool {
     /// For parts that will not move into any world.
     pub fn empty() -> Self {
         Self {

@@ -16,22 +16,22 @@ use crate::{Timeless, frame};
 
 /// Every handle of a world, live and free.
 #[derive(Default)]
-pub(crate) struct Survey {
+pub(crate) struct WorldScan {
     /// In the world's order.
-    pub archetypes: Vec<Seen>,
+    pub archetypes: Vec<ScannedArchetype>,
     /// The types of one archetype after another.
     types: Vec<TypeId>,
     pub free: Vec<u64>,
-    pub signs: Signs,
+    pub signs: ClearEvidence,
 }
 
 /// One archetype.
-pub(crate) struct Seen {
+pub(crate) struct ScannedArchetype {
     /// By row.
     pub handles: Vec<u64>,
     /// Stays the same for as long as this position has an archetype of these types.
     pub mark: u64,
-    /// The snapshot's table for it, once [`Survey::find_tables`] has found one.
+    /// The snapshot's table for it, once [`WorldScan::find_tables`] has found one.
     pub table: Option<u32>,
     pub is_timeless: bool,
     /// How many of its ids have been used twice.
@@ -46,7 +46,7 @@ pub(crate) struct Seen {
 
 /// What can be seen of whether a world has been cleared. hecs leaves no certain mark.
 #[derive(Clone, Default)]
-pub(crate) struct Signs {
+pub(crate) struct ClearEvidence {
     ids: usize,
     /// Whether any id has been used twice.
     worn: bool,
@@ -54,7 +54,7 @@ pub(crate) struct Signs {
     era: Option<EraMark>,
 }
 
-impl Signs {
+impl ClearEvidence {
     pub fn has_campaign(&self) -> bool {
         self.era.is_some()
     }
@@ -68,7 +68,7 @@ fn is_worn(handle: u64) -> bool {
     generation(handle) > 1
 }
 
-impl Seen {
+impl ScannedArchetype {
     /// The ascending rows in which it differs from recorded handles, with those that only one of them has.
     pub fn differing_rows(&self, recorded: &Rows<u64>) -> Vec<u32> {
         match self.twin {
@@ -160,7 +160,7 @@ fn first_difference(
     None
 }
 
-impl Survey {
+impl WorldScan {
     pub fn take(&mut self, world: &mut World) {
         world.flush();
         self.read(world);
@@ -209,7 +209,7 @@ impl Survey {
             .next()
             .map(|(entity, root)| ((entity, root.token), root.era.clone()));
         let (root, era) = root.unzip();
-        self.signs = Signs {
+        self.signs = ClearEvidence {
             era: era.flatten(),
             ids: ids + self.free.len(),
             worn: worn || self.free.iter().any(|&handle| is_worn(handle)),
@@ -223,12 +223,12 @@ impl Survey {
     /// the empty archetypes are read only if anything else suggests another world.
     fn known_archetypes(&self, world: &World) -> usize {
         let pairs = || self.archetypes.iter().zip(world.archetypes());
-        let has_same_types = |(seen, archetype): (&Seen, &Archetype)| {
+        let has_same_types = |(seen, archetype): (&ScannedArchetype, &Archetype)| {
             archetype
                 .component_types()
                 .eq(self.types(seen).iter().copied())
         };
-        let looks_the_same = |(seen, archetype): (&Seen, &Archetype)| {
+        let looks_the_same = |(seen, archetype): (&ScannedArchetype, &Archetype)| {
             seen.address == archetype.ids().as_ptr().addr()
                 && seen.types.len() == archetype.component_types().len()
                 && (archetype.is_empty() || has_same_types((seen, archetype)))
@@ -242,7 +242,7 @@ impl Survey {
     fn add(&mut self, archetype: &Archetype) {
         let start = self.types.len();
         self.types.extend(archetype.component_types());
-        self.archetypes.push(Seen {
+        self.archetypes.push(ScannedArchetype {
             handles: Vec::new(),
             mark: frame::unique(),
             table: None,
@@ -285,7 +285,7 @@ impl Survey {
     }
 
     /// The component types of one of its archetypes, in hecs' order.
-    pub fn types(&self, seen: &Seen) -> &[TypeId] {
+    pub fn types(&self, seen: &ScannedArchetype) -> &[TypeId] {
         &self.types[seen.types.clone()]
     }
 
@@ -295,7 +295,7 @@ impl Survey {
     }
 
     /// The archetypes that have rows, with their positions.
-    pub fn occupied(&self) -> impl Iterator<Item = (usize, &Seen)> {
+    pub fn occupied(&self) -> impl Iterator<Item = (usize, &ScannedArchetype)> {
         self.archetypes
             .iter()
             .enumerate()
@@ -318,15 +318,16 @@ impl Survey {
     }
 
     pub fn bytes(&self) -> usize {
-        let rows = |seen: &Seen| 8 * seen.handles.capacity() + 4 * seen.changed.capacity();
-        self.archetypes.capacity() * size_of::<Seen>()
+        let rows =
+            |seen: &ScannedArchetype| 8 * seen.handles.capacity() + 4 * seen.changed.capacity();
+        self.archetypes.capacity() * size_of::<ScannedArchetype>()
             + self.archetypes.iter().map(rows).sum::<usize>()
             + self.types.capacity() * size_of::<TypeId>()
             + 8 * self.free.capacity()
     }
 
     /// Whether a campaign has entered or left a level since the world showed `earlier`.
-    pub fn has_changed_levels_since(&self, earlier: &Signs) -> bool {
+    pub fn has_changed_levels_since(&self, earlier: &ClearEvidence) -> bool {
         match &self.signs.era {
             Some(now) => earlier.era.as_ref() != Some(now),
             // A cleared world does not show whether its levels were left first.
@@ -338,7 +339,7 @@ impl Survey {
     /// then and has now belongs to two different entities.
     ///
     /// Only a clear takes a generation back, unless the game `may_spawn_at` old handles.
-    pub fn was_cleared_since(&self, earlier: &Signs, may_spawn_at: bool) -> bool {
+    pub fn was_cleared_since(&self, earlier: &ClearEvidence, may_spawn_at: bool) -> bool {
         if let Some((root, token)) = earlier.root {
             if self.signs.root.is_some_and(|now| now.1 == token) {
                 return false;
