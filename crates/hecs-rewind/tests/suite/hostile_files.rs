@@ -7,8 +7,8 @@ use hecs_rewind::campaign::{Campaign, CampaignError};
 use hecs_rewind::{Archive, Context, Limits, Name, Registry, Replay, Rule};
 use hecs_rewind_format::container::{Container, Writer};
 use hecs_rewind_format::index::{
-    Column, Encoding, Index, Instance, Kind, Label, NO_PATH, Origin, Outsider, Role, Run, Segment,
-    Table,
+    Column, Encoding, Index, Instance, Kind, Label, NO_PATH, ObjectRange, Origin, Outsider, Role,
+    Segment, Table,
 };
 use hecs_rewind_format::run::{self, Manifest};
 use hecs_rewind_format::values::{Shape, Shapes};
@@ -79,7 +79,7 @@ impl Forgery {
         owners: impl Iterator<Item = u32>,
     ) -> Self {
         let shapes = shapes(vec![vec![shape]]);
-        let runs: Vec<Run> = owners.map(|start| Run { start, len: 1 }).collect();
+        let runs: Vec<ObjectRange> = owners.map(|start| ObjectRange { start, len: 1 }).collect();
         self.sections
             .push((role.section(name), value.repeat(runs.len())));
         let column = Column::new(role, name, 1, Encoding::Shaped(shapes), runs.len() as u32);
