@@ -1,8 +1,9 @@
-//! Plays a million frames with churn and seeks under each kind of limit, and fails unless memory stays flat.
+//! Plays a million frames with churn and seeks under each kind of limit, and then a Town. It fails unless memory stays flat.
 //!
 //! `cargo run --release -p hecs-rewind-benches --example soak [FRAMES]`
 
 mod arena;
+mod town;
 
 use std::process::ExitCode;
 
@@ -165,6 +166,12 @@ fn main() -> ExitCode {
             println!("Memory grew.");
             code = ExitCode::FAILURE;
         }
+    }
+    // Each of its frames is encoded, which takes far longer than to play one.
+    println!("A Town, with branches and a recording:");
+    if !town::stays_flat(frames / 20) {
+        println!("Memory or the file grew.");
+        code = ExitCode::FAILURE;
     }
     code
 }
