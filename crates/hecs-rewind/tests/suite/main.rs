@@ -18,6 +18,7 @@ mod events;
 mod exactness;
 mod foreign_serde;
 mod format_1;
+mod format_2;
 mod hecs_features;
 mod hints;
 mod hostile_files;
