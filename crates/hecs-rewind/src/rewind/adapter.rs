@@ -8,13 +8,14 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{BySerde, Contents, Digest, Via};
 
-/// The derive implements this for each field that has an adapter.
+/// A field's serde adapter: the functions that its `with`, `serialize_with` and `deserialize_with` name. The derive
+/// defines a marker type for each field that needs one, and implements this for it.
 pub trait Adapter<T> {
     fn write<S: Serializer>(value: &T, to: S) -> Result<S::Ok, S::Error>;
     fn read<'de, D: Deserializer<'de>>(from: D) -> Result<T, D::Error>;
 }
 
-/// A `T` that has the serde traits of `A`.
+/// A `T` that has the serde traits of `A`. `walk::is_foreign_map` knows this type by its name.
 #[derive(TransparentWrapper)]
 #[repr(transparent)]
 #[transparent(T)]
@@ -38,6 +39,7 @@ impl<'de, T, A: Adapter<T>> Deserialize<'de> for Adapted<T, A> {
     }
 }
 
+/// [`BySerde`] for a field that reaches serde only through the adapter `A`.
 pub struct ByAdapter<A>(pub A);
 
 #[diagnostic::do_not_recommend]
@@ -67,7 +69,7 @@ impl<T: Clone, A: Adapter<T>> Via<T> for ByAdapter<A> {
     }
 }
 
-/// The half of an adapter that the field's own type supplies.
+/// For an adapter that names only a writer or only a reader. The field's own serde impl is then the other half.
 pub struct OwnHalf;
 
 impl OwnHalf {
@@ -83,7 +85,8 @@ impl OwnHalf {
     }
 }
 
-/// The half of an adapter that nothing supplies. A type that is never saved can do without it.
+/// Takes the place of `OwnHalf` where the field's type lacks that impl, and always fails. A type that is never saved
+/// can do without it.
 pub struct NoHalf;
 
 impl NoHalf {
@@ -96,7 +99,7 @@ impl NoHalf {
     }
 }
 
-/// Stand-ins for the functions that a `with` path lacks.
+/// Stand-ins for the functions that a `with` path lacks. The derive imports them so that the path's own come first.
 pub mod missing {
     use serde::{Deserializer, Serializer};
 
@@ -110,6 +113,7 @@ pub mod missing {
         NoHalf.read(from)
     }
 
+    /// For a path that names a type, whose inherent functions are found before a trait's.
     pub trait Missing {
         fn serialize<T, S: Serializer>(value: &T, to: S) -> Result<S::Ok, S::Error> {
             NoHalf.write(value, to)

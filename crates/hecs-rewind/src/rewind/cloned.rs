@@ -7,7 +7,7 @@ use hecs::Entity;
 use super::strategies::{forward_changes, shared_changes};
 use super::{Blanks, Contents, Differences, Digest, Via};
 
-/// For a type that can only be cloned.
+/// For a type that can only be cloned. It cannot be compared, so it counts as changed in every frame.
 pub struct ByClone;
 
 #[diagnostic::do_not_recommend]
@@ -21,7 +21,7 @@ impl<T: Clone> Via<T> for ByClone {
     }
 }
 
-/// For an `Arc` whose content cannot be seen.
+/// For an `Arc` whose content cannot be seen. It is compared by address.
 pub struct ByPointer;
 
 #[diagnostic::do_not_recommend]
@@ -54,44 +54,43 @@ impl<T: Clone + PartialEq> Via<T> for ByEquality {
     }
 }
 
-/// For a field that the game wants cloned. It is recorded by `Stored`, and looked into by `ScannedArchetype`.
-pub struct Cloned<Stored, ScannedArchetype>(pub Stored, pub ScannedArchetype);
+/// For a field that is marked `#[rewind(clone)]`, or a boxed trait object. The strategy `Recording` compares and stores
+/// it. `Inspecting` looks into it for entities, kept fields and differences.
+pub struct Cloned<Recording, Inspecting>(pub Recording, pub Inspecting);
 
 #[diagnostic::do_not_recommend]
-impl<T: Clone, Stored: Via<T>, ScannedArchetype: Via<T>> Via<T>
-    for Cloned<Stored, ScannedArchetype>
-{
+impl<T: Clone, Recording: Via<T>, Inspecting: Via<T>> Via<T> for Cloned<Recording, Inspecting> {
     #[inline]
     fn same(a: &T, b: &T) -> bool {
-        Stored::same(a, b)
+        Recording::same(a, b)
     }
 
-    forward_changes!(T => Stored as Via<T>);
+    forward_changes!(T => Recording as Via<T>);
 
     fn list_contents(out: &mut Contents) {
-        Stored::list_contents(out);
-        out.cloned_whole(ScannedArchetype::list_contents);
+        Recording::list_contents(out);
+        out.cloned_whole(Inspecting::list_contents);
     }
 
     fn visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) {
-        ScannedArchetype::visit_entities(value, visit);
+        Inspecting::visit_entities(value, visit);
     }
 
     fn map_entities(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) {
-        ScannedArchetype::map_entities(value, map);
+        Inspecting::map_entities(value, map);
     }
 
     fn fill_kept(value: &mut T, base: &T, out: &mut Blanks) {
-        ScannedArchetype::fill_kept(value, base, out);
+        Inspecting::fill_kept(value, base, out);
     }
 
     fn digest(value: &T, out: &mut Digest) {
         if out.view.sees_clones() {
-            ScannedArchetype::digest(value, out);
+            Inspecting::digest(value, out);
         }
     }
 
     fn differences(a: &T, b: &T, out: &mut Differences) {
-        ScannedArchetype::differences(a, b, out);
+        Inspecting::differences(a, b, out);
     }
 }

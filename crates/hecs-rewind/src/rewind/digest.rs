@@ -1,3 +1,8 @@
+//! A value's state as portable bytes, and the names of the fields in which two values differ.
+//!
+//! Checksums are hashes of these bytes, and peers compare them. So what is written under `Sight::Checksum` must never
+//! change.
+
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -9,7 +14,7 @@ use super::{Notes, Sight, View};
 pub struct Digest {
     pub(crate) written: Vec<u8>,
     pub(crate) view: View,
-    /// Filled only if it is there.
+    /// A caller that wants notes sets this beforehand.
     pub(crate) notes: Option<Notes>,
 }
 
@@ -21,12 +26,13 @@ impl Digest {
         }
     }
 
+    /// Whether the fields that serde skips are to be added.
     #[inline]
     pub fn sees_skipped(&self) -> bool {
         self.view.sight == Sight::WithSkipped
     }
 
-    /// Adds the content of an `Arc`.
+    /// Adds the content of an `Arc` through `digest`, and notes its size if notes are wanted.
     pub(crate) fn shared<T: ?Sized>(&mut self, pointer: &Arc<T>, digest: impl FnOnce(&mut Self)) {
         let start = self.written.len();
         digest(self);
@@ -53,25 +59,27 @@ impl Digest {
         self.bytes(text.as_bytes());
     }
 
+    /// Adds the number of an enum's variant.
     #[inline]
     pub fn variant(&mut self, number: usize) {
         self.bytes(&(number as u32).to_le_bytes());
     }
 
-    /// Adds items whose order does not matter.
+    /// Adds items whose order does not matter, as the sum of their hashes. Under `Sight::WithOrder` they are added as
+    /// they come.
     pub(crate) fn unordered<T>(
         &mut self,
         items: impl IntoIterator<Item = T>,
         digest: impl Fn(T, &mut Self),
     ) {
         let start = self.written.len();
-        let sum = items.into_iter().fold(0, |sum: u64, item| {
+        let mut sum = 0_u64;
+        for item in items {
             digest(item, self);
-            match self.view.sight {
-                Sight::WithOrder => sum,
-                _ => sum.wrapping_add(self.take_hash(start)),
+            if self.view.sight != Sight::WithOrder {
+                sum = sum.wrapping_add(self.take_hash(start));
             }
-        });
+        }
         self.number(sum);
     }
 
@@ -86,7 +94,9 @@ impl Digest {
 /// Collects the names of the fields in which two values differ.
 pub struct Differences {
     view: View,
+    /// The fields that lead to the one being compared, outermost first.
     path: Vec<&'static str>,
+    /// The path of each difference, joined by dots. It is empty for the value as a whole.
     pub(crate) found: Vec<String>,
 }
 
@@ -99,21 +109,25 @@ impl Differences {
         }
     }
 
+    /// Whether the fields that serde skips are to be compared.
     #[inline]
     pub fn sees_skipped(&self) -> bool {
         self.view.sight == Sight::WithSkipped
     }
 
+    /// Runs the comparison of one field.
     pub fn within(&mut self, field: &'static str, compare: impl FnOnce(&mut Self)) {
         self.path.push(field);
         compare(self);
         self.path.pop();
     }
 
+    /// Notes a difference in the current field.
     pub fn here(&mut self) {
         self.found.push(self.path.join("."));
     }
 
+    /// Compares two values by their digests, without naming any field within them.
     pub(crate) fn compare<T>(&mut self, a: &T, b: &T, digest: impl Fn(&T, &mut Digest)) {
         let [a, b] = [a, b].map(|value| {
             let mut out = Digest::new(&self.view);

@@ -1,3 +1,5 @@
+//! A hash of a type's structure, by which a save tells whether a stored rkyv archive still fits its type.
+
 use std::any::type_name;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -10,13 +12,15 @@ use super::Digest;
 #[derive(Default)]
 pub struct Fingerprint {
     digest: Digest,
-    /// The derived types that are being described.
-    open: Vec<&'static str>,
+    /// The derived types that are being described, outermost first.
+    in_progress: Vec<&'static str>,
+    /// The first type that was met whose structure cannot be seen.
     opaque: Option<&'static str>,
 }
 
 impl Fingerprint {
-    /// Compilers differ in how they space out tokens.
+    /// Adds a name or some source text. Its whitespace is left out, since compilers differ in how they space out
+    /// tokens.
     pub fn word(&mut self, word: &str) {
         self.digest.text(&word.replace(char::is_whitespace, ""));
     }
@@ -29,24 +33,29 @@ impl Fingerprint {
         self.digest.number(hash);
     }
 
-    /// Describes `T` by its parts, unless this is `T` within itself.
-    pub fn derived<T>(&mut self, parts: impl FnOnce(&mut Self)) {
-        if let Some(depth) = self.open.iter().position(|open| *open == type_name::<T>()) {
+    /// Describes `T` by its fields. Where `T` lies within itself, it is described by its depth instead.
+    pub fn derived<T>(&mut self, describe_fields: impl FnOnce(&mut Self)) {
+        if let Some(depth) = self
+            .in_progress
+            .iter()
+            .position(|name| *name == type_name::<T>())
+        {
             self.word("again");
             return self.number(depth);
         }
-        self.open.push(type_name::<T>());
+        self.in_progress.push(type_name::<T>());
         self.word("{");
-        parts(self);
+        describe_fields(self);
         self.word("}");
-        self.open.pop();
+        self.in_progress.pop();
     }
 
-    /// `T` could change unseen.
+    /// Notes that `T`'s structure could change unseen, so that there can be no fingerprint.
     pub fn opaque<T>(&mut self) {
         self.opaque.get_or_insert(type_name::<T>());
     }
 
+    /// The hash, or else the name of the first opaque type.
     pub(crate) fn finish(self) -> Result<u64, &'static str> {
         self.opaque
             .map_or_else(|| Ok(xxh3_64(&self.digest.written)), Err)

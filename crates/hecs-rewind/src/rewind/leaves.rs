@@ -1,4 +1,6 @@
-//! `Rewind` for types that hold no other `Rewind` type.
+//! `Rewind` for types that hold no other `Rewind` type: numbers, strings, times and `Entity`.
+//!
+//! A type's spelling here goes into fingerprints, so it must stay as it is.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -15,6 +17,7 @@ use super::{
 };
 use crate::__saved_as_itself;
 
+/// Implements [`Rewind`] for each entry: `Type { its other methods } |value, out| its digest;`
 macro_rules! leaves {
     ($($(where [$($generics:tt)*])? $ty:ty { $($items:tt)* } |$value:pat_param, $out:pat_param| $digest:expr;)*) => {$(
         impl $(<$($generics)*>)? Rewind for $ty {
@@ -34,6 +37,7 @@ macro_rules! leaves {
     )*};
 }
 
+/// For a type whose `==` tells all its values apart.
 macro_rules! same_if_equal {
     () => {
         #[inline]
@@ -43,14 +47,14 @@ macro_rules! same_if_equal {
     };
 }
 
-/// For a type that can be turned into an unsigned integer and back.
+/// The change methods for a type that can be turned into the unsigned integer `$bits` and back.
 macro_rules! as_bits {
     ($bits:ty, |$value:ident| $to_bits:expr, |$number:ident| $from_bits:expr) => {
         #[inline]
-        fn write_change(kept: &mut Self, new: &Self, out: &mut ChangeWriter) {
+        fn write_change(recorded: &mut Self, new: &Self, out: &mut ChangeWriter) {
             let to_bits = |$value: Self| -> $bits { $to_bits };
-            Bits::write_change(to_bits(*kept), to_bits(*new), out);
-            *kept = *new;
+            Bits::write_change(to_bits(*recorded), to_bits(*new), out);
+            *recorded = *new;
         }
 
         #[inline]
@@ -73,7 +77,7 @@ macro_rules! as_bits {
     };
 }
 
-/// For a type that has one value.
+/// The change methods for a type that has one value, and so takes no place.
 macro_rules! as_nothing {
     () => {
         fn write_change(_: &mut Self, _: &Self, _: &mut ChangeWriter) {}
@@ -88,10 +92,11 @@ macro_rules! as_nothing {
     };
 }
 
+/// The change methods for a string that owns its text.
 macro_rules! as_text {
     () => {
-        fn write_change(kept: &mut Self, new: &Self, out: &mut ChangeWriter) {
-            text::write_change(kept, new, out);
+        fn write_change(recorded: &mut Self, new: &Self, out: &mut ChangeWriter) {
+            text::write_change(recorded, new, out);
         }
 
         fn apply_change(value: &mut Self, input: &mut ChangeReader<'_>) {
@@ -108,8 +113,11 @@ macro_rules! as_text {
     };
 }
 
+/// Why the bits that a change results in are always a value of their type.
 const VALID: &str = "a change leads from one value of the type to another";
 
+/// For each `type as portable: bits`. The portable type has the same size on every platform, and `bits` is the unsigned
+/// integer of that size.
 macro_rules! numbers {
     ($($ty:ty as $portable:ty: $bits:ty),*) => {leaves! {$(
         $ty {
@@ -121,6 +129,7 @@ macro_rules! numbers {
 
             #[inline]
             fn same(&self, other: &Self) -> bool {
+                // Unlike `==` on floats, this tells 0.0 from -0.0 and finds a NaN the same as itself.
                 self.to_ne_bytes() == other.to_ne_bytes()
             }
 
@@ -136,6 +145,7 @@ numbers!(u8 as u8: u8, u16 as u16: u16, u32 as u32: u32, u64 as u64: u64, u128 a
 numbers!(i8 as i8: u8, i16 as i16: u16, i32 as i32: u32, i64 as i64: u64, i128 as i128: u128);
 numbers!(usize as u64: u64, isize as i64: u64, f32 as f32: u32, f64 as f64: u64);
 
+/// For each `integer: bits`, as in `numbers`.
 macro_rules! non_zero {
     ($($ty:ty: $bits:ty),*) => {leaves! {$(
         num::NonZero<$ty> {

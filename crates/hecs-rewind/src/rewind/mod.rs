@@ -1,4 +1,23 @@
 //! The [`Rewind`] trait, and the ways in which its derive treats a field.
+//!
+//! A field's type may be another crate's, and then cannot be given an impl. So the derive treats each field through a
+//! *strategy*: a marker type that implements [`Via`], which has the methods of `Rewind`.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `probe` | Picks a field's strategy, by the traits that its type has |
+//! | `strategies`, `cloned`, `adapter`, `holding` | The strategies |
+//! | `leaves`, `containers`, `tracked` | The impls for std's types, `Entity` and [`Tracked`] |
+//! | `change`, `mend` | Write a change into history, and apply it |
+//! | `digest`, `view`, `fingerprint` | Hash and compare values, and hash a type's structure |
+//! | `walk`, `references`, `measure` | Look into a foreign type through serde |
+//! | `contents`, `blanks`, `sizes` | What a type holds, kept fields in a load, and the memory of collections |
+//!
+//! A *kept* field is one that is marked `#[rewind(keep)]`. The *recorded* value is the snapshot's copy of a live one.
+//!
+//! This module uses no other module of the crate, never sees a world, and does no I/O. It runs the game's code: its
+//! types' impls of `Clone`, `Drop`, `Default`, `PartialEq`, `Ord`, `Hash` and serde's traits, its serde adapters, and
+//! its `size` functions. Besides the two traits and `Tracked`, what is `pub` here serves only the derive's output.
 
 mod adapter;
 mod blanks;
@@ -11,6 +30,7 @@ mod fingerprint;
 mod holding;
 mod leaves;
 mod measure;
+mod mend;
 mod probe;
 mod references;
 mod sizes;
@@ -29,13 +49,13 @@ pub use blanks::Blanks;
 pub use change::{ChangeReader, ChangeWriter, Kept, ValueReader, ValueWriter};
 pub(crate) use change::{Clones, Direction};
 pub use cloned::{ByClone, ByEquality, Cloned};
-pub use containers::Inside;
 use containers::each_tuple;
 pub use contents::Contents;
 pub use digest::{Differences, Digest};
 pub use fingerprint::Fingerprint;
+pub(crate) use mend::mend_clones;
 pub use probe::{Probe, field, tiers};
-pub use strategies::{ByBits, ByBitsAndSerde, BySerde, Unsupported, Via};
+pub use strategies::{ByBits, ByBitsAndSerde, BySerde, Inside, Unsupported, Via};
 pub(crate) use tracked::DistrustStamps;
 pub use tracked::Tracked;
 pub(crate) use view::{Notes, Order, Orders, Sight, View};
@@ -92,6 +112,13 @@ pub(crate) use walk::{DistrustSerde, hash_serialized};
 )]
 pub trait Rewind: Clone {
     /// Whether the two hold the same state, bit for bit: `0.0` differs from `-0.0`, and a NaN equals itself.
+    ///
+    /// ```
+    /// use hecs_rewind::Rewind;
+    ///
+    /// assert!(f32::NAN.same(&f32::NAN));
+    /// assert!(!0.0_f32.same(&-0.0));
+    /// ```
     fn same(&self, other: &Self) -> bool;
 
     /// The size of the heap memory that this value owns. What an `Arc` shares is not counted.
@@ -100,10 +127,20 @@ pub trait Rewind: Clone {
         0
     }
 
-    /// Calls `visit` with each entity that this value refers to.
+    /// Calls `visit` with each entity that this value refers to. The [trait's example](trait@Rewind) shows it.
     fn visit_entities(&self, _visit: &mut dyn FnMut(Entity)) {}
 
     /// Replaces each entity that this value refers to.
+    ///
+    /// ```
+    /// use hecs_rewind::Rewind;
+    ///
+    /// let mut world = hecs::World::new();
+    /// let (old, new) = (world.spawn(()), world.spawn(()));
+    /// let mut targets = vec![Some(old), None];
+    /// targets.map_entities(&mut |entity| if entity == old { new } else { entity });
+    /// assert_eq!(targets, [Some(new), None]);
+    /// ```
     fn map_entities(&mut self, _map: &mut dyn FnMut(Entity) -> Entity) {}
 
     /// Takes `from`'s state, leaving kept fields alone.
@@ -115,13 +152,13 @@ pub trait Rewind: Clone {
     // The next four take no `self`, so that they never stand in the way of a game's own methods. A type that has none
     // of them is stored as clones.
 
-    /// Makes `kept` equal to `new`, and writes what differed.
+    /// Makes `recorded` equal to `new`, and writes what differed.
     #[doc(hidden)]
-    fn write_change(kept: &mut Self, new: &Self, out: &mut ChangeWriter)
+    fn write_change(recorded: &mut Self, new: &Self, out: &mut ChangeWriter)
     where
         Self: 'static,
     {
-        out.clones_unless(kept.same(new), kept, new, Self::heap_bytes);
+        out.clones_unless(recorded.same(new), recorded, new, Self::heap_bytes);
     }
 
     /// Applies what `write_change` wrote, to either of its two values.
@@ -133,6 +170,7 @@ pub trait Rewind: Clone {
         input.clones(value);
     }
 
+    /// Writes all of a value, for one that comes, goes or becomes another variant.
     #[doc(hidden)]
     fn write_whole(value: &Self, out: &mut ValueWriter)
     where
@@ -141,6 +179,7 @@ pub trait Rewind: Clone {
         out.clone_of(value, Self::heap_bytes);
     }
 
+    /// Builds the value that `write_whole` wrote.
     #[doc(hidden)]
     fn read_whole(input: &mut ValueReader<'_>) -> Self
     where
@@ -149,6 +188,7 @@ pub trait Rewind: Clone {
         input.cloned()
     }
 
+    /// Tells `out` what the type holds, at any depth.
     #[doc(hidden)]
     fn list_contents(_out: &mut Contents) {}
 
@@ -156,19 +196,23 @@ pub trait Rewind: Clone {
     #[doc(hidden)]
     fn fill_kept(_value: &mut Self, _base: &Self, _out: &mut Blanks) {}
 
+    /// Adds the value's state to `out`, for a checksum or a comparison.
     #[doc(hidden)]
     fn digest(&self, out: &mut Digest);
 
+    /// Names the fields in which the two values differ.
     #[doc(hidden)]
     fn differences(&self, other: &Self, out: &mut Differences) {
         out.compare(self, other, Self::digest);
     }
 
+    /// Describes the type's structure, so that a stored rkyv archive is read only by a type that fits it.
     #[doc(hidden)]
     fn layout(out: &mut Fingerprint) {
         out.opaque::<Self>();
     }
 
+    /// How to view values as bytes, if the type is [`Pod`].
     #[doc(hidden)]
     fn plain() -> Option<Plain<Self>> {
         None
@@ -198,17 +242,21 @@ pub trait Rewind: Clone {
     /// ```
     type Saved;
 
+    /// Calls `use_saved` with the value in the form that a save stores.
     #[doc(hidden)]
     fn with_saved<R>(&self, use_saved: impl FnOnce(&Self::Saved) -> R) -> R;
 
-    /// Kept fields come from `base`, or else from `Default`. With neither there is no value.
+    /// Builds a value from its saved form. Kept fields come from `base`, or else from `Default`. With neither there is
+    /// no value.
     #[doc(hidden)]
     fn from_saved(saved: Self::Saved, base: Option<&Self>) -> Option<Self>;
 }
 
-/// Most strings and lists in components are short, and a call to `memcmp` would cost more than comparing them.
+/// Compares two slices. Most strings and lists in components are short, and a call to `memcmp` would cost more than
+/// comparing them.
 #[inline(always)]
 fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    /// The first and the last `N` bytes together cover any slice of `N` to `2 * N` bytes.
     fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
     }
@@ -222,21 +270,13 @@ fn same_bytes(a: &[u8], b: &[u8]) -> bool {
         }
 }
 
-/// See [`change::mend_clone`].
-#[inline(never)]
-pub(crate) fn mend_clones<T: Rewind + 'static>(clones: &mut [T], originals: &[T]) {
-    if T::plain().is_none() {
-        for (clone, original) in clones.iter_mut().zip(originals) {
-            change::mend_clone::<T, strategies::Own>(clone, original);
-        }
-    }
-}
-
 /// Whether a type has a kept field that a restore leaves alone.
 pub(crate) fn keeps<T: Rewind>() -> bool {
-    T::keeps(6)
+    const SEARCH_DEPTH: u8 = 6;
+    T::keeps(SEARCH_DEPTH)
 }
 
+/// Implements the saving items of [`Rewind`] for a type that is its own saved form.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __saved_as_itself {
@@ -262,6 +302,8 @@ macro_rules! __saved_as_itself {
 }
 
 /// What a save asks of a type: serde's `Serialize` and `Deserialize`. It is implemented for every type that has them.
+///
+/// Only generic code needs to name it, as the example of [`Rewind::Saved`] does.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be saved",
     note = "add `#[derive(Serialize, Deserialize)]` to it, or register it with `Rule::unsaved()`, `Rule::via(…)` or `Rule::converted(…)`"
@@ -279,6 +321,7 @@ pub struct Plain<T> {
     pub(crate) zeroed: fn() -> T,
 }
 
+/// `Pod` under another name, so that a wrong `#[rewind(plain)]` gets a message of its own.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is marked `#[rewind(plain)]` but is not `Pod`",
     note = "add `#[derive(Copy, Pod, Zeroable)]` and `#[repr(C)]`, or remove the attribute"

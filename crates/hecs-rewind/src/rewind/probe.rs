@@ -1,7 +1,14 @@
 //! Lets derived code ask which traits a field's type has.
 //!
-//! Method lookup tries a receiver with all its `&`s first and then peels them off one by one, passing over impls
-//! whose bounds fail. So each tier is implemented at its own depth, and the best that applies is the one called.
+//! Method lookup tries a receiver with all its `&`s first and then peels them off one by one, passing over impls whose
+//! bounds fail. So each *tier* is a trait that is implemented at its own depth of `&`s, and the best that applies is
+//! the one called.
+//!
+//! For a field of type `Vec<glam::Vec3>` the derive calls `pick` on a `Probe` of `Vec3` behind twelve `&`s. That type
+//! is not `Rewind` and no container, and the first tier to fit gives `ByBitsAndSerde`. A probe of the `Vec` is handed
+//! that result, and gives `Inside<(ByBitsAndSerde, ())>`. Nothing of this is left at run time.
+//!
+//! The derive's `strategy` module is the other half. It must write one `&` more than the best tier has here.
 
 use std::marker::PhantomData;
 
@@ -22,6 +29,7 @@ impl<T: ?Sized, Inner> Probe<T, Inner> {
     }
 }
 
+/// The derive imports all of these, so their names start with `__` to stay clear of the game's.
 #[allow(
     drop_bounds,
     reason = "a tier asks for the impl, and not for whether dropping does anything"
@@ -66,6 +74,7 @@ pub mod tiers {
 
     impl<T> __Refine for T {}
 
+    /// Defines a trait and its one impl for each line: `name: [generics] receiver, method -> result type = result;`
     macro_rules! tiers {
         ($($name:ident: [$($generics:tt)*] $receiver:ty $(where [$($bounds:tt)*])?, $method:ident -> $out:ty = $value:expr;)*) => {$(
             pub trait $name {
@@ -85,11 +94,13 @@ pub mod tiers {
     }
 
     tiers! {
+        // The strategy for a field, best first.
         __Rewind: [T: Rewind, I] &&&&&&&&&&&Probe<T, I>, pick -> Own = Own;
         __Container: [T: Clone, I] &&&&&&&&&&Probe<T, I> where [Inside<I>: Via<T>], pick -> Inside<I> = Inside(PhantomData);
-        // serde would gladly look through a lock. What gives one away is that it cannot be cloned.
+        // serde would gladly look through a lock in an `Arc`. What gives a lock away is that it cannot be cloned.
         __Constant: [T: Clone + Savable, I] &&&&&&&&&Probe<Arc<T>, I>, pick -> BySerde = BySerde;
         __Mutable: [T: ?Sized, I] &&&&&&&&Probe<Arc<T>, I>, pick -> SharedMutable = SharedMutable;
+        // A container is refused if one of its type arguments was, even if serde could look into it.
         __MutableFirst: [T, I] &&&&&&&Probe<T, (SharedMutable, I)>, pick -> SharedMutable = SharedMutable;
         __MutableSecond: [T, I] &&&&&&Probe<T, (I, SharedMutable)>, pick -> SharedMutable = SharedMutable;
         __BadFirst: [T, I] &&&&&&&Probe<T, (Unsupported, I)>, pick -> Unsupported = Unsupported;
@@ -104,15 +115,19 @@ pub mod tiers {
         __Functions: [T: Copy + PartialEq + Pointer, I] &Probe<Vec<T>, I>, pick -> Inside<(ByEquality, ())> = Inside(PhantomData);
         __Nothing: [T: ?Sized, I] Probe<T, I>, pick -> Unsupported = Unsupported;
 
+        // How a cloned field is compared.
         __Shared: [T: ?Sized] &Probe<Arc<T>, ()>, pick_clone -> ByPointer = ByPointer;
         __Cloned: [T] Probe<T, ()>, pick_clone -> ByClone = ByClone;
 
+        // Whether a type argument of a foreign container is `Rewind`.
         __Held: [T: Rewind] &Probe<T, ()>, pick_held -> PhantomData<T> = PhantomData;
         __NotHeld: [T: ?Sized] Probe<T, ()>, pick_held -> PhantomData<()> = PhantomData;
 
+        // Whether a boxed trait object can be looked into.
         __Visible: [T: Clone + Savable] &Probe<T, ()>, pick_serde -> BySerde = BySerde;
         __Invisible: [T] Probe<T, ()>, pick_serde -> ByClone = ByClone;
 
+        // How an asset is compared, if no other strategy fits it.
         __SharedAsset: [T: ?Sized] &&Probe<Arc<T>, ()>, pick_asset -> ByPointer = ByPointer;
         __EqualAsset: [T: PartialEq] &Probe<T, ()>, pick_asset -> ByEquality = ByEquality;
         __OpaqueAsset: [T: ?Sized] Probe<T, ()>, pick_asset -> ByClone = ByClone;
@@ -121,23 +136,28 @@ pub mod tiers {
         __Adapted: [T: Serialize, A: Default] &Probe<T, A>, pick_adapter -> ByAdapter<A> = ByAdapter(A::default());
         __NotAdapted: [T, A] Probe<T, A>, pick_adapter -> Unsupported = Unsupported;
 
+        // The half of an adapter that the field's attributes do not name.
         __Writes: [T: Serialize] &Probe<T, ()>, pick_writer -> OwnHalf = OwnHalf;
         __DoesNotWrite: [T] Probe<T, ()>, pick_writer -> NoHalf = NoHalf;
 
         __Reads: [T: DeserializeOwned] &Probe<T, ()>, pick_reader -> OwnHalf = OwnHalf;
         __DoesNotRead: [T] Probe<T, ()>, pick_reader -> NoHalf = NoHalf;
 
+        // How a kept field can be compared and measured.
         __KeptShared: [T: ?Sized] &&&Probe<Arc<T>, ()>, pick_kept -> Kept<Arc<T>> = Kept { same: Some(Arc::ptr_eq), heap_bytes: Some(|_| 0) };
         __KeptRewind: [T: Rewind] &&Probe<T, ()>, pick_kept -> Kept<T> = Kept { same: Some(T::same), heap_bytes: Some(T::heap_bytes) };
         __KeptEqual: [T: PartialEq] &Probe<T, ()>, pick_kept -> Kept<T> = Kept { same: Some(T::eq), heap_bytes: None };
         __KeptOpaque: [T] Probe<T, ()>, pick_kept -> Kept<T> = Kept { same: None, heap_bytes: None };
 
+        // Whether the deriving type has a `Drop` impl of its own.
         __Drop: [T: Drop] &Probe<T, ()>, pick_drop -> WithDrop = WithDrop;
         __NoDrop: [T] Probe<T, ()>, pick_drop -> WithoutDrop = WithoutDrop;
 
+        // Whether the deriving type can be viewed as bytes.
         __Plain: [T: Pod] &Probe<T, ()>, pick_plain -> Option<Plain<T>> = Some(Plain::marked());
         __NotPlain: [T] Probe<T, ()>, pick_plain -> Option<Plain<T>> = None;
 
+        // The value of a kept field in a load that has no base.
         __Default: [T: Default] &Probe<T, ()>, pick_default -> Option<T> = Some(T::default());
         __NoDefault: [T] Probe<T, ()>, pick_default -> Option<T> = None;
     }
@@ -150,8 +170,10 @@ pub fn field<T: Clone, V: Via<T>>(_: V) -> impl Calls<T> {
     Picked::<V>(PhantomData)
 }
 
+/// The strategy `V`, as a value that has the methods of [`Calls`].
 struct Picked<V>(PhantomData<V>);
 
+/// Defines `Calls`, which has the functions of [`Via`] as methods, and passes each on to the picked strategy.
 macro_rules! calls {
     ($($method:ident ($($argument:ident: $ty:ty),*) -> $out:ty $(where T: $life:lifetime)?;)*) => {
         pub trait Calls<T> {
@@ -175,7 +197,7 @@ calls! {
     visit_entities(value: &T, visit: &mut dyn FnMut(Entity)) -> ();
     map_entities(value: &mut T, map: &mut dyn FnMut(Entity) -> Entity) -> ();
     restore(value: &mut T, from: &T) -> ();
-    write_change(kept: &mut T, new: &T, out: &mut ChangeWriter) -> () where T: 'static;
+    write_change(recorded: &mut T, new: &T, out: &mut ChangeWriter) -> () where T: 'static;
     apply_change(value: &mut T, input: &mut ChangeReader<'_>) -> () where T: 'static;
     write_whole(value: &T, out: &mut ValueWriter) -> () where T: 'static;
     read_whole(input: &mut ValueReader<'_>) -> T where T: 'static;

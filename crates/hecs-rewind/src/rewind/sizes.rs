@@ -1,4 +1,6 @@
 //! How much memory the standard collections take.
+//!
+//! std does not tell, so these follow its layouts. A byte limit on history counts with the results.
 
 use std::sync::Arc;
 
@@ -13,9 +15,12 @@ pub(super) fn ordered_nodes(len: usize, entry_bytes: usize) -> usize {
     if len == 0 {
         return 0;
     }
+    // A node starts with a pointer to its parent, its own position there and its length.
     let node = (POINTER + 4 + ROOM * entry_bytes).next_multiple_of(POINTER);
+    // Each leaf but the last is followed by one entry that lies in a branch.
     let leaves = ((len + 1) / (FEWEST + 1)).max(1);
     let branches = (leaves - 1).div_ceil(FEWEST);
+    // A branch is a node with a pointer to each child.
     leaves * node + branches * (node + (ROOM + 1) * POINTER)
 }
 
@@ -40,6 +45,7 @@ pub(super) fn if_private<T: ?Sized>(
     heap_bytes: impl FnOnce(&T) -> usize,
 ) -> usize {
     match Arc::strong_count(shared) {
+        // An `Arc` keeps two counts before its content.
         1 => 2 * POINTER + size_of_val(&**shared) + heap_bytes(shared),
         _ => 0,
     }

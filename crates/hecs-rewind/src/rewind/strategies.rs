@@ -1,17 +1,24 @@
 //! The ways to treat a field whose type may be another crate's, and so cannot be given an impl of `Rewind`.
+//!
+//! This file has the [`Via`] trait, the basic strategies, and the macros that the others are written with. `probe`
+//! picks among them.
+
+use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use hecs::Entity;
 use hecs_rewind_format::values;
 use serde::Serialize;
 
-use super::change::ByParts;
+use super::change::ChangeCodec;
 use super::{
     Blanks, ChangeReader, ChangeWriter, Contents, Differences, Digest, Fingerprint, Plain, Rewind,
     Savable, ValueReader, ValueWriter, measure, references, walk,
 };
 
-/// The methods of [`Rewind`], supplied for `T` from outside.
+/// A strategy: the methods of [`Rewind`], supplied for `T` from outside. Each is documented there.
+///
+/// By default a value is stored as clones, owns no memory, holds no entities, and adds nothing to a digest.
 #[diagnostic::on_unimplemented(
     message = "a field of type `{T}` cannot be rewound",
     label = "not `Rewind`, `Pod` or serde, or else shared mutable state",
@@ -38,11 +45,11 @@ pub trait Via<T: Clone> {
         value.clone_from(from);
     }
 
-    fn write_change(kept: &mut T, new: &T, out: &mut ChangeWriter)
+    fn write_change(recorded: &mut T, new: &T, out: &mut ChangeWriter)
     where
         T: 'static,
     {
-        out.clones_unless(Self::same(kept, new), kept, new, Self::heap_bytes);
+        out.clones_unless(Self::same(recorded, new), recorded, new, Self::heap_bytes);
     }
 
     fn apply_change(value: &mut T, input: &mut ChangeReader<'_>)
@@ -95,11 +102,11 @@ pub trait Via<T: Clone> {
 macro_rules! forward_changes {
     ($ty:ty => $to:ty as $by:path) => {
         #[inline]
-        fn write_change(kept: &mut $ty, new: &$ty, out: &mut $crate::rewind::ChangeWriter)
+        fn write_change(recorded: &mut $ty, new: &$ty, out: &mut $crate::rewind::ChangeWriter)
         where
             $ty: 'static,
         {
-            <$to as $by>::write_change(kept, new, out)
+            <$to as $by>::write_change(recorded, new, out)
         }
 
         #[inline]
@@ -130,15 +137,17 @@ macro_rules! forward_changes {
 pub(super) use forward_changes;
 
 /// Implements the methods that write changes for an `Arc`, which is stored as another pointer to its content.
+/// `$heap_bytes` measures what that content owns.
 macro_rules! shared_changes {
     ($ty:ty, $heap_bytes:expr) => {
-        fn write_change(kept: &mut $ty, new: &$ty, out: &mut $crate::rewind::ChangeWriter)
+        fn write_change(recorded: &mut $ty, new: &$ty, out: &mut $crate::rewind::ChangeWriter)
         where
             $ty: 'static,
         {
-            match Self::same(kept, new) {
-                true => out.not_replaced(),
-                false => out.replace(kept, new, Self::write_whole, Self::read_whole),
+            if Self::same(recorded, new) {
+                out.not_replaced();
+            } else {
+                out.replace(recorded, new, Self::write_whole, Self::read_whole);
             }
         }
 
@@ -146,6 +155,7 @@ macro_rules! shared_changes {
         where
             $ty: 'static,
         {
+            // This comes before the clone, which would count as a second owner.
             let heap_bytes = $crate::rewind::sizes::if_private(value, $heap_bytes);
             out.private_bytes += heap_bytes;
             out.hold_boxed(Box::new(value.clone()), heap_bytes);
@@ -154,22 +164,25 @@ macro_rules! shared_changes {
 }
 pub(super) use shared_changes;
 
-/// Implements no [`Via`], so that using it is the compile error.
+/// What a field gets if no strategy fits it. It implements no [`Via`], so that using it is the compile error.
 pub struct Unsupported;
 
 impl Unsupported {
+    /// Gives way to the strategy for an asset or a cloned field.
     #[inline(always)]
     pub fn or_use<Other>(self, other: Other) -> Other {
         other
     }
 
+    /// Gives way to the field's serde adapter.
     #[inline(always)]
     pub fn or_adapt<Other>(self, other: Other) -> Other {
         other
     }
 }
 
-/// Likewise, for an `Arc` whose content cannot be cloned. A serde adapter would only hide that it does not rewind.
+/// Like [`Unsupported`], for an `Arc` whose content cannot be cloned, such as a lock. It does not give way to a serde
+/// adapter, which would only hide that the content does not rewind.
 pub struct SharedMutable;
 
 impl SharedMutable {
@@ -179,7 +192,11 @@ impl SharedMutable {
     }
 }
 
-/// The type's own impl.
+/// Treats a container through the strategies of its type arguments. `Inner` is a tuple of those, filled up to two with
+/// `()` unless the container is itself a tuple. The impls are in `containers` and `tracked`.
+pub struct Inside<Inner>(pub(super) PhantomData<Inner>);
+
+/// For a type that implements [`Rewind`] itself.
 pub struct Own;
 
 #[diagnostic::do_not_recommend]
@@ -307,12 +324,12 @@ macro_rules! rewind_via {
 }
 pub(super) use rewind_via;
 
-/// For a `Pod` type.
+/// For a `Pod` type, which is compared, stored and hashed as its bytes.
 pub struct ByBits;
 
 #[diagnostic::do_not_recommend]
 impl<T: Pod> Via<T> for ByBits {
-    forward_changes!(T => Self as ByParts<T>);
+    forward_changes!(T => Self as ChangeCodec<T>);
 
     #[inline]
     fn same(a: &T, b: &T) -> bool {
@@ -334,12 +351,13 @@ impl<T: Pod> Via<T> for ByBits {
     }
 }
 
-/// For a `Pod` type that serde knows, and so knows which of its bytes are padding in disguise.
+/// For a `Pod` type that serde knows. It is compared and stored as its bytes, but hashed through serde, which leaves
+/// out any bytes that only pad it.
 pub struct ByBitsAndSerde;
 
 #[diagnostic::do_not_recommend]
 impl<T: Pod + Serialize> Via<T> for ByBitsAndSerde {
-    forward_changes!(T => ByBits as ByParts<T>);
+    forward_changes!(T => ByBits as ChangeCodec<T>);
 
     #[inline]
     fn same(a: &T, b: &T) -> bool {
@@ -352,9 +370,11 @@ impl<T: Pod + Serialize> Via<T> for ByBitsAndSerde {
     }
 
     fn layout(out: &mut Fingerprint) {
-        match values::encode(&mut Vec::new(), u32::MAX, |encoder| {
+        // serde shows a type's structure only by way of a value.
+        let encoding = values::encode(&mut Vec::new(), u32::MAX, |encoder| {
             encoder.row(&T::zeroed(), [])
-        }) {
+        });
+        match encoding {
             Ok(encoding) => out.hash(encoding.stable_hash()),
             Err(_) => out.opaque::<T>(),
         }
@@ -366,7 +386,7 @@ impl<T: Pod + Serialize> Via<T> for ByBitsAndSerde {
     }
 }
 
-/// For a type that shows its content only to serde.
+/// For a type that shows its content only to serde. It is compared by its serialized form, and stored as clones.
 pub struct BySerde;
 
 #[diagnostic::do_not_recommend]

@@ -1,4 +1,7 @@
 //! A value that knows when it may have changed.
+//!
+//! Each mutable borrow gives it a new *stamp*, a number that no other borrow gets. A copy has the stamp of its
+//! original, so a record or a seek can skip two values whose stamps are equal.
 
 use std::cell::Cell;
 use std::fmt;
@@ -38,12 +41,15 @@ use super::{
 /// ```
 pub struct Tracked<T> {
     value: T,
-    /// Values that have the same stamp are the same. A comparison that finds two equal gives them one stamp.
+    /// Values that have the same stamp are the same. A comparison that finds two equal gives them one stamp, through a
+    /// shared reference, which is why this is atomic.
     stamp: AtomicU64,
 }
 
 thread_local! {
+    /// The next stamp of this thread's block. At a multiple of the block's size, the thread needs a new block.
     static NEXT_STAMP: Cell<u64> = const { Cell::new(0) };
+    /// False while a [`DistrustStamps`] lives.
     static TRUSTS_STAMPS: Cell<bool> = const { Cell::new(true) };
 }
 
@@ -62,22 +68,27 @@ fn new_stamp() -> u64 {
 
 /// While this lives, the thread compares values whatever their stamps. A clone has the stamp of its original even if a
 /// hand-written `Clone` has left something out, which history must then find and put in.
-pub(crate) struct DistrustStamps(bool);
+pub(crate) struct DistrustStamps {
+    /// What to go back to, since guards can nest.
+    trusted_before: bool,
+}
 
 impl DistrustStamps {
     pub fn new() -> Self {
-        Self(TRUSTS_STAMPS.replace(false))
+        Self {
+            trusted_before: TRUSTS_STAMPS.replace(false),
+        }
     }
 }
 
 impl Drop for DistrustStamps {
     fn drop(&mut self) {
-        TRUSTS_STAMPS.set(self.0);
+        TRUSTS_STAMPS.set(self.trusted_before);
     }
 }
 
 impl<T> Tracked<T> {
-    /// Starts to track a value.
+    /// Starts to track a value. The [type's example](Tracked) shows it.
     pub fn new(value: T) -> Self {
         Self {
             value,
@@ -86,10 +97,19 @@ impl<T> Tracked<T> {
     }
 
     /// Gives the value back.
+    ///
+    /// ```
+    /// use hecs_rewind::hints::Tracked;
+    ///
+    /// let mut cells = Tracked::new(vec![1, 2]);
+    /// cells.push(3);
+    /// assert_eq!(cells.into_inner(), [1, 2, 3]);
+    /// ```
     pub fn into_inner(self) -> T {
         self.value
     }
 
+    /// Whether the stamps show the two values to be the same.
     #[inline]
     fn has_stamp_of(&self, other: &Self) -> bool {
         self.stamp.load(Relaxed) == other.stamp.load(Relaxed) && TRUSTS_STAMPS.get()
@@ -195,22 +215,23 @@ impl<T: Clone, V: Via<T>, Rest> Via<Tracked<T>> for Inside<(V, Rest)> {
     fn restore(value: &mut Tracked<T>, from: &Tracked<T>) {
         if !value.has_stamp_of(from) {
             V::restore(value, from);
+            // The restore has borrowed it mutably, which gave it a new stamp.
             value.take_stamp_of(from);
         }
     }
 
     /// The value takes a level, so that it can be passed over however many places it has.
-    fn write_change(kept: &mut Tracked<T>, new: &Tracked<T>, out: &mut ChangeWriter)
+    fn write_change(recorded: &mut Tracked<T>, new: &Tracked<T>, out: &mut ChangeWriter)
     where
         Tracked<T>: 'static,
     {
-        if kept.has_stamp_of(new) && !out.has_kept_elements {
+        if recorded.has_stamp_of(new) && !out.has_kept_elements {
             return out.script.skip(1);
         }
         out.script.open();
-        V::write_change(kept, new, out);
+        V::write_change(recorded, new, out);
         out.script.close();
-        kept.take_stamp_of(new);
+        recorded.take_stamp_of(new);
     }
 
     fn apply_change(value: &mut Tracked<T>, input: &mut ChangeReader<'_>)
@@ -218,6 +239,7 @@ impl<T: Clone, V: Via<T>, Rest> Via<Tracked<T>> for Inside<(V, Rest)> {
         Tracked<T>: 'static,
     {
         if let Some(level) = input.script.open() {
+            // The level has one item, which is the value.
             input.script.next_item();
             V::apply_change(value, input);
             input.script.close(level);

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
+/// Which of a value's state goes into a digest. A check compares under several of these to find the cause of a desync.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Sight {
-    /// What peers compare, and so what no release may change.
+    /// What peers compare, and so what no release may change. It leaves out boxed trait objects, and the fields that
+    /// are marked `#[rewind(clone)]`.
     #[default]
     Checksum,
-    /// Also the fields that are stored as clones, as far as they can be looked into.
+    /// As `Checksum`, and those objects and fields, as far as they can be looked into.
     Difference,
     /// As `Difference`, and the order of hash tables.
     WithOrder,
@@ -28,12 +30,14 @@ pub(crate) enum Order {
     DoesNotMatter,
 }
 
-/// What a game has said of its foreign collections.
+/// The [`Order`] that a game has declared for each of its foreign collections, by type. The registry's builder fills
+/// it, and a walk through serde reads it.
 #[derive(Clone, Default)]
 pub(crate) struct Orders(Option<Arc<AHashMap<TypeId, Order>>>);
 
 impl Orders {
-    /// serde hides references and pointers, so the collection is known behind those too.
+    /// Declares the order of `T`. A serializer may be handed a reference or a pointer in its place, so those types are
+    /// entered too.
     pub fn insert<T: 'static>(&mut self, order: Order) {
         let forms = [
             TypeId::of::<T>(),
@@ -52,6 +56,7 @@ impl Orders {
     }
 }
 
+/// All that decides what a digest sees. The registry makes one for a [`Sight`].
 #[derive(Clone, Default)]
 pub(crate) struct View {
     pub sight: Sight,
@@ -59,16 +64,17 @@ pub(crate) struct View {
 }
 
 impl View {
+    /// Whether boxed trait objects and `#[rewind(clone)]` fields go into a digest.
     pub(super) fn sees_clones(&self) -> bool {
         self.sight != Sight::Checksum
     }
 }
 
-/// What a digest can note on its way through a value, for the check of a game.
+/// What a digest notes on its way through a value. Only the `check` module asks for it.
 #[derive(Default)]
 pub(crate) struct Notes {
     /// By address: the size of the digest of each `Arc`'s content.
     pub shared: AHashMap<usize, usize>,
-    /// The foreign maps whose order was taken not to matter, with nothing to tell by.
+    /// The names of the foreign map types whose order the game has not declared, and which was guessed not to matter.
     pub guessed: BTreeSet<&'static str>,
 }

@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
-/// A clone of one field of a recorded value.
-pub(super) struct Held {
+/// A clone of one field of a recorded value. A `ValueWriter` makes it and writes its number, and a `ValueReader` finds
+/// it by that number.
+pub(super) struct FieldClone {
     value: Box<dyn Any>,
     /// Its size, with what it owns.
     bytes: usize,
@@ -16,16 +17,17 @@ pub(super) struct Held {
 // types, which are all `Send + Sync`. What they hold are their own fields, and a type is `Send + Sync` only if its
 // fields are, or if its author has promised that they may be treated so. The compiler cannot reason from a type to its
 // fields, and asking it of every `Rewind` type would break generic impls that exist.
-unsafe impl Send for Held {}
+unsafe impl Send for FieldClone {}
 
 // SAFETY: as above.
-unsafe impl Sync for Held {}
+unsafe impl Sync for FieldClone {}
 
-impl Held {
+impl FieldClone {
     pub fn value(&self) -> &dyn Any {
         &*self.value
     }
 
+    /// `heap_bytes` is the memory that the value owns.
     pub fn new(value: Box<dyn Any>, heap_bytes: usize, section: u64) -> Self {
         let bytes = size_of::<Self>() + size_of_val(&*value) + heap_bytes;
         Self {
@@ -38,14 +40,15 @@ impl Held {
 
 /// The clones that a script refers to by number, section by section. A frame's loose and packed forms share them.
 #[derive(Clone, Default)]
-pub(crate) struct Clones(Option<Arc<[Held]>>);
+pub(crate) struct Clones(Option<Arc<[FieldClone]>>);
 
 impl Clones {
-    pub(super) fn new(held: Vec<Held>) -> Self {
-        Self((!held.is_empty()).then(|| held.into()))
+    pub(super) fn new(clones: Vec<FieldClone>) -> Self {
+        // A frame that has none allocates nothing.
+        Self((!clones.is_empty()).then(|| clones.into()))
     }
 
-    pub(super) fn all(&self) -> &[Held] {
+    pub(super) fn all(&self) -> &[FieldClone] {
         self.0.as_deref().unwrap_or_default()
     }
 
@@ -54,6 +57,7 @@ impl Clones {
     }
 
     pub fn heap_bytes(&self) -> usize {
+        // The `Arc` keeps two counts before the list.
         let counts = if self.is_empty() {
             0
         } else {
@@ -64,6 +68,6 @@ impl Clones {
 
     /// Each clone's section and size.
     pub fn shares(&self) -> impl Iterator<Item = (u64, usize)> {
-        self.all().iter().map(|held| (held.section, held.bytes))
+        self.all().iter().map(|clone| (clone.section, clone.bytes))
     }
 }

@@ -6,17 +6,20 @@
 use super::{ChangeReader, ChangeWriter, ValueReader, ValueWriter};
 use crate::Rewind;
 
-/// Each method does the work of the `Rewind` method of its name, and says so.
+/// Picked for a type that has a `Drop` impl. Each method does the work of the `Rewind` method of its name, and returns
+/// `true` or `Some` so that the derived code skips the fields.
 pub struct WithDrop;
 
 impl WithDrop {
     pub fn write_change<T: Rewind + 'static>(
         self,
-        kept: &mut T,
+        recorded: &mut T,
         new: &T,
         out: &mut ChangeWriter,
     ) -> bool {
-        out.clones_unless(kept.same(new) && !out.is_doubtful, kept, new, T::heap_bytes);
+        // `same` does not look at kept fields, in which another element can differ.
+        let is_same = recorded.same(new) && !out.may_be_another;
+        out.clones_unless(is_same, recorded, new, T::heap_bytes);
         true
     }
 
@@ -39,7 +42,8 @@ impl WithDrop {
     }
 }
 
-/// Each method leaves the work to the type's fields.
+/// Picked for any other type. Each method does nothing, and returns `false` or `None` so that the derived code goes
+/// through the fields.
 pub struct WithoutDrop;
 
 impl WithoutDrop {

@@ -1,4 +1,8 @@
 //! Lists change by element: some are removed or inserted, and the others change in place.
+//!
+//! A list takes two places. The first has the splices for each direction, with the elements that they insert. The
+//! second is a level, with an item for each element that changed in place, numbered as in the new list. Plain elements
+//! are written there as blocks of bytes instead.
 
 use std::collections::{BinaryHeap, LinkedList, VecDeque};
 use std::mem;
@@ -6,14 +10,16 @@ use std::ops::Range;
 
 use hecs_rewind_delta::Level;
 
+use super::list_compare::{TwoSlices, align, byte_view, count_same};
 use super::splices::{self, Alignment, Splice};
-use super::{ByParts, ChangeReader, ChangeWriter, Direction, ValueReader, ValueWriter};
-use crate::rewind::{Inside, Plain, Via};
+use super::writer::Element;
+use super::{ChangeCodec, ChangeReader, ChangeWriter, Direction, ValueReader, ValueWriter};
+use crate::rewind::{Inside, Via};
 
 /// A list takes a place for its splices, and one for the level of its elements.
 pub(super) const PLACES: u32 = 2;
 
-/// A list that can be edited through a `VecDeque`, at no cost for getting there.
+/// A list that can become a `VecDeque` and back without a new allocation, and so can be spliced as one.
 pub(super) trait List<T>: Default + From<VecDeque<T>> + Into<VecDeque<T>> {
     fn elements(&mut self) -> &mut [T];
 }
@@ -30,116 +36,12 @@ impl<T> List<T> for VecDeque<T> {
     }
 }
 
-/// The new list, in the two parts that a `VecDeque` has.
-struct Parts<'a, T>(&'a [T], &'a [T]);
-
-impl<'a, T> Parts<'a, T> {
-    fn len(&self) -> usize {
-        self.0.len() + self.1.len()
-    }
-
-    /// The elements from a position on, as far as they lie together.
-    fn from(&self, at: usize) -> &'a [T] {
-        if at < self.0.len() {
-            &self.0[at..]
-        } else {
-            &self.1[at - self.0.len()..]
-        }
-    }
-}
-
-/// How to view elements as bytes, if they are plain and have any.
-#[inline]
-fn as_bytes<T: Clone, V: Via<T>>() -> Option<Plain<T>> {
-    V::plain().filter(|_| size_of::<T>() > 0)
-}
-
-/// `memcmp` is fast, but does not say where. So bytes are compared in pieces of this size first.
-const PIECE: usize = 1024;
-
-fn same_bytes_at_start(a: &[u8], b: &[u8]) -> usize {
-    let pieces = a
-        .chunks_exact(PIECE)
-        .zip(b.chunks_exact(PIECE))
-        .take_while(|(a, b)| a == b);
-    let done = pieces.count() * PIECE;
-    done + a[done..]
-        .iter()
-        .zip(&b[done..])
-        .take_while(|(a, b)| a == b)
-        .count()
-}
-
-fn same_bytes_at_end(a: &[u8], b: &[u8]) -> usize {
-    let pieces = a
-        .rchunks_exact(PIECE)
-        .zip(b.rchunks_exact(PIECE))
-        .take_while(|(a, b)| a == b);
-    let done = pieces.count() * PIECE;
-    let (a, b) = (&a[..a.len() - done], &b[..b.len() - done]);
-    done + a
-        .iter()
-        .rev()
-        .zip(b.iter().rev())
-        .take_while(|(a, b)| a == b)
-        .count()
-}
-
-fn same_at_start<T: Clone, V: Via<T>>(a: &[T], b: &[T]) -> usize {
-    match as_bytes::<T, V>() {
-        Some(plain) => same_bytes_at_start((plain.bytes)(a), (plain.bytes)(b)) / size_of::<T>(),
-        None => a.iter().zip(b).take_while(|(a, b)| V::same(a, b)).count(),
-    }
-}
-
-fn same_at_end<T: Clone, V: Via<T>>(a: &[T], b: &[T]) -> usize {
-    match as_bytes::<T, V>() {
-        Some(plain) => same_bytes_at_end((plain.bytes)(a), (plain.bytes)(b)) / size_of::<T>(),
-        None => a
-            .iter()
-            .rev()
-            .zip(b.iter().rev())
-            .take_while(|(a, b)| V::same(a, b))
-            .count(),
-    }
-}
-
-/// How many of `old`'s elements are the same as `new`'s from `at` on.
-fn run<T: Clone, V: Via<T>>(old: &[T], new: &Parts<'_, T>, at: usize) -> usize {
-    let part = new.from(at);
-    match same_at_start::<T, V>(old, part) {
-        run if run == part.len() => run + same_at_start::<T, V>(&old[run..], new.from(at + run)),
-        run => run,
-    }
-}
-
-/// Gives nothing if the lists are the same.
-fn align<T: Clone, V: Via<T>>(old: &[T], new: &Parts<'_, T>) -> Option<Alignment> {
-    let start = run::<T, V>(old, new, 0);
-    if start == old.len() && start == new.len() {
-        return None;
-    }
-    let (rest, most) = (&old[start..], old.len().min(new.len()) - start);
-    let mut end = same_at_end::<T, V>(rest, new.1);
-    if end == new.1.len() {
-        end += same_at_end::<T, V>(&rest[..rest.len() - end], new.0);
-    }
-    let is_tiny = size_of::<T>() < 4 && V::plain().is_none();
-    let run = |from: usize, at, limit: usize| run::<T, V>(&old[from..from + limit], new, at);
-    Some(splices::align(
-        [old.len(), new.len()],
-        start,
-        end.min(most),
-        is_tiny,
-        &run,
-    ))
-}
-
-/// Makes the splices in one pass, by turning the list as a ring. That costs nothing at either end.
+/// Makes the splices in one pass, by turning the list as a ring: what has been dealt with moves from its front to its
+/// back. A splice at either end moves no other element. `insert` gives the new elements in order.
 fn splice<T>(list: &mut VecDeque<T>, splices: &[Splice], insert: &mut dyn FnMut() -> T) {
-    let len = splices
-        .iter()
-        .fold(list.len(), |len, it| len + it.inserted - it.removed);
+    let len = splices.iter().fold(list.len(), |len, splice| {
+        len + splice.inserted - splice.removed
+    });
     // Doubling, as the list would, wastes too much of a byte budget.
     if len > list.capacity() {
         list.reserve_exact(len + len / 8 - list.len());
@@ -155,6 +57,7 @@ fn splice<T>(list: &mut VecDeque<T>, splices: &[Splice], insert: &mut dyn FnMut(
             list.push_back(insert());
         }
     }
+    // Passing the remaining elements brings the first one to the front again.
     list.rotate_left(len - done);
     if list.capacity() > 2 * len + 8 {
         list.shrink_to(len + len / 8);
@@ -167,26 +70,30 @@ fn splice_list<T>(list: &mut impl List<T>, splices: &[Splice], insert: &mut dyn 
     *list = ring.into();
 }
 
-/// `front` and `back` together are the new list.
+/// Makes `recorded` equal to `new`, and fills the list's two places.
 pub(super) fn write_change<T: Clone + 'static, V: Via<T>>(
-    kept: &mut impl List<T>,
-    (front, back): (&[T], &[T]),
+    recorded: &mut impl List<T>,
+    new: TwoSlices<'_, T>,
     out: &mut ChangeWriter,
 ) {
-    let (old, new) = (&*kept.elements(), Parts(front, back));
+    let old = &*recorded.elements();
 
     let Alignment { splices, middle } = match align::<T, V>(old, &new) {
         Some(alignment) => alignment,
+        // The lists are the same but for kept fields, which must still be looked at.
         None if out.has_kept_elements => Alignment {
             splices: Vec::new(),
             middle: 0..0,
         },
         None => return out.script.skip(PLACES),
     };
+
+    // The first place: the splices. Once they are made, the two lists are equally long.
     if splices.is_empty() {
         out.not_replaced();
     } else {
         let undone: Vec<Splice> = splices.iter().map(|splice| splice.undone()).collect();
+        // The recorded list gets copies that are read back from the script, just as a seek will make them.
         let mut inserted = Vec::new();
         out.sides(
             &mut |out| {
@@ -194,22 +101,28 @@ pub(super) fn write_change<T: Clone + 'static, V: Via<T>>(
             },
             &mut |out| {
                 splices::write_all(&splices, out, &mut |at, out| {
-                    inserted.push(out.copy(&new.from(at)[0], V::write_whole, V::read_whole))
+                    inserted.push(out.copy(&new.slice_from(at)[0], V::write_whole, V::read_whole))
                 })
             },
         );
         let mut inserted = inserted.into_iter();
-        splice_list(kept, &splices, &mut || {
+        splice_list(recorded, &splices, &mut || {
             inserted.next().expect("each was copied")
         });
     }
+
+    // The second place: the elements that changed in place.
     out.script.open();
-    let elements = kept.elements();
-    if out.has_kept_elements && as_bytes::<T, V>().is_none() {
+    let elements = recorded.elements();
+    if out.has_kept_elements && byte_view::<T, V>().is_none() {
         for (at, element) in elements.iter_mut().enumerate() {
-            let new = &new.from(at)[0];
-            let may_be_another = !splices.is_empty() || !V::same(element, new);
-            out.element(at, may_be_another, |out| V::write_change(element, new, out));
+            let new = &new.slice_from(at)[0];
+            let identity = if splices.is_empty() && V::same(element, new) {
+                Element::Unchanged
+            } else {
+                Element::MayBeAnother
+            };
+            out.element(at, identity, |out| V::write_change(element, new, out));
         }
     } else {
         write_elements::<T, V>(elements, &new, middle, out);
@@ -219,29 +132,32 @@ pub(super) fn write_change<T: Clone + 'static, V: Via<T>>(
 
 /// Writes the changes of the elements in `range`, of two lists that are equally long.
 fn write_elements<T: Clone + 'static, V: Via<T>>(
-    kept: &mut [T],
-    new: &Parts<'_, T>,
+    recorded: &mut [T],
+    new: &TwoSlices<'_, T>,
     range: Range<usize>,
     out: &mut ChangeWriter,
 ) {
-    if let Some(plain) = as_bytes::<T, V>() {
-        let (front, back) = ((plain.bytes)(new.0), (plain.bytes)(new.1));
+    if let Some(plain) = byte_view::<T, V>() {
+        let front = (plain.bytes)(new.front);
+        let back = (plain.bytes)(new.back);
         let range = range.start * size_of::<T>()..range.end * size_of::<T>();
-        return match back.is_empty() {
-            true => out.script.blocks((plain.bytes_mut)(kept), front, range),
-            false => out
-                .script
-                .blocks((plain.bytes_mut)(kept), &[front, back].concat(), range),
-        };
+        let recorded = (plain.bytes_mut)(recorded);
+        if back.is_empty() {
+            out.script.blocks(recorded, front, range);
+        } else {
+            // The script takes one slice, so a queue that wraps around is copied.
+            out.script.blocks(recorded, &[front, back].concat(), range);
+        }
+        return;
     }
     let mut at = range.start;
     loop {
-        at += run::<T, V>(&kept[at..range.end], new, at);
+        at += count_same::<T, V>(&recorded[at..range.end], new, at);
         if at == range.end {
             return;
         }
         out.script.item(at as u32);
-        V::write_change(&mut kept[at], &new.from(at)[0], out);
+        V::write_change(&mut recorded[at], &new.slice_from(at)[0], out);
         at += 1;
     }
 }
@@ -251,13 +167,15 @@ pub(super) struct ListChange<'a> {
     pub splices: Vec<Splice>,
     /// The elements that the splices insert.
     pub inserted: Option<ValueReader<'a>>,
+    /// The level of the elements that changed in place, which the reader has gone into.
     pub elements: Option<Level>,
 }
 
 impl<'a> ListChange<'a> {
     /// Gives nothing if the list has not changed.
     pub fn read(input: &mut ChangeReader<'a>) -> Option<Self> {
-        let (mut inserted, elements) = (input.side(), input.script.open());
+        let mut inserted = input.side();
+        let elements = input.script.open();
         let splices = inserted.as_mut().map(splices::read_all).unwrap_or_default();
         (inserted.is_some() || elements.is_some()).then_some(Self {
             splices,
@@ -266,12 +184,14 @@ impl<'a> ListChange<'a> {
         })
     }
 
+    /// Changes the list, in the direction of `input`.
     pub fn apply<T: Clone + 'static, V: Via<T>>(
         mut self,
         list: &mut impl List<T>,
         input: &mut ChangeReader<'_>,
     ) {
-        // Elements are numbered as in the new list.
+        // Elements are numbered as in the new list. So they change before the splices going back, and after them going
+        // forward.
         if input.direction == Direction::Back {
             self.apply_to_elements::<T, V>(list, input);
         }
@@ -281,7 +201,7 @@ impl<'a> ListChange<'a> {
         self.apply_to_elements::<T, V>(list, input);
     }
 
-    /// Does nothing the second time.
+    /// Applies the changes in place, and leaves their level. A second call does nothing.
     fn apply_to_elements<T: Clone + 'static, V: Via<T>>(
         &mut self,
         list: &mut impl List<T>,
@@ -291,7 +211,7 @@ impl<'a> ListChange<'a> {
             return;
         };
         let elements = list.elements();
-        if let Some(plain) = as_bytes::<T, V>() {
+        if let Some(plain) = byte_view::<T, V>() {
             input.script.blocks((plain.bytes_mut)(elements));
         }
         while let Some(at) = input.script.next_item() {
@@ -321,7 +241,7 @@ fn read_whole<T: Clone + 'static, V: Via<T>>(input: &mut ValueReader<'_>) -> Vec
 }
 
 /// Edits a list that is not a [`List`] itself.
-fn as_vec<T, L: Default + Into<Vec<T>> + From<Vec<T>>>(
+fn edit_as_vec<T, L: Default + Into<Vec<T>> + From<Vec<T>>>(
     list: &mut L,
     edit: impl FnOnce(&mut Vec<T>),
 ) {
@@ -330,21 +250,23 @@ fn as_vec<T, L: Default + Into<Vec<T>> + From<Vec<T>>>(
     *list = elements.into();
 }
 
-fn as_vec_of_linked<T>(list: &mut LinkedList<T>, edit: impl FnOnce(&mut Vec<T>)) {
+fn edit_linked_as_vec<T>(list: &mut LinkedList<T>, edit: impl FnOnce(&mut Vec<T>)) {
     let mut elements = mem::take(list).into_iter().collect();
     edit(&mut elements);
     list.extend(elements);
 }
 
-fn in_place<L>(list: &mut L, edit: impl FnOnce(&mut L)) {
+/// Edits a list that is a [`List`] already.
+fn edit_in_place<L>(list: &mut L, edit: impl FnOnce(&mut L)) {
     edit(list);
 }
 
+/// Implements [`ChangeCodec`] for each list, given the function that lends it as a [`List`], and its [`TwoSlices`].
 macro_rules! lists {
-    ($($ty:ty, edited $edit:ident, |$new:ident| $parts:expr;)*) => {$(
-        impl<T: Clone + 'static, V: Via<T>, Rest> ByParts<$ty> for Inside<(V, Rest)> {
-            fn write_change(kept: &mut $ty, $new: &$ty, out: &mut ChangeWriter) {
-                $edit(kept, |kept| write_change::<T, V>(kept, $parts, out));
+    ($($ty:ty, edited $edit:ident, |$new:ident| $slices:expr;)*) => {$(
+        impl<T: Clone + 'static, V: Via<T>, Rest> ChangeCodec<$ty> for Inside<(V, Rest)> {
+            fn write_change(recorded: &mut $ty, $new: &$ty, out: &mut ChangeWriter) {
+                $edit(recorded, |recorded| write_change::<T, V>(recorded, $slices, out));
             }
 
             fn apply_change(value: &mut $ty, input: &mut ChangeReader<'_>) {
@@ -365,31 +287,39 @@ macro_rules! lists {
 }
 
 lists! {
-    Vec<T>, edited in_place, |new| (new, &[]);
-    VecDeque<T>, edited in_place, |new| new.as_slices();
-    Box<[T]>, edited as_vec, |new| (new, &[]);
-    LinkedList<T>, edited as_vec_of_linked, |new| (&Vec::from_iter(new.iter().cloned()), &[]);
+    Vec<T>, edited edit_in_place, |new| TwoSlices { front: new, back: &[] };
+    VecDeque<T>, edited edit_in_place, |new| { let (front, back) = new.as_slices(); TwoSlices { front, back } };
+    Box<[T]>, edited edit_as_vec, |new| TwoSlices { front: new, back: &[] };
+    LinkedList<T>, edited edit_linked_as_vec, |new| TwoSlices { front: &Vec::from_iter(new.iter().cloned()), back: &[] };
 }
 
-/// A heap that is made from a list keeps the list's order only if that is a heap's. It is not if the elements' order
-/// contradicts itself, as it does for NaN. Such a heap is cloned.
+/// Whether the heap keeps its order when it is turned into a list and back.
+///
+/// It does if no element is greater than its parent. That can fail where the elements' order contradicts itself, as it
+/// does for NaN. Such a heap is stored as clones.
 fn survives_as_list<T: Ord>(heap: &BinaryHeap<T>) -> bool {
     let elements = heap.as_slice();
     (1..elements.len()).all(|at| elements[(at - 1) / 2] >= elements[at])
 }
 
-impl<T: Clone + Ord + 'static, V: Via<T>, Rest> ByParts<BinaryHeap<T>> for Inside<(V, Rest)> {
-    fn write_change(kept: &mut BinaryHeap<T>, new: &BinaryHeap<T>, out: &mut ChangeWriter) {
-        let are_lists = survives_as_list(kept) && survives_as_list(new);
-        if !are_lists && !Self::same(kept, new) {
-            return out.clones_unless(false, kept, new, Self::heap_bytes);
+/// A heap takes a place for its clones. If that stays empty, the two places of a list follow.
+impl<T: Clone + Ord + 'static, V: Via<T>, Rest> ChangeCodec<BinaryHeap<T>> for Inside<(V, Rest)> {
+    fn write_change(recorded: &mut BinaryHeap<T>, new: &BinaryHeap<T>, out: &mut ChangeWriter) {
+        let are_lists = survives_as_list(recorded) && survives_as_list(new);
+        if !are_lists && !Self::same(recorded, new) {
+            return out.clones_unless(false, recorded, new, Self::heap_bytes);
         }
         out.not_replaced();
-        match are_lists {
-            true => as_vec(kept, |kept| {
-                write_change::<T, V>(kept, (new.as_slice(), &[]), out)
-            }),
-            false => out.script.skip(PLACES),
+        if are_lists {
+            let new = TwoSlices {
+                front: new.as_slice(),
+                back: &[],
+            };
+            edit_as_vec(recorded, |recorded| {
+                write_change::<T, V>(recorded, new, out)
+            });
+        } else {
+            out.script.skip(PLACES);
         }
     }
 
@@ -397,16 +327,17 @@ impl<T: Clone + Ord + 'static, V: Via<T>, Rest> ByParts<BinaryHeap<T>> for Insid
         if !input.clones(value)
             && let Some(change) = ListChange::read(input)
         {
-            as_vec(value, |list| change.apply::<T, V>(list, input));
+            edit_as_vec(value, |list| change.apply::<T, V>(list, input));
         }
     }
 
     fn write_whole(value: &BinaryHeap<T>, out: &mut ValueWriter) {
         let is_list = survives_as_list(value);
         out.count(is_list.into());
-        match is_list {
-            true => write_whole::<T, V>(value.iter(), out),
-            false => out.clone_of(value, Self::heap_bytes),
+        if is_list {
+            write_whole::<T, V>(value.iter(), out);
+        } else {
+            out.clone_of(value, Self::heap_bytes);
         }
     }
 

@@ -15,11 +15,19 @@
 //! | What has no byte form | Data | Two clones |
 //!
 //! Data has two sides: one that leads back to the old value, and one that leads on to the new.
+//!
+//! A type's `write_change` and `apply_change` must visit the same places in the same order, since the script numbers
+//! them only by counting.
+//!
+//! This module uses the strategies of `rewind` and the delta crate's script. It changes only the values that it is
+//! handed, sees no world and does no I/O. It runs the `Clone`, `Drop`, `PartialEq`, `Ord` and `Hash` of the game's types,
+//! and their `size` functions.
 
 #[allow(unsafe_code)]
 mod clones;
 mod dropping;
 mod kept;
+mod list_compare;
 mod lists;
 mod maps;
 mod reader;
@@ -39,20 +47,11 @@ pub(super) use scalars::Bits;
 pub use whole::{ValueReader, ValueWriter};
 pub use writer::ChangeWriter;
 
-/// The change methods of [`Via`](super::Via), for a container that is taken apart.
-pub(super) trait ByParts<T> {
-    fn write_change(kept: &mut T, new: &T, out: &mut ChangeWriter);
+/// The four change methods of [`Via`](super::Via), for `Pod` values and the standard containers. It is a trait of its
+/// own so that they can be implemented here, apart from the rest of their strategy, which forwards to them.
+pub(super) trait ChangeCodec<T> {
+    fn write_change(recorded: &mut T, new: &T, out: &mut ChangeWriter);
     fn apply_change(value: &mut T, input: &mut ChangeReader<'_>);
     fn write_whole(value: &T, out: &mut ValueWriter);
     fn read_whole(input: &mut ValueReader<'_>) -> T;
-}
-
-/// Gives a clone what its type's own `Clone` has left out or reset, such as a cache. A change applies only to the very
-/// value that it was written for, so history must hold exact copies.
-#[inline]
-pub(crate) fn mend_clone<T: Clone + 'static, V: super::Via<T>>(clone: &mut T, original: &T) {
-    let _distrust = super::tracked::DistrustStamps::new();
-    if !V::same(clone, original) {
-        V::write_change(clone, original, &mut ChangeWriter::new());
-    }
 }

@@ -2,17 +2,21 @@
 
 use bytemuck::Pod;
 
-use super::{ByParts, ChangeReader, ChangeWriter, ValueReader, ValueWriter};
+use super::{ChangeCodec, ChangeReader, ChangeWriter, ValueReader, ValueWriter};
 use crate::rewind::ByBits;
 
 /// An unsigned integer, as the byte form of a scalar of its size.
 pub(in crate::rewind) trait Bits: Sized {
+    /// Takes a place for every four bytes, or one if it has fewer.
     fn write_change(old: Self, new: Self, out: &mut ChangeWriter);
+    /// Applies what `write_change` wrote, and gives the other of its two values.
     fn changed(self, input: &mut ChangeReader<'_>) -> Self;
+    /// Writes it whole.
     fn write(self, out: &mut ValueWriter);
     fn read(input: &mut ValueReader<'_>) -> Self;
 }
 
+/// Implements [`Bits`] for each type, given the bit at which each of its 32-bit words starts.
 macro_rules! bits {
     ($($ty:ty: words at $($shift:literal)*;)*) => {$(
         impl Bits for $ty {
@@ -50,6 +54,7 @@ bits! {
 /// A `Pod` value of up to this many bytes takes a place for each word. A larger one takes a level.
 const INLINE_BYTES: usize = 64;
 
+/// Up to four bytes as a word, filled up with zeros.
 #[inline]
 fn word_of(bytes: &[u8]) -> u32 {
     let mut word = [0; 4];
@@ -57,19 +62,21 @@ fn word_of(bytes: &[u8]) -> u32 {
     u32::from_le_bytes(word)
 }
 
+/// Makes `recorded` equal to `new`, which is as long, and writes the words that differed.
 #[inline]
-pub(super) fn write_bytes_change(kept: &mut [u8], new: &[u8], out: &mut ChangeWriter) {
+pub(super) fn write_bytes_change(recorded: &mut [u8], new: &[u8], out: &mut ChangeWriter) {
     if new.len() > INLINE_BYTES {
         out.script.open();
-        out.script.blocks(kept, new, 0..new.len());
+        out.script.blocks(recorded, new, 0..new.len());
         return out.script.close();
     }
-    for (old, new) in kept.chunks(4).zip(new.chunks(4)) {
+    for (old, new) in recorded.chunks(4).zip(new.chunks(4)) {
         out.script.word(word_of(old), word_of(new));
     }
-    kept.copy_from_slice(new);
+    recorded.copy_from_slice(new);
 }
 
+/// Applies what [`write_bytes_change`] wrote.
 #[inline]
 pub(super) fn apply_bytes_change(bytes: &mut [u8], input: &mut ChangeReader<'_>) {
     if bytes.len() <= INLINE_BYTES {
@@ -83,10 +90,14 @@ pub(super) fn apply_bytes_change(bytes: &mut [u8], input: &mut ChangeReader<'_>)
     }
 }
 
-impl<T: Pod> ByParts<T> for ByBits {
+impl<T: Pod> ChangeCodec<T> for ByBits {
     #[inline]
-    fn write_change(kept: &mut T, new: &T, out: &mut ChangeWriter) {
-        write_bytes_change(bytemuck::bytes_of_mut(kept), bytemuck::bytes_of(new), out);
+    fn write_change(recorded: &mut T, new: &T, out: &mut ChangeWriter) {
+        write_bytes_change(
+            bytemuck::bytes_of_mut(recorded),
+            bytemuck::bytes_of(new),
+            out,
+        );
     }
 
     #[inline]

@@ -1,4 +1,7 @@
-//! Finds the elements that were removed from a list or inserted into it. Nothing here depends on their type.
+//! Finds the elements that were removed from a list or inserted into it.
+//!
+//! Nothing here depends on their type, so it is compiled once. The search is bounded, and need not find the fewest
+//! splices: any element that it leaves unmatched is stored as a change in place.
 
 use std::ops::Range;
 
@@ -7,12 +10,14 @@ use super::{ValueReader, ValueWriter};
 /// Passes over some elements, and then replaces some with others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Splice {
+    /// How many elements stay, since the end of the last splice or the start of the list.
     pub passed: usize,
     pub removed: usize,
     pub inserted: usize,
 }
 
 impl Splice {
+    /// The splice that leads back.
     pub fn undone(self) -> Self {
         Self {
             removed: self.inserted,
@@ -22,7 +27,8 @@ impl Splice {
     }
 }
 
-/// Writes splices, each followed by what `write` makes of the positions that it inserts, in the list that results.
+/// Writes the splices, and then calls `write` for each element that they insert, with its position in the list that
+/// results.
 pub(super) fn write_all(
     splices: &[Splice],
     out: &mut ValueWriter,
@@ -37,7 +43,9 @@ pub(super) fn write_all(
     let mut at = 0;
     for splice in splices {
         at += splice.passed;
-        (at..at + splice.inserted).for_each(|position| write(position, out));
+        for position in at..at + splice.inserted {
+            write(position, out);
+        }
         at += splice.inserted;
     }
 }
@@ -53,8 +61,9 @@ pub(super) fn read_all(input: &mut ValueReader<'_>) -> Vec<Splice> {
     (0..count).map(read).collect()
 }
 
-/// How many elements in a row are the same, from a position of the old list and one of the new, up to a limit.
-pub(super) type Run<'a> = &'a dyn Fn(usize, usize, usize) -> usize;
+/// Given a position in the old list, one in the new list and a limit, counts how many elements in a row are the same
+/// from there.
+pub(super) type CountSame<'a> = &'a dyn Fn(usize, usize, usize) -> usize;
 
 /// How many positions are tried to tell whether most elements have stayed in place.
 const SAMPLES: usize = 16;
@@ -63,10 +72,10 @@ const SAMPLES: usize = 16;
 const LINED_UP: usize = 8;
 
 /// How far a search for the positions that line up goes, beyond what the lengths explain.
-const REACH: usize = 1024;
+const SEARCH_REACH: usize = 1024;
 
 /// After this many searches have failed, the elements are taken to have changed in place.
-const FAILURES: usize = 3;
+const MOST_FAILURES: usize = 3;
 
 /// The way from an old list to a new one.
 #[derive(Debug, PartialEq, Eq)]
@@ -76,74 +85,97 @@ pub(super) struct Alignment {
     pub middle: Range<usize>,
 }
 
-/// Two lists, less their common start and end.
-struct Middles<'a> {
-    run: Run<'a>,
+/// What is known of an old and a new list before they are lined up.
+pub(super) struct ListPair {
+    pub old_len: usize,
+    pub new_len: usize,
+    /// How many elements they have in common at their start.
+    pub common_start: usize,
+    /// How many at their end, without overlapping those at the start.
+    pub common_end: usize,
+    /// Whether an element takes less room than the note of where it changed.
+    pub has_tiny_elements: bool,
+}
+
+/// Goes through the middles of two lists from front to back, and collects the splices.
+struct Aligner<'a> {
+    count_same: CountSame<'a>,
+    /// The positions of the old list that have not been dealt with yet.
     old: Range<usize>,
+    /// The same for the new list.
     new: Range<usize>,
     splices: Vec<Splice>,
     /// Where the last splice ended, in the old list.
     spliced_to: usize,
 }
 
-/// Lines two lists up. `start` and `end` count the elements that they have in common there, without overlap.
-/// `is_tiny` says that an element takes less room than the note of where it changed.
-pub(super) fn align(
-    lengths: [usize; 2],
-    start: usize,
-    end: usize,
-    is_tiny: bool,
-    run: Run<'_>,
-) -> Alignment {
-    let [old, new] = lengths.map(|len| start..len - end);
-    let mut middles = Middles {
-        run,
-        old,
-        new: new.clone(),
+/// The result of comparing two lists at some evenly spread positions.
+struct Sample {
+    tried: usize,
+    differing: usize,
+}
+
+/// Lines two lists up.
+pub(super) fn align(lists: ListPair, count_same: CountSame<'_>) -> Alignment {
+    let middle_of = |len: usize| lists.common_start..len - lists.common_end;
+    let mut aligner = Aligner {
+        count_same,
+        old: middle_of(lists.old_len),
+        new: middle_of(lists.new_len),
         splices: Vec::new(),
         spliced_to: 0,
     };
-    let (differing, sampled) = middles.sample();
-    if differing > 1 && 4 * differing > sampled {
-        middles.follow_shifts();
+
+    // Searching is worth its cost only if over a quarter of the elements seem not to have stayed in place.
+    let Sample { tried, differing } = aligner.sample();
+    let many_differ = 4 * differing > tried;
+    if differing > 1 && many_differ {
+        aligner.follow_shifts();
     }
-    let (old_left, new_left) = (middles.old.len(), middles.new.len());
+
+    // What is left changes in place, and a last splice makes up the difference in length. But many tiny elements
+    // that differ are cheaper to replace all at once.
+    let old_left = aligner.old.len();
+    let new_left = aligner.new.len();
     let is_replaced =
-        is_tiny && middles.splices.is_empty() && sampled == SAMPLES && 4 * differing > sampled;
+        lists.has_tiny_elements && aligner.splices.is_empty() && tried == SAMPLES && many_differ;
     let in_place = if is_replaced {
         0
     } else {
         old_left.min(new_left)
     };
-    middles.pass(in_place);
-    middles.splice(old_left - in_place, new_left - in_place);
+    aligner.pass(in_place);
+    aligner.splice(old_left - in_place, new_left - in_place);
     Alignment {
-        splices: middles.splices,
-        middle: new,
+        splices: aligner.splices,
+        middle: middle_of(lists.new_len),
     }
 }
 
-impl Middles<'_> {
+impl Aligner<'_> {
+    /// How many elements are left in the shorter of the two lists.
     fn common_len(&self) -> usize {
         self.old.len().min(self.new.len())
     }
 
-    /// How many of some evenly spread positions differ, and how many were tried.
-    fn sample(&self) -> (usize, usize) {
-        let count = self.common_len().min(SAMPLES);
+    /// It must come before any splice, while both lists are at the same position.
+    fn sample(&self) -> Sample {
+        let tried = self.common_len().min(SAMPLES);
         let positions =
-            (0..count).map(|sample| self.old.start + self.common_len() / count * sample);
-        (
-            positions.filter(|&at| (self.run)(at, at, 1) == 0).count(),
-            count,
-        )
+            (0..tried).map(|sample| self.old.start + self.common_len() / tried * sample);
+        let differing = positions
+            .filter(|&at| (self.count_same)(at, at, 1) == 0)
+            .count();
+        Sample { tried, differing }
     }
 
+    /// Leaves some elements in their places.
     fn pass(&mut self, count: usize) {
         self.old.start += count;
         self.new.start += count;
     }
 
+    /// Adds a splice at the current position, unless it is empty.
     fn splice(&mut self, removed: usize, inserted: usize) {
         if removed + inserted > 0 {
             self.splices.push(Splice {
@@ -166,14 +198,16 @@ impl Middles<'_> {
             .min(self.new.len().saturating_sub(from_new));
         let wanted = left.min(LINED_UP);
         wanted > 0
-            && (self.run)(self.old.start + from_old, self.new.start + from_new, wanted) == wanted
+            && (self.count_same)(self.old.start + from_old, self.new.start + from_new, wanted)
+                == wanted
     }
 
     /// Splices wherever that lines the lists up again, as for a queue that has lost its first and gained a last.
     fn follow_shifts(&mut self) {
         let mut failures = 0;
-        while self.common_len() > 0 && failures < FAILURES {
+        while self.common_len() > 0 && failures < MOST_FAILURES {
             if self.lines_up(1, 1) {
+                // Just this element has changed, in place.
                 self.pass(1);
             } else if let Some((removed, inserted)) = self.nearest_shift() {
                 self.splice(removed, inserted);
@@ -181,18 +215,16 @@ impl Middles<'_> {
                 failures += 1;
                 self.pass(1);
             }
-            self.pass((self.run)(
-                self.old.start,
-                self.new.start,
-                self.common_len(),
-            ));
+            let same = (self.count_same)(self.old.start, self.new.start, self.common_len());
+            self.pass(same);
         }
     }
 
-    /// Elements that went or came, or some of each, after which the lists line up.
+    /// The numbers of elements to remove and to insert here, after which the lists line up. Only removing or only
+    /// inserting is tried first, fewest first.
     fn nearest_shift(&self) -> Option<(usize, usize)> {
         let longer = self.old.len().max(self.new.len());
-        let reach = longer.min(longer - self.common_len() + REACH);
+        let reach = longer.min(longer - self.common_len() + SEARCH_REACH);
         let one_sided = (1..reach).flat_map(|count| [(count, 0), (0, count)]);
         // Two changes can lie too close together for the elements between them to line up.
         let most = longer.min(2 * LINED_UP);

@@ -4,25 +4,28 @@
 
 use std::any::Any;
 
-use super::clones::Held;
+use super::clones::FieldClone;
 
-/// Takes whole values.
+/// Takes whole values from the types' `write_whole`. What has no byte form is held as a clone, and its number is
+/// written.
 #[derive(Default)]
 pub struct ValueWriter {
     pub(super) bytes: Vec<u8>,
-    pub(super) clones: Vec<Held>,
+    pub(super) clones: Vec<FieldClone>,
     /// The key of the section that is being written.
     section: u64,
     /// Each section numbers its clones from 0, so that sections can be written apart and then joined.
     first_clone: usize,
-    /// The content of the `Arc`s that were written and had no other owner.
+    /// The total size of the content of the `Arc`s that were written and had no other owner. A hash map reads it to
+    /// measure its clone.
     pub(in crate::rewind) private_bytes: usize,
 }
 
 impl ValueWriter {
     #[inline]
     pub(super) fn start_section(&mut self, key: u64) {
-        (self.section, self.first_clone) = (key, self.clones.len());
+        self.section = key;
+        self.first_clone = self.clones.len();
     }
 
     #[inline]
@@ -42,6 +45,7 @@ impl ValueWriter {
         read(&mut self.written_since(start))
     }
 
+    /// Reads back what has been written from the byte at `start` on.
     pub(super) fn written_since(&self, start: usize) -> ValueReader<'_> {
         ValueReader {
             rest: &self.bytes[start..],
@@ -63,24 +67,30 @@ impl ValueWriter {
         self.hold(value.clone(), heap_bytes);
     }
 
+    /// Like [`clone_of`](Self::clone_of), for a value that need not be cloned.
     pub(super) fn hold<T: 'static>(&mut self, value: T, heap_bytes: fn(&T) -> usize) {
         let heap_bytes = heap_bytes(&value);
         self.hold_boxed(Box::new(value), heap_bytes);
     }
 
+    /// Adds a clone that has been measured, and writes its number.
     pub(crate) fn hold_boxed(&mut self, value: Box<dyn Any>, heap_bytes: usize) {
         self.count(self.clones.len() - self.first_clone);
-        self.clones.push(Held::new(value, heap_bytes, self.section));
+        self.clones
+            .push(FieldClone::new(value, heap_bytes, self.section));
     }
 }
 
 /// Gives back what a [`ValueWriter`] took, in the same order.
 pub struct ValueReader<'a> {
+    /// The bytes that have not been read yet.
     pub(super) rest: &'a [u8],
-    pub(super) clones: &'a [Held],
+    /// The clones from the current section's first on.
+    pub(super) clones: &'a [FieldClone],
 }
 
 impl<'a> ValueReader<'a> {
+    /// For values that were written as nothing.
     pub(crate) fn empty() -> Self {
         Self {
             rest: &[],
@@ -97,7 +107,8 @@ impl<'a> ValueReader<'a> {
 
     /// Reads a length, or the number of a variant.
     pub fn count(&mut self) -> usize {
-        let (mut count, mut shift) = (0, 0);
+        let mut count = 0;
+        let mut shift = 0;
         loop {
             let byte = self.bytes(1)[0];
             count |= usize::from(byte & 0x7f) << shift;
@@ -113,6 +124,7 @@ impl<'a> ValueReader<'a> {
         self.held::<T>().clone()
     }
 
+    /// Reads the number of a clone, and lends that clone.
     pub(super) fn held<T: 'static>(&mut self) -> &'a T {
         self.clones[self.count()]
             .value()

@@ -1,30 +1,31 @@
 //! Options, results, boxes, arrays and tuples change as their content does.
 
 use super::scalars::{apply_bytes_change, write_bytes_change};
-use super::{ByParts, ChangeReader, ChangeWriter, ValueReader, ValueWriter};
+use super::{ChangeCodec, ChangeReader, ChangeWriter, ValueReader, ValueWriter};
 use crate::rewind::{Inside, Via};
 
-impl<T: Clone + 'static, V: Via<T>, Rest> ByParts<Option<T>> for Inside<(V, Rest)> {
+impl<T: Clone + 'static, V: Via<T>, Rest> ChangeCodec<Option<T>> for Inside<(V, Rest)> {
     #[inline]
-    fn write_change(kept: &mut Option<T>, new: &Option<T>, out: &mut ChangeWriter) {
-        if kept.is_some() != new.is_some() {
+    fn write_change(recorded: &mut Option<T>, new: &Option<T>, out: &mut ChangeWriter) {
+        if recorded.is_some() != new.is_some() {
             return out.replace(
-                kept,
+                recorded,
                 new,
-                <Self as ByParts<_>>::write_whole,
-                <Self as ByParts<_>>::read_whole,
+                <Self as ChangeCodec<_>>::write_whole,
+                <Self as ChangeCodec<_>>::read_whole,
             );
         }
         out.not_replaced();
-        if let (Some(kept), Some(new)) = (kept, new) {
-            V::write_change(kept, new, out);
+        if let (Some(recorded), Some(new)) = (recorded, new) {
+            V::write_change(recorded, new, out);
         }
     }
 
     #[inline]
     fn apply_change(value: &mut Option<T>, input: &mut ChangeReader<'_>) {
+        // If the variant was replaced, the content took no places.
         if let Some(mut side) = input.side() {
-            *value = <Self as ByParts<_>>::read_whole(&mut side);
+            *value = <Self as ChangeCodec<_>>::read_whole(&mut side);
         } else if let Some(value) = value {
             V::apply_change(value, input);
         }
@@ -46,35 +47,35 @@ impl<T: Clone + 'static, V: Via<T>, Rest> ByParts<Option<T>> for Inside<(V, Rest
     }
 }
 
-impl<T, E, V, ErrVia> ByParts<Result<T, E>> for Inside<(V, ErrVia)>
+impl<T, E, V, ErrVia> ChangeCodec<Result<T, E>> for Inside<(V, ErrVia)>
 where
     T: Clone + 'static,
     E: Clone + 'static,
     V: Via<T>,
     ErrVia: Via<E>,
 {
-    fn write_change(kept: &mut Result<T, E>, new: &Result<T, E>, out: &mut ChangeWriter) {
-        match (kept, new) {
-            (Ok(kept), Ok(new)) => {
+    fn write_change(recorded: &mut Result<T, E>, new: &Result<T, E>, out: &mut ChangeWriter) {
+        match (recorded, new) {
+            (Ok(recorded), Ok(new)) => {
                 out.not_replaced();
-                V::write_change(kept, new, out);
+                V::write_change(recorded, new, out);
             }
-            (Err(kept), Err(new)) => {
+            (Err(recorded), Err(new)) => {
                 out.not_replaced();
-                ErrVia::write_change(kept, new, out);
+                ErrVia::write_change(recorded, new, out);
             }
-            (kept, new) => out.replace(
-                kept,
+            (recorded, new) => out.replace(
+                recorded,
                 new,
-                <Self as ByParts<_>>::write_whole,
-                <Self as ByParts<_>>::read_whole,
+                <Self as ChangeCodec<_>>::write_whole,
+                <Self as ChangeCodec<_>>::read_whole,
             ),
         }
     }
 
     fn apply_change(value: &mut Result<T, E>, input: &mut ChangeReader<'_>) {
         match (input.side(), value) {
-            (Some(mut side), value) => *value = <Self as ByParts<_>>::read_whole(&mut side),
+            (Some(mut side), value) => *value = <Self as ChangeCodec<_>>::read_whole(&mut side),
             (None, Ok(value)) => V::apply_change(value, input),
             (None, Err(error)) => ErrVia::apply_change(error, input),
         }
@@ -97,9 +98,9 @@ where
     }
 }
 
-impl<T: Clone + 'static, V: Via<T>, Rest> ByParts<Box<T>> for Inside<(V, Rest)> {
-    fn write_change(kept: &mut Box<T>, new: &Box<T>, out: &mut ChangeWriter) {
-        V::write_change(kept, new, out);
+impl<T: Clone + 'static, V: Via<T>, Rest> ChangeCodec<Box<T>> for Inside<(V, Rest)> {
+    fn write_change(recorded: &mut Box<T>, new: &Box<T>, out: &mut ChangeWriter) {
+        V::write_change(recorded, new, out);
     }
 
     fn apply_change(value: &mut Box<T>, input: &mut ChangeReader<'_>) {
@@ -119,22 +120,28 @@ impl<T: Clone + 'static, V: Via<T>, Rest> ByParts<Box<T>> for Inside<(V, Rest)> 
 /// is applied without a visit to every element.
 const INLINE_ELEMENTS: usize = 16;
 
-impl<T: Clone + 'static, V: Via<T>, Rest, const N: usize> ByParts<[T; N]> for Inside<(V, Rest)> {
+impl<T: Clone + 'static, V: Via<T>, Rest, const N: usize> ChangeCodec<[T; N]>
+    for Inside<(V, Rest)>
+{
     #[inline]
-    fn write_change(kept: &mut [T; N], new: &[T; N], out: &mut ChangeWriter) {
+    fn write_change(recorded: &mut [T; N], new: &[T; N], out: &mut ChangeWriter) {
         if let Some(plain) = V::plain() {
-            return write_bytes_change((plain.bytes_mut)(kept), (plain.bytes)(new), out);
+            return write_bytes_change((plain.bytes_mut)(recorded), (plain.bytes)(new), out);
         }
-        let pairs = kept.iter_mut().zip(new);
+        let pairs = recorded.iter_mut().zip(new);
         if N <= INLINE_ELEMENTS {
-            return pairs.for_each(|(kept, new)| V::write_change(kept, new, out));
+            for (recorded, new) in pairs {
+                V::write_change(recorded, new, out);
+            }
+            return;
         }
 
         out.script.open();
-        for (at, (kept, new)) in pairs.enumerate() {
-            if out.has_kept_elements || !V::same(kept, new) {
+        for (at, (recorded, new)) in pairs.enumerate() {
+            // `same` does not look at kept fields.
+            if out.has_kept_elements || !V::same(recorded, new) {
                 out.script.item(at as u32);
-                V::write_change(kept, new, out);
+                V::write_change(recorded, new, out);
             }
         }
         out.script.close();
@@ -145,9 +152,9 @@ impl<T: Clone + 'static, V: Via<T>, Rest, const N: usize> ByParts<[T; N]> for In
         if let Some(plain) = V::plain() {
             apply_bytes_change((plain.bytes_mut)(value), input);
         } else if N <= INLINE_ELEMENTS {
-            value
-                .iter_mut()
-                .for_each(|element| V::apply_change(element, input));
+            for element in value {
+                V::apply_change(element, input);
+            }
         } else if let Some(level) = input.script.open() {
             while let Some(at) = input.script.next_item() {
                 V::apply_change(&mut value[at as usize], input);
@@ -157,9 +164,9 @@ impl<T: Clone + 'static, V: Via<T>, Rest, const N: usize> ByParts<[T; N]> for In
     }
 
     fn write_whole(value: &[T; N], out: &mut ValueWriter) {
-        value
-            .iter()
-            .for_each(|element| V::write_whole(element, out));
+        for element in value {
+            V::write_whole(element, out);
+        }
     }
 
     fn read_whole(input: &mut ValueReader<'_>) -> [T; N] {
@@ -167,12 +174,13 @@ impl<T: Clone + 'static, V: Via<T>, Rest, const N: usize> ByParts<[T; N]> for In
     }
 }
 
+/// A tuple takes the places of its members, in order.
 macro_rules! tuple {
     ($(($at:tt $ty:ident $via:ident))*) => {
-        impl<$($ty: Clone + 'static, $via: Via<$ty>),*> ByParts<($($ty,)*)> for Inside<($($via,)*)> {
+        impl<$($ty: Clone + 'static, $via: Via<$ty>),*> ChangeCodec<($($ty,)*)> for Inside<($($via,)*)> {
             #[inline]
-            fn write_change(kept: &mut ($($ty,)*), new: &($($ty,)*), out: &mut ChangeWriter) {
-                $($via::write_change(&mut kept.$at, &new.$at, out);)*
+            fn write_change(recorded: &mut ($($ty,)*), new: &($($ty,)*), out: &mut ChangeWriter) {
+                $($via::write_change(&mut recorded.$at, &new.$at, out);)*
             }
 
             #[inline]

@@ -1,36 +1,50 @@
+//! Writes a frame's script, for the types' `write_change`.
+
 use std::mem;
 
 use hecs_rewind_delta::{Script, ScriptWriter, recycle};
 
 use super::{Clones, ValueReader, ValueWriter};
 
-/// Takes the changes of one frame. Each method that takes a `kept` value makes it equal to the `new` one.
+/// Takes the changes of one frame. Each method that takes a `recorded` value makes it equal to the `new` one.
 pub struct ChangeWriter {
     pub(crate) script: ScriptWriter,
     /// The data of the place that is being written.
     values: ValueWriter,
     /// Whether the type that is being compared has kept fields inside collections. Then its elements are all looked at,
-    /// even those that are the same.
+    /// even those that are the same. The recorder sets it for each column.
     pub(crate) has_kept_elements: bool,
-    /// Whether the current element may be another than the one that was there, which had other kept fields.
-    pub(super) is_doubtful: bool,
+    /// Whether the element that is being compared may be a different one from the recorded element at its position. Its
+    /// kept fields then need history, even if they cannot be compared. It is set only under `has_kept_elements`.
+    pub(super) may_be_another: bool,
     /// Set by each change of the current section that can alter how much memory a value owns.
     pub(crate) has_resized: bool,
 }
 
-type Write<'a> = &'a mut dyn FnMut(&mut ValueWriter);
+/// Whether an element of a collection is the one that was recorded at its position.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Element {
+    /// It has not changed, and nothing was removed from its list or inserted.
+    Unchanged,
+    /// Elements have no identity, so a changed one cannot be told from another that has taken its place.
+    MayBeAnother,
+}
+
+/// Writes the data of a place, or one side of it.
+type WriteData<'a> = &'a mut dyn FnMut(&mut ValueWriter);
 
 impl ChangeWriter {
     pub(crate) fn new() -> Self {
         Self {
             script: ScriptWriter::default(),
             values: ValueWriter::default(),
-            is_doubtful: false,
+            may_be_another: false,
             has_kept_elements: false,
             has_resized: false,
         }
     }
 
+    /// Starts a section, such as that of one column.
     #[inline]
     pub(crate) fn section(&mut self, key: u64) {
         self.script.section(key);
@@ -45,24 +59,27 @@ impl ChangeWriter {
     }
 
     /// Fills a place with data that is the same in both directions.
-    pub(crate) fn data(&mut self, write: Write<'_>) {
+    pub(crate) fn data(&mut self, write: WriteData<'_>) {
         write(&mut self.values);
         self.end_data();
     }
 
-    /// Fills a place with data that has two sides. It starts with the length of the first.
-    pub(super) fn sides(&mut self, back: Write<'_>, forward: Write<'_>) {
+    /// Fills a place with data that has two sides: `back` writes what leads to the old value, and `forward` what leads
+    /// to the new. The data starts with the length of the first.
+    pub(super) fn sides(&mut self, back: WriteData<'_>, forward: WriteData<'_>) {
         back(&mut self.values);
-        let middle = self.values.bytes.len();
+        let back_len = self.values.bytes.len();
         forward(&mut self.values);
         let end = self.values.bytes.len();
-        self.values.count(middle);
-        let header = self.values.bytes.len() - end;
-        self.values.bytes.rotate_right(header);
+        // That length was not known beforehand. So it is written last, and rotated to the front.
+        self.values.count(back_len);
+        let header_len = self.values.bytes.len() - end;
+        self.values.bytes.rotate_right(header_len);
         self.end_data();
         self.has_resized = true;
     }
 
+    /// Moves the data that has been written into the script.
     fn end_data(&mut self) {
         self.script.data(&self.values.bytes);
         self.values.bytes.clear();
@@ -71,16 +88,17 @@ impl ChangeWriter {
     /// Stores both values whole, as when an enum becomes another variant.
     pub fn replace<T>(
         &mut self,
-        kept: &mut T,
+        recorded: &mut T,
         new: &T,
         write: fn(&T, &mut ValueWriter),
         read: fn(&mut ValueReader<'_>) -> T,
     ) {
+        // The recorded value becomes what a seek would build from the script, and not a clone of `new`.
         let mut copy = None;
-        self.sides(&mut |out| write(kept, out), &mut |out| {
+        self.sides(&mut |out| write(recorded, out), &mut |out| {
             copy = Some(out.copy(new, write, read))
         });
-        *kept = copy.expect("both sides are written");
+        *recorded = copy.expect("both sides are written");
     }
 
     /// Runs a comparison only to bring a value up to date, and keeps no history of it.
@@ -93,11 +111,11 @@ impl ChangeWriter {
         self.has_resized |= discarded.has_resized;
     }
 
-    /// Stores a value that has no byte form, if it has changed.
+    /// Stores a value that has no byte form as two clones, the old and the new, unless it is the same.
     pub fn clones_unless<T: Clone + 'static>(
         &mut self,
         is_same: bool,
-        kept: &mut T,
+        recorded: &mut T,
         new: &T,
         heap_bytes: fn(&T) -> usize,
     ) {
@@ -105,23 +123,23 @@ impl ChangeWriter {
             return self.not_replaced();
         }
         self.sides(
-            &mut |out| out.hold(mem::replace(kept, new.clone()), heap_bytes),
+            &mut |out| out.hold(mem::replace(recorded, new.clone()), heap_bytes),
             &mut |out| out.clone_of(new, heap_bytes),
         );
     }
 
-    /// Runs the comparison of an element. `may_be_another` says that it has changed, or its list has been spliced.
+    /// Starts the item for an element, and runs its comparison.
     pub(super) fn element(
         &mut self,
         position: usize,
-        may_be_another: bool,
+        element: Element,
         compare: impl FnOnce(&mut Self),
     ) {
-        let outer = self.is_doubtful;
-        self.is_doubtful |= may_be_another && self.has_kept_elements;
+        let outer = self.may_be_another;
+        self.may_be_another |= element == Element::MayBeAnother && self.has_kept_elements;
         self.script.item(position as u32);
         compare(self);
-        self.is_doubtful = outer;
+        self.may_be_another = outer;
     }
 
     /// Takes over the sections of another writer. What is written next must start a section.
