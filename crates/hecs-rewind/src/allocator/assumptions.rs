@@ -1,8 +1,12 @@
 //! Tries the two things that the library needs of hecs, and that hecs does not promise.
+//!
+//! They are the layout of a handle's bits, and that spawns take just the handles which `set_freelist` was given.
+//! Building a registry tries both in worlds of its own, so that a hecs which has changed gives an error and not a
+//! corrupt world.
 
 use hecs::{ColumnBatchType, Entity, World};
 
-use super::{generation, handle};
+use super::{generation, handle, id_of};
 use crate::RegistryError;
 use crate::column::bits;
 
@@ -14,6 +18,7 @@ pub(crate) fn check_hecs() -> Result<(), RegistryError> {
         .map_err(|behaviour| RegistryError::UnsupportedHecs { behaviour })
 }
 
+/// Returns the behaviour that has changed, if any. A test passes functions that act as a changed hecs would.
 fn check(to_bits: fn(Entity) -> u64, ways: [Respawn; 2]) -> Result<(), &'static str> {
     if !has_id_below_generation(to_bits) {
         return Err(
@@ -26,13 +31,10 @@ fn check(to_bits: fn(Entity) -> u64, ways: [Respawn; 2]) -> Result<(), &'static 
         let mut world = World::new();
         let [first, survivor] = [(), ()].map(|()| world.spawn(()));
         _ = world.despawn(first);
-        let is_as_asked = respawn(&mut world, &wanted) == wanted;
-        if !is_as_asked
-            || !wanted
-                .iter()
-                .chain([&survivor])
-                .all(|&it| world.contains(it))
-        {
+        let is_as_asked = respawn(&mut world, &wanted) == wanted
+            && wanted.iter().all(|&handle| world.contains(handle))
+            && world.contains(survivor);
+        if !is_as_asked {
             return Err(
                 "spawning no longer hands out the handles that `World::set_freelist` was given",
             );
@@ -41,14 +43,20 @@ fn check(to_bits: fn(Entity) -> u64, ways: [Respawn; 2]) -> Result<(), &'static 
     Ok(())
 }
 
+/// Whether the low half of a handle's bits is its id, and the high half a generation that counts from 1.
 fn has_id_below_generation(to_bits: fn(Entity) -> u64) -> bool {
     let mut world = World::new();
     let [_, first] = [(), ()].map(|()| world.spawn(()));
     _ = world.despawn(first);
-    let parts = [first, world.spawn(())].map(|it| (to_bits(it) as u32, generation(to_bits(it))));
-    parts == [(1, 1), (1, 2)]
+    // Both have id 1, in its first and its second generation.
+    let second = world.spawn(());
+    let halves = [first, second]
+        .map(to_bits)
+        .map(|bits| (id_of(bits), generation(bits)));
+    halves == [(1, 1), (1, 2)]
 }
 
+/// Spawns as [`spawn_as`](super::spawn_as) does.
 fn one_by_one(world: &mut World, handles: &[Entity]) -> Vec<Entity> {
     let spawned = handles.iter().map(|&handle| {
         world.set_freelist(&[handle]);
@@ -57,6 +65,7 @@ fn one_by_one(world: &mut World, handles: &[Entity]) -> Vec<Entity> {
     spawned.collect()
 }
 
+/// Spawns as [`spawn_batch_as`](super::spawn_batch_as) does.
 fn in_a_batch(world: &mut World, handles: &[Entity]) -> Vec<Entity> {
     world.set_freelist(handles);
     let batch = ColumnBatchType::new()

@@ -2,18 +2,19 @@
 
 use ahash::AHashMap;
 
-use super::generation;
+use super::{generation, id_of};
 
-/// A set of ids, addressed by whole handles.
+/// A set of ids. Its methods take the bits of a handle, and ignore the generation.
 #[derive(Clone, Default)]
 pub(crate) struct IdSet {
+    /// A bit for each id. The last word is never 0.
     words: Vec<u64>,
 }
 
 impl IdSet {
     #[inline]
     pub fn insert(&mut self, handle: u64) {
-        let id = handle as u32 as usize;
+        let id = id_of(handle) as usize;
         if id / 64 >= self.words.len() {
             self.words.resize(id / 64 + 1, 0);
         }
@@ -22,7 +23,7 @@ impl IdSet {
 
     #[inline]
     pub fn contains(&self, handle: u64) -> bool {
-        let id = handle as u32 as usize;
+        let id = id_of(handle) as usize;
         self.words
             .get(id / 64)
             .is_some_and(|word| word >> (id % 64) & 1 == 1)
@@ -38,6 +39,7 @@ impl IdSet {
 
 impl Extend<u64> for IdSet {
     fn extend<I: IntoIterator<Item = u64>>(&mut self, handles: I) {
+        // Unlike a `for` loop, this lets an iterator over several tables run as one plain loop for each.
         handles.into_iter().for_each(|handle| self.insert(handle));
     }
 }
@@ -50,41 +52,49 @@ impl FromIterator<u64> for IdSet {
     }
 }
 
+/// The generation that a list has for an id, and its position there. Generation 0 says that the list lacks the id.
+///
+/// It is a tuple so that a `Vec` of empty ones can be had as zeroed memory.
+type Slot = (u32, u32);
+
 /// Finds the position of a handle in a list of handles with distinct ids.
 #[derive(Default)]
 pub(crate) struct ById {
-    /// The generation, which is 0 for an unused id, and the position.
-    slots: Vec<(u32, u32)>,
-    /// The same for ids so high that a slot for each below would dwarf the list, as in a part of a large world.
-    far: AHashMap<u32, (u32, u32)>,
+    /// The slots of the low ids, by id.
+    slots: Vec<Slot>,
+    /// Those of ids so high that a slot for each below would dwarf the list, as when it has a few entities of a large
+    /// world.
+    far: AHashMap<u32, Slot>,
 }
 
 impl ById {
     pub fn new(handles: &[u64]) -> Self {
-        let end = handles.iter().map(|&handle| handle as u32).max();
-        let near = end.map_or(0, |id| (id as usize).min(16 * handles.len()) + 1);
-        let (mut slots, mut far) = (vec![(0, 0); near], AHashMap::default());
+        let highest_id = handles.iter().map(|&handle| id_of(handle)).max();
+        let near_ids = highest_id.map_or(0, |id| (id as usize).min(16 * handles.len()) + 1);
+        let mut slots = vec![(0, 0); near_ids];
+        let mut far = AHashMap::default();
         for (at, &handle) in (0..).zip(handles) {
             let found = (generation(handle), at);
-            match slots.get_mut(handle as u32 as usize) {
+            match slots.get_mut(id_of(handle) as usize) {
                 Some(slot) => *slot = found,
-                None => _ = far.insert(handle as u32, found),
+                None => _ = far.insert(id_of(handle), found),
             }
         }
         Self { slots, far }
     }
 
     #[inline]
-    fn slot(&self, handle: u64) -> Option<&(u32, u32)> {
-        let near = self.slots.get(handle as u32 as usize);
-        near.or_else(|| self.far.get(&(handle as u32)))
+    fn slot(&self, handle: u64) -> Option<&Slot> {
+        let near = self.slots.get(id_of(handle) as usize);
+        near.or_else(|| self.far.get(&id_of(handle)))
     }
 
+    /// The position of this very handle, with its generation.
     #[inline]
     pub fn get(&self, handle: u64) -> Option<u32> {
         self.slot(handle)
-            .filter(|slot| slot.0 == generation(handle))
-            .map(|slot| slot.1)
+            .filter(|&&(listed, _)| listed == generation(handle))
+            .map(|&(_, position)| position)
     }
 
     /// Whether the list has a later generation of the handle's id, so that the handle will not be given out again.
@@ -96,7 +106,7 @@ impl ById {
     /// The generation that the list has for the handle's id.
     pub fn generation(&self, handle: u64) -> Option<u32> {
         self.slot(handle)
-            .map(|slot| slot.0)
+            .map(|&(generation, _)| generation)
             .filter(|generation| *generation != 0)
     }
 }

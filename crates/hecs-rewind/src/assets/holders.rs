@@ -1,4 +1,4 @@
-//! Lets one attribute reach into options, lists and maps.
+//! Lets one serde attribute reach into options, lists and maps.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash};
@@ -21,8 +21,10 @@ pub trait Holds<With, Route>: Sized {
     fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error>;
 }
 
+/// The route to a value that is itself the asset or the `Arc`.
 pub struct Here;
 
+/// The route into a container, and on by `Route`. That of an `Option<Vec<Texture>>` is `Within<Within<Here>>`.
 pub struct Within<Route>(PhantomData<Route>);
 
 /// An element, or for writing a reference to one, with the serde traits that `With` gives it.
@@ -50,10 +52,11 @@ impl<T: Holds<With, Route>, With, Route> Holds<With, Within<Route>> for Option<T
     }
 
     fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Ok(Option::<Element<T, With, Route>>::deserialize(from)?.map(|it| it.0))
+        Ok(Option::<Element<T, With, Route>>::deserialize(from)?.map(|element| element.0))
     }
 }
 
+/// Implements [`Holds`] for each list, which is saved as a sequence.
 macro_rules! lists {
     ($($ty:ty),*) => {$(
         impl<T: Holds<With, Route>, With, Route> Holds<With, Within<Route>> for $ty {
@@ -62,7 +65,7 @@ macro_rules! lists {
             }
 
             fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                Ok(Vec::<Element<T, With, Route>>::deserialize(from)?.into_iter().map(|it| it.0).collect())
+                Ok(Vec::<Element<T, With, Route>>::deserialize(from)?.into_iter().map(|element| element.0).collect())
             }
         }
     )*};
@@ -76,6 +79,7 @@ impl<T: Holds<With, Route>, With, Route, const N: usize> Holds<With, Within<Rout
     }
 
     fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        // serde's impls for arrays end at 32 elements, so an array is saved as a list.
         let list = <Vec<T> as Holds<With, Within<Route>>>::read(from)?;
         list.try_into().map_err(|list: Vec<T>| {
             Error::invalid_length(list.len(), &&*format!("an array of {N}"))
@@ -83,6 +87,8 @@ impl<T: Holds<With, Route>, With, Route, const N: usize> Holds<With, Within<Rout
     }
 }
 
+/// Implements [`Holds`] for each map. The attribute applies to its values, and its keys are saved as they are. An entry
+/// has the type, the type that it is read as, the bounds on `K`, and further generic parameters.
 macro_rules! maps {
     ($($ty:ty, read as $read:ty, [$($key:tt)*] [$($more:tt)*];)*) => {$(
         impl<K: Serialize + DeserializeOwned + $($key)*, T: Holds<With, Route>, With, Route, $($more)*>
@@ -93,7 +99,7 @@ macro_rules! maps {
             }
 
             fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                Ok(<$read>::deserialize(from)?.into_iter().map(|(key, it)| (key, it.0)).collect())
+                Ok(<$read>::deserialize(from)?.into_iter().map(|(key, element)| (key, element.0)).collect())
             }
         }
     )*};

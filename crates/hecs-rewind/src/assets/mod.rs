@@ -1,7 +1,10 @@
 //! Fields that a save should not simply copy: textures and sounds, and data that many objects share.
 //!
-//! Each takes one serde attribute, which also works on an `Option`, `Vec`, `VecDeque`, array, `HashMap` or `BTreeMap` of such values,
-//! and on any nesting of those.
+//! Each takes one serde attribute, which also works on an `Option`, `Vec`, `VecDeque`, array, `HashMap` or `BTreeMap`
+//! of such values, and on any nesting of those.
+
+// This module uses only `context`, `error` and the format crate. It sees no world and does no I/O. It runs the game's
+// code: the two functions that were registered for an asset, and the serde impls of shared values and of map keys.
 
 mod holders;
 mod keys;
@@ -88,7 +91,7 @@ pub struct SavedAsKey<A>(PhantomData<A>);
 #[non_exhaustive]
 pub struct SavedOnce;
 
-/// The two functions that `#[serde(with)]` calls.
+/// Defines the two functions that `#[serde(with)]` calls.
 macro_rules! serde_functions {
     () => {
         #[doc(hidden)]

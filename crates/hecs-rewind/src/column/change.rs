@@ -1,14 +1,18 @@
+//! What comparing a column with the live values writes to, and what it returns.
+
 use hecs_rewind_delta::{Encoder, Kernel, Span};
 
 use super::Footprint;
 use crate::rewind::ChangeWriter;
 
-/// Where the columns of one frame write what has changed.
+/// Where the columns of one frame write what has changed. A recorder keeps it from frame to frame, to use its buffers
+/// again.
 pub(crate) struct Output {
+    /// The script, for values that change field by field and for small plain columns.
     pub fields: ChangeWriter,
-    /// For large plain columns.
+    /// The patches, for large plain columns and for those whose length changes.
     pub encoder: Encoder,
-    /// That of the column which was compared last.
+    /// The footprint of the column that was compared last.
     pub footprint: Footprint,
 }
 
@@ -29,17 +33,21 @@ impl Output {
 /// What comparing a column has found.
 #[must_use]
 pub(crate) enum Update {
+    /// Nothing has changed.
     Still,
     /// The change is in the current section of the script.
     Written,
+    /// The change is a patch in the encoder.
     Plain(PlainChange),
 }
 
 /// How a plain column differs between two frames. Its patch can be applied in either direction.
 #[derive(Clone, Copy)]
 pub(crate) struct PlainChange {
-    /// The numbers of rows.
+    /// The number of rows in the earlier frame.
     pub before: u32,
+    /// The number of rows in the later frame.
     pub after: u32,
+    /// Where its patch lies among those of the frame.
     pub span: Span,
 }

@@ -1,3 +1,5 @@
+//! The list that holds a column's values, and lets a save share them instead of copying them.
+
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -8,16 +10,19 @@ use crate::rewind::mend_clones;
 ///
 /// Changing shared values means cloning them all. So only *settled* ones are shared, which are unlikely to change in
 /// the few frames for which a save holds them.
-pub(super) struct Store<S> {
+pub(super) struct ShareableVec<S> {
+    /// The values, unless they have settled.
     own: Vec<S>,
-    /// Takes the place of `own`.
+    /// The values, once they have settled. `own` is then empty.
     settled: Option<Arc<Vec<S>>>,
+    /// For how many records in a row the values have not changed.
     still_frames: u8,
 }
 
-impl<S> Store<S> {
+impl<S> ShareableVec<S> {
     const FRAMES_TO_SETTLE: u8 = 120;
 
+    /// Counts a record that found no change, and settles after enough of them.
     pub fn note_still_frame(&mut self) {
         self.still_frames = self.still_frames.saturating_add(1);
         if self.still_frames == Self::FRAMES_TO_SETTLE {
@@ -25,6 +30,7 @@ impl<S> Store<S> {
         }
     }
 
+    /// Puts the values behind an `Arc`, so that a clone shares them. The next mutable borrow undoes that.
     pub fn settle(&mut self) {
         if !self.own.is_empty() {
             self.settled = Some(Arc::new(std::mem::take(&mut self.own)));
@@ -32,7 +38,7 @@ impl<S> Store<S> {
     }
 }
 
-impl<S> From<Vec<S>> for Store<S> {
+impl<S> From<Vec<S>> for ShareableVec<S> {
     fn from(own: Vec<S>) -> Self {
         Self {
             own,
@@ -42,7 +48,7 @@ impl<S> From<Vec<S>> for Store<S> {
     }
 }
 
-impl<S: Clone> Clone for Store<S> {
+impl<S: Clone> Clone for ShareableVec<S> {
     fn clone(&self) -> Self {
         Self {
             own: self.own.clone(),
@@ -52,7 +58,7 @@ impl<S: Clone> Clone for Store<S> {
     }
 }
 
-impl<S> Deref for Store<S> {
+impl<S> Deref for ShareableVec<S> {
     type Target = Vec<S>;
 
     #[inline]
@@ -61,7 +67,7 @@ impl<S> Deref for Store<S> {
     }
 }
 
-impl<S: Stored> DerefMut for Store<S> {
+impl<S: Stored> DerefMut for ShareableVec<S> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Vec<S> {
         if let Some(settled) = self.settled.take() {
@@ -72,6 +78,7 @@ impl<S: Stored> DerefMut for Store<S> {
     }
 }
 
+/// Takes the values out of their `Arc`, or makes exact copies if they are still shared.
 #[cold]
 fn take_back<S: Stored>(settled: Arc<Vec<S>>) -> Vec<S> {
     Arc::try_unwrap(settled).unwrap_or_else(|shared| {
