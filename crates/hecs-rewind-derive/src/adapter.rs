@@ -1,92 +1,50 @@
-//! A field's `#[serde(with)]` and its relatives.
+//! Writes the code by which a field is compared and searched through its `#[serde(with)]` and the like.
+//!
+//! That serves a field whose type has no strategy of its own. The `rewind::adapter` module of `hecs-rewind` is the
+//! other half.
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, ExprLit, ExprPath, Lit, Meta, Token};
+use syn::ExprPath;
 
-use crate::model::{Field, Model, serde_attrs};
-
-/// The functions through which serde writes and reads a field.
-#[derive(Default)]
-pub struct Adapter {
-    with: Option<ExprPath>,
-    serialize_with: Option<ExprPath>,
-    deserialize_with: Option<ExprPath>,
-}
-
-impl Adapter {
-    /// What does not parse is left for serde's derive to refuse.
-    pub fn parse<'a>(attrs: impl Iterator<Item = &'a [Attribute]>) -> Self {
-        let mut adapter = Self::default();
-        let lists = attrs.flat_map(serde_attrs).filter_map(|attr| {
-            attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
-                .ok()
-        });
-        for option in lists.flatten() {
-            let Meta::NameValue(option) = option else {
-                continue;
-            };
-            let Expr::Lit(ExprLit {
-                lit: Lit::Str(path),
-                ..
-            }) = &option.value
-            else {
-                continue;
-            };
-            let slot = match option.path.get_ident() {
-                Some(name) if name == "with" => &mut adapter.with,
-                Some(name) if name == "serialize_with" => &mut adapter.serialize_with,
-                Some(name) if name == "deserialize_with" => &mut adapter.deserialize_with,
-                _ => continue,
-            };
-            *slot = path.parse().ok();
-        }
-        adapter
-    }
-
-    /// A path can be a module, a type or a trait, so the library's own adapters are known by their names.
-    fn is_named(&self, name: &str) -> bool {
-        let last = self
-            .with
-            .as_ref()
-            .and_then(|with| with.path.segments.last());
-        last.is_some_and(|last| last.ident == name)
-    }
-
-    pub fn is_asset(&self) -> bool {
-        self.is_named("SavedAsKey")
-    }
-
-    fn paths(&self) -> impl Iterator<Item = &ExprPath> {
-        [&self.with, &self.serialize_with, &self.deserialize_with]
-            .into_iter()
-            .flatten()
-    }
-}
+use crate::model::{Field, Model};
+use crate::syntax::probe;
 
 /// Whether the field gets an impl of the library's `Adapter`. That impl stands outside the deriving type, and so cannot
 /// name its parameters.
 fn has_impl(model: &Model<'_>, field: &Field<'_>) -> bool {
     let adapter = &field.adapter;
+    // The library's own adapters need none: an asset is compared by itself, and so is the `Arc` of a shared value.
     if adapter.paths().next().is_none() || adapter.is_asset() || adapter.is_named("SavedOnce") {
         return false;
     }
     let generics = &model.input.generics;
-    let mut names = vec![format_ident!("Self")];
-    names.extend(generics.type_params().map(|it| it.ident.clone()));
-    names.extend(generics.const_params().map(|it| it.ident.clone()));
-    names.extend(generics.lifetimes().map(|it| it.lifetime.ident.clone()));
+    let mut out_of_scope = vec![format_ident!("Self")];
+    out_of_scope.extend(
+        generics
+            .type_params()
+            .map(|parameter| parameter.ident.clone()),
+    );
+    out_of_scope.extend(
+        generics
+            .const_params()
+            .map(|parameter| parameter.ident.clone()),
+    );
+    out_of_scope.extend(
+        generics
+            .lifetimes()
+            .map(|parameter| parameter.lifetime.ident.clone()),
+    );
     // serde lets the adapter of a reference borrow from its input, which no save can offer.
     !matches!(field.ty, syn::Type::Reference(_))
         && !is_made_of_std(field.ty.to_token_stream())
-        && !mentions(field.ty.to_token_stream(), &names)
+        && !mentions(field.ty.to_token_stream(), &out_of_scope)
         && !adapter
             .paths()
-            .any(|path| mentions(path.to_token_stream(), &names))
+            .any(|path| mentions(path.to_token_stream(), &out_of_scope))
 }
 
-/// Whether the type surely needs no adapter.
+/// Whether the type names only std's types that have a strategy, and so surely needs no adapter.
 fn is_made_of_std(tokens: TokenStream) -> bool {
     const NAMES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char str String Option Vec Box Cow static";
     tokens.into_iter().all(|token| match token {
@@ -96,6 +54,7 @@ fn is_made_of_std(tokens: TokenStream) -> bool {
     })
 }
 
+/// Whether any of the names occurs in the tokens, at any depth.
 fn mentions(tokens: TokenStream, names: &[syn::Ident]) -> bool {
     tokens.into_iter().any(|token| match token {
         TokenTree::Ident(word) => names.contains(&word),
@@ -106,30 +65,38 @@ fn mentions(tokens: TokenStream, names: &[syn::Ident]) -> bool {
 
 /// The strategy that looks at the field through its adapter, if it has one.
 pub fn strategy(model: &Model<'_>, field: &Field<'_>) -> Option<TokenStream> {
-    let (name, ty, adapter) = (field.adapter_name(), field.ty, &field.adapter);
-    has_impl(model, field).then(|| {
-        match adapter.with.is_some() || adapter.serialize_with.is_some() {
-            true => quote!(__p::ByAdapter(#name)),
-            false => quote!((&&__p::Probe::<#ty, #name>::new(#name)).pick_adapter()),
-        }
+    if !has_impl(model, field) {
+        return None;
+    }
+    let name = field.adapter_name();
+    let ty = field.ty;
+    let can_write = field.adapter.with.is_some() || field.adapter.serialize_with.is_some();
+    Some(if can_write {
+        quote!(__p::ByAdapter(#name))
+    } else {
+        // Comparing means writing, so an adapter that only reads is of use only if the type can write itself.
+        quote!((&&__p::Probe::<#ty, #name>::new(#name)).pick_adapter())
     })
 }
 
 /// The type that [`strategy`] names, and its impl.
 pub fn definition(model: &Model<'_>, field: &Field<'_>) -> Option<TokenStream> {
-    let (name, ty, adapter) = (field.adapter_name(), field.ty, &field.adapter);
     if !has_impl(model, field) {
         return None;
     }
-    let own = quote!((&&__p::Probe::<#ty, ()>::new(())));
+    let name = field.adapter_name();
+    let ty = field.ty;
+    let adapter = &field.adapter;
+    // The half that no attribute names comes from the type's own impl, if it has one.
+    let own = probe(ty);
     let write = match (&adapter.serialize_with, &adapter.with) {
         (Some(function), _) => quote!(#function(__value, __to)),
-        (None, Some(with)) => call(with, ty, quote!(serialize(__value, __to))),
+        (None, Some(with)) => call_in_path(with, ty, quote!(serialize(__value, __to))),
         (None, None) => quote!(#own.pick_writer().write(__value, __to)),
     };
     let read = match (&adapter.deserialize_with, &adapter.with) {
         (Some(function), _) => quote!(#function(__from)),
-        (None, Some(with)) => call(with, ty, quote!(deserialize(__from))),
+        (None, Some(with)) => call_in_path(with, ty, quote!(deserialize(__from))),
         (None, None) => quote!(#own.pick_reader().read(__from)),
     };
     Some(quote! {
@@ -151,7 +118,8 @@ pub fn definition(model: &Model<'_>, field: &Field<'_>) -> Option<TokenStream> {
 
 /// Calls a function of a `with` path. A type that derives only one of serde's traits needs only one of the two, so a
 /// stand-in is put behind each: a function behind a module's, and a trait's method behind a type's.
-fn call(with: &ExprPath, ty: &syn::Type, call: TokenStream) -> TokenStream {
+fn call_in_path(with: &ExprPath, ty: &syn::Type, call: TokenStream) -> TokenStream {
+    // Tokens do not tell a module from a type, so this goes by the case of the name.
     let is_module = with.qself.is_none()
         && with.path.segments.last().is_some_and(|last| {
             last.arguments.is_none() && last.ident.to_string().starts_with(char::is_lowercase)
@@ -173,6 +141,7 @@ fn call(with: &ExprPath, ty: &syn::Type, call: TokenStream) -> TokenStream {
             __As::<#ty, #conversion>::#call
         })
     } else if is_module {
+        // The inner import hides the outer one for each function that the module has.
         quote!({ use __p::missing::{deserialize, serialize}; { use #with::*; #call } })
     } else {
         quote!({ use __p::missing::Missing as _; #with::#call })

@@ -5,6 +5,7 @@ use syn::{Generics, Ident, TypePath, parse_quote};
 
 use crate::model::{Mode, Model};
 
+/// The type's generics, with the bounds that its fields need.
 pub fn generics(model: &Model<'_>) -> Generics {
     let mut generics = model.input.generics.clone();
     if generics.params.is_empty() {
@@ -21,7 +22,7 @@ pub fn generics(model: &Model<'_>) -> Generics {
     }
     predicates.push(parse_quote!(Self: __p::core::clone::Clone));
     for field in model.fields() {
-        let mut uses = Uses {
+        let mut uses = ParameterUses {
             parameters: &parameters,
             found: Vec::new(),
         };
@@ -29,10 +30,12 @@ pub fn generics(model: &Model<'_>) -> Generics {
         let ty = field.ty;
         match field.mode {
             Mode::Auto => {
-                uses.found
-                    .iter()
-                    .for_each(|used| predicates.push(parse_quote!(#used: ::hecs_rewind::Rewind)));
+                // The bound is on the parameter and not on the field's type, which may be a container of a foreign type.
+                for used in &uses.found {
+                    predicates.push(parse_quote!(#used: ::hecs_rewind::Rewind));
+                }
             }
+            // A field that uses no parameter needs no bound.
             _ if uses.found.is_empty() => {}
             Mode::Serde => predicates.push(parse_quote!(__p::BySerde: __p::Via<#ty>)),
             Mode::Keep | Mode::Clone => predicates.push(parse_quote!(#ty: __p::core::clone::Clone)),
@@ -41,19 +44,21 @@ pub fn generics(model: &Model<'_>) -> Generics {
     generics
 }
 
-/// Finds `T` and `T::Item` wherever a value of them is held.
-struct Uses<'a> {
+/// Finds `T` and `T::Item` in a field's type, wherever a value of them is held. `PhantomData`, function pointers and
+/// trait objects hold none.
+struct ParameterUses<'a> {
     parameters: &'a [Ident],
     found: Vec<&'a TypePath>,
 }
 
-impl<'a> Visit<'a> for Uses<'a> {
+impl<'a> Visit<'a> for ParameterUses<'a> {
     fn visit_type_path(&mut self, ty: &'a TypePath) {
         let segments = &ty.path.segments;
-        let before = self.found.len();
+        let found_before = self.found.len();
         if let Some(qself) = &ty.qself {
+            // In `<T as Trait>::Item` it is the whole type that is held, and not `T`.
             self.visit_type(&qself.ty);
-            if self.found.drain(before..).len() > 0 {
+            if self.found.drain(found_before..).len() > 0 {
                 self.found.push(ty);
             }
         } else if segments

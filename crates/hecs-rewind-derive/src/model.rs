@@ -1,6 +1,6 @@
 //! The deriving type, with its attributes read and checked.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
@@ -8,23 +8,30 @@ use syn::{
     Attribute, Data, DeriveInput, Error, Expr, Fields, Ident, Member, Meta, Result, Token, Type,
 };
 
-use crate::adapter::Adapter;
-use crate::strategy;
+use crate::serde_options::{Adapter, serde_mentions};
+use crate::shared_state::refuse_shared_state;
 
+/// The struct or enum that derives `Rewind`. Everything that writes code reads it from here.
 pub struct Model<'a> {
     pub input: &'a DeriveInput,
+    /// Whether it has `#[rewind(plain)]`.
     pub marked_plain: bool,
     /// A struct has one, with no name.
     pub variants: Vec<Variant<'a>>,
 }
 
+/// A variant of an enum, or the body of a struct.
 pub struct Variant<'a> {
+    /// `None` for a struct.
     pub source: Option<&'a syn::Variant>,
+    /// Whether its fields are named, numbered or absent.
     pub shape: &'a Fields,
     pub fields: Vec<Field<'a>>,
 }
 
+/// A field, with its `#[rewind(…)]` and serde attributes read.
 pub struct Field<'a> {
+    /// Its name, or its number.
     pub member: Member,
     pub ty: &'a Type,
     pub attrs: &'a [Attribute],
@@ -32,17 +39,30 @@ pub struct Field<'a> {
     pub adapter: Adapter,
     /// The function that gives its heap memory, if the game has named one.
     pub size: Option<Expr>,
+    /// Its position within its variant.
     position: usize,
     /// The position of its variant.
     variant: usize,
 }
 
+/// How a field's `#[rewind(…)]` says to treat it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
+    /// It does not say, so the field gets the best strategy that its type allows.
     Auto,
+    /// `keep`: it is not state.
     Keep,
+    /// `clone`: it is stored as clones.
     Clone,
+    /// `serde`: it is compared through serde.
     Serde,
+}
+
+/// Which of two values a pattern takes apart. Their fields are bound to different names.
+#[derive(Clone, Copy)]
+pub enum Side {
+    This,
+    Other,
 }
 
 impl<'a> Model<'a> {
@@ -62,7 +82,7 @@ impl<'a> Model<'a> {
             }
         };
         let help = "a type takes only #[rewind(plain)]; `keep`, `clone` and `serde` go on a field";
-        let marked_plain = option(&input.attrs, &[("plain", ())], help)?.is_some();
+        let marked_plain = has_flag(&input.attrs, Some("plain"), help)?;
         let model = Self {
             input,
             marked_plain,
@@ -78,6 +98,13 @@ impl<'a> Model<'a> {
         Ok(model)
     }
 
+    /// Whether the type has a lifetime parameter. The compiler picks a trait without regard to lifetimes, and then refuses
+    /// what it has picked if that asks for `'static`. So the fields of such a type are probed for fewer traits.
+    pub fn may_borrow(&self) -> bool {
+        self.input.generics.lifetimes().next().is_some()
+    }
+
+    /// The fields of all variants.
     pub fn fields(&self) -> impl Iterator<Item = &Field<'a>> {
         self.variants.iter().flat_map(|variant| &variant.fields)
     }
@@ -86,43 +113,43 @@ impl<'a> Model<'a> {
 impl<'a> Variant<'a> {
     fn parse(number: usize, source: Option<&'a syn::Variant>, shape: &'a Fields) -> Result<Self> {
         if let Some(variant) = source {
-            option::<()>(
-                &variant.attrs,
-                &[],
-                "a variant takes no #[rewind(…)]; put it on the variant's fields",
-            )?;
+            let help = "a variant takes no #[rewind(…)]; put it on the variant's fields";
+            has_flag(&variant.attrs, None, help)?;
         }
-        let fields = shape.iter().zip(shape.members()).enumerate().map(
-            |(position, (field, member))| {
-                let (mode, size) = field_options(&field.attrs)?;
-                if matches!(mode, Mode::Auto | Mode::Serde) {
-                    strategy::refuse_shared_state(&field.ty)?;
-                }
-                // A variant's adapter is its field's, if it has just one.
-                let is_newtype = matches!(shape, Fields::Unnamed(_)) && shape.len() == 1;
-                let of_variant = source.filter(|_| is_newtype).map(|it| &it.attrs[..]);
-                let adapter = Adapter::parse(of_variant.into_iter().chain([&field.attrs[..]]));
-                if adapter.is_asset() && mode == Mode::Keep {
-                    let help =
-                        "a field that is saved as a key rewinds and loads; remove #[rewind(keep)]";
-                    return Err(Error::new_spanned(&field.ty, help));
-                }
-                Ok(Field {
-                    adapter,
-                    member,
-                    ty: &field.ty,
-                    attrs: &field.attrs,
-                    mode,
-                    size,
-                    position,
-                    variant: number,
-                })
-            },
-        );
+        // A variant's serde adapter is its field's, if it has just one.
+        let is_newtype = matches!(shape, Fields::Unnamed(_)) && shape.len() == 1;
+        let inherited_attrs = match source {
+            Some(variant) if is_newtype => &variant.attrs[..],
+            _ => &[],
+        };
+
+        let mut fields = Vec::new();
+        for (position, (field, member)) in shape.iter().zip(shape.members()).enumerate() {
+            let (mode, size) = field_options(&field.attrs)?;
+            if matches!(mode, Mode::Auto | Mode::Serde) {
+                refuse_shared_state(&field.ty)?;
+            }
+            let adapter = Adapter::parse([inherited_attrs, &field.attrs[..]].into_iter());
+            if adapter.is_asset() && mode == Mode::Keep {
+                let help =
+                    "a field that is saved as a key rewinds and loads; remove #[rewind(keep)]";
+                return Err(Error::new_spanned(&field.ty, help));
+            }
+            fields.push(Field {
+                adapter,
+                member,
+                ty: &field.ty,
+                attrs: &field.attrs,
+                mode,
+                size,
+                position,
+                variant: number,
+            });
+        }
         Ok(Self {
             source,
             shape,
-            fields: fields.collect::<Result<_>>()?,
+            fields,
         })
     }
 
@@ -133,10 +160,11 @@ impl<'a> Variant<'a> {
     }
 
     /// A pattern that binds each field to [`Field::binding`].
-    pub fn pattern(&self, owner: impl ToTokens, side: &str) -> TokenStream {
+    pub fn pattern(&self, owner: impl ToTokens, side: Side) -> TokenStream {
         let path = self.path(owner);
         let members = self.fields.iter().map(|field| &field.member);
         let bindings = self.fields.iter().map(|field| field.binding(side));
+        // Braces work for numbered fields and for unit variants too.
         quote!(#path { #(#members: #bindings),* })
     }
 
@@ -147,8 +175,12 @@ impl<'a> Variant<'a> {
 }
 
 impl Field<'_> {
-    pub fn binding(&self, side: &str) -> Ident {
-        format_ident!("__{side}{}", self.position)
+    /// The variable that a pattern binds it to.
+    pub fn binding(&self, side: Side) -> Ident {
+        match side {
+            Side::This => format_ident!("__a{}", self.position),
+            Side::Other => format_ident!("__b{}", self.position),
+        }
     }
 
     /// The name of the function that gives its strategy.
@@ -161,7 +193,7 @@ impl Field<'_> {
         format_ident!("__RewindAdapter{}_{}", self.variant, self.position)
     }
 
-    /// As a person would write it.
+    /// Its name as a person would write it, without any `r#`.
     pub fn name(&self) -> String {
         match &self.member {
             Member::Named(name) => name.unraw().to_string(),
@@ -169,6 +201,7 @@ impl Field<'_> {
         }
     }
 
+    /// Whether serde always leaves it out, in writing, in reading or in both.
     pub fn is_skipped_by_serde(&self) -> bool {
         serde_mentions(
             self.attrs,
@@ -187,8 +220,9 @@ fn field_options(attrs: &[Attribute]) -> Result<(Mode, Option<Expr>)> {
     const HELP: &str = "write one of #[rewind(keep)], #[rewind(clone)] and #[rewind(serde)]";
     const SIZE_HELP: &str =
         "write #[rewind(size = path)] once, where `path` is a `fn(&Field) -> usize`";
-    let (mut mode, mut size) = (None, None);
-    for attr in attrs.iter().filter(|attr| attr.path().is_ident("rewind")) {
+    let mut mode = None;
+    let mut size = None;
+    for attr in rewind_attrs(attrs) {
         let options = attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_separated_nonempty);
         for option in options.map_err(|_| Error::new_spanned(attr, HELP))? {
             let known = MODES.iter().find(|(name, _)| option.path().is_ident(name));
@@ -210,27 +244,22 @@ fn field_options(attrs: &[Attribute]) -> Result<(Mode, Option<Expr>)> {
     Ok((mode.unwrap_or(Mode::Auto), size))
 }
 
-fn option<T: Copy>(attrs: &[Attribute], known: &[(&str, T)], help: &str) -> Result<Option<T>> {
-    let mut found = None;
-    for attr in attrs.iter().filter(|attr| attr.path().is_ident("rewind")) {
+/// Reads the attributes of a type or a variant, and tells whether `#[rewind(flag)]` is among them. Any other
+/// `#[rewind(…)]`, or a second one, is an error with the text `help`.
+fn has_flag(attrs: &[Attribute], flag: Option<&str>, help: &str) -> Result<bool> {
+    let mut found = false;
+    for attr in rewind_attrs(attrs) {
         let word: Ident = attr
             .parse_args()
             .map_err(|_| Error::new_spanned(attr, help))?;
-        match known.iter().find(|(name, _)| word == name) {
-            Some(&(_, value)) if found.is_none() => found = Some(value),
-            _ => return Err(Error::new_spanned(word, help)),
+        if found || flag.is_none_or(|flag| word != flag) {
+            return Err(Error::new_spanned(word, help));
         }
+        found = true;
     }
     Ok(found)
 }
 
-pub fn serde_attrs(attrs: &[Attribute]) -> impl Iterator<Item = &Attribute> {
-    attrs.iter().filter(|attr| attr.path().is_ident("serde"))
-}
-
-pub fn serde_mentions(attrs: &[Attribute], options: &[&str]) -> bool {
-    let lists = serde_attrs(attrs).filter_map(|attr| attr.meta.require_list().ok());
-    lists
-        .flat_map(|list| list.tokens.clone())
-        .any(|token| matches!(token, TokenTree::Ident(word) if options.iter().any(|option| word == option)))
+fn rewind_attrs(attrs: &[Attribute]) -> impl Iterator<Item = &Attribute> {
+    attrs.iter().filter(|attr| attr.path().is_ident("rewind"))
 }
