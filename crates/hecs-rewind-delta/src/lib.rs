@@ -2,9 +2,14 @@
 //!
 //! Arrays are compared in blocks of 64 bytes. A block that differs costs one head (its distance from the last such
 //! block, and a mask of its sixteen words) and the XOR of each word that differs. XOR is its own inverse, so one
-//! patch leads both from old to new and from new to old. A [`Packer`] makes a run of patches smaller still.
+//! patch leads both from old to new and from new to old. A [`Packer`] makes consecutive patches smaller still.
 //!
 //! Values that are not arrays of bytes are compared by their own types, which write what differs to a [`Script`].
+//! A [`ScriptPacker`] packs consecutive scripts.
+//!
+//! The crate knows nothing of hecs or of a game's types, and does no I/O. It reads only bytes that it wrote itself in
+//! this process, and so panics on malformed ones. The only code of a caller's that it runs is what it is handed, such
+//! as a [`Job`].
 //!
 //! ```
 //! use hecs_rewind_delta::{Encoder, Kernel};
@@ -18,6 +23,7 @@
 //! assert_eq!(&kept, b"the quick brown fox");
 //! ```
 
+mod blocks;
 mod kernel;
 #[cfg(all(
     target_arch = "aarch64",
@@ -38,7 +44,6 @@ mod portable;
     all(target_arch = "wasm32", target_feature = "simd128")
 ))]
 mod quarters;
-mod scan;
 mod script;
 #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
 #[allow(unsafe_code)]
@@ -65,6 +70,7 @@ pub fn prefetch(address: usize) {
         target_endian = "little"
     ))]
     neon::prefetch(address);
+    // Other targets have no prefetch, and would warn of an unused parameter.
     let _ = address;
 }
 
@@ -83,7 +89,8 @@ pub fn recycle<T>(buffer: &mut Vec<T>) {
     buffer.reserve_exact(room);
 }
 
-/// Applies the change of the word at `position` in an array, as far as it lies in the part that starts at `offset`.
+/// Applies the XOR of the word at byte `position` of an array, as far as it lies in `part`, which starts at byte
+/// `offset`.
 fn xor_within(offset: usize, part: &mut [u8], position: usize, xor: [u8; 4]) {
     for (position, xor) in (position..).zip(xor) {
         if let Some(byte) = position.checked_sub(offset).and_then(|at| part.get_mut(at)) {

@@ -1,4 +1,6 @@
-use crate::scan::{self, BLOCK, Block, GROUP, Output, WORDS, padded};
+//! Makes and applies the patches of arrays of bytes. `blocks` describes their format.
+
+use crate::blocks::{self, BLOCK, Block, GROUP, PatchBuffer, WORDS, gap_of, mask_of, padded};
 use crate::{Job, Kernel, Threads};
 
 /// Collects the patches of many arrays, so that they share one allocation.
@@ -7,7 +9,7 @@ pub struct Encoder {
     kernel: Kernel,
     /// Shares out long arrays. The patches are the same either way.
     pub threads: Threads,
-    out: Output,
+    out: PatchBuffer,
 }
 
 /// Where one array's patch lies within its [`Patches`].
@@ -21,7 +23,9 @@ pub struct Span {
 /// The patches that an [`Encoder`] collected.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Patches {
+    /// How many of `data` are heads.
     heads: u32,
+    /// The heads of all arrays, and then their words.
     data: Box<[u32]>,
 }
 
@@ -31,7 +35,7 @@ impl Encoder {
         Self {
             kernel,
             threads: Threads::default(),
-            out: Output::new(),
+            out: PatchBuffer::new(),
         }
     }
 
@@ -44,7 +48,9 @@ impl Encoder {
             new.len() <= kept.len(),
             "lengthen the kept array with zeros first"
         );
-        let (kernel, threads) = (self.kernel, self.threads);
+        let Self {
+            kernel, threads, ..
+        } = *self;
         self.collect(|out| {
             let (new_blocks, mut new_tail) = new.as_chunks::<BLOCK>();
             let (shared, rest) = kept.split_at_mut(new_blocks.len() * BLOCK);
@@ -52,6 +58,8 @@ impl Encoder {
                 1 => kernel.update(shared.as_chunks_mut().0, new_blocks, 0, out),
                 _ => update_in_parts(kernel, threads, shared.as_chunks_mut().0, new_blocks, out),
             }
+            // What is left is less than a block of `new`, and any length of `kept`. It goes block by block, padded with
+            // zeros.
             if rest == new_tail {
                 return;
             }
@@ -75,20 +83,22 @@ impl Encoder {
             for &at in positions {
                 let value = new.get(at as usize).copied().unwrap_or(0);
                 let xor = (std::mem::replace(&mut kept[at as usize], value) ^ value).to_ne_bytes();
-                for (index, &word) in (2 * at..)
-                    .zip(xor.as_chunks().0)
-                    .filter(|(_, word)| **word != [0; 4])
-                {
-                    out.push_word(index, u32::from_ne_bytes(word));
+                // A value is two words, in the order in which they lie in memory.
+                for (index, &word) in (2 * at..).zip(xor.as_chunks().0) {
+                    if word != [0; 4] {
+                        out.push_word(index, u32::from_ne_bytes(word));
+                    }
                 }
             }
         })
     }
 
     /// Makes what `write` adds the patch of one array.
-    pub(crate) fn collect(&mut self, write: impl FnOnce(&mut Output)) -> Span {
-        let (first_head, first_word) = (count(&self.out.heads), count(&self.out.words));
-        (self.out.first_head, self.out.last_block) = (self.out.heads.len(), 0);
+    pub(crate) fn collect(&mut self, write: impl FnOnce(&mut PatchBuffer)) -> Span {
+        let first_head = count(&self.out.heads);
+        let first_word = count(&self.out.words);
+        self.out.first_head = self.out.heads.len();
+        self.out.last_block = 0;
         write(&mut self.out);
         Span {
             first_head,
@@ -122,13 +132,13 @@ impl Encoder {
     }
 }
 
-/// Gives each thread a run of whole groups. This one takes the first, which needs no copying afterwards.
+/// Gives each thread a range of whole groups. This thread takes the first, which needs no copying afterwards.
 fn update_in_parts(
     kernel: Kernel,
     threads: Threads,
     kept: &mut [Block],
     new: &[Block],
-    out: &mut Output,
+    out: &mut PatchBuffer,
 ) {
     let bytes = size_of_val(new);
     let len = new
@@ -141,14 +151,17 @@ fn update_in_parts(
         return;
     };
     let count = parts.len();
-    let mut later: Vec<Output> = (0..count).map(|_| out.share(count + 1)).collect();
+    let mut later: Vec<PatchBuffer> = (0..count).map(|_| out.share(count + 1)).collect();
     let jobs = parts.zip(&mut later).map(|((at, (kept, new)), out)| {
         Box::new(move || kernel.update(kept, new, at * len, out)) as Job<'_>
     });
     threads.run(bytes, jobs, || kernel.update(first_kept, first_new, 0, out));
-    later.iter().for_each(|later| out.append(later));
+    for part in &later {
+        out.append(part);
+    }
 }
 
+/// The length of a list, as a span stores it.
 fn count(words: &[u32]) -> u32 {
     u32::try_from(words.len()).expect("the patches of one frame stay under 16 GiB")
 }
@@ -166,32 +179,34 @@ impl Patches {
     /// # Panics
     /// May panic if `span` belongs to other patches, or `bytes` is shorter than the kept array was.
     pub fn apply(&self, span: Span, bytes: &mut [u8]) {
-        let (heads, words) = self.of(span);
-        scan::apply(heads, words, bytes);
+        let (heads, words) = self.heads_and_words(span);
+        blocks::apply(heads, words, bytes);
     }
 
     /// Like [`apply`](Self::apply), for the part of the array that starts at `offset`.
     pub fn apply_within(&self, span: Span, offset: usize, part: &mut [u8]) {
-        let (heads, mut words) = self.of(span);
+        let (heads, mut words) = self.heads_and_words(span);
         let mut start = 0;
-        for head in heads {
-            start += (head >> 16) as usize * BLOCK;
+        for &head in heads {
+            start += gap_of(head) * BLOCK;
             if start >= offset + part.len() {
                 return;
             }
-            let own;
-            (own, words) = words.split_at((*head as u16).count_ones() as usize);
+            // The words of blocks before the part must be stepped over too.
+            let mask = mask_of(head);
+            let (own, rest) = words.split_at(mask.count_ones() as usize);
+            words = rest;
             if start + BLOCK > offset {
-                let changed = (0..WORDS).filter(|word| head >> word & 1 == 1);
-                changed.zip(own).for_each(|(word, xor)| {
-                    crate::xor_within(offset, part, start + 4 * word, xor.to_ne_bytes())
-                });
+                let changed = (0..WORDS).filter(|word| mask >> word & 1 == 1);
+                for (word, xor) in changed.zip(own) {
+                    crate::xor_within(offset, part, start + 4 * word, xor.to_ne_bytes());
+                }
             }
         }
     }
 
     /// The span's heads, and the words from its first on.
-    fn of(&self, span: Span) -> (&[u32], &[u32]) {
+    fn heads_and_words(&self, span: Span) -> (&[u32], &[u32]) {
         let (heads, words) = self.data.split_at(self.heads as usize);
         (
             &heads[span.first_head as usize..][..span.heads as usize],
@@ -202,24 +217,26 @@ impl Patches {
     /// Calls `visit` with the index and the XOR of each word that differs, ascending.
     #[inline]
     pub(crate) fn for_each_word(&self, span: Span, mut visit: impl FnMut(u32, u32)) {
-        let (heads, words) = self.of(span);
-        let (mut block, mut at) = (0, 0);
-        for head in heads {
-            block += head >> 16;
-            let mut mask = *head as u16;
+        let (heads, words) = self.heads_and_words(span);
+        let mut block = 0;
+        let mut at = 0;
+        for &head in heads {
+            block += gap_of(head) as u32;
+            let mut mask = mask_of(head);
             while mask != 0 {
                 visit(block * WORDS as u32 + mask.trailing_zeros(), words[at]);
-                (mask, at) = (mask & (mask - 1), at + 1);
+                mask &= mask - 1;
+                at += 1;
             }
         }
     }
 
     /// The size of one array's patch.
     pub fn bytes_of(&self, span: Span) -> usize {
-        self.of(span)
-            .0
+        let (heads, _) = self.heads_and_words(span);
+        heads
             .iter()
-            .map(|&head| 4 + 4 * (head as u16).count_ones() as usize)
+            .map(|&head| 4 + 4 * mask_of(head).count_ones() as usize)
             .sum()
     }
 

@@ -1,7 +1,9 @@
-use crate::scan::{self, Block, Output, WORDS};
+//! The kernel for any processor, in safe Rust.
 
-pub(crate) fn update(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
-    scan::update(kept, new, first, out, differs, encode);
+use crate::blocks::{self, Block, PatchBuffer, WORDS};
+
+pub(crate) fn update(kept: &mut [Block], new: &[Block], first: usize, out: &mut PatchBuffer) {
+    blocks::update(kept, new, first, out, differs, encode);
 }
 
 #[inline(always)]
@@ -12,17 +14,15 @@ fn differs(kept: &Block, new: &Block) -> bool {
     }) != 0
 }
 
+/// Copies `new` over `kept`, puts the XOR of each word that differed at the front of `out`, and returns their mask.
 #[inline(always)]
 fn encode(kept: &mut Block, new: &Block, out: &mut [u32; WORDS]) -> u16 {
-    let (mut mask, mut count) = (0, 0);
-    for (index, (a, b)) in kept
-        .as_chunks::<4>()
-        .0
-        .iter()
-        .zip(new.as_chunks::<4>().0)
-        .enumerate()
-    {
+    let mut mask = 0;
+    let mut count = 0;
+    let pairs = kept.as_chunks::<4>().0.iter().zip(new.as_chunks::<4>().0);
+    for (index, (a, b)) in pairs.enumerate() {
         let word = u32::from_ne_bytes(*a) ^ u32::from_ne_bytes(*b);
+        // Every word is stored, and one that is 0 is overwritten by the next. That needs no branch.
         out[count % WORDS] = word;
         count += usize::from(word != 0);
         mask |= u16::from(word != 0) << index;

@@ -5,7 +5,9 @@ pub(crate) static SET_WORDS_FIRST: [[u8; 16]; 16] = {
     let mut table = [[0; 16]; 16];
     let mut mask = 0;
     while mask < 16 {
-        let (mut from, mut to) = (0, 0);
+        // Both count bytes. Byte `from` belongs to word `from / 4`.
+        let mut from = 0;
+        let mut to = 0;
         while from < 16 {
             if mask >> (from / 4) & 1 == 1 {
                 table[mask][to] = from;

@@ -6,6 +6,7 @@ pub type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 /// Decides whether work is large enough to share out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Threads {
+    /// The least work that is worth a thread, in bytes read.
     smallest_part: usize,
 }
 
@@ -47,11 +48,15 @@ impl Threads {
         match self.parts(bytes) {
             #[cfg(feature = "parallel")]
             2.. => rayon_core::in_place_scope(|scope| {
-                jobs.into_iter().for_each(|job| scope.spawn(|_| job()));
+                for job in jobs {
+                    scope.spawn(|_| job());
+                }
                 here()
             }),
             _ => {
-                jobs.into_iter().for_each(|job| job());
+                for job in jobs {
+                    job();
+                }
                 here()
             }
         }

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use crate::scan::{self, Block, Output};
+use crate::blocks::{self, Block, PatchBuffer};
 
 /// Proof that the processor has AVX2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,7 @@ impl Avx2 {
         has_all.then_some(Self(()))
     }
 
-    pub fn update(self, kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
+    pub fn update(self, kept: &mut [Block], new: &[Block], first: usize, out: &mut PatchBuffer) {
         // SAFETY: `self` exists only if `detect` found the features.
         unsafe { update_256(kept, new, first, out) }
     }
@@ -33,6 +33,7 @@ static SET_LANES: [u64; 256] = {
     table
 };
 
+/// The XOR of two blocks, in two halves.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn xor_256(a: &Block, b: &Block) -> [__m256i; 2] {
@@ -47,17 +48,19 @@ fn xor_256(a: &Block, b: &Block) -> [__m256i; 2] {
 }
 
 #[target_feature(enable = "avx2,popcnt,bmi1")]
-fn update_256(kept: &mut [Block], new: &[Block], first: usize, out: &mut Output) {
+fn update_256(kept: &mut [Block], new: &[Block], first: usize, out: &mut PatchBuffer) {
     let differs = |kept: &Block, new: &Block| {
         let [low, high] = xor_256(kept, new);
         let any = _mm256_or_si256(low, high);
         _mm256_testz_si256(any, any) == 0
     };
-    scan::update(kept, new, first, out, differs, |kept, new, words| {
-        let (mut mask, mut count) = (0, 0);
+    blocks::update(kept, new, first, out, differs, |kept, new, words| {
+        let mut mask = 0;
+        let mut count = 0;
         for (half, xor) in xor_256(kept, new).into_iter().enumerate() {
             let equal = _mm256_cmpeq_epi32(xor, _mm256_setzero_si256());
             let lanes = !_mm256_movemask_ps(_mm256_castsi256_ps(equal)) as u8;
+            // The permutation moves the words that differ to the front. What follows them is overwritten or ignored.
             let order =
                 _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(SET_LANES[usize::from(lanes)] as i64));
             let target = &mut words[count..count + 8];

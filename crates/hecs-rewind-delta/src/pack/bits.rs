@@ -1,17 +1,21 @@
 //! A stream of bits, and three codes that spend few of them on small numbers.
+//!
+//! Bits fill each 64-bit word from its low end. A value's *width* is the number of its bits up to the highest that is
+//! set.
 
 /// Enough for a width from 0 to 32.
 const WIDTH_BITS: u32 = 6;
 
-/// Orders differences as 0, -1, 1, -2, and so on.
+/// Maps the signed differences 0, -1, 1, -2 and so on to 0, 1, 2, 3, so that small ones have a small width.
 #[inline]
-pub(super) fn fold(difference: u32) -> u32 {
+pub(super) fn zigzag(difference: u32) -> u32 {
     difference << 1 ^ ((difference as i32) >> 31) as u32
 }
 
+/// The inverse of [`zigzag`].
 #[inline]
-pub(super) fn unfold(folded: u32) -> u32 {
-    folded >> 1 ^ (folded & 1).wrapping_neg()
+pub(super) fn unzigzag(code: u32) -> u32 {
+    code >> 1 ^ (code & 1).wrapping_neg()
 }
 
 #[inline]
@@ -19,25 +23,30 @@ pub(super) fn width(value: u32) -> u32 {
     u32::BITS - value.leading_zeros()
 }
 
+/// The lowest `bits` of a value.
 #[inline]
 fn low(value: u64, bits: u32) -> u64 {
     value & ((1 << bits) - 1)
 }
 
+/// Writes a stream of bits.
 #[derive(Debug, Default)]
-pub(super) struct Writer {
+pub(super) struct BitWriter {
     words: Vec<u64>,
+    /// The word that is being filled.
     held: u64,
+    /// How many of its bits are used.
     count: u32,
 }
 
-impl Writer {
+impl BitWriter {
     /// Writes a value that fits into `bits`, which is under 64.
     #[inline]
     pub fn put(&mut self, value: u64, bits: u32) {
         self.held |= value << self.count;
         if self.count + bits >= 64 {
             self.words.push(self.held);
+            // The bits that did not fit start the next word.
             self.held = value >> (64 - self.count);
         }
         self.count = (self.count + bits) % 64;
@@ -48,6 +57,7 @@ impl Writer {
     pub fn number(&mut self, number: u32) {
         let code = u64::from(number) + 1;
         let zeros = code.ilog2();
+        // The zeros say how many bits follow the one, which is the code's highest.
         self.put(1 << zeros, zeros + 1);
         self.put(low(code, zeros), zeros);
     }
@@ -55,8 +65,10 @@ impl Writer {
     /// Writes how far the value's width is from the expected one, and then its bits below the highest.
     #[inline]
     pub fn sized(&mut self, value: u32, expected: u32) {
-        let code = u64::from(fold(width(value).wrapping_sub(expected))) + 1;
-        let (zeros, rest) = (code.ilog2(), width(value).saturating_sub(1));
+        // The gamma code of `number`, put together with the value so that one `put` writes both.
+        let code = u64::from(zigzag(width(value).wrapping_sub(expected))) + 1;
+        let zeros = code.ilog2();
+        let rest = width(value).saturating_sub(1);
         let size = (low(code, zeros) << 1 | 1) << zeros;
         self.put(
             size | low(value.into(), rest) << (2 * zeros + 1),
@@ -74,6 +86,7 @@ impl Writer {
         );
     }
 
+    /// How many bits have been written.
     pub fn bits(&self) -> usize {
         64 * self.words.len() + self.count as usize
     }
@@ -89,16 +102,19 @@ impl Writer {
     }
 }
 
-pub(super) struct Reader<'a> {
+/// Reads what a [`BitWriter`] wrote. Each method mirrors the writer's of the same name, and `take` mirrors `put`.
+pub(super) struct BitReader<'a> {
     words: &'a [u64],
+    /// How many bits have been read.
     at: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> BitReader<'a> {
     pub fn new(words: &'a [u64]) -> Self {
         Self { words, at: 0 }
     }
 
+    /// The next 64 bits.
     #[inline]
     fn peek(&self) -> u64 {
         let pair = &self.words[self.at / 64..][..2];
@@ -122,6 +138,7 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn bare(&mut self) -> u32 {
         let width = self.take(WIDTH_BITS) as u32;
+        // The highest bit was not stored. Shifting twice gives that bit, or none for a width of 0.
         (1 << width >> 1 | self.take(width.saturating_sub(1))) as u32
     }
 
@@ -130,7 +147,7 @@ impl<'a> Reader<'a> {
         let ahead = self.peek();
         let zeros = ahead.trailing_zeros();
         let code = 1 << zeros | low(ahead >> (zeros + 1), zeros);
-        let width = unfold(code as u32 - 1).wrapping_add(expected);
+        let width = unzigzag(code as u32 - 1).wrapping_add(expected);
         let rest = width.saturating_sub(1);
         self.at += (2 * zeros + 1 + rest) as usize;
         (1 << width >> 1 | low(ahead >> (2 * zeros + 1), rest)) as u32

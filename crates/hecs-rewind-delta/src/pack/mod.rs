@@ -3,9 +3,14 @@
 //! A word that changes step after step is a series, and costs only the error of a guess from its last values: about one
 //! bit for steady motion. Any other word costs its place and the significant bits of its XOR. The work is done a step
 //! at a time, so it can be spread over frames.
+//!
+//! `scripts` does the same for scripts. Both use only the rest of this crate, run none of a game's code, and do no I/O.
+//! Neither stores a model of the data: unpacking makes the same guesses as packing did, from what it has read so far.
 
 mod bits;
-mod guess;
+mod extrapolate;
+mod nodes;
+mod predictor;
 mod scripts;
 mod series;
 
@@ -14,12 +19,12 @@ use std::mem;
 
 pub use self::scripts::{PackedScripts, ScriptPacker};
 
-use self::bits::{Reader, Writer, fold, unfold, width};
+use self::bits::{BitReader, BitWriter, unzigzag, width, zigzag};
 use self::series::Series;
-use crate::scan::Output;
+use crate::blocks::PatchBuffer;
 use crate::{Encoder, Kernel, Patches, Span};
 
-/// One array's part in a step.
+/// What one step did to one array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Part {
     /// Tells the array from the others.
@@ -32,22 +37,28 @@ pub struct Part {
 
 /// What packing and unpacking both know of an array.
 #[derive(Debug, Default)]
-struct Track {
+struct ArrayState {
+    /// Its length after the last step that changed it.
     length: u32,
-    /// Ascending.
+    /// The words that changed in that step, ascending.
     series: Vec<Series>,
 }
 
 /// Packs one step after another.
 #[derive(Debug, Default)]
 pub struct Packer {
-    out: Writer,
+    out: BitWriter,
     steps: usize,
+    /// For each array's key, its position in `shares` and `arrays`.
     positions: HashMap<u64, u32>,
+    /// Each array's key, and the bits that it has taken so far.
     shares: Vec<(u64, usize)>,
-    tracks: Vec<Track>,
+    arrays: Vec<ArrayState>,
+    /// The capacity of all arrays' series together, so that measuring need not visit each.
     series_capacity: usize,
+    /// Working memory: the series that the current array has after this step.
     next: Vec<Series>,
+    /// Working memory: the index and the XOR of each word that starts a series in this step.
     fresh: Vec<(u32, u32)>,
 }
 
@@ -67,24 +78,20 @@ impl Packer {
         self.out.number(label);
         self.out.number(parts.len() as u32);
         let mut expected = 0_u32;
-        for &(
-            Part {
-                key,
-                lengths: [before, after],
-                span,
-            },
-            array,
-        ) in parts
-        {
+        for &(part, array) in parts {
+            let Part { key, span, .. } = part;
+            let [before, after] = part.lengths;
             let start = self.out.bits();
             let position = *self.positions.entry(key).or_insert_with(|| {
                 self.shares.push((key, 0));
-                self.tracks.push(Track::default());
-                self.tracks.len() as u32 - 1
+                self.arrays.push(ArrayState::default());
+                self.arrays.len() as u32 - 1
             });
-            let known = mem::replace(&mut self.tracks[position as usize].length, after);
+            let known = mem::replace(&mut self.arrays[position as usize].length, after);
+            // Most often the array is the one after the last, and its length is what it was and stays so. Each costs a
+            // bit then.
             for (value, guess) in [(position, expected), (before, known), (after, before)] {
-                self.out.number(fold(value.wrapping_sub(guess)));
+                self.out.number(zigzag(value.wrapping_sub(guess)));
             }
             expected = position + 1;
             self.push_words(position as usize, patches, span, array);
@@ -97,34 +104,42 @@ impl Packer {
         let Self {
             out, next, fresh, ..
         } = self;
-        let series = &mut self.tracks[position].series;
+        let series = &mut self.arrays[position].series;
+        // The series and the changed words both ascend, so one pass merges them.
         let mut waiting = &series[..];
         patches.for_each_word(span, |index, xor| {
-            while let Some((mut ended, rest)) = first_if(waiting, |it| it.index < index) {
+            while let Some((mut ended, rest)) = first_if(waiting, |series| series.index < index) {
+                // This series' word has not changed, which ends it.
                 ended.write(out, 0, || 0);
                 waiting = rest;
             }
-            if let Some((mut going, rest)) = first_if(waiting, |it| it.index == index) {
+            if let Some((mut continuing, rest)) = first_if(waiting, |series| series.index == index)
+            {
                 waiting = rest;
-                if going.leads_to(xor, || word_at(array, index)) {
-                    going.write(out, xor, || word_at(array, index));
-                    return next.push(going);
+                if continuing.leads_to(xor, || word_at(array, index)) {
+                    continuing.write(out, xor, || word_at(array, index));
+                    next.push(continuing);
+                    return;
                 }
-                going.write(out, 0, || 0);
+                // Another row's value has taken the word's place, so the series ends and a new one starts.
+                continuing.write(out, 0, || 0);
             }
             fresh.push((index, xor));
             next.push(Series::new(index, xor));
         });
-        waiting
-            .iter()
-            .copied()
-            .for_each(|mut ended| ended.write(out, 0, || 0));
+        for mut ended in waiting.iter().copied() {
+            ended.write(out, 0, || 0);
+        }
+
+        // Each new word is stored as its distance from the last, and its XOR is expected to be as wide as the last's.
         out.number(fresh.len() as u32);
-        let (mut first_free, mut expected) = (0, 0);
+        let mut first_free = 0;
+        let mut expected = 0;
         for (index, xor) in fresh.drain(..) {
             out.number(index - first_free);
             out.sized(xor, expected);
-            (first_free, expected) = (index.wrapping_add(1), width(xor));
+            first_free = index.wrapping_add(1);
+            expected = width(xor);
         }
         self.series_capacity -= series.capacity();
         series.clear();
@@ -147,13 +162,14 @@ impl Packer {
     /// The size of the packer's memory.
     pub fn heap_bytes(&self) -> usize {
         let arrays = size_of::<(u64, u32)>() * self.positions.capacity()
-            + size_of::<(Track, (u64, usize))>() * self.tracks.capacity();
+            + size_of::<(ArrayState, (u64, usize))>() * self.arrays.capacity();
         let words = size_of::<Series>() * (self.series_capacity + self.next.capacity())
             + 8 * self.fresh.capacity();
         self.out.heap_bytes() + arrays + words
     }
 }
 
+/// Splits off a copy of the list's first series, if that is `wanted`.
 #[inline]
 fn first_if(list: &[Series], wanted: impl Fn(&Series) -> bool) -> Option<(Series, &[Series])> {
     list.split_first()
@@ -161,7 +177,7 @@ fn first_if(list: &[Series], wanted: impl Fn(&Series) -> bool) -> Option<(Series
         .map(|(first, rest)| (*first, rest))
 }
 
-/// An array counts as ending in zeros.
+/// A word of an array, which counts as ending in zeros.
 #[inline]
 fn word_at(array: &[u8], index: u32) -> u32 {
     let rest = array.get(4 * index as usize..).unwrap_or_default();
@@ -172,23 +188,27 @@ fn word_at(array: &[u8], index: u32) -> u32 {
 impl Packed {
     /// Each step's label, patches and parts, in order.
     pub fn unpack(&self) -> impl Iterator<Item = (u32, Patches, Vec<Part>)> {
+        let mut input = BitReader::new(&self.words);
         // The encoder only collects words here, so its kernel never runs.
-        let (mut input, mut encoder) = (Reader::new(&self.words), Encoder::new(Kernel::best()));
-        let mut tracks: Vec<Track> = self.shares.iter().map(|_| Track::default()).collect();
-        let mut going = Vec::new();
+        let mut encoder = Encoder::new(Kernel::best());
+        let mut arrays: Vec<ArrayState> =
+            self.shares.iter().map(|_| ArrayState::default()).collect();
+        let mut continuing = Vec::new();
         (0..self.steps).map(move |_| {
-            let (label, count, mut expected) = (input.number(), input.number(), 0);
+            let label = input.number();
+            let count = input.number();
+            let mut expected = 0;
             let parts = (0..count).map(|_| {
-                let position = unfold(input.number()).wrapping_add(expected);
+                let position = unzigzag(input.number()).wrapping_add(expected);
                 expected = position + 1;
-                let track = &mut tracks[position as usize];
-                let before = unfold(input.number()).wrapping_add(track.length);
-                track.length = unfold(input.number()).wrapping_add(before);
+                let state = &mut arrays[position as usize];
+                let before = unzigzag(input.number()).wrapping_add(state.length);
+                state.length = unzigzag(input.number()).wrapping_add(before);
                 let span = encoder
-                    .collect(|out| read_words(&mut input, &mut track.series, &mut going, out));
+                    .collect(|out| read_words(&mut input, &mut state.series, &mut continuing, out));
                 Part {
                     key: self.shares[position as usize].0,
-                    lengths: [before, track.length],
+                    lengths: [before, state.length],
                     span,
                 }
             });
@@ -208,32 +228,39 @@ impl Packed {
     }
 }
 
-/// Reads what [`Packer::push_words`] wrote, and notes the words in ascending order.
+/// Reads what [`Packer::push_words`] wrote, and adds the words to `out` in ascending order.
+///
+/// `continuing` is working memory, for the series that go on and their XORs.
 fn read_words(
-    input: &mut Reader<'_>,
+    input: &mut BitReader<'_>,
     series: &mut Vec<Series>,
-    going: &mut Vec<(Series, u32)>,
-    out: &mut Output,
+    continuing: &mut Vec<(Series, u32)>,
+    out: &mut PatchBuffer,
 ) {
-    going.clear();
-    going.extend(series.drain(..).filter_map(|mut it| {
-        let xor = it.read(input);
-        (xor != 0).then_some((it, xor))
+    continuing.clear();
+    continuing.extend(series.drain(..).filter_map(|mut old| {
+        let xor = old.read(input);
+        (xor != 0).then_some((old, xor))
     }));
-    let mut keep = |(it, xor): (Series, u32)| {
-        out.push_word(it.index, xor);
-        series.push(it);
+    let mut keep = |kept: Series, xor: u32| {
+        out.push_word(kept.index, xor);
+        series.push(kept);
     };
-    let mut going = going.iter().copied().peekable();
-    let (mut first_free, mut expected) = (0, 0);
+    // The words that start a series are stored after the others, and are merged in among them.
+    let mut continuing = continuing.iter().copied().peekable();
+    let mut first_free = 0;
+    let mut expected = 0;
     for _ in 0..input.number() {
         let index = input.number() + first_free;
         let xor = input.sized(expected);
-        (first_free, expected) = (index.wrapping_add(1), width(xor));
-        while let Some(earlier) = going.next_if(|(it, _)| it.index < index) {
-            keep(earlier);
+        first_free = index.wrapping_add(1);
+        expected = width(xor);
+        while let Some((earlier, earlier_xor)) = continuing.next_if(|(old, _)| old.index < index) {
+            keep(earlier, earlier_xor);
         }
-        keep((Series::new(index, xor), xor));
+        keep(Series::new(index, xor), xor);
     }
-    going.for_each(keep);
+    for (later, xor) in continuing {
+        keep(later, xor);
+    }
 }

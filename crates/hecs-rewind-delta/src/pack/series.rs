@@ -1,6 +1,7 @@
-//! One word's values over time, and the guess at its next one.
+//! One word of an array over time, and the guess at its next value.
 
-use super::bits::{Reader, Writer, fold, unfold, width};
+use super::bits::{BitReader, BitWriter, unzigzag, width, zigzag};
+use super::extrapolate::line_and_curve;
 
 /// From this many changes in a row on, a word's value is stored once and then guessed. Before, its XORs are stored.
 const MATURE: u8 = 3;
@@ -8,9 +9,11 @@ const MATURE: u8 = 3;
 /// A word that changed in the last patch of its array. Packing and unpacking keep the same list of these.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Series {
+    /// Which word of the array it is.
     pub index: u32,
     /// Its last values, or while it is young its last XORs, newest first.
     past: [u32; 3],
+    /// How many times in a row it has changed, up to [`MATURE`].
     age: u8,
     /// Whether a parabola did better than a line the last time.
     is_curved: bool,
@@ -18,27 +21,8 @@ pub(super) struct Series {
     misses: [u8; 2],
 }
 
-/// Whether the bits are a float whose sums stay normal, so that no processor or mode can round them differently.
-#[inline]
-pub(super) fn is_tame(bits: u32) -> bool {
-    (32..224).contains(&(bits >> 23 & 0xff)) | (bits << 1 == 0)
-}
-
-/// The next point on a line through the last two values, and on a parabola through the last three.
-#[inline]
-pub(super) fn line_and_curve(past: [u32; 3]) -> [u32; 2] {
-    if past.iter().fold(true, |all, &bits| all & is_tame(bits)) {
-        let [a, b, c] = past.map(f32::from_bits);
-        let (step, earlier) = (a - b, b - c);
-        [a + step, a + (step + (step - earlier))].map(f32::to_bits)
-    } else {
-        let [a, b, c] = past;
-        let step = a.wrapping_sub(b);
-        [a.wrapping_add(step), c.wrapping_add(step.wrapping_mul(3))]
-    }
-}
-
 impl Series {
+    /// A series that starts with this change.
     #[inline]
     pub fn new(index: u32, xor: u32) -> Self {
         Self {
@@ -58,8 +42,9 @@ impl Series {
 
     /// Writes the word's next XOR, which is 0 if the series ends. `now` reads its value after the change.
     #[inline(always)]
-    pub fn write(&mut self, out: &mut Writer, xor: u32, now: impl FnOnce() -> u32) {
+    pub fn write(&mut self, out: &mut BitWriter, xor: u32, now: impl FnOnce() -> u32) {
         if self.age < MATURE {
+            // A young series has a bit that says whether it goes on.
             out.put(u64::from(xor != 0), 1);
             if xor == 0 {
                 return;
@@ -72,17 +57,17 @@ impl Series {
             self.mature(now() ^ xor);
             out.put(self.past[0].into(), 32);
         }
-        let (value, guesses) = (self.past[0] ^ xor, line_and_curve(self.past));
-        out.sized(
-            fold(value.wrapping_sub(guesses[usize::from(self.is_curved)])),
-            self.expected(),
-        );
+        // A mature series needs no such bit: a value that has not changed ends it.
+        let value = self.past[0] ^ xor;
+        let guesses = line_and_curve(self.past);
+        let miss = zigzag(value.wrapping_sub(guesses[usize::from(self.is_curved)]));
+        out.sized(miss, self.expected());
         self.learn(value, guesses);
     }
 
-    /// Reads what [`write`](Self::write) wrote.
+    /// Reads what [`write`](Self::write) wrote, and gives the XOR.
     #[inline(always)]
-    pub fn read(&mut self, input: &mut Reader<'_>) -> u32 {
+    pub fn read(&mut self, input: &mut BitReader<'_>) -> u32 {
         if self.age < MATURE {
             if input.take(1) == 0 {
                 return 0;
@@ -95,12 +80,13 @@ impl Series {
             self.mature(input.take(32) as u32);
         }
         let guesses = line_and_curve(self.past);
-        let value =
-            unfold(input.sized(self.expected())).wrapping_add(guesses[usize::from(self.is_curved)]);
+        let value = unzigzag(input.sized(self.expected()))
+            .wrapping_add(guesses[usize::from(self.is_curved)]);
         self.learn(value, guesses);
         value ^ self.past[1]
     }
 
+    /// Turns the two XORs of a young series into values, given the `value` that they led to.
     #[inline]
     fn mature(&mut self, value: u32) {
         self.past = [
@@ -110,15 +96,17 @@ impl Series {
         ];
     }
 
-    /// The smaller of the two, so that one bounce does not make the guesses after it dear.
+    /// The width that the next miss is expected to have. It is the smaller of the last two, so that one bounce does not
+    /// make the guesses after it dear.
     #[inline]
     fn expected(&self) -> u32 {
         self.misses[0].min(self.misses[1]).into()
     }
 
+    /// Takes in the true value, and notes which guess came closer.
     #[inline]
     fn learn(&mut self, value: u32, guesses: [u32; 2]) {
-        let [line, curve] = guesses.map(|guess| fold(value.wrapping_sub(guess)));
+        let [line, curve] = guesses.map(|guess| zigzag(value.wrapping_sub(guess)));
         self.is_curved = curve < line;
         self.misses = [width(line.min(curve)) as u8, self.misses[0]];
         self.past = [value, self.past[0], self.past[1]];

@@ -1,7 +1,8 @@
 //! Changes to values that are not arrays of bytes: structs, enums and the lists inside them.
 //!
 //! A script is a list of *sections*, such as one for each column that changed. A section holds numbered *items*, such
-//! as rows, and an item holds numbered *places*, such as fields. Only the places that changed are stored, each as one of:
+//! as rows, and an item holds numbered *places*, such as fields. Only the places that changed are stored, each as one
+//! of:
 //!
 //! - a *word*, the XOR of the old and the new value
 //! - *data*, bytes that mean something to the caller
@@ -9,6 +10,9 @@
 //!
 //! A [`ScriptWriter`] and a [`ScriptReader`] count places as they are called. So the caller must visit the places of an
 //! item in the same order for both, and need not number them. A script's bytes are the same on every platform.
+//!
+//! Of the rest of the crate it uses only the size of a block and a few helpers. It does no I/O, and runs none of a
+//! game's code: that code calls it.
 //!
 //! ```
 //! use hecs_rewind_delta::ScriptWriter;
@@ -32,7 +36,7 @@ mod writer;
 pub use reader::{Level, ScriptReader};
 pub use writer::ScriptWriter;
 
-use self::tokens::{Token, Tokens};
+use self::tokens::{Token, TokenReader};
 
 /// What a [`ScriptWriter`] wrote.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -41,7 +45,7 @@ pub struct Script(pub(crate) Box<[u8]>);
 impl Script {
     /// A reader that stands before the first section.
     pub fn reader(&self) -> ScriptReader<'_> {
-        ScriptReader::new(Tokens::new(&self.0))
+        ScriptReader::new(TokenReader::new(&self.0))
     }
 
     /// Its bytes.
@@ -61,7 +65,7 @@ impl Script {
 
     /// Calls `add` with each section's key and size.
     pub fn shares(&self, mut add: impl FnMut(u64, usize)) {
-        let mut tokens = Tokens::new(&self.0);
+        let mut tokens = TokenReader::new(&self.0);
         // The section that is being read, and how many bytes were left at its start.
         let mut current = None;
         loop {

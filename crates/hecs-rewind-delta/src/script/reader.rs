@@ -1,5 +1,7 @@
-use super::tokens::{At, Token, Tokens};
-use crate::scan::BLOCK;
+//! Reads a script, while the caller visits the same places as when it was written.
+
+use super::tokens::{Position, Token, TokenReader};
+use crate::blocks::BLOCK;
 
 /// No place has this number.
 const NOWHERE: u32 = u32::MAX;
@@ -11,27 +13,29 @@ const MISMATCH: &str = "the places are not visited as they were when the script 
 /// They panic if the places of an item are visited otherwise than they were written.
 #[derive(Debug)]
 pub struct ScriptReader<'a> {
-    tokens: Tokens<'a>,
+    tokens: TokenReader<'a>,
+    /// The next token that has not been used.
     ahead: Token<'a>,
     /// The place that is visited next.
-    at: At,
-    /// The next place of the current item that has a change.
+    at: Position,
+    /// The next place of the current item that has a change, or [`NOWHERE`].
     due: u32,
+    /// The result of each word that has changed, once [`note_values`](Self::note_values) has been called.
     values: Option<Vec<u32>>,
 }
 
 /// A level that a reader has gone into, and where it goes on afterwards.
 #[derive(Debug)]
 #[must_use = "the level must be closed"]
-pub struct Level(At);
+pub struct Level(Position);
 
 impl<'a> ScriptReader<'a> {
-    pub(super) fn new(mut tokens: Tokens<'a>) -> Self {
+    pub(super) fn new(mut tokens: TokenReader<'a>) -> Self {
         let ahead = tokens.next();
         Self {
             tokens,
             ahead,
-            at: At::default(),
+            at: Position::default(),
             due: NOWHERE,
             values: None,
         }
@@ -62,19 +66,22 @@ impl<'a> ScriptReader<'a> {
     /// Goes to the next item of the section or level that has a change, and gives its number.
     #[inline]
     pub fn next_item(&mut self) -> Option<u32> {
+        // Every change of the last item must have been read.
         assert!(self.due == NOWHERE, "{MISMATCH}");
         let next = self.position_ahead()?;
-        (self.at, self.due) = (At::start_of(next.item), next.place);
+        self.at = Position::start_of(next.item);
+        self.due = next.place;
         Some(next.item)
     }
 
     /// Passes over the section's earlier items. Returns whether this one has a change, and if so goes to it.
     pub fn skip_to_item(&mut self, item: u32) -> bool {
+        // The items of nested levels have numbers of their own, which must not be taken for the section's.
         let mut depth = 0;
         loop {
-            if let Some(next) = self
-                .position_ahead()
-                .filter(|next| depth == 0 && next.item >= item)
+            if depth == 0
+                && let Some(next) = self.position_ahead()
+                && next.item >= item
             {
                 return next.item == item && self.next_item().is_some();
             }
@@ -88,8 +95,9 @@ impl<'a> ScriptReader<'a> {
         }
     }
 
+    /// Where the next change is, unless the section or level ends first.
     #[inline(always)]
-    fn position_ahead(&self) -> Option<At> {
+    fn position_ahead(&self) -> Option<Position> {
         match self.ahead {
             Token::Word(at, _) | Token::Data(at, _) | Token::Open(at) => Some(at),
             Token::Section(_) | Token::Close | Token::End => None,
@@ -103,6 +111,7 @@ impl<'a> ScriptReader<'a> {
         self.at.place - 1 == self.due
     }
 
+    /// Uses up the next token, and notes which place of the item changes after it.
     #[inline(always)]
     fn take(&mut self) -> Token<'a> {
         let token = std::mem::replace(&mut self.ahead, self.tokens.next());
@@ -123,6 +132,7 @@ impl<'a> ScriptReader<'a> {
         }
     }
 
+    /// Never inlined, so that the code for each of a type's fields stays small.
     #[inline(never)]
     fn changed_word(&mut self, value: u32) -> u32 {
         let Token::Word(_, xor) = self.take() else {
@@ -158,6 +168,7 @@ impl<'a> ScriptReader<'a> {
             return None;
         }
         assert!(matches!(self.take(), Token::Open(_)), "{MISMATCH}");
+        // The level has no current item until `next_item` is called.
         self.due = NOWHERE;
         Some(Level(self.at))
     }
@@ -171,20 +182,16 @@ impl<'a> ScriptReader<'a> {
     /// Like [`blocks`](Self::blocks), for the part of the array that starts at `offset`.
     pub fn blocks_within(&mut self, offset: usize, part: &mut [u8]) {
         while let Token::Word(at, xor) = self.ahead {
-            crate::xor_within(
-                offset,
-                part,
-                at.item as usize * BLOCK + at.place as usize * 4,
-                xor.to_le_bytes(),
-            );
+            crate::xor_within(offset, part, byte_of(at), xor.to_le_bytes());
             self.ahead = self.tokens.next();
         }
     }
 
-    /// Turns either of the arrays that were given to [`ScriptWriter::blocks`](super::ScriptWriter::blocks) into the other.
+    /// Turns either of the arrays that were given to [`ScriptWriter::blocks`](super::ScriptWriter::blocks) into the
+    /// other.
     pub fn blocks(&mut self, bytes: &mut [u8]) {
         while let Token::Word(at, _) = self.ahead {
-            let rest = &mut bytes[at.item as usize * BLOCK + at.place as usize * 4..];
+            let rest = &mut bytes[byte_of(at)..];
             if let Some(word) = rest.first_chunk_mut() {
                 *word = self.changed_word(u32::from_le_bytes(*word)).to_le_bytes();
             } else {
@@ -196,4 +203,10 @@ impl<'a> ScriptReader<'a> {
             }
         }
     }
+}
+
+/// Where a word of an array starts, if the items are its blocks.
+#[inline]
+fn byte_of(at: Position) -> usize {
+    at.item as usize * BLOCK + at.place as usize * 4
 }

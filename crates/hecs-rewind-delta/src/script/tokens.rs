@@ -11,6 +11,7 @@
 //! | `PLACE` | The place to move to | |
 //! | `DATA` | The length | The data of the cursor's place |
 //! | `OPEN` | | The heads of the level at the cursor's place, up to its `CLOSE` |
+//! | `CLOSE` | | |
 //! | `SECTION` | The key | |
 //!
 //! Moving to another item also moves to its place 0. So a row in which a few numbers changed costs them and one head.
@@ -24,20 +25,23 @@ const CLOSE: u32 = 5;
 const SECTION: u32 = 6;
 
 const KIND_BITS: u32 = 3;
+/// In place of an argument that follows in 64 bits.
 const LONG_ARGUMENT: u32 = u32::MAX >> KIND_BITS;
+/// The most items that a `WORDS` head can move on.
 const LONGEST_STEP: u32 = (1 << 13) - 1;
+/// Where the mask of a `WORDS` head starts. It has the two bits for each place.
 const MASK_SHIFT: u32 = 16;
 /// How many places a `WORDS` head covers.
 const WINDOW: u32 = 8;
 
 /// A place of an item, within the current section or level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct At {
+pub(crate) struct Position {
     pub item: u32,
     pub place: u32,
 }
 
-impl At {
+impl Position {
     #[inline]
     pub fn start_of(item: u32) -> Self {
         Self { item, place: 0 }
@@ -47,11 +51,17 @@ impl At {
 /// One step through a script. Within a section or level, positions ascend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Token<'a> {
+    /// The start of the section with this key.
     Section(u64),
-    Word(At, u32),
-    Data(At, &'a [u8]),
-    Open(At),
+    /// The XOR of a word's two values.
+    Word(Position, u32),
+    /// The caller's bytes.
+    Data(Position, &'a [u8]),
+    /// The start of a level.
+    Open(Position),
+    /// The end of the innermost level.
     Close,
+    /// The end of the script. It takes no bytes.
     End,
 }
 
@@ -59,7 +69,8 @@ pub(crate) enum Token<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct TokenWriter {
     pub bytes: Vec<u8>,
-    cursor: At,
+    /// Where a reader's cursor will be after the bytes so far.
+    cursor: Position,
     /// Where the last head's mask lies, if it is a `WORDS` head.
     mask_at: Option<usize>,
 }
@@ -83,14 +94,17 @@ impl TokenWriter {
         }
     }
 
+    /// Writes a `Token::Word`. It shares the last head if that covers its place.
     #[inline]
-    pub fn word(&mut self, at: At, xor: u32) {
+    pub fn word(&mut self, at: Position, xor: u32) {
+        // A `WORDS` head leaves the cursor just past its window, and places ascend.
         let is_covered = at.item == self.cursor.item && at.place < self.cursor.place;
         let mask_at = match self.mask_at {
             Some(mask_at) if is_covered => mask_at,
             _ => self.words_head(at),
         };
         let offset = (at.place + WINDOW - self.cursor.place) as usize;
+        // Two bits can say no word, or one of 2, 3 or 4 bytes. So a word of one byte takes two.
         let spare_bytes = (xor.leading_zeros() as usize / 8).min(2);
         self.bytes[mask_at + offset / 4] |= (3 - spare_bytes as u8) << (offset % 4 * 2);
         self.bytes.extend_from_slice(&xor.to_le_bytes());
@@ -99,11 +113,13 @@ impl TokenWriter {
 
     /// Writes a `WORDS` head that covers `at`, and returns where its mask lies.
     #[inline]
-    fn words_head(&mut self, at: At) -> usize {
+    fn words_head(&mut self, at: Position) -> usize {
         let mut step = at.item.wrapping_sub(self.cursor.item);
         if (1..=LONGEST_STEP).contains(&step) && at.place < WINDOW {
-            self.cursor = At::start_of(at.item);
+            // The head itself can move on to that item.
+            self.cursor = Position::start_of(at.item);
         } else if step != 0 || at.place - self.cursor.place >= WINDOW {
+            // The place is in neither that item's first window, nor this item's next.
             self.move_to(at);
             step = 0;
         }
@@ -113,7 +129,8 @@ impl TokenWriter {
         *self.mask_at.insert(self.bytes.len() - 2)
     }
 
-    fn move_to(&mut self, at: At) {
+    /// Writes the heads that move the cursor to `at`, if any are needed.
+    fn move_to(&mut self, at: Position) {
         if at.item != self.cursor.item {
             self.head(ITEM, at.item.into());
             self.cursor.place = 0;
@@ -124,11 +141,13 @@ impl TokenWriter {
         self.cursor = at;
     }
 
+    /// Writes a head that puts the cursor back to item 0, place 0.
     fn start_over(&mut self, kind: u32, argument: u64) {
         self.head(kind, argument);
-        self.cursor = At::default();
+        self.cursor = Position::default();
     }
 
+    /// Writes a head of any kind but `WORDS`.
     fn head(&mut self, kind: u32, argument: u64) {
         let short = argument.min(LONG_ARGUMENT.into()) as u32;
         self.bytes
@@ -143,25 +162,26 @@ impl TokenWriter {
     pub fn finish(&mut self) -> Box<[u8]> {
         let bytes = self.bytes.as_slice().into();
         crate::recycle(&mut self.bytes);
-        (self.cursor, self.mask_at) = (At::default(), None);
+        self.cursor = Position::default();
+        self.mask_at = None;
         bytes
     }
 }
 
 /// Turns bytes into tokens.
 #[derive(Debug)]
-pub(crate) struct Tokens<'a> {
+pub(crate) struct TokenReader<'a> {
     rest: &'a [u8],
-    cursor: At,
+    cursor: Position,
     /// The words of the last head that are still to come.
     mask: u32,
 }
 
-impl<'a> Tokens<'a> {
+impl<'a> TokenReader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
             rest: bytes,
-            cursor: At::default(),
+            cursor: Position::default(),
             mask: 0,
         }
     }
@@ -188,7 +208,7 @@ impl<'a> Tokens<'a> {
             if head % (1 << KIND_BITS) == WORDS {
                 let step = head >> KIND_BITS & LONGEST_STEP;
                 if step != 0 {
-                    self.cursor = At::start_of(self.cursor.item.wrapping_add(step));
+                    self.cursor = Position::start_of(self.cursor.item.wrapping_add(step));
                 }
                 self.cursor.place += WINDOW;
                 self.mask = head >> MASK_SHIFT;
@@ -196,53 +216,55 @@ impl<'a> Tokens<'a> {
                 return token;
             }
         }
+        // The lowest pair of bits that is not 0 stands for the next word.
         let shift = self.mask.trailing_zeros() & !1;
         let len = (self.mask >> shift & 3) as usize + 1;
         self.mask &= !(3 << shift);
         let place = self.cursor.place - WINDOW + shift / 2;
-        Token::Word(
-            At {
-                place,
-                ..self.cursor
-            },
-            self.word(len),
-        )
+        let at = Position {
+            place,
+            ..self.cursor
+        };
+        Token::Word(at, self.word(len))
     }
 
+    /// Reads a word of `len` bytes.
     #[inline(always)]
     fn word(&mut self, len: usize) -> u32 {
+        // It loads four bytes and masks off the rest. Only at the script's end can there be fewer.
         let padded = || std::array::from_fn(|at| self.rest.get(at).copied().unwrap_or(0));
         let four = u32::from_le_bytes(self.rest.first_chunk().copied().unwrap_or_else(padded));
         self.rest = &self.rest[len..];
         four & u32::MAX >> (32 - 8 * len)
     }
 
-    /// Gives nothing for a head that only moves the cursor.
+    /// Reads a head of any kind but `WORDS`. Gives nothing for one that only moves the cursor.
     fn other_head(&mut self, head: u32) -> Option<Token<'a>> {
         let argument = match head >> KIND_BITS {
             LONG_ARGUMENT => u64::from_le_bytes(self.take()),
             short => short.into(),
         };
-        let (token, cursor) = match head % (1 << KIND_BITS) {
-            ITEM => (None, At::start_of(argument as u32)),
-            PLACE => (
-                None,
-                At {
-                    place: argument as u32,
-                    ..self.cursor
-                },
-            ),
-            DATA => {
-                let data;
-                (data, self.rest) = self.rest.split_at(argument as usize);
-                (Some(Token::Data(self.cursor, data)), self.cursor)
+        let token = match head % (1 << KIND_BITS) {
+            ITEM => {
+                self.cursor = Position::start_of(argument as u32);
+                return None;
             }
-            OPEN => (Some(Token::Open(self.cursor)), At::default()),
-            CLOSE => (Some(Token::Close), At::default()),
-            SECTION => (Some(Token::Section(argument)), At::default()),
+            PLACE => {
+                self.cursor.place = argument as u32;
+                return None;
+            }
+            DATA => {
+                let (data, rest) = self.rest.split_at(argument as usize);
+                self.rest = rest;
+                return Some(Token::Data(self.cursor, data));
+            }
+            OPEN => Token::Open(self.cursor),
+            CLOSE => Token::Close,
+            SECTION => Token::Section(argument),
             kind => unreachable!("no head has the kind {kind}"),
         };
-        self.cursor = cursor;
-        token
+        // A section and both ends of a level start over.
+        self.cursor = Position::default();
+        Some(token)
     }
 }

@@ -1,17 +1,19 @@
+//! Writes a script, while the caller visits every place of each item that it compares.
+
 use super::Script;
-use super::tokens::{At, Token, TokenWriter};
-use crate::scan::{BLOCK, padded};
+use super::tokens::{Position, Token, TokenWriter};
+use crate::blocks::{BLOCK, padded};
 
 /// Writes a [`Script`]. A section, item or level in which nothing changed takes no room.
 #[derive(Debug, Default)]
 pub struct ScriptWriter {
     out: TokenWriter,
     /// The place that is visited next.
-    at: At,
+    at: Position,
     /// The current section's key, until something in it has changed.
     unwritten_section: Option<u64>,
     /// Where each of the open levels lies, outermost first.
-    levels: Vec<At>,
+    levels: Vec<Position>,
     /// How many of the innermost levels have had no change so far.
     unwritten_levels: usize,
 }
@@ -20,13 +22,14 @@ impl ScriptWriter {
     /// Starts a section, at its item 0. Keys under 2²⁹ are the cheapest.
     #[inline]
     pub fn section(&mut self, key: u64) {
-        (self.unwritten_section, self.at) = (Some(key), At::default());
+        self.unwritten_section = Some(key);
+        self.at = Position::default();
     }
 
     /// Starts an item. The items of a section or level must ascend.
     #[inline]
     pub fn item(&mut self, item: u32) {
-        self.at = At::start_of(item);
+        self.at = Position::start_of(item);
     }
 
     /// Visits a place that holds a word.
@@ -38,16 +41,17 @@ impl ScriptWriter {
         self.at.place += 1;
     }
 
+    /// Never inlined, so that the code for each of a type's fields stays small.
     #[inline(never)]
     fn changed_word(&mut self, xor: u32) {
-        self.write_beginnings();
+        self.write_pending_starts();
         self.out.word(self.at, xor);
     }
 
     /// Visits a place that holds data. Empty data counts as no change.
     pub fn data(&mut self, data: &[u8]) {
         if !data.is_empty() {
-            self.write_beginnings();
+            self.write_pending_starts();
             self.out.push(Token::Data(self.at, data));
         }
         self.at.place += 1;
@@ -74,6 +78,7 @@ impl ScriptWriter {
         self.at.place += 1;
         match self.unwritten_levels {
             0 => self.out.push(Token::Close),
+            // Nothing in it has changed, so its start was never written.
             _ => self.unwritten_levels -= 1,
         }
     }
@@ -81,17 +86,17 @@ impl ScriptWriter {
     /// Makes `kept` equal to `new`, which is as long, where they can differ only in `range`. Each block of 64 bytes
     /// is an item of the current section or level, with a place for each word.
     pub fn blocks(&mut self, kept: &mut [u8], new: &[u8], range: std::ops::Range<usize>) {
-        let (first, end) = (
-            range.start / BLOCK,
-            range.end.next_multiple_of(BLOCK).min(new.len()),
-        );
+        let first = range.start / BLOCK;
+        let end = range.end.next_multiple_of(BLOCK).min(new.len());
         let pairs = kept[first * BLOCK..end]
             .chunks_mut(BLOCK)
             .zip(new[first * BLOCK..end].chunks(BLOCK));
         for (index, (kept, new)) in (first..).zip(pairs) {
             if kept != new {
                 self.item(index as u32);
-                let (old_block, new_block) = (padded(kept), padded(new));
+                let old_block = padded(kept);
+                let new_block = padded(new);
+                // Little-endian, so that the script is the same on every platform.
                 for (old, new) in old_block.as_chunks().0.iter().zip(new_block.as_chunks().0) {
                     self.word(u32::from_le_bytes(*old), u32::from_le_bytes(*new));
                 }
@@ -102,7 +107,7 @@ impl ScriptWriter {
 
     /// Writes the start of the section and the levels that a change lies in, if it is their first.
     #[inline(always)]
-    fn write_beginnings(&mut self) {
+    fn write_pending_starts(&mut self) {
         if let Some(key) = self.unwritten_section {
             self.out.push(Token::Section(key));
             self.unwritten_section = None;
@@ -116,6 +121,7 @@ impl ScriptWriter {
 
     /// Adds the sections of another writer. What is written next must start a section.
     pub fn append(&mut self, later: &Self) {
+        // A section puts the cursor back to the start, so its bytes do not depend on what comes before.
         self.out.bytes.extend_from_slice(&later.out.bytes);
     }
 

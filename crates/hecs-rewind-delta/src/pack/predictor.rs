@@ -1,25 +1,31 @@
-//! The guess at the next value of one word of a script.
+//! One word of a script over time, and the guess at its next value.
+//!
+//! Unlike an array's [`Series`](super::series::Series), it lasts through steps in which the word does not change, and
+//! it can follow a row that moves. A *miss* is the error of a guess.
 
 use ahash::AHashMap;
 
-use super::bits::{Reader, Writer, fold, unfold, width};
-use super::series::{is_tame, line_and_curve};
+use super::bits::{BitReader, BitWriter, unzigzag, width, zigzag};
+use super::extrapolate::{at_old_pace, line_and_curve};
 
 /// A miss that is this many bits wider than expected is a jump.
 const JUMP: u32 = 8;
 
+/// How much of a word's past a predictor has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Known {
+    /// It has not changed yet.
     #[default]
     Nothing,
     /// One change, as its XOR. Most places never have a second, so their value is not stored yet.
     OneChange,
+    /// Its last values, from which the next is guessed.
     Values,
 }
 
-/// What packing and unpacking both know of a word.
+/// What packing and unpacking both know of a word. Each place of a script has one.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Guess {
+pub(super) struct WordPredictor {
     known: Known,
     /// Its last values, newest first, or else its one XOR.
     past: [u32; 3],
@@ -34,64 +40,71 @@ pub(super) struct Guess {
 
 /// The words that changed in the last script, and whose values are known.
 ///
-/// When a row moves, its words go on as before in other places. Such a place takes over the guess of the old one,
+/// When a row moves, its words go on as before in other places. Such a place takes over the predictor of the old one,
 /// which is found by its value.
 #[derive(Debug, Default)]
-pub(super) struct Recent {
-    last: Vec<Guess>,
-    current: Vec<Guess>,
+pub(super) struct RecentWords {
+    last: Vec<WordPredictor>,
+    /// Those of the script that is being packed or unpacked, so far.
+    current: Vec<WordPredictor>,
     /// The positions in `last`. Only packing needs them, and fills this when it first does.
     by_value: AHashMap<u32, u32>,
 }
 
-impl Recent {
+impl RecentWords {
     pub fn end_script(&mut self) {
         std::mem::swap(&mut self.last, &mut self.current);
         self.current.clear();
         self.by_value.clear();
     }
 
+    /// How many bits a position in `last` takes.
     fn position_bits(&self) -> u32 {
         width(self.last.len() as u32)
     }
 
-    /// Writes which guess has come to this value, if any has.
-    fn write_choice(&mut self, out: &mut Writer, value: u32) -> Option<Guess> {
+    /// Writes which word of the last script has come to this value, if any has, and returns its predictor.
+    fn write_choice(&mut self, out: &mut BitWriter, value: u32) -> Option<WordPredictor> {
         if self.by_value.is_empty() {
-            self.by_value
-                .extend(self.last.iter().map(|guess| guess.past[0]).zip(0..));
+            let values = self.last.iter().map(|word| word.past[0]);
+            self.by_value.extend(values.zip(0..));
         }
-        let position = self.by_value.get(&value).copied();
-        out.put(position.is_some().into(), 1);
-        out.put(position?.into(), self.position_bits());
-        Some(self.last[position? as usize])
+        let found = self.by_value.get(&value).copied();
+        out.put(found.is_some().into(), 1);
+        let position = found?;
+        out.put(position.into(), self.position_bits());
+        Some(self.last[position as usize])
     }
 
-    fn read_choice(&self, input: &mut Reader<'_>) -> Option<Guess> {
+    /// Reads what [`write_choice`](Self::write_choice) wrote.
+    fn read_choice(&self, input: &mut BitReader<'_>) -> Option<WordPredictor> {
         (input.take(1) == 1).then(|| self.last[input.take(self.position_bits()) as usize])
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let lists = (self.last.capacity() + self.current.capacity()) * size_of::<Guess>();
+        let lists = (self.last.capacity() + self.current.capacity()) * size_of::<WordPredictor>();
         lists + self.by_value.capacity() * (size_of::<(u32, u32)>() + 2)
     }
 }
 
-impl Guess {
+impl WordPredictor {
     /// Writes a change, which is not 0 and leads to `value`.
     #[inline(always)]
-    pub fn write(&mut self, out: &mut Writer, xor: u32, value: u32, recent: &mut Recent) {
+    pub fn write(&mut self, out: &mut BitWriter, xor: u32, value: u32, recent: &mut RecentWords) {
         let before = value ^ xor;
         if self.known == Known::OneChange {
+            // The word has changed again, so its value is now worth storing.
             out.bare(before);
             self.start(before);
         }
         if self.known == Known::Values && before != self.past[0] {
-            // Another row has taken the place. A change to the same value says so.
+            // Another row has taken the place. No real change leads to the same value, so writing that tells the
+            // reader.
             self.write_value(out, self.past[0]);
             self.known = Known::Nothing;
         }
         if self.known == Known::Nothing {
+            // If the last script left this value in some place, the row has probably come from there.
             let Some(moved) = recent.write_choice(out, before) else {
                 out.bare(xor);
                 *self = Self::after_one_change(xor);
@@ -103,16 +116,17 @@ impl Guess {
         recent.current.push(*self);
     }
 
+    /// Writes a value as the miss of its guess.
     #[inline(always)]
-    fn write_value(&mut self, out: &mut Writer, value: u32) {
+    fn write_value(&mut self, out: &mut BitWriter, value: u32) {
         let guesses = line_and_curve(self.past);
-        let miss_of = |guess: u32| fold(value.wrapping_sub(guess));
+        let miss_of = |guess: u32| zigzag(value.wrapping_sub(guess));
         let mut miss = miss_of(guesses[usize::from(self.is_curved)]);
         if self.has_jumped {
-            let keeps_pace = miss_of(self.at_old_pace()) < miss_of(guesses[0]);
+            let keeps_pace = miss_of(at_old_pace(self.past)) < miss_of(guesses[0]);
             out.put(keeps_pace.into(), 1);
             miss = miss_of(if keeps_pace {
-                self.at_old_pace()
+                at_old_pace(self.past)
             } else {
                 guesses[0]
             });
@@ -123,7 +137,7 @@ impl Guess {
 
     /// Reads what [`write`](Self::write) wrote, and gives the XOR.
     #[inline(always)]
-    pub fn read(&mut self, input: &mut Reader<'_>, recent: &mut Recent) -> u32 {
+    pub fn read(&mut self, input: &mut BitReader<'_>, recent: &mut RecentWords) -> u32 {
         if self.known == Known::OneChange {
             self.start(input.bare());
         }
@@ -132,6 +146,7 @@ impl Guess {
         } else {
             0
         };
+        // Either nothing is known of the word, or another row has taken the place.
         if xor == 0 {
             let Some(moved) = recent.read_choice(input) else {
                 *self = Self::after_one_change(input.bare());
@@ -144,16 +159,19 @@ impl Guess {
         xor
     }
 
+    /// Reads what [`write_value`](Self::write_value) wrote, and gives the XOR with the value before.
     #[inline(always)]
-    fn read_value(&mut self, input: &mut Reader<'_>) -> u32 {
+    fn read_value(&mut self, input: &mut BitReader<'_>) -> u32 {
         let guesses = line_and_curve(self.past);
-        let guess = match self.has_jumped {
-            false => guesses[usize::from(self.is_curved)],
-            true if input.take(1) == 1 => self.at_old_pace(),
-            true => guesses[0],
+        let guess = if !self.has_jumped {
+            guesses[usize::from(self.is_curved)]
+        } else if input.take(1) == 1 {
+            at_old_pace(self.past)
+        } else {
+            guesses[0]
         };
         let miss = input.sized(self.expected());
-        self.learn(unfold(miss).wrapping_add(guess), guesses, miss);
+        self.learn(unzigzag(miss).wrapping_add(guess), guesses, miss);
         self.past[0] ^ self.past[1]
     }
 
@@ -165,32 +183,24 @@ impl Guess {
         }
     }
 
-    /// Takes the value that the one change led to.
+    /// Goes from one known change to known values, given the `value` that the change led to.
     fn start(&mut self, value: u32) {
         let earlier = value ^ self.past[0];
-        (self.known, self.past) = (Known::Values, [value, earlier, earlier]);
+        self.known = Known::Values;
+        self.past = [value, earlier, earlier];
     }
 
-    /// The last value, moved on by the step before the last.
-    fn at_old_pace(&self) -> u32 {
-        if self.past.into_iter().all(is_tame) {
-            let [a, b, c] = self.past.map(f32::from_bits);
-            (a + (b - c)).to_bits()
-        } else {
-            let [a, b, c] = self.past;
-            a.wrapping_add(b.wrapping_sub(c))
-        }
-    }
-
-    /// The smaller of the two, so that one jump does not make the guesses after it dear.
+    /// The width that the next miss is expected to have. It is the smaller of the last two, so that one jump does not
+    /// make the guesses after it dear.
     #[inline]
     fn expected(&self) -> u32 {
         self.misses[0].min(self.misses[1]).into()
     }
 
+    /// Takes in the true value, and decides how the next is guessed.
     #[inline(always)]
     fn learn(&mut self, value: u32, guesses: [u32; 2], miss: u32) {
-        let [line, curve] = guesses.map(|guess| fold(value.wrapping_sub(guess)));
+        let [line, curve] = guesses.map(|guess| zigzag(value.wrapping_sub(guess)));
         // A miss by one is rounding, which a parabola would only repeat.
         self.is_curved = curve < line && line > 2 && !self.has_jumped;
         self.has_jumped = width(miss) >= self.expected() + JUMP;
