@@ -1,9 +1,12 @@
-//! Which handles hecs has given out by one frame. Where two lines of play part, only those mean the same in both.
+//! Which handles hecs has given out by one frame.
+//!
+//! After a fork, hecs gives out the same handles on both sides. Only those that it gave out before mean the same
+//! entity on both.
 
 use super::Snapshot;
 use crate::allocator::{generation, successor};
 
-/// By id: the generation that comes next.
+/// For each id, the generation that hecs gives out next.
 pub(crate) struct Births(Vec<u32>);
 
 impl Births {
@@ -12,6 +15,7 @@ impl Births {
         let live = snapshot
             .ordered()
             .flat_map(|table| table.handles.iter().copied());
+        // The freelist holds each free id with the generation that it will get.
         for handle in live.map(successor).chain(snapshot.free.iter().copied()) {
             if let Some(next) = next.get_mut(handle as u32 as usize) {
                 *next = generation(handle);

@@ -12,6 +12,7 @@ use crate::difference::{Change, Difference};
 use crate::registry::StoragePolicy;
 use crate::rewind::{Digest, Sight, View};
 
+/// The sum of the hashes of a column's rows. `seeds` has one for each row, and ties a value to its entity.
 fn hash_column(
     role: Role,
     name: &str,
@@ -20,6 +21,7 @@ fn hash_column(
     seeds: &[u64],
     view: &View,
 ) -> u64 {
+    // The name keeps equal values of two components apart, and the role a component from a resource of that name.
     let salt = xxh3_64_with_seed(name.as_bytes(), role as u64);
     column.hash_rows(
         seeds,
@@ -30,6 +32,7 @@ fn hash_column(
 }
 
 impl Table {
+    /// Whether it has rows, and they are not timeless.
     fn is_recorded(&self) -> bool {
         !self.layout.timeless && !self.handles.is_empty()
     }
@@ -44,32 +47,30 @@ impl Snapshot {
     /// A sum over entities and values, so that no order can show in it. Only what `column_cache` lacks is hashed.
     pub fn checksum(&self, registry: &Registry, column_cache: &ColumnCache) -> u64 {
         let mut known = column_cache.sums();
-        let (mut sum, view) = (0_u64, &registry.view(Sight::Checksum));
-        let mut add = |target, hash: &dyn Fn() -> u64| {
-            sum = sum.wrapping_add(*known.entry(target).or_insert_with(hash))
+        let view = &registry.view(Sight::Checksum);
+        let mut sum = 0_u64;
+        let mut add = |id, hash: &dyn Fn() -> u64| {
+            sum = sum.wrapping_add(*known.entry(id).or_insert_with(hash))
         };
-        for &table in self
-            .order
-            .iter()
-            .filter(|&&table| self.tables[table as usize].is_recorded())
-        {
-            let Table {
-                layout,
-                handles,
-                columns,
-                ..
-            } = &self.tables[table as usize];
+        for &table in self.order.iter() {
+            let recorded = &self.tables[table as usize];
+            if !recorded.is_recorded() {
+                continue;
+            }
+            // The handles count by themselves, so that an entity with no recorded component shows too.
+            let handles = &recorded.handles;
             let hashes = handles.iter().map(|handle| xxh3_64(&handle.to_le_bytes()));
             add(ColumnId::Handles { table }, &|| {
                 hashes.clone().fold(0, u64::wrapping_add)
             });
-            for (column, (&at, values)) in (0..).zip(layout.components.iter().zip(columns)) {
-                let it = &registry.components()[at];
+            let columns = recorded.layout.components.iter().zip(&recorded.columns);
+            for (column, (&at, values)) in (0..).zip(columns) {
+                let component = &registry.components()[at];
                 let hash = || {
                     hash_column(
                         Role::Component,
-                        &it.name,
-                        &it.storage,
+                        &component.name,
+                        &component.storage,
                         &**values,
                         handles,
                         view,
@@ -78,22 +79,44 @@ impl Snapshot {
                 add(ColumnId::Column { table, column }, &hash);
             }
         }
-        for (at, (it, values)) in (0..).zip(registry.resources().iter().zip(&self.resources)) {
-            add(ColumnId::Resource(at), &|| {
-                hash_column(Role::Resource, &it.name, &it.storage, &**values, &[0], view)
-            });
+        for (at, (resource, values)) in (0..).zip(registry.resources().iter().zip(&self.resources))
+        {
+            let hash = || {
+                hash_column(
+                    Role::Resource,
+                    &resource.name,
+                    &resource.storage,
+                    &**values,
+                    &[0],
+                    view,
+                )
+            };
+            add(ColumnId::Resource(at), &hash);
         }
         sum
     }
 
-    /// Resources come first, and then entities by handle.
+    /// How `other` differs from this snapshot. Resources come first, and then entities by handle.
     pub fn differences(&self, registry: &Registry, other: &Self, sight: Sight) -> Vec<Difference> {
-        let (mut found, view) = (Vec::new(), &registry.view(sight));
-        for (resource, (a, b)) in registry
-            .resources()
-            .iter()
-            .zip(self.resources.iter().zip(&other.resources))
-        {
+        let view = &registry.view(sight);
+        let mut found = Vec::new();
+        self.compare_resources(registry, other, view, &mut found);
+        self.compare_entities(registry, other, view, &mut found);
+        // The sort is stable, so the fields of one value keep their order.
+        found.sort_by(|a, b| (a.entity, &a.name).cmp(&(b.entity, &b.name)));
+        found
+    }
+
+    fn compare_resources(
+        &self,
+        registry: &Registry,
+        other: &Self,
+        view: &View,
+        found: &mut Vec<Difference>,
+    ) {
+        let pairs = self.resources.iter().zip(&other.resources);
+        for (resource, (a, b)) in registry.resources().iter().zip(pairs) {
+            // A resource that either snapshot lacks is not compared.
             let fields = if a.len() == 1 && b.len() == 1 {
                 a.differences(0, &**b, 0, view)
             } else {
@@ -108,17 +131,21 @@ impl Snapshot {
             };
             found.extend(fields.into_iter().map(difference));
         }
-        let [(first, first_by_id), (second, second_by_id)] = [self, other].map(|snapshot| {
-            let rows: Vec<Row<'_>> = snapshot
-                .recorded()
-                .flat_map(|table| (0..table.handles.len()).map(move |at| Row { table, at }))
-                .collect();
-            let by_id = ById::new(&rows.iter().map(Row::handle).collect::<Vec<_>>());
-            (rows, by_id)
-        });
+    }
+
+    /// Pairs entities by their handles, whichever tables they are in.
+    fn compare_entities(
+        &self,
+        registry: &Registry,
+        other: &Self,
+        view: &View,
+        found: &mut Vec<Difference>,
+    ) {
+        let (first, first_by_id) = self.entity_rows();
+        let (second, second_by_id) = other.entity_rows();
         for row in &first {
             match second_by_id.get(row.handle()) {
-                Some(other) => row.compare(registry, &second[other as usize], view, &mut found),
+                Some(other) => row.compare(registry, &second[other as usize], view, found),
                 None => found.push(row.difference(None, Change::Removed)),
             }
         }
@@ -126,21 +153,31 @@ impl Snapshot {
             .iter()
             .filter(|row| first_by_id.get(row.handle()).is_none());
         found.extend(added.map(|row| row.difference(None, Change::Added)));
-        found.sort_by(|a, b| (a.entity, &a.name).cmp(&(b.entity, &b.name)));
-        found
+    }
+
+    /// The row of each recorded entity, and an index of that list by handle.
+    fn entity_rows(&self) -> (Vec<EntityRow<'_>>, ById) {
+        let rows: Vec<EntityRow<'_>> = self
+            .recorded()
+            .flat_map(|table| (0..table.handles.len()).map(move |at| EntityRow { table, at }))
+            .collect();
+        let by_id = ById::new(&rows.iter().map(EntityRow::handle).collect::<Vec<_>>());
+        (rows, by_id)
     }
 }
 
-struct Row<'a> {
+/// One entity of a snapshot that is being compared.
+struct EntityRow<'a> {
     table: &'a Table,
     at: usize,
 }
 
-impl Row<'_> {
+impl EntityRow<'_> {
     fn handle(&self) -> u64 {
         self.table.handles[self.at]
     }
 
+    /// A difference in the named component of this entity, or with no name in the entity as a whole.
     fn difference(&self, name: Option<&String>, change: Change) -> Difference {
         let path = self
             .table
@@ -154,6 +191,7 @@ impl Row<'_> {
         }
     }
 
+    /// Adds the components and fields in which the same entity differs in the other snapshot.
     fn compare(&self, registry: &Registry, other: &Self, view: &View, found: &mut Vec<Difference>) {
         let difference = |component: usize, change| {
             self.difference(Some(&registry.components()[component].name), change)

@@ -1,10 +1,13 @@
+//! The difference between two consecutive frames, as history stores it.
+
 use hecs_rewind_delta::{Patches, Script};
 
 use super::{ColumnId, ScriptSection};
 use crate::column::PlainChange;
 use crate::rewind::Clones;
 
-/// The difference between two snapshots in a row. It never changes once it is made, and applies in both directions.
+/// The difference between two consecutive snapshots. [`Recorder::update`](super::Recorder::update) makes it, and
+/// [`Snapshot::apply`](super::Snapshot::apply) applies it, in either direction. It never changes once it is made.
 pub(crate) struct Delta {
     /// The moves, then the values that went and came with them, and then the changes within rows.
     pub script: Script,
@@ -12,6 +15,7 @@ pub(crate) struct Delta {
     pub clones: Clones,
     /// The changes within large plain columns.
     pub plain: Box<[(ColumnId, PlainChange)]>,
+    /// The bytes of those changes. Each entry of `plain` has its span.
     pub patches: Patches,
 }
 
@@ -29,16 +33,16 @@ impl Delta {
         self.script.heap_bytes() + size_of_val(&*self.plain) + self.patches.heap_bytes()
     }
 
-    /// Tells the size of each part.
+    /// Calls `add` with the bytes that each section takes, for statistics. It may name a section more than once.
     pub fn shares(&self, add: &mut impl FnMut(ScriptSection, usize)) {
         self.script
             .shares(|key, bytes| add(ScriptSection::from_key(key), bytes));
-        self.clones
-            .shares()
-            .for_each(|(key, bytes)| add(ScriptSection::from_key(key), bytes));
-        for (target, change) in &self.plain {
+        for (key, bytes) in self.clones.shares() {
+            add(ScriptSection::from_key(key), bytes);
+        }
+        for (id, change) in &self.plain {
             add(
-                ScriptSection::Rows(*target),
+                ScriptSection::Rows(*id),
                 size_of::<(ColumnId, PlainChange)>() + self.patches.bytes_of(change.span),
             );
         }

@@ -1,17 +1,18 @@
 //! Moves one component of one entity through time, and copies nothing else.
 
-use super::apply::Structure;
-use super::restore::Spot;
-use super::{ColumnId, ColumnKind, Delta, ScriptSection, Snapshot};
+use super::apply::DeltaMoves;
+use super::{ColumnId, ColumnKind, Delta, ScriptSection, Snapshot, Spot};
 use crate::column::{Column, Rows};
-use crate::rewind::{ChangeReader, Direction, ValueReader};
+use crate::rewind::{ChangeReader, Direction};
 
+/// Tracks one entity's row and one of its values through deltas. A timeline uses it to read that value in many frames,
+/// and falls back on a [`ComponentCopy`](super::ComponentCopy) if it loses track.
 pub(crate) struct Follower<'a> {
     /// Any snapshot of the history, for the layouts of its tables.
     layouts: &'a Snapshot,
     handle: u64,
     component: usize,
-    /// Nothing while the entity is not alive.
+    /// The entity's row, or `None` while it is not alive.
     spot: Option<Spot>,
     /// One row, or none while it lacks the component.
     value: Box<dyn Column>,
@@ -36,21 +37,21 @@ impl<'a> Follower<'a> {
             value,
             has_lost_track: false,
         };
-        if let Some((column, row)) = follower
-            .cell()
-            .and_then(|(target, row)| Some((source(target)?, row as usize)))
+        if let Some((id, row)) = follower.cell()
+            && let Some(column) = source(id)
         {
             // Changes apply only to an exact copy, which a hand-written `Clone` may not give.
-            follower.value.copy_row(column, row);
+            follower.value.copy_row(column, row as usize);
         }
         follower
     }
 
-    /// The value, in a column that is empty if there is none. Nothing if it cannot tell.
+    /// The value, in a column that is empty if there is none. `None` once it has lost track.
     pub fn value(&self) -> Option<&dyn Column> {
         (!self.has_lost_track).then_some(&*self.value)
     }
 
+    /// The component's column in a table, if that has one.
     fn column_in(&self, table: u32) -> Option<ColumnId> {
         let column = self.layouts.tables[table as usize]
             .layout
@@ -60,11 +61,13 @@ impl<'a> Follower<'a> {
         Some(ColumnId::Column { table, column })
     }
 
+    /// The column and the row of the value, if the entity is alive and has the component.
     fn cell(&self) -> Option<(ColumnId, u32)> {
         let spot = self.spot?;
         Some((self.column_in(spot.table)?, spot.row))
     }
 
+    /// Moves on through consecutive deltas.
     pub fn apply(&mut self, deltas: &[&Delta], direction: Direction) {
         for delta in deltas {
             self.has_lost_track = self.has_lost_track || self.may_be_patched_over(delta);
@@ -72,111 +75,112 @@ impl<'a> Follower<'a> {
                 return;
             }
             let input = &mut ChangeReader::new(&delta.script, &delta.clones, direction);
-            let (mut structure, first_rows) = Structure::read(input);
+            let (mut moves, section) = DeltaMoves::read(input);
+            // Changes go by the rows of the later frame, as in `Snapshot::apply`.
             if direction == Direction::Forward {
-                self.follow_moves(&mut structure);
+                self.follow_moves(&mut moves);
             }
-            self.change_value(delta, input, first_rows);
+            self.change_value(delta, input, section);
             if direction == Direction::Back {
-                self.follow_moves(&mut structure);
+                self.follow_moves(&mut moves);
             }
         }
     }
 
+    /// Whether the delta may bring or take the entity by patching a table's handles, and not by a move.
     fn may_be_patched_over(&self, delta: &Delta) -> bool {
-        delta
-            .plain
-            .iter()
-            .any(|(target, change)| match (*target, self.spot) {
-                (ColumnId::Handles { .. }, None) => true,
-                (ColumnId::Handles { table }, Some(spot)) if table == spot.table => {
-                    let mut xor = [0; size_of::<u64>()];
-                    delta.patches.apply_within(
-                        change.span,
-                        spot.row as usize * xor.len(),
-                        &mut xor,
-                    );
-                    xor != [0; _]
-                }
-                _ => false,
-            })
+        delta.plain.iter().any(|(id, change)| {
+            let ColumnId::Handles { table } = *id else {
+                return false;
+            };
+            // An entity that is not alive could appear in any row.
+            let Some(spot) = self.spot else {
+                return true;
+            };
+            if table != spot.table {
+                return false;
+            }
+            // Applied to zeros, the patch gives the XOR of the row's two handles.
+            let mut xor = [0; size_of::<u64>()];
+            let offset = spot.row as usize * xor.len();
+            delta.patches.apply_within(change.span, offset, &mut xor);
+            xor != [0; _]
+        })
     }
 
-    fn follow_moves(&mut self, structure: &mut Structure<'_>) {
-        self.spot = self.spot.and_then(|spot| structure.moves.destination(spot));
+    /// Follows the entity to its next row, and drops or reads the value if it loses or gains the component.
+    fn follow_moves(&mut self, delta_moves: &mut DeltaMoves<'_>) {
+        self.spot = self
+            .spot
+            .and_then(|spot| delta_moves.moves.destination(spot));
         if self.spot.is_none() {
             self.value.truncate(0);
-            // After a clear, all entities leave and come anew.
-            let (arrivals, mut handles) = (
-                structure.moves.arrivals(|_, moves_plain| moves_plain),
-                Rows::<u64>::default(),
-            );
-            read_new(structure, ColumnKind::Handles, arrivals.len(), &mut handles);
-            self.spot = handles
-                .iter()
-                .position(|it| *it == self.handle)
-                .map(|at| arrivals[at]);
+            // Even one that has just left can be among the new: after a clear, all entities leave and come anew.
+            self.spot = self.find_among_new(delta_moves);
         }
         if self.cell().is_none() {
             self.value.truncate(0);
         } else if self.value.len() == 0 {
-            let is_plain = self.value.as_bytes().is_some();
-            let arrivals = structure.moves.arrivals(|table, moves_plain| {
-                self.column_in(table).is_some() && (moves_plain || !is_plain)
-            });
-            let at = arrivals
-                .iter()
-                .position(|it| Some(*it) == self.spot)
-                .expect("a value that was not brought along is new");
-            let mut values = self.value.empty();
-            read_new(
-                structure,
-                ColumnKind::Component(self.component as u32),
-                at + 1,
-                &mut *values,
-            );
-            self.value.copy_row(&*values, at);
+            self.read_new_value(delta_moves);
         }
     }
 
+    /// The entity's row, if it is one of those that the moves bring.
+    fn find_among_new(&self, delta_moves: &mut DeltaMoves<'_>) -> Option<Spot> {
+        let DeltaMoves { moves, new_values } = delta_moves;
+        let arrivals = moves.arrivals(|_, moves_plain| moves_plain);
+        let mut handles = Rows::<u64>::default();
+        new_values.read(ColumnKind::Handles, arrivals.len(), &mut handles);
+        let at = handles.iter().position(|&handle| handle == self.handle)?;
+        Some(arrivals[at])
+    }
+
+    /// Reads the value that the moves bring for the entity's row.
+    fn read_new_value(&mut self, delta_moves: &mut DeltaMoves<'_>) {
+        let DeltaMoves { moves, new_values } = delta_moves;
+        let is_plain = self.value.as_bytes().is_some();
+        let arrivals = moves.arrivals(|table, moves_plain| {
+            self.column_in(table).is_some() && (moves_plain || !is_plain)
+        });
+        let at = arrivals
+            .iter()
+            .position(|&spot| Some(spot) == self.spot)
+            .expect("a value that was not brought along is new");
+        // Values can only be read in order, so those before it are read too.
+        let mut values = self.value.empty();
+        let kind = ColumnKind::Component(self.component as u32);
+        new_values.read(kind, at + 1, &mut *values);
+        self.value.copy_row(&*values, at);
+    }
+
+    /// Applies the delta's change to the value, if it has one. `section` is the one that `input` is in.
     fn change_value(
         &mut self,
         delta: &Delta,
         input: &mut ChangeReader<'_>,
         mut section: Option<ScriptSection>,
     ) {
-        let Some((target, row)) = self.cell() else {
+        let Some((id, row)) = self.cell() else {
             return;
         };
-        let patch = delta.plain.iter().find(|(patched, _)| *patched == target);
+        // A large plain column has a patch, and no section in the script.
+        let patch = delta.plain.iter().find(|(patched, _)| *patched == id);
         if let Some(((_, change), bytes)) = patch.zip(self.value.as_bytes_mut()) {
-            return delta
-                .patches
-                .apply_within(change.span, row as usize * bytes.len(), bytes);
+            let offset = row as usize * bytes.len();
+            delta.patches.apply_within(change.span, offset, bytes);
+            return;
         }
-        while section.is_some_and(|it| it != ScriptSection::Rows(target)) {
+        while section.is_some_and(|section| section != ScriptSection::Rows(id)) {
             section = input.next_section().map(ScriptSection::from_key);
         }
         match self.value.as_bytes_mut() {
             _ if section.is_none() => {}
+            // The items of a small plain column are blocks of bytes. Those of any other column are its rows.
             Some(bytes) => input
                 .script
                 .blocks_within(row as usize * bytes.len(), bytes),
             None if input.script.skip_to_item(row) => self.value.apply_item(input),
             None => {}
         }
-    }
-}
-
-/// Reads the first of the values that come with the moves. Values that take no bytes, such as markers, leave no section.
-fn read_new(
-    structure: &mut Structure<'_>,
-    content: ColumnKind,
-    count: usize,
-    into: &mut dyn Column,
-) {
-    match structure.coming.iter_mut().find(|(it, _)| *it == content) {
-        Some((_, values)) => into.read_whole(count, values),
-        None => into.read_whole(count, &mut ValueReader::empty()),
     }
 }

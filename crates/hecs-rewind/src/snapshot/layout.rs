@@ -1,3 +1,5 @@
+//! Which component types a table stands for, and which of them it stores.
+
 use std::any::TypeId;
 
 use hecs::{Archetype, TypeInfo};
@@ -15,10 +17,11 @@ pub(crate) struct Layout {
     pub undeclared: usize,
     /// The components that the table has columns for, ascending.
     pub components: Box<[usize]>,
-    /// The components of which only the current value is kept.
+    /// The components that have no history, and whose current values [`PresentValues`](super::PresentValues) keeps.
     pub present: Box<[usize]>,
-    /// Such a table has handles and no columns.
+    /// Whether its entities are [`Timeless`]. Such a table has handles and no columns.
     pub timeless: bool,
+    /// Whether saves include its entities.
     pub saved: bool,
 }
 
@@ -32,11 +35,13 @@ impl Layout {
         declared.sort_unstable();
         let timeless = archetype.has::<Timeless>();
         let saved = !timeless || archetype.has::<AlwaysSaved>();
+        // Ignored types are declared but are not components, so `get` drops them.
         let registered = declared
             .iter()
             .filter_map(|&at| Some((at, &registry.components().get(at)?.storage)));
         let (components, others): (Vec<_>, Vec<_>) =
             registered.partition(|(_, storage)| storage.rewound && !timeless);
+        // Values with no history are kept for saves. An identity is kept even if its entity is not saved.
         let present = others.into_iter().filter(|(at, storage)| {
             *at == IDENTITY || saved && (*at == CARRIED || storage.codec.is_some())
         });
@@ -67,6 +72,7 @@ impl Layout {
             .iter()
             .map(|&at| registry.declared()[at].info)
             .collect();
+        // This is the order in which hecs lists an archetype's types.
         infos.sort_unstable();
         Self {
             types: infos.iter().map(TypeInfo::id).collect(),
@@ -86,10 +92,12 @@ impl Layout {
         size_of::<Self>() + size_of_val(&*self.types) + positions * size_of::<usize>() + entry
     }
 
+    /// Whether `types` lists every type. That of a save lacks the undeclared ones.
     pub fn is_complete(&self) -> bool {
         self.types.len() == self.declared.len() + self.undeclared
     }
 
+    /// Whether it is the layout of an archetype with these types.
     pub fn matches(&self, types: &[TypeId]) -> bool {
         self.is_complete() && *self.types == *types
     }

@@ -1,25 +1,44 @@
-//! The state of a world at one frame: how it is taken, compared, and put back.
+//! The state of a world at one frame: how it is taken, compared, moved through time, and put back.
+//!
+//! | To do this | Start at |
+//! |---|---|
+//! | Read a world's archetypes and handles | [`WorldScan`] |
+//! | Bring a [`Snapshot`] up to a world, and get the [`Delta`] | [`Recorder`] |
+//! | Move a snapshot to another frame | [`Snapshot::apply`] |
+//! | Make a world match a snapshot | [`restore`] |
+//! | Lay a snapshot out for a save | [`FlatSnapshot`] |
+//!
+//! Throughout, a *position* is an archetype's index in the world, a *table* is its counterpart in a snapshot, and a
+//! *handle* is the bits of an `Entity`. A component is named by its index in the registry.
+//!
+//! It uses `rewind`, `column`, `allocator`, `identity`, `registry`, `frame`, `context`, `difference` and `error`, and
+//! does no I/O. Only [`restore`] and [`interrupted`] change the game's world, apart from the paths that
+//! [`OutsideReferences`] notes on the scene's root. Recording reads it, though it flushes reserved entities, and may
+//! take one entity out and put it back (see [`KnownTypes`](restore::KnownTypes)). Whatever compares, copies or drops
+//! values runs the game's `Rewind`, `Clone` and `Drop`. Only a restore runs prefabs and hooks.
 
 mod apply;
 mod audit;
 mod births;
 mod column_cache;
+mod column_id;
 mod compare;
+mod component_copy;
 mod delta;
-mod extract;
 mod flat;
 mod follower;
+mod handles;
 pub(crate) mod interrupted;
 mod layout;
 mod moves;
 mod outside;
 mod present;
 mod recorder;
-mod resting;
 pub(crate) mod restore;
 mod scan;
 mod schedule;
-mod target;
+mod scope;
+mod unchanged_tables;
 mod update;
 
 use std::any::TypeId;
@@ -31,20 +50,19 @@ pub(crate) use audit::Audit;
 pub use audit::BrokenPromise;
 pub(crate) use births::Births;
 pub(crate) use column_cache::ColumnCache;
+pub(crate) use column_id::{ColumnId, ColumnKind, ScriptSection};
+pub(crate) use component_copy::ComponentCopy;
 pub(crate) use delta::Delta;
-pub(crate) use extract::ComponentCopy;
 pub(crate) use flat::FlatSnapshot;
 pub(crate) use follower::Follower;
 pub(crate) use layout::Layout;
 pub(crate) use outside::{OutsideReferences, Redirection};
 pub(crate) use present::PresentValues;
 pub(crate) use recorder::{Recorder, Since};
-pub(crate) use resting::UnchangedTables;
 pub(crate) use scan::{ClearEvidence, ScannedArchetype, WorldScan};
 pub(crate) use schedule::ColumnSchedule;
-pub(crate) use target::{ColumnId, ColumnKind, ScriptSection};
+pub(crate) use unchanged_tables::UnchangedTables;
 
-use self::restore::differing_rows;
 use crate::Registry;
 use crate::column::{Column, Rows};
 use crate::identity::Identity;
@@ -53,26 +71,38 @@ use crate::registry::{IDENTITY, STILL};
 /// A world's rewound state, laid out as the world is: one table for each archetype, with the same rows.
 #[derive(Default)]
 pub(crate) struct Snapshot {
-    /// One for each layout ever seen. A table is never removed, so that deltas can name it by position.
+    /// One for each layout ever seen. A table is never removed, so that deltas can name it by index.
     pub tables: Vec<Table>,
+    /// The first table with each list of types, among those whose layout is complete.
     by_types: AHashMap<Box<[TypeId]>, u32>,
     /// The table of each of the world's archetypes, in the world's order.
     pub order: Rows<u32>,
+    /// hecs' freelist: the handles that it gives out next, last one first.
     pub free: Rows<u64>,
     /// One for each registered resource. It has one row, or none if the resource is not part of this snapshot.
     pub resources: Vec<Box<dyn Column>>,
 }
 
+/// One row of one table of a snapshot.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Spot {
+    pub table: u32,
+    pub row: u32,
+}
+
+/// The recorded entities and values of one archetype.
 pub(crate) struct Table {
     pub layout: Arc<Layout>,
     /// Whether its entities are recorded and [`Still`](crate::hints::Still).
     pub is_still: bool,
+    /// The entity of each row.
     pub handles: Rows<u64>,
     /// One for each of the layout's components.
     pub columns: Vec<Box<dyn Column>>,
 }
 
 impl Table {
+    /// The values of a component, if the table records it.
     pub fn column(&self, component: usize) -> Option<&dyn Column> {
         self.layout
             .components
@@ -93,12 +123,14 @@ impl Table {
                 .sum::<usize>()
     }
 
+    /// The identity of each row, if its entities are objects of a scene.
     pub fn identities(&self) -> Option<&[Identity]> {
         self.column(IDENTITY).map(|column| &**column.rows())
     }
 }
 
 impl Snapshot {
+    /// A snapshot with no tables, and an empty column for each resource.
     pub fn new(registry: &Registry) -> Self {
         Self {
             resources: registry
@@ -110,6 +142,7 @@ impl Snapshot {
         }
     }
 
+    /// Adds a table with no rows, and returns its index.
     pub fn add_table(&mut self, registry: &Registry, layout: Layout) -> usize {
         let at = self.tables.len();
         if layout.is_complete() {
@@ -120,7 +153,7 @@ impl Snapshot {
         let columns = layout
             .components
             .iter()
-            .map(|&at| registry.components()[at].access.empty())
+            .map(|&component| registry.components()[component].access.empty())
             .collect();
         self.tables.push(Table {
             is_still: layout.components.contains(&STILL),
@@ -133,13 +166,14 @@ impl Snapshot {
 
     /// The table for the world's archetype at `position`, which has these types.
     fn table_of(&self, position: usize, types: &[TypeId]) -> Option<u32> {
+        // Archetypes seldom change places, so the table that was at this position saves hashing the types.
         let likely = self.order.get(position).copied();
         likely
             .filter(|&table| self.tables[table as usize].layout.matches(types))
             .or_else(|| self.by_types.get(types).copied())
     }
 
-    /// A save can have several tables that come to one archetype.
+    /// Whether this is the table that a lookup of its types finds. A save can have several tables with the same types.
     pub fn is_first_of_its_types(&self, table: usize) -> bool {
         self.by_types.get(&self.tables[table].layout.types) == Some(&(table as u32))
     }
@@ -149,7 +183,7 @@ impl Snapshot {
         self.order.iter().map(|&table| &self.tables[table as usize])
     }
 
-    /// The length of the world's id table.
+    /// How many ids the world had, live and free.
     pub fn ids(&self) -> usize {
         self.free.len()
             + self
@@ -199,6 +233,7 @@ impl Snapshot {
         });
         Self {
             tables: tables.collect(),
+            // No world is recorded into the copy, so it needs no lookup by types.
             by_types: AHashMap::default(),
             order: self.order.to_vec().into(),
             free: self.free.to_vec().into(),
@@ -206,7 +241,7 @@ impl Snapshot {
         }
     }
 
-    /// The tables from a position on, with no rows.
+    /// Copies of the tables from `first` on, with no rows.
     pub fn empty_tables_from(&self, first: usize) -> Vec<Table> {
         let tables = self.tables.iter().skip(first).map(|table| Table {
             layout: table.layout.clone(),
@@ -217,7 +252,7 @@ impl Snapshot {
         tables.collect()
     }
 
-    /// Adds the tables that only another snapshot of the same history has, empty.
+    /// Adds an empty copy of each table that `other`, a snapshot of the same history, has and this one lacks.
     pub fn add_tables_of(&mut self, other: &Self) {
         self.tables
             .extend(other.empty_tables_from(self.tables.len()));
@@ -226,10 +261,10 @@ impl Snapshot {
     /// Takes the state of another frame of the same history, reusing its own memory. A column that `source` does not
     /// give had no rows.
     pub fn copy_columns<'a>(&mut self, source: &dyn Fn(ColumnId) -> Option<&'a dyn Column>) {
-        for target in self.targets() {
-            match source(target) {
-                Some(from) => self.column_mut(target).copy_from(from),
-                None => self.column_mut(target).truncate(0),
+        for id in self.targets() {
+            match source(id) {
+                Some(from) => self.column_mut(id).copy_from(from),
+                None => self.column_mut(id).truncate(0),
             }
         }
     }
@@ -237,6 +272,6 @@ impl Snapshot {
     /// Takes the state of a snapshot that has the same tables, or more.
     pub fn copy_from(&mut self, other: &Self) {
         self.add_tables_of(other);
-        self.copy_columns(&|target| Some(other.column(target)));
+        self.copy_columns(&|id| Some(other.column(id)));
     }
 }

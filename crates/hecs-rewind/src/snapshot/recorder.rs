@@ -1,8 +1,11 @@
+//! Takes a snapshot of a world, and keeps it up to date from frame to frame.
+
 use hecs::World;
 use hecs_rewind_delta::Kernel;
 
+use super::moves::EqualHandles;
 use super::restore::KnownTypes;
-use super::update::{DeltaNotes, Updating};
+use super::update::{DeltaBuilder, Updater};
 use super::{
     Audit, ColumnCache, ColumnSchedule, Delta, Layout, PresentValues, Snapshot, WorldScan,
 };
@@ -14,22 +17,24 @@ use crate::{Context, Registry};
 /// What has happened to a world since it was last recorded or restored.
 #[derive(Clone, Copy)]
 pub(crate) struct Since {
-    /// No row holds the entity that it held before, whatever its handle.
+    /// Whether it was cleared, so that no row holds the entity that it held before, whatever its handle.
     pub was_cleared: bool,
-    /// The library may have left it other values than the snapshot's, which no promise of a game's covers.
+    /// Whether the library itself may have left values in it that are not the snapshot's. Still entities are then
+    /// compared like any others.
     pub is_off_frame: bool,
 }
 
-/// Keeps a snapshot in step with a world.
+/// Keeps a snapshot in step with a world. A timeline has one for its whole life, and a save makes one to use once.
 pub(crate) struct Recorder {
     pub snapshot: Snapshot,
     pub present: PresentValues,
     pub scan: WorldScan,
     pub known_types: KnownTypes,
+    /// The buffers that each delta is written into. They are kept for their memory.
     pub out: Output,
     pub schedule: ColumnSchedule,
     pub audit: Audit,
-    /// Whoever else changes the snapshot resets this.
+    /// Any code that changes the snapshot, other than [`update`](Self::update), must reset this.
     pub column_cache: ColumnCache,
 }
 
@@ -55,7 +60,7 @@ impl Recorder {
         recorder
     }
 
-    /// Fills the empty snapshot. Like [`update`](Self::update), it needs a fresh survey.
+    /// Fills the empty snapshot. Like [`update`](Self::update), it needs a fresh scan.
     pub fn start(&mut self, registry: &Registry, world: &mut World, context: &Context<'_>) {
         let order = self.observe(registry, world, context);
         let snapshot = &mut self.snapshot;
@@ -65,9 +70,10 @@ impl Recorder {
             for (&component, column) in table.layout.components.iter().zip(&mut table.columns) {
                 let component = &registry.components()[component];
                 component.access.write(archetype, &mut **column, 0);
-                mend_stamped(&component.storage, |out| {
+                complete_stamped_clones(&component.storage, |out| {
                     component.access.update(archetype, &mut **column, out)
                 });
+                // This lets a save share the column without a copy, until it first changes.
                 column.settle();
             }
         }
@@ -76,7 +82,7 @@ impl Recorder {
         let resources = registry.resources().iter().zip(&mut snapshot.resources);
         for (resource, column) in resources.filter(|(resource, _)| resource.storage.rewound) {
             resource.access.write(context, &mut **column);
-            mend_stamped(&resource.storage, |out| {
+            complete_stamped_clones(&resource.storage, |out| {
                 resource.access.update(context, &mut **column, out)
             });
         }
@@ -91,29 +97,26 @@ impl Recorder {
         since: Since,
     ) -> Delta {
         let order = self.observe(registry, world, context);
-        let Self {
-            snapshot,
-            scan,
-            out,
-            column_cache,
-            schedule,
-            audit,
-            ..
-        } = self;
-        schedule.renew(registry, snapshot, scan);
-        let updating = Updating {
-            registry,
-            scan,
-            order: &order,
-            snapshot,
-            column_cache,
-            audit: (!since.is_off_frame).then_some(audit),
-            notes: DeltaNotes::new(out),
+        self.schedule.renew(registry, &self.snapshot, &self.scan);
+        let equal_handles = if since.was_cleared {
+            EqualHandles::Reused
+        } else {
+            EqualHandles::SameEntity
         };
-        updating.run(schedule, world, context, since.was_cleared)
+        let updater = Updater {
+            registry,
+            scan: &mut self.scan,
+            order: &order,
+            snapshot: &mut self.snapshot,
+            column_cache: &mut self.column_cache,
+            audit: (!since.is_off_frame).then_some(&mut self.audit),
+            delta: DeltaBuilder::new(&mut self.out),
+        };
+        updater.update(&mut self.schedule, world, context, equal_handles)
     }
 
-    /// Refreshes what has no history, and returns the table of each archetype. It needs a fresh survey.
+    /// Gives each archetype a table, refreshes the values that have no history, and returns the tables in the world's
+    /// order. It needs a fresh scan.
     pub fn observe(
         &mut self,
         registry: &Registry,
@@ -121,23 +124,19 @@ impl Recorder {
         context: &Context<'_>,
     ) -> Vec<u32> {
         self.scan.find_tables(&self.snapshot);
-        let tables =
-            self.scan
-                .archetypes
-                .iter_mut()
-                .zip(world.archetypes())
-                .map(|(seen, archetype)| {
-                    *seen.table.get_or_insert_with(|| {
-                        let undeclared = archetype
-                            .component_types()
-                            .filter(|id| registry.position(*id).is_none());
-                        self.known_types.look_out_for(undeclared);
-                        self.snapshot
-                            .add_table(registry, Layout::of_archetype(registry, archetype))
-                            as u32
-                    })
-                });
-        let order: Vec<u32> = tables.collect();
+        let mut order = Vec::with_capacity(self.scan.archetypes.len());
+        for (scanned, archetype) in self.scan.archetypes.iter_mut().zip(world.archetypes()) {
+            let table = *scanned.table.get_or_insert_with(|| {
+                // A later seek may have to make this archetype again, when no entity has its types.
+                let undeclared = archetype
+                    .component_types()
+                    .filter(|id| registry.position(*id).is_none());
+                self.known_types.look_out_for(undeclared);
+                let layout = Layout::of_archetype(registry, archetype);
+                self.snapshot.add_table(registry, layout) as u32
+            });
+            order.push(table);
+        }
         self.known_types.learn(world, &self.scan);
         let layouts = order
             .iter()
@@ -157,8 +156,11 @@ impl Recorder {
     }
 }
 
-/// What a hand-written `Clone` has left out of the first frame is found by the next record, unless a stamp hides it.
-fn mend_stamped(storage: &StoragePolicy, compare: impl FnOnce(&mut Output) -> Update) {
+/// Completes a column that has just been filled with clones.
+///
+/// A hand-written `Clone` may leave something out. The next record would find that, but not in a value with a stamp,
+/// which the clone shares. So such a column is compared once now, with stamps ignored, and the delta is thrown away.
+fn complete_stamped_clones(storage: &StoragePolicy, compare: impl FnOnce(&mut Output) -> Update) {
     if storage.contents.has_stamps {
         let _distrust = DistrustStamps::new();
         _ = compare(&mut Output::new(Kernel::best()));

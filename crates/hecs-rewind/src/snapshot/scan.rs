@@ -1,14 +1,16 @@
 //! A world's archetypes and handles, as they were last read.
 //!
-//! A timeline keeps its survey from frame to frame. So reading a world anew also shows what has stayed the same, and
-//! that need not be looked up or compared a second time.
+//! A timeline keeps its scan from frame to frame. So reading a world anew also shows what has stayed the same, and
+//! that need not be looked up or compared a second time. A scan is *fresh* while no entity has come, gone or moved
+//! since it was read.
 
 use std::any::TypeId;
 use std::ops::Range;
 
 use hecs::{Archetype, Entity, World};
 
-use super::{Snapshot, differing_rows};
+use super::Snapshot;
+use super::handles::differing_rows;
 use crate::allocator::generation;
 use crate::column::{Column, Rows, bits, trim};
 use crate::identity::{EraMark, Root};
@@ -19,38 +21,46 @@ use crate::{Timeless, frame};
 pub(crate) struct WorldScan {
     /// In the world's order.
     pub archetypes: Vec<ScannedArchetype>,
-    /// The types of one archetype after another.
+    /// The component types of all archetypes, in one list. Each archetype knows its range.
     types: Vec<TypeId>,
+    /// hecs' freelist.
     pub free: Vec<u64>,
+    /// Compared with that of an earlier scan, it tells whether the world was cleared in between.
     pub signs: ClearEvidence,
 }
 
-/// One archetype.
+/// What a [`WorldScan`] knows of one archetype.
 pub(crate) struct ScannedArchetype {
     /// By row.
     pub handles: Vec<u64>,
-    /// Stays the same for as long as this position has an archetype of these types.
-    pub mark: u64,
+    /// A unique number, which stays the same for as long as this position has an archetype of these types.
+    pub serial: u64,
     /// The snapshot's table for it, once [`WorldScan::find_tables`] has found one.
     pub table: Option<u32>,
     pub is_timeless: bool,
-    /// How many of its ids have been used twice.
-    worn_rows: usize,
+    /// How many of its handles are [recycled](is_recycled).
+    recycled_rows: usize,
+    /// Its range of the scan's `types`.
     types: Range<usize>,
-    /// Where hecs keeps its ids.
+    /// Where hecs keeps its ids. It is only compared, as a hint that this is still the same world.
     address: usize,
-    /// The stamp of a recorded column that has the same handles, but perhaps in the ascending rows in `changed`.
-    twin: Option<u64>,
+    /// The stamp of the recorded handles that it was last matched with. While a column has that stamp, it can differ
+    /// from `handles` only in the rows of `changed`.
+    matched_stamp: Option<u64>,
+    /// Ascending. It is kept only while there is a `matched_stamp`.
     changed: Vec<u32>,
 }
 
-/// What can be seen of whether a world has been cleared. hecs leaves no certain mark.
+/// The signs of whether a world has been cleared, which show when two scans are compared. hecs leaves no certain mark.
 #[derive(Clone, Default)]
 pub(crate) struct ClearEvidence {
+    /// How many ids the world has. In play that number never falls.
     ids: usize,
-    /// Whether any id has been used twice.
-    worn: bool,
+    /// Whether any handle, live or free, is [recycled](is_recycled).
+    has_recycled: bool,
+    /// The scene's root and its token.
     root: Option<(Entity, u64)>,
+    /// Set by a campaign, which replaces it when it enters or leaves a level.
     era: Option<EraMark>,
 }
 
@@ -64,15 +74,17 @@ impl ClearEvidence {
     }
 }
 
-fn is_worn(handle: u64) -> bool {
+/// Whether an earlier entity has had the handle's id. hecs counts generations from 1.
+fn is_recycled(handle: u64) -> bool {
     generation(handle) > 1
 }
 
 impl ScannedArchetype {
-    /// The ascending rows in which it differs from recorded handles, with those that only one of them has.
+    /// The ascending rows in which it differs from recorded handles, including the rows that only one side has.
     pub fn differing_rows(&self, recorded: &Rows<u64>) -> Vec<u32> {
-        match self.twin {
+        match self.matched_stamp {
             Some(stamp) if recorded.notes().has_stamp(stamp) => {
+                // A row that has changed may since have changed back.
                 let differs =
                     |row: &u32| self.handles.get(*row as usize) != recorded.get(*row as usize);
                 self.changed.iter().copied().filter(differs).collect()
@@ -81,7 +93,7 @@ impl ScannedArchetype {
         }
     }
 
-    /// The same for its table. With none, that is every row.
+    /// The rows in which it differs from its table. If it has no table, that is every row.
     pub fn rows_unlike_table(&self, snapshot: &Snapshot) -> Vec<u32> {
         match self.table {
             Some(table) => self.differing_rows(&snapshot.tables[table as usize].handles),
@@ -89,34 +101,42 @@ impl ScannedArchetype {
         }
     }
 
-    /// Notes that `recorded` has just these handles.
-    pub fn note_twin(&mut self, recorded: &Rows<u64>) {
-        (self.twin, self.changed) = (Some(recorded.notes().stamp()), Vec::new());
+    /// Notes that `recorded` has exactly these handles, so that the next comparison need look only at later changes.
+    pub fn note_match(&mut self, recorded: &Rows<u64>) {
+        self.matched_stamp = Some(recorded.notes().stamp());
+        self.changed = Vec::new();
     }
 
-    /// Follows what was done to the archetype.
+    /// Keeps the scan fresh after the same swap was made in the world.
     pub fn swap_with_last(&mut self, row: usize) {
         let last = self.handles.len() - 1;
         self.handles.swap(row, last);
-        (self.twin, self.changed) = (None, Vec::new());
+        self.matched_stamp = None;
+        self.changed = Vec::new();
     }
 
     fn resize(&mut self, len: usize) {
         let gone = self.handles.iter().skip(len);
-        self.worn_rows -= gone.filter(|&&handle| is_worn(handle)).count();
+        self.recycled_rows -= gone.filter(|&&handle| is_recycled(handle)).count();
         // No handle is 0, so a new row counts as changed.
         self.handles.resize(len, 0);
         trim(&mut self.handles);
     }
 
+    /// Reads the archetype's `len` entities, and notes the rows that have changed. An empty archetype has no iterator.
     fn read(&mut self, len: usize, entities: Option<impl Iterator<Item = Entity>>) {
-        let (old_len, known) = (self.handles.len(), self.changed.len());
+        let old_len = self.handles.len();
+        let changed_before = self.changed.len();
         // A first reading has nothing to compare with.
-        if old_len == 0 && self.twin.is_none() {
+        if old_len == 0 && self.matched_stamp.is_none() {
             self.handles.reserve_exact(len);
             self.handles
                 .extend(entities.into_iter().flatten().map(bits));
-            self.worn_rows = self.handles.iter().filter(|it| is_worn(**it)).count();
+            self.recycled_rows = self
+                .handles
+                .iter()
+                .filter(|&&handle| is_recycled(handle))
+                .count();
             return;
         }
         if len != old_len {
@@ -129,16 +149,20 @@ impl ScannedArchetype {
             {
                 let row = next + skipped;
                 let old = std::mem::replace(&mut self.handles[row], handle);
-                self.worn_rows =
-                    self.worn_rows + usize::from(is_worn(handle)) - usize::from(is_worn(old));
-                self.changed.extend(self.twin.map(|_| row as u32));
+                self.recycled_rows = self.recycled_rows + usize::from(is_recycled(handle))
+                    - usize::from(is_recycled(old));
+                if self.matched_stamp.is_some() {
+                    self.changed.push(row as u32);
+                }
                 next = row + 1;
             }
         }
-        if self.twin.is_some() {
+        if self.matched_stamp.is_some() {
+            // The rows that it has lost, if any.
             self.changed.extend(len as u32..old_len as u32);
         }
-        if known > 0 && self.changed.len() > known {
+        // One reading adds its rows in order, so only the rows of several need merging.
+        if changed_before > 0 && self.changed.len() > changed_before {
             self.changed.sort();
             self.changed.dedup();
         }
@@ -160,7 +184,14 @@ fn first_difference(
     None
 }
 
+/// The archetype at a position that a fresh scan gave.
+#[inline]
+pub(super) fn archetype_at(world: &World, position: usize) -> &Archetype {
+    world.archetypes().nth(position).expect("the scan is fresh")
+}
+
 impl WorldScan {
+    /// Flushes the world's reserved entities, and reads it. It need not be the world that was read last.
     pub fn take(&mut self, world: &mut World) {
         world.flush();
         self.read(world);
@@ -174,17 +205,19 @@ impl WorldScan {
         self.read_again(world, |_| true);
     }
 
-    /// Like [`read`](Self::read), for the very world that was last read. Of the archetypes that are as long as they
-    /// were, it reads only those whose position `may_differ`.
+    /// Like [`read`](Self::read), for the very world that was last read. An archetype that is as long as it was is read
+    /// only if `may_differ` says so of its position.
     pub fn read_again(&mut self, world: &World, may_differ: impl Fn(usize) -> bool) {
-        world
-            .archetypes()
-            .skip(self.archetypes.len())
-            .for_each(|archetype| self.add(archetype));
+        for archetype in world.archetypes().skip(self.archetypes.len()) {
+            self.add(archetype);
+        }
+        // An archetype shows only its ids. The generations take a query, which gives one batch for each archetype that
+        // has rows.
         let mut query = world.query::<Entity>();
         let mut batches = query.iter_batched(u32::MAX);
-        let (mut ids, mut worn) = (0, false);
-        for (position, (seen, archetype)) in self
+        let mut live_ids = 0;
+        let mut has_recycled = false;
+        for (position, (scanned, archetype)) in self
             .archetypes
             .iter_mut()
             .zip(world.archetypes())
@@ -192,11 +225,12 @@ impl WorldScan {
         {
             let len = archetype.len() as usize;
             let entities = if len > 0 { batches.next() } else { None };
-            if len != seen.handles.len() || len > 0 && may_differ(position) {
-                seen.read(len, entities);
+            if len != scanned.handles.len() || len > 0 && may_differ(position) {
+                scanned.read(len, entities);
             }
-            seen.address = archetype.ids().as_ptr().addr();
-            (ids, worn) = (ids + len, worn | (seen.worn_rows > 0));
+            scanned.address = archetype.ids().as_ptr().addr();
+            live_ids += len;
+            has_recycled |= scanned.recycled_rows > 0;
         }
         self.free.clear();
         self.free.extend(world.freelist().map(bits));
@@ -211,82 +245,81 @@ impl WorldScan {
         let (root, era) = root.unzip();
         self.signs = ClearEvidence {
             era: era.flatten(),
-            ids: ids + self.free.len(),
-            worn: worn || self.free.iter().any(|&handle| is_worn(handle)),
+            ids: live_ids + self.free.len(),
+            has_recycled: has_recycled || self.free.iter().any(|&handle| is_recycled(handle)),
             root,
         };
     }
 
-    /// How many archetypes at the start of the world are those that were seen there before.
+    /// How many archetypes at the start of the world are those that the last scan found there.
     ///
-    /// hecs does not tell one world from another, and an archetype's types lie far from it in memory. So those of
+    /// hecs does not tell one world from another, and an archetype's types lie far from it in memory. So the types of
     /// the empty archetypes are read only if anything else suggests another world.
     fn known_archetypes(&self, world: &World) -> usize {
         let pairs = || self.archetypes.iter().zip(world.archetypes());
-        let has_same_types = |(seen, archetype): (&ScannedArchetype, &Archetype)| {
+        let has_same_types = |scanned: &ScannedArchetype, archetype: &Archetype| {
             archetype
                 .component_types()
-                .eq(self.types(seen).iter().copied())
+                .eq(self.types(scanned).iter().copied())
         };
-        let looks_the_same = |(seen, archetype): (&ScannedArchetype, &Archetype)| {
-            seen.address == archetype.ids().as_ptr().addr()
-                && seen.types.len() == archetype.component_types().len()
-                && (archetype.is_empty() || has_same_types((seen, archetype)))
+        let looks_the_same = |scanned: &ScannedArchetype, archetype: &Archetype| {
+            scanned.address == archetype.ids().as_ptr().addr()
+                && scanned.types.len() == archetype.component_types().len()
+                && (archetype.is_empty() || has_same_types(scanned, archetype))
         };
-        if world.archetypes().len() == self.archetypes.len() && pairs().all(looks_the_same) {
+        if world.archetypes().len() == self.archetypes.len()
+            && pairs().all(|(scanned, archetype)| looks_the_same(scanned, archetype))
+        {
             return self.archetypes.len();
         }
-        pairs().take_while(|&pair| has_same_types(pair)).count()
+        pairs()
+            .take_while(|(scanned, archetype)| has_same_types(scanned, archetype))
+            .count()
     }
 
+    /// Appends an archetype, with no rows read yet.
     fn add(&mut self, archetype: &Archetype) {
         let start = self.types.len();
         self.types.extend(archetype.component_types());
         self.archetypes.push(ScannedArchetype {
             handles: Vec::new(),
-            mark: frame::unique(),
+            serial: frame::unique(),
             table: None,
             is_timeless: archetype.has::<Timeless>(),
-            worn_rows: 0,
+            recycled_rows: 0,
             types: start..self.types.len(),
             address: 0,
-            twin: None,
+            matched_stamp: None,
             changed: Vec::new(),
         });
     }
 
     /// Looks for a table for each archetype that has none yet.
     pub fn find_tables(&mut self, snapshot: &Snapshot) {
-        for (position, seen) in self
-            .archetypes
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, seen)| seen.table.is_none())
-        {
-            seen.table = snapshot.table_of(position, &self.types[seen.types.clone()]);
+        for (position, scanned) in self.archetypes.iter_mut().enumerate() {
+            if scanned.table.is_none() {
+                scanned.table = snapshot.table_of(position, &self.types[scanned.types.clone()]);
+            }
         }
     }
 
-    /// Compares each archetype with its table now, so that asking again, even after more changes, costs only those.
+    /// Compares each archetype with its table now. Later calls of [`ScannedArchetype::differing_rows`] then look only
+    /// at the rows found here, and at those that have changed since.
     pub fn compare_with(&mut self, snapshot: &Snapshot) {
-        for seen in self
-            .archetypes
-            .iter_mut()
-            .filter(|seen| !seen.handles.is_empty())
-        {
-            if let Some(table) = seen.table {
+        for scanned in &mut self.archetypes {
+            if !scanned.handles.is_empty()
+                && let Some(table) = scanned.table
+            {
                 let recorded = &snapshot.tables[table as usize].handles;
-                (seen.changed, seen.twin) = (
-                    seen.differing_rows(recorded),
-                    Some(recorded.notes().stamp()),
-                );
+                scanned.changed = scanned.differing_rows(recorded);
+                scanned.matched_stamp = Some(recorded.notes().stamp());
             }
         }
     }
 
     /// The component types of one of its archetypes, in hecs' order.
-    pub fn types(&self, seen: &ScannedArchetype) -> &[TypeId] {
-        &self.types[seen.types.clone()]
+    pub fn types(&self, scanned: &ScannedArchetype) -> &[TypeId] {
+        &self.types[scanned.types.clone()]
     }
 
     /// The handles of the archetype at `position`, by row.
@@ -299,27 +332,30 @@ impl WorldScan {
         self.archetypes
             .iter()
             .enumerate()
-            .filter(|(_, seen)| !seen.handles.is_empty())
+            .filter(|(_, scanned)| !scanned.handles.is_empty())
     }
 
     /// The live handles, in query order.
     pub fn live(&self) -> impl Iterator<Item = u64> {
         self.archetypes
             .iter()
-            .flat_map(|seen| seen.handles.iter().copied())
+            .flat_map(|scanned| scanned.handles.iter().copied())
     }
 
+    /// How many entities are alive.
     pub fn entities(&self) -> usize {
         self.signs.ids - self.free.len()
     }
 
+    /// How many ids the world has, live and free.
     pub fn ids(&self) -> usize {
         self.signs.ids
     }
 
     pub fn bytes(&self) -> usize {
-        let rows =
-            |seen: &ScannedArchetype| 8 * seen.handles.capacity() + 4 * seen.changed.capacity();
+        let rows = |scanned: &ScannedArchetype| {
+            8 * scanned.handles.capacity() + 4 * scanned.changed.capacity()
+        };
         self.archetypes.capacity() * size_of::<ScannedArchetype>()
             + self.archetypes.iter().map(rows).sum::<usize>()
             + self.types.capacity() * size_of::<TypeId>()
@@ -341,7 +377,12 @@ impl WorldScan {
     /// Only a clear takes a generation back, unless the game `may_spawn_at` old handles.
     pub fn was_cleared_since(&self, earlier: &ClearEvidence, may_spawn_at: bool) -> bool {
         if let Some((root, token)) = earlier.root {
-            if self.signs.root.is_some_and(|now| now.1 == token) {
+            // The same scene is still there.
+            if self
+                .signs
+                .root
+                .is_some_and(|(_, token_now)| token_now == token)
+            {
                 return false;
             }
             // Despawning the root moves its id's generation on. Clearing does not.
@@ -353,6 +394,8 @@ impl WorldScan {
                 return true;
             }
         }
-        self.signs.ids < earlier.ids || earlier.worn && !self.signs.worn && !may_spawn_at
+        let has_lost_ids = self.signs.ids < earlier.ids;
+        let has_lost_generations = earlier.has_recycled && !self.signs.has_recycled;
+        has_lost_ids || has_lost_generations && !may_spawn_at
     }
 }

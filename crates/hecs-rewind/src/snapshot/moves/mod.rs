@@ -2,39 +2,47 @@
 //!
 //! Moves are made before values are compared. So an entity that gains or loses a component costs its move and that
 //! one component, and the row that hecs swaps into its place costs only a move.
+//!
+//! A row whose entity changes is *leaving* in the earlier frame and *coming* in the later one. Within this module a
+//! *position* is an index into the list of all leaving rows, or of all coming ones.
+//!
+//! It uses the rest of `snapshot`, `column` and `rewind`. It changes only a snapshot, sees no world, and does no I/O.
+//! Of the game's code it runs `Drop` for the values that go, and `Clone` where a column is shared.
 
-mod carry_out;
+mod apply;
 mod find;
 mod one_row;
 
 use std::ops::Range;
 
-pub(super) use carry_out::Exchange;
-pub(super) use find::Rearranged;
+pub(super) use apply::ValueExchange;
+pub(super) use find::{EqualHandles, RearrangedTable};
 
 use crate::rewind::{ValueReader, ValueWriter};
 
-/// The origin of an entity that is new.
+/// In place of a position or a row: there is none. It is the origin of an entity that is new.
 const NOWHERE: u32 = u32::MAX;
 
-/// All rows whose entity changes: as they are left, and as they are filled.
+/// All rows whose entity changes between two frames. A record [finds](Self::find) and writes them, and a seek reads
+/// them.
 #[derive(Default)]
 pub(super) struct RowMoves {
     leaving: Side,
     coming: Side,
-    /// For each of the coming rows, the position of its entity among the leaving ones.
+    /// For each of the coming rows, the position of its entity among the leaving ones, or [`NOWHERE`].
     origins: Vec<u32>,
 }
 
+/// All the leaving rows, or all the coming ones, table after table.
 #[derive(Default)]
 struct Side {
-    groups: Vec<Group>,
+    groups: Vec<TableRows>,
     /// Ascending within each group. They include all rows that the table has only on this side.
     rows: Vec<u32>,
 }
 
-/// The rows of one table.
-struct Group {
+/// The rows that one table has in a [`Side`].
+struct TableRows {
     table: u32,
     /// Whether the handles and the plain columns take part. Otherwise the kernels patch them.
     moves_plain: bool,
@@ -46,7 +54,7 @@ impl Side {
     fn add(&mut self, table: u32, moves_plain: bool, rows: &[u32]) {
         if !rows.is_empty() {
             let positions = self.rows.len()..self.rows.len() + rows.len();
-            self.groups.push(Group {
+            self.groups.push(TableRows {
                 table,
                 moves_plain,
                 positions,
@@ -59,6 +67,7 @@ impl Side {
         out.count(self.groups.len());
         for group in &self.groups {
             out.count(group.table as usize);
+            // The flag shares a number with the length, and each row is stored as its distance from the last.
             out.count(group.positions.len() << 1 | usize::from(group.moves_plain));
             let mut last = 0;
             for &row in &self.rows[group.positions.clone()] {
@@ -71,14 +80,15 @@ impl Side {
     fn read(input: &mut ValueReader<'_>) -> Self {
         let mut side = Self::default();
         for _ in 0..input.count() {
-            let (table, len_and_flag) = (input.count() as u32, input.count());
+            let table = input.count() as u32;
+            let len_and_flag = input.count();
             let positions = side.rows.len()..side.rows.len() + (len_and_flag >> 1);
             let mut row = 0;
             for _ in positions.clone() {
                 row += input.count() as u32;
                 side.rows.push(row);
             }
-            side.groups.push(Group {
+            side.groups.push(TableRows {
                 table,
                 moves_plain: len_and_flag & 1 == 1,
                 positions,
@@ -97,13 +107,14 @@ impl RowMoves {
         self.leaving.write(out);
         self.coming.write(out);
         // Adding one makes `NOWHERE` the smallest number.
-        self.origins
-            .iter()
-            .for_each(|origin| out.count(origin.wrapping_add(1) as usize));
+        for origin in &self.origins {
+            out.count(origin.wrapping_add(1) as usize);
+        }
     }
 
     pub fn read(input: &mut ValueReader<'_>) -> Self {
-        let (leaving, coming) = (Side::read(input), Side::read(input));
+        let leaving = Side::read(input);
+        let coming = Side::read(input);
         let origins = coming
             .rows
             .iter()
@@ -117,13 +128,12 @@ impl RowMoves {
     }
 
     /// The moves that lead back.
-    pub fn undone(self) -> Self {
+    pub fn reversed(self) -> Self {
         let mut origins = vec![NOWHERE; self.leaving.rows.len()];
-        for (position, &origin) in (0..)
-            .zip(&self.origins)
-            .filter(|(_, origin)| **origin != NOWHERE)
-        {
-            origins[origin as usize] = position;
+        for (position, &origin) in (0..).zip(&self.origins) {
+            if origin != NOWHERE {
+                origins[origin as usize] = position;
+            }
         }
         Self {
             leaving: self.coming,
@@ -132,7 +142,7 @@ impl RowMoves {
         }
     }
 
-    /// The tables whose plain columns take part.
+    /// The tables whose plain columns take part. One may be named twice.
     pub fn plain_tables(&self) -> impl Iterator<Item = u32> {
         let groups = self.leaving.groups.iter().chain(&self.coming.groups);
         groups

@@ -1,10 +1,20 @@
-//! What the moves mean for a single row.
+//! What the moves mean for a single row. A [`Follower`](crate::snapshot::Follower) asks this in place of making them.
 
-use super::{Group, RowMoves, Side};
-use crate::snapshot::restore::Spot;
+use super::{RowMoves, Side, TableRows};
+use crate::snapshot::Spot;
 
 impl Side {
-    fn group_of(&self, position: usize) -> Option<&Group> {
+    /// The position of a row, if it is on this side.
+    fn position_of(&self, spot: Spot) -> Option<usize> {
+        let group = self.groups.iter().find(|group| group.table == spot.table)?;
+        let within = self.rows[group.positions.clone()]
+            .binary_search(&spot.row)
+            .ok()?;
+        Some(group.positions.start + within)
+    }
+
+    /// The group that has this position. [`NOWHERE`](super::NOWHERE) has none.
+    fn group_of(&self, position: usize) -> Option<&TableRows> {
         self.groups.get(
             self.groups
                 .partition_point(|group| group.positions.end <= position),
@@ -15,20 +25,8 @@ impl Side {
 impl RowMoves {
     /// Where the entity of a row is afterwards, if anywhere.
     pub fn destination(&self, from: Spot) -> Option<Spot> {
-        let group = self
-            .leaving
-            .groups
-            .iter()
-            .find(|group| group.table == from.table);
-        let leaving = group.and_then(|group| {
-            Some(
-                group.positions.start
-                    + self.leaving.rows[group.positions.clone()]
-                        .binary_search(&from.row)
-                        .ok()?,
-            )
-        });
-        let Some(leaving) = leaving else {
+        let Some(leaving) = self.leaving.position_of(from) else {
+            // The moves do not touch that row.
             return Some(from);
         };
         let coming = self
@@ -41,11 +39,11 @@ impl RowMoves {
         })
     }
 
-    /// The rows that get a new value of some column, in the order in which those are stored.
+    /// The rows that get a new value of one kind of column, in the order in which those values are stored.
     ///
-    /// `takes_part` is given a table and whether its plain columns are moved, and says whether it has that column to move.
+    /// `takes_part` is given a table and its `moves_plain`, and says whether the table has such a column and moves it.
     pub fn arrivals(&self, takes_part: impl Fn(u32, bool) -> bool) -> Vec<Spot> {
-        let takes_part = |group: &Group| takes_part(group.table, group.moves_plain);
+        let takes_part = |group: &TableRows| takes_part(group.table, group.moves_plain);
         let brings_its_value = |position: usize| {
             self.leaving
                 .group_of(self.origins[position] as usize)

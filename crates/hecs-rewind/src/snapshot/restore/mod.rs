@@ -1,9 +1,26 @@
 //! Makes a world match a snapshot. Seeks and loads both end here.
 //!
 //! The [`Plan`] is made first, and whatever can fail is done with it. [`Restore::run`] cannot fail, though a game's
-//! code can panic in it.
+//! code can panic in it. Its phases are, in order:
+//!
+//! | Phase | File |
+//! |---|---|
+//! | Move timeless entities off the ids that are needed | `ids` |
+//! | Redirect references | `references` |
+//! | Remove and revive entities, and change their sets of components | `populate`, `refill` |
+//! | Set the freelist | `ids` |
+//! | Order the rows | `arrange` |
+//! | Write the values | `overwrite` |
+//! | Move to a new `World`, if this one has archetypes or ids to spare | `rebuild` |
+//! | Run the game's hooks, and find what the revived entities lack | `hooks`, `lost` |
+//!
+//! It uses the rest of `snapshot`, `allocator`, `column`, `identity`, `registry` and `rewind`. It changes the game's
+//! world and resources, and runs its prefabs, its hooks, and its `Rewind`, `Clone` and `Drop`. It does no I/O.
 
 mod arrange;
+mod hooks;
+mod ids;
+mod known_types;
 mod lost;
 mod overwrite;
 mod plan;
@@ -12,77 +29,37 @@ mod rebuild;
 mod recall;
 mod references;
 mod refill;
+mod upset;
 
-use std::any::TypeId;
-use std::borrow::Cow;
 use std::panic::resume_unwind;
 
 use ahash::AHashMap;
 use hecs::{Entity, World};
 
+pub(crate) use super::Spot;
+pub(crate) use super::scope::Scope;
+pub(crate) use known_types::KnownTypes;
 pub use lost::Lost;
-pub(super) use plan::differing_rows;
-pub(crate) use plan::{Plan, ReusedHandles, Revival, Spot};
-pub(crate) use rebuild::{KnownTypes, upset_order};
+pub(crate) use plan::{Plan, ReusedHandles, Revival};
 pub(crate) use recall::Recall;
+pub(crate) use upset::upset_order;
 
-use self::arrange::RowRange;
+use self::hooks::SupplyTime;
 use self::overwrite::Destination;
+use self::references::Values;
 use super::{ColumnSchedule, Snapshot, WorldScan, interrupted};
-use crate::allocator::{self, ById, IdSet};
-use crate::column::{bits, entity};
+use crate::allocator::{self, IdSet};
 use crate::identity::IndexCache;
-use crate::registry::{Hooks, ScratchWorld, StoragePolicy, is_bookkeeping};
+use crate::registry::{Hooks, ScratchWorld};
 use crate::{Context, Error, Registry, Timeless};
 
 /// hecs makes room for 64 rows in each column of a batch. Fewer entities than this are faster one by one.
 const SMALLEST_BATCH: usize = 8;
 
-/// Which components a snapshot speaks for. A restore leaves the others as they are.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Scope {
-    Seek,
-    Load,
-}
-
-impl Scope {
-    pub fn covers(self, storage: &StoragePolicy) -> bool {
-        match self {
-            Self::Seek => storage.rewound,
-            Self::Load => storage.codec.is_some(),
-        }
-    }
-
-    /// `at` is the position of a declared type.
-    pub fn manages(self, registry: &Registry, at: usize) -> bool {
-        is_bookkeeping(at)
-            || registry
-                .components()
-                .get(at)
-                .is_some_and(|it| self.covers(&it.storage))
-    }
-
-    /// Whether `types` has the same managed components as `declared`, which has no repeats.
-    pub fn has_just(
-        self,
-        registry: &Registry,
-        types: impl Iterator<Item = TypeId>,
-        declared: &[usize],
-    ) -> bool {
-        let is_managed = |at: &usize| self.manages(registry, *at);
-        let (mut count, wanted) = (0, declared.iter().filter(|at| is_managed(at)).count());
-        let mut managed = types
-            .filter_map(|id| registry.position(id))
-            .filter(is_managed);
-        managed.all(|component| {
-            count += 1;
-            declared.contains(&component)
-        }) && count == wanted
-    }
-}
-
+/// What every phase of a restore reads. A seek, a load or a recall makes one, and each phase is a method of it.
 pub(crate) struct Restore<'a, 'loans> {
     pub registry: &'a Registry,
+    /// The state that the world is to have.
     pub snapshot: &'a Snapshot,
     pub scope: Scope,
     pub known_types: &'a KnownTypes,
@@ -93,15 +70,16 @@ pub(crate) struct Restore<'a, 'loans> {
 pub(crate) struct Extras<'a> {
     /// New targets for the references that the snapshot does not replace.
     pub follow: AHashMap<Entity, Entity>,
-    /// New targets for those that it does.
+    /// New targets for the references in the snapshot's own values.
     pub aliases: AHashMap<Entity, Entity>,
     pub hooks: &'a Hooks,
     /// Runs once the world is complete.
     pub before_hooks: &'a dyn Fn(),
-    /// A timeline's, which speeds up the writing of many small columns.
+    /// A timeline's schedule, which speeds up the writing of many small columns.
     pub schedule: Option<&'a mut ColumnSchedule>,
 }
 
+/// What a restore did. The lists are those that [`Changes`](crate::Changes) describes.
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub removed: Vec<Entity>,
@@ -110,75 +88,81 @@ pub(crate) struct Outcome {
     pub orphaned: Vec<Entity>,
     pub lost: Vec<Lost>,
     pub without_waived: Vec<Entity>,
-    /// Whether the survey still describes the world.
+    /// Whether the scan still describes the world.
     pub scan_is_fresh: bool,
 }
 
+/// What [`Restore::restore_entities`] tells the later phases.
+struct RestoredEntities {
+    /// The live entities that the restore leaves alone.
+    outside: IdSet,
+    /// Those of them that have lost their parent.
+    orphaned: Vec<Entity>,
+    /// Whether any entity has come, gone or moved, so that rows may be out of order.
+    is_structural: bool,
+}
+
 impl Restore<'_, '_> {
-    /// Builds the prefabs of the entities that are to be revived and need more than their recorded values.
-    pub fn stage_prefabs(&self, plan: &mut Plan, stage: &mut ScratchWorld) -> Result<(), Error> {
-        for group in plan
+    /// Builds, in the scratch world, the prefabs of the entities that are to be revived and need more than their
+    /// recorded values.
+    pub fn stage_prefabs(&self, plan: &mut Plan, scratch: &mut ScratchWorld) -> Result<(), Error> {
+        let components = self.registry.components();
+        for revivals in plan
             .revive
             .chunk_by_mut(|a, b| a.spot.table == b.spot.table)
         {
-            let table = &self.snapshot.tables[group[0].spot.table as usize];
-            let keeps = table
+            let table = &self.snapshot.tables[revivals[0].spot.table as usize];
+            // A prefab gives the fields and the components that are not recorded.
+            let has_kept_fields = table
                 .layout
                 .components
                 .iter()
-                .any(|&at| self.registry.components()[at].storage.keeps);
-            let Some(identities) = table
-                .identities()
-                .filter(|_| keeps || table.layout.lacks_some())
-            else {
+                .any(|&at| components[at].storage.keeps);
+            let needs_prefab = has_kept_fields || table.layout.lacks_some();
+            let Some(identities) = table.identities().filter(|_| needs_prefab) else {
                 continue;
             };
-            for revival in group {
-                revival.staged = stage.take_part(
-                    self.registry,
-                    &identities[revival.spot.row as usize],
-                    self.context,
-                )?;
+            for revival in revivals {
+                let identity = &identities[revival.spot.row as usize];
+                revival.staged = scratch.take_part(self.registry, identity, self.context)?;
             }
         }
         Ok(())
     }
 
-    /// `scan` is the one that the plan was made from.
+    /// Makes the world match the snapshot. `scan` is the one that the plan was made from.
+    ///
+    /// If the game's code panics, the world is [marked](interrupted::mark) before the panic goes on.
     pub fn run(
         &self,
         world: &mut World,
         scan: &mut WorldScan,
         plan: &mut Plan,
-        stage: &mut World,
+        scratch: &mut World,
         extras: Extras<'_>,
     ) -> Outcome {
         let ids = scan.ids().max(self.snapshot.ids());
-        interrupted::attempt(|| self.carry_out(world, scan, plan, stage, extras)).unwrap_or_else(
-            |panic| {
-                // One of these handles can mean either of two entities, or one that its hook has not seen. Without them,
-                // the next restore can trust whatever it finds.
-                let doubtful = plan
-                    .remove
-                    .iter()
-                    .copied()
-                    .chain(plan.revive.iter().map(|revival| revival.entity));
-                let doubtful: Vec<Entity> = doubtful
-                    .filter(|&entity| !world.satisfies::<&Timeless>(entity))
-                    .collect();
-                interrupted::despawn(world, &doubtful);
-                interrupted::mark(world, self.scope, ids);
-                resume_unwind(panic)
-            },
-        )
+        let outcome = interrupted::attempt(|| self.run_phases(world, scan, plan, scratch, extras));
+        outcome.unwrap_or_else(|panic| {
+            // One of these handles can mean either of two entities, or one that its hook has not seen. Without them,
+            // the next restore can trust whatever it finds.
+            let revived = plan.revive.iter().map(|revival| revival.entity);
+            let doubtful = plan.remove.iter().copied().chain(revived);
+            let doubtful: Vec<Entity> = doubtful
+                .filter(|&entity| !world.satisfies::<&Timeless>(entity))
+                .collect();
+            interrupted::despawn(world, &doubtful);
+            interrupted::mark(world, self.scope, ids);
+            resume_unwind(panic)
+        })
     }
 
-    fn carry_out(
+    fn run_phases(
         &self,
         world: &mut World,
         scan: &mut WorldScan,
         plan: &mut Plan,
-        stage: &mut World,
+        scratch: &mut World,
         extras: Extras<'_>,
     ) -> Outcome {
         let Extras {
@@ -189,216 +173,129 @@ impl Restore<'_, '_> {
             schedule,
         } = extras;
         let ids_before = scan.ids();
-        for hook in &hooks.before_remove {
-            plan.remove
-                .iter()
-                .for_each(|&entity| hook(world, entity, self.context));
-        }
-        self.displace(world, stage, plan, scan);
+        // These hooks are promised a world in which nothing has changed yet.
+        self.run_remove_hooks(world, hooks, plan);
+
+        self.displace(world, scratch, plan, scan);
         follow.extend(plan.moved.iter().copied());
-        // An entity that has changed sides keeps its values, though its archetype does not say so.
-        self.map_references(world, &follow, |is_restored| {
-            !is_restored || plan.changed_sides
-        });
-
-        self.overwrite_resources();
-
-        // A supplier must see final values. A load's providers, and aliased references, are final only later.
-        let supplies_early =
-            self.scope == Scope::Seek && aliases.is_empty() && !hooks.suppliers.is_empty();
-        if plan.is_structural {
-            let complete = self.populate(world, stage, scan, plan, supplies_early);
-            plan.untouched.extend(complete);
-        }
-        let has_reattached = self.reattach_orphans(world, plan);
-        let orphaned = self.detach_orphans(world, plan);
-        let outside: IdSet = plan.outside.iter().copied().collect();
-        let free = self.freelist(plan, &outside, ids_before);
-        let is_structural = plan.is_structural || has_reattached || !orphaned.is_empty();
-        if is_structural || *free != scan.free {
-            allocator::set_free(world, &free);
-            self.scan_again(world, scan, plan);
-        }
-        let runs = match is_structural {
-            true => self.arrange(world, scan, &outside),
-            false => arrange::whole_runs(self.snapshot, &plan.whole),
+        // An entity that has become or ceased to be timeless keeps its values, though its archetype does not say so.
+        let kept_values = if plan.changed_sides {
+            Values::All
+        } else {
+            Values::LeftAlone
         };
-        let mut rebuild = self.plan_rebuild(scan, &runs, ids_before > scan.ids());
-        rebuild
-            .iter_mut()
-            .for_each(|rebuild| self.defer_plain_columns(world, &runs, rebuild));
+        self.map_references(world, &follow, kept_values);
+
+        // The resources come before the entities, since a supplier may read them.
+        self.overwrite_resources();
+        let supply_time = self.supply_time(hooks, &aliases);
+        let entities = self.restore_entities(world, scratch, scan, plan, supply_time, ids_before);
+
+        let ranges = if entities.is_structural {
+            self.arrange(world, scan, &entities.outside)
+        } else {
+            arrange::matching_ranges(self.snapshot, &plan.matching)
+        };
+
+        // The rebuild is planned before the values are written, since it can write some of them itself.
+        let mut rebuild = self.plan_rebuild(scan, &ranges, ids_before);
+        if let Some(rebuild) = &mut rebuild {
+            self.defer_plain_columns(world, &ranges, rebuild);
+        }
         let destination = Destination {
-            runs: &runs,
+            ranges: &ranges,
             scan,
             untouched: &plan.untouched,
             rebuild: rebuild.as_ref(),
         };
-        if self.overwrite(world, &destination, schedule) || is_structural {
+        let has_changed_hierarchy = self.overwrite(world, &destination, schedule);
+        if has_changed_hierarchy || entities.is_structural {
             IndexCache::forget(world);
         }
-        self.map_references(world, &aliases, |is_restored| is_restored);
+        self.map_references(world, &aliases, Values::Restored);
         let mut scan_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, scan, rebuild));
 
         before_hooks();
         let revived: Vec<Entity> = plan.revive.iter().map(|revival| revival.entity).collect();
-        if self.run_revive_hooks(world, hooks, &plan.revive, supplies_early) {
-            // A hook that inserts a component moves its entity, so the order is made once more.
-            scan.take(world);
-            scan.find_tables(self.snapshot);
-            let runs = self.arrange(world, scan, &outside);
-            let rebuild = self.plan_rebuild(scan, &runs, false);
-            scan_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, scan, rebuild));
+        if self.run_revive_hooks(world, hooks, &plan.revive, supply_time) {
+            scan_is_fresh = self.order_again(world, scan, &entities.outside);
         }
-        let lost = self.lost(plan, |revival| world.entity(revival.entity).ok().map(Some));
+        // What a hook has given back is not lost.
+        let lost = self.lost_in(world, plan);
         let without_waived = self.without_waived(world, plan);
-        hooks
-            .after_restore
-            .iter()
-            .for_each(|hook| hook(world, self.context));
+        self.run_restore_hooks(world, hooks);
         scan_is_fresh &= hooks.after_restore.is_empty();
-        let Plan {
-            remove: removed,
-            moved,
-            ..
-        } = std::mem::take(plan);
+
+        // The plan is emptied only now, since `run` needs it if anything above panics.
+        let plan = std::mem::take(plan);
         Outcome {
-            removed,
+            removed: plan.remove,
             revived,
-            moved,
-            orphaned,
+            moved: plan.moved,
+            orphaned: entities.orphaned,
             lost,
             without_waived,
             scan_is_fresh,
         }
     }
 
+    /// Gives the world the snapshot's entities and its freelist, and leaves the scan fresh. The world had `ids_before`
+    /// ids when the restore began.
+    fn restore_entities(
+        &self,
+        world: &mut World,
+        scratch: &mut World,
+        scan: &mut WorldScan,
+        plan: &mut Plan,
+        supply_time: SupplyTime,
+        ids_before: usize,
+    ) -> RestoredEntities {
+        if plan.is_structural {
+            let complete = self.populate(world, scratch, scan, plan, supply_time);
+            plan.untouched.extend(complete);
+        }
+        let has_reattached = self.reattach_orphans(world, plan);
+        let orphaned = self.detach_orphans(world, plan);
+        let is_structural = plan.is_structural || has_reattached || !orphaned.is_empty();
+
+        let outside: IdSet = plan.outside.iter().copied().collect();
+        let free = self.freelist(plan, &outside, ids_before);
+        // Reviving uses up the world's freelist, so after that it must be set even if the scan shows the right one.
+        if is_structural || *free != scan.free {
+            allocator::set_free(world, &free);
+            self.scan_again(world, scan, plan);
+        }
+        RestoredEntities {
+            outside,
+            orphaned,
+            is_structural,
+        }
+    }
+
+    /// Orders rows and archetypes once more, since a hook that inserts a component moves its entity. Returns whether
+    /// the scan is fresh.
+    fn order_again(&self, world: &mut World, scan: &mut WorldScan, outside: &IdSet) -> bool {
+        scan.take(world);
+        scan.find_tables(self.snapshot);
+        let ranges = self.arrange(world, scan, outside);
+        let rebuild = self.plan_rebuild(scan, &ranges, scan.ids());
+        rebuild.is_none_or(|rebuild| self.rebuild(world, scan, rebuild))
+    }
+
+    /// Whether the world may keep archetypes and ids that the snapshot lacks.
     fn has_loose_order(&self) -> bool {
         self.scope == Scope::Seek && self.registry.has_loose_order()
     }
 
-    /// Brings the survey up to the plan's work so far, which takes no entity out of an archetype that was whole.
+    /// Brings the scan up to the plan's work so far.
     fn scan_again(&self, world: &World, scan: &mut WorldScan, plan: &Plan) {
-        let mut is_whole = vec![false; world.archetypes().len()];
-        plan.whole
-            .iter()
-            .flatten()
-            .for_each(|&position| is_whole[position as usize] = true);
-        scan.read_again(world, |position| !is_whole[position]);
+        // That work takes no entity out of an archetype that matched its table. So if one is as long as it was, it
+        // need not be read.
+        let mut has_matched = vec![false; world.archetypes().len()];
+        for &position in plan.matching.iter().flatten() {
+            has_matched[position as usize] = true;
+        }
+        scan.read_again(world, |position| !has_matched[position]);
         scan.find_tables(self.snapshot);
-    }
-
-    /// Orders the rows. It needs a fresh survey, and keeps it so.
-    fn arrange(&self, world: &mut World, scan: &mut WorldScan, outside: &IdSet) -> Vec<RowRange> {
-        let (runs, has_moved) = arrange::arrange(world, scan, self.snapshot, outside);
-        if has_moved {
-            allocator::set_free(world, &scan.free);
-        }
-        runs
-    }
-
-    /// Handles that the history is unlikely to have used, so that going on rewinding does not move their entities again.
-    ///
-    /// A new id is safest, but it stays in every later frame. So once the freelist is long, its far end serves.
-    fn spare_handles(&self, scan: &WorldScan) -> impl Iterator<Item = Entity> {
-        let in_use_soon = 64 + scan.entities() / 8;
-        let far_end = &self.snapshot.free[..self.snapshot.free.len().saturating_sub(in_use_soon)];
-        let free_now = ById::new(&scan.free);
-        let reused = far_end.iter().filter_map(move |&then| {
-            Some(then.max(bits(allocator::handle(
-                then as u32,
-                free_now.generation(then)?,
-            ))))
-        });
-        let new = scan.ids().max(self.snapshot.ids()) as u32..;
-        reused
-            .map(entity)
-            .chain(new.map(|id| allocator::handle(id, 1)))
-    }
-
-    fn displace(&self, world: &mut World, stage: &mut World, plan: &mut Plan, scan: &WorldScan) {
-        if plan.displace.is_empty() {
-            return;
-        }
-        let moved: Vec<_> = plan
-            .displace
-            .iter()
-            .copied()
-            .zip(self.spare_handles(scan))
-            .collect();
-        for &(old, new) in &moved {
-            let staged = allocator::take_out(world, stage, old);
-            allocator::put_back(world, stage, staged, new);
-        }
-        let gone: IdSet = plan.displace.iter().copied().map(bits).collect();
-        plan.outside.retain(|&handle| !gone.contains(handle));
-        plan.outside.extend(moved.iter().map(|&(_, new)| bits(new)));
-        plan.moved = moved;
-    }
-
-    /// The world has `ids` ids. In loose order it keeps them, and those that the frame lacks come last, as new ones would.
-    fn freelist(&self, plan: &Plan, outside: &IdSet, ids: usize) -> Cow<'_, [u64]> {
-        let ids = self
-            .snapshot
-            .ids()
-            .max(if self.has_loose_order() { ids } else { 0 });
-        if plan.same_outside {
-            let (spare, free) = (self.snapshot.ids()..ids, &*self.snapshot.free);
-            return match spare.is_empty() {
-                true => free.into(),
-                false => allocator::unused(spare)
-                    .chain(free.iter().copied())
-                    .collect(),
-            };
-        }
-        let handles = |timeless| {
-            let tables = self
-                .snapshot
-                .ordered()
-                .filter(move |table| table.layout.timeless == timeless);
-            tables.flat_map(|table| table.handles.iter().copied())
-        };
-        let elsewhere: IdSet = plan.elsewhere.iter().copied().collect();
-        let mut live = outside.clone();
-        live.extend(handles(false).filter(|handle| !elsewhere.contains(*handle)));
-        let ids = ids.max(live.end());
-        allocator::complete_freelist(
-            &self.snapshot.free,
-            &live,
-            ids,
-            handles(true).chain(plan.elsewhere.iter().copied()),
-        )
-        .into()
-    }
-
-    /// The suppliers come first, so that the other hooks see whole entities. Returns whether the world may have changed.
-    fn run_revive_hooks(
-        &self,
-        world: &mut World,
-        hooks: &Hooks,
-        revivals: &[Revival],
-        supplies_early: bool,
-    ) -> bool {
-        let was_supplied = |revival: &&Revival| {
-            supplies_early
-                && self.snapshot.tables[revival.spot.table as usize]
-                    .layout
-                    .lacks_some()
-        };
-        let mut has_changed = false;
-        for supply in &hooks.suppliers {
-            for revival in revivals.iter().filter(|it| !was_supplied(it)) {
-                has_changed |= supply(world, revival.entity, self.context);
-            }
-        }
-        for hook in &hooks.after_revive {
-            for revival in revivals {
-                if world.contains(revival.entity) {
-                    hook(world, revival.entity, self.context);
-                    has_changed = true;
-                }
-            }
-        }
-        hooks.trackers.iter().for_each(|catch_up| catch_up(world));
-        has_changed || !hooks.trackers.is_empty()
     }
 }

@@ -5,36 +5,36 @@ use std::any::TypeId;
 use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
 
-use super::Scope;
+use super::{Scope, Spot};
 use crate::allocator::{ById, IdSet, generation};
 use crate::column::{bits, entity};
-use crate::snapshot::{Layout, Snapshot, WorldScan};
+use crate::snapshot::handles::differing_rows;
+use crate::snapshot::{Layout, ScannedArchetype, Snapshot, WorldScan};
 use crate::{AlwaysSaved, Registry};
 
-/// Tells the live entities that are not the snapshot's entity of the same handle, where there may be any.
+/// Tells whether a live handle is *reused*: whether it means another entity in the world than in the snapshot. It is
+/// `None` where no handle can be.
 pub(crate) type ReusedHandles<'a> = Option<&'a dyn Fn(u64) -> bool>;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Spot {
-    pub table: u32,
-    pub row: u32,
-}
-
+/// An entity of the snapshot that the world lacks.
 pub(crate) struct Revival {
     pub spot: Spot,
     pub entity: Entity,
-    /// An entity of the stage that has the components from the prefab.
+    /// An entity of the scratch world that has the components from the prefab.
     pub staged: Option<Entity>,
 }
 
+/// What a [`Restore`](super::Restore) must do to a world's entities. A *survivor* is an entity that both the world and
+/// the snapshot have.
 #[derive(Default)]
 pub(crate) struct Plan {
     /// For each table, the archetype that already holds exactly its entities, in order.
-    pub whole: Vec<Option<u32>>,
+    pub matching: Vec<Option<u32>>,
+    /// The live entities to despawn.
     pub remove: Vec<Entity>,
     /// Survivors whose set of components changes.
     pub reshape: Vec<Spot>,
-    /// By ascending spot.
+    /// The entities to spawn, by ascending spot.
     pub revive: Vec<Revival>,
     /// Live entities that the restore leaves alone.
     pub outside: Vec<u64>,
@@ -54,8 +54,172 @@ pub(crate) struct Plan {
     pub untouched: Vec<u32>,
 }
 
+/// Fills in a [`Plan`]: first from the world's side, and then from the snapshot's.
+struct Planner<'a> {
+    registry: &'a Registry,
+    world: &'a World,
+    snapshot: &'a Snapshot,
+    scope: Scope,
+    reused_handles: ReusedHandles<'a>,
+    plan: Plan,
+}
+
+/// Where the world's rows differ from the snapshot's.
+struct Mismatches {
+    /// The live entities that are not in the row that the snapshot has them in, or that it lacks.
+    misplaced: Vec<u64>,
+    /// By table: the rows in which its archetype differs. It is `None` if that matches, is empty or was not compared.
+    wrong_rows: Vec<Option<Vec<u32>>>,
+}
+
+/// The ids that the snapshot's wrong rows ask for.
+#[derive(Default)]
+struct ClaimedIds {
+    /// The misplaced entities that stay alive.
+    survivors: IdSet,
+    /// The ids that no entity from outside may keep.
+    needed: IdSet,
+}
+
+impl Planner<'_> {
+    fn is_reused(&self, handle: u64) -> bool {
+        self.reused_handles
+            .is_some_and(|is_reused| is_reused(handle))
+    }
+
+    /// Compares each archetype with its table. It fills in `matching`, and starts `outside`.
+    fn compare_archetypes(&mut self, scan: &WorldScan) -> Mismatches {
+        let mut wrong_rows = vec![None; self.snapshot.tables.len()];
+        let mut misplaced = Vec::new();
+        for (position, scanned) in scan.occupied() {
+            let live = &scanned.handles[..];
+            if scanned.is_timeless && self.scope == Scope::Seek {
+                self.plan.outside.extend_from_slice(live);
+                continue;
+            }
+            let wrong = self.wrong_rows(scanned);
+            // A load leaves a timeless entity alone unless it is always saved, or the save has that very entity.
+            let is_unsaved =
+                scanned.is_timeless && !scan.types(scanned).contains(&TypeId::of::<AlwaysSaved>());
+            for &handle in wrong.iter().map_while(|&row| live.get(row as usize)) {
+                if is_unsaved && self.is_reused(handle) {
+                    self.plan.outside.push(handle);
+                } else {
+                    misplaced.push(handle);
+                }
+            }
+            match scanned.table {
+                Some(table) if wrong.is_empty() => {
+                    self.plan.matching[table as usize] = Some(position as u32)
+                }
+                Some(table) => wrong_rows[table as usize] = Some(wrong),
+                None => {}
+            }
+        }
+        Mismatches {
+            misplaced,
+            wrong_rows,
+        }
+    }
+
+    /// The ascending rows in which an archetype and its table do not have the same entity.
+    fn wrong_rows(&self, scanned: &ScannedArchetype) -> Vec<u32> {
+        let Some(is_reused) = self.reused_handles else {
+            return scanned.rows_unlike_table(self.snapshot);
+        };
+        // Equal handles prove nothing here, so each row must be asked about.
+        let live = &scanned.handles[..];
+        let wanted = scanned.table.map_or(&[][..], |table| {
+            &self.snapshot.tables[table as usize].handles
+        });
+        let is_right = |row| {
+            live.get(row)
+                .is_some_and(|handle| Some(handle) == wanted.get(row) && !is_reused(*handle))
+        };
+        (0..live.len().max(wanted.len()) as u32)
+            .filter(|&row| !is_right(row as usize))
+            .collect()
+    }
+
+    /// Looks in the world for the entity of each wrong row. It fills in `revive`, `reshape`, `changed_sides` and
+    /// `same_outside`, and completes `outside`.
+    fn find_entities(&mut self, mut wrong_rows: Vec<Option<Vec<u32>>>) -> ClaimedIds {
+        let outside: IdSet = self.plan.outside.iter().copied().collect();
+        let mut claimed = ClaimedIds::default();
+        let mut timeless_then = 0;
+        let mut still_timeless = 0;
+        for (at, table) in self.snapshot.tables.iter().enumerate() {
+            if self.plan.matching[at].is_some() {
+                continue;
+            }
+            let was_timeless = table.layout.timeless;
+            // If no archetype was compared with the table, all its rows are wrong.
+            let wrong = wrong_rows[at]
+                .take()
+                .unwrap_or_else(|| differing_rows(&[], &table.handles));
+            for row in wrong {
+                // The rest are rows that only the archetype has.
+                let Some(&handle) = table.handles.get(row as usize) else {
+                    break;
+                };
+                let spot = Spot {
+                    table: at as u32,
+                    row,
+                };
+                timeless_then += usize::from(was_timeless);
+                let live = self.world.entity(entity(handle)).ok();
+                let Some(survivor) = live.filter(|_| !self.is_reused(handle)) else {
+                    // A timeless entity has no recorded values, so it stays gone.
+                    if !was_timeless {
+                        claimed.needed.insert(handle);
+                        self.plan.revive.push(Revival {
+                            spot,
+                            entity: entity(handle),
+                            staged: None,
+                        });
+                    }
+                    continue;
+                };
+                let is_outside = outside.contains(handle);
+                if is_outside && was_timeless {
+                    still_timeless += 1;
+                } else if is_outside {
+                    // It has become timeless since that frame.
+                    self.plan.changed_sides = true;
+                } else if was_timeless {
+                    // It has no recorded values for that frame, so all that can be done is to leave it.
+                    self.plan.changed_sides = true;
+                    claimed.survivors.insert(handle);
+                    self.plan.outside.push(handle);
+                } else {
+                    claimed.survivors.insert(handle);
+                    if !has_components_of(self.registry, survivor, &table.layout, self.scope) {
+                        self.plan.reshape.push(spot);
+                    }
+                }
+            }
+        }
+        self.plan.same_outside =
+            timeless_then == still_timeless && still_timeless == self.plan.outside.len();
+        claimed
+    }
+
+    /// The entities from outside that must give up their handles.
+    fn find_displaced(&self, mut needed: IdSet) -> Vec<Entity> {
+        let outside = self.plan.outside.iter().copied();
+        if self.scope == Scope::Seek {
+            let reused = outside.clone().filter(|&handle| self.is_reused(handle));
+            needed.extend(spent_ids(self.snapshot, reused.collect()));
+        }
+        outside
+            .filter(|&handle| needed.contains(handle))
+            .map(entity)
+            .collect()
+    }
+}
+
 impl Plan {
-    /// It needs a fresh survey, with its tables found.
+    /// It needs a fresh scan, with its tables found.
     pub fn new(
         registry: &Registry,
         world: &World,
@@ -64,151 +228,65 @@ impl Plan {
         scope: Scope,
         reused_handles: ReusedHandles<'_>,
     ) -> Self {
-        let is_reused = |handle| reused_handles.is_some_and(|is_reused| is_reused(handle));
-        let mut plan = Self {
-            whole: vec![None; snapshot.tables.len()],
+        let plan = Self {
+            matching: vec![None; snapshot.tables.len()],
             ..Self::default()
         };
-        let mut wrong_rows: Vec<Option<Vec<u32>>> = vec![None; snapshot.tables.len()];
-        let mut loose = Vec::new();
-        for (position, seen) in scan.occupied() {
-            let (live, timeless) = (&seen.handles[..], seen.is_timeless);
-            if timeless && scope == Scope::Seek {
-                plan.outside.extend_from_slice(live);
-                continue;
-            }
-            let table = seen.table.map(|table| table as usize);
-            let wanted = table.map_or(&[][..], |table| &snapshot.tables[table].handles);
-            let wrong = match reused_handles {
-                None => seen.rows_unlike_table(snapshot),
-                Some(is_reused) => {
-                    let is_right = |row| {
-                        live.get(row)
-                            .is_some_and(|it| Some(it) == wanted.get(row) && !is_reused(*it))
-                    };
-                    (0..live.len().max(wanted.len()) as u32)
-                        .filter(|&row| !is_right(row as usize))
-                        .collect()
-                }
-            };
-            let unsaved = timeless && !scan.types(seen).contains(&TypeId::of::<AlwaysSaved>());
-            for &handle in wrong.iter().map_while(|&row| live.get(row as usize)) {
-                if unsaved && is_reused(handle) {
-                    &mut plan.outside
-                } else {
-                    &mut loose
-                }
-                .push(handle);
-            }
-            match table {
-                Some(table) if wrong.is_empty() => plan.whole[table] = Some(position as u32),
-                Some(table) => wrong_rows[table] = Some(wrong),
-                None => {}
-            }
-        }
+        let mut planner = Planner {
+            registry,
+            world,
+            snapshot,
+            scope,
+            reused_handles,
+            plan,
+        };
+        let Mismatches {
+            misplaced,
+            wrong_rows,
+        } = planner.compare_archetypes(scan);
+        let ClaimedIds { survivors, needed } = planner.find_entities(wrong_rows);
+        let displace = planner.find_displaced(needed);
 
-        let outside: IdSet = plan.outside.iter().copied().collect();
-        let (mut claimed, mut needed) = (IdSet::default(), IdSet::default());
-        let (mut timeless_then, mut still_timeless) = (0, 0);
-        for (at, table) in snapshot
-            .tables
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| plan.whole[*at].is_none())
-        {
-            let wrong = wrong_rows[at]
-                .take()
-                .unwrap_or_else(|| differing_rows(&[], &table.handles));
-            for (row, handle) in wrong
-                .into_iter()
-                .map_while(|row| Some((row, *table.handles.get(row as usize)?)))
-            {
-                let spot = Spot {
-                    table: at as u32,
-                    row,
-                };
-                let survivor = world
-                    .entity(entity(handle))
-                    .ok()
-                    .filter(|_| !is_reused(handle));
-                timeless_then += usize::from(table.layout.timeless);
-                match (survivor, table.layout.timeless, outside.contains(handle)) {
-                    (None, true, _) => {}
-                    (Some(_), true, true) => still_timeless += 1,
-                    (Some(_), false, true) => plan.changed_sides = true,
-                    // It has no recorded values for this frame, so all that can be done is to leave it.
-                    (Some(_), true, false) => {
-                        plan.changed_sides = true;
-                        claimed.insert(handle);
-                        plan.outside.push(handle);
-                    }
-                    (Some(survivor), false, false) => {
-                        claimed.insert(handle);
-                        if !has_components_of(registry, survivor, &table.layout, scope) {
-                            plan.reshape.push(spot);
-                        }
-                    }
-                    (None, false, _) => {
-                        needed.insert(handle);
-                        plan.revive.push(Revival {
-                            spot,
-                            entity: entity(handle),
-                            staged: None,
-                        });
-                    }
-                }
-            }
-        }
-        plan.is_structural = !loose.is_empty() || !plan.revive.is_empty() || plan.changed_sides;
-        plan.same_outside = timeless_then == still_timeless && still_timeless == plan.outside.len();
-        plan.remove = loose
+        let mut plan = planner.plan;
+        plan.is_structural = !misplaced.is_empty()
+            || !plan.revive.is_empty()
+            || !displace.is_empty()
+            || plan.changed_sides;
+        plan.displace = displace;
+        // A misplaced entity that no row has asked for is not in the snapshot.
+        plan.remove = misplaced
             .into_iter()
-            .filter(|handle| !claimed.contains(*handle))
+            .filter(|&handle| !survivors.contains(handle))
             .map(entity)
             .collect();
-        if scope == Scope::Seek {
-            needed.extend(spent(
-                snapshot,
-                plan.outside
-                    .iter()
-                    .copied()
-                    .filter(|handle| is_reused(*handle))
-                    .collect(),
-            ));
-        }
-        plan.displace = plan
-            .outside
-            .iter()
-            .copied()
-            .filter(|handle| needed.contains(*handle))
-            .map(entity)
-            .collect();
-        plan.is_structural |= !plan.displace.is_empty();
         plan
     }
 
     /// For a snapshot of which no entity is alive. It leaves out a row that has no handle.
     pub fn revive_all(snapshot: &Snapshot) -> Self {
-        let rows = (0..).zip(&snapshot.tables).flat_map(|(table, it)| {
-            (0..)
-                .zip(it.handles.iter())
-                .filter_map(move |(row, &handle)| {
-                    Some(Revival {
-                        spot: Spot { table, row },
-                        entity: Entity::from_bits(handle)?,
+        let mut plan = Self::default();
+        for (at, table) in (0..).zip(&snapshot.tables) {
+            for (row, &handle) in (0..).zip(table.handles.iter()) {
+                if let Some(entity) = Entity::from_bits(handle) {
+                    let spot = Spot { table: at, row };
+                    plan.revive.push(Revival {
+                        spot,
+                        entity,
                         staged: None,
-                    })
-                })
-        });
-        Self {
-            revive: rows.collect(),
-            ..Self::default()
+                    });
+                }
+            }
         }
+        plan
     }
 
+    /// The revivals of one table, by ascending row.
     pub fn revivals_of(&self, table: u32) -> &[Revival] {
-        let from = &self.revive[self.revive.partition_point(|it| it.spot.table < table)..];
-        &from[..from.partition_point(|it| it.spot.table == table)]
+        let start = self
+            .revive
+            .partition_point(|revival| revival.spot.table < table);
+        let from = &self.revive[start..];
+        &from[..from.partition_point(|revival| revival.spot.table == table)]
     }
 
     /// Keeps timeless entities that have moved from coming back a second time under their old handles.
@@ -218,18 +296,19 @@ impl Plan {
         }
         self.elsewhere = self
             .revive
-            .extract_if(.., |it| moved.contains_key(&it.entity))
-            .map(|it| bits(it.entity))
+            .extract_if(.., |revival| moved.contains_key(&revival.entity))
+            .map(|revival| bits(revival.entity))
             .collect();
+        // No entity need give way to one that is not revived after all.
         let unneeded: IdSet = self.elsewhere.iter().copied().collect();
         self.displace
             .retain(|&entity| !unneeded.contains(bits(entity)));
     }
 }
 
-/// The ids of those `handles` that the snapshot has left behind. If one were recorded after that frame, it would stand
-/// for two entities in one history.
-fn spent(snapshot: &Snapshot, handles: Vec<u64>) -> Vec<u64> {
+/// The ids of those `handles` for which the snapshot has a later generation, free or timeless. If such a handle were
+/// recorded after that frame, it would stand for two entities in one history.
+fn spent_ids(snapshot: &Snapshot, handles: Vec<u64>) -> Vec<u64> {
     if handles.is_empty() {
         return handles;
     }
@@ -248,41 +327,14 @@ fn spent(snapshot: &Snapshot, handles: Vec<u64>) -> Vec<u64> {
         .collect()
 }
 
-/// The ascending rows in which two lists differ, with those that only one of them has.
-pub(in crate::snapshot) fn differing_rows(a: &[u64], b: &[u64]) -> Vec<u32> {
-    // A block is small enough that most have no difference even under churn, and is tested without a branch.
-    const BLOCK: usize = 8;
-    let common = a.len().min(b.len());
-    let ((a_blocks, _), (b_blocks, _)) = (
-        a[..common].as_chunks::<BLOCK>(),
-        b[..common].as_chunks::<BLOCK>(),
-    );
-    let mut rows = Vec::new();
-    for (first, (a, b)) in (0..).step_by(BLOCK).zip(a_blocks.iter().zip(b_blocks)) {
-        if a.iter().zip(b).fold(0, |bits, (a, b)| bits | (a ^ b)) != 0 {
-            let mut differing =
-                (0..BLOCK).fold(0_u32, |mask, at| mask | u32::from(a[at] != b[at]) << at);
-            while differing != 0 {
-                rows.push(first + differing.trailing_zeros());
-                differing &= differing - 1;
-            }
-        }
-    }
-    rows.extend(
-        (common - common % BLOCK..common)
-            .filter(|&row| a[row] != b[row])
-            .map(|row| row as u32),
-    );
-    rows.extend(common as u32..a.len().max(b.len()) as u32);
-    rows
-}
-
+/// Whether an entity has exactly the layout's managed components.
 fn has_components_of(
     registry: &Registry,
     entity: EntityRef<'_>,
     layout: &Layout,
     scope: Scope,
 ) -> bool {
+    // The first test is the usual case, and needs no lookup in the registry.
     entity.component_types().eq(layout.types.iter().copied())
         || scope.has_just(registry, entity.component_types(), &layout.declared)
 }

@@ -4,77 +4,90 @@ use std::panic::resume_unwind;
 
 use hecs::{ColumnBatchType, Entity, EntityBuilder, World};
 
-use super::plan::{Plan, Revival, Spot};
-use super::{Restore, SMALLEST_BATCH, Scope};
+use super::hooks::SupplyTime;
+use super::plan::{Plan, Revival};
+use super::{Restore, SMALLEST_BATCH, Scope, Spot, refill};
 use crate::allocator;
 use crate::column::entity;
 use crate::snapshot::{Table, WorldScan, interrupted};
 
 /// How an entity's set of components differs from its table's.
-struct ChangeOfSet {
+struct ComponentSetDiff {
+    /// For each component that it must lose, the function that removes it.
     surplus: Vec<fn(&mut World, Entity)>,
-    /// The table's columns.
+    /// The table's columns whose component it lacks.
     missing: Vec<usize>,
 }
 
-impl ChangeOfSet {
-    /// A second step would pass through an archetype that the game may never have made.
+/// What becomes of an entity's declared components that the scope does not manage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unmanaged {
+    /// They stay.
+    Keep,
+    /// Those that the table's entities did not have are removed.
+    MatchTable,
+}
+
+impl ComponentSetDiff {
+    /// Whether one call of hecs does it. A second would pass through an archetype that the game may never have made.
     fn takes_one_step(&self) -> bool {
         self.surplus.len() + usize::from(!self.missing.is_empty()) <= 1
     }
 }
 
 impl Restore<'_, '_> {
-    fn reshape(&self, world: &mut World, stage: &mut World, spots: &[Spot]) {
+    /// Gives each of these survivors its table's set of components.
+    fn reshape(&self, world: &mut World, scratch: &mut World, spots: &[Spot]) {
         let mut builder = EntityBuilder::new();
         for &spot in spots {
             let handle =
                 entity(self.snapshot.tables[spot.table as usize].handles[spot.row as usize]);
-            let change = self.change_of_set(world, handle, spot, false);
-            if change.takes_one_step() {
-                self.conform(world, handle, spot, &change, &mut builder);
+            let diff = self.component_set_diff(world, handle, spot, Unmanaged::Keep);
+            if diff.takes_one_step() {
+                self.conform(world, handle, spot, &diff, &mut builder);
                 continue;
             }
-            let staged = allocator::take_out(world, stage, handle);
+            // The archetypes in between are made in the scratch world, where they do no harm.
+            let staged = allocator::take_out(world, scratch, handle);
             let conformed =
-                interrupted::attempt(|| self.conform(stage, staged, spot, &change, &mut builder));
-            allocator::put_back(world, stage, staged, handle);
+                interrupted::attempt(|| self.conform(scratch, staged, spot, &diff, &mut builder));
+            // The entity goes back even if the game's code has panicked.
+            allocator::put_back(world, scratch, staged, handle);
             conformed.unwrap_or_else(|panic| resume_unwind(panic));
         }
     }
 
-    /// Removes and revives entities. It needs the survey that the plan was made from.
-    ///
-    /// With `supplies_early`, each entity that had more components than its table is supplied before it enters the world.
+    /// Removes, reshapes and revives entities. It needs the scan that the plan was made from.
     ///
     /// Returns the tables of a load whose values need no more writing.
     pub(super) fn populate(
         &self,
         world: &mut World,
-        stage: &mut World,
+        scratch: &mut World,
         scan: &mut WorldScan,
         plan: &Plan,
-        supplies_early: bool,
+        supply_time: SupplyTime,
     ) -> Vec<u32> {
-        self.reshape(world, stage, &plan.reshape);
+        self.reshape(world, scratch, &plan.reshape);
         if !plan.reshape.is_empty() || !plan.displace.is_empty() {
             self.scan_again(world, scan, plan);
         }
         let refills = self.refills(world, scan, plan);
         let mut is_refilled = vec![false; self.snapshot.tables.len()];
         for refill in &refills {
-            refill.clear(world);
             is_refilled[refill.table as usize] = true;
         }
-        interrupted::despawn(world, &plan.remove);
-        refills.into_iter().for_each(|refill| refill.fill(world));
-        let (mut nursery, mut complete) = (World::new(), Vec::new());
-        // In a new world the tables make their archetypes in order. An empty one takes its turn, or a rebuild would follow.
+        refill::remove_and_refill(world, &plan.remove, refills);
+
+        let mut isolated = World::new();
+        let mut complete = Vec::new();
+        // In a new world the tables make their archetypes in order. An empty one takes its turn, or a rebuild would
+        // follow.
         let is_new_world = self.scope == Scope::Load && scan.archetypes.len() == 1;
-        for table in (0..)
-            .zip(is_refilled)
-            .filter_map(|(table, is_refilled)| (!is_refilled).then_some(table))
-        {
+        for (table, is_refilled) in (0..).zip(is_refilled) {
+            if is_refilled {
+                continue;
+            }
             let revivals = plan.revivals_of(table);
             if revivals.is_empty() {
                 if is_new_world && let Some(batch) = self.empty_archetype(table as usize) {
@@ -82,11 +95,14 @@ impl Restore<'_, '_> {
                 }
                 continue;
             }
-            if supplies_early && self.snapshot.tables[table as usize].layout.lacks_some() {
-                self.revive_supplied(world, stage, &mut nursery, revivals);
+            if supply_time == SupplyTime::BeforeEntering
+                && self.snapshot.tables[table as usize].layout.lacks_some()
+            {
+                self.revive_supplied(world, scratch, &mut isolated, revivals);
             } else {
-                self.revive(world, stage, revivals);
+                self.revive(world, scratch, revivals);
             }
+            // An entity that is made from its table alone has its final values. One from a prefab has the prefab's.
             let rows = self.snapshot.tables[table as usize].handles.len();
             let is_from_table = |revival: &Revival| revival.staged.is_none();
             if self.scope == Scope::Load
@@ -99,52 +115,58 @@ impl Restore<'_, '_> {
         complete
     }
 
-    /// Makes entities whole in the `nursery`, under their own handles, and only then moves them into the world. There a
-    /// new component would take them through an archetype without it, which only a rebuild could remove.
+    /// Completes each entity in the empty world `isolated`, under its own handle, and only then moves it into the
+    /// world.
+    ///
+    /// In the world, an entity that got a component from a supplier would leave behind an archetype without it, which
+    /// only a rebuild could remove.
     fn revive_supplied(
         &self,
         world: &mut World,
-        stage: &mut World,
-        nursery: &mut World,
+        scratch: &mut World,
+        isolated: &mut World,
         revivals: &[Revival],
     ) {
         for revival in revivals {
-            self.revive_alone(nursery, stage, revival);
+            self.revive_alone(isolated, scratch, revival);
             for supply in &self.registry.hooks().suppliers {
-                supply(nursery, revival.entity, self.context);
+                supply(isolated, revival.entity, self.context);
             }
-            allocator::put_back(world, nursery, revival.entity, revival.entity);
+            allocator::put_back(world, isolated, revival.entity, revival.entity);
         }
     }
 
     /// Adds the entities of a [plan that revives all](Plan::revive_all) to a world, and touches nothing else there. The
     /// caller sets the freelist.
-    pub fn add_to(&self, world: &mut World, stage: &mut World, plan: &Plan) {
-        let mut nursery = World::new();
+    pub fn add_to(&self, world: &mut World, scratch: &mut World, plan: &Plan) {
+        let mut isolated = World::new();
         let is_alike = |a: &Revival, b: &Revival| {
             a.spot.table == b.spot.table && a.staged.is_some() == b.staged.is_some()
         };
         for revivals in plan.revive.chunk_by(is_alike) {
             if revivals[0].staged.is_none() {
-                self.revive(world, stage, revivals);
+                self.revive(world, scratch, revivals);
                 continue;
             }
             for revival in revivals {
-                // Under its own handle, it would make the nursery grow to the size of the world.
+                // Under its own handle, it would make that world's list of ids as long as the real world's.
                 let entity = allocator::handle(0, 1);
-                self.revive_alone(&mut nursery, stage, &Revival { entity, ..*revival });
-                allocator::put_back(world, &mut nursery, entity, revival.entity);
+                self.revive_alone(&mut isolated, scratch, &Revival { entity, ..*revival });
+                allocator::put_back(world, &mut isolated, entity, revival.entity);
             }
         }
     }
 
     /// Revives an entity in an empty world, with its final values.
-    fn revive_alone(&self, nursery: &mut World, stage: &mut World, revival: &Revival) {
-        self.revive(nursery, stage, std::slice::from_ref(revival));
+    fn revive_alone(&self, isolated: &mut World, scratch: &mut World, revival: &Revival) {
+        self.revive(isolated, scratch, std::slice::from_ref(revival));
+        // What came from a prefab still has the prefab's values.
         if revival.staged.is_some() {
             let _distrust = self.distrust_serde();
             let table = &self.snapshot.tables[revival.spot.table as usize];
-            let archetype = nursery.archetypes().find(|it| !it.is_empty());
+            let archetype = isolated
+                .archetypes()
+                .find(|archetype| !archetype.is_empty());
             let archetype = archetype.expect("the entity is the only one there");
             for (&at, column) in table.layout.components.iter().zip(&table.columns) {
                 let access = &self.registry.components()[at].access;
@@ -153,43 +175,40 @@ impl Restore<'_, '_> {
         }
     }
 
-    /// The revivals are of one table.
-    pub(super) fn revive(&self, world: &mut World, stage: &mut World, revivals: &[Revival]) {
-        let (table, mut builder) = (
-            &self.snapshot.tables[revivals[0].spot.table as usize],
-            EntityBuilder::new(),
-        );
+    /// Spawns some entities of one table. One that has a prefab keeps the prefab's values until they are overwritten.
+    pub(super) fn revive(&self, world: &mut World, scratch: &mut World, revivals: &[Revival]) {
+        let table = &self.snapshot.tables[revivals[0].spot.table as usize];
+        let mut builder = EntityBuilder::new();
+        // A load keeps what a newer prefab has added. A seek knows exactly what the entity had.
+        let unmanaged = match self.scope {
+            Scope::Load => Unmanaged::Keep,
+            Scope::Seek => Unmanaged::MatchTable,
+        };
         for group in revivals.chunk_by(|a, b| a.staged.is_some() == b.staged.is_some()) {
             if group[0].staged.is_none() && group.len() >= SMALLEST_BATCH {
                 self.revive_batch(world, table, group);
                 continue;
             }
-            for &Revival {
-                spot,
-                entity,
-                staged,
-            } in group
-            {
-                let Some(staged) = staged else {
+            for revival in group {
+                let Revival { spot, entity, .. } = *revival;
+                let Some(staged) = revival.staged else {
                     self.add_values(&mut builder, spot, 0..table.columns.len());
                     allocator::spawn_as(world, entity, builder.build());
                     continue;
                 };
-                // A load keeps what a newer prefab has added. A seek knows exactly what the entity had.
-                let change = self.change_of_set(stage, staged, spot, self.scope == Scope::Seek);
-                self.conform(stage, staged, spot, &change, &mut builder);
-                allocator::put_back(world, stage, staged, entity);
+                let diff = self.component_set_diff(scratch, staged, spot, unmanaged);
+                self.conform(scratch, staged, spot, &diff, &mut builder);
+                allocator::put_back(world, scratch, staged, entity);
             }
         }
     }
 
+    /// Spawns entities from their table alone, column by column.
     fn revive_batch(&self, world: &mut World, table: &Table, revivals: &[Revival]) {
         let mut types = ColumnBatchType::new();
-        table
-            .layout
-            .components
-            .iter()
-            .for_each(|&at| _ = types.add_dynamic(self.registry.declared()[at].info));
+        for &component in &table.layout.components {
+            types.add_dynamic(self.registry.declared()[component].info);
+        }
         let batch = types.into_batch(revivals.len() as u32);
         let rows: Vec<u32> = revivals.iter().map(|revival| revival.spot.row).collect();
         for (&component, column) in table.layout.components.iter().zip(&table.columns) {
@@ -205,23 +224,27 @@ impl Restore<'_, '_> {
         );
     }
 
-    /// What an entity must lose and gain for its managed components to be the table's. With `all`, it also loses the
-    /// other declared types that the table's entities did not have.
-    fn change_of_set(&self, world: &World, entity: Entity, spot: Spot, all: bool) -> ChangeOfSet {
-        let (registry, layout) = (
-            self.registry,
-            &self.snapshot.tables[spot.table as usize].layout,
-        );
+    /// What an entity must lose and gain for its managed components to be the table's.
+    fn component_set_diff(
+        &self,
+        world: &World,
+        entity: Entity,
+        spot: Spot,
+        unmanaged: Unmanaged,
+    ) -> ComponentSetDiff {
+        let registry = self.registry;
+        let layout = &self.snapshot.tables[spot.table as usize].layout;
         let types = world.entity(entity).expect("it is alive").component_types();
         let has: Vec<usize> = types.filter_map(|id| registry.position(id)).collect();
-        let surplus = has
-            .iter()
-            .filter(|&&at| match self.scope.manages(registry, at) {
-                true => !layout.components.contains(&at),
-                false => all && !layout.declared.contains(&at),
-            });
+        let surplus = has.iter().filter(|&&at| {
+            if self.scope.manages(registry, at) {
+                !layout.components.contains(&at)
+            } else {
+                unmanaged == Unmanaged::MatchTable && !layout.declared.contains(&at)
+            }
+        });
         let columns = 0..layout.components.len();
-        ChangeOfSet {
+        ComponentSetDiff {
             surplus: surplus
                 .filter_map(|&at| registry.declared()[at].remove)
                 .collect(),
@@ -231,24 +254,25 @@ impl Restore<'_, '_> {
         }
     }
 
+    /// Removes an entity's surplus components, and gives it the missing ones with the values of `spot`.
     fn conform(
         &self,
         world: &mut World,
         entity: Entity,
         spot: Spot,
-        change: &ChangeOfSet,
+        diff: &ComponentSetDiff,
         builder: &mut EntityBuilder,
     ) {
-        change
-            .surplus
-            .iter()
-            .for_each(|remove| remove(world, entity));
-        if !change.missing.is_empty() {
-            self.add_values(builder, spot, change.missing.iter().copied());
+        for remove in &diff.surplus {
+            remove(world, entity);
+        }
+        if !diff.missing.is_empty() {
+            self.add_values(builder, spot, diff.missing.iter().copied());
             world.insert(entity, builder.build()).expect("it is alive");
         }
     }
 
+    /// Adds the values that one row has in these columns of its table to `builder`.
     fn add_values(
         &self,
         builder: &mut EntityBuilder,

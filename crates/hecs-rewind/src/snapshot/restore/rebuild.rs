@@ -3,83 +3,35 @@
 //! An archetype left over from an abandoned future would sit at the wrong place in query order when it is next used.
 //! Leftover ids would have to go on the freelist, from which `reserve_entities` hands them out in another order.
 
-use std::any::TypeId;
 use std::panic::resume_unwind;
 
-use ahash::{AHashMap, AHashSet};
-use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, Entity, TypeInfo, World};
+use hecs::{Archetype, ColumnBatchBuilder, Entity, World};
 
 use super::arrange::RowRange;
 use super::{Restore, SMALLEST_BATCH, Scope};
-use crate::Registry;
 use crate::allocator;
 use crate::column::entity;
 use crate::registry::ComponentType;
 use crate::snapshot::{Table, WorldScan, interrupted};
 
-/// What hecs needs to know of an undeclared type in order to make an empty archetype with it.
-#[derive(Default)]
-pub(crate) struct KnownTypes {
-    known: AHashMap<TypeId, TypeInfo>,
-    wanted: AHashSet<TypeId>,
-}
-
-impl KnownTypes {
-    pub fn look_out_for(&mut self, types: impl Iterator<Item = TypeId>) {
-        self.wanted
-            .extend(types.filter(|id| !self.known.contains_key(id)));
-    }
-
-    /// hecs shows type information only on an entity that is being moved. Moving the last row changes no order.
-    pub fn learn(&mut self, world: &mut World, scan: &WorldScan) {
-        while !self.wanted.is_empty() {
-            let mut archetypes = world
-                .archetypes()
-                .enumerate()
-                .filter(|(_, archetype)| !archetype.is_empty());
-            let found = archetypes
-                .find(|(_, archetype)| self.wanted.iter().any(|id| archetype.has_dynamic(*id)));
-            let Some(&last) = found.and_then(|(position, _)| scan.of(position).last()) else {
-                return;
-            };
-            drop(archetypes);
-            for info in allocator::types_of_last(world, entity(last)) {
-                self.wanted.remove(&info.id());
-                self.known.insert(info.id(), info);
-            }
-            allocator::set_free(world, &scan.free);
-        }
-    }
-
-    pub(super) fn batch(
-        &self,
-        registry: &Registry,
-        types: impl Iterator<Item = TypeId>,
-        len: u32,
-    ) -> Option<ColumnBatchBuilder> {
-        let mut batch = ColumnBatchType::new();
-        for id in types {
-            let declared = registry.position(id).map(|at| registry.declared()[at].info);
-            batch.add_dynamic(declared.or_else(|| self.known.get(&id).copied())?);
-        }
-        Some(batch.into_batch(len))
-    }
-}
-
-enum Wanted {
-    /// The archetype at this position.
+/// One archetype that the new world must have.
+enum WantedArchetype {
+    /// The old world has it, at this position.
     Existing(usize),
+    /// The old world lacks it. Spawning this batch of no rows makes it.
     Missing(ColumnBatchBuilder),
 }
 
 /// How to make the new world.
 pub(super) struct Rebuild {
-    wanted: Vec<Wanted>,
+    /// The snapshot's archetypes, in its order.
+    wanted: Vec<WantedArchetype>,
     /// By archetype: the table that its plain columns will be copied from, so that they need no overwriting first.
     sources: Vec<Option<u32>>,
 }
 
 impl Rebuild {
+    /// Whether the plain columns of the archetype at this position get their values from the rebuild.
     pub fn writes_plain_columns_of(&self, archetype: u32) -> bool {
         self.sources[archetype as usize].is_some()
     }
@@ -87,17 +39,20 @@ impl Rebuild {
 
 impl Restore<'_, '_> {
     /// Gives nothing if the world has the snapshot's archetypes in their order, and no spare ids, or if neither
-    /// matters. It needs a fresh survey.
+    /// matters. It needs a fresh scan.
+    ///
+    /// `world_ids` counts all ids that hecs has made. The scan sees only those that are live or on the freelist.
     pub(super) fn plan_rebuild(
         &self,
         scan: &WorldScan,
-        runs: &[RowRange],
-        has_spare_ids: bool,
+        ranges: &[RowRange],
+        world_ids: usize,
     ) -> Option<Rebuild> {
         if self.has_loose_order() {
             return None;
         }
-        let wanted = self.wanted_archetypes(scan, runs);
+        let wanted = self.wanted_archetypes(scan, ranges);
+        let has_spare_ids = world_ids > scan.ids();
         (has_spare_ids || !is_in_order(scan, &wanted)).then(|| Rebuild {
             wanted,
             sources: vec![None; scan.archetypes.len()],
@@ -108,94 +63,96 @@ impl Restore<'_, '_> {
     pub(super) fn defer_plain_columns(
         &self,
         world: &World,
-        runs: &[RowRange],
+        ranges: &[RowRange],
         rebuild: &mut Rebuild,
     ) {
         let archetypes: Vec<_> = world.archetypes().collect();
-        for run in runs.iter().filter(|run| {
-            run.len as usize == self.snapshot.tables[run.table as usize].handles.len()
-        }) {
-            let archetype = archetypes[run.archetype as usize];
-            if run.len == archetype.len() && self.column_copiers(archetype).is_some() {
-                rebuild.sources[run.archetype as usize] = Some(run.table);
+        for range in ranges {
+            let archetype = archetypes[range.archetype as usize];
+            let table = &self.snapshot.tables[range.table as usize];
+            let is_just_the_table =
+                range.len as usize == table.handles.len() && range.len == archetype.len();
+            if is_just_the_table && self.column_copiers(archetype).is_some() {
+                rebuild.sources[range.archetype as usize] = Some(range.table);
             }
         }
     }
 
-    /// Leaves the world no ids but the live and the listed free ones. It needs a fresh survey, and returns whether that
-    /// is still fresh.
-    pub(super) fn rebuild(
-        &self,
-        world: &mut World,
-        scan: &WorldScan,
-        Rebuild { wanted, sources }: Rebuild,
-    ) -> bool {
+    /// Moves everything to a new world, which has no ids but the live and the listed free ones. It needs a fresh scan,
+    /// and returns whether that is still fresh.
+    pub(super) fn rebuild(&self, world: &mut World, scan: &WorldScan, rebuild: Rebuild) -> bool {
+        let Rebuild { wanted, sources } = rebuild;
         let mut old = std::mem::take(world);
-        let mut moved = vec![false; old.archetypes().len()];
-        let keeps_positions = wanted.len() == moved.len()
-            && (0..)
-                .zip(&wanted)
-                .all(|(at, it)| matches!(it, Wanted::Existing(position) if *position == at));
-        let others: Vec<usize> = old
+        let mut is_moved = vec![false; old.archetypes().len()];
+        let stays = |at: usize| matches!(wanted[at], WantedArchetype::Existing(from) if from == at);
+        let keeps_positions = wanted.len() == is_moved.len() && (0..wanted.len()).all(stays);
+        // After the wanted archetypes come any others that have entities, such as timeless ones.
+        let occupied: Vec<usize> = old
             .archetypes()
             .enumerate()
-            .filter(|(_, it)| !it.is_empty())
-            .map(|(at, _)| at)
+            .filter(|(_, archetype)| !archetype.is_empty())
+            .map(|(position, _)| position)
             .collect();
-        for wanted in wanted
+        for archetype in wanted
             .into_iter()
-            .chain(others.into_iter().map(Wanted::Existing))
+            .chain(occupied.into_iter().map(WantedArchetype::Existing))
         {
-            match wanted {
-                Wanted::Missing(batch) => {
-                    allocator::spawn_batch_as(world, &[], batch.build().expect("it has no rows"))
+            let position = match archetype {
+                WantedArchetype::Existing(position) => position,
+                WantedArchetype::Missing(batch) => {
+                    allocator::spawn_batch_as(world, &[], batch.build().expect("it has no rows"));
+                    continue;
                 }
-                Wanted::Existing(position) if std::mem::replace(&mut moved[position], true) => {}
-                Wanted::Existing(position) => {
-                    let source =
-                        sources[position].map(|table| &self.snapshot.tables[table as usize]);
-                    let handles = scan.of(position);
-                    let done = interrupted::attempt(|| {
-                        self.move_archetype(&mut old, position, handles, source, world)
-                    });
-                    if let Err(panic) = done {
-                        move_the_rest(&mut old, world);
-                        resume_unwind(panic);
-                    }
-                }
+            };
+            if std::mem::replace(&mut is_moved[position], true) {
+                continue;
+            }
+            let source = sources[position].map(|table| &self.snapshot.tables[table as usize]);
+            let handles = scan.of(position);
+            // Copying a column runs the game's `Clone`.
+            let moved = interrupted::attempt(|| {
+                self.move_archetype(&mut old, position, handles, source, world)
+            });
+            if let Err(panic) = moved {
+                move_the_rest(&mut old, world);
+                resume_unwind(panic);
             }
         }
         allocator::set_free(world, &scan.free);
-        keeps_positions && world.archetypes().len() == moved.len()
+        keeps_positions && world.archetypes().len() == is_moved.len()
     }
 
-    fn wanted_archetypes(&self, scan: &WorldScan, runs: &[RowRange]) -> Vec<Wanted> {
-        let mut homes = vec![None; self.snapshot.tables.len()];
-        runs.iter()
-            .rev()
-            .for_each(|run| homes[run.table as usize] = Some(run.archetype as usize));
-        let mut existing = vec![None; self.snapshot.tables.len()];
-        for (position, seen) in scan.archetypes.iter().enumerate() {
-            seen.table
-                .inspect(|&table| existing[table as usize] = Some(position));
+    /// The archetype for each of the snapshot's tables, in its order, and each once.
+    fn wanted_archetypes(&self, scan: &WorldScan, ranges: &[RowRange]) -> Vec<WantedArchetype> {
+        // By table: the archetype that has its first entities. The ranges are read backwards, so that the first wins.
+        let mut by_entities = vec![None; self.snapshot.tables.len()];
+        for range in ranges.iter().rev() {
+            by_entities[range.table as usize] = Some(range.archetype as usize);
         }
-        let mut seen = vec![false; scan.archetypes.len()];
-        let wanted = self
-            .snapshot
-            .order
-            .iter()
-            .map(|&table| table as usize)
-            .filter_map(|table| {
-                let layout = &self.snapshot.tables[table].layout;
-                // After a load, entities can have more unregistered components than they had when they were saved.
-                let may_differ = !layout.is_complete() || self.scope == Scope::Load;
-                match existing[table].or(homes[table].filter(|_| may_differ)) {
-                    Some(position) => (!std::mem::replace(&mut seen[position], true))
-                        .then_some(Wanted::Existing(position)),
-                    None => self.empty_archetype(table).map(Wanted::Missing),
+        // By table: the archetype that has its types.
+        let mut by_types = vec![None; self.snapshot.tables.len()];
+        for (position, scanned) in scan.archetypes.iter().enumerate() {
+            if let Some(table) = scanned.table {
+                by_types[table as usize] = Some(position);
+            }
+        }
+        let mut is_listed = vec![false; scan.archetypes.len()];
+        let mut wanted = Vec::new();
+        for &table in self.snapshot.order.iter() {
+            let table = table as usize;
+            let layout = &self.snapshot.tables[table].layout;
+            // After a load, entities can have more unregistered components than they had when they were saved.
+            let may_differ = !layout.is_complete() || self.scope == Scope::Load;
+            match by_types[table].or(by_entities[table].filter(|_| may_differ)) {
+                Some(position) if is_listed[position] => {}
+                Some(position) => {
+                    is_listed[position] = true;
+                    wanted.push(WantedArchetype::Existing(position));
                 }
-            });
-        wanted.collect()
+                None => wanted.extend(self.empty_archetype(table).map(WantedArchetype::Missing)),
+            }
+        }
+        wanted
     }
 
     /// A batch of no rows that makes the table's archetype, if the world is to have one for it.
@@ -214,11 +171,12 @@ impl Restore<'_, '_> {
             .component_types()
             .map(|id| self.registry.component_of(id));
         components
-            .map(|component| component.filter(|(_, it)| it.access.can_copy()))
+            .map(|found| found.filter(|(_, component)| component.access.can_copy()))
             .collect()
     }
 
-    /// The same, if a copy is as good as a move, and the archetype is long enough to make it the faster way.
+    /// Like [`copiers`](Self::copiers), but only if a copy is as good as a move, and the archetype is long enough to
+    /// make it the faster way.
     fn column_copiers(&self, archetype: &Archetype) -> Option<Vec<(usize, &ComponentType)>> {
         if (archetype.len() as usize) < SMALLEST_BATCH {
             return None;
@@ -228,6 +186,8 @@ impl Restore<'_, '_> {
             .filter(|copiers| copiers.iter().all(owns_nothing))
     }
 
+    /// Puts the entities of one archetype into the new world. Plain columns are copied from `source`, if there is one.
+    ///
     /// hecs can move values only entity by entity. So those that own nothing are copied, which goes by column.
     fn move_archetype(
         &self,
@@ -242,13 +202,16 @@ impl Restore<'_, '_> {
             .archetypes()
             .nth(position)
             .expect("the position is the old world's");
-        let Some(copiers) = self
-            .column_copiers(archetype)
-            .or(handles.is_empty().then(Vec::new))
-        else {
-            return handles
-                .into_iter()
-                .for_each(|handle| allocator::put_back(new, old, handle, handle));
+        let copiers = match self.column_copiers(archetype) {
+            Some(copiers) => copiers,
+            // With no entity to move, only a batch of no rows can make the archetype.
+            None if handles.is_empty() => Vec::new(),
+            None => {
+                for handle in handles {
+                    allocator::put_back(new, old, handle, handle);
+                }
+                return;
+            }
         };
         if let Some(batch) =
             self.known_types
@@ -268,55 +231,38 @@ impl Restore<'_, '_> {
     }
 }
 
-/// Saves what no later restore could bring back, such as timeless entities. A move runs none of a game's code.
+/// After a panic, rescues what no later restore could bring back, such as timeless entities. A move runs none of a
+/// game's code.
 fn move_the_rest(old: &mut World, new: &mut World) {
     let rest: Vec<Entity> = old
         .query_mut::<Entity>()
         .into_iter()
         .filter(|&entity| !new.contains(entity))
         .collect();
-    rest.into_iter()
-        .for_each(|handle| allocator::put_back(new, old, handle, handle));
+    for handle in rest {
+        allocator::put_back(new, old, handle, handle);
+    }
 }
 
+/// Whether the world has all wanted archetypes in their order, and no empty one besides.
+///
 /// Timeless archetypes do not count: they would call for a new world on every seek.
-fn is_in_order(scan: &WorldScan, wanted: &[Wanted]) -> bool {
+fn is_in_order(scan: &WorldScan, wanted: &[WantedArchetype]) -> bool {
     let archetypes = &scan.archetypes;
     let mut is_wanted = vec![false; archetypes.len()];
     let mut last = 0;
     for wanted in wanted {
         match *wanted {
-            Wanted::Existing(position) if archetypes[position].is_timeless => {}
-            Wanted::Existing(position) if position >= last => {
-                (last, is_wanted[position]) = (position, true)
+            WantedArchetype::Existing(position) if archetypes[position].is_timeless => {}
+            WantedArchetype::Existing(position) if position >= last => {
+                last = position;
+                is_wanted[position] = true;
             }
             _ => return false,
         }
     }
     // The archetype of no components is in every world from the start.
     let mut others = archetypes.iter().zip(is_wanted).skip(1);
-    others.all(|(seen, is_wanted)| is_wanted || seen.is_timeless || !seen.handles.is_empty())
-}
-
-/// Reverses the order of the archetypes, and leaves the world many ids that were never used, or none.
-///
-/// In loose order a real rollback changes both only now and then, when the replay differs from the first play.
-pub(crate) fn upset_order(world: &mut World, has_spare_ids: bool) {
-    const SPARE_IDS: usize = 256;
-    let mut scan = WorldScan::default();
-    scan.take(world);
-    let mut old = std::mem::take(world);
-    for handle in scan.archetypes.iter().rev().flat_map(|seen| &seen.handles) {
-        allocator::put_back(world, &mut old, entity(*handle), entity(*handle));
-    }
-    let ids = scan.ids();
-    let spare = allocator::unused(0..ids)
-        .zip(&scan.free)
-        .take_while(|(unused, free)| unused == *free);
-    let spare = spare.count();
-    let (used_ids, wanted) = (ids - spare, if has_spare_ids { SPARE_IDS } else { 0 });
-    let free: Vec<u64> = allocator::unused(used_ids..used_ids + wanted)
-        .chain(scan.free.split_off(spare))
-        .collect();
-    allocator::set_free(world, &free);
+    others
+        .all(|(scanned, is_wanted)| is_wanted || scanned.is_timeless || !scanned.handles.is_empty())
 }

@@ -6,6 +6,8 @@ use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, EntityBuilder, World};
 use hecs_rewind_format::Path;
 
+use super::hooks::SupplyTime;
+use super::references::Values;
 use super::{Lost, Plan, Restore, Spot};
 use crate::allocator::{self, successor};
 use crate::column::bits;
@@ -23,53 +25,62 @@ pub(crate) struct Recall<'a> {
     pub follow: AHashMap<Entity, Entity>,
 }
 
+/// The row that a recalled entity gets its values from.
+#[derive(Clone, Copy)]
+struct RecalledRow {
+    spot: Spot,
+    /// Only a revived entity gets the library's own components too.
+    is_revived: bool,
+}
+
 impl Restore<'_, '_> {
-    /// Returns what the revived lack, and the timeless entities that have lost their parent.
+    /// Carries out a recall. Returns what the revived entities lack, and the timeless entities that have lost their
+    /// parent.
+    ///
+    /// If the game's code panics, the world is [marked](interrupted::mark) before the panic goes on.
     pub fn recall(
         &self,
         world: &mut World,
-        stage: &mut World,
+        scratch: &mut World,
         plan: &Plan,
         recall: Recall<'_>,
     ) -> (Vec<Lost>, Vec<Entity>) {
         let ids = world.len() as usize + recall.free.len() + plan.revive.len();
-        interrupted::attempt(|| self.carry_out_recall(world, stage, plan, recall)).unwrap_or_else(
-            |panic| {
-                interrupted::mark(world, self.scope, ids);
-                resume_unwind(panic)
-            },
-        )
+        let outcome = interrupted::attempt(|| self.run_recall_phases(world, scratch, plan, recall));
+        outcome.unwrap_or_else(|panic| {
+            interrupted::mark(world, self.scope, ids);
+            resume_unwind(panic)
+        })
     }
 
-    fn carry_out_recall(
+    fn run_recall_phases(
         &self,
         world: &mut World,
-        stage: &mut World,
+        scratch: &mut World,
         plan: &Plan,
-        Recall {
+        recall: Recall<'_>,
+    ) -> (Vec<Lost>, Vec<Entity>) {
+        let Recall {
             living,
             mut free,
             follow,
-        }: Recall<'_>,
-    ) -> (Vec<Lost>, Vec<Entity>) {
+        } = recall;
         let hooks = self.registry.hooks();
-        for hook in &hooks.before_remove {
-            plan.remove
-                .iter()
-                .for_each(|&entity| hook(world, entity, self.context));
-        }
+        self.run_remove_hooks(world, hooks, plan);
         if let Some(observer) = <dyn Observer>::of(world) {
             observer.see(world, &plan.remove);
         }
-        self.map_references(world, &follow, |_| true);
+        self.map_references(world, &follow, Values::All);
+
         interrupted::despawn(world, &plan.remove);
-        living
-            .iter()
-            .for_each(|&(spot, entity)| self.give_components(world, entity, spot));
-        for of_table in plan.revive.chunk_by(|a, b| a.spot.table == b.spot.table) {
-            self.revive(world, stage, of_table);
+        for &(spot, entity) in living {
+            self.give_components(world, entity, spot);
         }
-        free.extend(plan.remove.iter().map(|&it| successor(bits(it))));
+        for of_table in plan.revive.chunk_by(|a, b| a.spot.table == b.spot.table) {
+            self.revive(world, scratch, of_table);
+        }
+        // Reviving has used up the world's freelist. The removed entities join it as if the game had despawned them.
+        free.extend(plan.remove.iter().map(|&entity| successor(bits(entity))));
         allocator::set_free(world, &free);
 
         self.give_values(world, living, plan);
@@ -77,33 +88,26 @@ impl Restore<'_, '_> {
         let orphaned = self.detach_orphans(world, plan);
         keep_paths_apart(world, plan);
         IndexCache::forget(world);
-        self.run_revive_hooks(world, hooks, &plan.revive, false);
-        let lost = self.lost(plan, |revival| world.entity(revival.entity).ok().map(Some));
-        hooks
-            .after_restore
-            .iter()
-            .for_each(|hook| hook(world, self.context));
+
+        self.run_revive_hooks(world, hooks, &plan.revive, SupplyTime::WithHooks);
+        let lost = self.lost_in(world, plan);
+        self.run_restore_hooks(world, hooks);
         (lost, orphaned)
     }
 
-    /// A living entity keeps the library's records of it. Its children's numbers, for one, must not be given out again.
+    /// Gives a living entity the set of components that it has in `spot`.
+    ///
+    /// It keeps the library's records of it. Its children's numbers, for one, must not be given out again.
     fn give_components(&self, world: &mut World, entity: Entity, spot: Spot) {
-        let (table, mut builder) = (
-            &self.snapshot.tables[spot.table as usize],
-            EntityBuilder::new(),
-        );
+        let table = &self.snapshot.tables[spot.table as usize];
+        let mut builder = EntityBuilder::new();
         let types = world.entity(entity).expect("it is alive").component_types();
         let has: Vec<usize> = types.filter_map(|id| self.registry.position(id)).collect();
-        for (&at, column) in table
-            .layout
-            .components
-            .iter()
-            .zip(&table.columns)
-            .filter(|(at, _)| !is_bookkeeping(**at) && !has.contains(at))
-        {
-            self.registry.components()[at]
-                .access
-                .add(&mut builder, &**column, spot.row as usize);
+        for (&at, column) in table.layout.components.iter().zip(&table.columns) {
+            if !is_bookkeeping(at) && !has.contains(&at) {
+                let access = &self.registry.components()[at].access;
+                access.add(&mut builder, &**column, spot.row as usize);
+            }
         }
         world.insert(entity, builder.build()).expect("it is alive");
         let surplus = has.into_iter().filter(|&at| {
@@ -111,44 +115,48 @@ impl Restore<'_, '_> {
                 && self.scope.manages(self.registry, at)
                 && !table.layout.components.contains(&at)
         });
-        surplus
-            .filter_map(|at| self.registry.declared()[at].remove)
-            .for_each(|remove| remove(world, entity));
+        for remove in surplus.filter_map(|at| self.registry.declared()[at].remove) {
+            remove(world, entity);
+        }
     }
 
+    /// Writes the snapshot's values into the living and the revived entities.
     fn give_values(&self, world: &World, living: &[(Spot, Entity)], plan: &Plan) {
-        let revived = plan
-            .revive
-            .iter()
-            .map(|it| (bits(it.entity), (it.spot, true)));
-        let wanted: AHashMap<u64, (Spot, bool)> = living
-            .iter()
-            .map(|&(spot, entity)| (bits(entity), (spot, false)))
-            .chain(revived)
-            .collect();
-        let (mut scan, _distrust) = (WorldScan::default(), self.distrust_serde());
+        let living = living.iter().map(|&(spot, entity)| {
+            (
+                bits(entity),
+                RecalledRow {
+                    spot,
+                    is_revived: false,
+                },
+            )
+        });
+        let revived = plan.revive.iter().map(|revival| {
+            let spot = revival.spot;
+            (
+                bits(revival.entity),
+                RecalledRow {
+                    spot,
+                    is_revived: true,
+                },
+            )
+        });
+        let wanted: AHashMap<u64, RecalledRow> = living.chain(revived).collect();
+        let _distrust = self.distrust_serde();
+        // Values are written by archetype and row, which hecs does not tell for a handle.
+        let mut scan = WorldScan::default();
         scan.read(world);
         for (position, archetype) in world.archetypes().enumerate() {
-            let rows = scan
-                .of(position)
-                .iter()
-                .enumerate()
-                .filter_map(|(row, handle)| Some((row, wanted.get(handle)?)));
-            for (row, &(spot, is_revived)) in rows {
+            for (row, handle) in scan.of(position).iter().enumerate() {
+                let Some(&RecalledRow { spot, is_revived }) = wanted.get(handle) else {
+                    continue;
+                };
                 let table = &self.snapshot.tables[spot.table as usize];
-                for (&at, column) in table
-                    .layout
-                    .components
-                    .iter()
-                    .zip(&table.columns)
-                    .filter(|(at, _)| is_revived || !is_bookkeeping(**at))
-                {
-                    self.registry.components()[at].access.overwrite(
-                        archetype,
-                        row..row + 1,
-                        &**column,
-                        spot.row as usize,
-                    );
+                for (&at, column) in table.layout.components.iter().zip(&table.columns) {
+                    if is_revived || !is_bookkeeping(at) {
+                        let access = &self.registry.components()[at].access;
+                        access.overwrite(archetype, row..row + 1, &**column, spot.row as usize);
+                    }
                 }
             }
         }
@@ -160,7 +168,7 @@ fn keep_paths_apart(world: &mut World, plan: &Plan) {
     let paths = plan
         .revive
         .iter()
-        .filter_map(|it| Some(world.get::<&Identity>(it.entity).ok()?.path.clone()));
+        .filter_map(|revival| Some(world.get::<&Identity>(revival.entity).ok()?.path.clone()));
     let revived: AHashSet<Path> = paths.collect();
     if revived.is_empty() {
         return;
@@ -169,8 +177,8 @@ fn keep_paths_apart(world: &mut World, plan: &Plan) {
     let living = world
         .query_mut::<&Identity>()
         .into_iter()
-        .map(|it| &it.path);
-    let below = living.filter(|it| it.ancestors().any(|above| revived.contains(above)));
+        .map(|identity| &identity.path);
+    let below = living.filter(|path| path.ancestors().any(|above| revived.contains(above)));
     // An ancestor that is gone could otherwise be born again, with a child of the same path.
     for step in below.flat_map(Path::ancestors) {
         by_parent
@@ -178,18 +186,16 @@ fn keep_paths_apart(world: &mut World, plan: &Plan) {
             .or_default()
             .push(step.clone());
     }
+    // Each parent's counters move past the numbers of those children.
     for identity in world.query_mut::<&mut Identity>() {
-        let children = by_parent
-            .get(&Some(identity.path.clone()))
-            .into_iter()
-            .flatten();
-        children.for_each(|child| identity.counters.pass(child));
+        let children = by_parent.get(&Some(identity.path.clone()));
+        for child in children.into_iter().flatten() {
+            identity.counters.pass(child);
+        }
     }
     for root in world.query_mut::<&mut Root>() {
-        by_parent
-            .get(&root.prefix)
-            .into_iter()
-            .flatten()
-            .for_each(|child| root.counters.pass(child));
+        for child in by_parent.get(&root.prefix).into_iter().flatten() {
+            root.counters.pass(child);
+        }
     }
 }

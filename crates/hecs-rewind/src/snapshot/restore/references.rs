@@ -9,40 +9,56 @@ use crate::allocator::IdSet;
 use crate::column::{bits, entity};
 use crate::identity::Detached;
 
+/// Picks components and resources by whether the restore writes them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Values {
+    /// Those that get the snapshot's values.
+    Restored,
+    /// Those of timeless entities, and of types that the scope does not manage.
+    LeftAlone,
+    /// Both.
+    All,
+}
+
 impl Restore<'_, '_> {
-    /// `wanted` picks values by whether this restore writes them.
+    /// Replaces each reference in the `wanted` values for which `map` has a new target.
     pub(super) fn map_references(
         &self,
         world: &World,
         map: &AHashMap<Entity, Entity>,
-        wanted: impl Fn(bool) -> bool,
+        wanted: Values,
     ) {
         if map.is_empty() {
             return;
         }
         let map = &mut |entity| map.get(&entity).copied().unwrap_or(entity);
+        let is_wanted = |is_restored: bool| match wanted {
+            Values::Restored => is_restored,
+            Values::LeftAlone => !is_restored,
+            Values::All => true,
+        };
         for archetype in world.archetypes() {
-            let timeless = archetype.has::<Timeless>();
-            for (at, component) in archetype
-                .component_types()
-                .filter_map(|id| self.registry.component_of(id))
-            {
-                if wanted(!timeless && self.scope.manages(self.registry, at)) {
+            let is_timeless = archetype.has::<Timeless>();
+            let types = archetype.component_types();
+            for (at, component) in types.filter_map(|id| self.registry.component_of(id)) {
+                if is_wanted(!is_timeless && self.scope.manages(self.registry, at)) {
                     component.access.map_entities(archetype, map);
                 }
             }
         }
-        let resources = self
-            .registry
-            .resources()
-            .iter()
-            .filter(|it| wanted(self.scope.covers(&it.storage)));
-        resources.for_each(|resource| resource.access.map_entities(self.context, map));
+        for resource in self.registry.resources() {
+            if is_wanted(self.scope.covers(&resource.storage)) {
+                resource.access.map_entities(self.context, map);
+            }
+        }
     }
 
+    /// Takes the parent from each entity that the restore leaves alone and whose parent it has removed. Returns those.
+    ///
     /// Each remembers its parent in a [`Detached`], which is redirected like any other reference.
     pub(super) fn detach_orphans(&self, world: &mut World, plan: &Plan) -> Vec<Entity> {
-        // A load has already pointed each reference at its target's successor, or at nothing.
+        // In a seek, a removed parent's handle can be live again as another entity. A load has already pointed each
+        // reference at its target's successor, or at nothing.
         let replaced: IdSet = plan
             .remove
             .iter()
@@ -55,7 +71,10 @@ impl Restore<'_, '_> {
         });
         let parents = self.registry.parents();
         for &child in &orphaned {
-            if let Some(parent) = parents.of(world, child).filter(|&it| !world.contains(it)) {
+            // A handle that now means another entity is not remembered.
+            if let Some(parent) = parents.of(world, child)
+                && !world.contains(parent)
+            {
                 world
                     .insert_one(child, Detached(parent))
                     .expect("it has a parent");
@@ -65,18 +84,17 @@ impl Restore<'_, '_> {
         orphaned
     }
 
+    /// The entities that the restore leaves alone and whose parent `is_gone`.
     pub fn orphans(
         &self,
         world: &World,
         plan: &Plan,
         is_gone: impl Fn(Entity) -> bool,
     ) -> Vec<Entity> {
-        let outside = plan
-            .outside
-            .iter()
-            .copied()
-            .map(entity)
-            .filter(|_| !plan.remove.is_empty());
+        if plan.remove.is_empty() {
+            return Vec::new();
+        }
+        let outside = plan.outside.iter().copied().map(entity);
         outside
             .filter(|&child| {
                 self.registry
@@ -87,7 +105,8 @@ impl Restore<'_, '_> {
             .collect()
     }
 
-    /// Returns whether any entity has changed.
+    /// Gives detached timeless entities their parent back, if that is alive again. Returns whether any entity has
+    /// changed.
     pub(super) fn reattach_orphans(&self, world: &mut World, plan: &Plan) -> bool {
         if plan.outside.is_empty() || plan.revive.is_empty() {
             return false;
@@ -96,9 +115,10 @@ impl Restore<'_, '_> {
             .query::<(Entity, &Detached)>()
             .with::<&Timeless>()
             .iter()
-            .map(|(child, it)| (child, it.0))
+            .map(|(child, detached)| (child, detached.0))
             .collect::<Vec<_>>();
-        let (parents, mut has_changed) = (self.registry.parents(), false);
+        let parents = self.registry.parents();
+        let mut has_changed = false;
         for (child, parent) in waiting {
             if !world.contains(parent) {
                 continue;

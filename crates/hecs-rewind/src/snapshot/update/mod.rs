@@ -1,42 +1,56 @@
 //! Brings a snapshot up to a world, and writes the delta between them.
+//!
+//! First the rows are moved to where the world has their entities. Then the values are compared, row with row.
+//!
+//! It uses the rest of `snapshot`, `column`, `registry` and `rewind`. It only reads the world, though it borrows that
+//! mutably for hecs' faster queries. It runs the game's `Rewind`, `Clone` and `Drop`, for a large world on several
+//! threads, and does no I/O.
 
-mod shared;
+mod new_rows;
+mod parallel;
 
-use hecs::{Archetype, World};
+use hecs::World;
 
-use super::moves::{Exchange, Rearranged, RowMoves};
-use super::schedule::{ColumnSchedule, Round, Turn};
-use super::{Audit, ColumnCache, ColumnId, ColumnKind, Delta, ScriptSection, Snapshot, WorldScan};
-use crate::column::{Column, Output, PlainChange, Update};
+use self::new_rows::LiveValues;
+use super::moves::{EqualHandles, RearrangedTable, RowMoves};
+use super::scan::archetype_at;
+use super::schedule::{ColumnList, ColumnSchedule, Coverage, ScheduledColumn};
+use super::{Audit, ColumnCache, ColumnId, Delta, ScriptSection, Snapshot, WorldScan};
+use crate::column::{Output, PlainChange, Update};
 use crate::registry::{Errand, NextColumn};
-use crate::rewind::ValueWriter;
 use crate::{Context, Registry};
 
 /// About how many bytes a record reads for an entity. It only decides whether threads are worth asking for.
 const BYTES_OF_AN_ENTITY: usize = 64;
 
-/// The work of one record.
-pub(super) struct Updating<'a> {
+/// Does the work of one record. [`Recorder::update`](super::Recorder::update) makes it from its own fields.
+pub(super) struct Updater<'a> {
     pub registry: &'a Registry,
     pub scan: &'a mut WorldScan,
     /// The table of each of the world's archetypes.
     pub order: &'a [u32],
     pub snapshot: &'a mut Snapshot,
     pub column_cache: &'a mut ColumnCache,
-    /// With none, nobody is taken to be still.
+    /// Without an audit, still entities are compared like any others.
     pub audit: Option<&'a mut Audit>,
-    pub notes: DeltaNotes<'a>,
+    pub delta: DeltaBuilder<'a>,
 }
 
-/// Where the changes go.
-pub(super) struct DeltaNotes<'a> {
+/// Collects what differs, column by column, and makes a [`Delta`] of it.
+pub(super) struct DeltaBuilder<'a> {
     out: &'a mut Output,
     plain: Vec<(ColumnId, PlainChange)>,
-    /// The columns that changed, and whether their size may have.
-    changed: Vec<(ColumnId, bool)>,
+    changed: Vec<ChangedColumn>,
 }
 
-impl<'a> DeltaNotes<'a> {
+/// A column of which the [`ColumnCache`] must be told.
+struct ChangedColumn {
+    id: ColumnId,
+    /// Whether its size may have changed too.
+    has_resized: bool,
+}
+
+impl<'a> DeltaBuilder<'a> {
     pub fn new(out: &'a mut Output) -> Self {
         Self {
             out,
@@ -45,275 +59,217 @@ impl<'a> DeltaNotes<'a> {
         }
     }
 
-    /// Lets `compare` bring one column up to date.
+    /// Starts a column's section of the script, and lets `compare` bring that column up to date.
     #[inline]
-    fn column(&mut self, target: ColumnId, compare: impl FnOnce(&mut Output) -> Update) {
-        self.out.fields.section(ScriptSection::Rows(target).key());
+    fn column(&mut self, id: ColumnId, compare: impl FnOnce(&mut Output) -> Update) {
+        self.out.fields.section(ScriptSection::Rows(id).key());
         match compare(self.out) {
             Update::Still => {}
-            Update::Written => self.changed.push((target, self.out.fields.has_resized)),
-            Update::Plain(change) => {
-                self.changed.push((target, change.before != change.after));
-                self.plain.push((target, change));
+            Update::Written => {
+                let has_resized = self.out.fields.has_resized;
+                self.changed.push(ChangedColumn { id, has_resized });
             }
+            Update::Plain(change) => {
+                let has_resized = change.before != change.after;
+                self.changed.push(ChangedColumn { id, has_resized });
+                self.plain.push((id, change));
+            }
+        }
+    }
+
+    /// Makes the delta, and has the cache forget the columns that changed.
+    fn finish(self, column_cache: &mut ColumnCache) -> Delta {
+        for ChangedColumn { id, has_resized } in self.changed {
+            if has_resized {
+                column_cache.forget_size(id);
+            }
+            column_cache.forget_sum(id);
+        }
+        let (script, clones) = self.out.fields.finish();
+        Delta {
+            script,
+            clones,
+            plain: self.plain.into(),
+            patches: self.out.encoder.finish(),
         }
     }
 }
 
-impl Updating<'_> {
-    /// `cleared` says that no row holds the entity that it held before, whatever its handle.
-    pub fn run(
+impl Updater<'_> {
+    /// Makes the snapshot equal to the world, and returns the difference.
+    pub fn update(
         mut self,
         schedule: &mut ColumnSchedule,
         world: &mut World,
         context: &Context<'_>,
-        cleared: bool,
+        equal_handles: EqualHandles,
     ) -> Delta {
-        let mut turns = self.follow_rows(world, cleared);
+        let mut coverage = self.follow_rows(world, equal_handles);
+        // The audit comes before the comparison, so that a change which it finds is recorded in this very frame.
         if let Some(audit) = &mut self.audit {
-            audit.run(
-                (self.registry, world),
-                (self.scan, self.snapshot),
-                &mut turns,
+            audit.check_next_slice(
+                self.registry,
+                world,
+                self.scan,
+                self.snapshot,
+                &mut coverage,
             );
         }
         let bytes = BYTES_OF_AN_ENTITY * self.scan.entities();
-        match self.notes.out.encoder.threads.parts(bytes) {
-            1 => self.compare_components(schedule, world, &turns),
-            _ => self.compare_on_threads(schedule, world, &turns),
+        match self.delta.out.encoder.threads.parts(bytes) {
+            1 => self.compare_components(schedule, world, &coverage),
+            _ => self.compare_on_threads(schedule, world, &coverage),
         }
-        self.compare_the_rest(context);
-        let DeltaNotes {
-            out,
-            plain,
-            changed,
-        } = self.notes;
-        for (target, has_resized) in changed {
-            self.column_cache.forget(target, has_resized);
-        }
-        let (script, clones) = out.fields.finish();
-        Delta {
-            script,
-            clones,
-            plain: plain.into(),
-            patches: out.encoder.finish(),
-        }
+        self.compare_order_and_freelist();
+        self.compare_resources(context);
+        self.delta.finish(self.column_cache)
     }
 
     /// The tables of archetypes that the world no longer has, as after it was replaced by another.
     fn dropped_tables(&self) -> Vec<u32> {
+        // Within one world hecs only ever adds archetypes, at the end.
         if self.order.starts_with(&self.snapshot.order) {
             return Vec::new();
         }
         let mut remains = vec![false; self.snapshot.tables.len()];
-        self.order
-            .iter()
-            .for_each(|&table| remains[table as usize] = true);
-        self.snapshot
-            .order
-            .iter()
-            .copied()
+        for &table in self.order {
+            remains[table as usize] = true;
+        }
+        let old_order = self.snapshot.order.iter().copied();
+        old_order
             .filter(|&table| !remains[table as usize])
             .collect()
     }
 
-    /// Puts each entity's values into the row that it has in the world. Returns what is left to do for each archetype.
-    fn follow_rows(&mut self, world: &World, cleared: bool) -> Vec<Turn> {
-        let (mut tables, mut turns) = (Vec::new(), Vec::with_capacity(self.order.len()));
-        for (seen, &at) in self.scan.archetypes.iter().zip(self.order) {
+    /// Puts each entity's values into the row that it has in the world. Returns what to compare in each archetype.
+    fn follow_rows(&mut self, world: &World, equal_handles: EqualHandles) -> Vec<Coverage> {
+        // Find the tables whose rows differ from the world's.
+        let mut tables = Vec::new();
+        let mut coverage = Vec::with_capacity(self.order.len());
+        for (scanned, &at) in self.scan.archetypes.iter().zip(self.order) {
             let table = &self.snapshot.tables[at as usize];
-            let rearranged = Rearranged::of(at, &table.handles, Some(seen), cleared);
-            let may_rest = table.is_still && rearranged.is_none() && self.audit.is_some();
-            turns.push(match () {
-                () if seen.handles.is_empty() => Turn::Empty,
-                () if may_rest => Turn::UnchangedTables,
-                () => Turn::Due,
+            let rearranged = RearrangedTable::of(at, &table.handles, Some(scanned), equal_handles);
+            let is_trusted = table.is_still && rearranged.is_none() && self.audit.is_some();
+            coverage.push(if scanned.handles.is_empty() {
+                Coverage::Empty
+            } else if is_trusted {
+                Coverage::Bookkeeping
+            } else {
+                Coverage::All
             });
             tables.extend(rearranged);
         }
         for at in self.dropped_tables() {
-            tables.extend(Rearranged::of(
-                at,
-                &self.snapshot.tables[at as usize].handles,
-                None,
-                cleared,
-            ));
+            let handles = &self.snapshot.tables[at as usize].handles;
+            tables.extend(RearrangedTable::of(at, handles, None, equal_handles));
         }
-        let moves = RowMoves::find(self.snapshot, &mut tables, cleared);
+
+        // Move their rows. This must be the first thing in the script, where a seek looks for it.
+        let moves = RowMoves::find(self.snapshot, &mut tables, equal_handles);
         if !moves.is_empty() {
-            let live = Live {
+            let live = LiveValues {
                 registry: self.registry,
                 scan: self.scan,
                 order: self.order,
                 archetypes: world.archetypes().collect(),
             };
-            live.record_moves(&moves, self.snapshot, self.notes.out);
+            live.record_moves(&moves, self.snapshot, self.delta.out);
         }
-        for Rearranged {
-            table,
-            handles,
-            moves_plain,
-            rows,
-            ..
-        } in tables
-        {
+
+        // Handles that took no part in the moves are patched like any plain column.
+        for rearranged in tables {
+            let table = rearranged.table;
             self.column_cache.forget_table(table, self.snapshot);
-            if !moves_plain {
+            if !rearranged.moves_plain {
                 let kept = &mut self.snapshot.tables[table as usize].handles;
-                self.notes.column(ColumnId::Handles { table }, |out| {
-                    kept.update_at(handles, &rows, out)
+                self.delta.column(ColumnId::Handles { table }, |out| {
+                    kept.update_at(rearranged.handles, &rearranged.rows, out)
                 });
             }
         }
-        for (seen, &table) in self.scan.archetypes.iter_mut().zip(self.order) {
-            seen.note_twin(&self.snapshot.tables[table as usize].handles);
+        for (scanned, &table) in self.scan.archetypes.iter_mut().zip(self.order) {
+            scanned.note_match(&self.snapshot.tables[table as usize].handles);
         }
-        turns
+        coverage
     }
 
+    /// Compares the columns of all tables, on this thread.
     fn compare_components(
         &mut self,
         schedule: &mut ColumnSchedule,
         world: &mut World,
-        turns: &[Turn],
+        coverage: &[Coverage],
     ) {
-        self.compare_borrowed(&mut schedule.by_archetype, world, turns);
-        for (component, round) in self
-            .registry
-            .components()
-            .iter()
-            .zip(&mut schedule.by_component)
-        {
-            if round.is_worth_a_query(turns.len()) {
+        self.compare_borrowed(&mut schedule.by_archetype, world, coverage);
+        let components = self.registry.components();
+        for (component, list) in components.iter().zip(&mut schedule.by_component) {
+            if list.is_worth_a_query(coverage.len()) {
                 let mut drive =
-                    |next: NextColumn<'_>| self.compare(round, turns, |_, errand| next(errand));
+                    |next: NextColumn<'_>| self.compare(list, coverage, |_, errand| next(errand));
                 component.access.by_query(world, &mut drive);
-            } else if !round.visits.is_empty() {
-                self.compare_borrowed(round, world, turns);
+            } else if !list.columns.is_empty() {
+                self.compare_borrowed(list, world, coverage);
             }
         }
     }
 
-    fn compare_borrowed(&mut self, round: &mut Round, world: &World, turns: &[Turn]) {
+    /// Compares a list of columns by borrowing each from its archetype.
+    fn compare_borrowed(&mut self, list: &mut ColumnList, world: &World, coverage: &[Coverage]) {
         let components = self.registry.components();
-        self.compare(round, turns, |(position, component), errand| {
-            let Errand::Record(column, out) = errand else {
+        self.compare(list, coverage, |scheduled, errand| {
+            // With no query to keep in step, a column that is not due needs nothing.
+            let (Some(scheduled), Errand::Record(column, out)) = (scheduled, errand) else {
                 return Update::Still;
             };
-            let archetype = world
-                .archetypes()
-                .nth(position)
-                .expect("the survey is fresh");
-            components[component].access.update(archetype, column, out)
+            let archetype = archetype_at(world, scheduled.position as usize);
+            components[scheduled.component as usize]
+                .access
+                .update(archetype, column, out)
         });
     }
 
-    /// Calls `update` for each of the round's archetypes that has rows, with its position and the component.
+    /// Calls `update` for each of the list's columns that has rows. One that is not due gets `None` and `Errand::Pass`.
     fn compare(
         &mut self,
-        round: &mut Round,
-        turns: &[Turn],
-        mut update: impl FnMut((usize, usize), Errand<'_>) -> Update,
+        list: &mut ColumnList,
+        coverage: &[Coverage],
+        mut update: impl FnMut(Option<ScheduledColumn>, Errand<'_>) -> Update,
     ) {
         let components = self.registry.components();
-        round.walk(turns, |due| {
-            let Some((visit, footprint)) = due else {
-                _ = update((0, 0), Errand::Pass);
+        list.walk(coverage, |due| {
+            let Some((scheduled, footprint)) = due else {
+                _ = update(None, Errand::Pass);
                 return;
             };
-            let (table, column) = (visit.table, visit.column);
-            let place = (visit.position as usize, visit.component as usize);
-            self.notes.out.fields.has_kept_elements =
-                components[place.1].storage.contents.has_kept_elements;
+            let ScheduledColumn { table, column, .. } = scheduled;
+            let storage = &components[scheduled.component as usize].storage;
+            self.delta.out.fields.has_kept_elements = storage.contents.has_kept_elements;
             let values = &mut self.snapshot.tables[table as usize].columns[column as usize];
-            self.notes
+            self.delta
                 .column(ColumnId::Column { table, column }, |out| {
-                    update(place, Errand::Record(&mut **values, out))
+                    update(Some(scheduled), Errand::Record(&mut **values, out))
                 });
-            *footprint = self.notes.out.footprint.reached_through(values);
+            // The next record prefetches what this one has read.
+            *footprint = self.delta.out.footprint.reached_through(values);
         });
     }
 
-    fn compare_the_rest(&mut self, context: &Context<'_>) {
-        let Snapshot {
-            order,
-            free,
-            resources,
-            ..
-        } = self.snapshot;
-        self.notes
+    fn compare_order_and_freelist(&mut self) {
+        let Snapshot { order, free, .. } = self.snapshot;
+        self.delta
             .column(ColumnId::Order, |out| order.update(self.order, out));
-        self.notes
+        self.delta
             .column(ColumnId::Free, |out| free.update(&self.scan.free, out));
-        for (at, (resource, values)) in (0..).zip(self.registry.resources().iter().zip(resources)) {
+    }
+
+    fn compare_resources(&mut self, context: &Context<'_>) {
+        let resources = self.registry.resources().iter();
+        for (at, (resource, values)) in (0..).zip(resources.zip(&mut self.snapshot.resources)) {
             if resource.storage.rewound {
-                self.notes.column(ColumnId::Resource(at), |out| {
+                self.delta.column(ColumnId::Resource(at), |out| {
                     out.fields.has_kept_elements = resource.storage.contents.has_kept_elements;
                     resource.access.update(context, &mut **values, out)
                 });
-            }
-        }
-    }
-}
-
-/// Where the values of new rows come from.
-struct Live<'a> {
-    registry: &'a Registry,
-    scan: &'a WorldScan,
-    order: &'a [u32],
-    archetypes: Vec<&'a Archetype>,
-}
-
-impl Live<'_> {
-    fn record_moves(&self, moves: &RowMoves, snapshot: &mut Snapshot, out: &mut Output) {
-        let out = &mut out.fields;
-        let mut position_of = vec![0; snapshot.tables.len()];
-        for (position, &table) in self.order.iter().enumerate() {
-            position_of[table as usize] = position;
-        }
-        out.section(ScriptSection::RowMoves.key());
-        out.data(&mut |out| moves.write(out));
-        let mut write_values = |exchange: Exchange<'_>| {
-            let Exchange {
-                content,
-                transit,
-                gone,
-                new,
-            } = exchange;
-            out.section(ScriptSection::Whole(content).key());
-            out.data(&mut |out| transit.write_whole(gone, out));
-            transit.reserve(new.len());
-            out.data(&mut |out| {
-                for of_table in new.chunk_by(|a, b| a.0 == b.0) {
-                    let rows: Vec<u32> = of_table.iter().map(|&(_, row)| row).collect();
-                    self.take_in(
-                        content,
-                        position_of[of_table[0].0 as usize],
-                        &rows,
-                        transit,
-                        out,
-                    );
-                }
-            });
-        };
-        moves.carry_out(snapshot, &|_| true, &mut write_values);
-    }
-
-    fn take_in(
-        &self,
-        content: ColumnKind,
-        position: usize,
-        rows: &[u32],
-        transit: &mut dyn Column,
-        out: &mut ValueWriter,
-    ) {
-        match content {
-            ColumnKind::Handles => transit
-                .rows_mut()
-                .take_in(self.scan.of(position), rows, out),
-            ColumnKind::Component(at) => {
-                let access = &self.registry.components()[at as usize].access;
-                access.take_in(self.archetypes[position], rows, transit, out);
             }
         }
     }

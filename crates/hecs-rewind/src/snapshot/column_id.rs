@@ -1,4 +1,4 @@
-//! Names for the columns of a snapshot, and for the other parts of a delta.
+//! Names for the columns of a snapshot, and for the sections of a delta's script.
 
 use super::Snapshot;
 use crate::column::Column;
@@ -6,10 +6,15 @@ use crate::column::Column;
 /// One column of a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum ColumnId {
+    /// [`Snapshot::order`].
     Order,
+    /// [`Snapshot::free`].
     Free,
+    /// A resource, by its index in the registry.
     Resource(u32),
+    /// The handles of a table.
     Handles { table: u32 },
+    /// The values of a table. `column` counts within the table.
     Column { table: u32, column: u32 },
 }
 
@@ -31,14 +36,17 @@ pub(crate) enum ScriptSection {
     Rows(ColumnId),
 }
 
-/// A key has a kind and a position. So that nearly all keys are small, a kind's low bits come first, then the
-/// position, and then the rest of the kind.
+/// A section's key holds a kind and an index. From the lowest bit up, it has this many low bits of the kind, the 32
+/// bits of the index, and the rest of the kind. That keeps nearly all keys small, and a script stores small keys in
+/// less room.
 const LOW_KIND_BITS: u32 = 10;
 const LOW_KIND: u64 = (1 << LOW_KIND_BITS) - 1;
+
+/// The kind of each table's column 0. Its other columns follow.
 const FIRST_COLUMN: u32 = 7;
 
 impl ScriptSection {
-    /// A number that stands for it alone.
+    /// The number by which a script knows this section.
     #[inline]
     pub fn key(self) -> u64 {
         let (kind, at) = match self {
@@ -55,6 +63,7 @@ impl ScriptSection {
         kind & LOW_KIND | u64::from(at) << LOW_KIND_BITS | (kind & !LOW_KIND) << u32::BITS
     }
 
+    /// The inverse of [`key`](Self::key).
     pub fn from_key(key: u64) -> Self {
         let at = (key >> LOW_KIND_BITS) as u32;
         match (key & LOW_KIND | key >> u32::BITS & !LOW_KIND) as u32 {
@@ -74,6 +83,7 @@ impl ScriptSection {
 }
 
 impl ColumnId {
+    /// The table that the column belongs to, if any.
     pub fn table(self) -> Option<u32> {
         match self {
             Self::Handles { table } | Self::Column { table, .. } => Some(table),
@@ -83,10 +93,11 @@ impl ColumnId {
 }
 
 impl Snapshot {
-    /// All its columns, ascending.
+    /// The ids of all its columns, ascending.
     pub fn targets(&self) -> impl Iterator<Item = ColumnId> + use<> {
         let resources = (0..self.resources.len() as u32).map(ColumnId::Resource);
         let handles = (0..self.tables.len() as u32).map(|table| ColumnId::Handles { table });
+        // Collected, so that the iterator does not borrow the snapshot and the caller may change it.
         let widths: Vec<u32> = self
             .tables
             .iter()
@@ -103,8 +114,8 @@ impl Snapshot {
     }
 
     /// What a column holds, if it is one of a table.
-    pub fn content_of(&self, target: ColumnId) -> Option<ColumnKind> {
-        match target {
+    pub fn content_of(&self, id: ColumnId) -> Option<ColumnKind> {
+        match id {
             ColumnId::Handles { .. } => Some(ColumnKind::Handles),
             ColumnId::Column { table, column } => {
                 let component = self.tables[table as usize].layout.components[column as usize];
@@ -114,8 +125,8 @@ impl Snapshot {
         }
     }
 
-    pub fn column(&self, target: ColumnId) -> &dyn Column {
-        match target {
+    pub fn column(&self, id: ColumnId) -> &dyn Column {
+        match id {
             ColumnId::Order => &self.order,
             ColumnId::Free => &self.free,
             ColumnId::Resource(at) => &*self.resources[at as usize],
@@ -126,8 +137,8 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn column_mut(&mut self, target: ColumnId) -> &mut dyn Column {
-        match target {
+    pub(super) fn column_mut(&mut self, id: ColumnId) -> &mut dyn Column {
+        match id {
             ColumnId::Order => &mut self.order,
             ColumnId::Free => &mut self.free,
             ColumnId::Resource(at) => &mut *self.resources[at as usize],

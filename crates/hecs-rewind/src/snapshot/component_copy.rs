@@ -1,3 +1,5 @@
+//! Moves one component of all entities through time, without the rest of the snapshot.
+
 use super::{ColumnId, ColumnKind, Delta, Snapshot};
 use crate::column::Column;
 use crate::rewind::Direction;
@@ -10,7 +12,8 @@ pub(crate) struct ComponentCopy {
 }
 
 impl ComponentCopy {
-    /// Copies from `source`. The tables are those of `current`, as a keyframe lacks any that came after it.
+    /// Copies from `source`, which gives the columns of one frame. The tables are those of `current`, since a keyframe
+    /// lacks any that came after it.
     pub fn new<'a>(
         current: &Snapshot,
         source: &dyn Fn(ColumnId) -> Option<&'a dyn Column>,
@@ -21,9 +24,8 @@ impl ComponentCopy {
             Some(ColumnKind::Component(component as u32)),
         ];
         let mut snapshot = current.empty();
-        snapshot.copy_columns(&|target| {
-            source(target).filter(|_| wanted.contains(&current.content_of(target)))
-        });
+        snapshot
+            .copy_columns(&|id| source(id).filter(|_| wanted.contains(&current.content_of(id))));
         Self {
             snapshot,
             component,
