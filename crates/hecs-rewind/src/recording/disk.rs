@@ -1,5 +1,8 @@
-//! Appends blocks to the file, and keeps it whole and within its cap. It has a thread of its own, so that a slow disk
-//! holds up nobody else.
+//! Appends blocks to a recording's file, and keeps the file readable and within its size cap. A flight recorder calls
+//! it from a thread of its own, so that a slow disk holds up nothing else.
+//!
+//! Blocks come in *groups*. A group starts with a whole frame, and its other blocks can only be read after those before
+//! them. So the file is only ever cut at the start of a group.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -7,24 +10,28 @@ use std::path::{Path, PathBuf};
 
 use hecs_rewind_format::recording::{Block, FILE_HEADER};
 
-pub(super) struct Disk {
+/// A recording's file that is open for writing.
+pub(super) struct BlockFile {
     pub path: PathBuf,
     file: File,
     /// The end of the last whole block.
     len: u64,
-    /// Where each group starts.
+    /// The offset at which each group starts. It stays empty if there is no cap.
     groups: Vec<u64>,
+    /// The size cap, or `u64::MAX` for none.
     most_bytes: u64,
     /// Whether a block of the current group is missing, so that its later ones cannot be read.
     is_broken: bool,
 }
 
+/// Adds to the end of a file's name, and keeps its extension.
 fn with_ending(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(ending);
     name.into()
 }
 
+/// Creates or empties a file, and writes the header.
 fn start_file(path: &Path) -> io::Result<File> {
     let mut file = File::options()
         .read(true)
@@ -35,13 +42,14 @@ fn start_file(path: &Path) -> io::Result<File> {
     file.write_all(&FILE_HEADER).map(|()| file)
 }
 
-impl Disk {
+impl BlockFile {
+    /// Starts a file. An existing one is renamed, with `.old` added.
     pub fn create(path: &Path, most_bytes: u64) -> io::Result<Self> {
         if path.is_file() {
             fs::rename(path, with_ending(path, ".old"))?;
         }
         let file = start_file(path)?;
-        // The game may change its working folder.
+        // The path is used again when the cap is reached, and the game may change its working folder before that.
         Ok(Self {
             path: std::path::absolute(path)?,
             file,
@@ -57,10 +65,12 @@ impl Disk {
         self.is_broken
     }
 
+    /// Writes a block. After an error, it skips blocks until one starts a new group.
     pub fn append(&mut self, block: &Block) -> io::Result<()> {
         if self.is_broken && !block.starts_group {
             return Ok(());
         }
+        // This stays set if any step below fails.
         self.is_broken = true;
         if self.len + block.bytes.len() as u64 > self.most_bytes {
             self.drop_older_half(block)?;
@@ -69,36 +79,38 @@ impl Disk {
             .file
             .seek(SeekFrom::Start(self.len))
             .and_then(|_| self.file.write_all(&block.bytes));
-        written.inspect_err(|_| _ = self.file.set_len(self.len))?;
-        self.groups.extend(
-            block
-                .starts_group
-                .then_some(self.len)
-                .filter(|_| self.most_bytes != u64::MAX),
-        );
-        (self.len, self.is_broken) = (self.len + block.bytes.len() as u64, false);
+        if let Err(error) = written {
+            // Cut off what was written of the block. If that fails too, the next block overwrites it.
+            _ = self.file.set_len(self.len);
+            return Err(error);
+        }
+        if block.starts_group && self.most_bytes != u64::MAX {
+            self.groups.push(self.len);
+        }
+        self.len += block.bytes.len() as u64;
+        self.is_broken = false;
         Ok(())
     }
 
-    /// The newer groups are copied to a file that then takes the old one's place, so that one of the two is always whole.
+    /// Drops old groups until the file is at most half of its cap and has room for `next`, as far as that is possible.
     fn drop_older_half(&mut self, next: &Block) -> io::Result<()> {
         let room =
             (self.most_bytes / 2).min(self.most_bytes.saturating_sub(next.bytes.len() as u64));
-        let needed = self
+        // The last group must stay if the next block belongs to it.
+        let most_droppable = self
             .groups
             .len()
             .saturating_sub(usize::from(!next.starts_group));
         let first = self
             .groups
             .partition_point(|start| self.len - start + FILE_HEADER.len() as u64 > room)
-            .min(needed);
+            .min(most_droppable);
         if first == 0 {
             return Ok(());
         }
-        let (start, unfinished) = (
-            self.groups.get(first).copied().unwrap_or(self.len),
-            with_ending(&self.path, ".unfinished"),
-        );
+        let start = self.groups.get(first).copied().unwrap_or(self.len);
+        // The newer groups are copied to a file that then takes the old one's place. So a crash leaves a whole file.
+        let unfinished = with_ending(&self.path, ".unfinished");
         let copied = start_file(&unfinished).and_then(|mut copy| {
             self.file.seek(SeekFrom::Start(start))?;
             io::copy(
@@ -108,9 +120,15 @@ impl Disk {
             copy.sync_data()?;
             fs::rename(&unfinished, &self.path).map(|()| copy)
         });
-        self.file = copied.inspect_err(|_| _ = fs::remove_file(&unfinished))?;
+        if copied.is_err() {
+            _ = fs::remove_file(&unfinished);
+        }
+        self.file = copied?;
         let shift = start - FILE_HEADER.len() as u64;
-        self.groups = self.groups[first..].iter().map(|it| it - shift).collect();
+        self.groups = self.groups[first..]
+            .iter()
+            .map(|start| start - shift)
+            .collect();
         self.len -= shift;
         Ok(())
     }

@@ -3,47 +3,53 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use hecs_rewind_format::recording::{Block, Cause, Moment, Writer};
+use hecs_rewind_format::recording::{Cause, Moment, Writer};
 
 use super::Options;
 use crate::save::{Converted, FrameState, encode_recorded_frame};
 use crate::snapshot::{ColumnCache, PresentValues, Snapshot};
 use crate::{Error, Limits, Registry};
 
-/// A frame holds at most so many events, and each text so many bytes. Both are read when a file is opened.
+/// A frame stores at most this many events. They are limited because all are read when a file is opened.
 const MOST_EVENTS: usize = 8;
+/// The text of a mark or an event is cut at this many bytes, for the same reason.
 const LONGEST_TEXT: usize = 256;
 
 /// An event, with the name of its type.
-pub(crate) type Emitted = (&'static str, Arc<dyn Any + Send + Sync>);
+pub(crate) type NamedEvent = (&'static str, Arc<dyn Any + Send + Sync>);
 
 /// What the game's thread sends for each record and seek.
 pub(crate) struct FrameMessage {
     /// Brings the encoder's snapshot to the frame.
     pub catch_up: Box<dyn FnOnce(&mut Snapshot) + Send>,
     pub moment: Moment,
-    pub events: Vec<Emitted>,
-    /// Nothing if the frame is not to be stored.
+    pub events: Vec<NamedEvent>,
+    /// It is `None` if the frame is not to be stored.
     pub content: Option<FrameContent>,
 }
 
-/// What a frame has besides its snapshot.
+/// What the encoder needs besides its snapshot to store a frame.
 pub(crate) struct FrameContent {
     pub registry: Registry,
     pub present: PresentValues,
-    /// Only the game's thread can convert values.
+    /// The values that are saved through a conversion. Those are made on the game's thread, which has the context.
     pub converted: Option<Converted>,
 }
 
-pub(super) struct Encoder {
+/// The state of the encoder's thread. It takes [`FrameMessage`]s and marks, and its `writer` gives out blocks.
+pub(super) struct FrameEncoder {
     options: Options,
+    /// A copy of the timeline's snapshot, at the last frame that was sent.
     snapshot: Snapshot,
     pub writer: Writer,
-    /// Those that wait for a frame: whether each is an event, and its text.
+    /// The marks and events that wait for a stored frame: whether each is an event, and its text.
     marks: Vec<(bool, String)>,
-    events: usize,
+    /// How many events have come since the last stored frame, with those that `marks` leaves out.
+    event_count: usize,
+    /// The last frame that was stored.
     last: Option<Moment>,
-    has_skipped_a_start: bool,
+    /// Whether a history has started and none of its frames has been stored yet.
+    has_unstored_start: bool,
 }
 
 fn shortened(mut text: String) -> String {
@@ -51,18 +57,18 @@ fn shortened(mut text: String) -> String {
     text
 }
 
-impl Encoder {
+impl FrameEncoder {
     pub fn new(options: Options) -> Self {
-        let (snapshot, mut writer, marks): (_, Writer, _) = Default::default();
+        let mut writer = Writer::default();
         writer.fit_into(options.most_bytes);
         Self {
             options,
-            snapshot,
+            snapshot: Snapshot::default(),
             writer,
-            marks,
-            events: 0,
+            marks: Vec::new(),
+            event_count: 0,
             last: None,
-            has_skipped_a_start: false,
+            has_unstored_start: false,
         }
     }
 
@@ -70,18 +76,20 @@ impl Encoder {
         self.marks.push((false, shortened(text)));
     }
 
-    pub fn take(
-        &mut self,
-        FrameMessage {
+    /// Brings the snapshot to the message's frame, and stores that frame if the message has content.
+    pub fn encode(&mut self, message: FrameMessage) -> Result<(), Error> {
+        let FrameMessage {
             catch_up,
             mut moment,
             events,
             content,
-        }: FrameMessage,
-    ) -> Result<(), Error> {
+        } = message;
         catch_up(&mut self.snapshot);
-        events.iter().for_each(|event| self.add_event(event));
-        self.has_skipped_a_start |= moment.cause == Cause::Start;
+        for event in &events {
+            self.add_event(event);
+        }
+        // If a history's first frame cannot be stored, the first one that can must count as its start.
+        self.has_unstored_start |= moment.cause == Cause::Start;
         let Some(FrameContent {
             registry,
             present,
@@ -96,7 +104,7 @@ impl Encoder {
             epoch: 0,
         };
         let bytes = encode_recorded_frame(&registry, &frame, converted)?;
-        if std::mem::take(&mut self.has_skipped_a_start) {
+        if std::mem::take(&mut self.has_unstored_start) {
             moment.cause = Cause::Start;
         }
         moment.history = self.last.map_or(0, |last| {
@@ -113,9 +121,10 @@ impl Encoder {
         Ok(())
     }
 
-    fn add_event(&mut self, (type_name, event): &Emitted) {
-        self.events += 1;
-        if self.events <= MOST_EVENTS {
+    /// Adds an event to the waiting marks, as the game's `Debug` prints it or else as the name of its type.
+    fn add_event(&mut self, (type_name, event): &NamedEvent) {
+        self.event_count += 1;
+        if self.event_count <= MOST_EVENTS {
             let described = self
                 .options
                 .describers
@@ -128,8 +137,9 @@ impl Encoder {
         }
     }
 
+    /// Takes the waiting marks, with one more that counts the events which were left out.
     fn take_marks(&mut self) -> Vec<(bool, String)> {
-        if let Some(more @ 1..) = std::mem::take(&mut self.events).checked_sub(MOST_EVENTS) {
+        if let Some(more @ 1..) = std::mem::take(&mut self.event_count).checked_sub(MOST_EVENTS) {
             self.marks.push((true, format!("and {more} more")));
         }
         std::mem::take(&mut self.marks)
@@ -139,19 +149,16 @@ impl Encoder {
         !self.marks.is_empty()
     }
 
-    /// All that has not been handed out yet, with the marks that no frame has followed.
-    pub fn flush(&mut self, with_last_marks: bool) -> Vec<Block> {
-        if let Some(mut last) = self
-            .last
-            .filter(|_| with_last_marks && self.marks.iter().any(|(is_event, _)| !is_event))
-        {
+    /// Stores the marks that no frame has followed, by repeating the last frame. Events alone are not worth that.
+    pub fn store_waiting_marks(&mut self) {
+        let has_a_mark = self.marks.iter().any(|(is_event, _)| !is_event);
+        if has_a_mark && let Some(mut last) = self.last {
             let marks = self.take_marks();
             last.cause = Cause::Wait;
+            // A group that has no frame yet has none to repeat, so the marks wait on.
             if !self.writer.repeat(last, &marks) {
                 self.marks = marks;
             }
         }
-        self.writer.end_block();
-        self.writer.take_blocks()
     }
 }

@@ -1,4 +1,4 @@
-//! A recording that is opened by the game, or written in one go.
+//! Opens a recording for the game, and writes a short one in one go. Both do their I/O on the calling thread.
 
 use std::fmt;
 use std::fs::File;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use hecs_rewind_format::recording::{Reader, Writer};
 
-use super::disk::Disk;
+use super::disk::BlockFile;
 use super::{Mark, Moment};
 use crate::{Error, Limits};
 
@@ -50,11 +50,12 @@ impl fmt::Debug for Recording {
     }
 }
 
-/// A short recording, which is written on the calling thread.
+/// A recording that is built in memory and then written whole. `Timeline::write_recording` uses it.
 #[derive(Default)]
 pub(crate) struct ShortRecording(Writer);
 
 impl ShortRecording {
+    /// Adds a frame, which is given as the bytes of a save.
     pub fn push(&mut self, save: &[u8], moment: Moment) -> Result<(), Error> {
         Ok(self.0.push(
             &hecs_rewind_format::Archive::open_nested(save, &Limits::default())?,
@@ -63,9 +64,10 @@ impl ShortRecording {
         )?)
     }
 
+    /// Writes the file. An existing one is renamed, with `.old` added.
     pub fn write(mut self, file: &Path) -> Result<(), Error> {
         self.0.end_block();
-        let written = Disk::create(file, u64::MAX).and_then(|mut disk| {
+        let written = BlockFile::create(file, u64::MAX).and_then(|mut disk| {
             self.0
                 .take_blocks()
                 .iter()

@@ -27,6 +27,12 @@
 //! assert_eq!(*world.get::<&u32>(runner)?, 42);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A recorder never touches the game's world. It writes its file on one thread, and encodes frames on another, which
+//! runs the game's `Clone`, `Serialize` and `Debug` code on copies of the values.
+
+// This module uses `snapshot`, `save` and `registry`. It knows nothing of the timeline, whose `stream` sends it frames.
+// A frame passes from `recorder` through `encoder` to `disk`.
 
 mod disk;
 mod encoder;
@@ -36,7 +42,7 @@ mod recorder;
 
 pub use hecs_rewind_format::recording::{Cause, Mark, Moment};
 
-pub(crate) use self::encoder::{Emitted, FrameContent, FrameMessage};
+pub(crate) use self::encoder::{FrameContent, FrameMessage, NamedEvent};
 pub use self::file::Recording;
 pub(crate) use self::file::ShortRecording;
 pub use self::options::Options;

@@ -2,15 +2,12 @@
 
 use std::any::Any;
 use std::fmt::Debug;
-use std::path::Path;
 
-use super::FlightRecorder;
-use crate::Error;
-
-/// Gives the text for an event of its type.
+/// Gives the text for an event, or `None` if the event is not of the type that it was made for.
 pub(super) type Describe = fn(&dyn Any) -> Option<String>;
 
-/// The choices for a [`FlightRecorder`]. They start from [`FlightRecorder::options`].
+/// The choices for a [`FlightRecorder`](super::FlightRecorder). They start from its
+/// [`options`](super::FlightRecorder::options).
 ///
 /// ```
 /// use hecs_rewind::recording::FlightRecorder;
@@ -24,6 +21,7 @@ pub(super) type Describe = fn(&dyn Any) -> Option<String>;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
+    /// The size cap, or `u64::MAX` for none.
     pub(super) most_bytes: u64,
     pub(super) every: u64,
     pub(super) describers: Vec<Describe>,
@@ -46,7 +44,8 @@ impl Options {
         }
     }
 
-    /// Stores only the frames whose number is a multiple of this, and the first of each history. That is for a world that is too large to be encoded as fast as it is played.
+    /// Stores only the frames whose number is a multiple of this, and the first of each history. That is for a world
+    /// that is too large to be encoded as fast as it is played.
     pub fn every(self, frames: u32) -> Self {
         Self {
             every: frames.max(1).into(),
@@ -54,18 +53,11 @@ impl Options {
         }
     }
 
-    /// Stores the [events](crate::Timeline::emit) of this type as `{:?}` prints them. Others show only their type's name.
+    /// Stores the [events](crate::Timeline::emit) of this type as `{:?}` prints them. Others show only their type's
+    /// name.
     pub fn describe<E: Any + Debug>(mut self) -> Self {
         self.describers
             .push(|event| event.downcast_ref::<E>().map(|it| format!("{it:?}")));
         self
-    }
-
-    /// Starts the file. One that has its name is kept, with `.old` added, as it may be that of a crash.
-    ///
-    /// # Errors
-    /// [`Error::File`] if it cannot be written, or no thread can be started.
-    pub fn create(self, file: impl AsRef<Path>) -> Result<FlightRecorder, Error> {
-        FlightRecorder::start(file.as_ref(), self)
     }
 }

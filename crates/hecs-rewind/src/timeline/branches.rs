@@ -1,9 +1,9 @@
-//! Keeps the futures that a game has abandoned.
+//! The public methods for branches, which are the futures that a game has abandoned. `ring::switch` does the work.
 
 use super::Timeline;
 use crate::Frame;
 
-/// An abandoned future, as [`Timeline::branches`] lists it.
+/// An abandoned future, as [`Timeline::branches`] lists it. See [`Timeline::keep_branches`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Branch {
@@ -22,8 +22,8 @@ impl Timeline {
     /// [`seek`](Self::seek) then takes any frame of a branch, and makes that branch the current line, which
     /// [`kept`](Self::kept) and [`seek_by`](Self::seek_by) go by. The future that it leaves becomes a branch in turn.
     ///
-    /// Branches count against the [capacity](crate::Capacity). While they take over half of a full one, the least recently
-    /// visited gives way, from its far end. Each also goes when its fork is evicted.
+    /// Branches count against the [capacity](crate::Capacity). While they take over half of a full one, the least
+    /// recently visited gives way, from its far end. Each also goes when its fork is evicted.
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
@@ -50,7 +50,7 @@ impl Timeline {
         }
     }
 
-    /// The branches, the most recently visited first.
+    /// The branches, the most recently visited first. See [`keep_branches`](Self::keep_branches) for an example.
     pub fn branches(&self) -> Vec<Branch> {
         let branches = self.ring.branches().filter(|_| !self.is_torn);
         branches

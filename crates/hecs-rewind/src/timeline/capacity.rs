@@ -1,3 +1,5 @@
+//! The limits that a game sets on a timeline. `ring::eviction` enforces them.
+
 /// How much history a [`Timeline`](crate::Timeline) keeps. When either limit is passed, the oldest frames go.
 ///
 /// The current frame is always kept, even if it alone is over the limit.

@@ -1,15 +1,16 @@
-//! Frames that outlive eviction.
+//! The public methods for checkpoints, which are frames that outlive eviction. The ring keeps each as a side line.
 
 use super::Timeline;
 use crate::{Error, Frame};
 
 impl Timeline {
-    /// Makes a kept frame a checkpoint, which stays when it is evicted or its future is dropped. A load, a reset or a change
-    /// of levels still ends it. It costs one snapshot, less the columns that it shares with the checkpoint or keyframe
-    /// before.
+    /// Makes a kept frame a checkpoint, which stays when it is evicted or its future is dropped. A load, a reset or a
+    /// change of levels still ends it. It costs one snapshot, less the columns that it shares with the checkpoint or
+    /// keyframe before.
     ///
-    /// A [`seek`](Self::seek) to a checkpoint that has left the current line makes it the only frame of a new line. The old
-    /// line is then an abandoned future, which lasts until the next record or [becomes a branch](Self::keep_branches).
+    /// A [`seek`](Self::seek) to a checkpoint that has left the current line makes it the only frame of a new line. The
+    /// old line is then an abandoned future, which lasts until the next record or [becomes a
+    /// branch](Self::keep_branches).
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
@@ -36,10 +37,9 @@ impl Timeline {
         if self.ring.is_pinned(frame) {
             return Ok(());
         }
-        let (epoch, parting) = (
-            lineage.epoch(frame.number()),
-            self.parting_from(frame, &lineage),
-        );
+        let epoch = lineage.epoch(frame.number());
+        let ancestor = self.common_ancestor(frame, &lineage);
+        // The current frame needs no copy, as the snapshot holds it.
         let copy = (Some(frame) != self.current())
             .then(|| self.copy_of(frame))
             .transpose()?;
@@ -47,14 +47,13 @@ impl Timeline {
             frame,
             epoch,
             copy.as_ref().unwrap_or(&self.recorder.snapshot),
-            parting,
+            ancestor,
         );
 
+        // What it costs is known only now, since it shares columns with other keyframes.
         let snapshot_bytes = self.recorder.snapshot.bytes();
-        let (needed, limit) = (
-            self.ring.bytes_of_checkpoints() + snapshot_bytes + self.working_bytes(),
-            self.capacity.bytes,
-        );
+        let needed = self.ring.bytes_of_checkpoints() + snapshot_bytes + self.working_bytes();
+        let limit = self.capacity.bytes;
         if needed > limit {
             self.unpin(frame);
             return Err(Error::NoRoomForCheckpoint { needed, limit });
@@ -63,7 +62,7 @@ impl Timeline {
         Ok(())
     }
 
-    /// Lets a checkpoint go as any other frame does. Returns false if the frame was none.
+    /// Lets a checkpoint go as any other frame does. Returns false if the frame was not a checkpoint.
     pub fn unpin(&mut self, frame: Frame) -> bool {
         self.ring.unpin(frame, &mut self.events)
     }

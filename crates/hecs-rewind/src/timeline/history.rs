@@ -7,13 +7,13 @@ use crate::save::FrameState;
 use crate::{Context, Error, Save};
 
 impl Timeline {
-    /// Like [`save_with`](Self::save_with), with the kept frames up to the current one. [`load`](Self::load) brings them
-    /// back, so that the player can rewind or undo past it.
+    /// Like [`save_with`](Self::save_with), with the kept frames up to the current one. [`load`](Self::load) brings
+    /// them back, so that the player can rewind or undo past it.
     ///
-    /// They are encoded when the save is, which [slots](crate::slots) do on their worker. That takes about as long as a save
-    /// for each frame, and loading as long as a load for each, so in a large world use
-    /// [`save_recent_history`](Self::save_recent_history). If a conversion or an asset's key needs the context, they are
-    /// encoded within this call.
+    /// They are encoded when the save is, which [slots](crate::slots) do on their worker. That takes about as long as a
+    /// save for each frame, and loading as long as a load for each, so in a large world use
+    /// [`save_recent_history`](Self::save_recent_history). If a conversion or an asset's key needs the context, they
+    /// are encoded within this call.
     ///
     /// ```
     /// use hecs_rewind::{Archive, Capacity, Context, Registry, Timeline};
@@ -35,8 +35,8 @@ impl Timeline {
     /// ```
     ///
     /// # Errors
-    /// As for [`save_with`](Self::save_with). An earlier frame that cannot be saved is no error: the history then starts after
-    /// it, and [`Report::lost_history`](crate::Report::lost_history) will say why.
+    /// As for [`save_with`](Self::save_with). An earlier frame that cannot be saved is no error: the history then
+    /// starts after it, and [`Report::lost_history`](crate::Report::lost_history) will say why.
     pub fn save_history(&self, context: &Context<'_>) -> Result<Save, Error> {
         self.save_recent_history(usize::MAX, context)
     }
@@ -52,7 +52,8 @@ impl Timeline {
         Ok(save)
     }
 
-    /// There must be a frame. With a context, the frames are encoded now.
+    /// Gives `save` the current frame and up to `frames` before it. There must be a current frame. With a context they
+    /// are encoded now, and otherwise when the save is.
     pub(crate) fn add_history(
         &self,
         save: &mut Save,
@@ -63,31 +64,30 @@ impl Timeline {
         let first = last
             .saturating_sub(frames as u64)
             .max(self.ring.frames.oldest());
-        let (kept, changes) = (
-            self.ring.frames.slice(first, last),
-            self.ring.changes(first, last),
-        );
-        let survivors = kept
+        // The save may be encoded on another thread while play goes on, so the closure owns all that it reads.
+        let kept = self.ring.frames.slice(first, last);
+        let history = self.ring.deltas_between(first, last);
+        let survivors_by_epoch: AHashMap<_, _> = kept
             .epochs()
-            .map(|epoch| (epoch, self.ring.survivors(epoch, kept.epoch(last))));
-        let survivors: AHashMap<_, _> = survivors.collect();
-        let (registry, newest, now) = (
-            self.registry.clone(),
-            self.recorder.snapshot.share(),
-            self.recorder.present.duplicate(),
-        );
+            .map(|epoch| (epoch, self.ring.survivors(epoch, kept.epoch(last))))
+            .collect();
+        let registry = self.registry.clone();
+        let newest = self.recorder.snapshot.share();
+        let now = self.recorder.present.duplicate();
 
         let visit_all = move |visit: &mut dyn FnMut(FrameState<'_>)| {
-            let (mut snapshot, mut from) = (newest.empty(), last);
+            let mut snapshot = newest.empty();
             snapshot.copy_from(&newest);
+            // The first walk goes all the way back, and each later one goes one frame forward.
+            let mut from = last;
             for number in first..=last {
-                changes.walk(from, number, |deltas, direction| {
+                history.walk(from, number, |deltas, direction| {
                     snapshot.apply(deltas, direction, None)
                 });
                 from = number;
                 let epoch = kept.epoch(number);
                 let present = &now.as_of(&registry, &snapshot, &|handle| {
-                    survivors[&epoch].include(handle)
+                    survivors_by_epoch[&epoch].include(handle)
                 });
                 visit(FrameState {
                     snapshot: &snapshot,

@@ -1,11 +1,30 @@
-//! The history of one world.
+//! The history of one world: recording frames, and going back to them.
+//!
+//! A [`Timeline`] holds the current frame whole, as a snapshot, and the other frames as deltas in a ring. The files of
+//! this module each add one group of methods to it. Start from `record` and `seek`.
+//!
+//! # Terms
+//!
+//! - The *line* is the sequence of frames that the game is on. Branches and checkpoints are *side lines*.
+//! - An *epoch* is a span of frames with no clear or load between them.
+//! - A handle is *reused* if it means another entity in the other frame. That happens across epochs and across forks.
+//! - A history is *torn* if the game's code panicked while the snapshot was half changed. It then shows no frames.
+//!
+//! # What it may touch
+//!
+//! It uses `allocator`, `column`, `identity`, `registry`, `rewind`, `snapshot`, `scene`, `save` and `recording`. A
+//! seek, a recall and a load change the game's world. A record reads it, and gives paths to new objects. All four run
+//! the game's code: clones, comparisons, drops, conversions, prefabs and hooks. The only I/O is in `stream`, through
+//! `recording`.
 
+mod amend;
 mod branches;
 mod capacity;
 mod checkpoints;
+mod continuity;
+mod deque;
 mod events;
 mod history;
-mod kinship;
 mod load;
 mod parked;
 mod past;
@@ -14,7 +33,9 @@ mod recall;
 mod record;
 mod replay;
 mod ring;
+mod route;
 mod seek;
+mod shared_handles;
 mod stream;
 mod timeless;
 mod trail;
@@ -35,12 +56,12 @@ pub use seek::{Changes, End};
 pub use usage::Usage;
 
 use self::events::EventLog;
-use self::parked::Parked;
-use self::recall::Revivals;
+use self::parked::ParkedReferences;
+use self::recall::RevivalLog;
 use self::ring::{Budget, Lineage, Ring};
 use self::stream::Stream;
 use self::timeless::TimelessLog;
-use self::trail::LastSpots;
+use self::trail::SpotCache;
 use crate::snapshot::restore::Scope;
 use crate::snapshot::{BrokenPromise, ClearEvidence, OutsideReferences, Recorder, Snapshot};
 use crate::{Context, Error, Frame, Registry, Save, Scene};
@@ -68,26 +89,33 @@ pub struct Timeline {
     registry: Registry,
     scene: Scene,
     capacity: Capacity,
+    /// Holds the snapshot of the current frame, and the last scan of the world.
     recorder: Recorder,
+    /// All other kept frames.
     ring: Ring,
-    /// What the last record left for the ring, which the next one packs by.
+    /// The memory that the last eviction left for the ring. The next record packs by it.
     budget: Budget,
-    /// The number of the frame that the snapshot holds.
+    /// The number of the current frame, which is the one that the snapshot holds.
     position: u64,
-    /// The world as it was left by the last record or seek.
-    signs: ClearEvidence,
+    /// How the last record or seek left the world. A later scan is compared with it to detect a clear or a change of
+    /// levels.
+    clear_evidence: ClearEvidence,
+    /// Set by `clear_world`, or by a recall or failed seek that has found a clear. The next record or seek resets it.
     was_told_of_clear: bool,
-    /// The registry's count of loads at the last record or seek.
-    loads: u64,
+    /// The registry's count of loads and recalls at the last record or seek.
+    load_count: u64,
     timeless: TimelessLog,
-    parked: Parked,
+    parked: ParkedReferences,
     events: EventLog,
-    revivals: Revivals,
-    last_spots: LastSpots,
+    revivals: RevivalLog,
+    spot_cache: SpotCache,
+    /// One for each flight recorder that is attached.
     streams: Vec<Stream>,
-    /// The world after the last seek, if timeless entities kept that from being the frame as it was recorded.
+    /// A copy of the world after the last seek, if timeless entities made that differ from the frame as it was
+    /// recorded. A save then takes its objects from here.
     off_frame: Option<Box<Recorder>>,
-    /// Set while a game's own code runs on a half-changed snapshot. If that panics, the history cannot be trusted.
+    /// Set while the game's code runs on a half-changed snapshot, so it stays set if that code panics. The history
+    /// cannot be trusted then, and the next record starts a new one.
     is_torn: bool,
 }
 
@@ -103,14 +131,14 @@ impl Timeline {
             ring: Ring::new(),
             budget: Budget::default(),
             position: 0,
-            signs: ClearEvidence::default(),
+            clear_evidence: ClearEvidence::default(),
             was_told_of_clear: false,
-            loads: 0,
+            load_count: 0,
             timeless: TimelessLog::default(),
-            parked: Parked::default(),
+            parked: ParkedReferences::default(),
             events: EventLog::default(),
-            revivals: Revivals::default(),
-            last_spots: LastSpots::default(),
+            revivals: RevivalLog::default(),
+            spot_cache: SpotCache::default(),
             streams: Vec::new(),
             off_frame: None,
             is_torn: false,
@@ -131,6 +159,8 @@ impl Timeline {
         self.recorder.out.encoder.threads = threads;
     }
 
+    /// Finds the references that a seek does not restore: those in timeless entities, and in types that do not rewind.
+    /// It needs a fresh scan.
     fn outside_references(&self, world: &World, context: &Context<'_>) -> OutsideReferences {
         let present = &self.recorder.present;
         // Most games have nothing outside, and their archetypes need not be searched.
@@ -138,7 +168,7 @@ impl Timeline {
             .recorder
             .scan
             .occupied()
-            .any(|(_, seen)| seen.is_timeless);
+            .any(|(_, archetype)| archetype.is_timeless);
         if !has_timeless && self.registry.rewinds_all() {
             return OutsideReferences::default();
         }
@@ -160,25 +190,49 @@ impl Timeline {
         &self.registry
     }
 
-    /// Changes all that loose order leaves open. The entities stay who they are.
+    /// Changes everything that loose order leaves open, so that a check can find a game which depends on it. Each
+    /// entity keeps its handle.
     pub(crate) fn upset_order(&mut self, world: &mut World, has_spare_ids: bool) {
         crate::snapshot::restore::upset_order(world, has_spare_ids);
         self.recorder.scan.take(world);
-        self.signs = self.recorder.scan.signs.clone();
+        self.keep_clear_evidence();
     }
 
-    /// Whether the library itself may have left the world other values than the current frame's.
+    /// Whether the library itself may have left values in the world that differ from the current frame's. If so, even
+    /// `Still` entities must be compared and restored.
     fn may_be_off_frame(&self) -> bool {
-        self.off_frame.is_some() || self.loads != self.registry.loads()
+        self.off_frame.is_some() || self.load_count != self.registry.loads()
     }
 
-    /// Whether the world was cleared since the last record or seek. It needs a fresh survey.
+    /// Scans the world. Fails if a campaign has changed levels since the last record or seek, because no kept frame
+    /// then fits the world.
+    fn scan_same_level(&mut self, world: &mut World) -> Result<(), Error> {
+        self.recorder.scan.take(world);
+        if self.has_changed_levels() {
+            return Err(Error::LevelChanged);
+        }
+        Ok(())
+    }
+
+    /// Whether a campaign has entered or left a level since the last record or seek. It needs a fresh scan.
+    fn has_changed_levels(&self) -> bool {
+        self.recorder
+            .scan
+            .has_changed_levels_since(&self.clear_evidence)
+    }
+
+    /// Makes the last scan the one that later scans are compared with. It needs a fresh scan.
+    fn keep_clear_evidence(&mut self) {
+        self.clear_evidence = self.recorder.scan.signs.clone();
+    }
+
+    /// Whether the world was cleared since the last record or seek. It needs a fresh scan.
     fn was_cleared(&self) -> bool {
         self.was_told_of_clear
             || self
                 .recorder
                 .scan
-                .was_cleared_since(&self.signs, self.registry.allows_spawn_at())
+                .was_cleared_since(&self.clear_evidence, self.registry.allows_spawn_at())
     }
 
     /// Clears the world, and notes that the handles which it gives out from now on belong to new entities.
@@ -187,24 +241,53 @@ impl Timeline {
     /// ids when it is next recorded. Otherwise it leaves no trace. Registered components would still rewind rightly,
     /// but a seek across it would leave a new entity's unregistered components on the old entity of the same handle.
     /// And a new [`Still`](crate::hints::Still) entity would be taken for the old one, until the audit finds it.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<u8>("x").build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// world.spawn((1_u8,));
+    /// let before = timeline.record(&mut world);
+    /// timeline.clear_world(&mut world);
+    /// world.spawn((2_u8,));
+    /// timeline.record(&mut world);
+    /// assert!(timeline.seek(&mut world, before)?.crossed_clear);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn clear_world(&mut self, world: &mut World) {
         world.clear();
         self.was_told_of_clear = true;
     }
 
     /// Forgets all frames, with the branches and checkpoints. The next one recorded is number 0 of a new history.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let old = timeline.record(&mut world);
+    /// timeline.reset();
+    /// assert_eq!(timeline.record(&mut world).number(), 0);
+    /// assert!(!timeline.is_kept(old));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn reset(&mut self) {
+        // Dropping frames drops the game's values, which can panic.
         self.is_torn = true;
         self.ring.drop_branches(&mut self.events);
         self.events.reset(self.played());
+
+        // What the game has chosen, and what it has yet to take, outlives the history.
         let kernel = self.recorder.out.encoder.kernel();
+        let threads = self.recorder.out.encoder.threads;
         let events = std::mem::take(&mut self.events);
-        let (threads, broken) = (
-            self.recorder.out.encoder.threads,
-            self.take_broken_promises(),
-        );
+        let broken_promises = self.take_broken_promises();
         let mut streams = std::mem::take(&mut self.streams);
-        streams.iter_mut().for_each(Stream::start_history);
+        for stream in &mut streams {
+            stream.start_history();
+        }
         *self = Self {
             events,
             streams,
@@ -212,25 +295,39 @@ impl Timeline {
         };
         self.use_kernel(kernel);
         self.use_threads(threads);
-        self.recorder.audit.broken = broken;
+        self.recorder.audit.broken = broken_promises;
     }
 
-    /// The number of the frame that play has reached, which events go by even if the history is torn.
+    /// The number of the current frame, even if the history is torn. Events are numbered by it.
     fn played(&self) -> Option<u64> {
         self.ring.frames.get(self.position).map(Frame::number)
     }
 
-    /// The frame that was last recorded or sought.
+    /// The frame that was last recorded or sought. See [`kept`](Self::kept) for an example.
     pub fn current(&self) -> Option<Frame> {
         self.frame(self.position)
     }
 
-    /// The oldest and the newest of the kept frames, apart from [branches](Self::keep_branches) and [checkpoints](Self::pin).
+    /// The oldest and the newest of the kept frames, apart from [branches](Self::keep_branches) and
+    /// [checkpoints](Self::pin).
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(2));
+    /// let mut world = hecs::World::new();
+    /// let [first, second, third] = [(); 3].map(|()| timeline.record(&mut world));
+    /// assert_eq!(timeline.kept(), Some(second..=third));
+    /// assert_eq!(timeline.current(), Some(third));
+    /// assert_eq!(timeline.frame(1), Some(second));
+    /// assert!(!timeline.is_kept(first));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn kept(&self) -> Option<RangeInclusive<Frame>> {
         Some(self.frame(self.ring.frames.oldest())?..=self.frame(self.ring.frames.newest())?)
     }
 
-    /// The kept frame that has this number.
+    /// The kept frame that has this number. See [`kept`](Self::kept) for an example.
     pub fn frame(&self, number: u64) -> Option<Frame> {
         self.ring.frames.get(number).filter(|_| !self.is_torn)
     }
@@ -245,12 +342,13 @@ impl Timeline {
             + self.events.waiting_bytes()
     }
 
+    /// The memory that is neither the snapshot, the ring nor events.
     fn working_bytes(&self) -> usize {
         let off_frame = self
             .off_frame
             .as_ref()
-            .map_or(0, |it| it.snapshot.bytes() + it.working_bytes());
-        self.recorder.working_bytes() + off_frame + self.revivals.bytes() + self.last_spots.bytes()
+            .map_or(0, |copy| copy.snapshot.bytes() + copy.working_bytes());
+        self.recorder.working_bytes() + off_frame + self.revivals.bytes() + self.spot_cache.bytes()
     }
 
     /// Whether [`seek`](Self::seek) would find this frame, on the current line, on a branch or as a checkpoint.
@@ -258,6 +356,7 @@ impl Timeline {
         self.lineage(frame).is_ok()
     }
 
+    /// The frames that lead to a kept frame. Its error is the one that a game gets for any other frame.
     fn lineage(&self, frame: Frame) -> Result<Lineage<'_>, Error> {
         let kept = self.kept().ok_or(Error::NothingRecorded)?;
         self.ring
@@ -276,6 +375,21 @@ impl Timeline {
 
     /// Copies the frame that was last recorded or sought.
     ///
+    /// ```
+    /// use hecs_rewind::{Archive, Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<u32>("gold").build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let purse = world.spawn((7_u32,));
+    /// timeline.record(&mut world);
+    /// world.insert_one(purse, 0_u32)?; // not recorded, and so not saved
+    /// let bytes = timeline.save()?.to_bytes()?;
+    ///
+    /// timeline.load(&mut world, &Archive::open(&bytes)?)?;
+    /// assert_eq!(*world.get::<&u32>(purse)?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`save_with`](Self::save_with).
     pub fn save(&self) -> Result<Save, Error> {
@@ -292,6 +406,7 @@ impl Timeline {
         let Recorder {
             snapshot, present, ..
         } = &self.recorder;
+        // The off-frame copy was made with no context, so the resources always come from the frame itself.
         let objects = self.off_frame.as_ref().map_or(snapshot, |it| &it.snapshot);
         Save::new(
             &self.registry,

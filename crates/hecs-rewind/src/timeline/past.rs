@@ -1,11 +1,12 @@
-//! Reads kept frames without seeking to them.
+//! Reads kept frames without seeking to them. It applies deltas to copies, so the snapshot and the world stay as they
+//! are.
 
-use super::ring::Lineage;
 use std::any::{Any, TypeId, type_name};
 
 use hecs::{Component, Entity};
 
 use super::Timeline;
+use super::ring::Lineage;
 use crate::column::{Column, entity};
 use crate::difference::Difference;
 use crate::registry::Typed;
@@ -16,12 +17,25 @@ use crate::{Error, Frame, Subject};
 impl Timeline {
     /// Every entity's component in a kept frame, in the order in which the archetypes were first recorded.
     ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<u8>("x").build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let ghost = world.spawn((3_u8,));
+    /// let alive = timeline.record(&mut world);
+    /// world.despawn(ghost)?;
+    /// timeline.record(&mut world);
+    /// assert_eq!(timeline.values_at::<u8>(alive)?, [(ghost, 3)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`value_at`](Self::value_at).
     pub fn values_at<T: Component>(&self, frame: Frame) -> Result<Vec<(Entity, T)>, Error> {
         let (component, typed) = self.rewound::<T>()?;
-        let extract = self.extract(component, &self.lineage(frame)?, frame.number());
-        let rows = extract.parts().flat_map(|(handles, values)| {
+        let copy = self.copy_component(component, &self.lineage(frame)?, frame.number());
+        let rows = copy.parts().flat_map(|(handles, values)| {
             handles
                 .iter()
                 .enumerate()
@@ -30,18 +44,20 @@ impl Timeline {
         Ok(rows.collect())
     }
 
-    /// Whether a handle means the same entity in that frame as in the current one, which it does not across a clear.
-    pub(super) fn shares_entities(&self, position: u64) -> bool {
+    /// Whether no clear or load lies between this frame of the line and the current one.
+    pub(super) fn is_in_current_epoch(&self, position: u64) -> bool {
         self.ring.frames.epoch(position) == self.ring.frames.epoch(self.position)
     }
 
+    /// The position in the registry of a component that rewinds, and the access that makes a `T` from a column's row.
     pub(super) fn rewound<T: Component>(&self) -> Result<(usize, &Typed<T>), Error> {
         let component = self
             .registry
             .component_of(TypeId::of::<T>())
-            .filter(|(_, it)| it.storage.rewound);
-        let typed =
-            component.and_then(|(at, it)| Some((at, (&*it.access as &dyn Any).downcast_ref()?)));
+            .filter(|(_, component)| component.storage.rewound);
+        let typed = component.and_then(|(at, component)| {
+            Some((at, (&*component.access as &dyn Any).downcast_ref()?))
+        });
         typed.ok_or_else(|| Error::NotRegistered {
             subject: Subject {
                 kind: "rewound component",
@@ -51,38 +67,42 @@ impl Timeline {
         })
     }
 
-    /// Where to start on the way to a frame of a lineage: the number of that frame, and its columns.
+    /// Picks the cheapest start for the way to a frame of a lineage: a keyframe, or the current frame. Returns the
+    /// start's number, and a function that gives its columns.
     pub(super) fn start_for<'a>(
         &'a self,
         lineage: &Lineage<'a>,
         number: u64,
     ) -> (u64, impl Fn(ColumnId) -> Option<&'a dyn Column> + use<'a>) {
         let keyframe = lineage.keyframe_for(self.position, number);
-        let columns = move |target| match keyframe {
-            Some(keyframe) => keyframe.column(target),
-            None => Some(self.recorder.snapshot.column(target)),
+        let columns = move |id| match keyframe {
+            Some(keyframe) => keyframe.column(id),
+            None => Some(self.recorder.snapshot.column(id)),
         };
         (keyframe.map_or(self.position, |it| it.number), columns)
     }
 
-    pub(super) fn extract(
+    /// One component of all entities in a frame of a lineage.
+    pub(super) fn copy_component(
         &self,
         component: usize,
         lineage: &Lineage<'_>,
         number: u64,
     ) -> ComponentCopy {
         let (from, columns) = self.start_for(lineage, number);
-        let mut extract = ComponentCopy::new(&self.recorder.snapshot, &columns, component);
+        let mut copy = ComponentCopy::new(&self.recorder.snapshot, &columns, component);
         lineage.approach(from, number, |deltas, direction| {
-            extract.apply(deltas, direction)
+            copy.apply(deltas, direction)
         });
-        extract
+        copy
     }
 
+    /// A snapshot of any kept frame.
     pub(crate) fn copy_of(&self, frame: Frame) -> Result<Snapshot, Error> {
         Ok(self.copy_along(&self.lineage(frame)?, frame.number()))
     }
 
+    /// A snapshot of one frame of a lineage.
     pub(super) fn copy_along(&self, lineage: &Lineage<'_>, number: u64) -> Snapshot {
         let (from, columns) = self.start_for(lineage, number);
         let mut copy = self.recorder.snapshot.empty();
@@ -98,6 +118,22 @@ impl Timeline {
     /// It covers the handles and all that rewinds, resources included. It is the same in every process and on every
     /// platform, whatever the order of registration, of rows or of a hash map. It leaves out timeless entities, kept
     /// and `#[serde(skip)]` fields, clocks, and what can only be cloned.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let registry = Registry::builder().component::<u32>("x").build()?;
+    /// let checksum_with = |x: u32| {
+    ///     let mut timeline = Timeline::new(&registry, Capacity::frames(60));
+    ///     let mut world = hecs::World::new();
+    ///     world.spawn((x,));
+    ///     timeline.record(&mut world);
+    ///     timeline.checksum()
+    /// };
+    /// assert_eq!(checksum_with(1), checksum_with(1));
+    /// assert_ne!(checksum_with(1), checksum_with(2));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn checksum(&self) -> Option<u64> {
         self.current().map(|_| {
             self.recorder
@@ -108,6 +144,23 @@ impl Timeline {
 
     /// The ways in which two kept frames differ, among all that [`checksum`](Self::checksum) covers and in the
     /// `#[rewind(clone)]` fields that serde or `Rewind` can look into.
+    ///
+    /// ```
+    /// use hecs_rewind::desync::Change;
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<u32>("gold").build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let purse = world.spawn((1_u32,));
+    /// let first = timeline.record(&mut world);
+    /// world.insert_one(purse, 2_u32)?;
+    /// let second = timeline.record(&mut world);
+    ///
+    /// let difference = timeline.diff(first, second)?.remove(0);
+    /// assert_eq!((difference.entity, difference.name.as_deref()), (Some(purse), Some("gold")));
+    /// assert!(matches!(difference.change, Change::Field(_)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have one of them.

@@ -1,3 +1,5 @@
+//! Slow motion and fast forward: a position between two frames, on top of `seek_by` and `values_at`.
+
 use ahash::{AHashMap, AHashSet};
 use hecs::{Component, Entity, World};
 
@@ -28,7 +30,7 @@ use crate::{Changes, Context, End, Error, Frame};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Playback {
-    /// The frame that the fraction belongs to. It lapses when the timeline is moved by other means.
+    /// A frame, and how far the playback is past it. It counts only while that is the timeline's current frame.
     position: Option<(Frame, f64)>,
 }
 
@@ -72,7 +74,7 @@ impl Playback {
         context: &Context<'_>,
     ) -> Result<Changes, Error> {
         let exact = self.fraction(timeline) + if frames.is_nan() { 0.0 } else { frames };
-        // Ten steps of 0.1 must make a whole frame.
+        // Snap away rounding errors, so that ten steps of 0.1 make a whole frame.
         let offset = if (exact - exact.round()).abs() < 1e-9 {
             exact.round()
         } else {
@@ -80,6 +82,7 @@ impl Playback {
         };
         let mut changes = timeline.seek_by_with(world, offset.floor() as i64, context)?;
         let fraction = offset - offset.floor();
+        // The seek itself was not stopped, but there is no next frame to be on the way to.
         if fraction > 0.0 && timeline.frame(changes.frame.number() + 1).is_none() {
             changes.stopped_at.get_or_insert(End::Newest);
         }
@@ -102,16 +105,16 @@ impl Playback {
         timeline: &Timeline,
         mut blend: impl FnMut(&T, &T, f32) -> R,
     ) -> Result<Vec<(Entity, R)>, Error> {
-        let (current, fraction) = (
-            timeline.current().ok_or(Error::NothingRecorded)?,
-            self.fraction(timeline),
-        );
-        let next = timeline
+        let current = timeline.current().ok_or(Error::NothingRecorded)?;
+        let fraction = self.fraction(timeline);
+        // Across a clear or a load, an equal handle does not show that two values belong to one entity.
+        let next_frame = timeline
             .frame(current.number() + 1)
-            .filter(|_| fraction > 0.0 && timeline.shares_entities(timeline.position + 1));
-        let next = next.map_or(Ok(Vec::new()), |next| timeline.values_at::<T>(next))?;
-        // Most entities are in the same place in both lists.
-        let mut positions: Option<AHashMap<Entity, usize>> = None;
+            .filter(|_| fraction > 0.0 && timeline.is_in_current_epoch(timeline.position + 1));
+        let next_values = match next_frame {
+            Some(frame) => timeline.values_at::<T>(frame)?,
+            None => Vec::new(),
+        };
         let timeless: AHashSet<u64> = timeline
             .recorder
             .present
@@ -120,27 +123,28 @@ impl Playback {
             .flat_map(|(_, handles)| handles)
             .copied()
             .collect();
+
+        // Most entities are at the same index in both lists, so the map is built only once one is not.
+        let mut indices: Option<AHashMap<Entity, usize>> = None;
+        let mut index_in_next = |entity: Entity, guess: usize| {
+            if next_values
+                .get(guess)
+                .is_some_and(|(other, _)| *other == entity)
+            {
+                return Some(guess);
+            }
+            let indices = indices.get_or_insert_with(|| {
+                let entities = next_values.iter().map(|(entity, _)| *entity);
+                entities.zip(0..).collect()
+            });
+            indices.get(&entity).copied()
+        };
         let values = timeline.values_at::<T>(current)?.into_iter().enumerate();
         let blended = values
             .filter(|(_, (entity, _))| !timeless.contains(&bits(*entity)))
-            .map(|(at, (entity, from))| {
-                let at = Some(at)
-                    .filter(|&at| next.get(at).is_some_and(|next| next.0 == entity))
-                    .or_else(|| {
-                        positions
-                            .get_or_insert_with(|| {
-                                next.iter()
-                                    .enumerate()
-                                    .map(|(at, next)| (next.0, at))
-                                    .collect()
-                            })
-                            .get(&entity)
-                            .copied()
-                    });
-                (
-                    entity,
-                    blend(&from, at.map_or(&from, |at| &next[at].1), fraction as f32),
-                )
+            .map(|(index, (entity, from))| {
+                let to = index_in_next(entity, index).map_or(&from, |at| &next_values[at].1);
+                (entity, blend(&from, to, fraction as f32))
             });
         Ok(blended.collect())
     }

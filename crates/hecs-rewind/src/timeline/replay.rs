@@ -1,4 +1,4 @@
-//! Saves a stretch of the kept frames.
+//! Saves a range of the kept frames as a replay.
 
 use std::ops::RangeInclusive;
 
@@ -10,11 +10,14 @@ use crate::{Context, Error, Frame, Save, SaveKind, Subject};
 impl Timeline {
     /// A save of the last of these frames that also holds all of them, for [`Replay`](crate::Replay) to show.
     ///
-    /// Continue can pick it as it would a save, unless it is of a campaign or is [marked as a clip](Save::mark_as_clip).
+    /// Continue can pick it as it would a save, unless it is of a campaign or is [marked as a
+    /// clip](Save::mark_as_clip).
     ///
     /// The timeline stays as it is. Each frame is encoded within this call, under the default
     /// [`Limits`](crate::Limits), so it takes about as long as that many saves. The context is that of
     /// [`save_with`](Self::save_with).
+    ///
+    /// See [`Replay`](crate::Replay) for an example.
     ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have both ends,
@@ -25,10 +28,8 @@ impl Timeline {
         frames: RangeInclusive<Frame>,
         context: &Context<'_>,
     ) -> Result<Save, Error> {
-        let (first, last) = (
-            self.position_of(*frames.start())?,
-            self.position_of(*frames.end())?,
-        );
+        let first = self.position_of(*frames.start())?;
+        let last = self.position_of(*frames.end())?;
         if first > last {
             let cause = format!(
                 "its first frame, {}, is after its last, {}",
@@ -40,16 +41,14 @@ impl Timeline {
                 cause: cause.into(),
             });
         }
-        let (mut snapshot, mut replay_writer) =
-            (self.copy_of(*frames.start())?, ReplayWriter::default());
+        let mut snapshot = self.copy_of(*frames.start())?;
+        let mut replay_writer = ReplayWriter::default();
         for position in first..=last {
             if position > first {
                 self.ring.travel(&mut snapshot, position - 1, position);
             }
-            let (present, epoch) = (
-                self.present_in(&snapshot, position),
-                self.ring.frames.epoch(position),
-            );
+            let present = self.present_in(&snapshot, position);
+            let epoch = self.ring.frames.epoch(position);
             replay_writer.push(
                 &self.registry,
                 &FrameState {
@@ -69,8 +68,8 @@ impl Timeline {
             context,
         )?;
         replay_writer.add_to(&mut save);
-        // A campaign cannot go on from one world.
-        save.set_kind(Some(if self.signs.has_campaign() {
+        // A campaign cannot be resumed from one world alone, so its replay is only a clip.
+        save.set_kind(Some(if self.clear_evidence.has_campaign() {
             SaveKind::Clip
         } else {
             SaveKind::Replay
@@ -78,6 +77,7 @@ impl Timeline {
         Ok(save)
     }
 
+    /// The present values of what has no history, as far as they fit the line's frame `position`, which `frame` holds.
     pub(super) fn present_in(&self, frame: &Snapshot, position: u64) -> PresentValues {
         let survivors = self.ring.survivors(
             self.ring.frames.epoch(self.position),

@@ -1,20 +1,23 @@
+//! Makes the world what it was in a kept frame.
+//!
+//! A seek checks that it can go there and inspects the world. It then moves the snapshot to the frame, and restores the
+//! world from the snapshot. If a prefab fails or the game's code panics in the restore, the snapshot is moved back.
+
 use std::panic::resume_unwind;
 
 use ahash::AHashSet;
 use hecs::{Entity, World};
 
-use super::kinship::Kinship;
-use super::parked::{Arrival, Departure};
-use super::ring::Survivors;
-use super::stream::{LONGEST_WAY, Way};
+use super::parked::{ReferencesBeforeSeek, SeekTarget};
+use super::route::Route;
 use super::{Events, Timeline};
 use crate::recording::Cause;
 use crate::registry::ScratchWorld;
 use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, ReusedHandles, Scope};
-use crate::snapshot::{ColumnCache, Recorder, UnchangedTables, interrupted};
+use crate::snapshot::{ColumnCache, OutsideReferences, Recorder, UnchangedTables, interrupted};
 use crate::{Context, Error, Frame, Subject};
 
-/// What a seek did to the world, apart from values.
+/// What a seek did to the world, apart from values. See [`Timeline::seek`] for an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Changes {
@@ -37,8 +40,8 @@ pub struct Changes {
     /// Resources that do not rewind and were not lent mutably, though they hold a handle that had to change. It can now
     /// come to mean another entity.
     pub stale: Vec<Subject>,
-    /// Whether the world was cleared between the two frames, so that every entity was removed and revived. If the game did
-    /// not clear it, it needs [`allow_spawn_at`](crate::RegistryBuilder::allow_spawn_at).
+    /// Whether the world was cleared between the two frames, so that every entity was removed and revived. If the game
+    /// did not clear it, it needs [`allow_spawn_at`](crate::RegistryBuilder::allow_spawn_at).
     pub crossed_clear: bool,
     /// The [events](Timeline::emit) of the frames that were rewound, and any that were not recorded yet, newest first.
     pub undone: Events,
@@ -48,7 +51,7 @@ pub struct Changes {
     pub stopped_at: Option<End>,
 }
 
-/// One end of the kept frames.
+/// One end of the kept frames. See [`Timeline::seek_by`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
     /// There is nothing older.
@@ -58,9 +61,24 @@ pub enum End {
 }
 
 impl Timeline {
-    /// Makes the world what it was in a kept frame: earlier or later, on a branch or a checkpoint. Changes that were not recorded are lost.
+    /// Makes the world what it was in a kept frame: earlier or later, on a branch or a checkpoint. Changes that were
+    /// not recorded are lost.
     ///
     /// No frame is dropped until the next [`record`](Self::record).
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<u8>("x").build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let before = timeline.record(&mut world);
+    /// let arrow = world.spawn((1_u8,));
+    /// let after = timeline.record(&mut world);
+    ///
+    /// assert_eq!(timeline.seek(&mut world, before)?.removed, [arrow]);
+    /// assert_eq!(timeline.seek(&mut world, after)?.revived, [arrow]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`seek_with`](Self::seek_with).
@@ -69,6 +87,19 @@ impl Timeline {
     }
 
     /// Seeks back or forward by a number of frames, or as far as it can. See [`Changes::stopped_at`].
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, End, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// for _ in 0..5 {
+    ///     timeline.record(&mut world);
+    /// }
+    /// assert_eq!(timeline.seek_by(&mut world, -3)?.frame.number(), 1);
+    /// assert_eq!(timeline.seek_by(&mut world, -3)?.stopped_at, Some(End::Oldest));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`seek_with`](Self::seek_with), except that it never asks for a frame that is not kept.
@@ -86,15 +117,10 @@ impl Timeline {
         frames: i64,
         context: &Context<'_>,
     ) -> Result<Changes, Error> {
-        let (current, kept) = self
-            .current()
-            .zip(self.kept())
-            .ok_or(Error::NothingRecorded)?;
-        let (frame, stopped_at) = match current
-            .number()
-            .checked_add_signed(frames)
-            .and_then(|number| self.frame(number))
-        {
+        let current = self.current().ok_or(Error::NothingRecorded)?;
+        let kept = self.kept().ok_or(Error::NothingRecorded)?;
+        let wanted = current.number().checked_add_signed(frames);
+        let (frame, stopped_at) = match wanted.and_then(|number| self.frame(number)) {
             Some(frame) => (frame, None),
             None if frames < 0 => (*kept.start(), Some(End::Oldest)),
             None => (*kept.end(), Some(End::Newest)),
@@ -107,6 +133,19 @@ impl Timeline {
 
     /// Like [`seek`](Self::seek), with the resources and whatever prefabs and hooks need.
     ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Context, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().resource::<u32>("score").build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let mut score = 0_u32;
+    /// let start = timeline.record_with(&mut world, &Context::new().with(&score))?;
+    /// score += 50;
+    /// timeline.seek_with(&mut world, start, &Context::new().with_mut(&mut score))?;
+    /// assert_eq!(score, 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame,
     /// [`Error::LevelChanged`] if it is from before a change of levels, [`Error::Interrupted`] if a load has panicked,
@@ -117,83 +156,144 @@ impl Timeline {
         frame: Frame,
         context: &Context<'_>,
     ) -> Result<Changes, Error> {
-        self.lineage(frame)?;
-        self.registry
-            .check_resources(context, true, |storage| storage.rewound)?;
-        let needs = interrupted::needs(world);
-        if needs == Some(Scope::Load) {
-            return Err(Error::Interrupted);
-        }
-        self.recorder.scan.take(world);
-        if self.recorder.scan.has_changed_levels_since(&self.signs) {
-            return Err(Error::LevelChanged);
-        }
-        let was_cleared = self.was_cleared();
-        let route = self.route_to(frame, was_cleared)?;
-        let Route {
-            kinship,
-            estranged,
-            departure: left,
-            turn,
-            ..
-        } = &route;
-        let (target, all_new) = (frame.number(), kinship.survivors.are_none());
-        let is_at_frame =
-            kinship.survivors.are_all() && needs.is_none() && !self.may_be_off_frame();
-        let passed = self.events.between(*turn, self.position);
-        let loads = self.registry.loads();
+        let route = self.plan_route(world, frame, context)?;
+        // These are read now, because a seek onto a side line takes them out of the log.
+        let passed_events = self.events.between(route.turning_point, self.position);
+        let load_count = self.registry.loads();
+        let before = self.inspect_world(world, context, &route);
+
+        self.is_torn = true;
+        self.ring.go_to(
+            frame,
+            self.position,
+            &mut self.recorder.snapshot,
+            route.shared.ancestor.as_ref(),
+            &mut self.events,
+        );
+        let mut scratch = ScratchWorld::default();
+        let restored = self.restore_world(world, context, &route, before, &mut scratch)?;
+
+        // Events move only once the seek can no longer fail.
+        let undone = self.events.sought(passed_events);
+        let redone = self.events.between(route.turning_point, frame.number());
+        self.load_count = load_count;
+        self.finish_seek(world, context, &route, &restored);
+
+        let Restored { outcome, stale, .. } = restored;
+        Ok(Changes {
+            frame,
+            revived: outcome.revived,
+            removed: outcome.removed,
+            lost: outcome.lost,
+            without_waived: outcome.without_waived,
+            moved: outcome.moved,
+            orphaned: outcome.orphaned,
+            stale,
+            crossed_clear: route.shared.survivors.are_none(),
+            undone,
+            redone,
+            stopped_at: None,
+        })
+    }
+
+    /// Compares the world with the current frame, while the snapshot still holds that. It needs a fresh scan.
+    fn inspect_world(
+        &mut self,
+        world: &World,
+        context: &Context<'_>,
+        route: &Route,
+    ) -> WorldBefore {
         let outside = self.outside_references(world, context);
+        // The snapshot is about to change without the recorder, which keeps this cache up to date.
         self.recorder.column_cache = ColumnCache::default();
-        let Self {
-            registry,
-            recorder:
-                Recorder {
-                    snapshot,
-                    scan,
-                    known_types,
-                    schedule,
-                    ..
-                },
-            ..
-        } = self;
+        let Recorder { snapshot, scan, .. } = &mut self.recorder;
         scan.find_tables(snapshot);
 
-        let resting = if is_at_frame {
+        let unchanged = if route.trusts_still {
             UnchangedTables::find(scan, snapshot)
         } else {
             UnchangedTables::default()
         };
-        let newcomers = if was_cleared {
-            Default::default()
+        // After a clear every handle counts as reused already.
+        let unrecorded = if route.was_cleared {
+            AHashSet::default()
         } else {
-            self.timeless.newcomers(scan, snapshot)
+            self.timeless.unrecorded(scan, snapshot)
         };
-        let is_reused = |handle| !kinship.includes(handle) || newcomers.contains(&handle);
-        let reused_handles: ReusedHandles<'_> =
-            (!kinship.includes_all() || !newcomers.is_empty()).then_some(&is_reused);
-        let current = (&*snapshot, *left, self.ring.frames.epoch(self.position));
-        let departure = Departure::new(&outside.handles, world, current, was_cleared, |it| {
-            newcomers.contains(&it)
-        });
-
-        self.is_torn = true;
-
-        self.ring.go_to(
-            frame,
-            self.position,
+        let references = ReferencesBeforeSeek::new(
+            &outside.handles,
+            world,
             snapshot,
-            kinship.parting.as_ref(),
-            &mut self.events,
+            route.from,
+            self.ring.frames.epoch(self.position),
+            |handle| route.was_cleared || unrecorded.contains(&handle),
         );
+        WorldBefore {
+            outside,
+            references,
+            unchanged,
+            unrecorded,
+        }
+    }
+
+    /// Makes the world match the snapshot, which has been moved to the seek's target. On an error or a panic it moves
+    /// the snapshot back. It needs a fresh scan.
+    fn restore_world(
+        &mut self,
+        world: &mut World,
+        context: &Context<'_>,
+        route: &Route,
+        before: WorldBefore,
+        scratch: &mut ScratchWorld,
+    ) -> Result<Restored, Error> {
+        let WorldBefore {
+            outside,
+            references,
+            unchanged,
+            unrecorded,
+        } = before;
+        let registry = &self.registry;
+        let Recorder {
+            snapshot,
+            scan,
+            known_types,
+            schedule,
+            ..
+        } = &mut self.recorder;
+
+        // Plan which entities come, go and change. Most seeks have no reused handle, and skip the test for one.
+        let is_reused = |handle| route.is_reused(handle, &unrecorded);
+        let reused_handles: ReusedHandles<'_> =
+            (!route.shared.includes_all() || !unrecorded.is_empty()).then_some(&is_reused);
         scan.compare_with(snapshot);
         let mut plan = Plan::new(registry, world, scan, snapshot, Scope::Seek, reused_handles);
-        let aliases = self.timeless.aliases(world, frame, snapshot, estranged);
+        // An entity of the frame that lives on as a timeless one must not be revived beside itself.
+        let aliases = self
+            .timeless
+            .aliases(world, route.to, snapshot, &route.reused_across_forks);
         plan.leave_out(&aliases);
-        // Otherwise the references of all entities are mapped, and those that rewind must be written back.
+        // If an entity has become timeless or ceased to be, the references of all entities are mapped. Those that
+        // rewind must then be written back, so no table can be skipped.
         if !plan.changed_sides {
-            plan.untouched = resting.untouched(snapshot);
+            plan.untouched = unchanged.untouched(snapshot);
         }
-        let mut stage = ScratchWorld::default();
+        let is_off_frame = plan.changed_sides || !aliases.is_empty();
+
+        // Decide what becomes of the references that the restore does not overwrite.
+        let target = SeekTarget {
+            frame: route.to,
+            epoch: self.ring.frames.epoch(route.to.number()),
+            snapshot,
+            removed: &plan.remove,
+            shared: &route.shared,
+            reused_across_forks: &route.reused_across_forks,
+        };
+        let follow = self
+            .parked
+            .sought(&outside.handles, world, references, &target);
+        let mut redirection = outside.redirect(registry, world, follow);
+        let stale = std::mem::take(&mut redirection.stale);
+
         let restore = Restore {
             registry,
             snapshot,
@@ -201,22 +301,9 @@ impl Timeline {
             known_types,
             context,
         };
-        let is_off_frame = plan.changed_sides || !aliases.is_empty();
-        let arrival = Arrival {
-            frame,
-            epoch: self.ring.frames.epoch(target),
-            snapshot,
-            removed: &plan.remove,
-            kinship,
-            estranged,
-        };
-        let follow = self
-            .parked
-            .sought(&outside.handles, world, departure, &arrival);
-        let mut redirection = outside.redirect(registry, world, follow);
-        let stale = std::mem::take(&mut redirection.stale);
-        let restored = interrupted::attempt(|| {
-            restore.stage_prefabs(&mut plan, &mut stage)?;
+        let attempt = interrupted::attempt(|| {
+            // Prefabs run first and in the scratch world, so one that fails leaves the game's world as it was.
+            restore.stage_prefabs(&mut plan, scratch)?;
             let extras = Extras {
                 follow: redirection.carry_out(),
                 aliases,
@@ -224,128 +311,100 @@ impl Timeline {
                 before_hooks: &|| (),
                 schedule: Some(schedule),
             };
-            Ok(restore.run(world, scan, &mut plan, &mut stage.world, extras))
+            Ok(restore.run(world, scan, &mut plan, &mut scratch.world, extras))
         });
-        let outcome = match restored {
-            Ok(Ok(outcome)) => outcome,
+        match attempt {
+            Ok(Ok(outcome)) => Ok(Restored {
+                outcome,
+                stale,
+                is_off_frame,
+                unrecorded,
+            }),
             Ok(Err(error)) => {
-                self.turn_back(target, &route);
-                return Err(error);
+                self.turn_back(route);
+                Err(error)
             }
             Err(panic) => {
-                self.timeless.sought(world, is_reused, &plan.moved, *left);
+                // Timeless entities may have got new handles before the panic.
+                self.timeless
+                    .sought(world, is_reused, &plan.moved, route.from);
                 // A half-restored world can look as if it had been cleared.
                 scan.take(world);
-                (self.signs, self.was_told_of_clear) = (scan.signs.clone(), was_cleared);
-                self.turn_back(target, &route);
+                self.keep_clear_evidence();
+                self.was_told_of_clear = route.was_cleared;
+                self.turn_back(route);
                 resume_unwind(panic)
             }
-        };
+        }
+    }
 
-        let (undone, redone) = (
-            self.events.sought(passed),
-            self.events.between(*turn, target),
-        );
-        self.position = target;
+    /// Makes the seek's target the current frame, ends the torn state, and sends the frame to the flight recorders.
+    fn finish_seek(
+        &mut self,
+        world: &mut World,
+        context: &Context<'_>,
+        route: &Route,
+        restored: &Restored,
+    ) {
+        self.position = route.to.number();
         self.revivals.sought();
-        if !outcome.scan_is_fresh {
-            scan.take(world);
+        if !restored.outcome.scan_is_fresh {
+            self.recorder.scan.take(world);
         }
         self.recorder.observe(&self.registry, world, context);
-        self.off_frame =
-            is_off_frame.then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
+        self.off_frame = restored
+            .is_off_frame
+            .then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
+        let is_reused = |handle| route.is_reused(handle, &restored.unrecorded);
         self.timeless
-            .sought(world, is_reused, &outcome.moved, *left);
+            .sought(world, is_reused, &restored.outcome.moved, route.from);
+        // Frames that are recorded from here on must not equal those that had their numbers.
         self.ring.frames.interrupt();
-        self.loads = loads;
-        (self.signs, self.was_told_of_clear, self.is_torn) =
-            (self.recorder.scan.signs.clone(), false, false);
-        let (from, is_along_the_line) = (left.number(), kinship.parting.is_none());
-        let way = |timeline: &Self| match is_along_the_line && from.abs_diff(target) <= LONGEST_WAY
-        {
-            true => Way::Along(
-                timeline
-                    .ring
-                    .changes(from.min(target), from.max(target))
-                    .into(),
-                from,
-            ),
-            false => Way::Jump,
-        };
-        self.stream(Cause::Seek, way, context);
-        let Outcome {
-            revived,
-            removed,
-            lost,
-            without_waived,
-            moved,
-            orphaned,
-            ..
-        } = outcome;
-        Ok(Changes {
-            frame,
-            revived,
-            removed,
-            lost,
-            without_waived,
-            moved,
-            orphaned,
-            stale,
-            crossed_clear: all_new,
-            undone,
-            redone,
-            stopped_at: None,
-        })
-    }
-
-    fn route_to(&self, frame: Frame, was_cleared: bool) -> Result<Route, Error> {
-        let (lineage, kept) = (
-            self.lineage(frame)?,
-            self.kept().ok_or(Error::NothingRecorded)?,
+        self.keep_clear_evidence();
+        self.was_told_of_clear = false;
+        self.is_torn = false;
+        self.stream(
+            Cause::Seek,
+            |timeline| route.catch_up(&timeline.ring),
+            context,
         );
-        let mut kinship = self.kinship(frame, &lineage);
-        if was_cleared {
-            kinship.survivors = Survivors::NONE;
-        }
-        Ok(Route {
-            departure: self.current().ok_or(Error::NothingRecorded)?,
-            old_end: *kept.end(),
-            turn: lineage
-                .last_on_the_line()
-                .map_or(0, |last| last.min(self.position)),
-            kinship,
-            estranged: self.estranged(
-                self.parked.originals().chain(self.timeless.originals()),
-                &lineage,
-            ),
-        })
     }
 
-    /// Gives up a seek that has brought the snapshot to `target`.
-    fn turn_back(&mut self, mut target: u64, route: &Route) {
+    /// Gives up a seek: it makes the old line the current one again, and brings the snapshot back to the current frame.
+    fn turn_back(&mut self, route: &Route) {
         let snapshot = &mut self.recorder.snapshot;
-        if let Some(parting) = &route.kinship.parting {
+        let mut snapshot_at = route.to.number();
+        if let Some(ancestor) = &route.shared.ancestor {
+            // The old line is a branch by now. Only going to its last frame puts all of it back.
             self.ring.go_to(
                 route.old_end,
-                target,
+                snapshot_at,
                 snapshot,
-                Some(parting),
+                Some(ancestor),
                 &mut self.events,
             );
-            target = route.old_end.number();
+            snapshot_at = route.old_end.number();
         }
-        self.ring.travel(snapshot, target, self.position);
+        self.ring.travel(snapshot, snapshot_at, self.position);
         self.is_torn = false;
     }
 }
 
-/// What a seek must know of its way, before the line changes.
-struct Route {
-    departure: Frame,
-    /// The newest frame of the line that it leaves.
-    old_end: Frame,
-    /// The number of the frame that it goes back to, before it goes forward.
-    turn: u64,
-    kinship: Kinship,
-    estranged: AHashSet<(Entity, Frame)>,
+/// What [`Timeline::inspect_world`] finds before the snapshot moves. The restore reads it.
+struct WorldBefore {
+    outside: OutsideReferences,
+    references: ReferencesBeforeSeek,
+    unchanged: UnchangedTables,
+    /// The live entities that were spawned since the last record or seek.
+    unrecorded: AHashSet<u64>,
+}
+
+/// What [`Timeline::restore_world`] has done, for the timeline's bookkeeping and for [`Changes`].
+struct Restored {
+    outcome: Outcome,
+    stale: Vec<Subject>,
+    /// Whether timeless entities have made the world differ from the frame as it was recorded.
+    is_off_frame: bool,
+    /// As in [`WorldBefore`].
+    unrecorded: AHashSet<u64>,
 }

@@ -1,47 +1,54 @@
 //! Sends each frame that the game records or seeks to its flight recorders.
 //!
-//! A recorder has a snapshot of its own. So the game's thread mostly sends no more than the deltas that it already holds.
+//! A recorder has a snapshot of its own. So the game's thread mostly sends no more than the deltas that it already
+//! holds.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use super::Timeline;
-use super::ring::Pieces;
+use super::ring::DeltaList;
 use crate::frame::unique;
 use crate::recording::{
-    Cause, Emitted, FlightRecorder, FrameContent, FrameMessage, Moment, ShortRecording,
+    Cause, FlightRecorder, FrameContent, FrameMessage, Moment, NamedEvent, ShortRecording,
 };
 use crate::rewind::Direction;
 use crate::save::{Converted, FrameState, encode_frame};
 use crate::snapshot::{ColumnCache, Delta, Snapshot};
-use crate::{Context, Error, Limits};
+use crate::{Context, Error, Limits, Registry};
 
-/// Past so many frames, sending a snapshot is quicker than the way there.
-pub(super) const LONGEST_WAY: u64 = 120;
+/// For a seek over more frames than this, sending a whole snapshot is quicker than applying the deltas.
+pub(super) const MOST_CATCH_UP_FRAMES: u64 = 120;
 
+/// A timeline's link to one flight recorder.
 pub(super) struct Stream {
     recorder: FlightRecorder,
-    /// It changes when the recorder's snapshot is of no more use.
+    /// Tells the recorder whose snapshot it has. A new history gets a new id, and so starts with a whole snapshot.
     id: u64,
-    /// How many tables that snapshot has.
+    /// How many tables the recorder's snapshot has.
     tables: usize,
+    /// Whether the next frame is the first that the recorder gets of this history.
     starts_history: bool,
-    /// Those of the frame that is being recorded.
-    events: Vec<Emitted>,
+    /// The events of the frame that is being recorded.
+    events: Vec<NamedEvent>,
 }
 
-/// How the snapshot has come to the current frame from the one before.
+/// How a recorder's snapshot gets from the last frame that was sent to the current one. A record or a seek chooses it.
 #[derive(Clone)]
-pub(super) enum Way {
-    Step(Arc<Delta>),
-    /// The changes, and the frame that they are applied from.
-    Along(Arc<Pieces>, u64),
-    Jump,
+pub(super) enum CatchUp {
+    /// By the delta that a record has just made.
+    OneDelta(Arc<Delta>),
+    /// By the deltas that a short seek has passed, starting at the frame `from`.
+    Deltas { deltas: Arc<DeltaList>, from: u64 },
+    /// By being replaced.
+    WholeSnapshot,
 }
 
 impl Stream {
+    /// Notes that the timeline was reset.
     pub fn start_history(&mut self) {
-        (self.id, self.starts_history) = (unique(), true);
+        self.id = unique();
+        self.starts_history = true;
     }
 }
 
@@ -49,9 +56,12 @@ impl Timeline {
     /// From now on, writes each frame that is recorded, sought or loaded to a [recording](crate::recording).
     ///
     /// It goes on through loads and changes of level, until the timeline is dropped or
-    /// [`stop_streaming`](Self::stop_streaming) is called. A game that makes a new timeline gives that the same recorder. If
-    /// a conversion or an asset's key needs the context, lend that to each record and seek.
+    /// [`stop_streaming`](Self::stop_streaming) is called. A game that makes a new timeline gives that the same
+    /// recorder. If a conversion or an asset's key needs the context, lend that to each record and seek.
+    ///
+    /// See the [`recording`](crate::recording) module for an example.
     pub fn stream_to(&mut self, recorder: &FlightRecorder) {
+        // A recorder that is given twice must not get each frame twice.
         self.stop_streaming(recorder);
         self.streams.push(Stream {
             recorder: recorder.clone(),
@@ -64,22 +74,39 @@ impl Timeline {
 
     /// Lets go of a recorder.
     pub fn stop_streaming(&mut self, recorder: &FlightRecorder) {
-        self.streams.retain(|it| !it.recorder.is(recorder));
+        self.streams.retain(|stream| !stream.recorder.is(recorder));
     }
 
     pub(crate) fn is_streaming(&self) -> bool {
         !self.streams.is_empty()
     }
 
-    /// Tells the recorders of something that their files will lack.
+    /// Gives each recorder an error to report, for something that its file will lack.
     pub(crate) fn fail_streams(&self, cause: &str) {
         for stream in &self.streams {
             stream.recorder.fail_with(cause);
         }
     }
 
-    /// Writes the kept frames up to the current one as a recording, as for a bug report. It takes about a save for each.
-    /// What is saved and does not rewind has its present value in all of them.
+    /// Writes the kept frames up to the current one as a recording, as for a bug report. It takes about a save for
+    /// each. What is saved and does not rewind has its present value in all of them.
+    ///
+    /// ```
+    /// use hecs_rewind::recording::Recording;
+    /// use hecs_rewind::{Capacity, Context, Registry, Timeline};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let file = folder.path().join("bug.recording");
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<u32>("x").build()?, Capacity::frames(3));
+    /// let mut world = hecs::World::new();
+    /// for x in 0..10_u32 {
+    ///     world.spawn((x,));
+    ///     timeline.record(&mut world);
+    /// }
+    /// timeline.write_recording(&file, &Context::new())?;
+    /// assert!(Recording::open(&file)?.moments().iter().map(|moment| moment.number).eq(7..10));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::File`] if it cannot be written, and any error of [`save_with`](Self::save_with) or
@@ -92,7 +119,8 @@ impl Timeline {
         self.write_recording_from(0, file.as_ref(), context)
     }
 
-    /// The frame `zero` gets the number 0, and earlier ones are left out.
+    /// Like [`write_recording`](Self::write_recording), but the frame `zero` gets the number 0, and earlier ones are
+    /// left out.
     pub(crate) fn write_recording_from(
         &self,
         zero: u64,
@@ -100,129 +128,143 @@ impl Timeline {
         context: &Context<'_>,
     ) -> Result<(), Error> {
         let first = *self.kept().ok_or(Error::NothingRecorded)?.start();
-        let (mut snapshot, mut at, mut report) = (
-            self.copy_of(first)?,
-            first.number(),
-            ShortRecording::default(),
-        );
-        for (count, number) in (first.number().max(zero)..=self.position).enumerate() {
-            self.ring
-                .travel(&mut snapshot, std::mem::replace(&mut at, number), number);
+        let mut snapshot = self.copy_of(first)?;
+        let mut snapshot_at = first.number();
+        let mut recording = ShortRecording::default();
+        let start = first.number().max(zero);
+        for number in start..=self.position {
+            self.ring.travel(&mut snapshot, snapshot_at, number);
+            snapshot_at = number;
             let frame = FrameState {
                 snapshot: &snapshot,
                 present: &self.present_in(&snapshot, number),
                 epoch: 0,
             };
-            let mut moment = Moment::new(
-                number - zero,
-                if count == 0 {
-                    Cause::Start
-                } else {
-                    Cause::Record
-                },
-            );
+            let cause = if number == start {
+                Cause::Start
+            } else {
+                Cause::Record
+            };
+            let mut moment = Moment::new(number - zero, cause);
             moment.checksum = Some(snapshot.checksum(&self.registry, &ColumnCache::default()));
-            report.push(
-                &encode_frame(&self.registry, &frame, context, &Limits::default())?,
-                moment,
-            )?;
+            let save = encode_frame(&self.registry, &frame, context, &Limits::default())?;
+            recording.push(&save, moment)?;
         }
-        report.write(file)
+        recording.write(file)
     }
 
-    /// It comes before the events are recorded, as a short timeline confirms them at once.
+    /// Copies the pending events for each recorder. Call it before the log records them, since a timeline of one frame
+    /// confirms them at once.
     #[inline]
     pub(super) fn note_events_for_streams(&mut self) {
-        self.streams
-            .iter_mut()
-            .for_each(|it| it.events = self.events.pending());
+        for stream in &mut self.streams {
+            stream.events = self.events.pending();
+        }
     }
 
-    /// Sends the current frame.
+    /// Sends the current frame to the flight recorders. `catch_up` is called only if there are any.
     #[inline]
     pub(super) fn stream(
         &mut self,
         cause: Cause,
-        way: impl FnOnce(&Self) -> Way,
+        catch_up: impl FnOnce(&Self) -> CatchUp,
         context: &Context<'_>,
     ) {
         if !self.streams.is_empty() {
-            self.send_to_all(cause, &way(self), context);
+            self.send_to_all(cause, &catch_up(self), context);
         }
     }
 
-    fn send_to_all(&mut self, cause: Cause, way: &Way, context: &Context<'_>) {
-        let (snapshot, number) = (&self.recorder.snapshot, self.position);
+    fn send_to_all(&mut self, cause: Cause, catch_up: &CatchUp, context: &Context<'_>) {
+        let snapshot = &self.recorder.snapshot;
+        let number = self.position;
+        let frame = FrameState {
+            snapshot,
+            present: &self.recorder.present,
+            epoch: 0,
+        };
         for stream in &mut self.streams {
+            // A frame that is not stored is still sent, to keep the recorder's snapshot in step.
             let is_stored = stream.starts_history || stream.recorder.stores(number);
+            let cause = if stream.starts_history {
+                Cause::Start
+            } else {
+                cause
+            };
             stream.recorder.send(stream.id, |is_in_step| {
-                let frame = FrameState {
-                    snapshot,
-                    present: &self.recorder.present,
-                    epoch: 0,
+                let mut content = None;
+                if is_stored {
+                    // A failed conversion costs the recording this frame, and does not fail the record or seek.
+                    match content_of(&self.registry, &frame, context) {
+                        Ok(converted) => content = Some(converted),
+                        Err(error) => stream.recorder.fail(error),
+                    }
+                }
+                let catch_up = if is_in_step {
+                    catch_up.clone()
+                } else {
+                    CatchUp::WholeSnapshot
                 };
-                let converted = (is_stored && self.registry.converts_any())
-                    .then(|| Converted::of(&self.registry, &frame, context));
-                let converted = converted
-                    .transpose()
-                    .map_err(|error| stream.recorder.fail(error));
-                let content = converted
-                    .ok()
-                    .filter(|_| is_stored)
-                    .map(|converted| FrameContent {
-                        registry: self.registry.clone(),
-                        present: frame.present.duplicate(),
-                        converted,
-                    });
                 FrameMessage {
-                    catch_up: catch_up(
-                        if is_in_step { way.clone() } else { Way::Jump },
-                        (snapshot, number),
-                        stream.tables,
-                    ),
-                    moment: Moment::new(
-                        number,
-                        if stream.starts_history {
-                            Cause::Start
-                        } else {
-                            cause
-                        },
-                    ),
+                    catch_up: catch_up.into_task(snapshot, number, stream.tables),
+                    moment: Moment::new(number, cause),
                     events: std::mem::take(&mut stream.events),
                     content,
                 }
             });
-            (stream.tables, stream.starts_history) = (snapshot.tables.len(), false);
+            stream.tables = snapshot.tables.len();
+            stream.starts_history = false;
         }
     }
 }
 
-/// What brings a copy that has so many `tables` to the snapshot's frame.
-fn catch_up(
-    way: Way,
-    (snapshot, number): (&Snapshot, u64),
-    tables: usize,
-) -> Box<dyn FnOnce(&mut Snapshot) + Send> {
-    match way {
-        Way::Step(delta) => {
-            let new_tables = snapshot.empty_tables_from(tables);
-            Box::new(move |copy| {
-                copy.tables.extend(new_tables);
-                copy.apply(&[&delta], Direction::Forward, None);
-            })
-        }
-        Way::Along(changes, from) => {
-            let new_tables = snapshot.empty_tables_from(tables);
-            Box::new(move |copy| {
-                copy.tables.extend(new_tables);
-                changes.walk(from, number, |deltas, direction| {
-                    copy.apply(deltas, direction, None)
-                });
-            })
-        }
-        Way::Jump => {
-            let whole = snapshot.share();
-            Box::new(move |copy| *copy = whole)
+/// What the encoder needs besides its snapshot to store a frame. Conversions run here, as they may need the context.
+fn content_of(
+    registry: &Registry,
+    frame: &FrameState<'_>,
+    context: &Context<'_>,
+) -> Result<FrameContent, Error> {
+    let converted = registry
+        .converts_any()
+        .then(|| Converted::of(registry, frame, context))
+        .transpose()?;
+    Ok(FrameContent {
+        registry: registry.clone(),
+        present: frame.present.duplicate(),
+        converted,
+    })
+}
+
+impl CatchUp {
+    /// The task that brings the recorder's copy to the frame `number`, which `snapshot` holds. The copy has only the
+    /// first `tables` tables so far, and a delta may name newer ones.
+    fn into_task(
+        self,
+        snapshot: &Snapshot,
+        number: u64,
+        tables: usize,
+    ) -> Box<dyn FnOnce(&mut Snapshot) + Send> {
+        match self {
+            Self::OneDelta(delta) => {
+                let new_tables = snapshot.empty_tables_from(tables);
+                Box::new(move |copy| {
+                    copy.tables.extend(new_tables);
+                    copy.apply(&[&delta], Direction::Forward, None);
+                })
+            }
+            Self::Deltas { deltas, from } => {
+                let new_tables = snapshot.empty_tables_from(tables);
+                Box::new(move |copy| {
+                    copy.tables.extend(new_tables);
+                    deltas.walk(from, number, |batch, direction| {
+                        copy.apply(batch, direction, None)
+                    });
+                })
+            }
+            Self::WholeSnapshot => {
+                let whole = snapshot.share();
+                Box::new(move |copy| *copy = whole)
+            }
         }
     }
 }

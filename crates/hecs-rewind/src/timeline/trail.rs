@@ -1,4 +1,7 @@
 //! Reads one entity's values in kept frames.
+//!
+//! It first moves that one value through the deltas. Where a delta cannot be read without other entities' values, it
+//! goes on with a copy of the component for all entities.
 
 use std::ops::RangeInclusive;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -13,12 +16,14 @@ use crate::snapshot::restore::Spot;
 use crate::snapshot::{ColumnId, Follower};
 use crate::{Error, Frame};
 
-/// Where the entities that were last asked for have been found. A snapshot has no index, and an entity seldom moves.
+/// By handle: the table and row in which an entity was last found. A snapshot has no index of its entities, and they
+/// seldom move. The lock lets `trail` take `&self`.
 #[derive(Default)]
-pub(super) struct LastSpots(Mutex<AHashMap<u64, Spot>>);
+pub(super) struct SpotCache(Mutex<AHashMap<u64, Spot>>);
 
-impl LastSpots {
-    const MOST: usize = 1024;
+impl SpotCache {
+    /// The cache is emptied when it has this many entries.
+    const MOST_ENTRIES: usize = 1024;
 
     fn lock(&self) -> MutexGuard<'_, AHashMap<u64, Spot>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -28,6 +33,7 @@ impl LastSpots {
         self.lock().capacity() * (size_of::<(u64, Spot)>() + 4)
     }
 
+    /// Finds an entity among the first `tables` tables of the frame whose `columns` these are.
     fn find<'a>(
         &self,
         handle: u64,
@@ -37,9 +43,10 @@ impl LastSpots {
         let handles =
             |table| columns(ColumnId::Handles { table }).map_or(&[][..], |it| &**it.rows::<u64>());
         let mut known = self.lock();
+        // The entry may be from another frame, so it is only a guess until it is checked.
         if let Some(&spot) = known
             .get(&handle)
-            .filter(|it| handles(it.table).get(it.row as usize) == Some(&handle))
+            .filter(|spot| handles(spot.table).get(spot.row as usize) == Some(&handle))
         {
             return Some(spot);
         }
@@ -49,7 +56,7 @@ impl LastSpots {
                 row: handles(table).iter().position(|it| *it == handle)? as u32,
             })
         })?;
-        if known.len() == Self::MOST {
+        if known.len() == Self::MOST_ENTRIES {
             known.clear();
         }
         known.insert(handle, spot);
@@ -57,14 +64,28 @@ impl LastSpots {
     }
 }
 
-/// Is given a frame's number, and the column and row of the value that the entity has in it.
-type Visit<'a> = &'a mut dyn FnMut(u64, &dyn Column, usize);
+/// Is called for each frame in which the entity has the component, with the frame's number and the value's column and
+/// row.
+type ValueVisitor<'a> = &'a mut dyn FnMut(u64, &dyn Column, usize);
 
 impl Timeline {
     /// An entity's component in a kept frame, if it had one then. The world is not touched.
     ///
-    /// It copies that one value, and skims the changes on the way to the frame. For most entities of a frame use [`values_at`](Self::values_at), and for
-    /// many frames [`trail`](Self::trail).
+    /// It copies that one value, and skims the changes on the way to the frame. For most entities of a frame use
+    /// [`values_at`](Self::values_at), and for many frames [`trail`](Self::trail).
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().component::<u8>("x").build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let runner = world.spawn((1_u8,));
+    /// let start = timeline.record(&mut world);
+    /// world.insert_one(runner, 9_u8)?;
+    /// timeline.record(&mut world);
+    /// assert_eq!(timeline.value_at::<u8>(runner, start)?, Some(1));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame, and
@@ -104,13 +125,13 @@ impl Timeline {
     ) -> Result<Vec<(Frame, T)>, Error> {
         let (component, typed) = self.rewound::<T>()?;
         self.lineage(*frames.start())?;
-        let (lineage, last) = (self.lineage(*frames.end())?, frames.end().number());
-        let (first, epoch) = (
-            frames.start().number().max(lineage.oldest()),
-            self.ring.frames.epoch(self.position),
-        );
+        let lineage = self.lineage(*frames.end())?;
+        let first = frames.start().number().max(lineage.oldest());
+        let last = frames.end().number();
+        let epoch = self.ring.frames.epoch(self.position);
         let mut trail = Vec::new();
         let visit = &mut |number, values: &dyn Column, row| {
+            // Across a clear or a load, the handle may be another entity's.
             if self
                 .ring
                 .survivors(epoch, lineage.epoch(number))
@@ -121,30 +142,34 @@ impl Timeline {
         };
         if first <= last
             && let Some(rest) =
-                self.follow_alone((bits(entity), component), &lineage, first..=last, visit)
+                self.follow_alone(bits(entity), component, &lineage, first..=last, visit)
         {
-            self.follow_among_all((bits(entity), component), &lineage, rest..=last, visit);
+            self.follow_among_all(bits(entity), component, &lineage, rest..=last, visit);
         }
         Ok(trail)
     }
 
-    /// Returns the frame from which it could not go on, if there is one.
+    /// Moves only this entity's value through the frames. If it loses track, it returns the first frame that it has not
+    /// visited.
     fn follow_alone(
         &self,
-        (handle, component): (u64, usize),
+        handle: u64,
+        component: usize,
         lineage: &Lineage<'_>,
         frames: RangeInclusive<u64>,
-        visit: Visit<'_>,
+        visit: ValueVisitor<'_>,
     ) -> Option<u64> {
-        let (first, layouts) = (*frames.start(), &self.recorder.snapshot);
+        let first = *frames.start();
+        let layouts = &self.recorder.snapshot;
         let (from, columns) = self.start_for(lineage, first);
-        let spot = self.last_spots.find(handle, layouts.tables.len(), &columns);
+        let spot = self.spot_cache.find(handle, layouts.tables.len(), &columns);
         let empty = self.registry.components()[component].access.empty();
         let mut follower = Follower::new(layouts, &columns, (handle, spot), (component, empty));
         lineage.approach(from, first, |deltas, direction| {
             follower.apply(deltas, direction)
         });
         for number in frames {
+            // One frame forward, except in the first round, which is at its frame already.
             lineage.advance(
                 number.saturating_sub(1).max(first),
                 number,
@@ -152,6 +177,7 @@ impl Timeline {
             );
             match follower.value() {
                 Some(value) if value.len() == 1 => visit(number, value, 0),
+                // The entity is not alive in this frame, or lacks the component.
                 Some(_) => {}
                 None => return Some(number),
             }
@@ -159,28 +185,31 @@ impl Timeline {
         None
     }
 
-    /// Moves that component of all entities through time.
+    /// Moves the component of all entities through the frames, and looks for this entity in each.
     fn follow_among_all(
         &self,
-        (handle, component): (u64, usize),
+        handle: u64,
+        component: usize,
         lineage: &Lineage<'_>,
         frames: RangeInclusive<u64>,
-        visit: Visit<'_>,
+        visit: ValueVisitor<'_>,
     ) {
         let first = *frames.start();
-        let (mut extract, mut row) = (self.extract(component, lineage, first), 0);
+        let mut copy = self.copy_component(component, lineage, first);
+        let mut row = 0;
         for number in frames {
             lineage.advance(
                 number.saturating_sub(1).max(first),
                 number,
-                |deltas, direction| extract.apply(deltas, direction),
+                |deltas, direction| copy.apply(deltas, direction),
             );
-            let stayed = extract
+            // An entity mostly keeps its row, so that is tried before a search.
+            let stayed = copy
                 .parts()
                 .find(|(handles, _)| handles.get(row) == Some(&handle))
-                .map(|part| (row, part.1));
+                .map(|(_, values)| (row, values));
             let search = || {
-                extract.parts().find_map(|(handles, values)| {
+                copy.parts().find_map(|(handles, values)| {
                     Some((handles.iter().position(|it| *it == handle)?, values))
                 })
             };

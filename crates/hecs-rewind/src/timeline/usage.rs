@@ -1,4 +1,4 @@
-//! What a timeline's memory is spent on.
+//! Reports what a timeline's memory is spent on.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -8,7 +8,7 @@ use crate::registry::FIRST_OF_GAME;
 use crate::rewind::Contents;
 use crate::snapshot::{ColumnId, ColumnKind, ScriptSection};
 
-/// The parts of [`Timeline::bytes`]. They add up to it.
+/// What [`Timeline::bytes`] is spent on. The figures add up to it. See [`Timeline::usage`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Usage {
@@ -30,9 +30,9 @@ pub struct Usage {
     /// Give their size with `#[rewind(size = …)]` or [`Rule::cloned_sized`](crate::Rule::cloned_sized), or bound the
     /// timeline by frames too.
     pub uncounted: Vec<(String, String)>,
-    /// The same for the types whose memory can be seen only in part. One that only serde can read counts with all that it
-    /// shows, but not with what it skips or with a hash table's spare room. The content of an `Arc` counts only if the
-    /// recorded value is its one owner. If the rest is much, use `#[rewind(size = …)]` or
+    /// The same for the types whose memory can be seen only in part. One that only serde can read counts with all that
+    /// it shows, but not with what it skips or with a hash table's spare room. The content of an `Arc` counts only if
+    /// the recorded value is its one owner. If the rest is much, use `#[rewind(size = …)]` or
     /// [`Rule::serde_sized`](crate::Rule::serde_sized).
     pub estimated: Vec<(String, String)>,
 }
@@ -52,7 +52,8 @@ impl Timeline {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn usage(&self) -> Usage {
-        let (registry, snapshot) = (&self.registry, &self.recorder.snapshot);
+        let registry = &self.registry;
+        let snapshot = &self.recorder.snapshot;
         let mut components: Vec<_> = registry
             .components()
             .iter()
@@ -63,14 +64,16 @@ impl Timeline {
             .iter()
             .map(|it| (it.name.clone(), 0))
             .collect();
-        let (mut entities, mut other) = (0, self.bytes());
+        let mut entities = 0;
+        // All starts as `other`, and what can be attributed is moved out of it. So the figures add up.
+        let mut other = self.bytes();
         let mut add = |section, bytes| {
             let content = match section {
                 ScriptSection::RowMoves => Some(ColumnKind::Handles),
                 ScriptSection::Whole(content) => Some(content),
-                ScriptSection::Rows(target) => snapshot.content_of(target),
+                ScriptSection::Rows(id) => snapshot.content_of(id),
             };
-            let part = match (section, content) {
+            let total = match (section, content) {
                 (_, Some(ColumnKind::Component(at))) => &mut components[at as usize].1,
                 (_, Some(ColumnKind::Handles)) | (ScriptSection::Rows(ColumnId::Free), _) => {
                     &mut entities
@@ -82,12 +85,12 @@ impl Timeline {
                 }
                 _ => return,
             };
-            *part += bytes;
+            *total += bytes;
             other -= bytes;
         };
-        snapshot
-            .targets()
-            .for_each(|target| add(ScriptSection::Rows(target), snapshot.column(target).bytes()));
+        for id in snapshot.targets() {
+            add(ScriptSection::Rows(id), snapshot.column(id).bytes());
+        }
         self.ring.shares(&mut add);
         for list in [&mut components, &mut resources] {
             list.retain(|(_, bytes)| *bytes > 0);
@@ -105,7 +108,7 @@ impl Timeline {
         }
     }
 
-    /// Some of the types within each rewound component and resource, with its name.
+    /// For each rewound component and resource, its registered name with each of the inner types that `types` picks.
     fn named_types(
         &self,
         types: fn(&Contents) -> &BTreeSet<&'static str>,

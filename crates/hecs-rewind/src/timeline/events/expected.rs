@@ -1,4 +1,4 @@
-//! The events that a frame held before a rewind, and that its replay has not repeated so far.
+//! Recognises the events that a replay of a frame repeats.
 
 use std::any::{Any, TypeId};
 use std::collections::VecDeque;
@@ -7,15 +7,17 @@ use ahash::AHashMap;
 
 use super::Event;
 
+/// The events that the frame in play held before a rewind, and that have not been repeated so far. The log makes it on
+/// the frame's first event, and cancels what is left when the frame is recorded.
 #[derive(Default)]
-pub(super) struct Expected {
-    /// In the order in which they were emitted. Those that have been repeated are gone.
+pub(super) struct ExpectedEvents {
+    /// In the order in which they were emitted. One that has been repeated is `None`.
     events: Vec<Option<Event>>,
-    /// The positions of the events of each type and hash, as a ring that starts after the last repeat.
+    /// By type and hash: the positions in `events`. Each queue is rotated to start just after its last repeat.
     candidates: AHashMap<(TypeId, u64), VecDeque<usize>>,
 }
 
-impl Expected {
+impl ExpectedEvents {
     pub fn new(events: impl Iterator<Item = Event>) -> Self {
         let mut expected = Self::default();
         for (position, event) in events.enumerate() {
@@ -34,28 +36,31 @@ impl Expected {
     ///
     /// A replay mostly emits in the order that it did before, so the search spreads out from the last repeat.
     pub fn repeat<E: PartialEq + Any>(&mut self, value: &E, hash: u64) -> bool {
-        let Some(ring) = self.candidates.get_mut(&(TypeId::of::<E>(), hash)) else {
+        let Some(queue) = self.candidates.get_mut(&(TypeId::of::<E>(), hash)) else {
             return false;
         };
-        let mut outwards = (0..ring.len()).map(|step| {
+        // The order is first, last, second, last but one, and so on.
+        let mut outwards = (0..queue.len()).map(|step| {
             if step % 2 == 0 {
                 step / 2
             } else {
-                ring.len() - 1 - step / 2
+                queue.len() - 1 - step / 2
             }
         });
         let is_equal = |at: &usize| {
-            self.events[ring[*at]]
+            self.events[queue[*at]]
                 .as_ref()
-                .is_some_and(|it| it.value.downcast_ref() == Some(value))
+                .is_some_and(|event| event.value.downcast_ref() == Some(value))
         };
         let Some(found) = outwards.find(is_equal) else {
             return false;
         };
-        ring.rotate_left(found);
-        ring.pop_front()
-            .inspect(|&position| self.events[position] = None)
-            .is_some()
+        queue.rotate_left(found);
+        let Some(position) = queue.pop_front() else {
+            return false;
+        };
+        self.events[position] = None;
+        true
     }
 
     pub fn into_unrepeated(self) -> impl Iterator<Item = Event> {

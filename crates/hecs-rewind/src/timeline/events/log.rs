@@ -1,40 +1,44 @@
-//! Where each event is: in a kept frame, in an abandoned future, or waiting for the game to take it.
+//! Keeps each event from when it is emitted until the game takes it.
+//!
+//! An event is *pending* until its frame is recorded, and then *recorded*. It is *confirmed* once no seek can undo it.
+//! If its frame is dropped, it is *abandoned*: a replay may still repeat it, and otherwise it is *cancelled*.
 
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::expected::Expected;
+use super::expected::ExpectedEvents;
 use super::{Emitted, Event, Events};
-use crate::timeline::ring::trim;
+use crate::recording::NamedEvent;
+use crate::timeline::deque::trim;
 
-/// Events that wait for the game to take them, each with the count of records at which it came.
+/// Confirmed or cancelled events that wait for the game to take them.
 #[derive(Default)]
-struct News {
+struct Outbox {
+    /// Each comes with the log's count of records at the time when it was added.
     events: VecDeque<(u64, Event)>,
     bytes: usize,
 }
 
-impl News {
-    /// A game that never asks must not leak.
+impl Outbox {
+    /// An event is dropped after this many records, so that a game which never takes them does not leak memory.
     const KEPT_FOR: u64 = 600;
 
     fn add(&mut self, now: u64, events: impl IntoIterator<Item = Event>) {
-        self.events.extend(
-            events
-                .into_iter()
-                .inspect(|event| self.bytes += event.bytes())
-                .map(|event| (now, event)),
-        );
+        let events = events.into_iter();
+        self.events.reserve(events.size_hint().0);
+        for event in events {
+            self.bytes += event.bytes();
+            self.events.push_back((now, event));
+        }
     }
 
-    fn forget(&mut self, now: u64) {
-        let old = self.events.drain(
-            ..self
-                .events
-                .partition_point(|(then, _)| then + Self::KEPT_FOR < now),
-        );
-        self.bytes -= old.map(|(_, event)| event.bytes()).sum::<usize>();
+    fn drop_expired(&mut self, now: u64) {
+        let count = self
+            .events
+            .partition_point(|(added, _)| added + Self::KEPT_FOR < now);
+        let expired = self.events.drain(..count);
+        self.bytes -= expired.map(|(_, event)| event.bytes()).sum::<usize>();
         trim(&mut self.events);
     }
 
@@ -44,14 +48,14 @@ impl News {
     }
 }
 
-/// Those of a branch, ascending.
+/// Recorded events that have been taken out of the log, in order of frames. A branch holds those of its frames.
 #[derive(Default)]
-pub(in crate::timeline) struct StoredEvents {
+pub(in crate::timeline) struct DetachedEvents {
     events: Vec<Event>,
     bytes: usize,
 }
 
-impl StoredEvents {
+impl DetachedEvents {
     fn new(events: Vec<Event>) -> Self {
         Self {
             bytes: events.iter().map(Event::bytes).sum(),
@@ -59,11 +63,10 @@ impl StoredEvents {
         }
     }
 
+    /// Takes out the events of the frames after `number`.
     pub fn split_off_after(&mut self, number: u64) -> Self {
-        let later = Self::new(
-            self.events
-                .split_off(self.events.partition_point(|it| it.number <= number)),
-        );
+        let first_later = self.events.partition_point(|event| event.number <= number);
+        let later = Self::new(self.events.split_off(first_later));
         self.bytes -= later.bytes;
         crate::column::trim(&mut self.events);
         later
@@ -74,22 +77,25 @@ impl StoredEvents {
     }
 }
 
+/// All events of a timeline, apart from those that its branches hold.
 #[derive(Default)]
 pub(in crate::timeline) struct EventLog {
-    /// Each branch keeps its own events, so none of a kept frame is repeated when that frame is played anew.
+    /// Whether the timeline keeps branches. If so, a kept frame's events go to a branch with it, and playing that frame
+    /// anew does not count as repeating them.
     pub keeps_branches: bool,
-    /// Those of the kept frames, ascending.
+    /// The events of the line's frames that are not confirmed yet, in order of frames.
     recorded: VecDeque<Event>,
-    /// Those of dropped frames that the replay has not reached yet, by frame.
+    /// By frame: undone events that are in no kept frame, and whose frame the replay has not reached yet.
     abandoned: BTreeMap<u64, Vec<Event>>,
-    /// Those of the frame that is being played.
+    /// The events of the frame that is being played, each with what `emit` returned for it.
     pending: Vec<(Event, Emitted)>,
     /// What that frame held before a rewind and has not repeated so far. It is filled on first use.
-    expected: Option<Expected>,
-    confirmed: News,
-    cancelled: News,
+    expected: Option<ExpectedEvents>,
+    confirmed: Outbox,
+    cancelled: Outbox,
+    /// How many records there have been. It is the clock by which the outboxes expire.
     records: u64,
-    /// The size of the recorded and the abandoned ones.
+    /// The size of the recorded and the abandoned events.
     bytes: usize,
 }
 
@@ -98,23 +104,30 @@ fn after(events: &VecDeque<Event>, number: u64) -> usize {
     events.partition_point(|event| event.number <= number)
 }
 
+/// The position of the first event of the frame `number` or a later one.
+fn at_or_after(events: &VecDeque<Event>, number: u64) -> usize {
+    events.partition_point(|event| event.number < number)
+}
+
 impl EventLog {
     pub fn keep_branches(&mut self, keeps: bool) {
+        // Which events are expected depends on this setting.
         if std::mem::replace(&mut self.keeps_branches, keeps) != keeps {
             self.expected = None;
         }
     }
 
-    fn expected(&mut self, number: u64) -> &mut Expected {
+    /// The events that the frame `number`, which is being played, may repeat.
+    fn expected(&mut self, number: u64) -> &mut ExpectedEvents {
         self.expected.get_or_insert_with(|| {
-            let first = self.recorded.partition_point(|event| event.number < number);
+            let first = at_or_after(&self.recorded, number);
             let end = if self.keeps_branches {
                 first
             } else {
                 after(&self.recorded, number)
             };
             let recorded = self.recorded.range(first..end);
-            Expected::new(
+            ExpectedEvents::new(
                 recorded
                     .chain(self.abandoned.get(&number).into_iter().flatten())
                     .cloned(),
@@ -146,34 +159,21 @@ impl EventLog {
         emitted
     }
 
-    /// The frame `number` has been recorded, after any frames from that number on were dropped.
+    /// Notes that the frame `number` has been recorded, in the place of any frames from that number on.
     pub fn recorded(&mut self, number: u64) {
         self.records += 1;
-        self.confirmed.forget(self.records);
-        self.cancelled.forget(self.records);
+        self.confirmed.drop_expired(self.records);
+        self.cancelled.drop_expired(self.records);
         if self.keeps_branches {
-            // Those that have not gone to a branch were expected by no replay.
+            // Those that have not gone to a branch were expected by no replay, so they are cancelled at once.
             let dropped = self.split_off_from(number);
             self.cancel(dropped);
         }
+        // This reads the frame's old events, so it must come before they are moved and dropped.
         let expected = std::mem::take(self.expected(number));
         self.expected = None;
-        let first_dropped = self.recorded.partition_point(|event| event.number < number);
-        for event in self.recorded.drain(first_dropped..) {
-            self.abandoned.entry(event.number).or_default().push(event);
-        }
-        while let Some(passed) = self
-            .abandoned
-            .first_entry()
-            .filter(|it| *it.key() <= number)
-        {
-            let (of_frame, events) = passed.remove_entry();
-            self.bytes -= events.iter().map(Event::bytes).sum::<usize>();
-            // Of this frame's own, only those that were not repeated are cancelled.
-            if of_frame < number {
-                self.cancelled.add(self.records, events);
-            }
-        }
+        self.abandon_from(number);
+        self.drop_abandoned_up_to(number);
         self.cancelled.add(self.records, expected.into_unrepeated());
         self.bytes += self
             .pending
@@ -187,41 +187,65 @@ impl EventLog {
         );
     }
 
-    /// The events that were just recorded as those of the frame after `number` belong to that frame itself.
-    pub fn amended(&mut self, number: u64) {
-        let first = after(&self.recorded, number);
-        self.recorded
-            .range_mut(first..)
-            .for_each(|event| event.number = number);
+    /// Makes the recorded events from the frame `number` on abandoned ones.
+    fn abandon_from(&mut self, number: u64) {
+        let first = at_or_after(&self.recorded, number);
+        for event in self.recorded.drain(first..) {
+            self.abandoned.entry(event.number).or_default().push(event);
+        }
     }
 
-    /// Takes out those of the frames from `number` on, which leave the line.
-    pub fn split_off_from(&mut self, number: u64) -> StoredEvents {
-        let first = self.recorded.partition_point(|event| event.number < number);
-        let stored = StoredEvents::new(self.recorded.drain(first..).collect());
+    /// Drops the abandoned events that the replay has reached, and cancels those of the frames before `number`.
+    fn drop_abandoned_up_to(&mut self, number: u64) {
+        while let Some(passed) = self
+            .abandoned
+            .first_entry()
+            .filter(|entry| *entry.key() <= number)
+        {
+            let (of_frame, events) = passed.remove_entry();
+            self.bytes -= events.iter().map(Event::bytes).sum::<usize>();
+            // Of this frame's own, the caller cancels only those that were not repeated.
+            if of_frame < number {
+                self.cancelled.add(self.records, events);
+            }
+        }
+    }
+
+    /// Moves the events that were just recorded for the frame after `number` to that frame itself.
+    pub fn amended(&mut self, number: u64) {
+        let first = after(&self.recorded, number);
+        for event in self.recorded.range_mut(first..) {
+            event.number = number;
+        }
+    }
+
+    /// Takes out the events of the frames from `number` on, which are leaving the line.
+    pub fn split_off_from(&mut self, number: u64) -> DetachedEvents {
+        let first = at_or_after(&self.recorded, number);
+        let stored = DetachedEvents::new(self.recorded.drain(first..).collect());
         self.bytes -= stored.bytes;
         stored
     }
 
-    /// Their frames join the end of the line.
-    pub fn append(&mut self, later: StoredEvents) {
+    /// Puts back the events of frames that join the end of the line.
+    pub fn append(&mut self, later: DetachedEvents) {
         self.bytes += later.bytes;
         self.recorded.extend(later.events);
     }
 
-    pub fn cancel(&mut self, events: StoredEvents) {
+    pub fn cancel(&mut self, events: DetachedEvents) {
         self.cancelled.add(self.records, events.events);
     }
 
-    /// Those that the next record will take in, for a recording.
-    pub fn pending(&self) -> Vec<crate::recording::Emitted> {
+    /// The events of the frame that is being played, for a flight recorder.
+    pub fn pending(&self) -> Vec<NamedEvent> {
         self.pending
             .iter()
             .map(|(event, _)| ((event.type_name)(), event.value.clone()))
             .collect()
     }
 
-    /// Those of the frames after `low`, up to `high`.
+    /// The recorded events of the frames after `low`, up to and including `high`.
     pub fn between(&self, low: u64, high: u64) -> Events {
         Events(
             self.recorded
@@ -231,7 +255,7 @@ impl EventLog {
         )
     }
 
-    /// No seek can go back past the frame `oldest` any more.
+    /// Confirms the events up to and including the frame `oldest`, since no seek can go back past that any more.
     pub fn confirm(&mut self, oldest: u64) {
         for event in self.recorded.drain(..after(&self.recorded, oldest)) {
             self.bytes -= event.bytes();
@@ -240,11 +264,11 @@ impl EventLog {
         trim(&mut self.recorded);
     }
 
-    /// Ends a seek that has gone back past the events `passed`. Returns all that it has undone, newest first.
+    /// Ends a seek that has gone back past the events `passed`. Returns those and the pending ones, newest first.
     pub fn sought(&mut self, Events(mut passed): Events) -> Events {
         passed.extend(self.pending.iter().map(|(event, _)| event.clone()));
         passed.reverse();
-        // A repeat is still on one of the lists.
+        // The replay may yet repeat a pending event. One that was itself a repeat is still recorded or abandoned.
         for (event, _) in self
             .pending
             .drain(..)
@@ -257,8 +281,10 @@ impl EventLog {
         Events(passed)
     }
 
-    /// The history ends, at the frame `current` if it has one. What led up to it has happened, and the rest never will.
+    /// Ends the history at the frame `current`, if it has one. The events up to there are confirmed, with the pending
+    /// ones, and the rest are cancelled.
     pub fn reset(&mut self, current: Option<u64>) {
+        // Acting as if one more frame were recorded takes in the pending events, and abandons the later ones.
         self.recorded(current.map_or(u64::MAX, |current| current + 1));
         self.confirm(u64::MAX);
         self.cancelled.add(
@@ -273,7 +299,7 @@ impl EventLog {
         self.recorded.front().map(|event| event.number)
     }
 
-    /// Those that a seek can still undo or redo.
+    /// The events that a seek can still undo or redo.
     pub fn kept(&self) -> Events {
         Events(self.recorded.iter().cloned().collect())
     }

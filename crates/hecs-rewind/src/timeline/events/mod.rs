@@ -1,4 +1,8 @@
-//! Side effects that are tied to frames.
+//! Side effects that are tied to frames, such as sounds. This file has the public types and methods, `log` keeps the
+//! events, and `expected` recognises those that a replay repeats.
+//!
+//! It uses only the timeline's frame numbers, and hands events to `recording`. It never touches the world and does no
+//! I/O. Of the game's code it runs the events' `PartialEq`, `Hash` and `Drop`.
 
 mod expected;
 mod log;
@@ -8,10 +12,10 @@ use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
-pub(super) use self::log::{EventLog, StoredEvents};
+pub(super) use self::log::{DetachedEvents, EventLog};
 use super::Timeline;
 
-/// Whether [`Timeline::emit`] has seen an event before.
+/// Whether [`Timeline::emit`] has seen an event before. See there for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Emitted {
@@ -21,22 +25,26 @@ pub enum Emitted {
     Repeat,
 }
 
+/// One emitted event. Clones share its value.
 #[derive(Clone)]
 struct Event {
+    /// The number of its frame.
     number: u64,
-    /// The same for all events that were emitted without one.
+    /// The value's hash, or 0 if it was emitted without one.
     hash: u64,
     value: Arc<dyn Any + Send + Sync>,
+    /// For recordings. A function pointer is half the size of the name itself.
     type_name: fn() -> &'static str,
 }
 
 impl Event {
+    /// Its size with the value and the two counts of the `Arc`, but without what the value owns on the heap.
     fn bytes(&self) -> usize {
         size_of::<Self>() + 2 * size_of::<usize>() + size_of_val(&*self.value)
     }
 }
 
-/// Events of any types, in order.
+/// Events of any types, in order. See [`Timeline::take_confirmed`] for an example.
 #[derive(Clone, Default)]
 pub struct Events(Vec<Event>);
 
@@ -97,6 +105,7 @@ impl Timeline {
     /// To be sure that an event in a replayed frame is new, `emit` has to compare it with each of its type that has not
     /// been repeated yet. This looks it up by its hash. Emit all events of a type in the same one of the two ways.
     pub fn emit_hashed<E: Hash + Eq + Any + Send + Sync>(&mut self, event: E) -> Emitted {
+        // The seeds are fixed, so that an equal event has the same hash in a replay.
         let hash = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(&event);
         self.events.emit(self.frame_in_play(), event, hash)
     }
@@ -115,6 +124,20 @@ impl Timeline {
     /// to the current frame.
     ///
     /// Those that are not taken within 600 records are forgotten.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(2));
+    /// let mut world = hecs::World::new();
+    /// timeline.record(&mut world);
+    /// timeline.emit("goal");
+    /// timeline.record(&mut world);
+    /// assert_eq!(timeline.take_confirmed().iter().count(), 0); // a seek can still undo it
+    /// timeline.record(&mut world);
+    /// assert!(timeline.take_confirmed().of::<&str>().eq([(1, &"goal")]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn take_confirmed(&mut self) -> Events {
         self.events.take_confirmed()
     }
@@ -123,6 +146,21 @@ impl Timeline {
     /// load cancels all events after the current frame.
     ///
     /// Those that are not taken within 600 records are forgotten.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let start = timeline.record(&mut world);
+    /// timeline.emit("goal");
+    /// timeline.record(&mut world);
+    ///
+    /// timeline.seek(&mut world, start)?;
+    /// timeline.record(&mut world);
+    /// assert!(timeline.take_cancelled().of::<&str>().eq([(1, &"goal")]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn take_cancelled(&mut self) -> Events {
         self.events.take_cancelled()
     }

@@ -1,24 +1,30 @@
 //! Sends some objects back in time, while the rest of the world stays.
+//!
+//! `past_objects` matches the world's entities with those of the frame, and `revivals` remembers the handles that
+//! recalls have replaced. Throughout, `then` is a handle in the frame and `now` is one in the world.
+//!
+//! It uses `allocator`, `column`, `identity`, `registry`, `scene` and the restore in `snapshot`. It changes the game's
+//! world and runs its prefabs, hooks and clones. It leaves the kept frames alone, and does no I/O.
 
-mod cast;
+mod past_objects;
 mod revivals;
 
 use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 
-use self::cast::{Cast, Selection};
-pub(super) use self::revivals::Revivals;
+use self::past_objects::{PastObjects, Selection};
+pub(super) use self::revivals::RevivalLog;
 use super::Timeline;
-use super::kinship::Kinship;
 use super::ring::Survivors;
+use super::shared_handles::SharedHandles;
 use crate::allocator::{self, successor};
 use crate::column::{bits, entity};
 use crate::registry::{ScratchWorld, is_bookkeeping};
 use crate::snapshot::restore::{Lost, Plan, Recall, Restore, Revival, Scope, Spot};
-use crate::snapshot::{Snapshot, interrupted};
+use crate::snapshot::{Snapshot, WorldScan, interrupted};
 use crate::{Context, Error, Frame};
 
-/// What a [recall](Timeline::recall) did.
+/// What a recall did. See [`Timeline::recall`] for an example.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Recalled {
@@ -28,8 +34,8 @@ pub struct Recalled {
     pub revived: Vec<Entity>,
     /// Those that were despawned, because they did not exist yet.
     pub removed: Vec<Entity>,
-    /// The frame's handle and the new one for each revived entity whose id has been used since. Registered references have
-    /// followed it.
+    /// The frame's handle and the new one for each revived entity whose id has been used since. Registered references
+    /// have followed it.
     pub moved: Vec<(Entity, Entity)>,
     /// Each recalled entity that refers to one which is not alive, and the handle that it holds for that.
     pub dangling: Vec<(Entity, Entity)>,
@@ -42,8 +48,9 @@ pub struct Recalled {
 impl Timeline {
     /// Makes some objects what they were in a kept frame, and leaves the rest of the world as it is.
     ///
-    /// It takes in all that are below them now or were then. One that has died is revived, as by a seek, and one that did not
-    /// exist yet is despawned. The change is the game's own: the next [`record`](Self::record) keeps it, and a seek undoes it.
+    /// It takes in all that are below them now or were then. One that has died is revived, as by a seek, and one that
+    /// did not exist yet is despawned. The change is the game's own: the next [`record`](Self::record) keeps it, and a
+    /// seek undoes it.
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
@@ -54,7 +61,7 @@ impl Timeline {
     /// let before = timeline.record(&mut world);
     /// world.query_mut::<&mut u32>().into_iter().for_each(|x| *x += 9);
     ///
-    /// timeline.recall(&mut world, &[boulder], before)?;
+    /// assert_eq!(timeline.recall(&mut world, &[boulder], before)?.restored, [boulder]);
     /// assert_eq!([*world.get::<&u32>(hero)?, *world.get::<&u32>(boulder)?], [9, 0]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
@@ -70,11 +77,12 @@ impl Timeline {
         self.recall_with(world, objects, frame, &Context::new())
     }
 
-    /// Like [`recall`](Self::recall), with whatever prefabs and hooks need. Resources do not go back, but those that can hold
-    /// a reference must be lent mutably if an object is revived under a new handle.
+    /// Like [`recall`](Self::recall), with whatever prefabs and hooks need. Resources do not go back, but those that
+    /// can hold a reference must be lent mutably if an object is revived under a new handle.
     ///
     /// # Errors
-    /// [`Error::CannotRecall`] if one of the objects has no past there, and the errors of [`seek_with`](Self::seek_with).
+    /// [`Error::CannotRecall`] if one of the objects has no past there, and the errors of
+    /// [`seek_with`](Self::seek_with).
     pub fn recall_with(
         &mut self,
         world: &mut World,
@@ -83,74 +91,54 @@ impl Timeline {
         context: &Context<'_>,
     ) -> Result<Recalled, Error> {
         let mut past = self.copy_of(frame)?;
+        // Resources do not go back, so this checks only what the hooks need.
         self.registry.check_resources(context, true, |_| false)?;
         interrupted::check(world)?;
-        self.recorder.scan.take(world);
-        if self.recorder.scan.has_changed_levels_since(&self.signs) {
-            return Err(Error::LevelChanged);
-        }
+        self.scan_same_level(world)?;
         let was_cleared = self.was_cleared();
-        let kinship = self.kinship_of_world(frame, was_cleared)?;
+        let shared = self.shared_handles_with_world(frame)?;
 
-        let cast = Cast::new(
-            &self.registry,
-            world,
-            &past,
-            &kinship,
-            self.revivals.in_force(&self.ring, self.position, frame),
-        );
-        let Selection { returning, unborn } = cast.select(objects)?;
-        let mut free = self.recorder.scan.free.clone();
-        let new_handles = give_handles(&cast, &returning, &mut free, self.recorder.scan.ids());
-        let follow: AHashMap<Entity, Entity> = new_handles
-            .iter()
-            .filter_map(|(then, new)| Some((cast.latest(*then).filter(|old| old != new)?, *new)))
-            .collect();
+        // Find whom the recall concerns, and the handles under which the dead ones come back.
+        let replaced = self
+            .revivals
+            .replaced_handles(&self.ring, self.position, frame);
+        let past_objects = PastObjects::new(&self.registry, world, &past, &shared, replaced);
+        let Selection { returning, unborn } = past_objects.select(objects)?;
+        let handles = RevivalHandles::choose(&past_objects, &returning, &self.recorder.scan);
+        // A resource that refers to an object must follow it to a new handle.
         self.registry.check_resources(context, true, |storage| {
-            storage.may_refer && !follow.is_empty()
+            storage.may_refer && !handles.follow.is_empty()
         })?;
 
-        let adopted: Vec<(Entity, Entity)> = new_handles
+        // Pair each row of the frame with the entity that gets its values.
+        let mut rows: Vec<(Spot, Entity)> = returning
             .iter()
-            .map(|(then, new)| (*then, *new))
-            .filter(|it| cast.latest(it.0).is_none())
+            .map(|(then, now)| {
+                (
+                    past_objects.spot(*then),
+                    now.unwrap_or_else(|| handles.by_past_handle[then]),
+                )
+            })
             .collect();
+        rows.sort_unstable();
 
-        let mut targets: Vec<(Spot, Entity)> = returning
-            .iter()
-            .map(|(then, now)| (cast.spot(*then), now.unwrap_or_else(|| new_handles[then])))
-            .collect();
-        targets.sort_unstable();
-        let links = links_of(&past, &targets, |then| match new_handles.get(&then) {
-            _ if allocator::is_never_live(then) => then,
-            Some(new) => *new,
-            None => cast
-                .living(then)
-                .or(cast.latest(then))
-                .unwrap_or_else(allocator::placeholder),
+        // The references in those rows are the frame's handles, and must become the world's.
+        let links = links_of(&past, &rows, |then| {
+            match handles.by_past_handle.get(&then) {
+                _ if allocator::is_never_live(then) => then,
+                Some(new) => *new,
+                // A dead target keeps its last handle. If its handle is reused, the reference gets a placeholder.
+                None => past_objects
+                    .living(then)
+                    .or(past_objects.latest(then))
+                    .unwrap_or_else(allocator::placeholder),
+            }
         });
-        relink(&mut past, &targets, &links);
+        relink(&mut past, &rows, &links);
 
-        let (restored, revived): (Vec<_>, Vec<_>) = targets
-            .iter()
-            .partition(|(_, entity)| world.contains(*entity));
-        let revive = revived.iter().map(|&(spot, entity)| Revival {
-            spot,
-            entity,
-            staged: None,
-        });
-        let mut plan = Plan {
-            remove: unborn,
-            outside: self
-                .recorder
-                .scan
-                .occupied()
-                .filter(|(_, it)| it.is_timeless)
-                .flat_map(|(_, it)| it.handles.clone())
-                .collect(),
-            revive: revive.collect(),
-            ..Plan::default()
-        };
+        let (restored, revived): (Vec<_>, Vec<_>) =
+            rows.iter().partition(|(_, entity)| world.contains(*entity));
+        let mut plan = plan_for(&revived, unborn, &self.recorder.scan);
         let restore = Restore {
             registry: &self.registry,
             snapshot: &past,
@@ -158,71 +146,126 @@ impl Timeline {
             known_types: &self.recorder.known_types,
             context,
         };
-        let mut stage = ScratchWorld::default();
-        restore.stage_prefabs(&mut plan, &mut stage)?;
+        // This is the last step that can fail, and the world has not changed so far.
+        let mut scratch = ScratchWorld::default();
+        restore.stage_prefabs(&mut plan, &mut scratch)?;
 
-        // No promise of a game's covers what follows.
+        // A recall can change `Still` entities. Counting it as a load makes the next record or seek look at them.
         self.registry.count_load();
-        follow
-            .iter()
-            .for_each(|(old, new)| self.revivals.add(*old, *new, None));
-        adopted
-            .into_iter()
-            .for_each(|(then, new)| self.revivals.add(then, new, Some(frame)));
-        let (lost, orphaned) = restore.recall(
-            world,
-            &mut stage.world,
-            &plan,
-            Recall {
-                living: &restored,
-                free,
-                follow,
-            },
-        );
-        // A revival can look like a clear.
+        for (&old, &new) in &handles.follow {
+            self.revivals.add(old, new, None);
+        }
+        for &(then, new) in &handles.adopted {
+            self.revivals.add(then, new, Some(frame));
+        }
+        let recall = Recall {
+            living: &restored,
+            free: handles.free,
+            follow: handles.follow,
+        };
+        let (lost, orphaned) = restore.recall(world, &mut scratch.world, &plan, recall);
+        // A revival can take a generation back, which the next scan would take for a clear.
         self.recorder.scan.take(world);
-        (self.signs, self.was_told_of_clear) = (self.recorder.scan.signs.clone(), was_cleared);
+        self.keep_clear_evidence();
+        self.was_told_of_clear = was_cleared;
 
-        let entities = |list: &[(Spot, Entity)]| list.iter().map(|it| it.1).collect();
-        let moved = returning.iter().filter_map(|(then, _)| {
-            Some((*then, *new_handles.get(then).filter(|new| *new != then)?))
+        let entities = |list: &[(Spot, Entity)]| list.iter().map(|(_, entity)| *entity).collect();
+        let moved = returning.iter().filter_map(|&(then, _)| {
+            let new = *handles.by_past_handle.get(&then)?;
+            (new != then).then_some((then, new))
         });
         Ok(Recalled {
             restored: entities(&restored),
             revived: entities(&revived),
             removed: plan.remove,
             moved: moved.collect(),
-            dangling: dangling(&past, &targets, world),
+            dangling: dangling(&past, &rows, world),
             lost,
             orphaned,
         })
     }
 
-    /// The world may have spawned others since the current frame than a later frame has.
-    fn kinship_of_world(&self, frame: Frame, was_cleared: bool) -> Result<Kinship, Error> {
+    /// The handles that mean the same entity in `frame` and in the world as it is now. It needs a fresh scan.
+    fn shared_handles_with_world(&self, frame: Frame) -> Result<SharedHandles, Error> {
         let lineage = self.lineage(frame)?;
-        let parting = match lineage.last_on_the_line() {
-            Some(last) if last > self.position => Some(self.parting_at(&lineage, self.position)),
-            _ => self.parting_from(frame, &lineage),
+        let ancestor = match lineage.last_on_the_line() {
+            // For a later frame the world is like a fork at the current one: both may have spawned entities since.
+            Some(last) if last > self.position => Some(self.ancestor_at(&lineage, self.position)),
+            _ => self.common_ancestor(frame, &lineage),
         };
-        let kinship = self.kinship_through(parting, lineage.epoch(frame.number()));
-        Ok(if was_cleared {
-            Kinship {
-                survivors: Survivors::NONE,
-                ..kinship
-            }
-        } else {
-            kinship
-        })
+        let mut shared = self.shared_handles_through(ancestor, lineage.epoch(frame.number()));
+        if self.was_cleared() {
+            shared.survivors = Survivors::NONE;
+        }
+        Ok(shared)
     }
 }
 
-/// By its handle in the frame: the one that each dead object is revived under. It takes their ids from `free`.
+/// The handles under which a recall revives the dead objects, and what follows from that choice.
+struct RevivalHandles {
+    /// From each dead object's handle in the frame to the one that it is revived under.
+    by_past_handle: AHashMap<Entity, Entity>,
+    /// From an object's last handle in the world to its new one, where they differ. References follow these.
+    follow: AHashMap<Entity, Entity>,
+    /// The frame's handle and the new one, for each object that has had no handle in this line of play.
+    adopted: Vec<(Entity, Entity)>,
+    /// The world's freelist, less the ids that were taken.
+    free: Vec<u64>,
+}
+
+impl RevivalHandles {
+    /// It needs a fresh scan.
+    fn choose(
+        past_objects: &PastObjects<'_>,
+        returning: &[(Entity, Option<Entity>)],
+        scan: &WorldScan,
+    ) -> Self {
+        let mut free = scan.free.clone();
+        let by_past_handle = give_handles(past_objects, returning, &mut free, scan.ids());
+        let mut follow = AHashMap::default();
+        let mut adopted = Vec::new();
+        for (&then, &new) in &by_past_handle {
+            match past_objects.latest(then) {
+                Some(last) if last == new => {}
+                Some(last) => _ = follow.insert(last, new),
+                None => adopted.push((then, new)),
+            }
+        }
+        Self {
+            by_past_handle,
+            follow,
+            adopted,
+            free,
+        }
+    }
+}
+
+/// The plan that revives these rows, removes the `unborn` and leaves timeless entities alone. It needs a fresh scan.
+fn plan_for(revived: &[(Spot, Entity)], unborn: Vec<Entity>, scan: &WorldScan) -> Plan {
+    let timeless = scan
+        .occupied()
+        .filter(|(_, archetype)| archetype.is_timeless)
+        .flat_map(|(_, archetype)| archetype.handles.clone());
+    let revive = revived.iter().map(|&(spot, entity)| Revival {
+        spot,
+        entity,
+        staged: None,
+    });
+    Plan {
+        remove: unborn,
+        outside: timeless.collect(),
+        revive: revive.collect(),
+        ..Plan::default()
+    }
+}
+
+/// Maps each dead object's handle in the frame to the one that it is revived under. It takes their ids from `free`, or
+/// else from beyond the world's `ids`.
 ///
-/// An object gets its last handle back only if nobody has had that id since. Otherwise its next death would make hecs give out
-/// a handle for the second time.
+/// An object gets its last handle back only if no entity has had that id since. Otherwise its next death would make
+/// hecs give out a handle for the second time.
 fn give_handles(
-    cast: &Cast<'_>,
+    past_objects: &PastObjects<'_>,
     returning: &[(Entity, Option<Entity>)],
     free: &mut Vec<u64>,
     ids: usize,
@@ -234,15 +277,16 @@ fn give_handles(
             .map(|(then, _)| *then)
     };
     let mut unclaimed: AHashSet<u64> = free.iter().copied().collect();
+    // The freelist holds the handle that each id gets next. So it has the successor just if the id was not used since.
     let as_before = dead().filter_map(|then| {
-        Some((
-            then,
-            cast.latest(then)
-                .filter(|last| unclaimed.remove(&successor(bits(*last))))?,
-        ))
+        let last = past_objects.latest(then)?;
+        unclaimed
+            .remove(&successor(bits(last)))
+            .then_some((then, last))
     });
     let mut handles: AHashMap<Entity, Entity> = as_before.collect();
     free.retain(|it| unclaimed.contains(it));
+    // The others get handles as a spawn would: from the end of the freelist, and then new ids.
     let mut new_ids = (ids as u32..).map(|id| allocator::handle(id, 1));
     for then in dead() {
         handles.entry(then).or_insert_with(|| {
@@ -255,19 +299,31 @@ fn give_handles(
     handles
 }
 
-/// Visits the references in one row. With `only_own`, those of the library's records are left out.
-fn visit_references(past: &Snapshot, spot: Spot, only_own: bool, visit: &mut dyn FnMut(Entity)) {
-    let table = &past.tables[spot.table as usize];
-    let columns = table
-        .layout
-        .components
-        .iter()
-        .zip(&table.columns)
-        .filter(|(at, _)| !only_own || !is_bookkeeping(**at));
-    columns.for_each(|(_, column)| column.visit_entities(spot.row as usize, visit));
+/// The components whose references [`visit_references`] visits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Components {
+    All,
+    /// All but the library's bookkeeping.
+    OfTheGame,
 }
 
-/// What each reference of these rows is to become.
+/// Visits the references in one row of the frame.
+fn visit_references(
+    past: &Snapshot,
+    spot: Spot,
+    components: Components,
+    visit: &mut dyn FnMut(Entity),
+) {
+    let table = &past.tables[spot.table as usize];
+    for (&component, column) in table.layout.components.iter().zip(&table.columns) {
+        if components == Components::All || !is_bookkeeping(component) {
+            column.visit_entities(spot.row as usize, visit);
+        }
+    }
+}
+
+/// Maps each reference in these rows that must change to its new handle. `now` is asked once for each distinct
+/// reference.
 fn links_of(
     past: &Snapshot,
     rows: &[(Spot, Entity)],
@@ -275,7 +331,7 @@ fn links_of(
 ) -> AHashMap<Entity, Entity> {
     let mut links = AHashMap::default();
     for (spot, _) in rows {
-        visit_references(past, *spot, false, &mut |then| {
+        visit_references(past, *spot, Components::All, &mut |then| {
             _ = links.entry(then).or_insert_with(|| now(then))
         });
     }
@@ -283,25 +339,29 @@ fn links_of(
     links
 }
 
-/// `rows` ascend. The other rows of their tables are changed too, and are not used.
+/// Applies `links` to the copy of the frame. `rows` must ascend.
+///
+/// A column can only be mapped whole, so the other rows of these tables change too. The recall does not read those.
 fn relink(past: &mut Snapshot, rows: &[(Spot, Entity)], links: &AHashMap<Entity, Entity>) {
-    for of_table in rows
-        .chunk_by(|a, b| a.0.table == b.0.table)
-        .filter(|_| !links.is_empty())
-    {
-        for column in &mut past.tables[of_table[0].0.table as usize].columns {
+    if links.is_empty() {
+        return;
+    }
+    for of_table in rows.chunk_by(|(a, _), (b, _)| a.table == b.table) {
+        let (spot, _) = of_table[0];
+        for column in &mut past.tables[spot.table as usize].columns {
             column.map_entities(&mut |_, then| links.get(&then).copied().unwrap_or(then));
         }
     }
 }
 
+/// Each recalled entity that refers to one which is not alive, with that reference.
 fn dangling(past: &Snapshot, rows: &[(Spot, Entity)], world: &World) -> Vec<(Entity, Entity)> {
     let mut dangling = Vec::new();
     for &(spot, holder) in rows {
-        visit_references(past, spot, true, &mut |target| {
-            dangling.extend(
-                (target != Entity::DANGLING && !world.contains(target)).then_some((holder, target)),
-            );
+        visit_references(past, spot, Components::OfTheGame, &mut |target| {
+            if target != Entity::DANGLING && !world.contains(target) {
+                dangling.push((holder, target));
+            }
         });
     }
     dangling.sort_unstable();

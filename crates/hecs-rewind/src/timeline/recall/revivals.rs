@@ -1,4 +1,5 @@
-//! Remembers the objects that a recall has revived under new handles, so that another finds them and makes no copy.
+//! Remembers the objects that recalls have revived under new handles, so that a later recall finds them and makes no
+//! second copy.
 
 use ahash::AHashMap;
 use hecs::Entity;
@@ -6,31 +7,36 @@ use hecs::Entity;
 use crate::Frame;
 use crate::timeline::ring::Ring;
 
+/// The handles that recalls have replaced. Recalls add to it and read it; records and seeks drop what no longer
+/// applies.
 #[derive(Default)]
-pub(in crate::timeline) struct Revivals(Vec<Revival>);
+pub(in crate::timeline) struct RevivalLog(Vec<RevivalRecord>);
 
-struct Revival {
+/// One object that was revived under a new handle.
+struct RevivalRecord {
     old: Entity,
     new: Entity,
     /// The frame that it was taken from, if a fork or a load lay between. Only there does `old` mean this object.
     source: Option<Frame>,
-    /// The first frame that has it. Nothing until that is recorded.
+    /// The first frame that has it under `new`. It is `None` until that is recorded.
     recorded: Option<Frame>,
-    /// Whether that frame was on the line when it was last seen.
+    /// Whether that frame was on the line, and not on a branch, at the last record that found it kept.
     is_on_the_line: bool,
 }
 
-/// By old handle: the new one.
+/// The replacements that hold for one recall, each from the old handle to the new one.
 #[derive(Default)]
-pub(super) struct InForce {
+pub(super) struct ReplacedHandles {
+    /// The old handle is one that the object had in this line of play.
     pub on_this_line: AHashMap<Entity, Entity>,
-    /// For the entities of the frame that is recalled from.
+    /// The old handle is that of the recalled frame, which lies across a fork or a load.
     pub from_elsewhere: AHashMap<Entity, Entity>,
 }
 
-impl Revivals {
+impl RevivalLog {
+    /// Notes a revival. `source` is the recalled frame, if `old` means the object only there.
     pub fn add(&mut self, old: Entity, new: Entity, source: Option<Frame>) {
-        self.0.push(Revival {
+        self.0.push(RevivalRecord {
             old,
             new,
             source,
@@ -39,61 +45,73 @@ impl Revivals {
         });
     }
 
-    /// Those that have led to the line's frame `current` or come since, for a recall from `frame`.
-    pub(super) fn in_force(&self, ring: &Ring, current: u64, frame: Frame) -> InForce {
-        let has_led_here = |it: &&Revival| {
-            it.recorded.is_none_or(|own| {
-                own.number() <= current
-                    && (ring.frames.has(own) || it.is_on_the_line && !ring.is_on_any_line(own))
+    /// The replacements that hold in the world, which is at the line's frame `current`, for a recall from `frame`.
+    pub(super) fn replaced_handles(
+        &self,
+        ring: &Ring,
+        current: u64,
+        frame: Frame,
+    ) -> ReplacedHandles {
+        // A revival holds if it is not recorded yet, or if its frame, kept or evicted, has led to the current one.
+        let has_led_here = |revival: &&RevivalRecord| {
+            revival.recorded.is_none_or(|recorded| {
+                recorded.number() <= current
+                    && (ring.frames.has(recorded)
+                        || revival.is_on_the_line && !ring.is_on_any_line(recorded))
             })
         };
-        let is_in_one_life = |source: Frame| {
-            let [a, b] = [source, frame].map(|it| ring.lineage(it));
-            a.zip(b).is_some_and(|(a, b)| {
-                a.epoch(source.number()) == b.epoch(frame.number())
-                    && a.last_in_common(&b) == Some(source.min(frame))
+        // Two frames agree on their handles if they are in one epoch, and one leads to the other.
+        let has_the_same_handles = |source: Frame| {
+            let lineages = ring.lineage(source).zip(ring.lineage(frame));
+            lineages.is_some_and(|(of_source, of_frame)| {
+                of_source.epoch(source.number()) == of_frame.epoch(frame.number())
+                    && of_source.last_in_common(&of_frame) == Some(source.min(frame))
             })
         };
-        let mut in_force = InForce::default();
+        let mut replaced = ReplacedHandles::default();
         for revival in self.0.iter().filter(has_led_here) {
-            match revival.source {
-                None => in_force.on_this_line.insert(revival.old, revival.new),
-                Some(source) if is_in_one_life(source) => {
-                    in_force.from_elsewhere.insert(revival.old, revival.new)
-                }
-                Some(_) => None,
+            let map = match revival.source {
+                None => &mut replaced.on_this_line,
+                Some(source) if has_the_same_handles(source) => &mut replaced.from_elsewhere,
+                Some(_) => continue,
             };
+            map.insert(revival.old, revival.new);
         }
-        in_force
+        replaced
     }
 
-    /// `frame` is the ring's newest.
+    /// Ties the revivals since the last record to `frame`, the ring's newest, and forgets those that no recall can
+    /// need.
     #[inline]
     pub fn recorded(&mut self, frame: Frame, ring: &Ring) {
-        self.0.retain_mut(|it| {
-            let own = *it.recorded.get_or_insert(frame);
-            if ring.is_on_any_line(own) {
-                it.is_on_the_line = ring.frames.has(own);
+        self.0.retain_mut(|revival| {
+            let recorded = *revival.recorded.get_or_insert(frame);
+            if ring.is_on_any_line(recorded) {
+                revival.is_on_the_line = ring.frames.has(recorded);
                 return true;
             }
             // Once its frame is evicted, only a checkpoint can have the old handle.
-            it.is_on_the_line && own.number() < ring.frames.oldest() && ring.has_checkpoints()
+            revival.is_on_the_line
+                && recorded.number() < ring.frames.oldest()
+                && ring.has_checkpoints()
         });
     }
 
-    /// What was not recorded is lost.
+    /// Forgets the revivals that were not recorded, since a seek has undone them.
     pub fn sought(&mut self) {
         self.0.retain(|it| it.recorded.is_some());
     }
 
-    /// The frame is about to be recorded again.
+    /// The frame is about to be replaced. Its revivals count as not recorded, so that they are tied to the new one.
     pub fn amending(&mut self, frame: Frame) {
-        self.0
-            .iter_mut()
-            .for_each(|it| _ = it.recorded.take_if(|own| *own == frame));
+        for revival in &mut self.0 {
+            if revival.recorded == Some(frame) {
+                revival.recorded = None;
+            }
+        }
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.capacity() * size_of::<Revival>()
+        self.0.capacity() * size_of::<RevivalRecord>()
     }
 }

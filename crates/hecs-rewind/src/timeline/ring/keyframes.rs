@@ -9,11 +9,12 @@ use ahash::AHashSet;
 
 use crate::column::Column;
 use crate::snapshot::{ColumnId, Snapshot};
+use crate::timeline::deque::trim;
 
-/// Columns by ascending target.
+/// Columns, in ascending order of their ids.
 type Columns = Vec<(ColumnId, Arc<dyn Column>)>;
 
-/// Only for a column of this many bytes is it dear to get new memory from the system.
+/// A dropped column is kept for reuse only from this size on, where new memory from the system is slow to get.
 const WORTH_REUSING: usize = 32 << 10;
 
 /// The size of a column, with the counts of its `Arc`.
@@ -21,46 +22,46 @@ fn size(column: &Arc<dyn Column>) -> usize {
     2 * size_of::<usize>() + column.bytes()
 }
 
-fn position(columns: &Columns, target: ColumnId) -> Option<usize> {
-    columns
-        .binary_search_by_key(&target, |(target, _)| *target)
-        .ok()
+fn find(columns: &Columns, id: ColumnId) -> Option<&Arc<dyn Column>> {
+    let at = columns.binary_search_by_key(&id, |(id, _)| *id).ok()?;
+    Some(&columns[at].1)
 }
 
+/// A copy of all columns of one frame. Only [`Keyframes`] makes and releases one, so that its count of bytes stays
+/// right.
 #[derive(Clone)]
 pub(in crate::timeline) struct Keyframe {
     pub number: u64,
-    /// Those that have rows.
+    /// The columns that have rows.
     columns: Columns,
-    /// The size of them all, shared or not.
+    /// The size of all its columns, shared or not.
     pub bytes: usize,
 }
 
 impl Keyframe {
     /// Gives nothing for a column that had no rows.
-    pub fn column(&self, target: ColumnId) -> Option<&dyn Column> {
-        Some(&*self.columns[position(&self.columns, target)?].1)
+    pub fn column(&self, id: ColumnId) -> Option<&dyn Column> {
+        Some(&**find(&self.columns, id)?)
     }
 }
 
 /// The size of some keyframes, with each column counted once.
 pub(super) fn bytes_of<'a>(keyframes: impl Iterator<Item = &'a Keyframe>) -> usize {
     let mut seen = AHashSet::new();
-    let columns = keyframes.flat_map(|keyframe| &keyframe.columns);
-    columns
-        .map(|entry| {
-            size_of_val(entry)
-                + if seen.insert(Arc::as_ptr(&entry.1).addr()) {
-                    size(&entry.1)
-                } else {
-                    0
-                }
-        })
-        .sum()
+    let mut bytes = 0;
+    for entry @ (_, column) in keyframes.flat_map(|keyframe| &keyframe.columns) {
+        bytes += size_of_val(entry);
+        if seen.insert(Arc::as_ptr(column).addr()) {
+            bytes += size(column);
+        }
+    }
+    bytes
 }
 
+/// The line's keyframes. It also counts the memory of the side lines' keyframes, since all of them can share columns.
 #[derive(Default)]
 pub(super) struct Keyframes {
+    /// In order of frames.
     list: VecDeque<Keyframe>,
     /// The size of all that it has made and not released, in the list or not, with each column counted once.
     bytes: usize,
@@ -75,7 +76,7 @@ impl Keyframes {
     }
 
     /// The position of the first keyframe at or after a frame.
-    pub fn from(&self, number: u64) -> usize {
+    pub fn position_from(&self, number: u64) -> usize {
         self.list
             .partition_point(|keyframe| keyframe.number < number)
     }
@@ -84,21 +85,21 @@ impl Keyframes {
         self.bytes + self.list.capacity() * size_of::<Keyframe>() + self.spare_bytes
     }
 
-    /// Tells the size of each column, once. `others` are those that are not in the list.
+    /// Calls `add` with the size of each column, once even if it is shared. `others` are the side lines' keyframes.
     pub fn shares<'a>(
         &'a self,
         others: impl Iterator<Item = &'a Keyframe>,
         mut add: impl FnMut(ColumnId, usize),
     ) {
         let mut seen = AHashSet::new();
-        for (target, column) in self
+        for (id, column) in self
             .list
             .iter()
             .chain(others)
             .flat_map(|keyframe| &keyframe.columns)
         {
             if seen.insert(Arc::as_ptr(column).addr()) {
-                add(*target, size(column));
+                add(*id, size(column));
             }
         }
     }
@@ -108,36 +109,38 @@ impl Keyframes {
         self.list.push_back(keyframe);
     }
 
-    /// A keyframe that shares what it can with the last of the list and with `like`. It must be
+    /// Makes a keyframe that shares what it can with the last of the list and with `like`. It must be
     /// [released](Self::release) in the end.
     pub fn make(&mut self, number: u64, snapshot: &Snapshot, like: Option<&Keyframe>) -> Keyframe {
         self.spare_bytes = 0;
         let mut spare = std::mem::take(&mut self.spare).into_iter().peekable();
         let others = [self.list.back(), like];
         let mut columns = Columns::new();
-        for target in snapshot
+        for id in snapshot
             .targets()
-            .filter(|&target| snapshot.column(target).len() > 0)
+            .filter(|&id| snapshot.column(id).len() > 0)
         {
-            let current = snapshot.column(target);
+            let current = snapshot.column(id);
             let mut earlier = others
                 .iter()
                 .flatten()
-                .filter_map(|it| Some(&it.columns[position(&it.columns, target)?].1));
+                .filter_map(|other| find(&other.columns, id));
+            // Stamps show that a column is unchanged, so no values are compared.
             if let Some(unchanged) =
                 earlier.find(|earlier| earlier.notes().is_copy_of(current.notes()))
             {
-                columns.push((target, unchanged.clone()));
+                columns.push((id, unchanged.clone()));
                 continue;
             }
-            while spare.next_if(|(spare, _)| *spare < target).is_some() {}
-            let reused = spare.next_if(|(spare, _)| *spare == target);
+            // Both lists ascend by id, so a spare column that is passed here will not be needed.
+            while spare.next_if(|(spare, _)| *spare < id).is_some() {}
+            let reused = spare.next_if(|(spare, _)| *spare == id);
             let mut copy = reused.map_or_else(|| current.empty().into(), |(_, column)| column);
             Arc::get_mut(&mut copy)
                 .expect("a spare column is not shared")
                 .copy_from(current);
             self.bytes += size(&copy);
-            columns.push((target, copy));
+            columns.push((id, copy));
         }
         columns.shrink_to_fit();
         self.bytes += size_of_val(&*columns);
@@ -155,17 +158,17 @@ impl Keyframes {
         keyframe.clone()
     }
 
-    /// Takes those from a frame on out of the list.
+    /// Takes the keyframes from the frame `number` on out of the list. They still count in [`bytes`](Self::bytes).
     pub fn split_off(&mut self, number: u64) -> Vec<Keyframe> {
-        self.list.split_off(self.from(number)).into()
+        self.list.split_off(self.position_from(number)).into()
     }
 
-    /// They are later than those of the list.
+    /// Puts keyframes that were split off back at the end of the list.
     pub fn append(&mut self, later: Vec<Keyframe>) {
         self.list.extend(later);
     }
 
-    /// Drops one of the list.
+    /// Removes and releases the keyframe at a position of the list, if there is one.
     pub fn retire(&mut self, position: usize) {
         if let Some(keyframe) = self.list.remove(position) {
             self.release(keyframe);
@@ -175,6 +178,7 @@ impl Keyframes {
     /// Drops a keyframe, and keeps its memory for the next.
     pub fn release(&mut self, Keyframe { mut columns, .. }: Keyframe) {
         let list_bytes = size_of_val(&*columns);
+        // A column that another keyframe shares is neither freed nor reused.
         columns.retain(|(_, column)| Arc::strong_count(column) == 1);
         let total = |columns: &Columns| {
             columns
@@ -187,10 +191,10 @@ impl Keyframes {
         columns.shrink_to_fit();
         self.spare_bytes = size_of_val(&*columns) + total(&columns);
         self.spare = columns;
-        super::trim(&mut self.list);
+        trim(&mut self.list);
     }
 
-    /// Returns false if there was none.
+    /// Frees the columns that were kept for reuse. Returns false if there were none.
     pub fn drop_spare(&mut self) -> bool {
         self.spare = Columns::new();
         std::mem::take(&mut self.spare_bytes) > 0

@@ -1,33 +1,36 @@
-//! The kept frames: the changes from each to the next, and now and then a keyframe.
+//! The kept frames: the delta from each to the next, and now and then a keyframe.
 //!
-//! The ring is one *line* of frames, which the game is on. Branches and checkpoints lie beside it as [`SideLine`]s.
+//! The ring is one *line* of frames, which the game is on. Branches and checkpoints lie beside it as [`SideLine`]s. A
+//! delta is *unpacked* as a record made it, until packing moves it into a *stretch* with its neighbours.
+//!
+//! It uses `snapshot`, `column`, `rewind` and the timeline's event log. It never sees the world, and does no I/O.
+//! Copying or applying to a snapshot clones and drops the game's values, and packing may do that on another thread.
 
+mod deltas;
 mod eviction;
 mod frames;
 mod keyframes;
 mod lineage;
 mod loads;
 mod packing;
-mod pieces;
 mod side_line;
 mod stretch;
 mod switch;
 
-use std::collections::VecDeque;
-
 use std::sync::Arc;
 
+pub(super) use self::deltas::DeltaList;
+use self::deltas::Payload;
 pub(super) use self::frames::Frames;
 use self::keyframes::{Keyframe, Keyframes};
 pub(super) use self::lineage::Lineage;
-use self::loads::Loads;
+use self::loads::LoadLog;
 pub(super) use self::loads::Survivors;
 pub(super) use self::packing::Budget;
-use self::packing::Packing;
-use self::pieces::Body;
-pub(super) use self::pieces::Pieces;
-pub(super) use self::side_line::Parting;
+use self::packing::PackingState;
+pub(super) use self::side_line::CommonAncestor;
 use self::side_line::SideLine;
+pub(super) use self::switch::CutFrames;
 use crate::Frame;
 use crate::snapshot::{Delta, ScriptSection, Snapshot};
 
@@ -39,105 +42,104 @@ const KEYFRAME_SPACING: u64 = 2;
 /// changes are dense, and nearer 4 if they are scattered.
 const COPY_ADVANTAGE: u64 = 2;
 
-/// And applying a byte costs about this many times less than unpacking it.
-const LOOSE_ADVANTAGE: u64 = 8;
+/// A byte of a packed delta costs about this many times more to unpack than to apply.
+const UNPACKING_COST: u64 = 8;
 
-/// How a frame follows from the one before.
-pub(super) enum Link {
+/// What becomes of the meaning of handles from one frame to the next. A record tells the ring.
+pub(super) enum Transition {
     /// Each handle keeps its meaning.
     Same,
-    /// None does.
+    /// The world was cleared, so none does.
     Cleared,
-    /// Only these do.
+    /// A save was loaded, and only these handles do.
     Loaded(ahash::AHashSet<u64>),
 }
 
+/// A timeline's frames. It holds no snapshot of the current one, so the methods that need that take it as an argument.
 pub(super) struct Ring {
+    /// Which frames the line has. `deltas` and `keyframes` hold their content.
     pub frames: Frames,
-    pieces: Pieces,
+    deltas: DeltaList,
     keyframes: Keyframes,
-    packing: Option<Box<Packing>>,
+    /// It is `None` while packing is not under way.
+    packing: Option<Box<PackingState>>,
     /// No later frame is packed.
     packed_up_to: u64,
     /// The last frame of which a keyframe was taken, though packing may have dropped it.
     last_keyframe: u64,
-    /// The least recently visited first. So each comes before the one that it forks from.
+    /// The least recently visited first. So each comes before the branch that it forks from.
     branches: Vec<SideLine>,
     /// Each has one frame and its keyframe.
     checkpoints: Vec<SideLine>,
-    loads: Loads,
+    loads: LoadLog,
+    /// The highest epoch that has been given out, on any line.
     last_epoch: u64,
-    /// Whether any frame has ever been kept beside the line.
+    /// Whether the ring has ever had a branch, or has set its line aside.
     pub has_forked: bool,
-}
-
-/// Gives back the memory of a list that has become much shorter.
-pub(super) fn trim<T>(list: &mut VecDeque<T>) {
-    if list.capacity() > 2 * list.len() + 8 {
-        list.shrink_to(list.len() + list.len() / 8);
-    }
 }
 
 impl Ring {
     pub fn new() -> Self {
-        let (frames, pieces, keyframes, branches, checkpoints, loads) = Default::default();
         Self {
-            frames,
-            pieces,
-            keyframes,
+            frames: Frames::default(),
+            deltas: DeltaList::default(),
+            keyframes: Keyframes::default(),
             packing: None,
             packed_up_to: 0,
             last_keyframe: 0,
-            branches,
-            checkpoints,
-            loads,
+            branches: Vec::new(),
+            checkpoints: Vec::new(),
+            loads: LoadLog::default(),
             last_epoch: 0,
             has_forked: false,
         }
     }
 
+    /// The branches, and then the checkpoints.
+    fn side_lines(&self) -> impl Iterator<Item = &SideLine> {
+        self.branches.iter().chain(&self.checkpoints)
+    }
+
     pub fn bytes(&self) -> usize {
         let packing = self.packing.as_ref().map_or(0, |packing| packing.bytes());
-        let beside: usize = self
-            .branches
-            .iter()
-            .chain(&self.checkpoints)
-            .map(SideLine::bytes)
-            .sum();
+        let beside: usize = self.side_lines().map(SideLine::bytes).sum();
         self.frames.bytes()
-            + self.pieces.bytes()
+            + self.deltas.bytes()
             + self.keyframes.bytes()
             + packing
             + beside
             + self.loads.bytes()
     }
 
-    /// Tells what most of [`bytes`](Self::bytes) is spent on.
+    /// Calls `add` with the size of each section of the deltas and each column of the keyframes. Together they are most
+    /// of [`bytes`](Self::bytes).
     pub fn shares(&self, mut add: impl FnMut(ScriptSection, usize)) {
-        let beside = self.branches.iter().flat_map(|branch| branch.pieces.iter());
-        for piece in self.pieces.iter().chain(beside) {
-            match &piece.body {
-                Body::Loose(delta) => delta.shares(&mut add),
-                Body::Packed(stretch) => stretch
-                    .shares()
-                    .for_each(|(section, bytes)| add(section, bytes)),
+        let of_branches = self.branches.iter().flat_map(|branch| branch.deltas.iter());
+        for entry in self.deltas.iter().chain(of_branches) {
+            match &entry.payload {
+                Payload::Unpacked(delta) => delta.shares(&mut add),
+                Payload::Packed(stretch) => {
+                    for (section, bytes) in stretch.shares() {
+                        add(section, bytes);
+                    }
+                }
             }
         }
-        let beside = self
-            .branches
-            .iter()
-            .chain(&self.checkpoints)
-            .flat_map(|it| &it.keyframes);
-        self.keyframes.shares(beside, |target, bytes| {
-            add(ScriptSection::Rows(target), bytes)
+        let of_side_lines = self.side_lines().flat_map(|side| &side.keyframes);
+        self.keyframes.shares(of_side_lines, |id, bytes| {
+            add(ScriptSection::Rows(id), bytes)
         });
     }
 
     /// How many of the kept frames are reached by unpacking.
     pub fn packed_frames(&self) -> u64 {
-        let packed = self.pieces.iter().filter(|piece| piece.loose().is_none());
+        let packed = self
+            .deltas
+            .iter()
+            .filter(|entry| entry.unpacked().is_none());
         packed
-            .map(|piece| piece.last - (piece.first - 1).max(self.frames.oldest()))
+            // The oldest stretch may start with frames that have been evicted.
+            .map(|entry| entry.last - (entry.first - 1).max(self.frames.oldest()))
             .sum()
     }
 
@@ -146,7 +148,7 @@ impl Ring {
         if number < self.frames.newest() {
             self.pack_nothing_after(number, snapshot);
             self.frames.drop_after(number);
-            self.pieces.drop_after(number);
+            self.deltas.drop_after(number);
             self.keyframes.drop_after(number);
             if self.last_keyframe > number {
                 self.last_keyframe = self
@@ -158,20 +160,21 @@ impl Ring {
         }
     }
 
-    /// Adds the frame that `snapshot` holds.
+    /// Adds the frame that `snapshot` holds. `delta` leads there from the newest frame, if the line has one.
     pub fn push(
         &mut self,
         delta: Option<Arc<Delta>>,
-        link: Link,
+        transition: Transition,
         snapshot: &Snapshot,
         snapshot_bytes: usize,
     ) -> Frame {
-        let new_epoch = self.begin_epoch(link);
+        let new_epoch = self.begin_epoch(transition);
         let frame = self.frames.push(new_epoch);
         if let Some(delta) = delta.filter(|delta| !delta.is_empty()) {
-            self.pieces.push(frame.number(), delta);
-            let since = self.pieces.weight(frame.number()) - self.pieces.weight(self.last_keyframe);
-            if since > KEYFRAME_SPACING * snapshot_bytes as u64 {
+            self.deltas.push(frame.number(), delta);
+            let since_keyframe =
+                self.deltas.weight(frame.number()) - self.deltas.weight(self.last_keyframe);
+            if since_keyframe > KEYFRAME_SPACING * snapshot_bytes as u64 {
                 self.keyframes.push(frame.number(), snapshot);
                 self.last_keyframe = frame.number();
             }
@@ -179,27 +182,27 @@ impl Ring {
         frame
     }
 
-    fn begin_epoch(&mut self, link: Link) -> Option<u64> {
+    /// Starts an epoch if the transition is a clear or a load, and returns its number.
+    fn begin_epoch(&mut self, transition: Transition) -> Option<u64> {
         let epoch = self.last_epoch + 1;
-        match link {
-            Link::Same => return None,
-            Link::Loaded(survivors) if !self.frames.is_empty() => {
+        match transition {
+            Transition::Same => return None,
+            Transition::Loaded(survivors) if !self.frames.is_empty() => {
                 self.forget_unused_loads();
                 self.loads
                     .add(self.frames.epoch(self.frames.newest()), epoch, survivors);
             }
-            Link::Cleared | Link::Loaded(_) => {}
+            // The load log has no entry for these, which means that no entity survives.
+            Transition::Cleared | Transition::Loaded(_) => {}
         }
         self.last_epoch = epoch;
         Some(epoch)
     }
 
+    /// Forgets the loads that no seek between kept frames can cross.
     fn forget_unused_loads(&mut self) {
-        let beside = self
-            .branches
-            .iter()
-            .chain(&self.checkpoints)
-            .flat_map(|it| it.frames.epochs());
+        let side_lines = self.branches.iter().chain(&self.checkpoints);
+        let beside = side_lines.flat_map(|side| side.frames.epochs());
         self.loads
             .keep_only_between(self.frames.epochs().chain(beside));
     }
@@ -209,43 +212,41 @@ impl Ring {
         self.loads.between(a, b)
     }
 
-    /// Shares what leads from one frame of the line to a later one.
-    pub fn changes(&self, from: u64, to: u64) -> Pieces {
-        self.pieces.slice(from, to)
+    /// The deltas that lead from one frame of the line to a later one. They are shared, not copied.
+    pub fn deltas_between(&self, from: u64, to: u64) -> DeltaList {
+        self.deltas.slice(from, to)
     }
 
     /// A keyframe, if the way from there to `to` is cheaper than that from `from`.
     pub fn shortcut(&self, from: u64, to: u64) -> Option<&Keyframe> {
-        let target = self.pieces.weight(to);
+        let target = self.deltas.weight(to);
         let cost = |from: u64| {
-            let factor = if self.pieces.is_packed(from.min(to)) {
-                LOOSE_ADVANTAGE
+            let factor = if self.deltas.is_packed(from.min(to)) {
+                UNPACKING_COST
             } else {
                 1
             };
-            factor * self.pieces.weight(from).abs_diff(target)
+            factor * self.deltas.weight(from).abs_diff(target)
         };
-        let (list, after) = (self.keyframes.list(), self.keyframes.from(to));
+        // Only the last keyframe before the target and the first one from there on are considered.
+        let list = self.keyframes.list();
+        let after = self.keyframes.position_from(to);
         let nearby = list.range(after.saturating_sub(1)..list.len().min(after + 1));
-        let routes = nearby.map(|keyframe| {
-            (
-                keyframe.bytes as u64 / COPY_ADVANTAGE + cost(keyframe.number),
-                keyframe,
-            )
+        let with_costs = nearby.map(|keyframe| {
+            let copying = keyframe.bytes as u64 / COPY_ADVANTAGE;
+            (copying + cost(keyframe.number), keyframe)
         });
-        let (_, keyframe) = routes
-            .min_by_key(|route| route.0)
-            .filter(|route| route.0 < cost(from))?;
-        Some(keyframe)
+        let (least_cost, keyframe) = with_costs.min_by_key(|(cost, _)| *cost)?;
+        (least_cost < cost(from)).then_some(keyframe)
     }
 
     /// Turns the snapshot of the frame `from` into that of the frame `to`, by the cheapest way.
     pub fn travel(&self, snapshot: &mut Snapshot, mut from: u64, to: u64) {
         if let Some(keyframe) = self.shortcut(from, to) {
-            snapshot.copy_columns(&|target| keyframe.column(target));
+            snapshot.copy_columns(&|id| keyframe.column(id));
             from = keyframe.number;
         }
-        self.pieces.walk(from, to, |deltas, direction| {
+        self.deltas.walk(from, to, |deltas, direction| {
             snapshot.apply(deltas, direction, None)
         });
     }

@@ -4,50 +4,52 @@
 //! of its own forward as it goes.
 
 use super::Ring;
-use super::stretch::Draft;
+use super::deltas::DeltaEntry;
+use super::stretch::StretchBuilder;
 use crate::Capacity;
 use crate::snapshot::{Delta, Snapshot};
 
-/// This many of the newest frames stay loose, where seeking is fastest.
-const LOOSE_FRAMES: u64 = 600;
+/// This many of the newest frames stay unpacked, so that short rewinds stay fast.
+const UNPACKED_FRAMES: u64 = 600;
 
-/// And this many when memory is short, which is enough for rollback.
-const FEWEST_LOOSE_FRAMES: u64 = 16;
+/// When memory is short, only this many are sure to stay unpacked. That is enough for rollback.
+const FEWEST_UNPACKED_FRAMES: u64 = 16;
 
-/// One record packs at most this many frames, and of loose bytes the larger of [`WORK`] and an eighth of a snapshot.
-/// A frame that is larger by itself stays loose.
+/// One record packs at most this many deltas.
 const FRAMES_AT_ONCE: usize = 4;
-const WORK: usize = 512 << 10;
+/// One record packs at most this many bytes, or an eighth of a snapshot if that is more. A delta that is larger by
+/// itself stays unpacked.
+const BYTES_AT_ONCE: usize = 512 << 10;
 
-/// A stretch ends at this many frames, or when its loose size reaches the larger of [`STRETCH_BYTES`] and a snapshot. That
-/// bounds the time to unpack it or to drop it.
+/// A stretch ends at this many deltas, or when their unpacked size reaches the larger of [`STRETCH_BYTES`] and a
+/// snapshot. That bounds the time to unpack it or to drop it.
 const STRETCH_FRAMES: usize = 256;
-const STRETCH_BYTES: usize = 3 * WORK;
+const STRETCH_BYTES: usize = 3 * BYTES_AT_ONCE;
 
-/// Of the room for history, the loose frames and one stretch each take at most this part when memory is short.
-const PART_OF_ROOM: usize = 16;
+/// One stretch has at most 1/16 of the room for history. When memory is short, that is the unpacked frames' share too.
+const ROOM_DIVISOR: usize = 16;
 
-/// Among packed frames, a keyframe is kept when the changes since the last one outweigh this many snapshots, counted
-/// as they are packed or as they were loose.
+/// Among packed frames, a keyframe is kept if the packed size of the deltas since the last one is this many keyframes.
 const PACKED_SPACING: usize = 2;
+/// It is also kept if their unpacked size is this many keyframes.
 const UNPACKED_SPACING: u64 = 24;
 
-/// A smaller snapshot counts as this large there, since seeks are then quick enough with fewer keyframes.
+/// For that spacing a smaller keyframe counts as this large, since seeks are then quick enough with fewer of them.
 const SMALLEST_SPACING_UNIT: usize = 128 << 10;
 
-/// The state is measured this often while it takes deltas of its own size.
+/// Packing's snapshot is measured again once the deltas applied to it reach 1/16 of its size.
 const MEASURES_PER_SNAPSHOT: usize = 16;
 
 /// While a script is being packed, each of its bytes can take this many of working memory.
 const SCRIPT_WORKING_BYTES: usize = 24;
 
-/// Of the room for history, that working memory takes at most about this part.
-const PART_FOR_WORK: usize = 4;
+/// That working memory takes at most about 1/4 of the room for history.
+const WORKING_ROOM_DIVISOR: usize = 4;
 
 /// Packing a byte takes about as long as comparing this many.
 const COST_OF_A_BYTE: usize = 256;
 
-/// The memory that packing goes by.
+/// The sizes that packing sets its limits by. The timeline works them out at each eviction.
 #[derive(Clone, Copy, Default)]
 pub(in crate::timeline) struct Budget {
     /// The part of the byte limit that is left for the ring.
@@ -55,49 +57,83 @@ pub(in crate::timeline) struct Budget {
     pub snapshot_bytes: usize,
 }
 
-pub(super) struct Packing {
-    /// The frame `number`, up to which packing has come.
-    state: Snapshot,
-    state_bytes: usize,
-    /// How many bytes of deltas the state has taken since it was measured.
+/// How far packing has come. The ring has one from when the first frame is due, for as long as there is room for it.
+pub(super) struct PackingState {
+    /// Packing's own snapshot, which holds the frame `number`.
+    own_snapshot: Snapshot,
+    /// The size of `own_snapshot` when it was last measured.
+    own_snapshot_bytes: usize,
+    /// How many bytes of deltas have been applied to `own_snapshot` since then.
     unmeasured: usize,
+    /// The last frame that packing has passed. All deltas after it are unpacked.
     number: u64,
-    draft: Option<Draft>,
+    builder: Option<StretchBuilder>,
+    /// The size of the stretches that were finished since the last keyframe that was kept.
     packed_since_keyframe: usize,
 }
 
-impl Packing {
+/// What packing does with a delta that it passes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Treatment {
+    Pack,
+    /// The delta is too large, and stays unpacked.
+    Skip,
+}
+
+/// The limits for one record's share of packing, in bytes.
+struct PackLimits {
+    /// For all the deltas that the record packs, without their clones.
+    per_record: usize,
+    /// For the deltas of one stretch, with their clones.
+    per_stretch: usize,
+    working_memory: usize,
+}
+
+impl PackLimits {
+    fn new(budget: Budget) -> Self {
+        Self {
+            per_record: BYTES_AT_ONCE.max(budget.snapshot_bytes / 8),
+            per_stretch: STRETCH_BYTES
+                .max(budget.snapshot_bytes)
+                .min(budget.room / ROOM_DIVISOR),
+            working_memory: budget.room / WORKING_ROOM_DIVISOR,
+        }
+    }
+}
+
+impl PackingState {
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.state_bytes + self.draft.as_ref().map_or(0, Draft::bytes)
+        size_of::<Self>()
+            + self.own_snapshot_bytes
+            + self.builder.as_ref().map_or(0, StretchBuilder::bytes)
     }
 
     fn measure(&mut self) {
-        (self.state_bytes, self.unmeasured) = (self.state.bytes(), 0);
+        self.own_snapshot_bytes = self.own_snapshot.bytes();
+        self.unmeasured = 0;
     }
 
-    /// Moves the state on to the frame `number`, and adds that frame to the draft if it `is_packed`.
-    fn advance(&mut self, number: u64, delta: &Delta, is_packed: bool) {
-        let values = self.state.advance(delta);
+    /// Moves packing's snapshot on to the frame `number`, and adds the delta to the unfinished stretch unless it is
+    /// skipped.
+    fn advance(&mut self, number: u64, delta: &Delta, treatment: Treatment) {
+        let values = self.own_snapshot.advance(delta);
         self.number = number;
-        if is_packed {
-            self.draft.get_or_insert_with(|| Draft::new(number)).push(
-                number,
-                delta,
-                &self.state,
-                &values,
-            );
+        if treatment == Treatment::Pack {
+            self.builder
+                .get_or_insert_with(|| StretchBuilder::new(number))
+                .push(number, delta, &self.own_snapshot, &values);
         }
         // Measuring visits every column, which is too much work for each small step.
         self.unmeasured += delta.heap_bytes();
-        if self.unmeasured > self.state_bytes / MEASURES_PER_SNAPSHOT {
+        if self.unmeasured > self.own_snapshot_bytes / MEASURES_PER_SNAPSHOT {
             self.measure();
         }
     }
 }
 
 impl Ring {
-    /// Does what packing needs the current snapshot for. If there is then something to [`pack`](Self::pack), returns
-    /// how much work that is, in bytes compared.
+    /// Does the part of packing that needs the current snapshot. If [`pack`](Self::pack) then has something to do, it
+    /// returns an estimate of that work, as the number of bytes that could be compared in the same time.
     pub fn prepare_packing(
         &mut self,
         capacity: Capacity,
@@ -111,116 +147,132 @@ impl Ring {
         }
         let (from, _) = self.next_due(capacity, budget.room)?;
         let Some(packing) = &mut self.packing else {
-            self.start_packing(self.keyframes.from(self.packed_up_to), snapshot);
+            // Starting copies a whole keyframe, and is all that this record does.
+            self.start_packing(self.keyframes.position_from(self.packed_up_to), snapshot);
             return None;
         };
-        packing.state.add_tables_of(snapshot);
-        Some(COST_OF_A_BYTE.saturating_mul(self.pieces.after(from)?.loose()?.packable_bytes()))
+        // The deltas ahead may name tables that are newer than packing's snapshot.
+        packing.own_snapshot.add_tables_of(snapshot);
+        Some(COST_OF_A_BYTE.saturating_mul(self.deltas.after(from)?.unpacked()?.packable_bytes()))
     }
 
-    /// The frame that packing has come to or would start from, and the next that has changes, if that one is due.
+    /// If a delta is due to be packed, returns the frame that packing is at or would start from, and the frame that the
+    /// delta leads to.
     fn next_due(&self, capacity: Capacity, room: usize) -> Option<(u64, u64)> {
         let from = match &self.packing {
             Some(packing) => packing.number,
             None => {
                 self.keyframes
                     .list()
-                    .get(self.keyframes.from(self.packed_up_to))?
+                    .get(self.keyframes.position_from(self.packed_up_to))?
                     .number
             }
         };
-        let number = self.pieces.after(from)?.last;
+        let number = self.deltas.after(from)?.last;
         self.is_due(number, capacity, room)
             .then_some((from, number))
     }
 
-    /// Does one record's share of packing, once it is prepared.
-    pub fn pack(
-        &mut self,
-        capacity: Capacity,
-        Budget {
-            room,
-            snapshot_bytes,
-        }: Budget,
-    ) {
-        let allowance = WORK.max(snapshot_bytes / 8);
-        let stretch_limit = STRETCH_BYTES.max(snapshot_bytes).min(room / PART_OF_ROOM);
+    /// Does one record's share of packing. [`prepare_packing`](Self::prepare_packing) must have returned some work.
+    pub fn pack(&mut self, capacity: Capacity, budget: Budget) {
+        let limits = PackLimits::new(budget);
         let mut work = 0;
         for _ in 0..FRAMES_AT_ONCE {
-            let Some((from, number)) = self.next_due(capacity, room) else {
+            let Some((from, number)) = self.next_due(capacity, budget.room) else {
                 return;
             };
-            let delta = self.pieces.after(from).and_then(|piece| piece.loose());
-            let Some(delta) = delta else {
+            let Some(delta) = self.deltas.after(from).and_then(DeltaEntry::unpacked) else {
                 unreachable!("what lies ahead of packing is loose")
             };
-            let (bytes, with_clones) = (delta.packable_bytes(), delta.heap_bytes());
+            let bytes = delta.packable_bytes();
+            let with_clones = delta.heap_bytes();
             work += bytes;
-            if work > allowance && work > bytes {
+            // The first delta is passed whatever its size, or packing would never get past a large one.
+            if work > limits.per_record && work > bytes {
                 return;
             }
-            let is_packed = bytes <= allowance
-                && with_clones <= stretch_limit
-                && delta.script.heap_bytes() * SCRIPT_WORKING_BYTES <= room / PART_FOR_WORK;
-            let draft = self
+            let fits = bytes <= limits.per_record
+                && with_clones <= limits.per_stretch
+                && delta.script.heap_bytes() * SCRIPT_WORKING_BYTES <= limits.working_memory;
+
+            let builder = self
                 .packing
                 .as_ref()
-                .and_then(|packing| packing.draft.as_ref());
-            if draft.is_some_and(|draft| {
-                let is_full = draft.steps == STRETCH_FRAMES
-                    || draft.loose_bytes + with_clones > stretch_limit
-                    || draft.bytes() > room / PART_FOR_WORK;
-                is_full || !is_packed || number - draft.last > u32::MAX.into()
-            }) {
+                .and_then(|packing| packing.builder.as_ref());
+            let ends_stretch = builder.is_some_and(|builder| {
+                let is_full = builder.steps == STRETCH_FRAMES
+                    || builder.bytes_with_clones + with_clones > limits.per_stretch
+                    || builder.bytes() > limits.working_memory;
+                // A stretch cannot leave out a delta, and stores the gap between two as a `u32`.
+                is_full || !fits || number - builder.last > u32::MAX.into()
+            });
+            if ends_stretch {
                 self.finish_stretch();
             }
-            let (Some(packing), Some(delta)) = (
-                &mut self.packing,
-                self.pieces.after(from).and_then(|it| it.loose()),
-            ) else {
+
+            // Finishing a stretch changes the list, so the delta is looked up again.
+            let delta = self.deltas.after(from).and_then(DeltaEntry::unpacked);
+            let (Some(packing), Some(delta)) = (&mut self.packing, delta) else {
                 unreachable!("what lies ahead of packing is loose");
             };
-            packing.advance(number, delta, is_packed);
+            let treatment = if fits {
+                Treatment::Pack
+            } else {
+                Treatment::Skip
+            };
+            packing.advance(number, delta, treatment);
         }
     }
 
-    /// Takes the place of the keyframe at `position`.
+    /// Starts packing from the keyframe at `position`, which is dropped: packing's snapshot takes its place in memory.
     fn start_packing(&mut self, position: usize, snapshot: &Snapshot) {
-        let (keyframe, mut state) = (&self.keyframes.list()[position], snapshot.empty());
-        state.copy_columns(&|target| keyframe.column(target));
-        self.packing = Some(Box::new(Packing {
-            state_bytes: state.bytes(),
-            state,
+        let keyframe = &self.keyframes.list()[position];
+        let mut own_snapshot = snapshot.empty();
+        own_snapshot.copy_columns(&|id| keyframe.column(id));
+        self.packing = Some(Box::new(PackingState {
+            own_snapshot_bytes: own_snapshot.bytes(),
+            own_snapshot,
             unmeasured: 0,
             number: keyframe.number,
-            draft: None,
+            builder: None,
             packed_since_keyframe: 0,
         }));
         self.keyframes.retire(position);
     }
 
+    /// Whether the delta that leads to the frame `number` should be packed now.
     fn is_due(&self, number: u64, capacity: Capacity, room: usize) -> bool {
-        let (newest, age) = (self.frames.newest(), self.frames.newest() - number);
+        let newest = self.frames.newest();
+        let age = newest - number;
+        // Memory counts as short once 75% of the room is used.
         let is_short = self.bytes() > room - room / 4;
-        if age >= LOOSE_FRAMES {
-            return is_short || capacity.frames as u64 > 2 * LOOSE_FRAMES;
+        if age >= UNPACKED_FRAMES {
+            // Under a low limit of frames, an old frame is soon evicted anyway.
+            return is_short || capacity.frames as u64 > 2 * UNPACKED_FRAMES;
         }
-        let loose = || self.pieces.weight(newest) - self.pieces.weight(number - 1);
-        is_short && age >= FEWEST_LOOSE_FRAMES && loose() > (room / PART_OF_ROOM) as u64
+        let weight_from_here = || self.deltas.weight(newest) - self.deltas.weight(number - 1);
+        is_short
+            && age >= FEWEST_UNPACKED_FRAMES
+            && weight_from_here() > (room / ROOM_DIVISOR) as u64
     }
 
+    /// Puts the unfinished stretch, if there is one, in the place of its deltas, and thins the keyframes among its
+    /// frames.
     fn finish_stretch(&mut self) {
         let Some(packing) = &mut self.packing else {
             return;
         };
-        let Some(draft) = packing.draft.take() else {
+        let Some(builder) = packing.builder.take() else {
             return;
         };
-        let (first, last) = (draft.first, draft.last);
+        let first = builder.first;
+        let last = builder.last;
         packing.packed_since_keyframe +=
-            self.pieces.pack(first, last, draft.finish(&packing.state));
+            self.deltas
+                .pack(first, last, builder.finish(&packing.own_snapshot));
         self.packed_up_to = last;
-        let mut at = self.keyframes.from(first);
+        // Keyframes were spaced for unpacked deltas. If all stayed, they would outweigh the packed ones.
+        let mut at = self.keyframes.position_from(first);
         while let Some(keyframe) = self
             .keyframes
             .list()
@@ -230,12 +282,13 @@ impl Ring {
             let previous = at
                 .checked_sub(1)
                 .map_or(self.frames.oldest(), |at| self.keyframes.list()[at].number);
-            let unpacked = self.pieces.weight(keyframe.number) - self.pieces.weight(previous);
+            let unpacked = self.deltas.weight(keyframe.number) - self.deltas.weight(previous);
             let unit = keyframe.bytes.max(SMALLEST_SPACING_UNIT);
             if packing.packed_since_keyframe >= PACKED_SPACING * unit
                 || unpacked >= UNPACKED_SPACING * unit as u64
             {
-                (packing.packed_since_keyframe, at) = (0, at + 1);
+                packing.packed_since_keyframe = 0;
+                at += 1;
             } else {
                 self.keyframes.retire(at);
             }
@@ -247,7 +300,8 @@ impl Ring {
         self.packing = None;
     }
 
-    /// The frames after `number`, which `snapshot` holds, are about to go.
+    /// Takes packing back to the frame `number` if it has passed that, because the later frames are about to leave the
+    /// line. `snapshot` holds the frame `number`.
     pub(super) fn pack_nothing_after(&mut self, number: u64, snapshot: &Snapshot) {
         if self
             .packing
@@ -261,27 +315,29 @@ impl Ring {
             .as_mut()
             .filter(|packing| packing.number > number)
         {
-            packing.state.copy_from(snapshot);
+            packing.own_snapshot.copy_from(snapshot);
             packing.number = number;
             packing.measure();
         }
         self.packed_up_to = self.packed_up_to.min(number);
     }
 
-    /// The frames before `number` are about to go.
+    /// Makes packing let go of the frames before `number`, which are about to be evicted.
     pub(super) fn pack_nothing_before(&mut self, number: u64) {
         let Some(packing) = &self.packing else { return };
         if self
-            .pieces
+            .deltas
             .after(packing.number)
             .is_some_and(|next| next.last <= number)
         {
+            // Its next delta is about to go, so its snapshot could not move on.
             self.stop_packing();
         } else if packing
-            .draft
+            .builder
             .as_ref()
-            .is_some_and(|draft| draft.first <= number)
+            .is_some_and(|builder| builder.first <= number)
         {
+            // A stretch replaces its deltas in the list, so it must be finished while they are all there.
             self.finish_stretch();
         }
     }

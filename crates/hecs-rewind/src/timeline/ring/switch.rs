@@ -1,12 +1,19 @@
-//! Moves frames between the line and the side lines.
+//! Moves frames between the line and the side lines: it cuts off branches, switches to them, and keeps checkpoints.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::{Frames, Parting, Ring, SideLine};
+use super::{CommonAncestor, DeltaList, Frames, Keyframe, Ring, SideLine};
 use crate::Frame;
 use crate::snapshot::Snapshot;
 use crate::timeline::events::EventLog;
+
+/// What becomes of the frames that are cut off the line.
+#[derive(Clone, Copy)]
+pub(in crate::timeline) enum CutFrames {
+    KeepAsBranch,
+    Drop,
+}
 
 impl Ring {
     /// Ends the line at the frame `number`, which `snapshot` holds. The later frames become a branch, or are dropped.
@@ -14,33 +21,53 @@ impl Ring {
         &mut self,
         number: u64,
         snapshot: &Snapshot,
-        keeps_them: bool,
+        later_frames: CutFrames,
         events: &mut EventLog,
     ) {
         if number == self.frames.newest() {
             return;
         }
-        if self.side_lines().any(|it| it.parts_later_than(number)) {
-            self.note_parting(&Parting::new(number, self.frames.epoch(number), snapshot));
+        // A side line with no fork may share frames with the end that is cut off. From now on it leaves the line here.
+        if self.side_lines().any(|side| side.diverges_after(number)) {
+            self.note_ancestor(&CommonAncestor::new(
+                number,
+                self.frames.epoch(number),
+                snapshot,
+            ));
         }
-        match keeps_them {
-            true => self.branch_off(number, snapshot, events),
-            false => self.drop_after(number, snapshot),
+        match later_frames {
+            CutFrames::KeepAsBranch => self.branch_off(number, snapshot, events),
+            CutFrames::Drop => self.drop_after(number, snapshot),
         }
     }
 
-    fn side_lines(&mut self) -> impl Iterator<Item = &mut SideLine> {
-        self.branches.iter_mut().chain(&mut self.checkpoints)
+    /// Notes that the line takes another way after `ancestor`, in each side line that had later frames in common with
+    /// it.
+    fn note_ancestor(&mut self, ancestor: &Arc<CommonAncestor>) {
+        for side in self.branches.iter_mut().chain(&mut self.checkpoints) {
+            if side.diverges_after(ancestor.number) {
+                side.ancestor = Some(ancestor.clone());
+            }
+        }
     }
 
-    fn note_parting(&mut self, parting: &Arc<Parting>) {
-        let affected = self
-            .side_lines()
-            .filter(|it| it.parts_later_than(parting.number));
-        affected.for_each(|it| it.parting = Some(parting.clone()));
+    /// The position of the branch that has this frame.
+    fn branch_with(&self, frame: Frame) -> Option<usize> {
+        self.branches
+            .iter()
+            .position(|branch| branch.frames.has(frame))
     }
 
-    /// `snapshot` must hold the frame `number` if packing has passed that.
+    /// A keyframe for a side line. It shares what it can with the last checkpoint's, and with the line's last.
+    fn make_side_keyframe(&mut self, number: u64, snapshot: &Snapshot) -> Keyframe {
+        let like = self
+            .checkpoints
+            .last()
+            .map(|checkpoint| &checkpoint.keyframes[0]);
+        self.keyframes.make(number, snapshot, like)
+    }
+
+    /// Makes the frames after `number` a branch. `snapshot` must hold the frame `number` if packing has passed that.
     fn branch_off(&mut self, number: u64, snapshot: &Snapshot, events: &mut EventLog) {
         let newest = self.frames.newest();
         if number == newest {
@@ -49,9 +76,9 @@ impl Ring {
         self.pack_nothing_after(number, snapshot);
         self.branches.push(SideLine {
             fork: self.frames.get(number),
-            parting: None,
+            ancestor: None,
             frames: self.frames.slice(number + 1, newest),
-            pieces: self.pieces.slice(number, newest),
+            deltas: self.deltas.slice(number, newest),
             keyframes: self.keyframes.split_off(number + 1),
             events: events.split_off_from(number + 1),
         });
@@ -61,8 +88,8 @@ impl Ring {
 
     /// Makes a side line the end of the line, or all of it if that is empty.
     fn graft(&mut self, side: SideLine, events: &mut EventLog) {
-        if let Some(last) = side.pieces.last_packed() {
-            // What lies ahead of packing must be loose.
+        if let Some(last) = side.deltas.last_packed() {
+            // Packing can only pass unpacked deltas, so it must start again after these stretches.
             self.drop_packing();
             self.packed_up_to = last;
         }
@@ -71,37 +98,33 @@ impl Ring {
             self.last_keyframe = side.frames.oldest();
         }
         self.frames.append(side.frames);
-        self.pieces.append(side.pieces);
+        self.deltas.append(side.deltas);
         self.last_keyframe = side
             .keyframes
             .last()
-            .map_or(self.last_keyframe, |it| it.number);
+            .map_or(self.last_keyframe, |keyframe| keyframe.number);
         self.keyframes.append(side.keyframes);
         events.append(side.events);
     }
 
-    /// Empties the line. `snapshot` holds its frame `current`.
+    /// Empties the line, and returns all that it had as a side line with no fork. `snapshot` holds its frame `current`.
     fn take_line(&mut self, current: u64, snapshot: &Snapshot, events: &mut EventLog) -> SideLine {
         self.drop_packing();
-        let at = self.keyframes.from(current);
+        let at = self.keyframes.position_from(current);
+        // A side line with no fork can only be reached through a keyframe, so the current frame gets one.
         let is_missing = self
             .keyframes
             .list()
             .get(at)
-            .is_none_or(|it| it.number != current);
-        let anchor = is_missing.then(|| {
-            self.keyframes.make(
-                current,
-                snapshot,
-                self.checkpoints.last().map(|it| &it.keyframes[0]),
-            )
-        });
+            .is_none_or(|keyframe| keyframe.number != current);
+        let new_keyframe = is_missing.then(|| self.make_side_keyframe(current, snapshot));
         let mut keyframes = self.keyframes.split_off(0);
-        keyframes.splice(at..at, anchor);
-        (self.packed_up_to, self.has_forked) = (0, true);
+        keyframes.splice(at..at, new_keyframe);
+        self.packed_up_to = 0;
+        self.has_forked = true;
         SideLine {
             frames: std::mem::take(&mut self.frames),
-            pieces: std::mem::take(&mut self.pieces),
+            deltas: std::mem::take(&mut self.deltas),
             keyframes,
             events: events.split_off_from(0),
             ..SideLine::default()
@@ -110,56 +133,65 @@ impl Ring {
 
     /// Brings the snapshot from the line's frame `current` to any kept frame, and makes the line run through that.
     ///
-    /// `parting` is where the two part, unless the frame is on the line already.
+    /// `ancestor` is the last frame that the line and `frame` have in common. It is `None` if `frame` is on the line.
     pub fn go_to(
         &mut self,
         frame: Frame,
         current: u64,
         snapshot: &mut Snapshot,
-        parting: Option<&Arc<Parting>>,
+        ancestor: Option<&Arc<CommonAncestor>>,
         events: &mut EventLog,
     ) {
-        let Some(parting) = parting else {
+        let Some(ancestor) = ancestor else {
             return self.travel(snapshot, current, frame.number());
         };
-        let stations = self.lineage(frame).expect("it is kept").stations();
-        let from = match self.frames.has(stations[0]) {
-            true => current,
-            false => self.exchange_line(stations[0], current, snapshot, parting, events),
+        let leg_ends = self.lineage(frame).expect("it is kept").leg_ends();
+        let first_end = leg_ends[0];
+        // If the lineage does not start on the line, the side line that it starts on replaces the whole line.
+        let from = if self.frames.has(first_end) {
+            current
+        } else {
+            self.exchange_line(first_end, current, snapshot, ancestor, events)
         };
-        self.note_parting(parting);
-        self.travel(snapshot, from, stations[0].number());
-        for pair in stations.windows(2) {
-            self.branch_off(pair[0].number(), snapshot, events);
-            let at = self.branches.iter().position(|it| it.frames.has(pair[1]));
-            let branch = self.branches.remove(at.expect("it is kept"));
+        self.note_ancestor(ancestor);
+        self.travel(snapshot, from, first_end.number());
+        // At each fork, cut the line and put the lineage's next branch in the place of what was cut off.
+        for pair in leg_ends.windows(2) {
+            let fork = pair[0];
+            let next_end = pair[1];
+            self.branch_off(fork.number(), snapshot, events);
+            let at = self.branch_with(next_end).expect("it is kept");
+            let branch = self.branches.remove(at);
             self.graft(branch, events);
         }
-        self.travel(snapshot, stations[0].number(), frame.number());
+        self.travel(snapshot, first_end.number(), frame.number());
+        // A checkpoint that is on the line again has no point at which it leaves it.
         for checkpoint in &mut self.checkpoints {
-            let own = checkpoint.frames.get(checkpoint.frames.oldest());
-            checkpoint
-                .parting
-                .take_if(|_| own.is_some_and(|it| self.frames.has(it)));
+            let pinned = checkpoint.frames.get(checkpoint.frames.oldest());
+            if pinned.is_some_and(|pinned| self.frames.has(pinned)) {
+                checkpoint.ancestor = None;
+            }
         }
     }
 
-    /// Sets the whole line aside, for the side line with no fork that has `frame`. Returns the frame that the snapshot is at.
+    /// Sets the whole line aside, and puts in its place the side line with no fork that has `frame`. It moves the
+    /// snapshot to one of that line's keyframes, and returns the number of that frame.
     fn exchange_line(
         &mut self,
         frame: Frame,
         current: u64,
         snapshot: &mut Snapshot,
-        parting: &Arc<Parting>,
+        ancestor: &Arc<CommonAncestor>,
         events: &mut EventLog,
     ) -> u64 {
-        let new = match self.branches.iter().position(|it| it.frames.has(frame)) {
+        let new = match self.branch_with(frame) {
             Some(at) => self.branches.remove(at),
             None => {
+                // A checkpoint stays pinned, so the new line is a copy of it.
                 let checkpoint = self
                     .checkpoints
                     .iter()
-                    .find(|it| it.frames.has(frame))
+                    .find(|checkpoint| checkpoint.frames.has(frame))
                     .expect("it is kept");
                 SideLine {
                     frames: checkpoint.frames.clone(),
@@ -168,53 +200,64 @@ impl Ring {
                 }
             }
         };
+        // A line that is only a checkpoint's frame needs no branch, or each retry from a checkpoint could leave one.
         let only_frame = self.frames.get(current).filter(|_| self.frames.len() == 1);
         let is_just_a_checkpoint =
-            only_frame.is_some_and(|it| self.is_pinned(it) && !self.is_a_fork(it));
+            only_frame.is_some_and(|only| self.is_pinned(only) && !self.is_a_fork(only));
         let old = SideLine {
-            parting: Some(parting.clone()),
+            ancestor: Some(ancestor.clone()),
             ..self.take_line(current, snapshot, events)
         };
-        match is_just_a_checkpoint {
-            true => self.discard(old, events),
-            false => self.branches.push(old),
+        if is_just_a_checkpoint {
+            self.discard(old, events);
+        } else {
+            self.branches.push(old);
         }
         let start = new.nearest_keyframe(frame.number());
-        snapshot.copy_columns(&|target| start.column(target));
+        snapshot.copy_columns(&|id| start.column(id));
         let number = start.number;
         self.graft(new, events);
         number
     }
 
-    /// Empties the line, whose oldest frame `snapshot` holds, so that another can take that frame's number. With
-    /// `keeps_it` the line becomes a branch.
-    pub fn start_again(&mut self, snapshot: &Snapshot, keeps_it: bool, events: &mut EventLog) {
+    /// Empties the line, so that an amend can give its oldest frame's number to a new one. `snapshot` holds that frame.
+    pub fn start_again(
+        &mut self,
+        snapshot: &Snapshot,
+        old_frames: CutFrames,
+        events: &mut EventLog,
+    ) {
         let number = self.frames.oldest();
-        let parting = Parting::new(number, self.frames.epoch(number), snapshot);
-        self.note_parting(&parting);
-        if keeps_it {
-            let old = SideLine {
-                parting: Some(parting.clone()),
-                ..self.take_line(number, snapshot, events)
-            };
-            self.branches.push(old);
-        } else {
-            self.drop_after(number, snapshot);
-            self.drop_packing();
-            self.keyframes
-                .split_off(0)
-                .into_iter()
-                .for_each(|it| self.keyframes.release(it));
-            self.pieces = super::Pieces::default();
+        // The new frame comes from the old one's world, so the two share the entities that were born by then.
+        let ancestor = CommonAncestor::new(number, self.frames.epoch(number), snapshot);
+        self.note_ancestor(&ancestor);
+        match old_frames {
+            CutFrames::KeepAsBranch => {
+                let old = SideLine {
+                    ancestor: Some(ancestor.clone()),
+                    ..self.take_line(number, snapshot, events)
+                };
+                self.branches.push(old);
+            }
+            CutFrames::Drop => {
+                self.drop_after(number, snapshot);
+                self.drop_packing();
+                for keyframe in self.keyframes.split_off(0) {
+                    self.keyframes.release(keyframe);
+                }
+                self.deltas = DeltaList::default();
+            }
         }
-        (self.frames, self.last_keyframe) = (Frames::starting_in(parting.epoch, number), number);
+        self.frames = Frames::starting_in(ancestor.epoch, number);
+        self.last_keyframe = number;
     }
 
-    /// Whether the line or a branch has it.
+    /// Whether the line or a branch has this frame. Checkpoints do not count.
     pub fn is_on_any_line(&self, frame: Frame) -> bool {
         self.frames.has(frame) || self.branches.iter().any(|it| it.frames.has(frame))
     }
 
+    /// Whether a branch starts just after this frame.
     pub fn is_a_fork(&self, frame: Frame) -> bool {
         self.branches.iter().any(|it| it.fork == Some(frame))
     }
@@ -232,7 +275,7 @@ impl Ring {
 
     /// Drops the branch that has this frame, and those that fork from it. Returns false if there is none.
     pub fn drop_branch(&mut self, frame: Frame, events: &mut EventLog) -> bool {
-        let Some(at) = self.branches.iter().position(|it| it.frames.has(frame)) else {
+        let Some(at) = self.branch_with(frame) else {
             return false;
         };
         let branch = self.branches.remove(at);
@@ -250,6 +293,7 @@ impl Ring {
 
     /// Drops each branch whose fork is gone.
     pub(super) fn drop_stranded_branches(&mut self, events: &mut EventLog) {
+        // A branch comes before the one that it forks from. So going backwards drops a whole chain in one pass.
         for at in (0..self.branches.len()).rev() {
             let is_kept = |fork| {
                 self.frames.has(fork)
@@ -262,10 +306,11 @@ impl Ring {
         }
     }
 
+    /// Frees a side line that has been taken out of its list, and cancels its events.
     pub(super) fn discard(&mut self, side: SideLine, events: &mut EventLog) {
-        side.keyframes
-            .into_iter()
-            .for_each(|it| self.keyframes.release(it));
+        for keyframe in side.keyframes {
+            self.keyframes.release(keyframe);
+        }
         self.keyframes.drop_spare();
         events.cancel(side.events);
         crate::column::trim(&mut self.branches);
@@ -279,35 +324,35 @@ impl Ring {
         !self.checkpoints.is_empty()
     }
 
-    /// Makes a checkpoint of the frame that `snapshot` holds. `parting` is where that parts from the line, if it does.
+    /// Makes a checkpoint of the frame that `snapshot` holds. `ancestor` is the last frame that it has in common with
+    /// the line, unless it is on the line.
     pub fn pin(
         &mut self,
         frame: Frame,
         epoch: u64,
         snapshot: &Snapshot,
-        parting: Option<Arc<Parting>>,
+        ancestor: Option<Arc<CommonAncestor>>,
     ) {
-        let keyframe = self.keyframes.make(
-            frame.number(),
-            snapshot,
-            self.checkpoints.last().map(|it| &it.keyframes[0]),
-        );
+        let keyframe = self.make_side_keyframe(frame.number(), snapshot);
         self.checkpoints.push(SideLine {
-            parting,
+            ancestor,
             frames: Frames::only(frame, epoch),
             keyframes: vec![keyframe],
             ..SideLine::default()
         });
     }
 
+    /// Returns false if the frame was not a checkpoint.
     pub fn unpin(&mut self, frame: Frame, events: &mut EventLog) -> bool {
-        let at = self.checkpoints.iter().position(|it| it.frames.has(frame));
-        at.map(|at| self.checkpoints.remove(at))
-            .map(|it| self.discard(it, events))
-            .is_some()
+        let Some(at) = self.checkpoints.iter().position(|it| it.frames.has(frame)) else {
+            return false;
+        };
+        let checkpoint = self.checkpoints.remove(at);
+        self.discard(checkpoint, events);
+        true
     }
 
-    /// The memory that no eviction can free.
+    /// The memory of the checkpoints, which no eviction can free.
     pub fn bytes_of_checkpoints(&self) -> usize {
         let own: usize = self.checkpoints.iter().map(SideLine::bytes).sum();
         own + super::keyframes::bytes_of(self.checkpoints.iter().flat_map(|it| &it.keyframes))
