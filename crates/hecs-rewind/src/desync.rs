@@ -1,6 +1,10 @@
 //! Finding the state that a rewind misses.
 //!
-//! [`check()`] tries rollback, and the [`check`](mod@crate::check) module all else as well. [`Timeline::checksum`] compares peers, and [`Timeline::diff`] two frames.
+//! [`check()`] tries rollback, and the [`check`](mod@crate::check) module all else as well. [`Timeline::checksum`]
+//! compares peers, and [`Timeline::diff`] two frames.
+//!
+//! [`check()`] runs the game's step function, and records and seeks in the game's world through a timeline of its own.
+//! It does no I/O.
 
 use std::collections::VecDeque;
 
@@ -48,6 +52,7 @@ pub fn check(
     let distance = distance.max(1);
     let mut timeline = Timeline::new(registry, Capacity::frames(distance.saturating_add(1)));
     timeline.record_with(world, context)?;
+    // Copies of the last `distance` frames as they were first played. A replay drops them from the timeline.
     let mut first_plays = VecDeque::new();
     for newest in 1..=frames {
         step(world, context, newest);
@@ -61,7 +66,8 @@ pub fn check(
             .frame
             .number();
         if registry.has_loose_order() {
-            // The newest frame was first played in the world that the round before left.
+            // The newest frame was first played in the world that the round before left. Spare ids come only in every
+            // other round, so that the replay finds them different.
             timeline.upset_order(world, newest % 2 == 1);
         }
         for (number, first_play) in (start + 1..).zip(&first_plays) {

@@ -1,9 +1,15 @@
+//! The public description of how two frames differ. `snapshot` makes it, and `desync`, `check` and errors pass it on.
+//!
+//! It is plain data: it uses no other module, touches no world and does no I/O.
+
 use std::fmt;
 
 use hecs::Entity;
 use hecs_rewind_format::{Escaped, Path};
 
 /// One way in which two frames differ. It prints as a line for people.
+///
+/// See [`Timeline::diff`](crate::Timeline::diff) for an example.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Difference {
@@ -18,6 +24,8 @@ pub struct Difference {
 }
 
 /// What became of an entity, component or resource from the first frame to the second.
+///
+/// See [`Timeline::diff`](crate::Timeline::diff) for an example.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub enum Change {
@@ -35,10 +43,12 @@ impl fmt::Display for Difference {
             Some(entity) => write!(f, "entity {entity:?}"),
             None => f.write_str("resource"),
         }?;
-        self.path.iter().try_for_each(|path| write!(f, " {path}"))?;
-        self.name
-            .iter()
-            .try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
+        if let Some(path) = &self.path {
+            write!(f, " {path}")?;
+        }
+        if let Some(name) = &self.name {
+            write!(f, " `{}`", Escaped(name))?;
+        }
         match &self.change {
             Change::Added => f.write_str(" was added"),
             Change::Removed => f.write_str(" was removed"),

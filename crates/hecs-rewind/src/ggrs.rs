@@ -1,4 +1,7 @@
 //! Rollback netcode with [GGRS](::ggrs), served from a timeline. Needs the `ggrs` feature.
+//!
+//! It uses only a [`Timeline`], through which it records and seeks in the game's world. Its only I/O is
+//! [`Rollback::write_report`].
 
 use std::path::{Path, PathBuf};
 
@@ -43,15 +46,16 @@ use crate::{Capacity, Changes, Context, Error, Frame, Timeline};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Rollback {
-    /// The session's frame and ours, while the world has not advanced since they were saved or loaded.
-    resting: Option<(::ggrs::Frame, Frame)>,
+    /// The session's number and the timeline's frame for the state that the world is in. A save or a load sets it, and
+    /// an advance clears it.
+    world_at: Option<(::ggrs::Frame, Frame)>,
     /// The timeline's number for the session's frame 0.
-    first: u64,
+    frame_zero: u64,
     /// Where the last report went.
     reported: Option<PathBuf>,
 }
 
-/// What [`Rollback::serve`] did, or leaves to the game.
+/// What [`Rollback::serve`] did, or leaves to the game. See [`Rollback`] for an example.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Served<Input> {
@@ -73,18 +77,19 @@ impl Rollback {
 
     /// Room for a session with this prediction window, which compares checksums every so many frames.
     ///
-    /// Rollback alone needs the window and two frames. But a desync is noticed only when the other peer has confirmed the frame
-    /// and its checksum has arrived, and it may have begun a whole interval before. This keeps those frames too.
+    /// Rollback alone needs the window and two frames. But a desync is noticed only when the other peer has confirmed
+    /// the frame and its checksum has arrived, and it may have begun a whole interval before. This keeps those frames
+    /// too.
     pub const fn capacity(prediction_window: usize, desync_interval: usize) -> Capacity {
         const FOR_LOST_PACKETS: usize = 30;
         Capacity::frames(3 * (prediction_window + desync_interval) + FOR_LOST_PACKETS)
     }
 
-    /// Writes the kept frames to a file, under the session's numbers. Call it on each peer when the session reports a desync.
-    /// `rewind-save first-difference A B` then names the first frame, object and field that differ.
+    /// Writes the kept frames to a file, under the session's numbers. Call it on each peer when the session reports a
+    /// desync. `rewind-save first-difference A B` then names the first frame, object and field that differ.
     ///
-    /// A session reports its desync again and again, long after the frame that matters is gone. So further calls with the same
-    /// file do nothing.
+    /// A session reports its desync again and again, long after the frame that matters is gone. So further calls with
+    /// the same file do nothing.
     ///
     /// # Errors
     /// As for [`Timeline::write_recording`].
@@ -96,7 +101,7 @@ impl Rollback {
     ) -> Result<(), Error> {
         let file = file.as_ref();
         if self.reported.as_deref() != Some(file) {
-            timeline.write_recording_from(self.first, file, context)?;
+            timeline.write_recording_from(self.frame_zero, file, context)?;
             self.reported = Some(file.to_owned());
         }
         Ok(())
@@ -121,17 +126,17 @@ impl Rollback {
             } => {
                 // GGRS saves frame 0 twice, and saves again on each call while it waits for a peer. Recording each
                 // time would push out the very frames that it loads when the wait ends.
-                let resting = self
-                    .resting
+                let repeated = self
+                    .world_at
                     .filter(|(at, frame)| *at == number && timeline.current() == Some(*frame));
-                let frame = resting.map_or_else(
-                    || timeline.record_with(world, context),
-                    |(_, frame)| Ok(frame),
-                )?;
+                let frame = match repeated {
+                    Some((_, frame)) => frame,
+                    None => timeline.record_with(world, context)?,
+                };
                 cell.save(number, Some(frame), timeline.checksum().map(u128::from));
-                self.first = frame.number().saturating_sub(number.unsigned_abs().into());
-                self.resting = Some((number, frame));
-                Ok(if resting.is_some() {
+                self.frame_zero = frame.number().saturating_sub(number.unsigned_abs().into());
+                self.world_at = Some((number, frame));
+                Ok(if repeated.is_some() {
                     Served::Repeated
                 } else {
                     Served::Recorded(frame)
@@ -143,16 +148,16 @@ impl Rollback {
             } => {
                 let frame = cell.load().ok_or(Error::NothingRecorded)?;
                 let changes = timeline.seek_with(world, frame, context)?;
-                self.resting = Some((number, frame));
+                self.world_at = Some((number, frame));
                 Ok(Served::Sought(Box::new(changes)))
             }
             GgrsRequest::AdvanceFrame { inputs } => {
-                // With sparse saving the session skips frames, and in lockstep it saves none, not even the first. Events
-                // need the timeline to count every one.
-                if self.resting.is_none() {
+                // With sparse saving the session skips frames, and in lockstep it saves none, not even the first.
+                // Events need the timeline to count every one.
+                if self.world_at.is_none() {
                     timeline.record_with(world, context)?;
                 }
-                self.resting = None;
+                self.world_at = None;
                 Ok(Served::Advance(inputs))
             }
         }

@@ -1,4 +1,4 @@
-//! What the check reports.
+//! What the check reports, and the faults that both a seek and a load can show.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use crate::desync::Difference;
 use crate::report::Lost;
 use crate::{Error, Subject};
 
-/// The kind of a [`Fault`].
+/// The kind of a [`Fault`]. See [`Check`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cause {
@@ -34,7 +34,8 @@ pub enum Cause {
     Failed,
 }
 
-/// What a [`Check`] has found. It prints for people with `{:?}` too, so a test can simply unwrap it.
+/// What a [`Check`] has found. It prints for people with `{:?}` too, so a test can simply unwrap it. See [`Check`] for
+/// an example.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Fault {
@@ -42,7 +43,9 @@ pub struct Fault {
     pub cause: Cause,
     /// How the first frame that came out wrong differs. It is empty if the fault showed before any did.
     pub differences: Vec<Difference>,
+    /// What went wrong. It is printed first.
     pub(super) finding: String,
+    /// What the game can do about it. It may be empty.
     pub(super) remedy: String,
 }
 
@@ -57,7 +60,7 @@ impl Fault {
     }
 }
 
-/// Puts the first few items on lines of their own.
+/// Puts each of the first few items on an indented line of its own, and counts the rest. With no items it is empty.
 pub(super) fn lines<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     const MOST: usize = 12;
     let mut items = items.into_iter();
@@ -73,7 +76,9 @@ pub(super) fn lines<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> Stri
 }
 
 impl Check {
-    /// `when` says what brought the entities back.
+    /// Fails if an entity has lost a component that the game cannot do without.
+    ///
+    /// `when` says what brought the entities back, and `hint` goes before the usual remedy.
     pub(super) fn refuse_lost(
         &self,
         lost: &[Lost],
@@ -124,6 +129,7 @@ impl Check {
     }
 }
 
+/// Fails if a seek or load could not update the handles in some resources.
 pub(super) fn refuse_stale(stale: &[Subject], when: &str) -> Result<(), Fault> {
     if stale.is_empty() {
         return Ok(());
@@ -148,10 +154,10 @@ impl From<Error> for Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.finding)?;
-        match self.remedy.is_empty() {
-            true => Ok(()),
-            false => write!(f, "\n{}", self.remedy),
+        if !self.remedy.is_empty() {
+            write!(f, "\n{}", self.remedy)?;
         }
+        Ok(())
     }
 }
 

@@ -4,31 +4,45 @@ use hecs::World;
 use hecs_rewind_format::Escaped;
 
 use super::fault::{lines, refuse_stale};
-use super::original::{Divergence, Original, Saved, notes_by_type};
+use super::first_play::{Divergence, FirstPlay, SavedFrame, notes_by_type};
 use super::suspects::{self, Suspect};
 use super::{Cause, Check, Fault, Game};
 use crate::desync::Difference;
 use crate::snapshot::Snapshot;
 use crate::{Archive, Capacity, Report, Timeline};
 
+/// The world that a save is loaded into.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum WorldState {
+    /// The world as earlier play has left it, as in a quick load.
+    Used,
+    /// That of a game which has just been set up, as after a restart.
+    Fresh,
+}
+
 /// One load of one save, and the play after it.
 #[derive(Clone, Copy)]
-struct Trial<'a> {
+struct LoadTrial<'a> {
     check: &'a Check,
-    original: &'a Original,
-    save: &'a Saved,
-    is_fresh: bool,
+    first_play: &'a FirstPlay,
+    save: &'a SavedFrame,
+    world_state: WorldState,
 }
 
 impl Check {
-    pub(super) fn try_loads(&self, game: &mut dyn Game, original: &Original) -> Result<(), Fault> {
-        for is_fresh in [false, true] {
-            for save in &original.saves {
-                Trial {
+    /// Loads each save of the first play into a used world and into a fresh one, and plays on from each load.
+    pub(super) fn try_loads(
+        &self,
+        game: &mut dyn Game,
+        first_play: &FirstPlay,
+    ) -> Result<(), Fault> {
+        for world_state in [WorldState::Used, WorldState::Fresh] {
+            for save in &first_play.saves {
+                LoadTrial {
                     check: self,
-                    original,
+                    first_play,
                     save,
-                    is_fresh,
+                    world_state,
                 }
                 .run(game)?;
             }
@@ -37,9 +51,13 @@ impl Check {
     }
 }
 
-impl Trial<'_> {
+impl LoadTrial<'_> {
+    /// Describes the trial, for a fault's message.
     fn when(self) -> String {
-        let world = if self.is_fresh { "fresh" } else { "used" };
+        let world = match self.world_state {
+            WorldState::Used => "used",
+            WorldState::Fresh => "fresh",
+        };
         format!(
             "after a load of frame {} into a {world} world",
             self.save.frame
@@ -50,20 +68,20 @@ impl Trial<'_> {
         let (mut timeline, report) = self.load(game)?;
         // A game that has lost something may well panic if it plays on.
         self.refuse_report(&report, game.lend().0)?;
-        let first = self.original.at(self.save.frame);
+        let first = self.first_play.at(self.save.frame);
         if let Some(divergence) = self.compare(self.save.frame, &timeline)? {
-            return Err(self.blame_load(divergence, &report, [&first, timeline.snapshot()]));
+            return Err(self.blame_load(divergence, &report, &first, timeline.snapshot()));
         }
-        self.refuse_copies([&first, timeline.snapshot()])?;
+        self.refuse_copies(&first, timeline.snapshot())?;
         match self.play_on(game, &mut timeline, self.save.until)? {
             Some(divergence) => Err(self.blame_play(game, divergence, &timeline)?),
             None => Ok(()),
         }
     }
 
-    /// The timeline keeps the frame before its last.
+    /// Loads the save into a new timeline. That keeps two frames, so that `blame_play` has the one before a divergence.
     fn load(self, game: &mut dyn Game) -> Result<(Timeline, Report), Fault> {
-        if self.is_fresh {
+        if self.world_state == WorldState::Fresh {
             game.start_over();
         }
         let (world, context) = game.lend();
@@ -72,13 +90,16 @@ impl Trial<'_> {
         Ok((timeline, report))
     }
 
+    /// Compares the timeline's current frame with the first play's, in all that is saved.
     fn compare(self, frame: u64, timeline: &Timeline) -> Result<Option<Divergence>, Fault> {
-        let (registry, first) = (&self.check.registry, self.original.at(frame));
-        Divergence::find(registry, frame, [&first, timeline.snapshot()], |it| {
-            suspects::is_saved(registry, it)
+        let registry = &self.check.registry;
+        let first = self.first_play.at(frame);
+        Divergence::find(registry, frame, &first, timeline.snapshot(), |difference| {
+            suspects::is_saved(registry, difference)
         })
     }
 
+    /// Plays from the loaded frame up to `until`, and stops at the first frame that differs.
     fn play_on(
         self,
         game: &mut dyn Game,
@@ -96,22 +117,23 @@ impl Trial<'_> {
         Ok(None)
     }
 
+    /// Fails if the load has reported stale handles, lost components or blank fields.
     fn refuse_report(self, report: &Report, world: &World) -> Result<(), Fault> {
         refuse_stale(&report.stale, &self.when())?;
         let hint =
             "If the level builds the entity, `Scene::mark_placed` lets it live through a load. ";
         self.check
             .refuse_lost(&report.lost, world, &self.when(), hint)?;
-        let blank = report
+        let missed = report
             .blank
             .iter()
-            .filter(|it| !self.check.can_do_without(&it.holder.name));
-        let blank = lines(blank.map(|it| {
-            let entity = it
+            .filter(|blank| !self.check.can_do_without(&blank.holder.name));
+        let blank = lines(missed.map(|blank| {
+            let entity = blank
                 .entity
                 .map(|entity| format!(", entity {entity:?}"))
                 .unwrap_or_default();
-            format!("`{}` in {}{entity}", it.field, it.holder)
+            format!("`{}` in {}{entity}", blank.field, blank.holder)
         }));
         if blank.is_empty() {
             return Ok(());
@@ -127,14 +149,16 @@ impl Trial<'_> {
         ))
     }
 
-    /// A world may fairly hold the level's copy of shared data beside the save's.
-    fn refuse_copies(self, snapshots: [&Snapshot; 2]) -> Result<(), Fault> {
-        const NOT_WORTH_A_WORD: usize = 16 << 10;
-        let [before, after] = snapshots.map(|it| notes_by_type(&self.check.registry, it));
+    /// Fails if the load has made many copies of data that was shared by `Arc`.
+    fn refuse_copies(self, first: &Snapshot, loaded: &Snapshot) -> Result<(), Fault> {
+        const TOLERATED_BYTES: usize = 16 << 10;
+        let before = notes_by_type(&self.check.registry, first);
+        let after = notes_by_type(&self.check.registry, loaded);
         let grown = before.iter().filter_map(|(name, before)| {
             let [before, after] =
                 [before, after.get(name)?].map(|notes| notes.shared.values().sum::<usize>());
-            (after > 2 * before + NOT_WORTH_A_WORD)
+            // Twice as much is allowed, since a world may hold the level's copy beside the save's.
+            (after > 2 * before + TOLERATED_BYTES)
                 .then(|| format!("`{}`: {before} bytes became {after}", Escaped(name)))
         });
         let grown = lines(grown);
@@ -151,12 +175,13 @@ impl Trial<'_> {
         ))
     }
 
-    /// For a world that is wrong as soon as it is loaded.
+    /// Finds the cause for a world that is wrong as soon as it is loaded.
     fn blame_load(
         self,
         divergence: Divergence,
         report: &Report,
-        snapshots: [&Snapshot; 2],
+        first: &Snapshot,
+        loaded: &Snapshot,
     ) -> Fault {
         let when = self.when();
         if !report.patched.is_empty() || !report.added.is_empty() || !report.unplaced.is_empty() {
@@ -165,51 +190,55 @@ impl Trial<'_> {
             return divergence.into_fault(Cause::UnsavedState, &when, remedy);
         }
         if !report.exact
-            && let Some(remedy) = suspects::of_layout(&self.check.registry, snapshots)
+            && let Some(remedy) = suspects::of_layout(&self.check.registry, first, loaded)
         {
             return divergence.into_fault(Cause::Order, &when, &remedy);
         }
-        let is_cut = |it: &Difference| {
-            report
-                .unresolved
-                .iter()
-                .any(|cut| (cut.entity, Some(&cut.holder.name)) == (it.entity, it.name.as_ref()))
+        let is_unresolved = |difference: &Difference| {
+            report.unresolved.iter().any(|unresolved| {
+                unresolved.entity == difference.entity
+                    && Some(&unresolved.holder.name) == difference.name.as_ref()
+            })
         };
-        let remedy = match divergence.differences.iter().any(is_cut) {
-            true => {
-                "It refers to an entity that is not saved. If that is timeless, give it a `Name`, by which a load finds it."
-            }
-            false => {
-                "The value does not load as it was saved. Look at its serde attributes or its conversion."
-            }
+        let remedy = if divergence.differences.iter().any(is_unresolved) {
+            "It refers to an entity that is not saved. If that is timeless, give it a `Name`, by which a load finds it."
+        } else {
+            "The value does not load as it was saved. Look at its serde attributes or its conversion."
         };
         divergence.into_fault(Cause::UnsavedState, &when, remedy)
     }
 
-    /// For a world that looked right, and then played on otherwise.
+    /// Finds the cause for a world that looked right after the load, and then played on differently. The error is for a
+    /// load or record that fails during the search.
     fn blame_play(
         self,
         game: &mut dyn Game,
         divergence: Divergence,
         timeline: &Timeline,
     ) -> Result<Fault, Fault> {
-        let (registry, when) = (&self.check.registry, self.when());
+        let registry = &self.check.registry;
+        let when = self.when();
         let kept = timeline.kept().expect("it has just recorded");
-        let (first, before) = (
-            self.original.at(divergence.frame - 1),
-            timeline.copy_of(*kept.start())?,
-        );
-        // A hash set may show its new order only once it has gained elements.
-        let mut found = suspects::of_values(registry, [&first, &before], &[]);
-        let last = [&self.original.at(divergence.frame), timeline.snapshot()];
-        found.extend(suspects::of_values(registry, last, &divergence.differences));
+        // The frame before the divergence, in the first play and in this one.
+        let first = self.first_play.at(divergence.frame - 1);
+        let before = timeline.copy_of(*kept.start())?;
+        let mut found = suspects::of_values(registry, &first, &before, &[]);
+        // A hash set may show its new order only once it has gained elements, so the wrong frame is searched too.
+        let expected = self.first_play.at(divergence.frame);
+        found.extend(suspects::of_values(
+            registry,
+            &expected,
+            timeline.snapshot(),
+            &divergence.differences,
+        ));
+        // A suspect is the cause if putting it right, and nothing else, makes the divergence go away.
         for suspect in &found {
             if self.is_cured(game, suspect, divergence.frame)? {
                 let remedy = format!("The cause is that {}", suspect.describe());
                 return Ok(divergence.into_fault(suspect.cause, &when, &remedy));
             }
         }
-        if let Some(remedy) = suspects::of_layout(registry, [&first, &before]) {
+        if let Some(remedy) = suspects::of_layout(registry, &first, &before) {
             return Ok(divergence.into_fault(Cause::Order, &when, &remedy));
         }
         let mut remedy = self.check.outside_state(&game.lend().1);
@@ -226,7 +255,7 @@ impl Trial<'_> {
     fn is_cured(self, game: &mut dyn Game, suspect: &Suspect, frame: u64) -> Result<bool, Fault> {
         // A small hash set can get its old order by luck, and so make an innocent suspect look like the cure.
         const TRIES: usize = 8;
-        let first = self.original.at(self.save.frame);
+        let first = self.first_play.at(self.save.frame);
         for _ in 0..TRIES {
             let (mut timeline, _) = self.load(game)?;
             let (world, context) = game.lend();

@@ -1,8 +1,15 @@
 //! One test that shows whether a game rewinds, saves and loads rightly. Start from [`Check`].
+//!
+//! It runs the game's own code, and seeks and loads in the game's world. Its saves stay in memory, so it does no I/O.
+
+// This module uses `timeline` and `save` as a game would, and `snapshot`, `registry` and `rewind` to compare frames.
+// `first_play` plays the game once, and `rewinds` and `loads` play it again. `suspects` and `outside_state` look for
+// the cause of a difference, and `fault` reports it.
 
 mod fault;
+mod first_play;
 mod loads;
-mod original;
+mod outside_state;
 mod rewinds;
 mod suspects;
 
@@ -12,14 +19,14 @@ use std::fmt;
 use hecs::World;
 
 pub use self::fault::{Cause, Fault};
-use self::original::Original;
+use self::first_play::FirstPlay;
 use crate::{Context, Registry};
 
-/// Plays a game, and then plays it again after rewinds and after loads into both a fresh and a used world. Each frame must
-/// come out as it did at first.
+/// Plays a game, and then plays it again after rewinds and after loads into both a fresh and a used world. Each frame
+/// must come out as it did at first.
 ///
-/// Run it in a debug build, where hecs knows the names of types. It sees only what the game does in these frames, so let
-/// them spawn, change and despawn every kind of object.
+/// Run it in a debug build, where hecs knows the names of types. It sees only what the game does in these frames, so
+/// let them spawn, change and despawn every kind of object.
 ///
 /// ```
 /// use hecs_rewind::check::{Cause, Check};
@@ -57,26 +64,30 @@ use crate::{Context, Registry};
 pub struct Check {
     registry: Registry,
     frames: u64,
+    /// The types that the game has said it can do without.
     may_lose: Vec<TypeId>,
+    /// Whether rewinds are tried as well as loads.
     rewinds: bool,
 }
 
-/// A game of any type.
+/// The game under test. It hides the game's type, so that the rest of the check is not generic.
 trait Game {
     fn lend(&mut self) -> (&mut World, Context<'_>);
     fn step(&mut self, frame: u64);
-    /// Becomes a game that has only just been set up.
+    /// Makes it a game that has only just been set up.
     fn start_over(&mut self);
 }
 
-struct Functions<G, SetUp, Lend, Step> {
+/// A [`Game`] made of the three functions that [`Check::run`] is given.
+struct GameFunctions<G, SetUp, Lend, Step> {
+    /// It is set up on first use.
     game: Option<G>,
     set_up: SetUp,
     lend: Lend,
     step: Step,
 }
 
-impl<G, SetUp, Lend, Step> Game for Functions<G, SetUp, Lend, Step>
+impl<G, SetUp, Lend, Step> Game for GameFunctions<G, SetUp, Lend, Step>
 where
     SetUp: FnMut() -> G,
     Lend: Fn(&mut G) -> (&mut World, Context<'_>),
@@ -90,7 +101,7 @@ where
         (self.step)(self.game.get_or_insert_with(&mut self.set_up), frame);
     }
 
-    /// The old game goes first, since it may hold a device that there is only one of.
+    /// The old game is dropped before the new one is set up, since it may hold a device that there is only one of.
     fn start_over(&mut self) {
         self.game = None;
     }
@@ -135,7 +146,7 @@ impl Check {
         lend: impl Fn(&mut G) -> (&mut World, Context<'_>),
         step: impl FnMut(&mut G, u64),
     ) -> Result<(), Fault> {
-        self.run_on(&mut Functions {
+        self.run_on(&mut GameFunctions {
             game: None,
             set_up,
             lend,
@@ -144,15 +155,15 @@ impl Check {
     }
 
     fn run_on(&self, game: &mut dyn Game) -> Result<(), Fault> {
-        let mut original = Original::play(self, game)?;
+        let mut first_play = FirstPlay::play(self, game)?;
         if self.rewinds {
-            self.try_rewinds(game, &mut original)?;
+            self.try_rewinds(game, &mut first_play)?;
         }
-        self.try_loads(game, &original)?;
+        self.try_loads(game, &first_play)?;
         self.refuse_unregistered_loans(&game.lend().1)
     }
 
-    /// `name` is that of a declared type or a resource.
+    /// Whether the game has allowed the loss of the declared type or resource that has this name.
     fn can_do_without(&self, name: &str) -> bool {
         let declared = self
             .registry

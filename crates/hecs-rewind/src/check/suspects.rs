@@ -1,5 +1,7 @@
-//! What may have made a frame differ: the ways in which the frame before it was already unlike the first play's, and that
-//! no plain comparison sees.
+//! Looks for what made a frame differ after a load or a rewind.
+//!
+//! The frame before it seemed equal to the first play's. A *suspect* is a way in which it was not, and that the plain
+//! comparison does not see: a value that is not saved, a skipped field, or an order.
 
 use std::collections::BTreeSet;
 
@@ -14,10 +16,11 @@ use crate::rewind::Sight;
 use crate::snapshot::{Snapshot, WorldScan};
 use crate::{Context, Registry};
 
-/// A value that a load has not brought back as it was.
+/// A value that a load has not brought back as it was. `loads` tests each, by putting it right and playing again.
 pub(super) struct Suspect {
     pub difference: Difference,
     pub cause: Cause,
+    /// What is wrong and what to do, as the rest of a sentence that starts with "it".
     remedy: &'static str,
 }
 
@@ -27,31 +30,28 @@ fn type_of<'r>(
     difference: &Difference,
 ) -> Option<(usize, &'r StoragePolicy)> {
     let name = difference.name.as_ref()?;
-    match difference.entity {
-        Some(_) => registry
-            .components()
-            .iter()
-            .enumerate()
-            .find(|(_, it)| it.name == *name)
-            .map(|(at, it)| (at, &it.storage)),
-        None => registry
-            .resources()
-            .iter()
-            .enumerate()
-            .find(|(_, it)| it.name == *name)
-            .map(|(at, it)| (at, &it.storage)),
+    if difference.entity.is_some() {
+        let components = registry.components();
+        let at = components.iter().position(|it| it.name == *name)?;
+        Some((at, &components[at].storage))
+    } else {
+        let resources = registry.resources();
+        let at = resources.iter().position(|it| it.name == *name)?;
+        Some((at, &resources[at].storage))
     }
 }
 
-/// A load need not bring back what the game has chosen not to save.
+/// Whether a difference is in something that is saved. A load need not bring back anything else.
 pub(super) fn is_saved(registry: &Registry, difference: &Difference) -> bool {
     type_of(registry, difference).is_none_or(|(_, storage)| storage.codec.is_some())
 }
 
-/// One for each type and way of differing. `known` are the plain differences, which are effects and not causes.
+/// The suspects among the values of two frames, one for each type and way of differing. The `known` differences are
+/// effects and not causes, so they are left out.
 pub(super) fn of_values(
     registry: &Registry,
-    [first, now]: [&Snapshot; 2],
+    first: &Snapshot,
+    now: &Snapshot,
     known: &[Difference],
 ) -> Vec<Suspect> {
     let ways = [
@@ -77,12 +77,13 @@ pub(super) fn of_values(
             let Some((at, storage)) = type_of(registry, &difference) else {
                 continue;
             };
-            let is_ours = difference.entity.is_some() && is_bookkeeping(at);
+            let is_the_librarys = difference.entity.is_some() && is_bookkeeping(at);
+            // The first way is for types that are not saved, and the other two are for those that are.
             let fits = (sight == Sight::Difference) == storage.codec.is_none();
             let is_new = suspects
                 .iter()
-                .all(|it| (&it.difference.name, it.remedy) != (&difference.name, remedy));
-            if fits && is_new && !is_ours && !known.contains(&difference) {
+                .all(|other| other.difference.name != difference.name || other.remedy != remedy);
+            if fits && is_new && !is_the_librarys && !known.contains(&difference) {
                 suspects.push(Suspect {
                     difference,
                     cause,
@@ -122,15 +123,16 @@ impl Suspect {
                 .handles
                 .iter()
                 .enumerate()
-                .map(move |(row, it)| (*it, (column, row)))
+                .map(move |(row, handle)| (*handle, (column, row)))
         });
+        // A load may have put the entities in other rows, so the values are matched by handle.
         let values: AHashMap<u64, _> = rows.collect();
         let mut scan = WorldScan::default();
         scan.take(world);
         for (position, archetype) in world
             .archetypes()
             .enumerate()
-            .filter(|(_, it)| it.has_dynamic(component.live.0))
+            .filter(|(_, archetype)| archetype.has_dynamic(component.live.0))
         {
             for (row, handle) in scan.of(position).iter().enumerate() {
                 if let Some(&(column, first_row)) = values.get(handle) {
@@ -143,14 +145,17 @@ impl Suspect {
     }
 }
 
-/// The remedy, if the two frames have equal values but will not play on alike.
-pub(super) fn of_layout(registry: &Registry, snapshots: [&Snapshot; 2]) -> Option<String> {
-    let [first, now] = snapshots.map(|it| {
-        it.recorded()
+/// A remedy, if two frames with equal values would not play on alike: their entities are in another order, or their
+/// timeless entities differ.
+pub(super) fn of_layout(registry: &Registry, first: &Snapshot, now: &Snapshot) -> Option<String> {
+    let [first_order, order_now] = [first, now].map(|snapshot| {
+        snapshot
+            .recorded()
             .flat_map(|table| table.handles.iter().copied())
     });
-    let moved = first
-        .zip(now)
+    // A game that has chosen loose order has said that it does not depend on this.
+    let moved = first_order
+        .zip(order_now)
         .find(|(first, now)| first != now)
         .filter(|_| !registry.has_loose_order());
     if let Some((handle, _)) = moved {
@@ -166,7 +171,7 @@ pub(super) fn of_layout(registry: &Registry, snapshots: [&Snapshot; 2]) -> Optio
             .flat_map(|table| table.handles.iter().copied())
             .collect::<BTreeSet<u64>>()
     };
-    (timeless(snapshots[0]) != timeless(snapshots[1])).then(|| {
+    (timeless(first) != timeless(now)).then(|| {
         "Timeless entities are spawned or despawned in play, which changes the handles that others get. Spawn them before \
          play, or in a second `World`."
             .to_owned()

@@ -1,4 +1,4 @@
-//! The first play, which every later one is compared with.
+//! Plays the game for the first time, and compares the frames of later plays with those.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -14,68 +14,73 @@ use crate::rewind::{Digest, Notes, Sight};
 use crate::snapshot::Snapshot;
 use crate::{Capacity, Registry, Timeline};
 
-/// Saves are spread evenly over the frames, and each is played on to the end.
+/// About this many saves are spread evenly over the frames. Play goes on from each to the end.
 const REGULAR_SAVES: u64 = 6;
-/// A short-lived kind of object may be in none of those. So there is another when one first appears, which is played on
-/// only briefly.
+/// A short-lived kind of object may be in none of those. So an extra save is made whenever a new archetype appears,
+/// until there are this many saves.
 const MOST_SAVES: usize = 64;
-const BRIEFLY: u64 = 8;
+/// Play goes on from an extra save for only this many frames.
+const FRAMES_AFTER_EXTRA_SAVE: u64 = 8;
 
-pub(super) struct Original {
+/// The frames and saves of the first play. The rewinds and the loads are compared with it.
+pub(super) struct FirstPlay {
     /// It has every frame, and records no more.
     pub timeline: Timeline,
-    pub saves: Vec<Saved>,
+    pub saves: Vec<SavedFrame>,
 }
 
-pub(super) struct Saved {
+/// A save that was made in the first play.
+pub(super) struct SavedFrame {
     pub frame: u64,
     /// The last frame to play after loading it.
     pub until: u64,
     pub bytes: Vec<u8>,
 }
 
-impl Original {
+impl FirstPlay {
+    /// Plays and records all frames, and fails on the faults that show without a second play.
     pub fn play(check: &Check, game: &mut dyn Game) -> Result<Self, Fault> {
         let Check {
             registry, frames, ..
         } = check;
         let all = usize::try_from(*frames).map_or(usize::MAX, |frames| frames.saturating_add(1));
-        let mut original = Self {
+        let mut first_play = Self {
             timeline: Timeline::new(registry, Capacity::frames(all)),
             saves: Vec::new(),
         };
-        let (mut forgotten, mut kinds) = (
-            Vec::<UndeclaredType>::new(),
-            AHashSet::<Box<[TypeId]>>::new(),
-        );
+        let mut forgotten = Vec::<UndeclaredType>::new();
+        let mut archetypes = AHashSet::<Box<[TypeId]>>::new();
         for frame in 0..=*frames {
+            // Frame 0 is the game as it was set up.
             if frame > 0 {
                 game.step(frame);
             }
             let (world, context) = game.lend();
-            original.timeline.record_with(world, &context)?;
+            first_play.timeline.record_with(world, &context)?;
+            // This is asked in every frame, since a type may be in the world for only a few.
             for found in registry.undeclared_types(world) {
                 if forgotten.iter().all(|it| it.id != found.id) {
                     forgotten.push(found);
                 }
             }
-            let known = kinds.len();
-            kinds.extend(
-                original
+            let known = archetypes.len();
+            archetypes.extend(
+                first_play
                     .timeline
                     .snapshot()
                     .recorded()
                     .map(|table| table.layout.types.clone()),
             );
             let is_regular = frame % frames.div_ceil(REGULAR_SAVES).max(1) == 0;
-            if is_regular || kinds.len() > known && original.saves.len() < MOST_SAVES {
+            let is_extra = archetypes.len() > known && first_play.saves.len() < MOST_SAVES;
+            if is_regular || is_extra {
                 let until = if is_regular {
                     *frames
                 } else {
-                    (frame + BRIEFLY).min(*frames)
+                    (frame + FRAMES_AFTER_EXTRA_SAVE).min(*frames)
                 };
-                let bytes = original.timeline.save_with(&context)?.to_bytes()?;
-                original.saves.push(Saved {
+                let bytes = first_play.timeline.save_with(&context)?.to_bytes()?;
+                first_play.saves.push(SavedFrame {
                     frame,
                     until,
                     bytes,
@@ -83,11 +88,12 @@ impl Original {
             }
         }
         refuse_forgotten(&forgotten)?;
-        original.refuse_broken_promises()?;
-        original.refuse_guessed_orders(registry)?;
-        Ok(original)
+        first_play.refuse_broken_promises()?;
+        first_play.refuse_guessed_orders(registry)?;
+        Ok(first_play)
     }
 
+    /// A copy of one of its frames.
     pub fn at(&self, frame: u64) -> Snapshot {
         let frame = self.timeline.frame(frame).expect("every frame is kept");
         self.timeline.copy_of(frame).expect("it was just found")
@@ -109,6 +115,7 @@ impl Original {
         ))
     }
 
+    /// Fails if a saved frame has a foreign map of which the game has not said whether its order matters.
     fn refuse_guessed_orders(&self, registry: &Registry) -> Result<(), Fault> {
         let mut holders = BTreeMap::new();
         for save in &self.saves {
@@ -165,14 +172,15 @@ pub(super) fn notes_by_type<'r>(
         .iter()
         .map(|it| &it.name)
         .zip(&snapshot.resources);
-    let (mut all, mut digest) = (
-        BTreeMap::new(),
-        Digest::new(&registry.view(Sight::Difference)),
-    );
+    let mut all = BTreeMap::new();
+    let mut digest = Digest::new(&registry.view(Sight::Difference));
     for (name, column) in of_tables.chain(of_resources) {
+        // A component has a column in each of its tables, and their notes add up. The hash itself is not used.
         digest.notes = Some(all.remove(&**name).unwrap_or_default());
         column.hash_rows(&vec![0; column.len()], 0, false, &mut digest);
-        all.extend(digest.notes.take().map(|notes| (&**name, notes)));
+        if let Some(notes) = digest.notes.take() {
+            all.insert(&**name, notes);
+        }
     }
     all
 }
@@ -185,11 +193,15 @@ pub(super) struct Divergence {
 }
 
 impl Divergence {
-    /// Nothing if the two are alike in all that is `compared`.
+    /// Compares a frame of the first play with the same frame `now`. Only the differences that `compared` accepts
+    /// count.
+    ///
+    /// It returns `None` if there are none. If only an order differs, the cause is known, and it returns that fault.
     pub fn find(
         registry: &Registry,
         frame: u64,
-        [first, now]: [&Snapshot; 2],
+        first: &Snapshot,
+        now: &Snapshot,
         compared: impl Fn(&Difference) -> bool,
     ) -> Result<Option<Self>, Fault> {
         let mut differences = first.differences(registry, now, Sight::Difference);
@@ -210,6 +222,7 @@ impl Divergence {
         Err(divergence.into_fault(Cause::Order, "when it was played or loaded again", remedy))
     }
 
+    /// `when` says what came before the frame, as in "after a rewind".
     pub fn into_fault(self, cause: Cause, when: &str, remedy: &str) -> Fault {
         let finding = format!(
             "frame {} came out differently {when}:{}",
