@@ -1,3 +1,8 @@
+//! The public face of an opened save: [`Archive`], and the [`Object`]s in it.
+//!
+//! The format crate checks and parses the bytes. This file adds what needs hecs or a game's types, and shows the parts
+//! of a run as if they were one save. It touches no world.
+
 use std::any::type_name;
 use std::borrow::Cow;
 use std::fmt;
@@ -15,7 +20,7 @@ use rkyv::rancor::BoxedError;
 use rkyv::validation::{Validator, archive::ArchiveValidator, shared::SharedValidator};
 use serde::Serialize;
 
-use super::view::{Inner, View, open_inner};
+use super::view::{OpenedPart, View, open_parts};
 use crate::column::entity;
 use crate::registry::fingerprint;
 use crate::{Error, Header, Limits, Rewind, Subject};
@@ -40,18 +45,41 @@ use crate::{Error, Header, Limits, Rewind, Subject};
 /// ```
 pub struct Archive<'a>(
     pub(crate) hecs_rewind_format::Archive<'a>,
-    OnceLock<Result<Vec<Inner>, FormatError>>,
+    /// The parts of a run, opened on first use. A plain save has none.
+    OnceLock<Result<Vec<OpenedPart>, FormatError>>,
 );
 
 /// One object of an [`Archive`].
+///
+/// ```
+/// use hecs_rewind::{Archive, Registry, Scene};
+///
+/// let registry = Registry::builder().build()?;
+/// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+/// let door = scene.spawn(&mut world, None, "Door", ())?;
+/// let coin = scene.spawn(&mut world, None, "Coin", ())?;
+/// scene.mark_placed(&mut world, "Cave");
+/// world.despawn(coin)?;
+/// let bytes = registry.save(&mut world)?.to_bytes()?;
+///
+/// let archive = Archive::open(&bytes)?;
+/// let object = archive.objects().next().unwrap();
+/// assert_eq!(object.path().to_string(), "/0.Door");
+/// assert_eq!((object.entity(), object.level(), object.is_placed()), (door, Some("Cave"), true));
+/// assert_eq!(archive.destroyed().next().unwrap().to_string(), "/0.Coin");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Object<'a> {
     view: View<'a>,
+    /// Its number within that view.
     at: u32,
 }
 
 impl<'a> Archive<'a> {
     /// Checks every byte of a save. The bytes may lie at any address; only if it is unsuitable is a section copied.
+    ///
+    /// [`Archive`] has an example.
     ///
     /// # Errors
     /// [`Error::Format`] if the bytes are damaged, cut short, too new, past the default [`Limits`], or no save.
@@ -102,22 +130,26 @@ impl<'a> Archive<'a> {
         Self(archive, OnceLock::new())
     }
 
-    pub(super) fn inner(&self) -> &Result<Vec<Inner>, FormatError> {
-        self.1.get_or_init(|| open_inner(&self.0))
+    /// The parts of a run, or the error of the first that is malformed.
+    pub(super) fn parts(&self) -> &Result<Vec<OpenedPart>, FormatError> {
+        self.1.get_or_init(|| open_parts(&self.0))
     }
 
+    /// A view of the file's own save, and then one of each part. If any part is malformed, there is only the first.
     pub(super) fn views(&self) -> impl Iterator<Item = View<'_>> + Clone {
-        View::all(&self.0, self.inner().as_deref().unwrap_or_default())
+        View::all(&self.0, self.parts().as_deref().unwrap_or_default())
     }
 
-    /// What a menu shows.
+    /// What a menu shows. [`Header`] has an example.
     pub fn header(&self) -> Header {
         let mut header = Header::from_stored(self.0.metadata.clone(), self.0.container().version());
+        // The header of an old file, or of a save within another, has no kind. The sections show it then.
         header.extras.kind = Some(self.0.kind());
         header
     }
 
-    /// A [raw section](crate::Save::section). A slice is an [`io::Read`](std::io::Read).
+    /// A raw section. A slice is an [`io::Read`](std::io::Read). [`Save::section`](crate::Save::section) has an
+    /// example.
     pub fn section(&self, name: &str) -> Option<&[u8]> {
         self.0
             .container()
@@ -125,7 +157,7 @@ impl<'a> Archive<'a> {
             .map(|section| section.bytes())
     }
 
-    /// The object with this path.
+    /// The object with this path. [`Archive`] has an example.
     pub fn find(&self, path: &Path) -> Option<Object<'_>> {
         self.views().find_map(|view| {
             Some(Object {
@@ -136,17 +168,19 @@ impl<'a> Archive<'a> {
     }
 
     /// All objects, in the order in which a query met them. A run gives its own, then each level's, then the travellers'.
+    ///
+    /// [`Object`] has an example.
     pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
         self.views()
             .flat_map(|view| view.objects().map(move |at| Object { view, at }))
     }
 
-    /// The paths of the placed objects that had been destroyed.
+    /// The paths of the placed objects that had been destroyed. [`Object`] has an example.
     pub fn destroyed(&self) -> impl Iterator<Item = &Path> {
-        // A level also lists as destroyed what has left it.
+        // A level also lists as destroyed what has left it. Such an object is alive in another part.
         let others = self.views().skip(1).filter(|view| !view.is_dead());
         let alive: AHashSet<Path> = others
-            .flat_map(|it| it.objects().map(move |at| it.path(at)))
+            .flat_map(|view| view.objects().map(move |at| view.path(at)))
             .collect();
         let listed = self.views().flat_map(|view| {
             let destroyed = view.archive.index().destroyed.iter();
@@ -191,21 +225,39 @@ impl<'a> Object<'a> {
 
     /// Borrows a plain component from the save's bytes, if the object has one of this name.
     ///
+    /// [`Archive`] has an example.
+    ///
     /// # Errors
     /// [`Error::WrongType`] unless the component was stored raw, with exactly `T`'s fields.
     pub fn get<T: Pod + Serialize>(&self, component: &str) -> Result<Option<&'a T>, Error> {
         let Some((column, row)) = self.row(component) else {
             return Ok(None);
         };
-        Ok(Some(
-            &column
-                .as_slice()
-                .ok_or_else(|| self.wrong_type::<T>(component))?[row],
-        ))
+        let values: &[T] = column
+            .as_slice()
+            .ok_or_else(|| self.wrong_type::<T>(component))?;
+        Ok(Some(&values[row]))
     }
 
     /// Borrows a component that was saved with [`Rule::archived`](crate::Rule::archived), heap data and all, if the
     /// object has one of this name.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry, Rewind, Rule};
+    ///
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind, rkyv::Archive, rkyv::Serialize)]
+    /// struct Route { stops: Vec<u32> }
+    ///
+    /// let registry = Registry::builder().component_with("route", Rule::<Route>::archived()).build()?;
+    /// let mut world = hecs::World::new();
+    /// world.spawn((Route { stops: vec![4, 8, 15] },));
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    ///
+    /// let archive = Archive::open(&bytes)?;
+    /// let bus = archive.objects().next().unwrap();
+    /// assert_eq!(bus.archived::<Route>("route")?.unwrap().stops.len(), 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::WrongType`] unless it was archived with exactly `T`'s layout, and [`Error::Decode`] if rkyv finds the
@@ -222,6 +274,7 @@ impl<'a> Object<'a> {
             .archive
             .container()
             .section(&Role::Component.in_place_section(component));
+        // rkyv's bytes do not describe themselves. Only the fingerprint tells `T` from a type of another layout.
         let fits = column
             .entry
             .fingerprint
@@ -231,6 +284,7 @@ impl<'a> Object<'a> {
             .filter(|_| fits)
             .ok_or_else(|| self.wrong_type::<T>(component))?;
         let bytes = in_place::read(section, column.stored().rows, row).unwrap_or_default();
+        // The bytes come from outside, so rkyv's recursion is held to the save's nesting limit.
         let depth = NonZeroUsize::new(self.view.archive.limits.nesting.max(1) as usize);
         let validator = &mut Validator::new(
             ArchiveValidator::with_max_depth(bytes, depth),
@@ -257,6 +311,7 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// The component's column and this object's row in it, if it has one.
     fn row(&self, component: &str) -> Option<(Column<'a>, usize)> {
         let column = self.view.archive.find_column(Role::Component, component)?;
         Some((

@@ -1,3 +1,5 @@
+//! A save's [`Header`], and its conversion to and from the format crate's `Metadata`. It touches no world.
+
 use std::time::{Duration, SystemTime};
 
 use hecs_rewind_format::index::Encoding;
@@ -11,6 +13,21 @@ use crate::{Error, Subject};
 /// What a menu shows of a save. It is stored first, so that it can be read without the rest.
 ///
 /// Times are kept to the millisecond.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use hecs_rewind::{Archive, Registry};
+///
+/// let mut save = Registry::builder().build()?.save(&mut hecs::World::new())?;
+/// save.header.game_version = "1.2".to_owned();
+/// save.header.play_time = Duration::from_secs(90);
+/// let bytes = save.to_bytes()?;
+///
+/// let header = Archive::open(&bytes)?.header();
+/// assert_eq!((header.game_version.as_str(), header.play_time.as_secs()), ("1.2", 90));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Header {
     /// The game's own version, in any form.
@@ -22,15 +39,19 @@ pub struct Header {
     /// An image, in whatever format the game likes.
     pub thumbnail: Vec<u8>,
     level: Option<String>,
+    /// The game's own metadata, encoded as one row.
     details: Option<(Encoding, Vec<u8>)>,
     has_world: bool,
     format_version: u32,
+    /// The slot that it was saved to, or empty.
     pub(crate) slot: String,
+    /// Higher in a later save of the same storage, whatever the clock says.
     pub(crate) sequence: u64,
     pub(crate) extras: Extras,
 }
 
-/// The part of a header that follows from the save. A game that puts another save's header in cannot change it.
+/// The fields of a header that follow from what the save holds. A `Save` keeps them apart from its public header, so
+/// that a game which puts another save's header in cannot change them.
 #[derive(Clone)]
 pub(super) struct Content {
     pub level: Option<String>,
@@ -39,6 +60,27 @@ pub(super) struct Content {
     pub kind: Option<SaveKind>,
 }
 
+impl Content {
+    /// For a save of a world, which was built from `level` if it has one.
+    pub fn world(level: Option<String>) -> Self {
+        Self {
+            level,
+            has_world: true,
+            kind: Some(SaveKind::World),
+        }
+    }
+
+    /// For a save of providers alone.
+    pub fn providers() -> Self {
+        Self {
+            level: None,
+            has_world: false,
+            kind: Some(SaveKind::Providers),
+        }
+    }
+}
+
+/// What an error in the game's own metadata is about.
 fn details_subject() -> Subject {
     Subject {
         kind: "header",
@@ -48,15 +90,13 @@ fn details_subject() -> Subject {
 }
 
 impl Header {
-    /// The same header, for a save of that content.
-    pub(super) fn of(
-        self,
-        Content {
+    /// The same header, for a new save of that content. The new save is in today's format, and was not salvaged.
+    pub(super) fn with_content(self, content: Content) -> Self {
+        let Content {
             level,
             has_world,
             kind,
-        }: Content,
-    ) -> Self {
+        } = content;
         Self {
             extras: Extras {
                 kind,
@@ -83,10 +123,8 @@ impl Header {
             has_world,
             extras,
         } = stored;
-        let (saved_at, play_time) = (
-            SystemTime::UNIX_EPOCH + Duration::from_millis(saved_at),
-            Duration::from_millis(play_time),
-        );
+        let saved_at = SystemTime::UNIX_EPOCH + Duration::from_millis(saved_at);
+        let play_time = Duration::from_millis(play_time);
         Self {
             game_version,
             saved_at,
@@ -102,6 +140,7 @@ impl Header {
         }
     }
 
+    /// The metadata at the start of a file.
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         let Self {
             game_version,
@@ -116,6 +155,7 @@ impl Header {
             extras,
             format_version: _,
         } = self.clone();
+        // The format has no times before 1970.
         let saved_at = saved_at
             .duration_since(SystemTime::UNIX_EPOCH)
             .map_or(0, |since| since.as_millis() as u64);
@@ -173,6 +213,21 @@ impl Header {
     /// Stores the game's own metadata, such as the chapter and the squad. It is read back by field name, as a component
     /// is, and should hold no entity.
     ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry};
+    ///
+    /// #[derive(serde::Serialize, serde::Deserialize)]
+    /// struct Progress { chapter: u32 }
+    ///
+    /// let mut save = Registry::builder().build()?.save(&mut hecs::World::new())?;
+    /// save.header.set_details(&Progress { chapter: 3 })?;
+    /// let bytes = save.to_bytes()?;
+    ///
+    /// let progress = Archive::open(&bytes)?.header().details::<Progress>()?.unwrap();
+    /// assert_eq!(progress.chapter, 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// [`Error::Encode`] if it fails to serialize.
     pub fn set_details<T: Serialize>(&mut self, details: &T) -> Result<(), Error> {
@@ -180,17 +235,17 @@ impl Header {
         let encoding = values::encode(&mut bytes, Limits::default().nesting, |encoder| {
             encoder.row(details, [])
         });
-        self.details = Some((
-            encoding.map_err(|error| Error::Encode {
-                subject: details_subject(),
-                cause: error.into(),
-            })?,
-            bytes,
-        ));
+        let encoding = encoding.map_err(|error| Error::Encode {
+            subject: details_subject(),
+            cause: error.into(),
+        })?;
+        self.details = Some((encoding, bytes));
         Ok(())
     }
 
     /// The game's own metadata, if it stored any.
+    ///
+    /// [`set_details`](Self::set_details) has an example.
     ///
     /// # Errors
     /// [`Error::Decode`] if it does not fit `T`.

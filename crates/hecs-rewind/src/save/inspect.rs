@@ -1,4 +1,5 @@
-//! Reads a save's values with none of the game's types.
+//! Reads a save's values with none of the game's types, by the shapes that are stored with each column. It touches no
+//! world.
 
 use std::fmt;
 
@@ -11,9 +12,12 @@ use super::view::View;
 use crate::{Error, Subject};
 
 /// All saved values of one component, resource, prefab or provider.
+///
+/// [`Archive::columns`] has an example.
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
     view: View<'a>,
+    /// Its position among that view's columns.
     at: usize,
 }
 
@@ -64,7 +68,8 @@ impl<'a> Column<'a> {
     ///
     /// An item is [`Error::Decode`] if the bytes do not fit their own description, and is then the last.
     pub fn values(self) -> impl Iterator<Item = Result<(Option<Path>, Value), Error>> + 'a {
-        let (view, archive) = (self.view, self.view.archive);
+        let view = self.view;
+        let archive = self.view.archive;
         let column = archive.column(self.at);
         let index = archive.index();
         let role = column.entry.role.to_native();
@@ -77,6 +82,7 @@ impl<'a> Column<'a> {
             .iter()
             .map(|&at| index.instances[at as usize].path);
         let instances = instances.map(move |path| view.shared_path(path.to_native()).cloned());
+        // Only one of the three has any items, depending on the column's role.
         let paths = objects
             .chain(instances)
             .chain(matches!(role, Role::Resource | Role::Provider).then_some(None));
@@ -88,6 +94,7 @@ impl<'a> Column<'a> {
             {
                 Ok(value) => Some(Ok((path, value))),
                 Err(error) => {
+                    // Rows have no fixed length, so nothing after a bad one can be found.
                     decoder = None;
                     Some(Err(Error::Decode {
                         subject: Subject {

@@ -1,4 +1,7 @@
 //! Saves of some of a world's objects, as a campaign makes for each level and each traveller.
+//!
+//! The world is copied once, and each part is cut from that copy. Copying assigns paths in the world, and runs the
+//! game's providers and conversions.
 
 use std::sync::Arc;
 
@@ -6,6 +9,7 @@ use ahash::AHashSet;
 use hecs::{Entity, World};
 use hecs_rewind_format::{Label, Path};
 
+use super::header::Content;
 use super::{Save, Section};
 use crate::allocator::ById;
 use crate::column::{Rows, bits, entity};
@@ -15,9 +19,11 @@ use crate::scene::Level;
 use crate::snapshot::Recorder;
 use crate::{Context, Error, Registry, Scene};
 
-/// A copy of all of a world's saved objects, to take parts from.
+/// A copy of all of a world's saved objects. A campaign makes one, and takes [parts](Self::part) from it.
 pub(crate) struct WorldCopy {
+    /// Its components are not converted. Each part converts its own.
     save: Save,
+    /// Finds an object by its handle.
     by_id: ById,
     /// The levels that the world's placed objects can have come from.
     pub levels: Vec<Arc<Level>>,
@@ -26,22 +32,20 @@ pub(crate) struct WorldCopy {
 }
 
 impl WorldCopy {
-    /// The world must have a root. With `state`, the saved resources and the providers are copied too.
+    /// Copies a world, which must have a root. `with_state` says whether to copy the saved resources and the providers
+    /// too.
     pub fn new(
         registry: &Registry,
         world: &mut World,
-        state: bool,
+        with_state: bool,
         context: &Context<'_>,
     ) -> Result<Self, Error> {
         Scene::new(registry).assign_paths(world);
         let nothing = Context::new();
-        let now = if state {
-            Recorder::of(registry, world, context)
-        } else {
-            Recorder::of(registry, world, &nothing)
-        };
+        let resources = if with_state { context } else { &nothing };
+        let now = Recorder::of(registry, world, resources);
         let mut save = Save::of_objects(registry, &now.snapshot, &now.present);
-        if state {
+        if with_state {
             registry.check_resources(context, false, |storage| storage.codec.is_some())?;
             save.add_resources(&now.snapshot.resources, &now.present, context)?;
             save.add_providers(context)?;
@@ -57,13 +61,15 @@ impl WorldCopy {
     /// Visits the target of each reference that was copied.
     pub fn visit_references(&self, visit: &mut dyn FnMut(Entity)) {
         // Many objects can share one instance and its parameters.
-        let (columns, mut seen) = (&self.save.objects.columns, AHashSet::new());
+        let columns = &self.save.objects.columns;
+        let mut seen = AHashSet::new();
         let instances = columns[IDENTITY]
             .iter::<Identity>()
             .filter_map(|(_, identity)| identity.origin.as_ref());
         let parameters = instances
-            .filter(|it| seen.insert(Arc::as_ptr(it)))
+            .filter(|instance| seen.insert(Arc::as_ptr(instance)))
             .map(|instance| &instance.parameters);
+        // An identity refers to entities only through its instance's parameters, which are visited once each.
         let components = columns
             .iter()
             .enumerate()
@@ -74,7 +80,9 @@ impl WorldCopy {
             .chain(self.save.resources.iter().flatten())
             .chain(&self.save.providers)
         {
-            (0..column.len()).for_each(|row| column.visit_entities(row, visit));
+            for row in 0..column.len() {
+                column.visit_entities(row, visit);
+            }
         }
     }
 
@@ -83,18 +91,21 @@ impl WorldCopy {
         let columns = &mut self.save.objects.columns;
         let mut rows: Vec<(u32, Identity)> = columns[IDENTITY]
             .iter::<Identity>()
-            .map(|(object, it)| (object, it.clone()))
+            .map(|(object, identity)| (object, identity.clone()))
             .collect();
         for (entity, identity) in identities.iter().cloned() {
             match self.by_id.get(bits(entity)) {
                 Some(object) => rows.push((object, identity)),
+                // It is not saved. A reference to it is still stored with its path.
                 None => self.save.timeless.push((bits(entity), identity)),
             }
         }
+        // A column's rows must be in the order of their objects.
         rows.sort_by_key(|(object, _)| *object);
         columns[IDENTITY].members = Default::default();
-        rows.iter()
-            .for_each(|&(object, _)| columns[IDENTITY].members.push(object..object + 1));
+        for &(object, _) in &rows {
+            columns[IDENTITY].members.push(object..object + 1);
+        }
         columns[IDENTITY].values =
             Rows::boxed(rows.into_iter().map(|(_, identity)| identity).collect());
         let root = Root {
@@ -104,7 +115,7 @@ impl WorldCopy {
         columns[ROOT].values = Rows::boxed(vec![root]);
     }
 
-    /// The entities that are saved, in order, without the root.
+    /// The number and the entity of each object but the root, in order.
     pub fn entities(&self) -> impl Iterator<Item = (u32, Entity)> {
         let root = self.root();
         (0..)
@@ -113,6 +124,7 @@ impl WorldCopy {
             .map(|(at, handle)| (at, entity(*handle)))
     }
 
+    /// The root's number as an object.
     fn root(&self) -> u32 {
         self.save.objects.columns[ROOT]
             .members
@@ -127,19 +139,24 @@ impl WorldCopy {
             .map(|identity| &identity.path)
     }
 
+    /// The path of the object with this handle, if it is saved and has an identity.
     pub(super) fn path_of(&self, handle: u64) -> Option<&Path> {
         self.path(self.by_id.get(handle)?)
     }
 
-    /// A save of these ascending objects under `root`, or else under the world's own root and with its state.
-    /// References to the other objects are stored as paths.
+    /// Makes a save of some objects, which must ascend. References to the other objects are stored as paths.
+    ///
+    /// With a `root`, that of a level or a traveller, it is a part that will lie within a run. With none it is the
+    /// run's own save, which has the world's root, the resources, the providers and the freelist.
     pub fn part(
         self: &Arc<Self>,
         objects: &[u32],
         root: Option<&Root>,
         context: &Context<'_>,
     ) -> Result<Save, Error> {
-        let (registry, own_root) = (&self.save.registry, self.root());
+        let registry = &self.save.registry;
+        let own_root = self.root();
+        // Every part has a root object. It takes the handle and the place of the world's.
         let mut objects = objects.to_vec();
         objects.insert(
             objects.partition_point(|&object| object < own_root),
@@ -148,16 +165,18 @@ impl WorldCopy {
         let mut part = Save {
             objects: self.save.objects.select(&objects),
             is_nested: root.is_some(),
-            ..Save::empty(registry, true, None)
+            ..Save::empty(registry, Content::world(None))
         };
         let own: &Root = &self.save.objects.columns[ROOT].values.rows()[0];
+        // The paths behind dead references are kept on the world's root, whichever part holds the reference.
         let new_root = Root {
             remembered: own.remembered.clone(),
             ..root.unwrap_or(own).clone()
         };
-        self.place(&new_root, &mut part);
+        self.set_placements(&new_root, &mut part);
         part.objects.columns[ROOT].values = Rows::boxed(vec![new_root]);
         let is_unsaved = |handle: &u64| self.by_id.get(*handle).is_none();
+        // Unsaved entities are no objects of any part, but a reference to one still needs its path.
         part.timeless = self
             .save
             .timeless
@@ -166,36 +185,38 @@ impl WorldCopy {
             .cloned()
             .collect();
         if root.is_none() {
-            // With all ids listed, a load keeps those of the other parts free for them.
-            let others = (0..).zip(&self.save.objects.handles);
-            let others = others.filter(|(object, _)| objects.binary_search(object).is_err());
-            part.unsaved = others
-                .map(|(_, it)| it)
-                .chain(&self.save.unsaved)
-                .copied()
-                .collect();
-            part.free.clone_from(&self.save.free);
-            part.resources = self
-                .save
-                .resources
-                .iter()
-                .map(|it| it.as_ref().map(|it| it.duplicate()))
-                .collect();
-            part.providers = self
-                .save
-                .providers
-                .iter()
-                .map(|it| it.duplicate())
-                .collect();
+            self.add_shared_state(&objects, &mut part);
         }
-        part.whole = Some(self.clone());
-        part.convert(context)?;
+        // Encoding looks there for the paths of the objects in other parts.
+        part.world_copy = Some(self.clone());
+        part.convert_components(context)?;
         Ok(part)
     }
 
+    /// Gives the run's own save what belongs to no part. `objects` are those that it holds.
+    fn add_shared_state(&self, objects: &[u32], own: &mut Save) {
+        let all = &self.save;
+        // With all ids listed, a load keeps those of the other parts free for them.
+        let others = (0..).zip(&all.objects.handles);
+        let others = others.filter(|(object, _)| objects.binary_search(object).is_err());
+        own.unsaved = others
+            .map(|(_, handle)| handle)
+            .chain(&all.unsaved)
+            .copied()
+            .collect();
+        own.free.clone_from(&all.free);
+        let resources = all.resources.iter();
+        own.resources = resources
+            .map(|resource| resource.as_ref().map(|value| value.duplicate()))
+            .collect();
+        own.providers = all.providers.iter().map(|data| data.duplicate()).collect();
+    }
+
+    /// Sets the placement of each object in a part, relative to the level of the part's `root`.
+    ///
     /// An object counts as placed only in the level that built it, and there even if it has been away. Elsewhere it
     /// needs its own record of how it was built.
-    fn place(&self, root: &Root, part: &mut Save) {
+    fn set_placements(&self, root: &Root, part: &mut Save) {
         let registry = &self.save.registry;
         let level = Level::of(registry, Some(root));
         let inherited: AHashSet<&Path> = level.inherited.iter().map(|it| &it.path).collect();
@@ -208,9 +229,11 @@ impl WorldCopy {
                 None if inherited.contains(&identity.path) => Placement::Inherited,
                 None => Placement::Spawned,
             };
+            // It may be leaving the level that built it, whose baseline then gives it a record.
             if placed.placement == Placement::Spawned && placed.as_built.is_none() {
                 let mut levels = self.levels.iter();
-                placed.as_built = levels.find_map(|it| it.baseline.as_built(registry, identity));
+                placed.as_built =
+                    levels.find_map(|level| level.baseline.as_built(registry, identity));
             }
             placed
         });
@@ -219,6 +242,7 @@ impl WorldCopy {
 }
 
 impl Save {
+    /// Adds a section under its full name, where [`section`](Self::section) would put `raw/` before it.
     pub(crate) fn add_campaign_section(&mut self, name: String, section: Section) {
         self.sections.insert(name, section);
     }

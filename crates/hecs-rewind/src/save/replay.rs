@@ -1,4 +1,6 @@
 //! Writes the frames of a replay into a save, and shows them in a world.
+//!
+//! Showing a frame is a load: it changes the game's world, and runs its prefabs and hooks.
 
 use std::fmt;
 
@@ -6,7 +8,7 @@ use hecs::World;
 use hecs_rewind_format::Limits;
 use hecs_rewind_format::replay::{Reader, Writer};
 
-use super::load::ShownEntities;
+use super::load::LastShown;
 use super::{Archive, FrameState, Report, Save, Section, encode_frame};
 use crate::{Context, Error, Registry};
 
@@ -35,13 +37,13 @@ use crate::{Context, Error, Registry};
 pub struct Replay {
     registry: Registry,
     reader: Reader,
-    shown: ShownEntities,
-    /// That of the frame last shown. It changes where the recorded world was cleared.
-    epoch: u64,
+    last_shown: LastShown,
 }
 
 impl Replay {
     /// Checks the structure of an archive's replay, under the archive's limits, and copies it.
+    ///
+    /// [`Replay`] has an example.
     ///
     /// # Errors
     /// [`Error::Format`] if the save holds no replay, or the replay is malformed, incomplete or past a limit.
@@ -49,8 +51,7 @@ impl Replay {
         Ok(Self {
             registry: registry.clone(),
             reader: Reader::open(&archive.0)?,
-            shown: ShownEntities::default(),
-            epoch: 0,
+            last_shown: LastShown::default(),
         })
     }
 
@@ -64,6 +65,8 @@ impl Replay {
     /// Unlike a load it leaves providers alone, and keeps each entity that is the same object as in the frame last
     /// shown, with its unregistered components. So open a `Replay` for each world.
     ///
+    /// [`Replay`] has an example.
+    ///
     /// # Errors
     /// [`Error::Format`] if there is no such frame or it fails a check of [`Archive::open`], [`Error::MissingContext`]
     /// if a saved resource is not lent mutably, and any error of [`Registry::dry_run`].
@@ -74,15 +77,11 @@ impl Replay {
         context: &Context<'_>,
     ) -> Result<Report, Error> {
         let (archive, epoch) = self.reader.frame(frame)?;
-        let earlier = if epoch == self.epoch {
-            &self.shown
-        } else {
-            &ShownEntities::default()
-        };
+        let earlier = self.last_shown.entities_in(epoch);
         let (report, shown) =
             self.registry
                 .load_frame(world, &Archive::new(archive), earlier, context)?;
-        (self.shown, self.epoch) = (shown, epoch);
+        self.last_shown = LastShown::new(shown, epoch);
         Ok(report)
     }
 }
@@ -95,7 +94,7 @@ impl fmt::Debug for Replay {
     }
 }
 
-/// A replay that is being written.
+/// A replay that is being written. A timeline pushes its frames, oldest first, and then adds them to a save.
 #[derive(Default)]
 pub(crate) struct ReplayWriter(Writer);
 
@@ -108,13 +107,11 @@ impl ReplayWriter {
         context: &Context<'_>,
     ) -> Result<(), Error> {
         let limits = Limits::default();
-        Ok(self.0.push(
-            encode_frame(registry, frame, context, &limits)?,
-            frame.epoch,
-            &limits,
-        )?)
+        let bytes = encode_frame(registry, frame, context, &limits)?;
+        Ok(self.0.push(bytes, frame.epoch, &limits)?)
     }
 
+    /// Puts the frames into the save, as sections.
     pub fn add_to(self, save: &mut Save) {
         save.sections.extend(
             self.0

@@ -1,16 +1,31 @@
-use std::fmt;
+//! The [`Report`] of a load, and its items. They are only data: the stages of `load` fill them in, and `summary` prints
+//! them.
 
 use hecs::Entity;
-use hecs_rewind_format::{Escaped, Path};
+use hecs_rewind_format::Path;
 use serde::Serialize;
 
 use crate::Subject;
 use crate::snapshot::restore::Lost;
 
-/// How many items of a list a summary shows.
-const MOST: usize = 20;
-
 /// What a load did. It prints as a summary for people.
+///
+/// ```
+/// use hecs_rewind::{Archive, Registry, Scene};
+///
+/// let registry = Registry::builder().build()?;
+/// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+/// let chest = scene.spawn(&mut world, None, "Chest", ())?;
+/// scene.mark_placed(&mut world, "Cave");
+/// scene.spawn(&mut world, None, "Arrow", ())?;
+/// let bytes = registry.save(&mut world)?.to_bytes()?;
+///
+/// let report = registry.load(&mut world, &Archive::open(&bytes)?)?;
+/// assert_eq!(report.matched[0].entity, chest);
+/// assert_eq!(report.respawned[0].path.to_string(), "/0.Arrow");
+/// assert!(report.to_string().starts_with("1 matched, 1 respawned"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -78,7 +93,7 @@ pub struct Report {
     pub exact: bool,
 }
 
-/// An object in a [`Report`].
+/// An object in a [`Report`], whose example shows two.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Entry {
@@ -89,6 +104,21 @@ pub struct Entry {
 }
 
 /// A type that a load brought up from an older version.
+///
+/// ```
+/// use hecs_rewind::updates::{Item, Versions};
+/// use hecs_rewind::{Archive, Registry};
+///
+/// let mut world = hecs::World::new();
+/// world.spawn((20_u8,));
+/// let bytes = Registry::builder().component::<u8>("health").build()?.save(&mut world)?.to_bytes()?;
+///
+/// let versions = Versions::<u8>::first().then(|percent| u32::from(percent) * 5);
+/// let today = Registry::builder().component::<u32>("health").versions(Item::Component("health"), versions).build()?;
+/// let report = today.load(&mut hecs::World::new(), &Archive::open(&bytes)?)?;
+/// assert_eq!((report.migrated[0].from, report.migrated[0].to), (1, 2));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Migrated {
@@ -101,6 +131,22 @@ pub struct Migrated {
 }
 
 /// A place where a save and a level could not be matched cleanly.
+///
+/// ```
+/// use hecs_rewind::report::Conflict;
+/// use hecs_rewind::{Archive, Key, Registry, Scene};
+///
+/// let registry = Registry::builder().build()?;
+/// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+/// scene.spawn(&mut world, None, "Gate", (Key::new("door-1"),))?;
+/// scene.spawn(&mut world, None, "Hatch", (Key::new("door-1"),))?;
+/// scene.mark_placed(&mut world, "Cave");
+/// let bytes = registry.save(&mut world)?.to_bytes()?;
+///
+/// let report = registry.load(&mut world, &Archive::open(&bytes)?)?;
+/// assert!(matches!(&report.conflicts[0], Conflict::DuplicateKey { paths, .. } if paths.len() == 2));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum Conflict {
@@ -132,43 +178,28 @@ pub enum Conflict {
     },
 }
 
-impl fmt::Display for Conflict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::DuplicateKey { key, paths } => {
-                write!(f, "the key `{}` is shared by", Escaped(key))?;
-                paths
-                    .iter()
-                    .take(MOST)
-                    .try_for_each(|path| write!(f, " {}", path.brief()))?;
-                if paths.len() > MOST {
-                    write!(f, " and {} more", paths.len() - MOST)
-                } else {
-                    Ok(())
-                }
-            }
-            Self::OtherPrefab { path, saved, now } => {
-                write!(
-                    f,
-                    "{} was a `{}` and is now a `{}`",
-                    path.brief(),
-                    Escaped(saved),
-                    Escaped(now)
-                )
-            }
-            Self::PathTaken { path, moved_to } => {
-                write!(
-                    f,
-                    "{} is now another object, so the saved one is {}",
-                    path.brief(),
-                    moved_to.brief()
-                )
-            }
-        }
-    }
-}
-
 /// A kept field that a load could not fill.
+///
+/// ```
+/// use hecs_rewind::{Archive, Registry, Rewind};
+///
+/// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind)]
+/// struct Layer {
+///     #[rewind(keep)]
+///     #[serde(skip)]
+///     texture: u32,
+///     frame: u32,
+/// }
+///
+/// let registry = Registry::builder().component::<Layer>("layer").build()?;
+/// let mut world = hecs::World::new();
+/// world.spawn((Layer { texture: 7, frame: 0 },));
+/// let bytes = registry.save(&mut world)?.to_bytes()?;
+///
+/// let report = registry.load(&mut hecs::World::new(), &Archive::open(&bytes)?)?;
+/// assert_eq!(report.blank[0].field, "Layer.texture");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Blank {
@@ -181,6 +212,25 @@ pub struct Blank {
 }
 
 /// A reference that a load could not follow.
+///
+/// ```
+/// use hecs_rewind::{Archive, Registry, Rewind};
+///
+/// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind)]
+/// struct Chase { prey: hecs::Entity }
+///
+/// let registry = Registry::builder().component::<Chase>("chase").build()?;
+/// let mut world = hecs::World::new();
+/// let rabbit = world.spawn(());
+/// let wolf = world.spawn((Chase { prey: rabbit },));
+/// world.despawn(rabbit)?;
+/// let bytes = registry.save(&mut world)?.to_bytes()?;
+///
+/// let report = registry.load(&mut hecs::World::new(), &Archive::open(&bytes)?)?;
+/// assert_eq!(report.unresolved[0].holder.name, "chase");
+/// assert_eq!(report.unresolved[0].entity, Some(wolf));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Unresolved {
@@ -190,163 +240,4 @@ pub struct Unresolved {
     pub entity: Option<Entity>,
     /// The path of the target, if it is known.
     pub target: Option<Path>,
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} matched, {} respawned, {} removed; ",
-            self.matched.len(),
-            self.respawned.len(),
-            self.removed.len()
-        )?;
-        if self.exact {
-            write!(f, "handles are as saved")
-        } else {
-            write!(f, "not exact; changed handles: {}", self.moved.len())
-        }?;
-        // What may need mending comes first.
-        if let Some(lost) = &self.salvaged {
-            f.write_str("\nthe save was salvaged from a damaged one")?;
-            list(f, "lost in that", lost, |f, what| Escaped(what).fmt(f))?;
-        }
-        if let Some(cause) = &self.lost_history {
-            write!(f, "\nhistory is missing: {}", Escaped(cause))?;
-        }
-        list(f, "lost components", &self.lost, |f, lost| {
-            lost.path
-                .as_ref()
-                .map_or(Ok(()), |path| write!(f, "{}:", path.brief()))?;
-            lost.components
-                .iter()
-                .try_for_each(|name| write!(f, " `{}`", Escaped(name)))?;
-            if lost.undeclared > 0 {
-                let and = if lost.components.is_empty() {
-                    ""
-                } else {
-                    ", and"
-                };
-                write!(
-                    f,
-                    "{and} {} of a type that needs `component`, `supply` or `ignore`",
-                    lost.undeclared
-                )
-            } else {
-                Ok(())
-            }
-        })?;
-        list(f, "kept fields left blank", &self.blank, |f, blank| {
-            write!(f, "`{}` in {}", blank.field, blank.holder)
-        })?;
-        list(
-            f,
-            "not lent mutably, and holding old handles",
-            &self.stale,
-            |f, subject| subject.fmt(f),
-        )?;
-        list(
-            f,
-            "unnamed, and taken for the targets of references from outside the save",
-            &self.assumed,
-            |f, entity| write!(f, "{entity:?}"),
-        )?;
-        list(f, "conflicts", &self.conflicts, |f, conflict| {
-            conflict.fmt(f)
-        })?;
-        list(f, "migrated", &self.migrated, |f, it| {
-            write!(f, "{} from version {} to {}", it.subject, it.from, it.to)
-        })?;
-        list(
-            f,
-            "ignored fields",
-            &self.ignored_fields,
-            |f, (subject, field)| write!(f, "`{}` of {subject}", Escaped(field)),
-        )?;
-        list(
-            f,
-            "timeless entities that lost their parent",
-            &self.orphaned,
-            |f, entity| write!(f, "{entity:?}"),
-        )?;
-        list(
-            f,
-            "unresolved references",
-            &self.unresolved,
-            |f, unresolved| match &unresolved.target {
-                Some(target) => write!(f, "{} refers to {}", unresolved.holder, target.brief()),
-                None => write!(
-                    f,
-                    "{} refers to a dead or unsaved entity",
-                    unresolved.holder
-                ),
-            },
-        )?;
-        list(
-            f,
-            "not registered, and carried along",
-            &self.unknown,
-            |f, subject| subject.fmt(f),
-        )?;
-        list(f, "not in the save", &self.missing, |f, subject| {
-            subject.fmt(f)
-        })?;
-        list(
-            f,
-            "no longer in the level, and respawned",
-            &self.unplaced,
-            |f, entry| entry.path.brief().fmt(f),
-        )?;
-        list(
-            f,
-            "redirects that match nothing",
-            &self.unused_redirects,
-            |f, (from, to)| write!(f, "{} to {}", from.brief(), to.brief()),
-        )?;
-        list(
-            f,
-            "built otherwise today, and kept as saved",
-            &self.held_back,
-            |f, subject| subject.fmt(f),
-        )?;
-        list(
-            f,
-            "untouched, and as built today",
-            &self.patched,
-            |f, subject| subject.fmt(f),
-        )?;
-        list(f, "respawned", &self.respawned, |f, entry| {
-            entry.path.brief().fmt(f)
-        })?;
-        list(f, "removed", &self.removed, |f, entry| {
-            entry.path.brief().fmt(f)
-        })?;
-        list(f, "new in the level", &self.added, |f, entry| {
-            entry.path.brief().fmt(f)
-        })?;
-        list(f, "redirected", &self.redirected, |f, (from, to)| {
-            write!(f, "{} is now {}", from.brief(), to.brief())
-        })?;
-        list(f, "retired", &self.retired, |f, path| path.brief().fmt(f))
-    }
-}
-
-fn list<T>(
-    f: &mut fmt::Formatter<'_>,
-    title: &str,
-    items: &[T],
-    item: impl Fn(&mut fmt::Formatter<'_>, &T) -> fmt::Result,
-) -> fmt::Result {
-    if !items.is_empty() {
-        write!(f, "\n{title}:")?;
-    }
-    for shown in items.iter().take(MOST) {
-        f.write_str("\n  ")?;
-        item(f, shown)?;
-    }
-    if items.len() > MOST {
-        write!(f, "\n  and {} more", items.len() - MOST)
-    } else {
-        Ok(())
-    }
 }

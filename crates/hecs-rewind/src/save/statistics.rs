@@ -1,4 +1,4 @@
-//! Counts what makes a save grow.
+//! Counts what makes a save grow besides its values, for [`Archive::statistics`]. It reads only the index of each part.
 
 use ahash::AHashSet;
 use hecs_rewind_format::Label;
@@ -8,6 +8,8 @@ use super::Archive;
 use crate::Error;
 
 /// What a save holds besides values. For a run it covers every level and traveller.
+///
+/// [`Archive::statistics`] has an example.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Statistics {
@@ -40,7 +42,8 @@ impl Archive<'_> {
     /// # Errors
     /// [`Error::Format`] if it is a run, and one of its levels or travellers is malformed.
     pub fn statistics(&self) -> Result<Statistics, Error> {
-        self.inner().as_ref().map_err(Clone::clone)?;
+        // `views` passes over malformed parts in silence, which would make the counts wrong.
+        self.parts().as_ref().map_err(Clone::clone)?;
         let mut used: AHashSet<&Label> = AHashSet::new();
         for archive in self.views().map(|view| view.archive) {
             let segments = archive
@@ -48,19 +51,20 @@ impl Archive<'_> {
                 .segments
                 .iter()
                 .chain(archive.index().paths.iter());
+            // Each part numbers its labels for itself, so they are compared by text.
             let labels: AHashSet<u32> = segments.map(|it| it.label.to_native()).collect();
             used.extend(labels.into_iter().map(|at| archive.label(at)));
         }
         let counted = self.views().flat_map(|view| {
             let counters = view.archive.index().counters.iter();
-            counters.map(move |it| view.archive.label(it.label.to_native()))
+            counters.map(move |counter| view.archive.label(counter.label.to_native()))
         });
         Ok(Statistics {
             objects: self.objects().count(),
             destroyed: self.destroyed().count(),
             free_ids: self.0.index().free.len(),
             unused_names: counted
-                .filter(|it| !it.generated && !used.contains(it))
+                .filter(|label| !label.generated && !used.contains(label))
                 .count(),
         })
     }

@@ -1,4 +1,5 @@
-//! Loads the parts of a run: with no resources, providers or hooks, and under handles from the game's world.
+//! Loads the parts of a run, for a campaign. A part has no resources or providers, runs no hooks, and takes its handles
+//! from those that the game's world has free.
 
 use hecs::{Entity, World};
 use hecs_rewind_format::index::Role;
@@ -15,11 +16,12 @@ use crate::save::matching::{ChildChanges, Elsewhere};
 use crate::scene::Level;
 use crate::{Context, Error, Registry, Report};
 
+/// The only columns that a part has.
 const ROLES: [Role; 2] = [Role::Component, Role::Prefab];
 
-/// What the stages need to know of a part.
+/// What the stages need to know of a part. A [`PartLoader`] makes it from its own fields.
 #[derive(Clone, Copy)]
-pub(super) struct Part<'a> {
+pub(super) struct PartInput<'a> {
     pub elsewhere: Elsewhere<'a>,
     pub id_pool: &'a IdPool,
     pub level_copies: &'a LevelCopies,
@@ -32,9 +34,11 @@ pub(crate) struct PartLoader<'a, 'loans> {
     pub context: &'a Context<'loans>,
     pub id_pool: IdPool,
     pub level_copies: &'a mut LevelCopies,
+    /// Whether respawned objects get what their prefabs build. Without that they have only their saved components.
     pub runs_prefabs: bool,
 }
 
+/// What a campaign needs to know of a part once it is loaded.
 pub(crate) struct LoadedPart {
     pub report: Report,
     /// It holds the part's counters, and the paths behind its dead references.
@@ -58,9 +62,9 @@ impl PartLoader<'_, '_> {
             moves,
             ..Elsewhere::default()
         };
+        // The part replaces nothing, so it is prepared against an empty world.
         let mut prepared = self.prepare(&saved, &World::new(), elsewhere)?;
-        self.id_pool
-            .spend(prepared.binding.of.iter().copied().filter(|it| *it != 0));
+        self.id_pool.spend(prepared.binding.given_handles());
         let mut loaded = self.take_outcome(&mut prepared);
         prepared
             .commit
@@ -69,7 +73,7 @@ impl PartLoader<'_, '_> {
     }
 
     /// Lays a level's saved state over the level, which has just been built in a world of its own. The caller then
-    /// brings the supply up to date from that world.
+    /// brings the id pool up to date from that world.
     pub fn lay_over(
         &mut self,
         level: &mut World,
@@ -80,15 +84,19 @@ impl PartLoader<'_, '_> {
         let level_copies = find_level_copies(&saved, level, elsewhere)?;
         self.level_copies
             .take_in(self.registry, level, &level_copies);
+        // Building the level has used ids, and taking the level copies out has freed some.
         self.id_pool.free = level.freelist().map(bits).collect();
         self.id_pool.ids = level.len() as usize + self.id_pool.free.len();
 
         let mut prepared = self.prepare(&saved, level, elsewhere)?;
         let mut loaded = self.take_outcome(&mut prepared);
-        let (hooks, report) = (Hooks::default(), &mut loaded.report);
+        // The level is not in the game's world yet, so none of the game's hooks may run.
+        let hooks = Hooks::default();
+        let report = &mut loaded.report;
         prepared
             .commit
             .restore(self.registry, level, &hooks, self.context, report);
+        // The level copies left the world before the plan was made, so the plan does not list them.
         report.removed.extend(
             level_copies
                 .into_iter()
@@ -103,7 +111,7 @@ impl PartLoader<'_, '_> {
         world: &World,
         elsewhere: Elsewhere<'_>,
     ) -> Result<Prepared, Error> {
-        let part = Part {
+        let part = PartInput {
             elsewhere,
             id_pool: &self.id_pool,
             level_copies: self.level_copies,
@@ -113,9 +121,12 @@ impl PartLoader<'_, '_> {
         Load::new(saved, world, &level, Mode::Part(&part)).prepare(self.context)
     }
 
+    /// Moves the campaign's share of the results out of `prepared`, and gives its commit the level copies that it
+    /// needs.
     fn take_outcome(&mut self, prepared: &mut Prepared) -> LoadedPart {
         prepared.commit.take_level_copies(self.level_copies);
         let root = prepared.root.take().expect("a part always gets a root");
+        // The next part's tombstones must start below this one's.
         self.id_pool.last_tombstone = root.last_tombstone;
         LoadedPart {
             report: std::mem::take(&mut prepared.report),
@@ -126,7 +137,8 @@ impl PartLoader<'_, '_> {
     }
 }
 
-/// The level's entities that stand for objects elsewhere which follow it, and the new ones below those.
+/// The entities of a freshly built level that become [`LevelCopies`], in the order of their slots. They are those that
+/// stand for absent objects which follow the level, and the new ones below objects that are gone.
 fn find_level_copies(
     saved: &SavedColumns<'_>,
     world: &World,
@@ -136,24 +148,27 @@ fn find_level_copies(
         return Ok(Vec::new());
     }
     let level = Level::of(saved.input.registry, Root::of(world).as_deref());
-    let (load, children) = (
-        Load::new(saved, world, &level, Mode::Whole),
-        ChildChanges::default(),
-    );
+    let load = Load::new(saved, world, &level, Mode::Whole);
+    let children = ChildChanges::default();
+    // Only a matching can tell which slot an absent object has today. This one is made for that alone.
     let mut matcher = load.matcher(&children);
     matcher.elsewhere = elsewhere;
-    let (matching, _) = matcher.run()?;
+    let (matching, _) = matcher.match_objects()?;
 
-    let (baseline, moves) = (&level.baseline, matching.paths.moves_of_added());
-    let (followers, mut moved) = (
-        elsewhere.objects.iter().filter(|it| it.follows_level),
-        moves.mover(),
-    );
-    let slots = followers.filter_map(|it| baseline.slots.get(&moved(&it.path).key()).copied());
+    let baseline = &level.baseline;
+    let moves = matching.paths.moves_of_added();
+    let followers = elsewhere
+        .objects
+        .iter()
+        .filter(|absent| absent.follows_level);
+    let mut moved = moves.mover();
+    let slots =
+        followers.filter_map(|absent| baseline.slots.get(&moved(&absent.path).key()).copied());
     let mut slots: Vec<u32> = slots
-        .filter(|&it| matching.by_slot[it as usize].is_none())
+        .filter(|&slot| matching.by_slot[slot as usize].is_none())
         .collect();
-    slots.extend(&matching.stillborn);
+    slots.extend(&matching.new_under_gone);
+    // The level copies are wanted in the level's own order, each once.
     slots.sort_unstable();
     slots.dedup();
     let level_copies = slots.into_iter().map(|slot| {

@@ -1,7 +1,8 @@
-//! Loads a save in place of all that a world holds.
+//! Loads a save or a frame in place of all that a world holds, or only reports what that would do.
 
 use hecs::World;
 use hecs_rewind_format::index::Role;
+use hecs_rewind_format::run;
 
 use super::bind::{Binding, ShownEntities};
 use super::{Load, Mode, Prepared};
@@ -10,20 +11,16 @@ use crate::scene::Level;
 use crate::{Archive, Context, Error, Registry, Report};
 
 impl Registry {
-    /// Refuses a save that a plain load would turn into a wrong world.
+    /// Refuses a save that a plain load would turn into a wrong world: a run, or one from another level.
     pub(super) fn check_fit(&self, world: &World, archive: &Archive<'_>) -> Result<(), Error> {
-        if archive
-            .0
-            .container()
-            .section(hecs_rewind_format::run::SECTION)
-            .is_some()
-        {
+        if archive.0.container().section(run::SECTION).is_some() {
             return Err(Error::IsARun);
         }
         let saved = &archive.0.metadata;
         match Level::of(self, Root::of(world).as_deref()).built() {
             // The level's name may be among what was lost.
             _ if saved.extras.salvaged.is_some() && saved.level.is_none() => Ok(()),
+            // Only a level that is built can be the wrong one. A world with none takes any save.
             Some(built) if saved.has_world && saved.level.as_ref() != Some(built) => {
                 Err(Error::OtherLevel {
                     saved: saved.level.clone(),
@@ -35,9 +32,27 @@ impl Registry {
     }
 
     /// Makes the world what it was when the save was made. It may be empty, the save's level as freshly built, or a
-    /// game that is running in that level. Where the player left a placed object's value alone, today's level supplies it.
+    /// game that is running in that level. Where the player left a placed object's value alone, it comes from today's level.
     ///
     /// A game that has a timeline calls [`Timeline::load`](crate::Timeline::load) instead.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry, Scene};
+    ///
+    /// let registry = Registry::builder().component::<u32>("gold").build()?;
+    /// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+    /// scene.spawn(&mut world, None, "Chest", (50_u32,))?;
+    /// scene.mark_placed(&mut world, "Cave");
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    ///
+    /// // A patch has filled the chest, which the player never opened.
+    /// let mut patched = hecs::World::new();
+    /// let chest = scene.spawn(&mut patched, None, "Chest", (80_u32,))?;
+    /// scene.mark_placed(&mut patched, "Cave");
+    /// registry.load(&mut patched, &Archive::open(&bytes)?)?;
+    /// assert_eq!(*patched.get::<&u32>(chest)?, 80);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`load_with`](Self::load_with).
@@ -46,6 +61,8 @@ impl Registry {
     }
 
     /// Like [`load`](Self::load), with the resources, the providers and whatever prefabs, conversions and hooks need.
+    ///
+    /// [`save_with`](Self::save_with) has an example.
     ///
     /// # Errors
     /// [`Error::MissingContext`] if a saved resource or a provider is not lent mutably, and any error
@@ -60,7 +77,7 @@ impl Registry {
         self.load_own(world, archive, context)
     }
 
-    /// Loads what the save itself holds, and none of the saves within it.
+    /// Loads what the save itself holds, and none of the parts within it. It does not check the level.
     pub(crate) fn load_own(
         &self,
         world: &mut World,
@@ -72,11 +89,13 @@ impl Registry {
         Ok(self.replace_world(world, archive, Mode::Whole, context)?.0)
     }
 
+    /// Loads one frame. Objects keep the entities that they had `earlier`. It returns the entities that they have now,
+    /// for the next frame.
     pub(in crate::save) fn load_frame(
         &self,
         world: &mut World,
         archive: &Archive<'_>,
-        earlier: &ShownEntities,
+        earlier: Option<&ShownEntities>,
         context: &Context<'_>,
     ) -> Result<(Report, ShownEntities), Error> {
         self.check_resources(context, true, |storage| storage.codec.is_some())?;
@@ -86,7 +105,8 @@ impl Registry {
         Ok((report, ShownEntities::new(binding)))
     }
 
-    /// Loads a later frame of the very play that the world is in, so each entity that both have stays.
+    /// Loads a frame that was recorded later in the same play as the world's state. One handle is then one entity, so
+    /// each that both have stays.
     pub(crate) fn load_later_frame(
         &self,
         world: &mut World,
@@ -94,7 +114,9 @@ impl Registry {
         context: &Context<'_>,
     ) -> Result<Report, Error> {
         let same_handles = ShownEntities::as_saved(&archive.0);
-        Ok(self.load_frame(world, archive, &same_handles, context)?.0)
+        Ok(self
+            .load_frame(world, archive, Some(&same_handles), context)?
+            .0)
     }
 
     fn replace_world(
@@ -104,18 +126,14 @@ impl Registry {
         mode: Mode<'_>,
         context: &Context<'_>,
     ) -> Result<(Report, Binding), Error> {
+        // Queries do not see the entities that were only reserved.
         world.flush();
         Root::keep_in_time(world);
-        let Prepared {
-            commit,
-            binding,
-            mut report,
-            ..
-        } = self.prepare(world, archive, mode, context)?;
-        commit.restore(self, world, self.hooks(), context, &mut report);
-        Ok((report, binding))
+        let prepared = self.prepare(world, archive, mode, context)?;
+        Ok(prepared.restore(self, world, context))
     }
 
+    /// Runs every stage of a load against the world's own level, and changes nothing.
     pub(super) fn prepare(
         &self,
         world: &World,
@@ -123,6 +141,7 @@ impl Registry {
         mode: Mode<'_>,
         context: &Context<'_>,
     ) -> Result<Prepared, Error> {
+        // A frame leaves the providers alone.
         let roles: &[Role] = match mode {
             Mode::Frame(_) => &[Role::Component, Role::Resource, Role::Prefab],
             _ => &Role::ALL,
@@ -136,6 +155,20 @@ impl Registry {
     ///
     /// It runs migrations, conversions and prefabs, but no hooks. So a component that a hook would bring back is listed
     /// as lost.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Context, Registry};
+    ///
+    /// let registry = Registry::builder().component::<u32>("gold").build()?;
+    /// let mut world = hecs::World::new();
+    /// world.spawn((12_u32,));
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    ///
+    /// let without_gold = Registry::builder().build()?;
+    /// let report = without_gold.dry_run(&hecs::World::new(), &Archive::open(&bytes)?, &Context::new())?;
+    /// assert_eq!(report.unknown[0].name, "gold");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::Decode`] if a saved value does not fit its type or a migration or a lent provider fails,
@@ -153,6 +186,7 @@ impl Registry {
         self.dry_run_own(world, archive, context)
     }
 
+    /// Reports what [`load_own`](Self::load_own) would do.
     pub(crate) fn dry_run_own(
         &self,
         world: &World,

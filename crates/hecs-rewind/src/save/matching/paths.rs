@@ -1,23 +1,44 @@
 //! The paths of a save, as they are in today's level.
+//!
+//! Redirects, keys and the moves of a run give objects new paths. An object whose path is wanted for another is
+//! *displaced*: it gets a label that no level builds.
 
 use ahash::AHashSet;
 use hecs_rewind_format::{Archive, Label, Moves, Path, PathKey, PathMemo};
 
 use crate::registry::Step;
 
-/// The *shared* paths are those that the index refers to by number, and then any that were [added](Self::add_shared).
-pub(in crate::save) struct Paths<'a> {
+/// A save's paths after the moves so far. The matching makes the moves, and the later stages of a load read the
+/// results.
+///
+/// Each object has a path. The *shared* paths are those that the index refers to by number, and then any that were
+/// [added](Self::add_shared). Until something moves, all are read from the archive.
+pub(in crate::save) struct SavedPaths<'a> {
     archive: &'a Archive<'a>,
     added: &'a [Path],
-    /// Those of the objects and the shared ones, once any has moved.
-    moved: Option<(Vec<Path>, Vec<Path>)>,
+    /// All paths, once any has moved.
+    moved: Option<PathLists>,
     /// The shared paths as instances use them, if objects have been renumbered.
     renumbered: Option<Vec<Path>>,
+}
+
+/// Every path of a save, spelled out.
+struct PathLists {
+    objects: Vec<Path>,
+    shared: Vec<Path>,
+}
+
+/// A parent and a label. The paths that have both in common differ only in their numbers.
+pub(super) type SiblingGroup = (Option<PathKey>, Label);
+
+pub(super) fn sibling_group(path: &Path) -> SiblingGroup {
+    (path.parent().map(Path::key), path.label().clone())
 }
 
 /// What a label starts with when its object has had to give up its path. No level builds such a label.
 const DISPLACED: &str = "displaced";
 
+/// The same path under a displaced label. The character after the prefix says whether the old label was generated.
 fn displaced(path: &Path) -> Path {
     let Label { generated, text } = path.label();
     let text = format!("{DISPLACED}{}{text}", if *generated { '#' } else { '.' }).into();
@@ -43,13 +64,14 @@ pub(in crate::save) fn is_displaced(label: &Label) -> bool {
 
 /// Gives paths as they would be if nothing on them had been displaced.
 #[derive(Default)]
-pub(super) struct Undisplacer(PathMemo<Path>);
+pub(super) struct OriginalPaths(PathMemo<Path>);
 
-impl Undisplacer {
-    pub fn apply(&mut self, path: &Path) -> Path {
+impl OriginalPaths {
+    pub fn of(&mut self, path: &Path) -> Path {
         self.0.get(path, |step, parent| {
             let label = step.label();
             let earlier = before_displacement(label.generated, &label.text);
+            // An object can have been displaced more than once.
             let first = std::iter::successors(earlier, |&(generated, text)| {
                 before_displacement(generated, text)
             })
@@ -66,7 +88,7 @@ impl Undisplacer {
     }
 }
 
-impl<'a> Paths<'a> {
+impl<'a> SavedPaths<'a> {
     pub fn new(archive: &'a Archive<'a>) -> Self {
         Self {
             archive,
@@ -80,20 +102,22 @@ impl<'a> Paths<'a> {
         self.moved.is_some()
     }
 
+    /// The path of a saved object.
     #[inline]
     pub fn object(&self, object: u32) -> Path {
         match &self.moved {
-            Some((objects, _)) => objects[object as usize].clone(),
+            Some(PathLists { objects, .. }) => objects[object as usize].clone(),
             None => self
                 .archive
                 .path(&self.archive.index().segments[object as usize]),
         }
     }
 
+    /// The key of a saved object's path, which is found without building the path.
     #[inline]
     pub fn key(&self, object: u32) -> PathKey {
         match &self.moved {
-            Some((objects, _)) => objects[object as usize].key(),
+            Some(PathLists { objects, .. }) => objects[object as usize].key(),
             None => self
                 .archive
                 .key(&self.archive.index().segments[object as usize]),
@@ -104,16 +128,17 @@ impl<'a> Paths<'a> {
     #[inline]
     pub fn is(&self, object: u32, path: &Path) -> bool {
         match &self.moved {
-            Some((objects, _)) => objects[object as usize] == *path,
+            Some(PathLists { objects, .. }) => objects[object as usize] == *path,
             None => self
                 .archive
                 .is_path(&self.archive.index().segments[object as usize], path),
         }
     }
 
+    /// A shared path. Nothing for the number that stands for none.
     pub fn shared(&self, at: u32) -> Option<&Path> {
         match &self.moved {
-            Some((_, shared)) => shared.get(at as usize),
+            Some(PathLists { shared, .. }) => shared.get(at as usize),
             None => match (at as usize).checked_sub(self.archive.index().paths.len()) {
                 Some(added) => self.added.get(added),
                 None => self.archive.shared_path(at),
@@ -124,7 +149,7 @@ impl<'a> Paths<'a> {
     /// Lets more paths take part in all later moves. Returns the number of the first.
     pub fn add_shared(&mut self, paths: &'a [Path]) -> u32 {
         self.added = paths;
-        if let Some((_, shared)) = &mut self.moved {
+        if let Some(PathLists { shared, .. }) = &mut self.moved {
             shared.extend_from_slice(paths);
         }
         self.archive.index().paths.len() as u32
@@ -142,7 +167,8 @@ impl<'a> Paths<'a> {
         }
     }
 
-    /// The path of an instance's top object.
+    /// A shared path that must exist, such as that of an instance's top object. Unlike [`shared`](Self::shared), it
+    /// follows [`renumber`](Self::renumber).
     pub fn instance(&self, at: u32) -> Path {
         let path = self
             .renumbered
@@ -151,13 +177,15 @@ impl<'a> Paths<'a> {
         path.expect("the archive was checked").clone()
     }
 
-    fn after(&self, moves: &Moves, wanted: impl Fn(u32) -> bool) -> (Vec<Path>, Vec<Path>) {
+    /// The paths after `moves`, which apply to all shared paths and to the objects that `wanted` picks.
+    fn after(&self, moves: &Moves, wanted: impl Fn(u32) -> bool) -> PathLists {
         let mut mover = moves.mover();
         let objects = (0..self.archive.index().ids.len() as u32).map(|at| (at, self.object(at)));
         let objects = objects
             .map(|(at, path)| if wanted(at) { mover(&path) } else { path })
             .collect();
-        (objects, self.all_shared().map(mover).collect())
+        let shared = self.all_shared().map(mover).collect();
+        PathLists { objects, shared }
     }
 
     pub fn all_shared(&self) -> impl Iterator<Item = &Path> {
@@ -174,15 +202,16 @@ impl<'a> Paths<'a> {
         self.object_keys().chain(shared).collect()
     }
 
-    /// Makes moves that a run has made everywhere else already, and has seen to be free of clashes.
+    /// Applies a run's moves, round by round. The run has made them everywhere else and found no clash, so nothing is
+    /// displaced.
     pub fn follow(&mut self, rounds: &[Moves]) {
         for moves in rounds.iter().filter(|moves| !moves.is_idle()) {
             self.moved = Some(self.after(moves, |_| true));
         }
     }
 
-    /// Whatever the save has at a destination, and does not move itself, is displaced. Otherwise it would be taken for
-    /// the newcomer, and its children for the newcomer's.
+    /// Applies moves. Whatever the save has at a destination, and does not move itself, is displaced. Otherwise it
+    /// would be taken for the object that arrives, and its children for that one's.
     pub fn apply(&mut self, moves: Moves) {
         self.apply_and_displace(moves, Vec::new());
     }
@@ -190,13 +219,17 @@ impl<'a> Paths<'a> {
     /// Like [`apply`](Self::apply), and displaces `others` too.
     pub fn apply_and_displace(&mut self, mut moves: Moves, mut others: Vec<Path>) {
         if others.is_empty() && moves.is_idle() {
+            // With nothing to move, the paths go on being read from the archive, and none is built.
             return;
         }
-        let (saved, mut mover) = (self.all_keys(), moves.mover());
+        let saved = self.all_keys();
+        let mut mover = moves.mover();
+        // These are the moves that bring something of the save to a path that the save uses too.
         let arrivals = moves
             .0
             .iter()
             .filter(|(old, new)| saved.contains(&old.key()) && saved.contains(&new.key()));
+        // What is there is in the way, unless it has a move of its own or goes along with an ancestor.
         others.extend(
             arrivals
                 .map(|(_, new)| new)
@@ -205,8 +238,10 @@ impl<'a> Paths<'a> {
         );
         drop(mover);
         for path in others {
-            let free = std::iter::successors(Some(displaced(&path)), |it| Some(displaced(it)))
-                .find(|it| !saved.contains(&it.key()));
+            // An earlier load may have left an object under the displaced path, so the label is displaced until it is free.
+            let mut candidates =
+                std::iter::successors(Some(displaced(&path)), |last| Some(displaced(last)));
+            let free = candidates.find(|candidate| !saved.contains(&candidate.key()));
             moves
                 .0
                 .insert(path, free.expect("the save has only so many paths"));
@@ -214,29 +249,36 @@ impl<'a> Paths<'a> {
         self.moved = Some(self.after(&moves, |_| true));
     }
 
-    /// Moves only the objects that `wanted` picks, and instances. To all else the old paths mean the level's objects.
+    /// Moves only the objects that `wanted` picks, and instances. For everything else, such as an outsider, an old path
+    /// goes on meaning the level's object.
     pub fn renumber(&mut self, moves: Moves, wanted: impl Fn(u32) -> bool) {
-        let (objects, shared) = self.after(&moves, wanted);
-        (self.moved, self.renumbered) = (
-            Some((objects, self.all_shared().cloned().collect())),
-            Some(shared),
-        );
+        let renumbered = self.after(&moves, wanted);
+        self.moved = Some(PathLists {
+            objects: renumbered.objects,
+            shared: self.all_shared().cloned().collect(),
+        });
+        self.renumbered = Some(renumbered.shared);
     }
 
     /// Follows the game's redirects in order, and returns those that matched nothing. Those that cannot affect each
     /// other share one pass.
     pub fn redirect<'s>(&mut self, steps: impl Iterator<Item = &'s Step>) -> Vec<(Path, Path)> {
-        let (mut batch, mut ends, mut above) = (Vec::new(), AHashSet::new(), AHashSet::new());
+        let mut batch = Vec::new();
+        // The paths that the batch moves from or to, and those together with all their ancestors.
+        let mut ends = AHashSet::new();
+        let mut above = AHashSet::new();
         let mut unused = Vec::new();
         for step in steps {
             let Step::Redirect { from, to } = step else {
                 continue;
             };
+            // A redirect from at, above or below one of those paths depends on the batch, which must be applied first.
             if above.contains(&from.key())
                 || from.ancestors().any(|path| ends.contains(&path.key()))
             {
                 unused.extend(self.redirect_at_once(std::mem::take(&mut batch)));
-                (ends, above) = Default::default();
+                ends = AHashSet::default();
+                above = AHashSet::default();
             }
             batch.push((from.clone(), to.clone()));
             ends.extend([from.key(), to.key()]);
@@ -246,6 +288,7 @@ impl<'a> Paths<'a> {
         unused
     }
 
+    /// Applies redirects that cannot affect each other, and returns those that match nothing.
     fn redirect_at_once(&mut self, mut redirects: Vec<(Path, Path)>) -> Vec<(Path, Path)> {
         if !redirects.is_empty() {
             let saved = self.all_keys();

@@ -1,4 +1,7 @@
 //! Pairs the objects that have no names, after a patch has changed what they are labelled by.
+//!
+//! An object with no name is labelled by its components, as in `health+position`. So a patch or a mod that gives it
+//! another component changes its path.
 
 use std::collections::BTreeSet;
 
@@ -7,20 +10,42 @@ use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Label, Moves, Path, PathKey};
 
 use super::Matcher;
-use super::claims::{Claim, Who};
-use super::paths::{Paths, is_displaced};
+use super::claims::{Claim, Claimant};
+use super::paths::{SavedPaths, SiblingGroup, is_displaced, sibling_group};
+
+/// The least likeness at which two labels can be paired: half of all their components.
+const LEAST_LIKENESS: usize = 500;
+
+/// A label that only the save has, and one that only the level has under the same parent.
+struct Candidate<'a> {
+    /// The share of all their components that both have, in thousandths.
+    likeness: usize,
+    old: &'a SiblingGroup,
+    new: &'a Label,
+}
+
+/// The best of one label's candidates.
+#[derive(Default)]
+struct Best {
+    likeness: usize,
+    is_tied: bool,
+}
 
 impl Matcher<'_> {
-    /// An object with no name is labelled by its components, so a patch or a mod that changes those changes its
-    /// path. A label that only the save has is taken for the likest one that only the level has, if one is likest.
-    pub(super) fn relabel(&self, claims: &[Claim], paths: &Paths<'_>) -> Moves {
-        let (saved, index) = (self.saved, self.saved.input.archive.index());
+    /// The moves that give unnamed objects their labels of today. A label that only the save has is paired with one
+    /// that only the level has, if each is more like the other than like any third.
+    pub(super) fn relabel(&self, claims: &[Claim], paths: &SavedPaths<'_>) -> Moves {
+        let index = self.saved.input.archive.index();
         let is_unnamed = |path: &Path| path.name().is_none() && !is_displaced(path.label());
-        let (segments, labels) = (&index.segments[..], &index.labels[..]);
-        let has_name = |claim: &Claim| match claim.who {
-            Who::Object(at) => !labels[segments[at as usize].label.to_native() as usize].generated,
-            Who::Destroyed(_) | Who::AbsentObject(_) => !is_unnamed(&claim.path(paths)),
+        let segments = &index.segments[..];
+        let labels = &index.labels[..];
+        let has_name = |claim: &Claim| match claim.claimant {
+            Claimant::Object(at) => {
+                !labels[segments[at as usize].label.to_native() as usize].generated
+            }
+            Claimant::Destroyed(_) | Claimant::Absent(_) => !is_unnamed(&claim.path(paths)),
         };
+        // While no path has moved, the index shows whether an object is named, and its path need not be built.
         if !paths.have_moved() && claims.iter().all(has_name) {
             return Moves::default();
         }
@@ -29,8 +54,8 @@ impl Matcher<'_> {
             .baseline
             .identities()
             .iter()
-            .map(|it| &it.path)
-            .filter(|it| is_unnamed(it))
+            .map(|identity| &identity.path)
+            .filter(|path| is_unnamed(path))
             .collect();
         if in_level.is_empty() {
             return Moves::default();
@@ -40,60 +65,73 @@ impl Matcher<'_> {
             .map(|claim| claim.path(paths))
             .filter(is_unnamed)
             .collect();
-        let family = |path: &Path| (path.parent().map(Path::key), path.label().clone());
-        let level_families: BTreeSet<_> = in_level.iter().map(|path| family(path)).collect();
-        let save_families: BTreeSet<_> = in_save.iter().map(family).collect();
-        let mut newcomers: AHashMap<Option<PathKey>, Vec<&Label>> = AHashMap::default();
-        level_families
-            .difference(&save_families)
-            .for_each(|(parent, label)| newcomers.entry(*parent).or_default().push(label));
-
-        let mut pairs = Vec::new();
-        for old in save_families.difference(&level_families) {
-            let then: AHashSet<&str> = old
-                .1
-                .text
-                .split('+')
-                .filter_map(|name| saved.name_now(Role::Component, name))
-                .collect();
-            for &new in newcomers.get(&old.0).into_iter().flatten() {
-                let shared = new
-                    .text
-                    .split('+')
-                    .filter(|name| then.contains(name))
-                    .count();
-                let all = then.len() + new.text.split('+').count() - shared;
-                // Likeness in thousandths. At least half of the components must be the same.
-                pairs.extend(Some((1000 * shared / all, old, new)).filter(|pair| pair.0 >= 500));
-            }
-        }
-        let mut best: AHashMap<(Option<PathKey>, &Label), (usize, bool)> = AHashMap::default();
-        for (likeness, old, new) in &pairs {
-            for label in [&old.1, new] {
-                let best = best.entry((old.0, label)).or_insert((0, false));
-                *best = if *likeness > best.0 {
-                    (*likeness, true)
-                } else {
-                    (best.0, best.1 && *likeness < best.0)
-                };
-            }
-        }
-        let mutual = pairs.iter().filter(|(likeness, old, new)| {
-            [&old.1, new]
-                .iter()
-                .all(|label| best[&(old.0, *label)] == (*likeness, true))
-        });
-        let labels: AHashMap<_, &Label> = mutual.map(|(_, old, new)| (*old, *new)).collect();
+        let level_groups: BTreeSet<_> = in_level.into_iter().map(sibling_group).collect();
+        let save_groups: BTreeSet<_> = in_save.iter().map(sibling_group).collect();
+        let new_labels = mutual_best(&self.candidates(&save_groups, &level_groups));
         let moves = in_save.iter().filter_map(|path| {
-            Some((
-                path.clone(),
-                Path::from_parts(
-                    path.parent(),
-                    (*labels.get(&family(path))?).clone(),
-                    path.number(),
-                ),
-            ))
+            let label = *new_labels.get(&sibling_group(path))?;
+            let moved = Path::from_parts(path.parent(), label.clone(), path.number());
+            Some((path.clone(), moved))
         });
         moves.collect()
     }
+
+    /// Every pair of an old and a new label that are alike enough.
+    fn candidates<'g>(
+        &self,
+        in_save: &'g BTreeSet<SiblingGroup>,
+        in_level: &'g BTreeSet<SiblingGroup>,
+    ) -> Vec<Candidate<'g>> {
+        let mut new_by_parent: AHashMap<Option<PathKey>, Vec<&Label>> = AHashMap::default();
+        for (parent, label) in in_level.difference(in_save) {
+            new_by_parent.entry(*parent).or_default().push(label);
+        }
+        let mut candidates = Vec::new();
+        for old in in_save.difference(in_level) {
+            let (parent, label) = old;
+            // A component that was only renamed counts as the same.
+            let names = label.text.split('+');
+            let then: AHashSet<&str> = names
+                .filter_map(|name| self.saved.name_now(Role::Component, name))
+                .collect();
+            for &new in new_by_parent.get(parent).into_iter().flatten() {
+                let now = new.text.split('+');
+                let shared = now.clone().filter(|name| then.contains(name)).count();
+                let all = then.len() + now.count() - shared;
+                let likeness = 1000 * shared / all;
+                if likeness >= LEAST_LIKENESS {
+                    candidates.push(Candidate { likeness, old, new });
+                }
+            }
+        }
+        candidates
+    }
+}
+
+/// The new label for each old one, from the candidates that are the only best for both of their labels.
+fn mutual_best<'g>(candidates: &[Candidate<'g>]) -> AHashMap<&'g SiblingGroup, &'g Label> {
+    // No label is both old and new under one parent, so one map serves both sides.
+    let keys = |candidate: &Candidate<'g>| {
+        let (parent, old) = candidate.old;
+        [(*parent, old), (*parent, candidate.new)]
+    };
+    let mut best: AHashMap<(Option<PathKey>, &Label), Best> = AHashMap::default();
+    for candidate in candidates {
+        for key in keys(candidate) {
+            let best = best.entry(key).or_default();
+            if candidate.likeness >= best.likeness {
+                best.is_tied = candidate.likeness == best.likeness;
+                best.likeness = candidate.likeness;
+            }
+        }
+    }
+    let mutual = candidates.iter().filter(|candidate| {
+        keys(candidate).iter().all(|key| {
+            let best = &best[key];
+            best.likeness == candidate.likeness && !best.is_tied
+        })
+    });
+    mutual
+        .map(|candidate| (candidate.old, candidate.new))
+        .collect()
 }

@@ -18,22 +18,26 @@ use crate::save::matching::Matching;
 
 /// Where a reference comes from, and so whose handles it uses.
 #[derive(Clone, Copy)]
-pub(in crate::save::load) enum Source {
+pub(in crate::save::load) enum ReferenceSource {
     Save,
     Baseline,
 }
 
-/// The value that holds a reference, and its entity.
+/// Describes the value that holds a reference, and gives its entity. It is called only to report a dead reference.
 pub(in crate::save::load) type Holder<'a> = &'a dyn Fn() -> (Subject, Option<Entity>);
 
+/// Who a dead reference meant. References to the same target get the same dead handle.
 #[derive(PartialEq, Eq, Hash)]
-enum Target {
+enum DeadTarget {
     Path(PathKey),
+    /// For a target whose path is not known.
     Handle(Entity),
 }
 
-/// Handles that are the same after the load. Nearly every reference has one, and a bit for each stays in the cache
-/// where a table of handles does not. So it knows only those of the first generation.
+/// The handles that mean the same object after the load, as nearly all do.
+///
+/// It holds one bit for each id, which stays in the processor's cache where a table of handles would not. A bit has no
+/// room for a generation, so only handles of the first are in it.
 struct Unmoved(IdSet);
 
 impl Unmoved {
@@ -52,26 +56,35 @@ impl Unmoved {
     }
 }
 
+/// Gives the new handle for each reference that the decode stage reads, and collects those that lead nowhere.
+///
+/// Its tables are built on first use, since many loads need few of them.
 pub(in crate::save::load) struct Links<'a> {
     load: Load<'a>,
     matching: &'a Matching<'a>,
-    handles: &'a Binding,
+    binding: &'a Binding,
     unmoved_saved: OnceCell<Unmoved>,
     unmoved_placed: OnceCell<Unmoved>,
+    /// Finds an object by its handle in the save.
     saved: OnceCell<ById>,
+    /// The paths of the save's outsiders, by their handles.
     outsiders: AHashMap<u64, &'a Path>,
+    /// Finds a slot by the handle that the level gave it.
     baseline: OnceCell<ById>,
+    /// See [`Binding::future`].
     future: OnceCell<ById>,
+    /// The entities that the load leaves alone, by their paths.
     outside_by_path: OnceCell<AHashMap<PathKey, Entity>>,
-    tombstones: AHashMap<Target, Entity>,
-    dead: Dead,
+    /// The dead handle that each missing target has been given.
+    tombstones: AHashMap<DeadTarget, Entity>,
+    dead: DeadReferences,
 }
 
-/// The references that lead nowhere.
+/// The references that lead nowhere, for the report and the scene's root.
 #[derive(Default)]
-pub(in crate::save::load) struct Dead {
+pub(in crate::save::load) struct DeadReferences {
     pub unresolved: Vec<Unresolved>,
-    /// The paths behind their handles.
+    /// The path behind each dead handle, so that the next save can still say what it meant.
     pub remembered: BTreeMap<Entity, Path>,
     /// Each handle that was made up for one, and the handle that it had.
     pub stand_ins: Vec<(Entity, Entity)>,
@@ -80,44 +93,48 @@ pub(in crate::save::load) struct Dead {
 }
 
 impl<'a> Links<'a> {
-    pub fn new(load: Load<'a>, matching: &'a Matching<'a>, handles: &'a Binding) -> Self {
+    pub fn new(load: Load<'a>, matching: &'a Matching<'a>, binding: &'a Binding) -> Self {
         let outsiders = load.archive.index().outsiders.iter();
-        let outsiders = outsiders.map(|it| {
-            (
-                it.handle.to_native(),
-                matching.paths.shared(it.path.to_native()),
-            )
+        // Tombstones count down. New ones must start below those that the save or the rest of the run has.
+        let last_tombstone = match load.mode {
+            Mode::Part(part) => part.id_pool.last_tombstone,
+            Mode::Whole | Mode::Frame(_) => {
+                let handles = outsiders
+                    .clone()
+                    .map(|outsider| outsider.handle.to_native());
+                let tombstones = handles.filter(|handle| is_tombstone(*handle));
+                tombstones
+                    .map(|handle| handle as u32)
+                    .fold(u32::MAX, u32::min)
+            }
+        };
+        let with_paths = outsiders.filter_map(|outsider| {
+            let path = matching.paths.shared(outsider.path.to_native())?;
+            Some((outsider.handle.to_native(), path))
         });
-        let tombstones = outsiders
-            .clone()
-            .map(|(handle, _)| handle)
-            .filter(|handle| is_tombstone(*handle));
         Self {
             load,
             matching,
-            handles,
+            binding,
             unmoved_saved: OnceCell::new(),
             unmoved_placed: OnceCell::new(),
             saved: OnceCell::new(),
-            dead: Dead {
-                last_tombstone: match load.mode {
-                    Mode::Part(part) => part.id_pool.last_tombstone,
-                    _ => tombstones.map(|it| it as u32).fold(u32::MAX, u32::min),
-                },
-                ..Dead::default()
-            },
-            outsiders: outsiders
-                .filter_map(|(handle, path)| Some((handle, path?)))
-                .collect(),
+            outsiders: with_paths.collect(),
             baseline: OnceCell::new(),
             future: OnceCell::new(),
             outside_by_path: OnceCell::new(),
             tombstones: AHashMap::default(),
+            dead: DeadReferences {
+                last_tombstone,
+                ..DeadReferences::default()
+            },
         }
     }
 
+    /// The handle that a reference must hold after the load. If its target will not be there, that is one which is
+    /// never live.
     #[inline]
-    pub fn link(&mut self, source: Source, target: Entity, holder: Holder<'_>) -> Entity {
+    pub fn link(&mut self, source: ReferenceSource, target: Entity, holder: Holder<'_>) -> Entity {
         if self.unmoved(source).contains(target) {
             target
         } else {
@@ -126,13 +143,13 @@ impl<'a> Links<'a> {
     }
 
     #[inline]
-    fn unmoved(&self, source: Source) -> &Unmoved {
-        let now = &self.handles.of;
+    fn unmoved(&self, source: ReferenceSource) -> &Unmoved {
+        let now = &self.binding.handles;
         match source {
-            Source::Save => self.unmoved_saved.get_or_init(|| {
-                Unmoved::new(self.handles.saved.iter().copied().zip(now.iter().copied()))
+            ReferenceSource::Save => self.unmoved_saved.get_or_init(|| {
+                Unmoved::new(self.binding.saved.iter().copied().zip(now.iter().copied()))
             }),
-            Source::Baseline => self.unmoved_placed.get_or_init(|| {
+            ReferenceSource::Baseline => self.unmoved_placed.get_or_init(|| {
                 let slots = self
                     .load
                     .level
@@ -148,20 +165,23 @@ impl<'a> Links<'a> {
         }
     }
 
-    fn look_up(&mut self, source: Source, target: Entity, holder: Holder<'_>) -> Entity {
+    /// The slow path of [`link`](Self::link).
+    fn look_up(&mut self, source: ReferenceSource, target: Entity, holder: Holder<'_>) -> Entity {
         let found = match source {
+            // A game uses it for "none", so it is kept and not reported.
             _ if target == Entity::DANGLING => Ok(target),
-            Source::Save => self.find_saved(target),
-            Source::Baseline => self.find_placed(target),
+            ReferenceSource::Save => self.find_saved(target),
+            ReferenceSource::Baseline => self.find_placed(target),
         };
         found.unwrap_or_else(|path| {
-            let dead = self.dead(target, path.as_ref());
+            let dead = self.dead_handle(target, path.as_ref());
             let (holder, entity) = holder();
             let unresolved = Unresolved {
                 holder,
                 entity,
                 target: path,
             };
+            // A value that holds the same dead reference several times in a row is reported once.
             if self.dead.unresolved.last() != Some(&unresolved) {
                 self.dead.unresolved.push(unresolved);
             }
@@ -169,29 +189,32 @@ impl<'a> Links<'a> {
         })
     }
 
+    /// The entity that an object will be, if it gets one.
     fn object(&self, object: u32) -> Option<Entity> {
-        Entity::from_bits(self.handles.of[object as usize])
+        Entity::from_bits(self.binding.handles[object as usize])
     }
 
+    /// The entity that a slot's object will be, if it gets one.
     fn slot(&self, slot: u32) -> Option<Entity> {
         self.object(self.matching.by_slot[slot as usize]?)
     }
 
-    /// The live handle, or else the target's path.
+    /// The new handle for one in a saved value. The error has the missing target's path, if that is known.
     fn find_saved(&self, target: Entity) -> Result<Entity, Option<Path>> {
         if let Some(object) = self
             .saved
-            .get_or_init(|| ById::new(&self.handles.saved))
+            .get_or_init(|| ById::new(&self.binding.saved))
             .get(bits(target))
         {
             return self
                 .object(object)
                 .ok_or_else(|| self.matching.path(object));
         }
+        // It is an outsider. Its path may lead to an object of today's level, or to a timeless entity.
         let path = *self.outsiders.get(&bits(target)).ok_or(None)?;
         let outside = self.outside_by_path.get_or_init(|| {
             let identities = self
-                .handles
+                .binding
                 .outside
                 .iter()
                 .map(|&handle| (handle, self.load.world.get::<&Identity>(entity(handle))));
@@ -211,13 +234,15 @@ impl<'a> Links<'a> {
             .ok_or_else(|| Some(path.clone()))
     }
 
+    /// Like [`find_saved`](Self::find_saved), for a handle in one of the baseline's values.
     fn find_placed(&self, target: Entity) -> Result<Entity, Option<Path>> {
         let baseline = &self.load.level.baseline;
         let slot = self
             .baseline
             .get_or_init(|| ById::new(&baseline.objects.handles))
             .get(bits(target));
-        let is_outside = |at| (at as usize) < self.handles.outside.len();
+        // The level may refer to a timeless entity. Those come first among the future handles.
+        let is_outside = |at| (at as usize) < self.binding.outside.len();
         let outside = || {
             self.future()
                 .get(bits(target))
@@ -229,33 +254,37 @@ impl<'a> Links<'a> {
     }
 
     fn future(&self) -> &ById {
-        self.future.get_or_init(|| self.handles.future())
+        self.future.get_or_init(|| self.binding.future())
     }
 
-    /// A handle that will never be live. The old one serves if its id has moved on, which keeps an exact load exact.
-    fn dead(&mut self, old: Entity, path: Option<&Path>) -> Entity {
-        let target = path.map_or(Target::Handle(old), |path| Target::Path(path.key()));
+    /// A handle that will never be live, for a reference to a missing target. The old one serves if hecs will not give
+    /// it out again, which keeps an exact load exact.
+    fn dead_handle(&mut self, old: Entity, path: Option<&Path>) -> Entity {
+        let target = path.map_or(DeadTarget::Handle(old), |path| DeadTarget::Path(path.key()));
         if let Some(&known) = self.tombstones.get(&target) {
             return known;
         }
         let remembered = self.dead.remembered.get(&old);
-        // A part will share its world with others, whose dead handles it does not know.
+        // A part will share its world with others, whose dead handles it does not know. And one handle can be
+        // remembered with only one path.
         let serves = !matches!(self.load.mode, Mode::Part(_))
             && remembered.is_none_or(|known| Some(known) == path)
             && (is_tombstone(bits(old)) || self.future().has_moved_on(bits(old)));
-        let mut dead = old;
-        if !serves {
-            dead = allocator::next_tombstone(&mut self.dead.last_tombstone);
-            self.dead.stand_ins.push((dead, old));
-        }
+        let dead = if serves {
+            old
+        } else {
+            let stand_in = allocator::next_tombstone(&mut self.dead.last_tombstone);
+            self.dead.stand_ins.push((stand_in, old));
+            stand_in
+        };
         self.tombstones.insert(target, dead);
-        self.dead
-            .remembered
-            .extend(path.map(|path| (dead, path.clone())));
+        if let Some(path) = path {
+            self.dead.remembered.insert(dead, path.clone());
+        }
         dead
     }
 
-    pub fn finish(self) -> Dead {
+    pub fn finish(self) -> DeadReferences {
         self.dead
     }
 }

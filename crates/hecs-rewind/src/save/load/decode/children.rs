@@ -11,25 +11,27 @@ use hecs_rewind_format::index::Kind;
 use hecs_rewind_format::{Path, PathKey};
 
 use super::identities::Identities;
-use super::{Built, Decoder};
+use super::{BuiltObjects, Decoder};
 use crate::Report;
 use crate::identity::Builder;
 use crate::registry::Trust;
 use crate::save::load::Mode;
-use crate::save::matching::{ChildChanges, Gained, is_displaced};
+use crate::save::matching::{ChildChanges, GainedChild, is_displaced};
 
-/// The paths above one, as far as an update has not moved it out of the tree that it was built in.
+/// The ancestors of a path, nearest first. It stops where a displacement has taken the object out of the tree that it
+/// was built in.
 fn built_under(path: &Path) -> impl Iterator<Item = &Path> {
     path.ancestors()
-        .take_while(|it| !is_displaced(it.label()))
+        .take_while(|ancestor| !is_displaced(ancestor.label()))
         .skip(1)
 }
 
 impl Decoder<'_, '_> {
+    /// Compares the objects that have no slot with the trees that their prefabs and levels build today.
     pub(super) fn find_child_changes(
         self,
         identities: &Identities<'_>,
-        built: &Built<'_>,
+        built: &BuiltObjects<'_>,
         report: &mut Report,
     ) -> ChildChanges {
         let mut changes = ChildChanges {
@@ -37,12 +39,15 @@ impl Decoder<'_, '_> {
             gained: Vec::new(),
         };
         let identity = |object| identities.get(object).expect("it follows a builder");
+        // The objects of each instance whose prefab builds children. The map is ordered, since it decides the gained
+        // children's numbers.
         let mut by_instance: BTreeMap<PathKey, Vec<u32>> = BTreeMap::new();
-        for (object, _) in self.matching.present() {
+        for (object, _) in self.matching.remaining() {
             if built.trust(object).is_none() {
                 continue;
             }
-            let (path, instance) = (&identity(object).path, identity(object).origin.as_deref());
+            let path = &identity(object).path;
+            let instance = identity(object).origin.as_deref();
             if let Some(level_copies) = built
                 .all_level_copies
                 .filter(|_| built.is_level_copy(object))
@@ -51,9 +56,9 @@ impl Decoder<'_, '_> {
                 self.add_gained(&[object], below, identities, &mut changes);
             } else if let Some(instance) = instance
                 && built
-                    .stage
+                    .scratch
                     .built(instance)
-                    .is_some_and(|it| it.paths.len() > 1)
+                    .is_some_and(|prefab| prefab.paths.len() > 1)
             {
                 by_instance
                     .entry(instance.path.key())
@@ -64,10 +69,11 @@ impl Decoder<'_, '_> {
         for members in by_instance.into_values() {
             let instance = identity(members[0]).origin.as_deref();
             let prefab = instance
-                .and_then(|it| built.stage.built(it))
+                .and_then(|instance| built.scratch.built(instance))
                 .expect("it was listed by it");
             let known = changes.gained.len();
             self.add_gained(&members, prefab.paths.iter(), identities, &mut changes);
+            // A prefab that is held back gains nothing. Its children were looked for only to report it.
             if prefab.trust == Trust::HeldBack && changes.gained.len() > known {
                 changes.gained.truncate(known);
                 self.hold_back(members[0], report);
@@ -80,15 +86,16 @@ impl Decoder<'_, '_> {
     fn lost_children(
         self,
         identities: &Identities<'_>,
-        built: &Built<'_>,
+        built: &BuiltObjects<'_>,
         report: &mut Report,
     ) -> Vec<u32> {
         // A replay shows what happened, with no patches.
         if matches!(self.load.mode, Mode::Frame(_)) {
             return Vec::new();
         }
-        let (mut lost, touched) = (Vec::new(), LazyCell::new(|| self.load.saved.touched()));
-        for (object, _) in self.matching.present() {
+        let mut lost = Vec::new();
+        let touched = LazyCell::new(|| self.load.saved.touched());
+        for (object, _) in self.matching.remaining() {
             let Some(identity) = self.matching.builder(object).and(identities.get(object)) else {
                 continue;
             };
@@ -96,16 +103,19 @@ impl Decoder<'_, '_> {
                 _ if self.is_retired_by_its_level(object, &identity.path, built) => {
                     Some(Trust::Followed)
                 }
+                // Its prefab has run and has built nothing at its path.
                 Some(instance) if built.entity(object).is_none() => {
-                    let is_in_tree = built_under(&identity.path).any(|it| *it == instance.path);
+                    let is_in_tree =
+                        built_under(&identity.path).any(|ancestor| *ancestor == instance.path);
                     built
-                        .stage
+                        .scratch
                         .built(instance)
                         .filter(|_| is_in_tree)
-                        .map(|it| it.trust)
+                        .map(|prefab| prefab.trust)
                 }
                 _ => None,
             };
+            // An object that the player has changed stays, whatever the patch did.
             match trust.filter(|_| !touched[object as usize]) {
                 Some(Trust::HeldBack) => self.hold_back(object, report),
                 Some(_) => lost.push(object),
@@ -115,9 +125,11 @@ impl Decoder<'_, '_> {
         lost
     }
 
-    /// For an object on its way into a world with a level, which has left no double for it. That shows something only if
-    /// it is the level that placed the object, or one that has left a double for an object above it.
-    fn is_retired_by_its_level(self, object: u32, path: &Path, built: &Built<'_>) -> bool {
+    /// Whether an object that is away from its level should go, because that level has left no level copy for it.
+    ///
+    /// The lack of one shows something only if the level has just been built. That is known if it is the level that
+    /// placed the object, or one that has left a level copy for an object above it.
+    fn is_retired_by_its_level(self, object: u32, path: &Path, built: &BuiltObjects<'_>) -> bool {
         let Some(level_copies) = built.all_level_copies else {
             return false;
         };
@@ -125,7 +137,7 @@ impl Decoder<'_, '_> {
             && self.matching.builder(object) == Some(Builder::Level)
             && !built.is_level_copy(object)
             && (self.matching.objects[object as usize].kind == Kind::Placed
-                || built_under(path).any(|it| level_copies.find(it).is_some()))
+                || built_under(path).any(|ancestor| level_copies.find(ancestor).is_some()))
     }
 
     /// Adds those of `built` that are new children of `parents`, and all below them. Parents come first in `built`.
@@ -138,22 +150,24 @@ impl Decoder<'_, '_> {
     ) {
         let paths = parents
             .iter()
-            .filter_map(|&it| Some((identities.get(it)?.path.key(), (it, it))));
+            .filter_map(|&object| Some((identities.get(object)?.path.key(), (object, object))));
         // By path: an object, and the nearest one at or above it that is in the save.
         let mut known: AHashMap<PathKey, (u32, u32)> = paths.collect();
         for path in built {
-            let Some(&(parent, ancestor)) = path.parent().and_then(|it| known.get(&it.key()))
+            let Some(&(parent, ancestor)) =
+                path.parent().and_then(|parent| known.get(&parent.key()))
             else {
                 continue;
             };
             let counters = identities.get(ancestor).map(|it| &it.counters);
+            // Every child of a gained child is new. A saved parent has had all those that its counters have passed.
             let is_new = parent != ancestor
-                || counters.is_some_and(|it| path.number() >= it.next(path.label()));
+                || counters.is_some_and(|counters| path.number() >= counters.next(path.label()));
             if is_new {
                 let object = self.matching.saved_count() + changes.gained.len() as u32;
                 known.insert(path.key(), (object, ancestor));
                 let path = path.clone();
-                changes.gained.push(Gained {
+                changes.gained.push(GainedChild {
                     path,
                     parent,
                     ancestor,

@@ -1,7 +1,7 @@
-//! Lists the values that the level has changed under a save.
+//! Lists for the report the untouched values that a patch has changed in the level.
 //!
-//! A load takes them from the level, and need not read the saved ones. It does so here only for a component whose
-//! values in the level are not all what they were.
+//! A load takes those from the level, and need not read the saved ones. It reads them here only to compare, and only
+//! for a component whose values in the level are not all what they were.
 
 use hecs::Entity;
 use hecs_rewind_format::index::bit;
@@ -12,9 +12,9 @@ use crate::column::Column;
 use crate::registry::{Codec, Loading};
 use crate::save::columns::SavedColumn;
 
-/// Reads rows only to compare them.
+/// Answers a codec's questions for rows that are read only to be compared. It links nothing and reports nothing.
 struct Comparing<'a> {
-    /// Each row of the save, and the level's row for its object.
+    /// Each wanted row of the save, ascending, and the level's row for its object.
     rows: &'a [(u32, usize)],
     level: &'a dyn Column,
 }
@@ -25,7 +25,9 @@ impl Loading for Comparing<'_> {
     }
 
     fn base(&mut self, row: usize) -> Option<Box<dyn Column>> {
-        let (_, at) = self.rows[self.rows.partition_point(|it| (it.0 as usize) < row)];
+        let (_, at) = self.rows[self
+            .rows
+            .partition_point(|(saved, _)| (*saved as usize) < row)];
         Some(self.level.slice(at..at + 1))
     }
 
@@ -41,6 +43,8 @@ impl Loading for Comparing<'_> {
 }
 
 impl Decoder<'_, '_> {
+    /// Reports the objects with slots whose untouched value of this component the level now builds otherwise, or not at
+    /// all.
     pub(super) fn report_patched(
         self,
         component: usize,
@@ -61,6 +65,7 @@ impl Decoder<'_, '_> {
                 continue;
             };
             match level.members.row_of(slot) {
+                // The level no longer gives the object this component.
                 None => report.patched.push(subject(row)),
                 // Handles differ from one build of a level to the next, and a conversion may do more than read.
                 Some(at)
@@ -88,6 +93,7 @@ impl Decoder<'_, '_> {
     }
 }
 
+/// Whether a value holds any reference.
 pub(super) fn refers(column: &dyn Column, row: usize) -> bool {
     let mut found = false;
     column.visit_entities(row, &mut |_| found = true);

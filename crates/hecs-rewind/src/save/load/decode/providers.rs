@@ -1,12 +1,12 @@
-//! Loads providers, with a world or without one.
+//! Decodes the providers' data, as a step of a whole load or by itself.
 
 use hecs::World;
 use hecs_rewind_format::index::Role;
 
 use super::Decoder;
-use super::rows::Rows;
+use super::rows::RowRequest;
 use crate::column::Column;
-use crate::save::load::bind::{Binding, Links, Live};
+use crate::save::load::bind::{Binding, Links, LiveEntities};
 use crate::save::load::{Load, Mode};
 use crate::save::matching::ChildChanges;
 use crate::scene::Level;
@@ -19,30 +19,29 @@ impl Decoder<'_, '_> {
         links: &mut Links<'_>,
         report: &mut Report,
     ) -> Result<Vec<Box<dyn Column>>, Error> {
-        let (saved, context) = (self.load.saved, self.context);
+        let saved = self.load.saved;
+        let context = self.context;
         let providers = self.load.registry.providers().iter().map(|provider| {
             let subject = Subject::new(Role::Provider, &provider.name, None);
             let data = match saved.get(Role::Provider, &provider.name) {
                 Some(column) => {
-                    let rows = Rows {
+                    let request = RowRequest {
                         links,
                         column,
                         wanted: vec![0],
                         holder: &|_| (None, None),
                         base: &|_| None,
                     };
-                    rows.decode(self, &*provider.codec, report)?.values
+                    request.decode(self, &*provider.codec, report)?.values
                 }
                 None => {
                     report.missing.push(subject.clone());
                     provider.access.default_data()
                 }
             };
-            provider
-                .access
-                .check(context, &*data)
-                .unwrap_or(Ok(()))
-                .map_err(|cause| Error::Decode { subject, cause })?;
+            // A provider that is not lent, as in a dry run, cannot refuse.
+            let verdict = provider.access.check(context, &*data).unwrap_or(Ok(()));
+            verdict.map_err(|cause| Error::Decode { subject, cause })?;
             Ok(data)
         });
         providers.collect()
@@ -54,6 +53,8 @@ impl Registry {
     ///
     /// What the registry does not know is reported, but there is no world to carry it in.
     ///
+    /// [`Provider`](crate::Provider) has an example.
+    ///
     /// # Errors
     /// [`Error::MissingContext`] if a provider is not lent mutably, [`Error::Decode`] if its data does not fit or it
     /// refuses the data, and [`Error::UnknownVersion`] if the data is too new. Then no provider has changed.
@@ -63,11 +64,14 @@ impl Registry {
         context: &Context<'_>,
     ) -> Result<Report, Error> {
         self.check_providers(context)?;
-        let (world, level) = (World::new(), Level::of(self, None));
+        // This is an ordinary load into an empty world, with every object dropped. So each reference leads nowhere.
+        let world = World::new();
+        let level = Level::of(self, None);
         let saved = self.saved_columns(&archive.0, &[Role::Provider])?;
         let load = Load::new(&saved, &world, &level, Mode::Whole);
         let mut report = load.first_report()?;
-        let (live, children) = (Live::find(&world, &level), ChildChanges::default());
+        let live = LiveEntities::find(&world, &level);
+        let children = ChildChanges::default();
         let matching = &load.matcher(&children).drop_all();
         let binding = &Binding::new(load, matching, live);
         let mut links = Links::new(load, matching, binding);
@@ -84,20 +88,21 @@ impl Registry {
         Ok(report)
     }
 
+    /// Fails unless every provider is lent mutably.
     pub(crate) fn check_providers(&self, context: &Context<'_>) -> Result<(), Error> {
         self.providers()
             .iter()
             .try_for_each(|provider| provider.access.check_mutable(context))
     }
 
+    /// Has each provider take on its data. `data` is by provider, or empty.
     pub(in crate::save::load) fn give_to_providers(
         &self,
         context: &Context<'_>,
         data: &[Box<dyn Column>],
     ) {
-        self.providers()
-            .iter()
-            .zip(data)
-            .for_each(|(provider, data)| provider.access.load(context, &**data));
+        for (provider, data) in self.providers().iter().zip(data) {
+            provider.access.load(context, &**data);
+        }
     }
 }

@@ -4,34 +4,39 @@ use hecs::Entity;
 use hecs_rewind_format::Path;
 
 use super::Decoder;
-use super::pieces::Batch;
+use super::component_values::Batch;
 use crate::column::Column;
 use crate::registry::{Codec, Loading};
 use crate::save::Blank;
 use crate::save::columns::SavedColumn;
-use crate::save::load::bind::{Links, Source};
+use crate::save::load::bind::{Links, ReferenceSource};
 use crate::snapshot::restore::Lost;
 use crate::{Error, Report};
 
-/// The decoding of one saved column. The functions take a row's owner.
-pub(super) struct Rows<'a, 'links> {
+/// Says which rows of a saved column to decode, and how. Its functions take a row's owner.
+pub(super) struct RowRequest<'a, 'links> {
     pub links: &'a mut Links<'links>,
     pub column: &'a SavedColumn<'a>,
     /// The rows to decode, ascending.
     pub wanted: Vec<u32>,
+    /// Gives the owner's path and entity, for the report.
     pub holder: &'a dyn Fn(u32) -> (Option<Path>, Option<Entity>),
+    /// Gives a value of one row to take kept fields from, if the owner has one.
     pub base: &'a dyn Fn(u32) -> Option<Box<dyn Column>>,
 }
 
-struct Decoding<'a, 'links> {
-    rows: Rows<'a, 'links>,
+/// Answers a codec's questions about the rows, and collects what it has to report.
+struct RowDecoding<'a, 'links> {
+    request: RowRequest<'a, 'links>,
+    /// The rows that could not be built for want of a kept field, ascending.
     lost: Vec<u32>,
     blank: Vec<Blank>,
+    /// The stored fields that the type has no place for.
     ignored: Vec<String>,
 }
 
-impl Rows<'_, '_> {
-    /// The batch lists the owners of the rows that were built.
+impl RowRequest<'_, '_> {
+    /// Decodes the wanted rows. One that cannot be built is reported as lost, and is not in the batch.
     pub fn decode(
         self,
         decoder: Decoder<'_, '_>,
@@ -39,8 +44,8 @@ impl Rows<'_, '_> {
         report: &mut Report,
     ) -> Result<Batch, Error> {
         let column = self.column;
-        let mut decoding = Decoding {
-            rows: self,
+        let mut decoding = RowDecoding {
+            request: self,
             lost: Vec::new(),
             blank: Vec::new(),
             ignored: Vec::new(),
@@ -48,8 +53,8 @@ impl Rows<'_, '_> {
         let values = codec
             .decode(column.stored(), &mut decoding, decoder.context)
             .map_err(|error| decoder.load.saved.input.decode_error(column, error))?;
-        let Decoding {
-            mut rows,
+        let RowDecoding {
+            mut request,
             lost,
             blank,
             ignored,
@@ -60,20 +65,22 @@ impl Rows<'_, '_> {
                 .into_iter()
                 .map(|field| (column.subject(None), field)),
         );
-        for (path, entity) in lost
-            .iter()
-            .map(|&row| (rows.holder)(column.owners.of(row as usize)))
-        {
-            report.lost.extend(entity.map(|entity| Lost {
-                entity,
-                path,
-                components: vec![column.name.clone()],
-                undeclared: 0,
-            }));
+        for &row in &lost {
+            // Only a component can be listed as lost, since the other values have no entity.
+            if let (path, Some(entity)) = (request.holder)(column.owners.of(row as usize)) {
+                report.lost.push(Lost {
+                    entity,
+                    path,
+                    components: vec![column.name.clone()],
+                    undeclared: 0,
+                });
+            }
         }
-        rows.wanted.retain(|row| lost.binary_search(row).is_err());
+        request
+            .wanted
+            .retain(|row| lost.binary_search(row).is_err());
         Ok(Batch {
-            objects: rows
+            objects: request
                 .wanted
                 .into_iter()
                 .map(|row| column.owners.of(row as usize))
@@ -83,23 +90,23 @@ impl Rows<'_, '_> {
     }
 }
 
-impl Loading for Decoding<'_, '_> {
+impl Loading for RowDecoding<'_, '_> {
     fn wanted(&self) -> Vec<u32> {
-        self.rows.wanted.clone()
+        self.request.wanted.clone()
     }
 
     fn base(&mut self, row: usize) -> Option<Box<dyn Column>> {
-        (self.rows.base)(self.rows.column.owners.of(row))
+        (self.request.base)(self.request.column.owners.of(row))
     }
 
     fn link(&mut self, row: usize, saved: Entity) -> Entity {
-        let Rows {
+        let RowRequest {
             links,
             column,
             holder,
             ..
-        } = &mut self.rows;
-        links.link(Source::Save, saved, &|| {
+        } = &mut self.request;
+        links.link(ReferenceSource::Save, saved, &|| {
             let (path, entity) = holder(column.owners.of(row));
             (column.subject(path), entity)
         })
@@ -110,7 +117,7 @@ impl Loading for Decoding<'_, '_> {
     }
 
     fn leave_blank(&mut self, row: usize, field: &'static str) {
-        let Rows { column, holder, .. } = self.rows;
+        let RowRequest { column, holder, .. } = self.request;
         let (path, entity) = holder(column.owners.of(row));
         self.blank.push(Blank {
             holder: column.subject(path),

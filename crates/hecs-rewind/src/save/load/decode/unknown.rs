@@ -1,4 +1,6 @@
-//! Keeps what the registry does not know.
+//! Keeps the columns and sections that the registry does not know, such as those of a mod that is switched off.
+//!
+//! They stay as stored bytes, on their entities or on the scene's root, and the next save writes them out again.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,21 +11,23 @@ use hecs_rewind_format::index::{self, RAW_PREFIX, Role, bit};
 use hecs_rewind_format::replay;
 
 use super::Decoder;
-use super::pieces::Batch;
+use super::component_values::Batch;
 use crate::column::{Rows, entity};
 use crate::identity::{Carried, CarriedColumn, CarriedValue, UnknownData};
 use crate::save::columns::SavedColumn;
 use crate::save::load::Load;
-use crate::save::load::bind::{Links, Source};
+use crate::save::load::bind::{Links, ReferenceSource};
 use crate::{Error, Subject};
 
 impl<'a> Load<'a> {
+    /// The columns of one role that hold anything, and that nothing is registered to be saved as.
     fn unknown_columns(self, role: Role) -> impl Iterator<Item = &'a SavedColumn<'a>> {
         self.saved.of(role).filter(move |column| {
             !column.is_empty() && self.registry.saved_as(role, &column.name).is_none()
         })
     }
 
+    /// The name and the bytes of each section that belongs neither to the format nor to this game.
     fn unknown_sections(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> {
         let columns = self
             .archive
@@ -43,10 +47,10 @@ impl<'a> Load<'a> {
         let is_reserved = |name: &str| {
             ["component/", "resource/", "prefab/", "provider/", "rkyv/"]
                 .iter()
-                .any(|it| name.starts_with(it))
+                .any(|prefix| name.starts_with(prefix))
         };
-        // These describe the file that they are in, and would be wrong in any other.
-        let is_ours = |name: &str| {
+        // The sections of a run or a replay describe the file that they are in, and would be wrong in any other.
+        let describes_this_file = |name: &str| {
             name.starts_with(hecs_rewind_format::run::PREFIX) || name.starts_with(replay::PREFIX)
         };
         let registry = self.registry;
@@ -59,11 +63,11 @@ impl<'a> Load<'a> {
                 && ![index::SECTION, index::NOTES].contains(name)
                 && !known.contains(*name)
                 && !is_reserved(name)
-                && !is_ours(name)
+                && !describes_this_file(name)
         })
     }
 
-    /// Everything unknown, for the report.
+    /// Everything unknown, for the report. It is an error if there is any and the game refuses that.
     pub fn unknown(self) -> Result<Vec<Subject>, Error> {
         let columns = Role::ALL
             .into_iter()
@@ -75,44 +79,33 @@ impl<'a> Load<'a> {
             .map(|column| column.subject(None))
             .chain(sections)
             .collect();
-        match self.registry.updates().refuses_unknown && !subjects.is_empty() {
-            true => Err(Error::Unknown { subjects }),
-            false => Ok(subjects),
+        if self.registry.updates().refuses_unknown && !subjects.is_empty() {
+            return Err(Error::Unknown { subjects });
         }
+        Ok(subjects)
     }
 }
 
 impl Decoder<'_, '_> {
-    /// Reads a column's rows as they are stored, and links their references. `holder` describes a row's owner, or says
-    /// that the row is not wanted.
+    /// Reads a column's rows as they are stored, and links their references. Returns each with its owner. `holder`
+    /// describes an owner for the report, or gives nothing if its row is not wanted.
     pub(super) fn carry(
         self,
         column: &SavedColumn<'_>,
         links: &mut Links<'_>,
         holder: impl Fn(u32) -> Option<(Subject, Option<Entity>)>,
     ) -> Result<Vec<(u32, CarriedValue)>, Error> {
-        let (role, name, version, fingerprint) = (
-            column.role,
-            column.name.clone(),
-            column.version,
-            column.fingerprint,
-        );
         let shared = Arc::new(CarriedColumn {
-            role,
-            name,
-            version,
+            role: column.role,
+            name: column.name.clone(),
+            version: column.version,
             encoding: column.encoding.clone().into_owned(),
-            fingerprint,
+            fingerprint: column.fingerprint,
         });
-        let value = |row, references, untouched, added| CarriedValue {
-            column: shared.clone(),
-            row: Arc::new(row),
-            references,
-            untouched,
-            added,
-        };
-        let (mut decoder, mut values) = (column.stored().decoder(), Vec::new());
+        let mut decoder = column.stored().decoder();
+        let mut values = Vec::new();
         for (at, owner) in column.owners.iter().enumerate() {
+            // Rows have no fixed length, so even an unwanted one must be read to get past it.
             let (row, targets) = decoder.opaque_row().map_err(|error| {
                 self.load
                     .saved
@@ -122,27 +115,36 @@ impl Decoder<'_, '_> {
             let Some(holder) = holder(owner) else {
                 continue;
             };
-            let references = targets
-                .into_iter()
-                .map(|target| links.link(Source::Save, entity(target), &|| holder.clone()));
-            values.push((
-                owner,
-                value(
-                    Some(row),
-                    references.collect(),
-                    bit(&column.untouched, at),
-                    bit(&column.added, at),
-                ),
-            ));
+            let references = targets.into_iter().map(|target| {
+                links.link(ReferenceSource::Save, entity(target), &|| holder.clone())
+            });
+            let value = CarriedValue {
+                column: shared.clone(),
+                row: Arc::new(Some(row)),
+                references: references.collect(),
+                untouched: bit(&column.untouched, at),
+                added: bit(&column.added, at),
+            };
+            values.push((owner, value));
         }
-        let removed = column
-            .removed
-            .iter()
-            .filter(|&&owner| role == Role::Component && holder(owner).is_some());
-        values.extend(removed.map(|&owner| (owner, value(None, Vec::new(), false, false))));
+        // That an object has lost the component is carried too, or its level would give it back once the type is known
+        // again.
+        for &owner in &column.removed {
+            if column.role == Role::Component && holder(owner).is_some() {
+                let value = CarriedValue {
+                    column: shared.clone(),
+                    row: Arc::new(None),
+                    references: Vec::new(),
+                    untouched: false,
+                    added: false,
+                };
+                values.push((owner, value));
+            }
+        }
         Ok(values)
     }
 
+    /// A [`Carried`] for each object that has unknown components and will be in the world.
     pub(super) fn carried_components(self, links: &mut Links<'_>) -> Result<Batch, Error> {
         let mut carried: BTreeMap<u32, Carried> = BTreeMap::new();
         for column in self.load.unknown_columns(Role::Component) {
@@ -160,8 +162,10 @@ impl Decoder<'_, '_> {
         })
     }
 
+    /// The unknown resources, providers and sections, for the root to hold.
     pub(super) fn unknown_data(self, links: &mut Links<'_>) -> Result<UnknownData, Error> {
-        let (load, mut unknown_data) = (self.load, UnknownData::default());
+        let load = self.load;
+        let mut unknown_data = UnknownData::default();
         for column in load
             .unknown_columns(Role::Resource)
             .chain(load.unknown_columns(Role::Provider))
@@ -176,6 +180,7 @@ impl Decoder<'_, '_> {
                 .map(|(name, bytes)| (name.to_owned(), bytes.to_vec()))
                 .collect(),
         );
+        // The next save must list the updates of absent mods too, or they would be applied to their data a second time.
         let ours = AHashSet::from_iter(load.registry.updates().hashes());
         unknown_data.updates = load
             .archive

@@ -4,55 +4,65 @@ use std::ops::Range;
 
 use hecs_rewind_format::index::{Role, bit};
 
-use super::follow::{AsBuiltLists, Follower};
-use super::pieces::{Batch, Pieces, Store};
-use super::rows::Rows;
-use super::{Built, Decoder};
+use super::component_values::{Batch, ComponentValues, Store};
+use super::follow::PatchFollower;
+use super::identities::AsBuiltLists;
+use super::rows::RowRequest;
+use super::{BuiltObjects, Decoder};
 use crate::column::{self, Column};
 use crate::identity::LevelTag;
 use crate::registry::{Codec, ComponentType};
 use crate::save::columns::SavedColumn;
-use crate::save::load::bind::{Links, Source};
+use crate::save::load::bind::{Links, ReferenceSource};
 use crate::save::matching::Span;
-use crate::save::runs::{Owners, clear_runs, overlaps, set_bits};
+use crate::save::ranges::{Owners, clear_ranges, overlaps, set_bits};
 use crate::{Error, Report, Subject};
 
 impl<'a> Decoder<'a, '_> {
     /// The values by component, and what the objects with no slot were built with.
     pub(super) fn components(
         self,
-        built: &Built<'_>,
+        built: &BuiltObjects<'_>,
         links: &mut Links<'_>,
         report: &mut Report,
-    ) -> Result<(Vec<Pieces<'a>>, AsBuiltLists), Error> {
+    ) -> Result<(Vec<ComponentValues<'a>>, AsBuiltLists), Error> {
         let spans = self.matching.spans.iter();
-        let mut by_slot: Vec<(u32, &Span)> = spans.filter_map(|it| Some((it.slot?, it))).collect();
+        // The spans that have slots, in the level's order, for reading the baseline's columns in step with them.
+        let mut by_slot: Vec<(u32, &Span)> =
+            spans.filter_map(|span| Some((span.slot?, span))).collect();
         by_slot.sort_by_key(|(slot, _)| *slot);
-        let (mut follower, mut all) = (Follower::new(self, built), Vec::new());
+        let mut follower = PatchFollower::new(self, built);
+        let mut all = Vec::new();
         for (at, component) in self.load.registry.components().iter().enumerate() {
-            let pieces: &mut Pieces<'a> = all.push_mut(Pieces::default());
+            let found: &mut ComponentValues<'a> = all.push_mut(ComponentValues::default());
             let Some(codec) = component.storage.codec.as_deref() else {
                 continue;
             };
             let column = self.load.saved.get(Role::Component, &component.name);
             match column {
+                // Plain values that nothing has to look at are copied straight from the file's bytes, later.
                 Some(column) if follower.is_idle() && codec.is_array(column.stored()) => {
-                    pieces.add(Store::Array(codec, column.stored()), self.touched(column));
+                    found.add(
+                        Store::Array(codec, column.stored()),
+                        self.rows_from_save(column),
+                    );
                 }
                 _ => {
                     let saved =
                         self.saved_values(component, codec, column, built, links, report)?;
-                    follower.add(at, column, saved, pieces, report);
+                    follower.add(at, column, saved, found, report);
                 }
             }
-            self.add_placed(at, column, &by_slot, pieces, links);
-            if let Some(column) = column.filter(|it| !self.keeps_saved(it)) {
+            // The baseline comes last, and fills in for whichever objects have no value yet.
+            self.add_placed(at, column, &by_slot, found, links);
+            if let Some(column) = column.filter(|column| !self.keeps_saved(column)) {
                 self.report_patched(at, codec, column, report);
             }
         }
         Ok((all, follower.finish()))
     }
 
+    /// Whether the game wants this component's saved values even where the player left them untouched.
     pub(super) fn keeps_saved(self, column: &SavedColumn<'_>) -> bool {
         self.load
             .registry
@@ -61,31 +71,37 @@ impl<'a> Decoder<'a, '_> {
             .contains(&column.name)
     }
 
-    /// The objects whose values come from this column, each run with its first row.
-    fn touched(self, column: &'a SavedColumn<'a>) -> impl Iterator<Item = (Range<u32>, usize)> {
-        let (spans, keeps_saved) = (&self.matching.spans, self.keeps_saved(column));
-        column.owners.runs().flat_map(move |(owners, first)| {
+    /// The objects whose values come from the save and not from the baseline, each range with its first row.
+    fn rows_from_save(
+        self,
+        column: &'a SavedColumn<'a>,
+    ) -> impl Iterator<Item = (Range<u32>, usize)> {
+        let spans = &self.matching.spans;
+        let keeps_saved = self.keeps_saved(column);
+        column.owners.ranges().flat_map(move |(owners, first)| {
             let spans = overlaps(spans, |span| span.objects.clone(), owners.clone());
             spans.flat_map(move |(span, objects)| {
                 let row = first + (objects.start - owners.start) as usize;
+                // Only an object with a slot has a value in the baseline to take instead.
                 let untouched = if span.slot.is_some() && !keeps_saved {
                     &column.untouched[..]
                 } else {
                     &[]
                 };
                 let object = move |at: usize| objects.start + (at - row) as u32;
-                clear_runs(untouched, row..row + objects.len())
-                    .map(move |it| (object(it.start)..object(it.end), it.start))
+                clear_ranges(untouched, row..row + objects.len())
+                    .map(move |rows| (object(rows.start)..object(rows.end), rows.start))
             })
         })
     }
 
+    /// Decodes the values that come from the save.
     fn saved_values(
         self,
         component: &ComponentType,
         codec: &dyn Codec,
         column: Option<&'a SavedColumn<'a>>,
-        built: &Built<'_>,
+        built: &BuiltObjects<'_>,
         links: &mut Links<'_>,
         report: &mut Report,
     ) -> Result<Batch, Error> {
@@ -96,9 +112,10 @@ impl<'a> Decoder<'a, '_> {
             });
         };
         let wanted = self
-            .touched(column)
+            .rows_from_save(column)
             .flat_map(|(objects, row)| row as u32..(row + objects.len()) as u32)
             .collect();
+        // Kept fields come from the object's live entity, or else from what was built for it.
         let base = &|object: u32| {
             let entity = match self.binding.live[object as usize] {
                 Some(live) => self.load.world.entity(live).ok(),
@@ -106,7 +123,7 @@ impl<'a> Decoder<'a, '_> {
             };
             component.access.capture(entity?)
         };
-        Rows {
+        RowRequest {
             links,
             column,
             wanted,
@@ -122,51 +139,27 @@ impl<'a> Decoder<'a, '_> {
         component: usize,
         saved: Option<&SavedColumn<'_>>,
         by_slot: &[(u32, &Span)],
-        pieces: &mut Pieces<'a>,
+        found: &mut ComponentValues<'a>,
         links: &mut Links<'_>,
     ) {
-        let (column, registered) = (
-            &self.load.level.baseline.objects.columns[component],
-            &self.load.registry.components()[component],
-        );
+        let column = &self.load.level.baseline.objects.columns[component];
+        let registered = &self.load.registry.components()[component];
         if column.values.len() == 0 {
             return;
         }
-        let mut decided = vec![0; self.matching.objects.len().div_ceil(8)];
-        let with_values = pieces.pieces.iter().map(|piece| piece.objects.clone());
-        let removed = saved
-            .iter()
-            .flat_map(|it| &it.removed)
-            .map(|&it| it..it + 1);
-        // Where the saved values are kept, so is the lack of one.
-        let kept = saved.filter(|it| self.keeps_saved(it));
-        with_values
-            .chain(removed)
-            .chain(kept.map(|_| 0..self.matching.saved_count()))
-            .for_each(|objects| set_bits(&mut decided, objects));
-        let mut runs = Vec::new();
-        for (members, first) in Owners::from_runs(column.members.runs()).runs() {
-            let slots_of = |(slot, span): &(u32, &Span)| *slot..slot + span.objects.len() as u32;
-            for ((slot, span), slots) in overlaps(by_slot, slots_of, members.clone()) {
-                let object = (span.objects.start + (slots.start - slot)) as usize;
-                let row = first + (slots.start - members.start) as usize;
-                let open = clear_runs(&decided, object..object + slots.len());
-                runs.extend(
-                    open.map(|it| (it.start as u32..it.end as u32, row + (it.start - object))),
-                );
-            }
-        }
+        let ranges = self.rows_from_baseline(component, saved, by_slot, found);
+        // Values with no references are used where they lie. Any others are copied, so that they can be linked.
         if !registered.access.refers(&*column.values) {
-            return pieces.add(Store::Level(&*column.values), runs);
+            return found.add(Store::Level(&*column.values), ranges);
         }
-        let owners = Owners::from_runs(runs.iter().map(|(objects, _)| objects.clone()));
+        let owners = Owners::from_ranges(ranges.iter().map(|(objects, _)| objects.clone()));
         let mut values = column.values.empty();
         values.reserve(owners.len());
-        runs.iter().for_each(|(objects, row)| {
-            values.extend_from(&*column.values, *row..row + objects.len())
-        });
+        for (objects, row) in &ranges {
+            values.extend_from(&*column.values, *row..row + objects.len());
+        }
         values.map_entities(&mut |row, target| {
-            links.link(Source::Baseline, target, &|| {
+            links.link(ReferenceSource::Baseline, target, &|| {
                 let (path, entity) = self.holder(owners.of(row));
                 (
                     Subject::new(Role::Component, &registered.name, path),
@@ -174,19 +167,67 @@ impl<'a> Decoder<'a, '_> {
                 )
             })
         });
-        pieces.add(Store::Owned(values), owners.runs());
+        found.add(Store::Owned(values), owners.ranges());
     }
 
-    /// What was saved from a run's world had tags that are no part of the save. They shaped its archetypes and count in
-    /// its checksums, so the objects get tags again, which mean nothing here.
-    pub(super) fn residents(self) -> Batch {
-        let (archive, mut objects, mut end) = (self.load.archive, Vec::new(), 0);
+    /// The objects that take a component from the baseline, each range with its first row there. `found` has the values
+    /// that were found so far.
+    fn rows_from_baseline(
+        self,
+        component: usize,
+        saved: Option<&SavedColumn<'_>>,
+        by_slot: &[(u32, &Span)],
+        found: &ComponentValues<'_>,
+    ) -> Vec<(Range<u32>, usize)> {
+        // A bit for each object that has a value already, or must have none.
+        let mut decided = vec![0; self.matching.objects.len().div_ceil(8)];
+        for range in &found.ranges {
+            set_bits(&mut decided, range.objects.clone());
+        }
+        if let Some(saved) = saved {
+            for &object in &saved.removed {
+                set_bits(&mut decided, object..object + 1);
+            }
+            // Where the saved values are kept, so is the lack of one.
+            if self.keeps_saved(saved) {
+                set_bits(&mut decided, 0..self.matching.saved_count());
+            }
+        }
+
+        let column = &self.load.level.baseline.objects.columns[component];
+        let slots_of = |(slot, span): &(u32, &Span)| *slot..slot + span.objects.len() as u32;
+        let mut ranges = Vec::new();
+        for (members, first_row) in Owners::from_ranges(column.members.runs()).ranges() {
+            for ((first_slot, span), slots) in overlaps(by_slot, slots_of, members.clone()) {
+                // Within this overlap, slots, objects and rows all go up together.
+                let object = (span.objects.start + (slots.start - first_slot)) as usize;
+                let row = first_row + (slots.start - members.start) as usize;
+                for open in clear_ranges(&decided, object..object + slots.len()) {
+                    ranges.push((
+                        open.start as u32..open.end as u32,
+                        row + (open.start - object),
+                    ));
+                }
+            }
+        }
+        ranges
+    }
+
+    /// A level's tag for each object that had one when it was saved.
+    ///
+    /// A campaign tags its objects, and the tags are not saved. But they shaped its archetypes and count in its
+    /// checksums, so the objects get tags again, which mean nothing here.
+    pub(super) fn level_tags(self) -> Batch {
+        let archive = self.load.archive;
+        let mut objects = Vec::new();
+        let mut end = 0;
         for (at, table) in archive.index().tables.iter().enumerate() {
             let start = end;
             end += table.len.to_native();
             if bit(&archive.notes.assigned, at) {
-                objects
-                    .extend((start..end).filter(|&it| !self.matching.objects[it as usize].dropped));
+                objects.extend(
+                    (start..end).filter(|&object| !self.matching.objects[object as usize].dropped),
+                );
             }
         }
         Batch {
@@ -211,19 +252,20 @@ impl<'a> Decoder<'a, '_> {
                 let default = registry.choices().default_for(resource);
                 return Ok(default.unwrap_or_else(|| resource.access.empty()));
             };
+            // Kept fields come from the resource as it is now, if it is lent.
             let base = &|_| {
                 let mut live = resource.access.empty();
                 resource.access.write(self.context, &mut *live);
                 Some(live).filter(|live| live.len() == 1)
             };
-            let rows = Rows {
+            let request = RowRequest {
                 links,
                 column,
                 wanted: vec![0],
                 holder: &|_| (None, None),
                 base,
             };
-            Ok(rows.decode(self, &**codec, report)?.values)
+            Ok(request.decode(self, &**codec, report)?.values)
         });
         resources.collect()
     }

@@ -1,73 +1,71 @@
-//! The part of a save's index that says who its objects are: their handles, kinds, paths and origins.
+//! Fills in the lists of the index that say who the objects are: their handles, kinds, paths and origins.
 
 use ahash::AHashMap;
 use hecs_rewind_format::index::{Index, Kind, NO_PATH, Origin, Segment};
 
 use super::paths::PathTable;
-use super::{Save, anonymous};
-
 use crate::allocator::{self, IdSet};
 use crate::identity::{Counters, Identity, Instance, Placement, Root};
 use crate::registry::IDENTITY;
+use crate::save::{Save, anonymous_label};
 
+/// The result of listing the objects. It may be made on another thread, and the file's writer then takes over its
+/// fields.
 pub(super) struct Listing<'a> {
     save: &'a Save,
+    /// It has no columns yet.
     pub index: Index,
     pub paths: PathTable,
-    /// In the order of their numbers.
+    /// Each use of a prefab, in the order of the numbers that `index.origins` gives them.
     pub instances: Vec<&'a Instance>,
     /// The objects that have had children. Which of their counters are written depends on all the other paths.
-    pub parents: Vec<Parent<'a>>,
+    pub parents: Vec<ParentCounters<'a>>,
 }
 
-pub(super) struct Parent<'a> {
+/// An object that has had children, and the numbers that its next ones will get.
+pub(super) struct ParentCounters<'a> {
     pub object: u32,
     pub counters: &'a Counters,
-    /// Whether a load tells by its counters which children it was built with.
+    /// Whether a load tells by these counters which children it was built with. None of them may then be forgotten.
     pub has_record: bool,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(save: &'a Save, root: Option<(u32, &'a Root)>) -> Self {
-        let (index, paths, instances, parents) = Default::default();
         let mut listing = Self {
             save,
-            index,
-            paths,
-            instances,
-            parents,
+            index: Index::default(),
+            paths: PathTable::default(),
+            instances: Vec::new(),
+            parents: Vec::new(),
         };
-        listing.handles();
-        listing.instances = listing.objects(root);
+        listing.list_handles();
+        // A part's ids are some of its run's, so it has no freelist.
+        if !save.is_nested {
+            listing.list_other_ids();
+        }
+        listing.instances = listing.list_identities(root);
         listing
     }
 
-    fn handles(&mut self) {
+    fn list_handles(&mut self) {
+        let handles = &self.save.objects.handles;
+        self.index.ids = handles.iter().map(|&handle| handle as u32).collect();
+        // The format leaves the generations out while all are 1.
+        let generations = handles.iter().map(|&handle| allocator::generation(handle));
+        if generations.clone().any(|generation| generation != 1) {
+            self.index.generations = generations.collect();
+        }
+    }
+
+    /// Lists the free ids and those of unsaved entities. With the objects' they must be all ids from 0 up, each once.
+    fn list_other_ids(&mut self) {
         let Save {
             objects,
             free,
             unsaved,
             ..
         } = self.save;
-        self.index.ids = objects
-            .handles
-            .iter()
-            .map(|&handle| handle as u32)
-            .collect();
-        if objects
-            .handles
-            .iter()
-            .any(|handle| allocator::generation(*handle) != 1)
-        {
-            self.index.generations = objects
-                .handles
-                .iter()
-                .map(|handle| allocator::generation(*handle))
-                .collect();
-        }
-        if self.save.is_nested {
-            return;
-        }
         // The frame's freelist does not know of timeless entities that have come or gone since.
         let live: IdSet = objects.handles.iter().chain(unsaved).copied().collect();
         let ids = free
@@ -84,10 +82,11 @@ impl<'a> Listing<'a> {
         self.index.unsaved = unsaved.clone();
     }
 
-    /// Writes kinds, paths and origins, and returns the instances in the order of their numbers.
-    fn objects(&mut self, root: Option<(u32, &'a Root)>) -> Vec<&'a Instance> {
+    /// Lists kinds, paths and origins, and collects the parents. Returns the instances in the order of their numbers.
+    fn list_identities(&mut self, root: Option<(u32, &'a Root)>) -> Vec<&'a Instance> {
         let childless = Counters::default();
-        let label = self.paths.label(&anonymous());
+        let label = self.paths.label(&anonymous_label());
+        // Every object starts as anonymous, with a path made from its id. Those with an identity are then overwritten.
         self.index.kinds = vec![Kind::Anonymous; self.index.ids.len()];
         self.index.segments = self
             .index
@@ -99,7 +98,8 @@ impl<'a> Listing<'a> {
                 number,
             })
             .collect();
-        let (mut instances, mut numbers) = (Vec::new(), AHashMap::new());
+        let mut instances = Vec::new();
+        let mut numbers = AHashMap::new();
         for (first, identities) in self.save.objects.columns[IDENTITY].slices::<Identity>() {
             for (at, identity) in identities.iter().enumerate() {
                 let object = first + at as u32;
@@ -110,8 +110,9 @@ impl<'a> Listing<'a> {
                     Kind::Placed
                 };
                 self.index.segments[object as usize] = self.paths.segment(&identity.path);
+                // Most objects have never had a child.
                 if !identity.counters.same(&childless) {
-                    self.parents.push(Parent {
+                    self.parents.push(ParentCounters {
                         object,
                         counters: &identity.counters,
                         has_record: identity.as_built.is_some()
@@ -119,6 +120,7 @@ impl<'a> Listing<'a> {
                     });
                 }
                 if let Some(origin) = identity.origin.as_deref() {
+                    // The objects that one use of a prefab built share its instance, so the address identifies it.
                     let instance =
                         *numbers
                             .entry(std::ptr::from_ref(origin))
@@ -130,9 +132,10 @@ impl<'a> Listing<'a> {
                 }
             }
         }
+        // The root has no identity. Its counters number the objects that have no parent.
         if let Some((object, root)) = root {
             self.index.kinds[object as usize] = Kind::Root;
-            self.parents.push(Parent {
+            self.parents.push(ParentCounters {
                 object,
                 counters: &root.counters,
                 has_record: false,

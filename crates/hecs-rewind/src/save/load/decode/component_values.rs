@@ -1,4 +1,5 @@
-//! Says where the values of a component are, without copying them.
+//! Says where the values of a component are, without copying them. The commit stage copies only those that the world
+//! lacks.
 
 use std::ops::Range;
 
@@ -21,7 +22,9 @@ impl Batch {
     }
 }
 
+/// A place that values can be copied from.
 pub(in crate::save::load) enum Store<'a> {
+    /// Values that the load has decoded or built.
     Owned(Box<dyn Column>),
     /// A column of the baseline.
     Level(&'a dyn Column),
@@ -31,19 +34,21 @@ pub(in crate::save::load) enum Store<'a> {
 
 /// Consecutive objects whose values are consecutive rows of one store.
 #[derive(Clone)]
-pub(in crate::save::load) struct Piece {
+pub(in crate::save::load) struct ValueRange {
     pub objects: Range<u32>,
+    /// A position in [`ComponentValues::stores`].
     pub store: u32,
+    /// That of the first object.
     pub row: u32,
 }
 
-impl Piece {
+impl ValueRange {
     pub fn rows(&self) -> Range<usize> {
         self.row as usize..self.row as usize + self.objects.len()
     }
 
-    /// The piece for some of its objects.
-    pub fn part(&self, objects: Range<u32>) -> Self {
+    /// The same range, cut down to some of its objects.
+    pub fn narrowed_to(&self, objects: Range<u32>) -> Self {
         Self {
             row: self.row + (objects.start - self.objects.start),
             store: self.store,
@@ -52,27 +57,28 @@ impl Piece {
     }
 }
 
-/// The values of one component. An object is in at most one piece.
+/// The values that one component will have. An object is in at most one range.
 #[derive(Default)]
-pub(in crate::save::load) struct Pieces<'a> {
+pub(in crate::save::load) struct ComponentValues<'a> {
     pub stores: Vec<Store<'a>>,
-    pub pieces: Vec<Piece>,
+    pub ranges: Vec<ValueRange>,
 }
 
-impl<'a> Pieces<'a> {
-    /// `runs` gives consecutive objects, and the row of the first.
-    pub fn add(&mut self, store: Store<'a>, runs: impl IntoIterator<Item = (Range<u32>, usize)>) {
+impl<'a> ComponentValues<'a> {
+    /// Adds values from one more store. Each of `ranges` is some consecutive objects, and the row of the first.
+    pub fn add(&mut self, store: Store<'a>, ranges: impl IntoIterator<Item = (Range<u32>, usize)>) {
         let at = self.stores.len() as u32;
         self.stores.push(store);
-        for (objects, row) in runs {
-            match self.pieces.last_mut() {
+        for (objects, row) in ranges {
+            match self.ranges.last_mut() {
+                // It goes on from the last range, in both its objects and its rows.
                 Some(last)
                     if (last.store, last.objects.end, last.rows().end)
                         == (at, objects.start, row) =>
                 {
                     last.objects.end = objects.end;
                 }
-                _ => self.pieces.push(Piece {
+                _ => self.ranges.push(ValueRange {
                     objects,
                     store: at,
                     row: row as u32,
@@ -81,7 +87,8 @@ impl<'a> Pieces<'a> {
         }
     }
 
-    pub fn add_batch(&mut self, Batch { objects, values }: Batch) {
+    pub fn add_batch(&mut self, batch: Batch) {
+        let Batch { objects, values } = batch;
         self.add(
             Store::Owned(values),
             objects

@@ -1,30 +1,36 @@
+//! Numbers the labels and paths of a file, so that each is stored once.
+
 use std::sync::Arc;
 
 use ahash::AHashMap;
 use hecs_rewind_format::index::{self, NO_PATH, Segment};
 use hecs_rewind_format::{Label, Path, PathKey};
 
-/// Numbers the labels and the shared paths of a file.
+/// The labels and the *shared paths* of a file, which are those that the index refers to by number: parents, instances,
+/// destroyed objects and outsiders. An object's own path is stored as a segment below one of them.
 #[derive(Default)]
 pub(super) struct PathTable {
     pub labels: Vec<index::Label>,
     pub paths: Vec<Segment>,
     label_numbers: AHashMap<Label, u32>,
     path_numbers: AHashMap<PathKey, u32>,
-    /// Neighbouring objects are mostly siblings.
+    /// The path that was last found again. Neighbouring objects are mostly siblings, and so ask for the same parent.
     last: Option<(PathKey, u32)>,
-    /// Siblings of one name share its text, so most labels are found by their address.
+    /// A cache by the address of a label's text. Siblings of one name share that text, so most are found without
+    /// hashing it.
     recent: [Option<(Label, u32)>; 1 << RECENT_BITS],
 }
 
 const RECENT_BITS: u32 = 5;
 
 impl PathTable {
+    /// The number of a label, which is added if it is new.
     #[inline]
     pub fn label(&mut self, label: &Label) -> u32 {
         let address = Arc::as_ptr(&label.text).addr() as u64;
-        let slot = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
-        match &self.recent[slot] {
+        // Multiplying spreads aligned addresses over the top bits.
+        let bucket = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
+        match &self.recent[bucket] {
             Some((known, number))
                 if Arc::ptr_eq(&known.text, &label.text) && known.generated == label.generated =>
             {
@@ -32,7 +38,8 @@ impl PathTable {
             }
             _ => {
                 let number = self.label_by_text(label);
-                self.recent[slot] = Some((label.clone(), number));
+                // The clone keeps the text alive, so that no other label can get its address.
+                self.recent[bucket] = Some((label.clone(), number));
                 number
             }
         }
@@ -54,6 +61,7 @@ impl PathTable {
         })
     }
 
+    /// The stored form of a path. Its parent and its label are added if they are new.
     #[inline]
     pub fn segment(&mut self, path: &Path) -> Segment {
         Segment {
@@ -63,6 +71,7 @@ impl PathTable {
         }
     }
 
+    /// The number of a shared path, which is added if it is new.
     #[inline]
     pub fn path(&mut self, path: Option<&Path>) -> u32 {
         match (path, self.last) {
@@ -81,6 +90,7 @@ impl PathTable {
             .ancestors()
             .take_while(|path| !self.path_numbers.contains_key(&path.key()))
             .collect();
+        // A parent must come before its children, so the path itself is added last.
         for path in new.into_iter().rev() {
             let segment = self.segment(path);
             self.path_numbers
