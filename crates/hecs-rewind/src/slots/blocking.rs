@@ -1,4 +1,4 @@
-//! Waiting for the worker, which a browser cannot do.
+//! The calls that wait for the worker. A browser cannot wait, so they are not compiled for it.
 
 use std::collections::VecDeque;
 
@@ -9,12 +9,14 @@ use crate::Save;
 impl Slots {
     /// Like [`save`](Self::save), and returns once the save would survive a loss of power.
     ///
+    /// The example of [`load_now`](Self::load_now) uses it.
+    ///
     /// # Errors
     /// [`SlotError::Full`] or [`SlotError::Storage`] if it cannot be written, and [`SlotError::Save`] or
     /// [`SlotError::Panicked`] if it cannot be encoded.
     pub fn save_now(&mut self, slot: &str, save: Save) -> Result<(), SlotError> {
         let request = self.save(slot, save);
-        self.ending(request).map(drop)
+        self.wait_for_result(request).map(drop)
     }
 
     /// Like [`load`](Self::load), and gives the result.
@@ -36,7 +38,7 @@ impl Slots {
     /// [`SlotError::NoSuchSlot`], [`SlotError::Storage`], and [`SlotError::Save`] if it has no save that opens.
     pub fn load_now(&mut self, slot: &str) -> Result<Loaded, SlotError> {
         let request = self.load(slot);
-        let Status::Loaded(loaded) = self.ending(request)? else {
+        let Status::Loaded(loaded) = self.wait_for_result(request)? else {
             unreachable!("a load ends as loaded")
         };
         Ok(*loaded)
@@ -44,17 +46,20 @@ impl Slots {
 
     /// Like [`list`](Self::list), and gives the result.
     ///
+    /// The example of [`autosave`](Self::autosave) uses it.
+    ///
     /// # Errors
     /// [`SlotError::Storage`].
     pub fn list_now(&mut self) -> Result<Vec<Slot>, SlotError> {
         let request = self.list();
-        let Status::Listed(slots) = self.ending(request)? else {
+        let Status::Listed(slots) = self.wait_for_result(request)? else {
             unreachable!("a listing ends as listed")
         };
         Ok(slots)
     }
 
-    fn ending(&mut self, request: Request) -> Result<Status, SlotError> {
+    /// Waits for a request that was just made, and gives its final status, with a failure as an error.
+    fn wait_for_result(&mut self, request: Request) -> Result<Status, SlotError> {
         match self
             .wait(request)
             .expect("the worker ends every request")
@@ -72,7 +77,10 @@ impl Slots {
 
     /// Waits for one request, takes its events out of those to be polled, and gives the last. Gives nothing if that has
     /// been taken already.
+    ///
+    /// The example of [`save`](Self::save) uses it.
     pub fn wait(&mut self, request: Request) -> Option<Event> {
+        // A request of another `Slots` may have a number that this one has not reached, and must not wait for ever.
         self.wait_until(request.0.min(self.requested));
         let (mut own, others): (VecDeque<_>, _) = self
             .received
@@ -82,6 +90,7 @@ impl Slots {
         own.pop_back()
     }
 
+    /// Receives events until so many requests have ended, or the worker is gone.
     fn wait_until(&mut self, finished: u64) {
         while self.finished < finished
             && let Ok(event) = self.events.recv()

@@ -1,3 +1,5 @@
+//! What the worker tells the game: the progress and the result of each request.
+
 use std::io;
 
 use hecs_rewind_format::Escaped;
@@ -5,10 +7,14 @@ use hecs_rewind_format::Escaped;
 use crate::{Archive, Error, FormatError, Header};
 
 /// Tells the events of one request from those of others.
+///
+/// The example of [`Slots::save`](super::Slots::save) uses one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Request(pub(super) u64);
 
 /// The kind of a request.
+///
+/// The example of [`Slots::save`](super::Slots::save) reads one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Operation {
@@ -25,6 +31,8 @@ pub enum Operation {
 }
 
 /// News of a request.
+///
+/// The example of [`Slots::save`](super::Slots::save) reads one.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Event {
@@ -39,6 +47,8 @@ pub struct Event {
 }
 
 /// How a request stands. Each starts, may make progress, and ends with one of the others.
+///
+/// The example of the [module](crate::slots) matches on it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Status {
@@ -68,6 +78,8 @@ impl Status {
 }
 
 /// A save that is ready to be loaded.
+///
+/// The example of the [module](crate::slots) loads one into a world.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Loaded {
@@ -80,6 +92,8 @@ pub struct Loaded {
 }
 
 /// One line of a listing.
+///
+/// The example of [`Slots::list`](super::Slots::list) reads one.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Slot {
@@ -94,6 +108,13 @@ pub struct Slot {
 }
 
 /// Why a request failed.
+///
+/// ```
+/// use hecs_rewind::slots::{Memory, SlotError, Slots};
+///
+/// let error = Slots::new(Memory::new()).load_now("Chapter 1").unwrap_err();
+/// assert!(matches!(error, SlotError::NoSuchSlot(_)) && !error.is_damage());
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SlotError {

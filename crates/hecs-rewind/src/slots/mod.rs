@@ -27,6 +27,12 @@
 //! assert_eq!(*world.get::<&u32>(purse)?, 12);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The worker only encodes [`Save`]s and opens [`Archive`](crate::Archive)s, and never sees a world. It does all its
+//! I/O through a [`Storage`]. Of the game's code it runs that storage, and the serde code of the values that it
+//! encodes.
+
+// Of the rest of the crate, this module uses only `save` and `error`.
 
 #[cfg(not(target_arch = "wasm32"))]
 mod blocking;
@@ -62,12 +68,17 @@ const AUTOSAVE: &str = "autosave ";
 ///
 /// Requests are carried out in the order in which they are made, so a load sees every save before it. Dropping this
 /// waits for all of them, except in a browser, where nothing can wait.
+///
+/// The example of the [module](self) saves, loads and polls.
 pub struct Slots {
     worker: Worker,
+    /// What the worker reports.
     events: Receiver<Event>,
-    /// Events that were received while waiting.
+    /// Events that were taken from the channel, and that the game has not polled yet.
     received: VecDeque<Event>,
+    /// How many requests have been made. It is also the number of the latest.
     requested: u64,
+    /// How many have ended. They end in order, so these are the requests up to that number.
     finished: u64,
     limits: Limits,
     playthrough: String,
@@ -77,14 +88,13 @@ impl Slots {
     /// Starts a worker on the storage: a thread, or in a browser a task.
     pub fn new(storage: impl Storage + Send + 'static) -> Self {
         let (sender, events) = mpsc::channel();
-        let (worker, limits) = (Worker::start(storage, sender), Limits::default());
         Self {
-            worker,
+            worker: Worker::start(storage, sender),
             events,
             received: VecDeque::new(),
             requested: 0,
             finished: 0,
-            limits,
+            limits: Limits::default(),
             playthrough: String::new(),
         }
     }
@@ -117,6 +127,7 @@ impl Slots {
         name.clone_into(&mut self.playthrough);
     }
 
+    /// Queues a task for the worker, with the settings as they are now.
     fn request(&mut self, task: Task) -> Request {
         self.requested += 1;
         let request = Request(self.requested);
@@ -130,47 +141,141 @@ impl Slots {
     }
 
     /// Saves to a slot, whose name can be any text. What it held is kept as its previous save.
+    ///
+    /// ```
+    /// use hecs_rewind::Registry;
+    /// use hecs_rewind::slots::{Memory, Operation, Slots, Status};
+    ///
+    /// let (registry, mut slots) = (Registry::builder().build()?, Slots::new(Memory::new()));
+    /// let request = slots.save("Chapter 1", registry.save(&mut hecs::World::new())?);
+    /// let event = slots.wait(request).unwrap(); // a game polls instead
+    /// assert_eq!((event.request, event.operation), (request, Operation::Save));
+    /// assert!(matches!(event.status, Status::Saved));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn save(&mut self, slot: &str, save: Save) -> Request {
-        self.request(Task::Save(slot.to_owned(), Box::new(save)))
+        self.request(Task::Save {
+            slot: slot.to_owned(),
+            save: Box::new(save),
+        })
     }
 
     /// Saves to the slot [`QUICK`], or to the [playthrough's](Self::set_playthrough) own.
+    ///
+    /// The example of the [module](self) uses it.
     pub fn quick_save(&mut self, save: Save) -> Request {
-        self.save(&names::within(&self.playthrough, QUICK), save)
+        self.save(&names::in_playthrough(&self.playthrough, QUICK), save)
     }
 
     /// Saves to one of the slots `autosave 1` to `autosave {count}`: an empty or damaged one, or else the oldest.
+    ///
+    /// ```
+    /// use hecs_rewind::Registry;
+    /// use hecs_rewind::slots::{Memory, Slots};
+    ///
+    /// let (registry, mut slots) = (Registry::builder().build()?, Slots::new(Memory::new()));
+    /// for _ in 0..3 {
+    ///     slots.autosave(2, registry.save(&mut hecs::World::new())?);
+    /// }
+    /// let newest_first: Vec<String> = slots.list_now()?.into_iter().map(|slot| slot.name).collect();
+    /// assert_eq!(newest_first, ["autosave 1", "autosave 2"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn autosave(&mut self, count: u8, save: Save) -> Request {
-        self.request(Task::Autosave(count.max(1), Box::new(save)))
+        self.request(Task::Autosave {
+            count: count.max(1),
+            save: Box::new(save),
+        })
     }
 
     /// Reads and checks a slot. If it is damaged, this gives its previous save and says so.
+    ///
+    /// ```
+    /// use hecs_rewind::Registry;
+    /// use hecs_rewind::slots::{Memory, Slots, Status};
+    ///
+    /// let (registry, mut slots) = (Registry::builder().build()?, Slots::new(Memory::new()));
+    /// slots.save("Chapter 1", registry.save(&mut hecs::World::new())?);
+    /// let request = slots.load("Chapter 1");
+    /// let event = slots.wait(request).unwrap(); // a game polls instead
+    /// assert!(matches!(event.status, Status::Loaded(loaded) if !loaded.is_previous));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn load(&mut self, slot: &str) -> Request {
         self.request(Task::Load(slot.to_owned()))
     }
 
     /// Loads what [`quick_save`](Self::quick_save) wrote.
+    ///
+    /// The example of the [module](self) uses it.
     pub fn quick_load(&mut self) -> Request {
-        self.load(&names::within(&self.playthrough, QUICK))
+        self.load(&names::in_playthrough(&self.playthrough, QUICK))
     }
 
     /// Loads the newest whole save that holds a world, as a Continue button does. It passes over
     /// [clips](crate::Save::mark_as_clip), and the saves of other [playthroughs](Self::set_playthrough).
+    ///
+    /// ```
+    /// use hecs_rewind::Registry;
+    /// use hecs_rewind::slots::{Memory, Slots};
+    ///
+    /// let (registry, mut slots) = (Registry::builder().build()?, Slots::new(Memory::new()));
+    /// for slot in ["Chapter 1", "Chapter 2"] {
+    ///     slots.save(slot, registry.save(&mut hecs::World::new())?);
+    /// }
+    /// let request = slots.load_newest();
+    /// assert_eq!(slots.wait(request).unwrap().slot.as_deref(), Some("Chapter 2"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn load_newest(&mut self) -> Request {
         self.request(Task::LoadNewest)
     }
 
     /// Lists the slots, newest first and damaged ones last. It reads only their headers.
+    ///
+    /// ```
+    /// use hecs_rewind::Registry;
+    /// use hecs_rewind::slots::{Memory, Slots, Status};
+    ///
+    /// let (registry, mut slots) = (Registry::builder().build()?, Slots::new(Memory::new()));
+    /// let mut save = registry.save(&mut hecs::World::new())?;
+    /// save.header.game_version = "1.2".to_owned();
+    /// slots.save("Chapter 1", save);
+    ///
+    /// let request = slots.list();
+    /// let Status::Listed(listed) = slots.wait(request).unwrap().status else { panic!("the listing failed") };
+    /// assert_eq!(listed[0].name, "Chapter 1");
+    /// assert_eq!(listed[0].header.as_ref().unwrap().game_version, "1.2");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn list(&mut self) -> Request {
         self.request(Task::List)
     }
 
     /// Copies a whole slot over another, with its header as it is.
+    ///
+    /// The example of [`delete`](Self::delete) uses it.
     pub fn copy(&mut self, from: &str, to: &str) -> Request {
-        self.request(Task::Copy(from.to_owned(), to.to_owned()))
+        self.request(Task::Copy {
+            from: from.to_owned(),
+            to: to.to_owned(),
+        })
     }
 
     /// Deletes a slot and its previous save.
+    ///
+    /// ```
+    /// use hecs_rewind::Registry;
+    /// use hecs_rewind::slots::{Memory, Slots};
+    ///
+    /// let (registry, mut slots) = (Registry::builder().build()?, Slots::new(Memory::new()));
+    /// slots.save("Old name", registry.save(&mut hecs::World::new())?);
+    /// slots.copy("Old name", "New name");
+    /// slots.delete("Old name");
+    /// let names: Vec<String> = slots.list_now()?.into_iter().map(|slot| slot.name).collect();
+    /// assert_eq!(names, ["New name"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn delete(&mut self, slot: &str) -> Request {
         self.request(Task::Delete(slot.to_owned()))
     }
@@ -181,22 +286,30 @@ impl Slots {
         self.request(Task::DeleteAll)
     }
 
+    /// Keeps an event for `poll`, and counts its request if it has ended.
     fn receive(&mut self, event: Event) {
         self.finished += u64::from(event.status.is_final());
         self.received.push_back(event);
     }
 
+    /// Receives all that the worker has reported so far, without waiting.
+    fn receive_pending(&mut self) {
+        while let Ok(event) = self.events.try_recv() {
+            self.receive(event);
+        }
+    }
+
     /// The next event, if there is one. Call it each frame until it gives none.
+    ///
+    /// The example of the [module](self) uses it.
     pub fn poll(&mut self) -> Option<Event> {
-        self.is_busy();
+        self.receive_pending();
         self.received.pop_front()
     }
 
     /// Whether any request is unfinished.
     pub fn is_busy(&mut self) -> bool {
-        while let Ok(event) = self.events.try_recv() {
-            self.receive(event);
-        }
+        self.receive_pending();
         self.finished < self.requested
     }
 }

@@ -1,3 +1,5 @@
+//! The worker in a browser, which has no threads. It has the same interface as the one in `worker.rs`.
+
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -7,12 +9,16 @@ use super::jobs::{Job, RunningJob};
 use super::{Event, Storage};
 
 /// Carries out jobs in order on the page's own thread, starting once the current callback has returned.
+///
+/// It holds the function that queues a job, which hides the type of the storage.
 pub(super) struct Worker(Box<dyn Fn(Job)>);
 
+/// What the worker shares with its task. The task keeps it alive, so queued jobs finish even if `Slots` is dropped.
 struct Queue<S> {
     storage: S,
     events: Sender<Event>,
     jobs: RefCell<VecDeque<Job>>,
+    /// Whether a task is at work on `jobs`. There is at most one, which keeps the jobs in order.
     is_running: Cell<bool>,
 }
 
@@ -37,11 +43,13 @@ impl Worker {
     }
 }
 
+/// The task. It ends when the queue is empty.
 async fn work(queue: Rc<Queue<impl Storage>>) {
+    // The borrow ends within the closure, so the game can queue a job while this task is suspended.
     let next = || queue.jobs.borrow_mut().pop_front();
     while let Some(job) = next() {
-        let run = RunningJob::start(&queue.storage, &queue.events, &job);
-        run.report(run.carry_out(job.task).await);
+        let running = RunningJob::start(&queue.storage, &queue.events, &job);
+        running.report(running.carry_out(job.task).await);
     }
     queue.is_running.set(false);
 }

@@ -1,3 +1,5 @@
+//! Slots in a browser: in `localStorage`, or in IndexedDB.
+
 use std::io;
 
 use base64::Engine;
@@ -9,8 +11,9 @@ use web_sys::{
     Blob, DomException, IdbDatabase, IdbFactory, IdbObjectStore, IdbRequest, IdbTransaction,
 };
 
-use super::{Storage, named, start_of};
+use super::{Storage, start_of, with_name};
 
+/// Turns a JavaScript exception into the error that [`Storage`] asks for.
 fn io_error(error: JsValue) -> io::Error {
     match error.dyn_ref::<DomException>() {
         Some(error) if error.name() == "QuotaExceededError" => io::Error::new(
@@ -22,6 +25,7 @@ fn io_error(error: JsValue) -> io::Error {
     }
 }
 
+/// A property of the global object, which may be a window or a web worker.
 fn global<T: JsCast>(name: &str) -> io::Result<T> {
     let value = Reflect::get(&js_sys::global(), &name.into()).map_err(io_error)?;
     value.dyn_into().map_err(|_| {
@@ -36,8 +40,17 @@ fn global<T: JsCast>(name: &str) -> io::Result<T> {
 ///
 /// The browser writes it to disk when it likes. If the browser is killed soon after a save, the slot can still hold the
 /// old one. [`IndexedDb`] has neither limit.
+///
+/// ```
+/// use hecs_rewind::slots::{LocalStorage, Slots};
+///
+/// let mut slots = Slots::new(LocalStorage::new("my-game"));
+/// slots.list();
+/// assert!(slots.is_busy()); // it starts once this callback has returned
+/// ```
 #[derive(Clone, Debug)]
 pub struct LocalStorage {
+    /// What the names of this game's items start with.
     prefix: String,
 }
 
@@ -45,6 +58,7 @@ impl LocalStorage {
     /// `game` keeps these saves apart from those of other games on the same site.
     pub fn new(game: &str) -> Self {
         Self {
+            // With the length in it, the prefix of the game `a` is not the start of that of the game `a/b`.
             prefix: format!("hecs-rewind/{}/{game}/", game.len()),
         }
     }
@@ -53,13 +67,14 @@ impl LocalStorage {
         global("localStorage")
     }
 
+    /// Calls `call` with the browser's storage and the name of the item for a key.
     fn with_item<T>(
         &self,
         key: &str,
         call: impl FnOnce(web_sys::Storage, &str) -> Result<T, JsValue>,
     ) -> io::Result<T> {
         let name = format!("{}{key}", self.prefix);
-        named(
+        with_name(
             key,
             Self::items().and_then(|items| call(items, &name).map_err(io_error)),
         )
@@ -77,7 +92,7 @@ impl Storage for LocalStorage {
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
         let text = self.with_item(key, |items, name| items.get_item(name))?;
-        let text = named(key, text.ok_or(io::ErrorKind::NotFound.into()))?;
+        let text = with_name(key, text.ok_or(io::ErrorKind::NotFound.into()))?;
         // Text that is no longer Base64 is a damaged save, not a failure of the storage.
         Ok(start_of(
             &STANDARD.decode(&text).unwrap_or_else(|_| text.into_bytes()),
@@ -86,6 +101,7 @@ impl Storage for LocalStorage {
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
+        // An item can hold only text.
         self.with_item(key, |items, name| {
             items.set_item(name, &STANDARD.encode(bytes))
         })
@@ -97,28 +113,38 @@ impl Storage for LocalStorage {
 }
 
 /// Storage in the browser's IndexedDB.
+///
+/// ```
+/// use hecs_rewind::slots::{IndexedDb, Slots};
+///
+/// let mut slots = Slots::new(IndexedDb::new("my-game"));
+/// slots.list();
+/// assert!(slots.is_busy()); // it starts once this callback has returned
+/// ```
 #[derive(Clone, Debug)]
 pub struct IndexedDb {
     database: String,
 }
 
+/// The database's one object store.
 const STORE: &str = "slots";
 
-/// A value can only be read whole. So a larger one has a second record, of its length and this many bytes of its start,
-/// which serves a listing.
-const START: usize = 128 << 10;
+/// IndexedDB can only read a value whole. So a value of at least this size has a second record, with its length and
+/// this many of its first bytes. A listing reads that one.
+const START_BYTES: usize = 128 << 10;
 
-/// The key of that record. It is a list, and so is no key of ours.
+/// The key of that second record. It is an array, so it equals no slot's key, and `keys` skips it.
 fn start_key(key: &str) -> JsValue {
     Array::of1(&key.into()).into()
 }
 
-/// Safari's private mode refuses a blob, and takes this.
+/// Copies bytes into an `ArrayBuffer`. Safari's private mode refuses a blob, and takes this.
 fn buffer_of(bytes: &[u8]) -> JsValue {
     Uint8Array::from(bytes).buffer().into()
 }
 
-fn at_most(buffer: &JsValue, most: u64) -> (Vec<u8>, u64) {
+/// Like [`start_of`], for an `ArrayBuffer`.
+fn start_of_buffer(buffer: &JsValue, most: u64) -> (Vec<u8>, u64) {
     let bytes = Uint8Array::new(buffer);
     let len = u64::from(bytes.length());
     (bytes.subarray(0, len.min(most) as u32).to_vec(), len)
@@ -132,11 +158,13 @@ impl IndexedDb {
         }
     }
 
+    /// Opens the database, and makes its object store the first time.
     async fn open(&self) -> io::Result<IdbDatabase> {
         let request = global::<IdbFactory>("indexedDB")?
             .open_with_u32(&self.database, 1)
             .map_err(io_error)?;
         let opening = request.clone();
+        // The browser can call this closure only while it lives, so it is held until the request has ended.
         let create = Closure::<dyn Fn()>::new(move || {
             _ = opening.result().and_then(|database| {
                 database
@@ -182,20 +210,23 @@ impl IndexedDb {
                 .map_err(|event| transaction.error().map_or(event, Into::into))?;
             request.result()
         };
+        // The steps are a block of their own, so that the database is closed even if one fails.
         let outcome = outcome.await;
         database.close();
         outcome.map_err(io_error)
     }
 
+    /// Does [`Storage::read`]: from the record of the start if there is one and it is long enough, and else from the
+    /// value.
     async fn read_start(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
-        if most <= START as u64
+        if most <= START_BYTES as u64
             && let Ok(record) = self
                 .transact("readonly", |store| store.get(&start_key(key)))
                 .await?
                 .dyn_into::<Array>()
         {
             return Ok((
-                at_most(&record.get(1), most).0,
+                start_of_buffer(&record.get(1), most).0,
                 record.get(0).as_f64().unwrap_or(0.0) as u64,
             ));
         }
@@ -204,7 +235,7 @@ impl IndexedDb {
             .await?
             .dyn_into::<Blob>()
         {
-            // Format version 1 was stored so.
+            // Format version 1 stored each save as a blob.
             Ok(blob) => {
                 let start = blob
                     .slice_with_f64_and_f64(0.0, blob.size().min(most as f64))
@@ -212,10 +243,10 @@ impl IndexedDb {
                 let buffer = JsFuture::from(start.array_buffer())
                     .await
                     .map_err(io_error)?;
-                Ok((at_most(&buffer, most).0, blob.size() as u64))
+                Ok((start_of_buffer(&buffer, most).0, blob.size() as u64))
             }
             Err(value) if value.is_undefined() => Err(io::ErrorKind::NotFound.into()),
-            Err(buffer) => Ok(at_most(&buffer, most)),
+            Err(buffer) => Ok(start_of_buffer(&buffer, most)),
         }
     }
 }
@@ -230,12 +261,13 @@ impl Storage for IndexedDb {
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
-        named(key, self.read_start(key, most).await)
+        with_name(key, self.read_start(key, most).await)
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
         let written = self.transact("readwrite", |store| {
-            match bytes.get(..START) {
+            // Both records change in one transaction, so they cannot disagree.
+            match bytes.get(..START_BYTES) {
                 Some(start) => store.put_with_key(
                     &Array::of2(&(bytes.len() as f64).into(), &buffer_of(start)),
                     &start_key(key),
@@ -244,7 +276,7 @@ impl Storage for IndexedDb {
             }?;
             store.put_with_key(&buffer_of(bytes), &key.into())
         });
-        named(key, written.await.map(drop))
+        with_name(key, written.await.map(drop))
     }
 
     async fn remove(&self, key: &str) -> io::Result<()> {
@@ -253,6 +285,6 @@ impl Storage for IndexedDb {
                 .delete(&start_key(key))
                 .and_then(|_| store.delete(&key.into()))
         });
-        named(key, removed.await.map(drop))
+        with_name(key, removed.await.map(drop))
     }
 }

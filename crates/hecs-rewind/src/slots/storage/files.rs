@@ -1,14 +1,17 @@
+//! Slots as files in a folder, written so that a crash leaves the whole old file or the whole new one.
+
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::system::{self, patiently, sync_folder};
-use super::{Storage, named};
+use super::system::{self, retry_if_held, sync_folder};
+use super::{Storage, with_name};
 
 /// Every write goes through this one name, so a crash leaves at most one stray file, which the next write replaces.
 const UNFINISHED: &str = ".unfinished";
+/// The file that processes lock while they write.
 const LOCK: &str = ".lock";
 /// Added to a name that something of another program's has taken, such as a folder.
 const BESIDE: &str = ".beside";
@@ -17,6 +20,17 @@ const BESIDE: &str = ".beside";
 ///
 /// A file is written beside its place, synced, and renamed over the old one, and then the folder is synced. Processes
 /// that share the folder take turns to write, where the system has locks.
+///
+/// ```
+/// use hecs_rewind::Registry;
+/// use hecs_rewind::slots::{Files, Slots};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let mut slots = Slots::new(Files::new(folder.path())); // a game uses `Files::for_game(…)?`
+/// slots.save_now("castle", Registry::builder().build()?.save(&mut hecs::World::new())?)?;
+/// assert!(folder.path().join("castle.save").is_file());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Files {
     folder: PathBuf,
@@ -35,11 +49,11 @@ impl Files {
     /// # Errors
     /// If the user has no home folder.
     pub fn for_game(studio: &str, game: &str) -> io::Result<Self> {
-        let [studio, game] = [studio, game].map(|it| {
+        let [studio, game] = [studio, game].map(|title| {
             if cfg!(windows) {
-                system::as_windows_folder(it)
+                system::as_windows_folder(title)
             } else {
-                it.to_owned()
+                title.to_owned()
             }
         });
         let folders = directories::ProjectDirs::from("", &studio, &game);
@@ -54,16 +68,16 @@ impl Files {
         &self.folder
     }
 
-    fn names(&self) -> io::Result<Vec<fs::DirEntry>> {
+    /// All that is in the folder. One that has not been made yet counts as empty.
+    fn entries(&self) -> io::Result<Vec<fs::DirEntry>> {
         or_default_if_missing(fs::read_dir(&self.folder).and_then(Iterator::collect))
     }
 
     /// Where the file of this name is, or is to be.
-    fn place(&self, name: &str) -> PathBuf {
-        let (usual, beside) = (
-            self.folder.join(name),
-            self.folder.join(format!("{name}{BESIDE}")),
-        );
+    fn path_of(&self, name: &str) -> PathBuf {
+        let usual = self.folder.join(name);
+        let beside = self.path_beside(name);
+        // A file that has gone beside stays there, even once its usual name is free again.
         if usual.is_dir() || beside.is_file() {
             beside
         } else {
@@ -71,64 +85,88 @@ impl Files {
         }
     }
 
-    /// Like [`place`](Self::place). Where case is ignored, it also leaves alone a file that only seems to have the name.
-    fn place_to_write(&self, name: &str) -> io::Result<PathBuf> {
-        let place = self.place(name);
-        let is_anothers = place.exists()
+    fn path_beside(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}{BESIDE}"))
+    }
+
+    /// Like [`path_of`](Self::path_of), for a file that is about to be replaced or removed.
+    fn path_to_write(&self, name: &str) -> io::Result<PathBuf> {
+        let path = self.path_of(name);
+        // Where case is ignored, a path can exist though no entry is spelled like it. That file is not ours to touch.
+        let is_foreign = path.exists()
             && self
-                .names()?
+                .entries()?
                 .iter()
-                .all(|it| Some(&*it.file_name()) != place.file_name());
-        Ok(if is_anothers {
-            self.folder.join(format!("{name}{BESIDE}"))
+                .all(|entry| Some(&*entry.file_name()) != path.file_name());
+        Ok(if is_foreign {
+            self.path_beside(name)
         } else {
-            place
+            path
         })
     }
 
-    /// The system releases the lock when the file is closed, even by the death of the process. Android and some network
-    /// shares have no such locks, and there only the threads of one process take turns.
-    fn take_turn(&self) -> io::Result<(File, Option<MutexGuard<'static, ()>>)> {
-        static WITHOUT_LOCKS: Mutex<()> = Mutex::new(());
+    /// Makes the folder and any that are missing above it, such that they outlast a loss of power.
+    fn create_folder(&self) -> io::Result<()> {
         let folder = std::path::absolute(&self.folder)?;
         let missing = folder
             .ancestors()
             .take_while(|folder| !folder.exists())
             .count();
         fs::create_dir_all(&folder)?;
+        // A new folder's name is in its parent, so the parents are what is synced.
         folder
             .ancestors()
             .skip(1)
             .take(missing)
-            .try_for_each(sync_folder)?;
-        let place = self.place(LOCK);
-        let lock = named(
-            &place,
-            patiently(|| {
-                let writable = File::options()
-                    .create(true)
-                    .write(true)
-                    .truncate(false)
-                    .open(&place);
-                // An archiver may have made it read-only, which is enough to lock it.
-                writable.or_else(|error| File::open(&place).map_err(|_| error))
-            }),
-        )?;
-        match lock.lock() {
-            Err(error) if system::is_unsupported(&error) => Ok((
-                lock,
-                Some(WITHOUT_LOCKS.lock().unwrap_or_else(PoisonError::into_inner)),
-            )),
-            locked => locked.map(|()| (lock, None)),
-        }
+            .try_for_each(sync_folder)
+    }
+
+    /// Makes the folder if need be, and waits until no other writer is at work in it.
+    fn lock_folder(&self) -> io::Result<FolderLock> {
+        static WITHOUT_FILE_LOCKS: Mutex<()> = Mutex::new(());
+        self.create_folder()?;
+        let path = self.path_of(LOCK);
+        let opened = retry_if_held(|| {
+            let writable = File::options()
+                .create(true)
+                .write(true)
+                .truncate(false)
+                .open(&path);
+            // An archiver may have made it read-only, which is enough to lock it.
+            writable.or_else(|error| File::open(&path).map_err(|_| error))
+        });
+        let file = with_name(&path, opened)?;
+        let guard = match file.lock() {
+            Ok(()) => None,
+            Err(error) if system::is_unsupported(&error) => Some(
+                WITHOUT_FILE_LOCKS
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner),
+            ),
+            Err(error) => return Err(error),
+        };
+        Ok(FolderLock {
+            _file: file,
+            _guard: guard,
+        })
     }
 }
 
-/// The steps of a write, which the tests can make fail.
+/// Keeps other writers out of the folder until it is dropped.
+struct FolderLock {
+    /// The system releases its lock when it is closed, even by the death of the process.
+    _file: File,
+    /// Android and some network shares have no file locks. There only the threads of one process take turns.
+    _guard: Option<MutexGuard<'static, ()>>,
+}
+
+/// The steps of a write. [`Files`] takes them on the real disk, and the power loss tests on a simulated one.
 pub(super) trait Disk {
     type File;
+    /// Makes an empty file, in place of any that has the name.
     fn create(&self, name: &str) -> io::Result<Self::File>;
     fn append(&self, file: &mut Self::File, bytes: &[u8]) -> io::Result<()>;
+    /// Makes the file's content last, and closes it.
     fn sync(&self, file: Self::File) -> io::Result<()>;
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     fn unlink(&self, name: &str) -> io::Result<()>;
@@ -136,9 +174,11 @@ pub(super) trait Disk {
     fn sync_renamed(&self, name: &str) -> io::Result<()>;
 }
 
+/// Replaces a file atomically.
 pub(super) fn replace(disk: &impl Disk, name: &str, bytes: &[u8]) -> io::Result<()> {
     let written = disk.create(UNFINISHED).and_then(|mut file| {
         disk.append(&mut file, bytes)?;
+        // Without this, the rename could reach the disk before the content does.
         disk.sync(file)?;
         disk.rename(UNFINISHED, name)
     });
@@ -150,10 +190,10 @@ pub(super) fn replace(disk: &impl Disk, name: &str, bytes: &[u8]) -> io::Result<
 impl Disk for Files {
     type File = File;
 
-    /// After a loss of power the stray name can share its file with a slot, so it is never written through.
     fn create(&self, name: &str) -> io::Result<File> {
+        // After a loss of power the stray name can share its file with a slot, so it is never written through.
         self.unlink(name)?;
-        patiently(|| File::create_new(self.place(name)))
+        retry_if_held(|| File::create_new(self.path_of(name)))
     }
 
     fn append(&self, file: &mut File, bytes: &[u8]) -> io::Result<()> {
@@ -165,22 +205,24 @@ impl Disk for Files {
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        let (from, to) = (self.place(from), self.place_to_write(to)?);
+        let from = self.path_of(from);
+        let to = self.path_to_write(to)?;
         system::make_replaceable(&to);
-        patiently(|| fs::rename(&from, &to))
+        retry_if_held(|| fs::rename(&from, &to))
     }
 
     fn unlink(&self, name: &str) -> io::Result<()> {
-        let place = self.place_to_write(name)?;
-        system::make_replaceable(&place);
-        or_default_if_missing(patiently(|| fs::remove_file(&place)))
+        let path = self.path_to_write(name)?;
+        system::make_replaceable(&path);
+        or_default_if_missing(retry_if_held(|| fs::remove_file(&path)))
     }
 
     fn sync_renamed(&self, name: &str) -> io::Result<()> {
-        system::sync_renamed(&self.folder, &self.place(name))
+        system::sync_renamed(&self.folder, &self.path_of(name))
     }
 }
 
+/// Turns "not found" into a success.
 fn or_default_if_missing<T: Default>(result: io::Result<T>) -> io::Result<T> {
     result.or_else(|error| {
         if error.kind() == io::ErrorKind::NotFound {
@@ -193,10 +235,11 @@ fn or_default_if_missing<T: Default>(result: io::Result<T>) -> io::Result<T> {
 
 impl Storage for Files {
     async fn keys(&self) -> io::Result<Vec<String>> {
-        let files = named(&self.folder, self.names())?
+        let files = with_name(&self.folder, self.entries())?
             .into_iter()
             .filter(|entry| entry.path().is_file());
         let names = files.filter_map(|entry| entry.file_name().into_string().ok());
+        // A file that has gone beside is listed under its usual key. The set lists that once if both names are files.
         let keys: BTreeSet<String> = names
             .map(|name| name.strip_suffix(BESIDE).unwrap_or(&name).to_owned())
             .collect();
@@ -204,28 +247,30 @@ impl Storage for Files {
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
-        let place = self.place(key);
-        let read = patiently(|| {
-            let file = File::open(&place)?;
+        let path = self.path_of(key);
+        let read = retry_if_held(|| {
+            let file = File::open(&path)?;
             let len = file.metadata()?.len();
             let mut bytes = Vec::new();
+            // A file that does not fit into memory must be an error, and not an abort.
             bytes.try_reserve_exact(usize::try_from(len.min(most)).unwrap_or(usize::MAX))?;
             file.take(most).read_to_end(&mut bytes)?;
             Ok((bytes, len))
         });
-        named(place, read)
+        with_name(path, read)
     }
 
     async fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
-        named(
-            self.place(key),
-            self.take_turn().and_then(|_turn| replace(self, key, bytes)),
+        with_name(
+            self.path_of(key),
+            self.lock_folder()
+                .and_then(|_lock| replace(self, key, bytes)),
         )
     }
 
     async fn remove(&self, key: &str) -> io::Result<()> {
-        named(
-            self.place(key),
+        with_name(
+            self.path_of(key),
             self.unlink(key)
                 .and_then(|()| or_default_if_missing(sync_folder(&self.folder))),
         )

@@ -1,3 +1,8 @@
+//! The [`Storage`] trait, and its back ends: memory, files and the two of a browser.
+//!
+//! All the I/O of slots happens here. A storage knows only keys and bytes: it sees no world and runs none of the game's
+//! code. Of the rest of the crate it uses only the list of device names in `slots::names`.
+
 #[cfg(target_arch = "wasm32")]
 mod browser;
 #[cfg(all(feature = "files", not(target_arch = "wasm32")))]
@@ -23,6 +28,35 @@ pub use files::Files;
 ///
 /// Report a full disk or quota as [`io::ErrorKind::StorageFull`] or [`io::ErrorKind::QuotaExceeded`], and a key that
 /// another program holds as [`io::ErrorKind::ResourceBusy`]. Each error should name its key.
+///
+/// ```
+/// use std::io;
+///
+/// use hecs_rewind::Registry;
+/// use hecs_rewind::slots::{Memory, SlotError, Slots, Storage};
+///
+/// struct FullDisk(Memory);
+///
+/// impl Storage for FullDisk {
+///     async fn keys(&self) -> io::Result<Vec<String>> {
+///         self.0.keys().await
+///     }
+///     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
+///         self.0.read(key, most).await
+///     }
+///     async fn write(&self, key: &str, _bytes: &[u8]) -> io::Result<()> {
+///         Err(io::Error::new(io::ErrorKind::StorageFull, key))
+///     }
+///     async fn remove(&self, key: &str) -> io::Result<()> {
+///         self.0.remove(key).await
+///     }
+/// }
+///
+/// let save = Registry::builder().build()?.save(&mut hecs::World::new())?;
+/// let result = Slots::new(FullDisk(Memory::new())).save_now("Chapter 1", save);
+/// assert!(matches!(result, Err(SlotError::Full(_))));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[expect(
     async_fn_in_trait,
     reason = "each future stays on the thread that made it"
@@ -44,6 +78,8 @@ pub trait Storage {
 }
 
 /// Storage in memory, for tests. Clones share their content.
+///
+/// The example of the [module](crate::slots) uses it.
 #[derive(Clone, Debug, Default)]
 pub struct Memory(Arc<Mutex<BTreeMap<String, Vec<u8>>>>);
 
@@ -58,10 +94,12 @@ impl Memory {
     }
 }
 
-fn named<T>(file: impl std::fmt::Debug, result: io::Result<T>) -> io::Result<T> {
+/// Puts the name of a file or key in front of an error, and keeps its kind.
+fn with_name<T>(file: impl std::fmt::Debug, result: io::Result<T>) -> io::Result<T> {
     result.map_err(|error| io::Error::new(error.kind(), format!("{file:?}: {error}")))
 }
 
+/// What [`Storage::read`] gives for these bytes: at most so many of them, and their whole length.
 fn start_of(bytes: &[u8], most: u64) -> (Vec<u8>, u64) {
     (
         bytes[..most.min(bytes.len() as u64) as usize].to_vec(),
@@ -75,7 +113,7 @@ impl Storage for Memory {
     }
 
     async fn read(&self, key: &str, most: u64) -> io::Result<(Vec<u8>, u64)> {
-        named(
+        with_name(
             key,
             self.lock()
                 .get(key)

@@ -9,6 +9,7 @@ use super::{Storage, start_of};
 use crate::slots::{SlotError, Slots, Status};
 use crate::{Registry, Save};
 
+/// How the disk fails, once it has reached a chosen step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
     /// This step fails, and later ones work.
@@ -25,23 +26,43 @@ enum Fate {
     Garbled,
 }
 
-/// A name that went, and one that came with its file.
-type Change = (Option<String>, Option<(String, usize)>);
+/// One step that changed the folder's names. A rename has both halves, and they last or are lost together.
+#[derive(Clone)]
+struct FolderEdit {
+    removed: Option<String>,
+    /// A name, and its position in `State::files`.
+    added: Option<(String, usize)>,
+}
 
+impl FolderEdit {
+    fn apply(&self, names: &mut BTreeMap<String, usize>) {
+        if let Some(name) = &self.removed {
+            names.remove(name);
+        }
+        names.extend(self.added.clone());
+    }
+}
+
+/// The content of the simulated disk, which has one folder.
 #[derive(Clone, Default)]
 struct State {
     /// Each file's content, and whether that is synced.
     files: Vec<(Vec<u8>, bool)>,
+    /// The folder as programs see it: each name, and its position in `files`.
     names: BTreeMap<String, usize>,
+    /// The folder as it was last synced.
     synced_names: BTreeMap<String, usize>,
-    /// Changes to the folder since it was synced.
-    unsynced: Vec<Change>,
+    /// The edits to the folder since then.
+    unsynced: Vec<FolderEdit>,
+    /// How many steps have been tried.
     steps: usize,
+    /// The step at which it fails, and how.
     fault: Option<(usize, Fault)>,
     /// A disk that only pretends, to show that the test would notice.
     ignores_sync: bool,
 }
 
+/// A disk that the test and the worker share.
 #[derive(Clone, Default)]
 struct Simulated(Arc<Mutex<State>>);
 
@@ -50,6 +71,7 @@ impl Simulated {
         self.0.lock().unwrap()
     }
 
+    /// Counts a step, and fails it if the fault says so.
     fn step(&self) -> io::Result<MutexGuard<'_, State>> {
         let mut state = self.state();
         state.steps += 1;
@@ -60,7 +82,7 @@ impl Simulated {
         }
     }
 
-    /// The disk when the power is back. `lasting` has a bit for each unsynced change to the folder.
+    /// The disk when the power is back. `lasting` has a bit for each unsynced edit to the folder.
     fn after_restart(&self, fate: Fate, lasting: usize) -> Self {
         let State {
             mut files,
@@ -72,22 +94,21 @@ impl Simulated {
             match fate {
                 Fate::Kept => {}
                 Fate::Dropped => content.clear(),
-                Fate::Garbled => content
-                    .iter_mut()
-                    .rev()
-                    .step_by(97)
-                    .for_each(|byte| *byte ^= 0x5a),
+                Fate::Garbled => {
+                    for byte in content.iter_mut().rev().step_by(97) {
+                        *byte ^= 0x5a;
+                    }
+                }
             }
         }
-        for (_, (gone, came)) in unsynced
-            .into_iter()
-            .enumerate()
-            .filter(|(at, _)| lasting >> at & 1 == 1)
-        {
-            gone.map(|name| names.remove(&name));
-            names.extend(came);
+        for (at, edit) in unsynced.iter().enumerate() {
+            if lasting >> at & 1 == 1 {
+                edit.apply(&mut names);
+            }
         }
-        files.iter_mut().for_each(|file| file.1 = true);
+        for (_, is_synced) in &mut files {
+            *is_synced = true;
+        }
         Self(Arc::new(Mutex::new(State {
             files,
             synced_names: names.clone(),
@@ -98,14 +119,13 @@ impl Simulated {
 }
 
 impl State {
-    fn change(&mut self, gone: Option<&str>, came: Option<(&str, usize)>) {
-        let (gone, came) = (
-            gone.map(str::to_owned),
-            came.map(|(name, file)| (name.to_owned(), file)),
-        );
-        gone.as_ref().map(|name| self.names.remove(name));
-        self.names.extend(came.clone());
-        self.unsynced.push((gone, came));
+    fn edit_folder(&mut self, removed: Option<&str>, added: Option<(&str, usize)>) {
+        let edit = FolderEdit {
+            removed: removed.map(str::to_owned),
+            added: added.map(|(name, file)| (name.to_owned(), file)),
+        };
+        edit.apply(&mut self.names);
+        self.unsynced.push(edit);
     }
 }
 
@@ -116,15 +136,16 @@ impl Disk for Simulated {
         let mut state = self.step()?;
         let file = state.files.len();
         state.files.push((Vec::new(), false));
-        state.change(None, Some((name, file)));
+        state.edit_folder(None, Some((name, file)));
         Ok(file)
     }
 
     fn append(&self, file: &mut usize, bytes: &[u8]) -> io::Result<()> {
-        bytes.chunks(bytes.len().div_ceil(3)).try_for_each(|part| {
-            self.step()
-                .map(|mut state| state.files[*file].0.extend(part))
-        })
+        // It takes three steps, so that a fault can leave half a file.
+        for chunk in bytes.chunks(bytes.len().div_ceil(3)) {
+            self.step()?.files[*file].0.extend(chunk);
+        }
+        Ok(())
     }
 
     fn sync(&self, file: usize) -> io::Result<()> {
@@ -135,18 +156,20 @@ impl Disk for Simulated {
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         let mut state = self.step()?;
         let file = state.names[from];
-        state.change(Some(from), Some((to, file)));
+        state.edit_folder(Some(from), Some((to, file)));
         Ok(())
     }
 
     fn unlink(&self, name: &str) -> io::Result<()> {
-        self.step().map(|mut state| state.change(Some(name), None))
+        self.step()
+            .map(|mut state| state.edit_folder(Some(name), None))
     }
 
     fn sync_renamed(&self, _: &str) -> io::Result<()> {
-        self.step().map(|mut state| {
-            (state.synced_names, state.unsynced) = (state.names.clone(), Vec::new())
-        })
+        let mut state = self.step()?;
+        state.synced_names = state.names.clone();
+        state.unsynced.clear();
+        Ok(())
     }
 }
 
@@ -179,12 +202,14 @@ fn registry() -> Registry {
         .unwrap()
 }
 
+/// A save of 50 entities that all hold this turn.
 fn game_at(turn: u32) -> Save {
     registry()
         .save(&mut std::iter::repeat_n((turn,), 50).collect())
         .unwrap()
 }
 
+/// Makes a quick save, and returns whether it was reported as saved.
 fn save(disk: &Simulated, turn: u32) -> bool {
     let mut slots = Slots::new(disk.clone());
     let request = slots.quick_save(game_at(turn));
@@ -193,7 +218,8 @@ fn save(disk: &Simulated, turn: u32) -> bool {
 
 /// The turn in the slot's newest save, or 0 if there is no slot.
 fn load(disk: &Simulated) -> Result<u32, String> {
-    let (mut slots, mut world) = (Slots::new(disk.clone()), hecs::World::new());
+    let mut slots = Slots::new(disk.clone());
+    let mut world = hecs::World::new();
     let request = slots.quick_load();
     match slots.wait(request).unwrap().status {
         Status::Loaded(loaded) if !loaded.is_previous => {
@@ -213,17 +239,23 @@ fn try_every_fault(old: u32, ignores_sync: bool) -> Result<usize, String> {
     for step in 1.. {
         for fault in [Fault::Once, Fault::PowerLoss] {
             let disk = Simulated::default();
-            (1..=old).for_each(|turn| assert!(save(&disk, turn)));
+            for turn in 1..=old {
+                assert!(save(&disk, turn));
+            }
             let at = disk.state().steps + step;
-            (disk.state().fault, disk.state().ignores_sync) = (Some((at, fault)), ignores_sync);
-            let (has_succeeded, was_reached) = (save(&disk, old + 1), disk.state().steps >= at);
+            disk.state().fault = Some((at, fault));
+            disk.state().ignores_sync = ignores_sync;
+            let has_succeeded = save(&disk, old + 1);
+            let was_reached = disk.state().steps >= at;
+            // Any subset of the unsynced edits may have reached the disk.
             let choices = 1 << disk.state().unsynced.len();
             for (fate, lasting) in [Fate::Kept, Fate::Dropped, Fate::Garbled]
                 .into_iter()
-                .flat_map(|fate| (0..choices).map(move |it| (fate, it)))
+                .flat_map(|fate| (0..choices).map(move |lasting| (fate, lasting)))
             {
                 let restarted = disk.after_restart(fate, lasting);
                 let turn = load(&restarted)?;
+                // The new save is always right. The old one is right only if the game was told of a failure.
                 if turn != old + 1 && (turn != old || has_succeeded) {
                     return Err(format!(
                         "turn {turn} after {fault:?} at step {step}, {fate:?}"

@@ -1,4 +1,4 @@
-//! Where operating systems and file systems differ.
+//! The file operations that differ between operating systems and file systems.
 
 use std::fs::{self, File};
 use std::io;
@@ -10,13 +10,14 @@ use percent_encoding::percent_encode_byte;
 use crate::slots::names::is_device;
 
 /// Windows' codes for a file that another process has open: access denied, a sharing violation and a lock violation.
-const HELD: [i32; 3] = [5, 32, 33];
+const HELD_CODES: [i32; 3] = [5, 32, 33];
 
 /// Tries again for a while if another process has the file open, as a virus scanner or a sync client does for a moment
 /// after each write. Only Windows lets that get in the way.
-pub(super) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    const PATIENCE: Duration = Duration::from_secs(2);
-    let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
+pub(super) fn retry_if_held<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    const TIMEOUT: Duration = Duration::from_secs(2);
+    let start = Instant::now();
+    let mut pause = Duration::from_millis(1);
     loop {
         let error = match attempt() {
             Err(error) if cfg!(windows) => error,
@@ -24,8 +25,9 @@ pub(super) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Re
         };
         let is_held = error
             .raw_os_error()
-            .is_some_and(|code| HELD.contains(&code));
-        if !is_held || start.elapsed() > PATIENCE {
+            .is_some_and(|code| HELD_CODES.contains(&code));
+        if !is_held || start.elapsed() > TIMEOUT {
+            // As `ResourceBusy`, it does not make a load fall back on an older save.
             return Err(if is_held {
                 io::Error::new(io::ErrorKind::ResourceBusy, error)
             } else {
@@ -40,7 +42,7 @@ pub(super) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Re
 /// Whether the system or the file system has no such operation, as opposed to its having failed.
 pub(super) fn is_unsupported(error: &io::Error) -> bool {
     // What std has no kind for: Apple's ENOTSUP, each Unix's ENOLCK, and Windows' "invalid function" and "not supported".
-    let own: &[i32] = match () {
+    let codes: &[i32] = match () {
         () if cfg!(target_vendor = "apple") => &[45, 77],
         () if cfg!(windows) => &[1, 50],
         () => &[37],
@@ -48,10 +50,12 @@ pub(super) fn is_unsupported(error: &io::Error) -> bool {
     matches!(
         error.kind(),
         io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput
-    ) || error.raw_os_error().is_some_and(|code| own.contains(&code))
+    ) || error
+        .raw_os_error()
+        .is_some_and(|code| codes.contains(&code))
 }
 
-/// Syncs as well as the file system can.
+/// Makes a file's content last, as well as the file system can. One that cannot sync at all is no error.
 pub(super) fn sync(file: &File) -> io::Result<()> {
     let synced = file.sync_all();
     // There std asks for F_FULLFSYNC, which network shares refuse. They do take a plain sync.
@@ -83,7 +87,7 @@ pub(super) fn sync_renamed(folder: &Path, file: &Path) -> io::Result<()> {
     if !cfg!(windows) {
         return sync_folder(folder);
     }
-    match patiently(|| File::options().write(true).open(file)) {
+    match retry_if_held(|| File::options().write(true).open(file)) {
         // The slot has been replaced, so the save must not count as failed.
         Err(error) if error.kind() == io::ErrorKind::ResourceBusy => Ok(()),
         opened => sync(&opened?),
@@ -92,8 +96,12 @@ pub(super) fn sync_renamed(folder: &Path, file: &Path) -> io::Result<()> {
 
 /// Windows will not replace or delete a file that is read-only, as one from an archive or a disc can be.
 pub(super) fn make_replaceable(file: &Path) {
-    let permissions = fs::metadata(file).map(|it| it.permissions()).ok();
-    if let Some(mut permissions) = permissions.filter(|it| cfg!(windows) && it.readonly()) {
+    let permissions = fs::metadata(file)
+        .map(|metadata| metadata.permissions())
+        .ok();
+    if let Some(mut permissions) =
+        permissions.filter(|permissions| cfg!(windows) && permissions.readonly())
+    {
         #[expect(
             clippy::permissions_set_readonly_false,
             reason = "it runs only on Windows"
@@ -106,20 +114,21 @@ pub(super) fn make_replaceable(file: &Path) {
 /// Escapes what Windows refuses in the name of a folder, and nothing else. So each title that has worked keeps its folder.
 pub(super) fn as_windows_folder(title: &str) -> String {
     let escape = |letter: char| percent_encode_byte(letter as u8).to_owned();
-    let steps = title.split(['/', '\\']).map(|step| {
-        let stem = step
+    // A separator in a title makes nested folders, and each of those must be valid.
+    let folders = title.split(['/', '\\']).map(|folder| {
+        let stem = folder
             .split('.')
             .next()
-            .unwrap_or(step)
+            .unwrap_or(folder)
             .trim_end()
             .to_ascii_lowercase();
         // Windows drops one dot at the end. With more, or a space, it makes a folder that it cannot find again.
-        let has_bad_end = step.ends_with(' ') || step.ends_with("..") || step.ends_with(" .");
-        let letters = step.char_indices().map(|(at, letter)| {
+        let has_bad_end = folder.ends_with(' ') || folder.ends_with("..") || folder.ends_with(" .");
+        let letters = folder.char_indices().map(|(at, letter)| {
             let is_refused = letter < ' '
                 || r#"<>:"|?*"#.contains(letter)
                 || at == 0 && is_device(&stem)
-                || at + 1 == step.len() && has_bad_end;
+                || at + 1 == folder.len() && has_bad_end;
             if is_refused {
                 escape(letter)
             } else {
@@ -128,7 +137,7 @@ pub(super) fn as_windows_folder(title: &str) -> String {
         });
         letters.collect::<String>()
     });
-    steps.collect::<Vec<_>>().join("/")
+    folders.collect::<Vec<_>>().join("/")
 }
 
 #[cfg(test)]
