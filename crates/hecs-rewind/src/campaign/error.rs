@@ -1,8 +1,20 @@
+//! The errors of a campaign.
+
 use hecs_rewind_format::{Escaped, Path};
 
 use crate::{BoxError, Error};
 
 /// Why a campaign could not do something. The campaign and the world are as they were.
+///
+/// ```
+/// use hecs_rewind::campaign::{Campaign, CampaignError};
+/// use hecs_rewind::{Context, Registry};
+///
+/// let mut campaign = Campaign::new(&Registry::builder().build()?);
+/// let result = campaign.leave(&mut hecs::World::new(), "Cave", &Context::new());
+/// assert!(matches!(result, Err(CampaignError::NotLoaded(level)) if level == "Cave"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CampaignError {
@@ -79,6 +91,7 @@ pub enum CampaignError {
 }
 
 impl CampaignError {
+    /// For `map_err`: says which level's part did not load.
     pub(super) fn in_level(level: &str) -> impl FnOnce(Error) -> Self {
         move |cause| Self::BadLevel {
             level: level.to_owned(),
@@ -86,6 +99,7 @@ impl CampaignError {
         }
     }
 
+    /// For `map_err`: says whose record did not load.
     pub(super) fn in_record(path: &Path) -> impl FnOnce(Error) -> Self {
         move |cause| Self::BadRecord {
             traveller: path.clone(),

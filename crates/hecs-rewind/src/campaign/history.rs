@@ -16,6 +16,8 @@ impl Campaign {
     /// Like [`save`](Self::save), with up to so many of the timeline's frames before its current one, as for
     /// [`Timeline::save_history`]. If the world has changed since that frame, it is recorded first.
     ///
+    /// The example of [`resume_history`](Self::resume_history) uses it.
+    ///
     /// # Errors
     /// As for [`save`](Self::save).
     pub fn save_history(
@@ -27,6 +29,7 @@ impl Campaign {
     ) -> Result<Save, CampaignError> {
         let mut save = self.save(world, context)?;
         timeline.record_if_changed(world, context)?;
+        // A conversion that uses the context cannot run on a worker, so the frames are then encoded now.
         let needs_context =
             self.registry.converts_any() && timeline.save_with(context)?.needs_context();
         timeline.add_history(&mut save, frames, needs_context.then_some(context));
@@ -37,6 +40,28 @@ impl Campaign {
     ///
     /// If a patch has changed what a loaded level builds, they are dropped, and the report's
     /// [`lost_history`](crate::Report::lost_history) says so. Changed types are migrated.
+    ///
+    /// ```
+    /// use hecs_rewind::campaign::Campaign;
+    /// use hecs_rewind::{Archive, BoxError, Capacity, Context, Registry, Scene, Timeline};
+    ///
+    /// let registry = Registry::builder().component::<u32>("turn").build()?;
+    /// let (scene, mut world, context) = (Scene::new(&registry), hecs::World::new(), Context::new());
+    /// let (mut campaign, mut timeline) = (Campaign::new(&registry), Timeline::new(&registry, Capacity::frames(60)));
+    /// campaign.enter(&mut world, "Village", &context, |_| Ok(()))?;
+    /// let clock = scene.spawn(&mut world, None, "Clock", (0_u32,))?;
+    /// for turn in 0..5_u32 {
+    ///     world.insert_one(clock, turn)?;
+    ///     timeline.record(&mut world);
+    /// }
+    /// let bytes = campaign.save_history(&mut world, &mut timeline, 60, &context)?.to_bytes()?;
+    ///
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// Campaign::resume_history(&mut timeline, &mut world, &Archive::open(&bytes)?, &context, |_, _| Ok(()))?;
+    /// timeline.seek_by(&mut world, -3)?;
+    /// assert_eq!(*world.get::<&u32>(clock)?, 1);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`resume`](Self::resume).
@@ -50,19 +75,20 @@ impl Campaign {
         let (campaign, mut resumed) =
             Self::resume(&timeline.registry().clone(), world, archive, context, build)?;
         timeline.reset();
-        let history = StoredHistory::of(archive);
-        let (frames, mut loss) = history.map_or((None, None), |it| (it.frames, it.loss));
-        match frames {
-            Some(frames) if is_as_saved(&resumed) => {
-                loss = campaign
+        let mut loss = None;
+        if let Some(history) = StoredHistory::of(archive) {
+            loss = match history.frames {
+                Some(frames) if is_as_saved(&resumed) => campaign
                     .restore_frames(timeline, world, frames, context)
-                    .or(loss)
-            }
-            Some(_) => {
-                loss = Some("the level is not as it was when its frames were recorded".to_owned())
-            }
-            None => {}
+                    .unwrap_or_else(|error| Some(error.to_string()))
+                    .or(history.loss),
+                Some(_) => {
+                    Some("the level is not as it was when its frames were recorded".to_owned())
+                }
+                None => history.loss,
+            };
         }
+        // With no frames restored, the resumed world is the first.
         if timeline.current().is_none() {
             timeline.record_with(world, context)?;
         }
@@ -72,38 +98,43 @@ impl Campaign {
         Ok((campaign, resumed))
     }
 
-    /// Leaves the world as it was resumed. Returns why some frames are missing, if any are.
+    /// Records the saved frames into the empty timeline, and leaves the world as it was resumed. Returns why some
+    /// frames are missing, if any are.
     fn restore_frames(
         &self,
         timeline: &mut Timeline,
         world: &mut World,
         frames: Reader,
         context: &Context<'_>,
-    ) -> Option<String> {
-        let bookkeeping = Bookkeeping::of(self, world)?;
-        let named = world
+    ) -> Result<Option<String>, Error> {
+        let Some(bookkeeping) = Bookkeeping::of(self, world) else {
+            return Ok(None);
+        };
+        // The run is not loaded a second time, so every object with a path must outlast the frames that lack it.
+        let protected = world
             .query_mut::<Entity>()
             .with::<&Identity>()
             .into_iter()
             .collect();
-        let restored = HistoryLoader::begin(
+        // The caller has checked that the world is exact, and a campaign's world always has a root.
+        let has_saved_handles = true;
+        let had_root = true;
+        let mut loader = HistoryLoader::begin(
             (&self.registry, frames),
             world,
-            (named, true),
-            true,
+            (protected, has_saved_handles),
+            had_root,
             context,
-        )
-        .and_then(|mut visit| {
-            let restoration = timeline.record_frames(world, &mut visit, context, &|world| {
-                bookkeeping.give_to(world)
-            });
-            visit.show(world, visit.frames() - 1, context)?;
-            bookkeeping.give_to(world);
-            bookkeeping.restore_identities(world);
-            timeline
-                .record_after(restoration.continuity, world, context)
-                .map(|()| restoration.loss)
+        )?;
+        let restoration = timeline.record_frames(world, &mut loader, context, &|world| {
+            bookkeeping.apply_to_frame(world)
         });
-        restored.unwrap_or_else(|error| Some(error.to_string()))
+
+        // The entities that stepped aside are back, but with old values. The last frame is the present.
+        loader.show(world, loader.frames() - 1, context)?;
+        bookkeeping.apply_to_frame(world);
+        bookkeeping.restore_identities(world);
+        timeline.record_after(restoration.continuity, world, context)?;
+        Ok(restoration.loss)
     }
 }

@@ -1,4 +1,7 @@
-//! Changes of path, which must reach every part of a run alike.
+//! Gives the world's objects new paths.
+//!
+//! A patch or a cleared world can force a path to move. One path must mean one object throughout a run, so the parts
+//! that are away follow a patch's moves too, in `Campaign::move_saved_parts`.
 
 use std::sync::Arc;
 
@@ -6,7 +9,7 @@ use ahash::AHashMap;
 use hecs::World;
 use hecs_rewind_format::Moves;
 
-use super::party::Party;
+use super::live_roster::LiveRoster;
 use crate::identity::{Identity, IndexCache, Instance, Root};
 
 /// Moves the world's objects, the targets of its remembered references, and its roster.
@@ -14,14 +17,16 @@ pub(super) fn apply_to_world(moves: &Moves, world: &mut World) {
     if moves.is_idle() {
         return;
     }
-    // The objects of one instance must go on sharing it. The old one is held so that its address is not reused.
-    let (mut instances, mut apply) = (AHashMap::new(), moves.mover());
+    let mut new_path = moves.mover();
+    // The objects of one instance must go on sharing it. This maps the address of each old instance to the old and the
+    // new. The old one is held so that its address is not reused.
+    let mut instances = AHashMap::new();
     for identity in world.query_mut::<&mut Identity>() {
-        identity.path = apply(&identity.path);
+        identity.path = new_path(&identity.path);
         let Some(origin) = &mut identity.origin else {
             continue;
         };
-        let path = apply(&origin.path);
+        let path = new_path(&origin.path);
         if path != origin.path {
             let (_, moved) = instances.entry(Arc::as_ptr(origin)).or_insert_with(|| {
                 let moved = Instance {
@@ -34,15 +39,13 @@ pub(super) fn apply_to_world(moves: &Moves, world: &mut World) {
             *origin = moved.clone();
         }
     }
-    for remembered in world
-        .query_mut::<&mut Root>()
-        .into_iter()
-        .filter_map(|root| root.remembered.as_mut())
-    {
-        Arc::make_mut(remembered)
-            .values_mut()
-            .for_each(|path| *path = apply(path));
+    for root in world.query_mut::<&mut Root>() {
+        if let Some(remembered) = &mut root.remembered {
+            for path in Arc::make_mut(remembered).values_mut() {
+                *path = new_path(path);
+            }
+        }
     }
-    Party::change(world, |party| party.move_paths(apply));
+    LiveRoster::update(world, |roster| roster.move_paths(new_path));
     IndexCache::forget(world);
 }

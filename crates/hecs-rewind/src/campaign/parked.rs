@@ -1,7 +1,7 @@
 //! Carries the references that no save holds, such as a camera's, across the load of a run.
 //!
-//! Their targets are not back until a level is entered, so the load would cut them for good. While it runs they hold
-//! handles that mean nothing to it.
+//! Their targets are not back until a level is entered, so the load of the run's own save would cut them for good. They
+//! are therefore *parked* while it runs: each holds a stand-in handle that means nothing to the load.
 
 use ahash::AHashMap;
 use hecs::{Entity, EntityBuilder, World};
@@ -13,61 +13,84 @@ use crate::allocator;
 use crate::identity::{Detached, Targets};
 use crate::{Context, Registry, Report, Scene};
 
-/// Beyond any real world, and far below the tombstones, which count down from the last id.
+/// The id of the first stand-in. It is beyond any real world, and far below the tombstones, which count down from the
+/// last id.
 const FIRST_ID: u32 = 1 << 31;
 
-pub(super) struct Parked {
-    /// By the handle that stands in: the target, and its path.
-    targets: AHashMap<Entity, (Entity, Option<Path>)>,
-    /// The unsaved entities whose parents are among the targets, each with the handle that stands in.
+/// What is needed to undo or finish the parking. `Campaign::load_own_save` holds it while the load runs.
+pub(super) struct ParkedReferences {
+    /// By stand-in.
+    targets: AHashMap<Entity, ParkedTarget>,
+    /// The unsaved entities whose parents are among the targets, each with its parent's stand-in.
     children: AHashMap<Entity, Entity>,
 }
 
-impl Parked {
-    pub fn new(registry: &Registry, world: &World, context: &Context<'_>) -> Self {
-        let (scene, mut paths) = (Scene::new(registry), links::remembered(world));
+/// What a parked reference pointed to.
+struct ParkedTarget {
+    handle: Entity,
+    path: Option<Path>,
+}
+
+impl ParkedReferences {
+    /// Puts a stand-in into each reference that no save holds, if its target is dead, or is saved and has a path.
+    pub fn park(registry: &Registry, world: &World, context: &Context<'_>) -> Self {
+        let scene = Scene::new(registry);
+        let mut remembered = links::remembered(world);
         let noted = Targets::of(world);
-        // The paths are read first, as identities hold references too.
+
+        // The handles are only collected at first. Identities hold references too, so no path can be read while they
+        // are borrowed for mapping.
         let mut held = Vec::new();
         links::map_unsaved(registry, world, context, &mut |target| {
-            *held.push_mut(target)
+            held.push(target);
+            target
         });
-        let (mut targets, mut stand_ins) = (AHashMap::new(), AHashMap::new());
-        for target in held
-            .into_iter()
-            .filter(|&it| it != Entity::DANGLING && !world.satisfies::<Unsaved<'_>>(it))
-        {
-            let path = scene.path(world, target).or_else(|| paths.remove(&target));
-            let path = path.or_else(|| noted.path(world, target));
-            if path.is_some() || !world.contains(target) {
-                let stand_in = allocator::handle(FIRST_ID + stand_ins.len() as u32, u32::MAX);
+
+        let mut targets = AHashMap::new();
+        let mut stand_ins = AHashMap::new();
+        for handle in held {
+            // The load leaves an unsaved target where it is.
+            if handle == Entity::DANGLING || world.satisfies::<Unsaved<'_>>(handle) {
+                continue;
+            }
+            let path = scene
+                .path(world, handle)
+                .or_else(|| remembered.remove(&handle))
+                .or_else(|| noted.path(world, handle));
+            if path.is_some() || !world.contains(handle) {
+                let next = allocator::handle(FIRST_ID + stand_ins.len() as u32, u32::MAX);
+                let stand_in = *stand_ins.entry(handle).or_insert(next);
                 targets
-                    .entry(*stand_ins.entry(target).or_insert(stand_in))
-                    .or_insert((target, path));
+                    .entry(stand_in)
+                    .or_insert(ParkedTarget { handle, path });
             }
         }
+
         let mut unsaved = world.query::<Entity>().with::<Unsaved<'_>>();
-        let children = unsaved
-            .iter()
-            .filter_map(|it| Some((it, *stand_ins.get(&registry.parents().of(world, it)?)?)));
+        let children = unsaved.iter().filter_map(|child| {
+            let parent = registry.parents().of(world, child)?;
+            Some((child, *stand_ins.get(&parent)?))
+        });
         let children = children.collect();
         drop(unsaved);
+
         links::map_unsaved(registry, world, context, &mut |target| {
             stand_ins.get(&target).copied().unwrap_or(target)
         });
         Self { targets, children }
     }
 
-    /// For a load that failed.
+    /// Gives the references their old handles back, after a load that failed.
     pub fn undo(&self, registry: &Registry, world: &World, context: &Context<'_>) {
         links::map_unsaved(registry, world, context, &mut |held| {
-            self.targets.get(&held).map_or(held, |it| it.0)
+            self.targets.get(&held).map_or(held, |target| target.handle)
         });
     }
 
-    /// Turns the references into remembered ones, and gives back the parents that the load took for dead. Returns
-    /// the tombstones that it made for other references, each with the handle that it stands for.
-    pub fn entomb(
+    /// After a load that succeeded, replaces each stand-in by a tombstone that remembers the target's path.
+    ///
+    /// Other dead references get tombstones too. It returns those, each with the handle that it stands for.
+    pub fn finish(
         self,
         registry: &Registry,
         world: &mut World,
@@ -75,6 +98,7 @@ impl Parked {
         report: &mut Report,
         context: &Context<'_>,
     ) -> Vec<(Entity, Entity)> {
+        // The load took a parked parent for dead, and detached its child. That parent may yet come with a level.
         for child in report
             .orphaned
             .extract_if(.., |child| self.children.contains_key(child))
@@ -87,9 +111,9 @@ impl Parked {
         let gone = self
             .targets
             .iter()
-            .map(|(stand_in, (_, path))| (*stand_in, path.clone()));
-        let mut stand_ins = links::entomb(registry, world, root, gone.collect(), context);
-        stand_ins.retain(|(_, old)| !self.targets.contains_key(old));
-        stand_ins
+            .map(|(stand_in, target)| (*stand_in, target.path.clone()));
+        let mut tombstones = links::entomb(registry, world, root, gone.collect(), context);
+        tombstones.retain(|(_, old)| !self.targets.contains_key(old));
+        tombstones
     }
 }

@@ -7,7 +7,7 @@ use hecs::World;
 use hecs_rewind_format::run;
 
 use super::bookkeeping::{Bookkeeping, is_as_saved};
-use super::party::Party;
+use super::live_roster::LiveRoster;
 use super::{Campaign, CampaignError, CampaignResult, Resumed};
 use crate::{Archive, BoxError, Context, Error, Frame, Registry, Timeline};
 
@@ -55,25 +55,28 @@ impl Campaign {
         if timeline.is_streaming()
             && let Err(error) = self.renew_saved_run(world, context)
         {
-            Party::forget_saved_run(world);
+            // No frame may carry a save that is out of date.
+            LiveRoster::forget_saved_run(world);
             timeline.fail_streams(&format!("the run could not be saved: {error}"));
         }
         timeline.record_with(world, context)
     }
 
+    /// Saves the run onto the live roster, unless the save that is there is still current.
     fn renew_saved_run(&self, world: &mut World, context: &Context<'_>) -> CampaignResult<()> {
         // A traveller that has joined by its marker alone shows only now.
         self.scene.assign_paths(world);
-        let is_current = Party::of(world).is_some_and(|it| it.has_saved_run(self.revision));
+        let is_current =
+            LiveRoster::of(world).is_some_and(|roster| roster.has_saved_run(self.revision));
         if !is_current && !self.loaded.is_empty() {
             let bytes = self.save(world, context)?.to_bytes()?;
-            Party::keep_saved_run(world, bytes.into(), self.revision);
+            LiveRoster::keep_saved_run(world, bytes.into(), self.revision);
         }
         Ok(())
     }
 
     /// The run that a recording's frame carries, if the archive is such a frame.
-    pub(super) fn run_before<'a>(frame: &'a Archive<'_>) -> CampaignResult<Option<Archive<'a>>> {
+    pub(super) fn run_of_frame<'a>(frame: &'a Archive<'_>) -> CampaignResult<Option<Archive<'a>>> {
         let Some(section) = frame.0.container().section(run::BEFORE_FRAME) else {
             return Ok(None);
         };
@@ -81,30 +84,44 @@ impl Campaign {
         Ok(Some(run))
     }
 
+    /// [`resume`](Self::resume), for a recording's frame and the run that it carries. If the frame cannot be loaded
+    /// over that run, the run is kept, and the report says so.
     pub(super) fn resume_frame(
         registry: &Registry,
         world: &mut World,
-        (run, frame): (&Archive<'_>, &Archive<'_>),
+        run: &Archive<'_>,
+        frame: &Archive<'_>,
         context: &Context<'_>,
         build: impl FnMut(&str, &mut World) -> Result<(), BoxError>,
     ) -> Result<(Self, Resumed), CampaignError> {
         // A frame that this build cannot read must leave the world as it is.
         registry.dry_run_own(&World::new(), frame, context)?;
         let (campaign, mut resumed) = Self::resume_run(registry, world, run, context, build)?;
-        let loaded = match Bookkeeping::of(&campaign, world).filter(|_| is_as_saved(&resumed)) {
-            Some(bookkeeping) => registry
-                .load_later_frame(world, frame, context)
-                .map(|report| {
-                    bookkeeping.give_to(world);
-                    report.exact
-                })
-                .map_err(|error| error.to_string()),
-            None => Err("a patch has changed its level".to_owned()),
-        };
-        resumed.report.exact = loaded == Ok(true);
-        resumed.report.lost_history = loaded.err().map(|cause| {
+        let is_exact = campaign.load_frame_over(world, frame, &resumed, context);
+        resumed.report.exact = is_exact == Ok(true);
+        resumed.report.lost_history = is_exact.err().map(|cause| {
             format!("the run is as it was when its levels or roster last changed, and not as in the frame: {cause}")
         });
         Ok((campaign, resumed))
+    }
+
+    /// Loads a frame over the world that its run was just resumed in. Returns whether the result is exact, or why the
+    /// frame was not loaded.
+    fn load_frame_over(
+        &self,
+        world: &mut World,
+        frame: &Archive<'_>,
+        resumed: &Resumed,
+        context: &Context<'_>,
+    ) -> Result<bool, String> {
+        let bookkeeping = Bookkeeping::of(self, world)
+            .filter(|_| is_as_saved(resumed))
+            .ok_or("a patch has changed its level")?;
+        let report = self
+            .registry
+            .load_later_frame(world, frame, context)
+            .map_err(|error| error.to_string())?;
+        bookkeeping.apply_to_frame(world);
+        Ok(report.exact)
     }
 }

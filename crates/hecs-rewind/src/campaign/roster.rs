@@ -1,17 +1,21 @@
-//! Who travels: listing, joining, leaving and dying.
+//! The game's calls that list the travellers, and that let one join, leave or die.
+//!
+//! Between levels they work on the campaign's records. While a level is loaded they work on the [`LiveRoster`].
 
 use ahash::AHashMap;
 use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 
-use super::census::{Occasion, Owner};
-use super::party::Party;
-use super::{Campaign, CampaignError, CampaignResult, Record, SavedPart, Traveller};
+use super::live_roster::LiveRoster;
+use super::partition::{Owner, Purpose};
+use super::{Campaign, CampaignError, CampaignResult, SavedPart, Traveller, TravellerRecord};
 use crate::identity::{Identity, Observer, Root};
 use crate::snapshot::interrupted::PanicGuard;
 use crate::{Context, Error};
 
 /// One line of the roster.
+///
+/// The example of [`Campaign::enlist`] reads one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Member {
@@ -22,6 +26,8 @@ pub struct Member {
 }
 
 /// Where a traveller is.
+///
+/// The example of [`Campaign::enlist`] reads one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Whereabouts {
@@ -36,51 +42,63 @@ pub enum Whereabouts {
 impl Campaign {
     /// The travellers, living and dead, in the order in which they joined. With no level loaded, any world will do.
     ///
+    /// The example of [`enlist`](Self::enlist) uses it.
+    ///
     /// # Errors
     /// Those of a wrong world: [`CampaignError::WorldCleared`], [`CampaignError::OtherRun`],
     /// [`CampaignError::PlainLoad`] and [`Error::Interrupted`].
     pub fn roster(&self, world: &World) -> Result<Vec<Member>, CampaignError> {
-        let member = |path: &Path, whereabouts| Member {
-            path: path.clone(),
-            whereabouts,
-        };
-        let recorded = |it: &Record| {
-            member(
-                &it.path,
-                if it.is_dead {
-                    Whereabouts::Dead
-                } else {
-                    Whereabouts::Resting
-                },
-            )
-        };
         let renumbering = match self.check_world(world) {
-            Err(_) if self.loaded.is_empty() => {
-                return Ok(self.records.iter().map(recorded).collect());
-            }
+            // Between levels the records say it all, so a menu need not have the run's world.
+            Err(_) if self.loaded.is_empty() => return Ok(self.recorded_members()),
             checked => checked?,
         };
-        let mut members: Vec<Member> = match Party::of(world) {
-            Some(party) => party
-                .seats()
+        // The live roster does not say who is alive. Each counts as dead until a traveller with its path is found.
+        let mut members: Vec<Member> = match LiveRoster::of(world) {
+            Some(roster) => roster
+                .entries()
                 .into_iter()
-                .map(|seat| member(&seat.path, Whereabouts::Dead))
+                .map(|entry| Member {
+                    path: entry.path.clone(),
+                    whereabouts: Whereabouts::Dead,
+                })
                 .collect(),
-            None => self.records.iter().map(recorded).collect(),
+            None => self.recorded_members(),
         };
-        let positions: AHashMap<Path, usize> =
-            members.iter().map(|it| it.path.clone()).zip(0..).collect();
+        let positions: AHashMap<Path, usize> = members
+            .iter()
+            .map(|member| member.path.clone())
+            .zip(0..)
+            .collect();
         let mut renumber = renumbering.mover();
         for (entity, identity) in &mut world.query::<(Entity, &Identity)>().with::<&Traveller>() {
-            let present = member(&renumber(&identity.path), Whereabouts::Present(entity));
+            let present = Member {
+                path: renumber(&identity.path),
+                whereabouts: Whereabouts::Present(entity),
+            };
             match positions.get(&present.path) {
                 Some(&at) => members[at] = present,
+                // It has been given the marker, and no record or save has listed it yet.
                 None => members.push(present),
             }
         }
         Ok(members)
     }
 
+    /// The members that have records, each resting or dead.
+    fn recorded_members(&self) -> Vec<Member> {
+        let members = self.records.iter().map(|record| Member {
+            path: record.path.clone(),
+            whereabouts: if record.is_dead {
+                Whereabouts::Dead
+            } else {
+                Whereabouts::Resting
+            },
+        });
+        members.collect()
+    }
+
+    /// Where the member with this path is. It is an error if there is none.
     pub(super) fn whereabouts(&self, world: &World, path: &Path) -> CampaignResult<Whereabouts> {
         let member = self
             .roster(world)?
@@ -93,6 +111,22 @@ impl Campaign {
 
     /// Adds an object to the roster, with all that is below it, and returns its path. If no level is loaded it leaves
     /// the world at once, to come with the next. A corpse that is enlisted lives again.
+    ///
+    /// ```
+    /// use hecs_rewind::campaign::{Campaign, Whereabouts};
+    /// use hecs_rewind::{BoxError, Context, Registry, Scene};
+    ///
+    /// let registry = Registry::builder().build()?;
+    /// let (scene, mut world, context) = (Scene::new(&registry), hecs::World::new(), Context::new());
+    /// let mut campaign = Campaign::new(&registry);
+    /// let hero = scene.spawn(&mut world, None, "Hero", ())?;
+    /// campaign.enlist(&mut world, hero, &context)?;
+    /// assert_eq!(campaign.roster(&world)?[0].whereabouts, Whereabouts::Resting);
+    ///
+    /// let arrival = campaign.enter(&mut world, "Village", &context, |_| Ok(()))?;
+    /// assert_eq!(campaign.roster(&world)?[0].whereabouts, Whereabouts::Present(arrival.travellers[0]));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::NoSuchEntity`], those of a [wrong world](Self::roster), and with no level loaded those of
@@ -110,19 +144,19 @@ impl Campaign {
         if self.loaded.is_empty() {
             self.check_context(context)?;
         }
-        let (root, was_marked) = (
-            self.take_over(world, &renumbering),
-            world.satisfies::<&Traveller>(entity),
-        );
+        let root = self.take_over(world, &renumbering);
+        let was_marked = world.satisfies::<&Traveller>(entity);
+        // With the marker it gets a path even if it has no name.
         _ = world.insert_one(entity, Traveller);
         self.scene.assign_paths(world);
         let path = self
             .scene
             .path(world, entity)
             .expect("every traveller is given a path");
-        if let Some(party) = Party::of(world).filter(|_| !self.loaded.is_empty()) {
-            party.see(world, &[entity]);
-        } else if let Err(error) = self.put_to_rest(world, root, entity, &path, context) {
+        if let Some(roster) = LiveRoster::of(world).filter(|_| !self.loaded.is_empty()) {
+            roster.see(world, &[entity]);
+        } else if let Err(error) = self.move_to_record(world, root, entity, &path, context) {
+            // An error must leave the entity as it was.
             if !was_marked {
                 _ = world.remove_one::<Traveller>(entity);
             }
@@ -131,7 +165,8 @@ impl Campaign {
         Ok(path)
     }
 
-    fn put_to_rest(
+    /// Makes a record of a traveller, and removes it from the world with all that it carries.
+    fn move_to_record(
         &mut self,
         world: &mut World,
         root: Entity,
@@ -139,19 +174,21 @@ impl Campaign {
         path: &Path,
         context: &Context<'_>,
     ) -> CampaignResult<()> {
-        let census = self.census(world, Occasion::Departure, context)?;
-        let stored = SavedPart::of(&census.traveller(entity, context)?, &self.limits)?;
-        let watch = PanicGuard::over(world);
-        let world = &mut *watch.world;
-        self.is_torn = true;
-        self.set_record(Record {
+        let partition = self.partition(world, Purpose::Departure, context)?;
+        let part = SavedPart::of(&partition.save_traveller(entity, context)?, &self.limits)?;
+
+        let guard = PanicGuard::over(world);
+        let world = &mut *guard.world;
+        self.is_in_transition = true;
+        self.set_record(TravellerRecord {
             path: path.clone(),
-            stored,
+            part,
             is_dead: false,
         });
-        let leaving = census.close(world, root, |owner| owner == Owner::Traveller(entity));
-        self.remove(world, root, &leaving, context);
-        self.end_change(world, context);
+        let leaving =
+            partition.into_leaving(world, root, |owner| owner == Owner::Traveller(entity));
+        self.remove_entities(world, root, &leaving, context);
+        self.end_transition(world, context);
         Ok(())
     }
 
@@ -159,6 +196,24 @@ impl Campaign {
     ///
     /// [`Scene::despawn`](crate::Scene::despawn) records the last state too, and leaves no corpse. After a plain
     /// `world.despawn` the record is as the traveller was when it last set out or joined.
+    ///
+    /// ```
+    /// use hecs_rewind::campaign::{Campaign, Whereabouts};
+    /// use hecs_rewind::{BoxError, Context, Registry, Scene};
+    ///
+    /// let registry = Registry::builder().build()?;
+    /// let (scene, mut world, context) = (Scene::new(&registry), hecs::World::new(), Context::new());
+    /// let mut campaign = Campaign::new(&registry);
+    /// campaign.enter(&mut world, "Village", &context, |_| Ok(()))?;
+    /// let guide = scene.spawn(&mut world, None, "Guide", ())?;
+    /// let path = campaign.enlist(&mut world, guide, &context)?;
+    ///
+    /// campaign.bury(&mut world, guide)?;
+    /// assert!(world.contains(guide) && campaign.roster(&world)?[0].whereabouts == Whereabouts::Dead);
+    /// campaign.dismiss(&mut world, &path)?;
+    /// assert!(campaign.roster(&world)?.is_empty());
+    /// # Ok::<(), BoxError>(())
+    /// ```
     ///
     /// # Errors
     /// [`CampaignError::NoLevel`], [`CampaignError::NoSuchTraveller`], [`Error::NoSuchEntity`], and those of a
@@ -176,13 +231,18 @@ impl Campaign {
             ));
         }
         self.scene.assign_paths(world);
-        Party::of(world).inspect(|party| party.see(world, &[entity]));
+        // The roster keeps the state only of an entity that has the marker, so that comes off last.
+        if let Some(roster) = LiveRoster::of(world) {
+            roster.see(world, &[entity]);
+        }
         _ = world.remove_one::<Traveller>(entity);
         Ok(())
     }
 
     /// Takes a traveller off the roster. If it is in the world it stays there, and belongs to the level. If it is
     /// resting it is gone, with what it carries.
+    ///
+    /// The example of [`bury`](Self::bury) uses it.
     ///
     /// # Errors
     /// [`CampaignError::NoSuchTraveller`], and those of a [wrong world](Self::roster).
@@ -193,8 +253,8 @@ impl Campaign {
         if self.loaded.is_empty() {
             self.records.retain(|record| record.path != *path);
         } else {
-            // A dead member's record stays, in case of a rewind.
-            Party::change(world, |party| party.remove(path));
+            // A dead member's record stays in the campaign, since a seek can undo the dismissal.
+            LiveRoster::update(world, |roster| roster.remove(path));
         }
         Ok(())
     }

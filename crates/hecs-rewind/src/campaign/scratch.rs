@@ -1,33 +1,39 @@
-//! Builds and loads a level outside the game's world.
+//! Builds and loads a level, or loads any other part, outside the game's world.
 //!
-//! It gets a scratch world of its own, where the ordinary load applies all its rules and can fail without harm.
-//! Placeholders there hold the ids that are in use, so the entities keep their handles when they move in.
+//! A level gets a scratch world of its own, where the ordinary load applies all its rules and can fail without harm.
+//! Placeholders there hold the ids that the game's world has in use, so the entities keep their handles when they move
+//! in.
 
+use ahash::AHashMap;
 use hecs::{ColumnBatchType, Entity, World};
-use hecs_rewind_format::Moves;
+use hecs_rewind_format::{Archive, Moves};
 
-use super::absent::Abroad;
-use super::census::save_timeless_travellers;
-use super::{Campaign, CampaignError, CampaignResult, LevelState, SavedPart, base_of, links};
+use super::absent::AbsentObjects;
+use super::partition::save_timeless_travellers;
+use super::paths::level_prefix;
+use super::{Campaign, CampaignError, CampaignResult, LevelState, SavedPart, links};
 use crate::allocator::{self, IdSet};
 use crate::column::{bits, entity};
 use crate::identity::Root;
-use crate::save::{Elsewhere, IdPool, PartLoader};
+use crate::save::{Elsewhere, IdPool, LevelCopies, LoadedPart, PartLoader};
 use crate::snapshot::WorldScan;
-use crate::{BoxError, Context, Error, Report, Save, Timeless};
+use crate::{BoxError, Context, Error, Registry, Report, Save, Timeless};
 
+/// Marks an entity of a scratch world that only holds the id of one in the game's world. It is also [`Timeless`], so
+/// that neither `mark_placed` nor a load touches it.
 struct Placeholder;
 
-/// The generation of a handle that is given to a builder in place of one that is in use. No saved reference has it.
-const SPARE: u32 = 1 << 30;
+/// The generation of a *spare* handle, which a level's builder gets in place of a saved one that is in use. No saved
+/// reference has it.
+const SPARE_GENERATION: u32 = 1 << 30;
 
-/// A level that is ready to move in.
+/// A level in its scratch world. `build_level` makes it, `lay_over` loads its part, and `finish` readies it to move in.
 pub(super) struct BuiltLevel {
     pub world: World,
     root: Entity,
     /// The handles that hecs gave out while it was built, in order.
     pub built_with: Vec<u64>,
-    /// Nothing if the run remembers nothing of it.
+    /// The report of loading its part. There is none if the run remembers nothing of it.
     pub report: Option<Report>,
     /// What the rest of the run must do to its paths.
     pub moves: Moves,
@@ -35,8 +41,7 @@ pub(super) struct BuiltLevel {
     pub stand_ins: Vec<(Entity, Entity)>,
 }
 
-/// The live entities of the game's world, and the supply of its other ids. If it has no root, the id that it would spawn
-/// next is kept for one.
+/// The live entities of the game's world, and the pool of its other ids.
 pub(super) fn ids_of(world: &mut World, last_tombstone: u32) -> (Vec<Entity>, IdPool) {
     let mut scan = WorldScan::default();
     scan.take(world);
@@ -48,6 +53,7 @@ pub(super) fn ids_of(world: &mut World, last_tombstone: u32) -> (Vec<Entity>, Id
         last_tombstone,
         saved: None,
     };
+    // Taking the world over will spawn a root, so the handle that that gets counts as live.
     if Root::find(world).is_none() {
         live.extend(id_pool.unused().next());
         id_pool.spend(live.last().copied().into_iter());
@@ -55,53 +61,64 @@ pub(super) fn ids_of(world: &mut World, last_tombstone: u32) -> (Vec<Entity>, Id
     (live.into_iter().map(entity).collect(), id_pool)
 }
 
+/// The entities of a scratch world, without its placeholders.
 pub(super) fn entities(scratch: &World) -> Vec<Entity> {
     let mut query = scratch.query::<Entity>().without::<&Placeholder>();
     query.iter().collect()
 }
 
-/// Puts the handles that a level was built with on top of the freelist, so that its objects get those again. Returns the
-/// spare ones that stand in for any that are not free.
+/// Puts the handles that a level was built with on top of the freelist, so that its objects get those again. Returns
+/// each spare handle that stands in for one that is not free, with that one.
 fn offer_again(id_pool: &mut IdPool, built_with: &[u64]) -> Vec<(Entity, Entity)> {
-    let (mut offered, mut is_offered, mut spares) = (Vec::new(), IdSet::default(), Vec::new());
-    let mut end = id_pool.ids as u32;
-    let mut spare = || {
-        end += 1;
-        allocator::handle(end - 1, SPARE)
+    let mut next_id = id_pool.ids as u32;
+    let mut next_spare = || {
+        next_id += 1;
+        allocator::handle(next_id - 1, SPARE_GENERATION)
     };
-    // The first is for the scratch world's root.
-    offered.push(bits(spare()));
-    // Of two handles with one id, that of a living object comes first.
-    let is_live = |handle: &u64| {
-        id_pool
-            .saved
-            .as_ref()
-            .is_some_and(|it| it.get(*handle).is_some())
+    let is_alive_in_save = |handle: &u64| {
+        let saved = id_pool.saved.as_ref();
+        saved.is_some_and(|saved| saved.get(*handle).is_some())
     };
-    let of_the_living: IdSet = built_with.iter().copied().filter(is_live).collect();
+    let ids_of_living: IdSet = built_with
+        .iter()
+        .copied()
+        .filter(is_alive_in_save)
+        .collect();
+
+    // In the order of spawning. The first is for the scratch world's root, which never moves in.
+    let mut offered = vec![bits(next_spare())];
+    let mut offered_ids = IdSet::default();
+    let mut spares = Vec::new();
     for &handle in built_with {
-        let is_its_turn = is_live(&handle) || !of_the_living.contains(handle);
-        if is_its_turn && id_pool.is_free(handle) && !is_offered.contains(handle) {
-            is_offered.insert(handle);
+        // If two handles have one id, that of a living object gets it.
+        let has_priority = is_alive_in_save(&handle) || !ids_of_living.contains(handle);
+        if has_priority && id_pool.is_free(handle) && !offered_ids.contains(handle) {
+            offered_ids.insert(handle);
             offered.push(handle);
         } else {
-            let (stand_in, _) = *spares.push_mut((spare(), entity(handle)));
-            offered.push(bits(stand_in));
+            let spare = next_spare();
+            spares.push((spare, entity(handle)));
+            offered.push(bits(spare));
         }
     }
-    id_pool.free.retain(|&handle| !is_offered.contains(handle));
+    // hecs gives out its freelist from the end.
+    id_pool.free.retain(|&handle| !offered_ids.contains(handle));
     id_pool.free.extend(offered.into_iter().rev());
-    id_pool.ids = end as usize;
+    id_pool.ids = next_id as usize;
     spares
 }
 
+/// A scratch world that has a placeholder under each live handle, and that will give out the pool's free ones.
 fn with_placeholders(live: &[Entity], id_pool: &IdPool) -> World {
-    let (mut world, mut types) = (World::new(), ColumnBatchType::new());
+    let mut world = World::new();
+    let mut types = ColumnBatchType::new();
     types.add::<Timeless>().add::<Placeholder>();
     let batch = types.into_batch(live.len() as u32);
     if let Some((mut timeless, mut placeholders)) = batch.writer().zip(batch.writer()) {
-        live.iter()
-            .for_each(|_| _ = (timeless.push(Timeless), placeholders.push(Placeholder)));
+        for _ in live {
+            _ = timeless.push(Timeless);
+            _ = placeholders.push(Placeholder);
+        }
     }
     let batch = batch.build().expect("both columns were filled");
     allocator::spawn_batch_as(&mut world, live, batch);
@@ -110,7 +127,7 @@ fn with_placeholders(live: &[Entity], id_pool: &IdPool) -> World {
 }
 
 impl BuiltLevel {
-    /// Takes its root out, and counts its entities as live.
+    /// Takes the level's root out of its world, and updates the pool so that later parts avoid the level's handles.
     pub fn finish(&mut self, id_pool: &mut IdPool) -> Root {
         let root = self.world.remove_one::<Root>(self.root);
         let root = root.expect("a level has a root until it is finished");
@@ -124,11 +141,14 @@ impl BuiltLevel {
 }
 
 impl Campaign {
-    /// `live` and `id_pool` are the game's world's. `built_with` is from the save, if the level is being resumed.
+    /// Runs the game's builder in a new scratch world, and marks all that it spawns as placed.
+    ///
+    /// `live` and `id_pool` describe the game's world. `built_with` is from the save, if the level is being resumed.
     pub(super) fn build_level(
         &self,
-        (live, id_pool): (&[Entity], &mut IdPool),
         level: &str,
+        live: &[Entity],
+        id_pool: &mut IdPool,
         built_with: Option<&[u64]>,
         build: impl FnOnce(&mut World) -> Result<(), BoxError>,
     ) -> CampaignResult<BuiltLevel> {
@@ -136,17 +156,20 @@ impl Campaign {
             level: level.to_owned(),
             cause,
         };
-        let stand_ins = built_with.map_or_else(Vec::new, |it| offer_again(id_pool, it));
+        let stand_ins = built_with.map_or_else(Vec::new, |handles| offer_again(id_pool, handles));
         let mut world = with_placeholders(live, id_pool);
         let root = world.spawn((Root {
-            prefix: Some(base_of(level)),
+            prefix: Some(level_prefix(level)),
             last_tombstone: id_pool.last_tombstone,
             ..Root::new()
         },));
         build(&mut world).map_err(fail)?;
         world.flush();
+        // Without a placeholder, the level may have taken an id that the game's world has in use.
         if !world.satisfies::<&Root>(root)
-            || !live.iter().all(|&it| world.satisfies::<&Placeholder>(it))
+            || !live
+                .iter()
+                .all(|&entity| world.satisfies::<&Placeholder>(entity))
         {
             let cause =
                 "it cleared the world that it was given, or despawned what it had not spawned";
@@ -169,68 +192,122 @@ impl Campaign {
         &self,
         built: &mut BuiltLevel,
         level: &str,
-        abroad: &Abroad,
+        absent: &AbsentObjects,
         loader: &mut PartLoader<'_, '_>,
     ) -> Result<(), Error> {
-        let (stored, is_remembered) = match self.levels.get(level) {
-            Some(LevelState::Away(stored)) => (stored.clone(), true),
-            _ if abroad.paths.is_empty() => return Ok(()),
+        let (part, is_remembered) = match self.levels.get(level) {
+            Some(LevelState::Away(part)) => (part.clone(), true),
+            _ if absent.paths.is_empty() => return Ok(()),
+            // Only a load takes out what exists elsewhere, so a level that remembers nothing loads an empty save.
             _ => (
                 SavedPart::of(&Save::of_nothing(&self.registry), &self.limits)?,
                 false,
             ),
         };
         let elsewhere = Elsewhere {
-            moves: &stored.moves,
-            objects: &abroad.objects,
-            paths: &abroad.paths,
-            prefix: Some(&base_of(level)),
+            moves: &part.moves,
+            objects: &absent.objects,
+            paths: &absent.paths,
+            prefix: Some(&level_prefix(level)),
         };
-        let loaded = loader.lay_over(&mut built.world, &stored.open(&self.limits)?, elsewhere)?;
+        let loaded = loader.lay_over(&mut built.world, &part.open(&self.limits)?, elsewhere)?;
         let mut stand_ins = loaded.stand_ins;
-        // What the level built and no save holds, such as its camera, may refer to an object that has moved on.
+        // What the level built and no save holds, such as its camera, may refer to an object that the load has removed.
         if !loaded.report.removed.is_empty() {
             let removed = loaded.report.removed.iter();
             let gone = removed
-                .map(|it| (it.entity, Some(it.path.clone())))
+                .map(|entry| (entry.entity, Some(entry.path.clone())))
                 .collect();
-            let (world, nothing) = (&mut built.world, Context::new());
+            // The context is empty, since the game's resources do not refer to this world.
             stand_ins.extend(links::entomb(
                 &self.registry,
-                world,
+                &mut built.world,
                 built.root,
                 gone,
-                &nothing,
+                &Context::new(),
             ));
         }
-        let known: Vec<_> = abroad.paths.iter().map(loaded.moves.mover()).collect();
-        self.reserve(&built.world, &known);
+        let absent_paths: Vec<_> = absent.paths.iter().map(loaded.moves.mover()).collect();
+        self.reserve_paths(&built.world, &absent_paths);
 
         // A tombstone for a spare handle stands for what the spare one stood for.
-        let spares: ahash::AHashMap<Entity, Entity> = built.stand_ins.drain(..).collect();
+        let spares: AHashMap<Entity, Entity> = built.stand_ins.drain(..).collect();
         let original = |(stand_in, old)| (stand_in, spares.get(&old).copied().unwrap_or(old));
         built.stand_ins = stand_ins.into_iter().map(original).collect();
-        (built.report, built.moves) = (is_remembered.then_some(loaded.report), loaded.moves);
+        built.report = is_remembered.then_some(loaded.report);
+        built.moves = loaded.moves;
         Ok(())
+    }
+
+    /// Loads a part by itself, into a scratch world that will not move into the game's.
+    pub(super) fn load_part_alone(
+        &self,
+        part: &SavedPart,
+        prefabs: Prefabs,
+        context: &Context<'_>,
+    ) -> Result<(World, LoadedPart), Error> {
+        load_alone(
+            &self.registry,
+            &part.open(&self.limits)?,
+            &part.moves,
+            prefabs,
+            context,
+        )
     }
 }
 
-/// The supply's handles after that of the root, up to the last whose id the level has in use.
+/// Whether the load of a part runs prefabs. Without them its objects have only their saved components.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Prefabs {
+    Run,
+    Skip,
+}
+
+/// Loads an opened part into a new world, which has no root. The part's root is in the result.
+pub(super) fn load_alone(
+    registry: &Registry,
+    archive: &Archive<'_>,
+    moves: &[Moves],
+    prefabs: Prefabs,
+    context: &Context<'_>,
+) -> Result<(World, LoadedPart), Error> {
+    let mut world = World::new();
+    let mut loader = PartLoader {
+        registry,
+        context,
+        id_pool: IdPool::empty(),
+        level_copies: &mut LevelCopies::default(),
+        runs_prefabs: prefabs == Prefabs::Run,
+    };
+    let loaded = loader.add(&mut world, archive, moves)?;
+    // The loader leaves the freelist as it happens to be, and the caller may spawn.
+    allocator::set_free(&mut world, &[]);
+    Ok((world, loaded))
+}
+
+/// The handles that a level's builder was given, in order, with the saved handle in place of each spare one.
+///
+/// hecs keeps no such list. But it gives out the pool's handles in a known order, so these are the ones up to the last
+/// whose id the level has in use.
 fn handles_given_out(level: &World, id_pool: &IdPool, spares: &[(Entity, Entity)]) -> Vec<u64> {
     let in_use: IdSet = entities(level).into_iter().map(bits).collect();
+    // The pool's order has no end, so the number of ids bounds the search.
     let ids = level.len() as usize + level.freelist().count();
-    let mut left = level.query::<()>().without::<&Placeholder>().iter().len();
+    let mut left_to_find = level.query::<()>().without::<&Placeholder>().iter().len();
     let given = id_pool.unused().take(ids).take_while(|&handle| {
-        let was_needed = left > 0;
-        left -= usize::from(was_needed && in_use.contains(handle));
-        was_needed
+        let was_given = left_to_find > 0;
+        if was_given && in_use.contains(handle) {
+            left_to_find -= 1;
+        }
+        was_given
     });
-    let spares: ahash::AHashMap<u64, u64> = spares
+    let saved_of_spare: AHashMap<u64, u64> = spares
         .iter()
-        .map(|(it, old)| (bits(*it), bits(*old)))
+        .map(|(spare, saved)| (bits(*spare), bits(*saved)))
         .collect();
+    // The first went to the root.
     given
         .skip(1)
-        .map(|it| spares.get(&it).copied().unwrap_or(it))
+        .map(|handle| saved_of_spare.get(&handle).copied().unwrap_or(handle))
         .collect()
 }

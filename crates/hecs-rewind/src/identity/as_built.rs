@@ -1,4 +1,4 @@
-//! What an object was like before the player met it.
+//! Remembers the values that a prefab or a level gave an object, before the player changed any.
 
 /// The saved components that an object was built with. A save compares the object with this, so that a load can tell
 /// what the player has changed from what a patch has.
@@ -20,6 +20,7 @@ pub(crate) enum Builder {
 }
 
 impl AsBuilt {
+    /// The memory that it takes, with its list.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + size_of_val(&*self.components)
     }

@@ -1,4 +1,6 @@
-//! Saved data that this build has no type for, held so that the next save has it too.
+//! Saved data that this build has no type for, such as that of a mod which is not installed.
+//!
+//! A load keeps the stored bytes in these types, and the next save writes them out again.
 
 use std::sync::Arc;
 
@@ -17,16 +19,19 @@ pub(crate) struct CarriedColumn {
     pub fingerprint: Option<u64>,
 }
 
-/// One row. Its references are held in the open, so that they are mapped like any others.
+/// One stored value of an unknown type.
 #[derive(Clone, Rewind)]
 pub(crate) struct CarriedValue {
     #[rewind(clone)]
     pub column: Arc<CarriedColumn>,
-    /// Holds nothing for a component that a placed object has lost.
+    /// The stored bytes. It is `None` for a component that a placed object has lost.
     #[rewind(clone)]
     pub row: Arc<Option<OpaqueRow>>,
+    /// The handles in the row. They are kept outside its bytes, so that they can be mapped like any others.
     pub references: Vec<Entity>,
+    /// The row's bit in the stored column's `untouched`, which the next save repeats.
     pub untouched: bool,
+    /// Likewise its bit in `added`.
     pub added: bool,
 }
 
@@ -34,13 +39,14 @@ pub(crate) struct CarriedValue {
 #[derive(Clone, Default, Rewind)]
 pub(crate) struct Carried(pub Vec<CarriedValue>);
 
-/// What is unknown and belongs to no entity.
+/// The unknown data that belongs to no entity. It is kept on the scene's root.
 #[derive(Clone, Default, Rewind)]
 pub(crate) struct UnknownData {
-    /// Those of resources and providers.
+    /// The values of unknown resources and providers.
     pub values: Vec<CarriedValue>,
+    /// Unknown raw sections, each with its name.
     #[rewind(clone)]
     pub sections: Arc<Vec<(String, Vec<u8>)>>,
-    /// The updates of absent mods that their data already reflects.
+    /// The hashes of the updates of absent mods that their data already reflects.
     pub updates: Vec<u64>,
 }

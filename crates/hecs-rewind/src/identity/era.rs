@@ -1,9 +1,9 @@
-//! Spans of a world's life that no seek may leave.
+//! Lets a timeline see that a campaign has entered or left a level, which no seek may undo.
 
 use std::sync::{Arc, Weak};
 
-/// The time from one change that cannot be rewound, such as entering a level, to the next. It ends when this and its
-/// clones are dropped.
+/// The time from one step that cannot be rewound, such as entering a level, to the next. The campaign holds the current
+/// one, and ends it by dropping it and its clones.
 #[derive(Clone, Default)]
 pub(crate) struct Era(Arc<()>);
 
@@ -24,7 +24,7 @@ impl EraMark {
     }
 }
 
-/// A mark keeps its era's address from being used again.
+/// Compares addresses. A `Weak` keeps its allocation, so no later era can get the address of one that is still marked.
 impl PartialEq for EraMark {
     fn eq(&self, other: &Self) -> bool {
         self.0.ptr_eq(&other.0)

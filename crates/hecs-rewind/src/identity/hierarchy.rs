@@ -1,4 +1,4 @@
-//! Where names and parents come from: the library's components, or a game's own.
+//! The components for names and parents, and the accessors that let a game use its own in their place.
 
 use std::any::{TypeId, type_name};
 use std::ops::Deref;
@@ -10,6 +10,18 @@ use serde::{Deserialize, Serialize};
 use crate::Rewind;
 
 /// An object's name. Its path takes the name that it was born with, and does not follow a later change.
+///
+/// ```
+/// use hecs_rewind::{Name, Registry, Scene};
+///
+/// let (scene, mut world) = (Scene::new(&Registry::builder().build()?), hecs::World::new());
+/// let door = scene.spawn(&mut world, None, "Door", ())?;
+/// assert_eq!(*world.get::<&Name>(door)?, Name::new("Door"));
+///
+/// world.insert_one(door, Name::new("Broken door"))?;
+/// assert_eq!(scene.path(&world, door).unwrap().to_string(), "/0.Door");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Rewind)]
 #[serde(transparent)]
 pub struct Name(Arc<str>);
@@ -31,10 +43,28 @@ impl Deref for Name {
 
 /// An object's current parent. Only [`Scene`](crate::Scene) makes one, and so can find children without a search. Do
 /// not move one from entity to entity.
+///
+/// ```
+/// use hecs_rewind::{Parent, Registry, Scene};
+///
+/// let (scene, mut world) = (Scene::new(&Registry::builder().build()?), hecs::World::new());
+/// let cart = scene.spawn(&mut world, None, "Cart", ())?;
+/// let wheel = scene.spawn(&mut world, Some(cart), "Wheel", ())?;
+/// assert_eq!(world.get::<&Parent>(wheel)?.entity(), cart);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Parent(Entity);
 
-/// What is recorded of a [`Parent`], which must not be `Clone`.
+impl Parent {
+    /// The parent's handle, which is dead if the parent was despawned by itself.
+    pub fn entity(&self) -> Entity {
+        self.0
+    }
+}
+
+/// What is recorded and saved in place of a [`Parent`]. `Parent` itself is not `Clone`, since a game could then give an
+/// entity a parent that the index does not know of.
 #[derive(Clone, Serialize, Deserialize, Rewind)]
 #[serde(transparent)]
 pub(crate) struct ParentLink(Entity);
@@ -49,18 +79,12 @@ impl ParentLink {
     }
 }
 
-impl Parent {
-    /// The parent's handle, which is dead if the parent was despawned by itself.
-    pub fn entity(&self) -> Entity {
-        self.0
-    }
-}
-
 /// The parent that a seek or load took from a timeless entity. If that object returns, it is the parent again.
 #[derive(Clone, Rewind)]
 pub(crate) struct Detached(pub Entity);
 
 impl Detached {
+    /// Removes the component, so that the old parent is not given back if it returns.
     pub fn forget(world: &mut World, child: Entity) {
         if world.satisfies::<&Self>(child) {
             _ = world.remove_one::<Self>(child);
@@ -68,10 +92,15 @@ impl Detached {
     }
 }
 
+/// Reads a name or a parent from an entity, whichever component holds it.
 type Read<T> = Box<dyn Fn(EntityRef<'_>) -> Option<T> + Send + Sync>;
+/// Adds the component for a name or a parent to a builder.
 type Write<T> = Box<dyn Fn(&mut EntityBuilder, &T) + Send + Sync>;
 
+/// Reads and writes the component that holds names: [`Name`], or the one that the game has chosen. The registry has
+/// one.
 pub(crate) struct Names {
+    /// The component's type and Rust name.
     pub component: (TypeId, &'static str),
     pub read: Read<Arc<str>>,
     /// Whether an entity has a name and no path.
@@ -104,7 +133,10 @@ impl Default for Names {
     }
 }
 
+/// Reads and writes the component that holds parents: [`Parent`], or the one that the game has chosen. The registry has
+/// one.
 pub(crate) struct Parents {
+    /// The component's type and Rust name.
     pub component: (TypeId, &'static str),
     pub read: Read<Entity>,
     pub write: Write<Entity>,
@@ -121,7 +153,8 @@ impl Parents {
         }
     }
 
-    /// Whether every change of parent goes through the library.
+    /// Whether the component is the library's [`Parent`]. Only then does every new parent go through the scene, so that
+    /// the index can list children.
     pub fn are_ours(&self) -> bool {
         self.component.0 == TypeId::of::<Parent>()
     }

@@ -1,3 +1,5 @@
+//! A cache that finds entities by path and by parent without a pass over the world.
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ahash::{AHashMap, AHashSet};
@@ -8,30 +10,34 @@ use super::{Identity, Parent, Root};
 
 /// Finds entities by path and by parent. It is derived from components and is never recorded.
 ///
-/// A game despawns without telling us, so an entry may be stale and is checked when it is read. Paths and our parents are
-/// only given by the scene, which adds them here, and by a restore, which drops the index. But `World::take` can carry
-/// them to a new handle, which is found by catching up.
+/// hecs gives no notice of a despawn, so an entry may be stale, and each reader checks what it finds. Paths and
+/// [`Parent`]s come only from the scene, which adds them here, and from a restore, which drops the index. But a game
+/// can carry them to a new handle with `World::take`, and [`catch_up`](Self::catch_up) finds those.
 #[derive(Default)]
-pub(crate) struct Index {
+pub(crate) struct SceneIndex {
     pub by_path: AHashMap<PathKey, Entity>,
+    /// By parent.
     pub children: AHashMap<Entity, AHashSet<Entity>>,
-    /// By id: the last entity whose path, and whose parent, catching up has entered.
-    entered: [Vec<Entity>; 2],
-    /// Whether paths have been assigned since the last catching up. So that happens at most once in a frame.
+    /// By id: the last entity whose path `catch_up` has indexed.
+    indexed_paths: Vec<Entity>,
+    /// By id: the last entity whose parent `catch_up` has indexed.
+    indexed_parents: Vec<Entity>,
+    /// Set by `Scene::assign_paths` and cleared by `catch_up`, so that its pass is made at most once for each record.
     may_lag: bool,
+    /// How many times the scene has added to it, which bounds the number of its stale entries.
     additions: usize,
 }
 
-/// Notes an entity, and tells whether it is new.
-fn enter(entered: &mut Vec<Entity>, entity: Entity) -> bool {
+/// Puts an entity into a list that goes by id. Returns whether it was not there yet.
+fn mark_indexed(indexed: &mut Vec<Entity>, entity: Entity) -> bool {
     let id = entity.id() as usize;
-    if id >= entered.len() {
-        entered.resize(id + 1, Entity::DANGLING);
+    if id >= indexed.len() {
+        indexed.resize(id + 1, Entity::DANGLING);
     }
-    std::mem::replace(&mut entered[id], entity) != entity
+    std::mem::replace(&mut indexed[id], entity) != entity
 }
 
-impl Index {
+impl SceneIndex {
     fn build(world: &World) -> Self {
         let mut index = Self {
             may_lag: true,
@@ -41,30 +47,33 @@ impl Index {
         index
     }
 
-    /// Enters the objects that have come under new handles.
+    /// Indexes the objects that have appeared under new handles, if there may be any.
     pub fn catch_up(&mut self, world: &World) {
         if !std::mem::take(&mut self.may_lag) {
             return;
         }
-        let [with_path, with_parent] = &mut self.entered;
         for (entity, identity) in &mut world.query::<(Entity, &Identity)>() {
-            if enter(with_path, entity) {
+            if mark_indexed(&mut self.indexed_paths, entity) {
                 self.by_path.insert(identity.path.key(), entity);
             }
         }
         for (entity, parent) in &mut world.query::<(Entity, &Parent)>() {
-            if enter(with_parent, entity) {
-                self.children
-                    .entry(parent.entity())
-                    .or_default()
-                    .insert(entity);
+            if mark_indexed(&mut self.indexed_parents, entity) {
+                self.add_child(parent.entity(), entity);
             }
         }
     }
+
+    /// Lists a child under a parent. An entry under an earlier parent stays, and is stale.
+    pub fn add_child(&mut self, parent: Entity, child: Entity) {
+        self.children.entry(parent).or_default().insert(child);
+    }
 }
 
+/// Holds a world's [`SceneIndex`] on its root, from the first look-up on. The lock lets a look-up through `&World`
+/// build and update it.
 #[derive(Default)]
-pub(crate) struct IndexCache(Mutex<Option<Box<Index>>>);
+pub(crate) struct IndexCache(Mutex<Option<Box<SceneIndex>>>);
 
 /// A recorded copy may be restored into any world, so it starts empty.
 impl Clone for IndexCache {
@@ -74,24 +83,25 @@ impl Clone for IndexCache {
 }
 
 impl IndexCache {
-    fn lock(&self) -> MutexGuard<'_, Option<Box<Index>>> {
+    fn lock(&self) -> MutexGuard<'_, Option<Box<SceneIndex>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Reads the index, building it first if need be.
-    pub fn read<R>(world: &World, read: impl FnOnce(&mut Index) -> R) -> R {
+    pub fn read<R>(world: &World, read: impl FnOnce(&mut SceneIndex) -> R) -> R {
         match Root::of(world) {
             Some(root) => read(
                 root.index
                     .lock()
-                    .get_or_insert_with(|| Box::new(Index::build(world))),
+                    .get_or_insert_with(|| Box::new(SceneIndex::build(world))),
             ),
-            None => read(&mut Index::build(world)),
+            // A world with no root has nowhere to keep it.
+            None => read(&mut SceneIndex::build(world)),
         }
     }
 
     /// Adds to the index, if it has been built.
-    pub fn add(world: &World, add: impl FnOnce(&mut Index)) {
+    pub fn add(world: &World, add: impl FnOnce(&mut SceneIndex)) {
         let Some(root) = Root::of(world) else { return };
         let mut cache = root.index.lock();
         let Some(index) = cache.as_mut() else { return };
@@ -103,16 +113,16 @@ impl IndexCache {
         }
     }
 
-    /// Notes that the game may have brought objects in from another world.
-    pub fn expect_arrivals(world: &World) {
-        if let Some(root) = Root::of(world) {
-            root.index
-                .lock()
-                .iter_mut()
-                .for_each(|index| index.may_lag = true);
+    /// Notes that the game may have moved objects to new handles, so that the next `catch_up` looks for them.
+    pub fn mark_lagging(world: &World) {
+        if let Some(root) = Root::of(world)
+            && let Some(index) = root.index.lock().as_mut()
+        {
+            index.may_lag = true;
         }
     }
 
+    /// Drops the index. Whatever changes paths, parents or handles without the scene must call this.
     pub fn forget(world: &World) {
         if let Some(root) = Root::of(world) {
             *root.index.lock() = None;

@@ -1,3 +1,5 @@
+//! Small components that tell the library how to treat an entity.
+
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -25,6 +27,19 @@ use crate::Rewind;
 pub struct Timeless;
 
 /// Has an entity saved and loaded like any other, even while it is [`Timeless`].
+///
+/// ```
+/// use hecs_rewind::{AlwaysSaved, Archive, Registry, Timeless};
+///
+/// let (registry, mut world) = (Registry::builder().component::<u32>("deaths").build()?, hecs::World::new());
+/// world.spawn((3_u32, Timeless, AlwaysSaved));
+/// let bytes = registry.save(&mut world)?.to_bytes()?;
+///
+/// let mut later = hecs::World::new();
+/// registry.load(&mut later, &Archive::open(&bytes)?)?;
+/// assert_eq!(later.query_mut::<&u32>().into_iter().next(), Some(&3));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct AlwaysSaved;
 
@@ -58,10 +73,14 @@ pub struct Still;
 ///
 /// Put it on what a level or a prefab builds, or call [`Campaign::enlist`](crate::campaign::Campaign::enlist). A
 /// campaign makes a [`Timeless`] traveller [`AlwaysSaved`].
+///
+/// The example of the [`campaign`](crate::campaign) module has one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct Traveller;
 
-/// The stay of the loaded level that an object belongs to.
+/// Says which of a campaign's loaded levels an object belongs to. Only the tag of its topmost ancestor counts.
+///
+/// A level gets a new number each time it is entered, so a tag from an earlier visit matches no level.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct LevelTag(pub u64);
 
@@ -77,7 +96,7 @@ impl Rewind for LevelTag {
         self == other
     }
 
-    /// The number means nothing in another process.
+    /// The number means nothing in another process, so it is left out of checksums.
     fn digest(&self, _: &mut crate::rewind::Digest) {}
 }
 
@@ -85,6 +104,27 @@ impl Rewind for LevelTag {
 ///
 /// A load matches keys ahead of paths, so an object that has one can be renamed, moved and reordered freely, and what
 /// was born under it follows. Keys must be unique in a level.
+///
+/// ```
+/// use hecs_rewind::{Archive, Key, Registry, Scene};
+///
+/// let registry = Registry::builder().component::<u32>("gold").build()?;
+/// let scene = Scene::new(&registry);
+/// let build = |name: &str| {
+///     let mut world = hecs::World::new();
+///     let chest = scene.spawn(&mut world, None, name, (Key::new("chest-7"), 50_u32))?;
+///     scene.mark_placed(&mut world, "vault");
+///     Ok::<_, hecs_rewind::Error>((world, chest))
+/// };
+/// let (mut world, chest) = build("Chest")?;
+/// *world.get::<&mut u32>(chest)? = 0;
+/// let bytes = registry.save(&mut world)?.to_bytes()?;
+///
+/// let (mut patched, coffer) = build("Coffer")?;
+/// registry.load(&mut patched, &Archive::open(&bytes)?)?;
+/// assert_eq!(*patched.get::<&u32>(coffer)?, 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Rewind)]
 #[serde(transparent)]
 pub struct Key(Arc<str>);

@@ -1,4 +1,5 @@
-//! Lets a later module follow what a scene does, without the scene knowing of it.
+//! Lets a later module follow what a scene does, without the scene knowing of it. A campaign's roster is the only
+//! observer.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -7,16 +8,18 @@ use hecs::{Entity, World};
 
 use super::Root;
 
-/// State that lives on a world's root, and so rewinds. It never changes: it puts a changed copy in its own place.
+/// State that lives on a world's root, and so rewinds.
+///
+/// Recorded frames share it, so it is never changed in place. To update itself, it puts a new copy on the root.
 pub(crate) trait Observer: Any + Send + Sync {
-    /// The scene has just spawned these objects, or is about to despawn them.
+    /// Called when these objects have just been spawned by the scene, or are about to be despawned.
     fn see(&self, world: &mut World, objects: &[Entity]);
-    /// Every object that needs a path has one, as before each record and save.
-    fn catch_up(&self, world: &mut World);
-    /// A save that a recording must store with this frame, for the game to play on from there.
+    /// Called at the end of `Scene::assign_paths`, and so before each record and save.
+    fn after_paths_assigned(&self, world: &mut World);
+    /// A save of the whole run. A recording stores it with this frame, so that a game can resume from there.
     fn saved_run(&self) -> Option<Arc<[u8]>>;
     /// An estimate of the memory that it does not share with the copy in the frame before.
-    fn bytes_of_a_change(&self) -> usize;
+    fn unshared_bytes(&self) -> usize;
 }
 
 impl dyn Observer {

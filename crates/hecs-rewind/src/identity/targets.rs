@@ -1,7 +1,7 @@
-//! Who the references from outside history point to.
+//! Remembers the paths of the objects that references from outside history point to, such as a timeless camera's.
 //!
-//! A dead handle says nothing of whom it meant, and a load may bring that object back under any handle. So the paths
-//! are noted while the objects live.
+//! A dead handle does not say which object it meant, and a load may bring that object back under any handle. So the
+//! paths are noted while the objects live.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -11,12 +11,14 @@ use hecs_rewind_format::Path;
 
 use super::{Identity, Root};
 
-/// By handle. It lives on the root, and all recorded copies share it, so that it does not rewind.
+/// The path of each such object, by handle. Records and saves fill it, and loads read it.
+///
+/// It lives on the root, and all recorded copies share it, so that it does not rewind.
 #[derive(Clone, Default)]
 pub(crate) struct Targets(Arc<Mutex<AHashMap<Entity, Path>>>);
 
 impl Targets {
-    /// A world with no root has no paths.
+    /// The world's map, shared. A world with no root has no paths, and gives an empty one.
     pub fn of(world: &World) -> Self {
         Root::of(world)
             .map(|root| root.targets.clone())
@@ -35,7 +37,8 @@ impl Targets {
                 paths.insert(handle, identity.path.clone());
             }
         }
-        // A save notes more than a record does, and those are kept while there is room.
+        // A save notes more handles than a record does. Older entries are dropped only when there are many, so that the
+        // next record does not undo that.
         if paths.len() > 2 * handles.len() + 1024 {
             paths.retain(|handle, _| handles.binary_search(handle).is_ok());
         }
@@ -49,7 +52,8 @@ impl Targets {
         }
     }
 
-    /// The paths as they will be once a restore has replaced some of `handles`.
+    /// The paths of `handles`, under the handles that they will have after a restore. `follow` gives the new handle for
+    /// each that changes.
     pub fn following(
         &self,
         world: &World,
@@ -62,7 +66,7 @@ impl Targets {
         paths.collect()
     }
 
-    /// After a restore any other handle can mean another object.
+    /// Drops all entries for these. After a restore, any other handle can mean another object.
     pub fn replace(&self, paths: AHashMap<Entity, Path>) {
         *self.lock() = paths;
     }

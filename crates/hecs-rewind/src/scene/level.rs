@@ -1,11 +1,14 @@
+//! The record of what a level built. A save compares placed objects with it, and a load matches saved objects to it.
+
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use hecs::{Entity, World};
+use hecs::World;
 use hecs_rewind_format::{Path, PathKey};
 
 use super::Scene;
-use super::spawn::ensure_root;
+use super::adopt::Adopt;
+use super::paths::ensure_root;
 use crate::column::entity;
 use crate::identity::{AsBuilt, Builder, Counters, Identity, Key, Placement, Root};
 use crate::registry::{IDENTITY, KEY, ROOT};
@@ -13,10 +16,12 @@ use crate::rewind::{Digest, Sight};
 use crate::snapshot::{FlatSnapshot, Recorder};
 use crate::{Context, Registry};
 
-/// What a world knows of its placed objects, living or not.
+/// What a world knows of its placed objects, living or not. It is kept on the root, where `mark_placed` and loads put
+/// it.
 #[derive(Clone)]
 pub(crate) struct Level {
-    /// What the game called it, or if it has built nothing, what the last save that was loaded did.
+    /// The name that the game gave to `mark_placed`. If the game has built nothing, it is the name in the last save
+    /// that was loaded.
     pub name: Option<String>,
     pub baseline: Arc<Baseline>,
     pub inherited: Vec<Inherited>,
@@ -34,14 +39,16 @@ pub(crate) struct Inherited {
 pub(crate) struct Baseline {
     /// Every object has an identity, so that column's rows are the slots.
     pub objects: FlatSnapshot,
+    /// Each object's slot, by its path.
     pub slots: AHashMap<PathKey, u32>,
-    /// Those of the root.
+    /// The root's counters when the level was marked.
     pub counters: Counters,
     /// By component: a hash of all its values. A load that finds the same in the save knows that none was patched.
     pub hashes: Vec<u64>,
 }
 
 impl Level {
+    /// The level that a root holds, or else an empty one.
     pub fn of(registry: &Registry, root: Option<&Root>) -> Arc<Self> {
         root.and_then(|root| root.level.clone()?.downcast().ok())
             .unwrap_or_else(|| {
@@ -68,23 +75,24 @@ impl Level {
 }
 
 impl Baseline {
+    /// By slot.
     pub fn identities(&self) -> &[Identity] {
         self.objects.columns[IDENTITY].values.rows()
     }
 
+    /// The [`Key`] of the object in a slot, if it has one.
     pub fn key(&self, slot: u32) -> Option<&str> {
         self.objects.columns[KEY].get::<Key>(slot).map(|key| &**key)
     }
 
-    /// What an object of this level must remember in order to follow its patches from another.
+    /// Hashes the values that this level built an object with, if it built it. An object that leaves the level takes
+    /// that along, so that it can follow the level's patches without the baseline.
     pub fn as_built(&self, registry: &Registry, identity: &Identity) -> Option<Arc<AsBuilt>> {
         let slot = self.slot_of(identity)?;
         let columns = (0..).zip(self.objects.columns.iter().zip(registry.components()));
         let components = columns.filter_map(|(at, (column, component))| {
-            let (codec, row) = (
-                component.storage.codec.as_ref()?,
-                column.members.row_of(slot)?,
-            );
+            let codec = component.storage.codec.as_ref()?;
+            let row = column.members.row_of(slot)?;
             Some((at, codec.hash(&*column.values, row)))
         });
         Some(Arc::new(AsBuilt {
@@ -99,6 +107,7 @@ impl Baseline {
         let Placement::Placed(slot) = identity.placement else {
             return None;
         };
+        // The number may be a slot in another level's baseline, which the path shows.
         self.identities()
             .get(slot as usize)
             .is_some_and(|placed| placed.path == identity.path)
@@ -106,6 +115,7 @@ impl Baseline {
     }
 }
 
+/// Computes [`Baseline::hashes`]. A component that is not saved gets 0.
 fn hash_columns(registry: &Registry, objects: &FlatSnapshot) -> Vec<u64> {
     let columns = objects.columns.iter().zip(registry.components());
     let hashes = columns.map(|(column, component)| {
@@ -130,35 +140,48 @@ impl Scene {
     ///
     /// Saves know the level by `name`, so keep it the same from one version of the game to the next. A load refuses a
     /// save of any other level, and [`Header::level`](crate::Header::level) says which one to build for it.
+    ///
+    /// ```
+    /// use hecs_rewind::{Registry, Scene};
+    ///
+    /// let (scene, mut world) = (Scene::new(&Registry::builder().build()?), hecs::World::new());
+    /// let gate = scene.spawn(&mut world, None, "Gate", ())?;
+    /// scene.mark_placed(&mut world, "yard");
+    /// let arrow = scene.spawn(&mut world, None, "Arrow", ())?;
+    /// assert!(scene.is_placed(&world, gate) && !scene.is_placed(&world, arrow));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn mark_placed(&self, world: &mut World, name: &str) {
-        self.adopt(world, true, None);
+        self.adopt(world, Adopt::AllSaved);
         let root = ensure_root(world);
-        let now = Recorder::of(&self.registry, world, &Context::new());
-        let now = FlatSnapshot::new(&self.registry, &now.snapshot, &now.present, |component| {
-            component != ROOT
-        });
+        let recorder = Recorder::of(&self.registry, world, &Context::new());
+        // The root holds the baseline, and so must not be in it.
+        let current = FlatSnapshot::new(
+            &self.registry,
+            &recorder.snapshot,
+            &recorder.present,
+            |component| component != ROOT,
+        );
         let is_new = |object| {
-            now.columns[IDENTITY]
+            current.columns[IDENTITY]
                 .get::<Identity>(object)
-                .is_some_and(|it| it.placement == Placement::Spawned)
+                .is_some_and(|identity| identity.placement == Placement::Spawned)
         };
 
+        // Recorded frames share the old level, so a new one is made. Its objects come first, and so keep their slots.
         let mut root = world.get::<&mut Root>(root).expect("it was just found");
         let mut level = Level::clone(&Level::of(&self.registry, Some(&root)));
         let mut objects = FlatSnapshot::empty(&self.registry);
         objects.append(&level.baseline.objects, |_| true);
-        let first = objects.handles.len();
-        objects.append(&now, is_new);
+        let first_new = objects.handles.len();
+        objects.append(&current, is_new);
+
+        // Tell each new object its slot.
         let mut slots = level.baseline.slots.clone();
-        slots.reserve(objects.handles.len() - first);
-        let new: Vec<Entity> = objects.handles[first..]
-            .iter()
-            .copied()
-            .map(entity)
-            .collect();
-        for (entity, slot) in new.into_iter().zip(first as u32..) {
+        slots.reserve(objects.handles.len() - first_new);
+        for (&handle, slot) in objects.handles[first_new..].iter().zip(first_new as u32..) {
             let mut identity = world
-                .get::<&mut Identity>(entity)
+                .get::<&mut Identity>(entity(handle))
                 .expect("it was just copied");
             identity.placement = Placement::Placed(slot);
             slots.entry(identity.path.key()).or_insert(slot);

@@ -1,17 +1,30 @@
-//! Names, parents, paths, prefab instances and the level.
+//! Names, parents, paths, prefab instances and the level: all that [`Scene`] does.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `paths` | Gives out paths, and finds an object by its path |
+//! | `spawn` | Spawns named objects and prefabs |
+//! | `adopt` | Gives paths to entities that the game spawned by itself |
+//! | `tree` | Parents and children |
+//! | `level` | Marks objects as placed, and keeps their baseline |
+//!
+//! This module uses `rewind`, `column`, `identity`, `registry` and `snapshot`. It reads and changes the game's world.
+//! It runs the game's prefabs and its accessors for names and parents, and copies and hashes its components. It does no
+//! I/O.
 
 mod adopt;
 mod level;
+mod paths;
 mod spawn;
 mod tree;
 
 pub(crate) use level::{Inherited, Level};
-pub(crate) use spawn::ensure_root;
+pub(crate) use paths::ensure_root;
 
 use hecs::{Entity, World};
 
-use crate::Registry;
 use crate::identity::Observer;
+use crate::{Error, Registry};
 
 /// Gives a world's entities names, parents and paths.
 ///
@@ -47,8 +60,18 @@ impl Scene {
     }
 }
 
-fn show_observer(world: &mut World, objects: &[Entity]) {
+/// Tells the world's observer, if it has one, of objects that were just spawned or are about to be despawned.
+fn notify_observer(world: &mut World, objects: &[Entity]) {
     if let Some(observer) = <dyn Observer>::of(world) {
         observer.see(world, objects);
+    }
+}
+
+/// Fails if an entity is given and is dead. It flushes the world, so that a reserved entity can be used like any other.
+fn check_alive(world: &mut World, entity: Option<Entity>) -> Result<(), Error> {
+    world.flush();
+    match entity {
+        Some(entity) if !world.contains(entity) => Err(Error::NoSuchEntity(entity)),
+        _ => Ok(()),
     }
 }

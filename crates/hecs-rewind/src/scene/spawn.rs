@@ -1,3 +1,5 @@
+//! Spawns named objects, and the trees of objects that prefabs build.
+
 use std::any::{TypeId, type_name};
 use std::sync::Arc;
 
@@ -5,16 +7,28 @@ use hecs::{Component, DynamicBundle, Entity, World};
 use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{Label, Path};
 
-use super::Scene;
+use super::adopt::Adopt;
+use super::paths::{ensure_root, take_path};
+use super::{Scene, check_alive, notify_observer};
 use crate::column::Rows;
-use crate::identity::{Identity, IndexCache, Instance, Root};
+use crate::identity::{Identity, IndexCache, Instance};
 use crate::registry::Part;
-use crate::{Context, Error, Node, Rewind, Subject, Timeless};
+use crate::{Context, Error, Node, Rewind, Subject};
 
 impl Scene {
     /// Spawns a named object.
     ///
     /// If it has to be respawned it gets only its saved components. To bring others back, use a prefab.
+    ///
+    /// ```
+    /// use hecs_rewind::{Registry, Scene};
+    ///
+    /// let (scene, mut world) = (Scene::new(&Registry::builder().build()?), hecs::World::new());
+    /// let yard = scene.spawn(&mut world, None, "Yard", ())?;
+    /// let gate = scene.spawn(&mut world, Some(yard), "Gate", (50_u32,))?;
+    /// assert_eq!(scene.path(&world, gate).unwrap().to_string(), "/0.Yard/0.Gate");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::NoSuchEntity`] if the parent is dead.
@@ -27,18 +41,25 @@ impl Scene {
     ) -> Result<Entity, Error> {
         check_alive(world, parent)?;
         let node = Node::new(name, components);
-        let path = self.next_path(
-            world,
-            parent,
-            Label {
-                generated: false,
-                text: node.name.clone(),
-            },
-        );
-        Ok(self.spawn_parts(world, parent, node.into_parts(path, None)))
+        let path = self.next_path(world, parent, &node);
+        Ok(self.spawn_nodes(world, parent, node.into_parts(path, None)))
     }
 
     /// Spawns the objects that a prefab builds, and returns the top one.
+    ///
+    /// ```
+    /// use hecs_rewind::{Node, Registry, Scene};
+    ///
+    /// let registry = Registry::builder()
+    ///     .component::<u32>("health")
+    ///     .prefab("wolf", |health: &u32, _| Ok(Node::new("Wolf", (*health,))))
+    ///     .build()?;
+    /// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+    /// let wolf = scene.instantiate(&mut world, None, "wolf", 30_u32)?;
+    /// assert_eq!(*world.get::<&u32>(wolf)?, 30);
+    /// assert_eq!(scene.prefab(&world, wolf), Some("wolf"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`instantiate_with`](Self::instantiate_with).
@@ -81,111 +102,66 @@ impl Scene {
             });
         }
         let parameters = Rows::boxed(vec![parameters]);
+        // The prefab runs before a path is taken, so that its failure uses up no number.
         let node = self.registry.prefabs()[prefab].build(&*parameters, None, context)?;
-        let path = self.next_path(
-            world,
-            parent,
-            Label {
-                generated: false,
-                text: node.name.clone(),
-            },
-        );
+        let path = self.next_path(world, parent, &node);
         let instance = Arc::new(Instance {
             prefab: Some(prefab),
             path: path.clone(),
             parameters,
         });
-        Ok(self.spawn_parts(world, parent, node.into_parts(path, Some(&instance))))
+        Ok(self.spawn_nodes(world, parent, node.into_parts(path, Some(&instance))))
     }
 
-    fn spawn_parts(&self, world: &mut World, parent: Option<Entity>, parts: Vec<Part>) -> Entity {
-        let mut spawned = Vec::with_capacity(parts.len());
+    /// Spawns a flattened tree, in which parents come before their children. Returns its top object.
+    fn spawn_nodes(&self, world: &mut World, parent: Option<Entity>, nodes: Vec<Part>) -> Entity {
+        let mut spawned = Vec::with_capacity(nodes.len());
         for Part {
             identity,
             mut components,
-            parent: earlier,
-        } in parts
+            parent: parent_in_tree,
+        } in nodes
         {
-            let parent = earlier.map(|at| spawned[at]).or(parent);
-            parent.inspect(|parent| (self.registry.parents().write)(&mut components, parent));
+            let parent = parent_in_tree.map(|at| spawned[at]).or(parent);
+            if let Some(parent) = &parent {
+                (self.registry.parents().write)(&mut components, parent);
+            }
             (self.registry.names().write)(&mut components, &identity.path.label().text);
-            let (key, is_of_prefab) = (identity.path.key(), identity.origin.is_some());
+            let key = identity.path.key();
+            let is_of_prefab = identity.origin.is_some();
             let entity = world.spawn(components.add(identity).build());
             if is_of_prefab {
-                let spawned = world.entity(entity).expect("it was just spawned");
-                let as_built = Arc::new(self.registry.as_built(spawned));
-                spawned
+                // The hashes are read from the entity, so they can be added only once it exists.
+                let object = world.entity(entity).expect("it was just spawned");
+                let as_built = Arc::new(self.registry.as_built(object));
+                object
                     .get::<&mut Identity>()
                     .expect("it was just added")
                     .as_built = Some(as_built);
             }
             IndexCache::add(world, |index| {
                 index.by_path.insert(key, entity);
-                parent.inspect(|&parent| {
-                    _ = index.children.entry(parent).or_default().insert(entity)
-                });
+                if let Some(parent) = parent {
+                    index.add_child(parent, entity);
+                }
             });
             spawned.push(entity);
         }
-        super::show_observer(world, &spawned);
+        notify_observer(world, &spawned);
         spawned[0]
     }
 
-    fn next_path(&self, world: &mut World, parent: Option<Entity>, label: Label) -> Path {
+    /// Gives out the path for `node` as a new child of `parent`.
+    fn next_path(&self, world: &mut World, parent: Option<Entity>, node: &Node) -> Path {
         let root = ensure_root(world);
+        // A child's path continues its parent's, so a parent that the game spawned by itself needs one first.
         if let Some(parent) = parent.filter(|&parent| !world.satisfies::<&Identity>(parent)) {
-            self.adopt(world, false, Some(parent));
+            self.adopt(world, Adopt::NamedAnd(parent));
         }
+        let label = Label {
+            generated: false,
+            text: node.name.clone(),
+        };
         take_path(world, root, parent, label)
     }
-}
-
-/// The path for a new child of `parent`, or of the root if that has no identity.
-pub(super) fn take_path(world: &World, root: Entity, parent: Option<Entity>, label: Label) -> Path {
-    // A timeless object keeps its number when the counters are rewound to before it was born.
-    let any_timeless = world
-        .query::<()>()
-        .with::<(&Identity, &Timeless)>()
-        .iter()
-        .len()
-        > 0;
-    loop {
-        let path = match parent
-            .and_then(|parent| world.get::<&mut Identity>(parent).ok())
-            .as_deref_mut()
-        {
-            Some(Identity { path, counters, .. }) => counters.take(Some(path), label.clone()),
-            None => {
-                let Root {
-                    counters, prefix, ..
-                } = &mut *world.get::<&mut Root>(root).expect("the caller found it");
-                counters.take(prefix.as_ref(), label.clone())
-            }
-        };
-        if !any_timeless || super::tree::find(world, &path).is_none() {
-            return path;
-        }
-    }
-}
-
-pub(super) fn check_alive(world: &mut World, entity: Option<Entity>) -> Result<(), Error> {
-    world.flush();
-    entity
-        .filter(|&entity| !world.contains(entity))
-        .map_or(Ok(()), |entity| Err(Error::NoSuchEntity(entity)))
-}
-
-pub(crate) fn ensure_root(world: &mut World) -> Entity {
-    Root::find(world).unwrap_or_else(|| {
-        // Objects can outlive the root, if the game has despawned it.
-        let mut root = Root::new();
-        let paths = world
-            .query_mut::<&Identity>()
-            .into_iter()
-            .map(|identity| &identity.path);
-        for path in paths.filter(|path| path.parent().is_none()) {
-            root.counters.pass(path);
-        }
-        world.spawn((root,))
-    })
 }
