@@ -1,4 +1,9 @@
-//! How the world of a saved run was laid out. Its objects are in several parts, and none of those can say.
+//! The handles and the order of the world in which a run was saved.
+//!
+//! That world's objects are spread over several parts of the run, and each part knows only its own. So the order of the
+//! whole is stored apart, in the run's notes.
+//!
+//! It uses `validate` for the rule on ids. It runs none of the game's code and does no I/O.
 
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -9,7 +14,7 @@ use crate::{FormatError, Limits, validate};
 /// The handles and the order of a whole world.
 #[derive(Archive, Serialize, Deserialize, Clone, Debug)]
 pub struct Arrangement {
-    /// In the world's order, the empty ones too.
+    /// The archetypes in the world's order, the empty ones too.
     pub archetypes: Vec<Archetype>,
     /// The world's freelist, in order.
     pub free: Vec<u64>,
@@ -28,7 +33,7 @@ pub struct Arrangement {
 pub struct Archetype {
     /// Its entities, saved or not.
     pub handles: Vec<u64>,
-    /// What consecutive ones of them were assigned to, and how many. It is empty if they were not assigned.
+    /// Ranges of consecutive entities, each as their owner and their count. It is empty if they were not assigned.
     pub owners: Vec<(Owner, u32)>,
     /// If it has no entities, and the game declared all of its types, their names.
     pub types: Vec<String>,
@@ -57,11 +62,16 @@ pub struct Level {
 impl Arrangement {
     /// The live handles, in query order.
     pub fn live(&self) -> impl Iterator<Item = u64> + Clone {
-        self.archetypes.iter().flat_map(|it| &it.handles).copied()
+        self.archetypes
+            .iter()
+            .flat_map(|archetype| &archetype.handles)
+            .copied()
     }
 
-    /// `loaded` is the number of the manifest's loaded levels.
+    /// Checks the ids as those of an index are checked, and that there is one [`Level`] for each of the manifest's
+    /// `loaded` levels.
     pub(crate) fn check(&self, loaded: usize, limits: &Limits) -> Result<(), FormatError> {
+        // Live and free ids together must be the numbers from 0 up, each once.
         let handles = self.live().chain(self.free.iter().copied());
         let count = handles.clone().count();
         within("objects", count as u64, limits.objects)?;
@@ -69,8 +79,12 @@ impl Arrangement {
 
         let built = self.levels.iter().flat_map(|level| &level.built_with);
         let mut all = handles.chain(built.chain(&self.unnamed).copied());
-        ensure(all.all(|it| it >> 32 != 0), "an entity has generation 0")?;
+        ensure(
+            all.all(|handle| handle >> 32 != 0),
+            "an entity has generation 0",
+        )?;
 
+        // Each loaded level must be listed once, which is the same rule as that for ids.
         let positions = self.levels.iter().map(|level| level.position);
         let is_sound = self.levels.len() == loaded
             && validate::each_id_once(positions, loaded).is_ok()

@@ -1,6 +1,19 @@
+//! The error that every reader of a file returns.
+//!
+//! It uses only `text`, to escape what a message quotes from the file, and does no I/O.
+
 use crate::Escaped;
 
 /// Why bytes could not be read as a save.
+///
+/// ```
+/// # use hecs_rewind_format::{Archive, FormatError, Limits};
+/// # fn open(bytes: &[u8]) -> Result<(), FormatError> { Archive::open(bytes, &Limits::default()).map(drop) }
+/// assert_eq!(open(b"some other file"), Err(FormatError::NotASave));
+///
+/// let start_of_a_save = b"\x89HRW";
+/// assert!(matches!(open(start_of_a_save), Err(FormatError::Truncated { found: 4, .. })));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum FormatError {
@@ -107,6 +120,7 @@ pub enum FormatError {
 }
 
 impl FormatError {
+    /// An [`Invalid`](Self::Invalid) that names no file.
     #[doc(hidden)]
     pub fn invalid(reason: impl Into<String>) -> Self {
         Self::Invalid {
@@ -115,6 +129,7 @@ impl FormatError {
         }
     }
 
+    /// A [`BadRecording`](Self::BadRecording).
     #[doc(hidden)]
     pub fn bad_recording(reason: impl ToString) -> Self {
         Self::BadRecording {
@@ -122,11 +137,12 @@ impl FormatError {
         }
     }
 
-    /// The same error about a slot's file. One that has lost its signature is damaged.
+    /// The same error, naming the slot's file that it is about.
     #[doc(hidden)]
     #[must_use]
     pub fn in_file(mut self, name: &str) -> Self {
         match &mut self {
+            // A slot's file was written as a save, so it must have lost its signature since.
             Self::NotASave => return damaged("its signature").in_file(name),
             Self::UnknownVersion { file, .. }
             | Self::Truncated { file, .. }
@@ -144,6 +160,7 @@ impl FormatError {
     }
 }
 
+/// Fails with [`FormatError::Invalid`] unless a rule of the format `holds`.
 pub(crate) fn ensure(holds: bool, reason: &str) -> Result<(), FormatError> {
     if holds {
         Ok(())
@@ -152,6 +169,7 @@ pub(crate) fn ensure(holds: bool, reason: &str) -> Result<(), FormatError> {
     }
 }
 
+/// A [`FormatError::Damaged`] that names no file. `part` is as the message has it, such as "the header".
 pub(crate) fn damaged(part: &str) -> FormatError {
     FormatError::Damaged {
         part: part.to_owned(),
@@ -159,13 +177,14 @@ pub(crate) fn damaged(part: &str) -> FormatError {
     }
 }
 
-/// What a message starts with.
+/// Prints the file's name and a colon at the start of a message, or nothing if there is no name.
 struct InFile<'a>(&'a Option<String>);
 
 impl std::fmt::Display for InFile<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|file| write!(f, "`{}`: ", Escaped(file)))
+        match self.0 {
+            Some(file) => write!(f, "`{}`: ", Escaped(file)),
+            None => Ok(()),
+        }
     }
 }

@@ -1,20 +1,23 @@
 //! The `world` section: objects, paths, spawn metadata and the directory of columns, as one rkyv archive.
 //!
-//! A handle is stored as hecs' bits: the generation in the high half, the id in the low half.
+//! A handle is stored as hecs' bits: the generation in the high half, the id in the low half. The order of the fields
+//! and variants of these types is part of the file format. `validate` has the rules that tie them together.
+//!
+//! It uses `container` to write its sections and `values` for each column's [`Encoding`]. It runs none of the game's
+//! code and does no I/O.
 
 use rkyv::{Archive, Deserialize, Serialize, rancor};
 
 use crate::container::Writer;
-use crate::error::ensure;
-use crate::limits::within;
-use crate::values::{Shapes, ValueError};
-use crate::{FormatError, Limits};
+use crate::values::ValueError;
+pub use crate::values::encoding::{ArchivedEncoding, Encoding, EncodingResolver};
+use crate::{FormatError, Limits, section_names};
 
 /// The name of the section that holds the [`Index`].
-pub const SECTION: &str = "world";
+pub const SECTION: &str = section_names::INDEX;
 
 /// The name of the section that holds the [`Notes`].
-pub const NOTES: &str = "world/notes";
+pub const NOTES: &str = section_names::INDEX_NOTES;
 
 /// What the names of a game's own raw sections start with.
 pub const RAW_PREFIX: &str = "raw/";
@@ -76,7 +79,7 @@ pub struct Notes {
 }
 
 impl Notes {
-    /// Adds them to a file, unless they say nothing.
+    /// Adds the notes to a file, unless they are all empty.
     ///
     /// # Errors
     /// If they would take 2 GiB or more.
@@ -231,44 +234,17 @@ impl Role {
     }
 }
 
-/// How a column's section is to be read.
-#[derive(Archive, Serialize, Deserialize, Clone, Debug, PartialEq)]
-pub enum Encoding {
-    /// Rows of this shape with integers of variable length.
-    Shaped(Shapes),
-    /// Rows of this shape with integers at full width, so that the section is an array of the type itself.
-    Raw(Shapes),
+/// Whether a section of this name would hold a column's values, or its own rkyv archives.
+pub(crate) fn is_column_section(name: &str) -> bool {
+    let folder = section_names::folder(name);
+    folder == "rkyv" || Role::ALL.iter().any(|role| folder == role.word())
 }
 
-impl Encoding {
-    /// Whether integers have their full width.
-    pub fn is_raw(&self) -> bool {
-        matches!(self, Self::Raw(_))
-    }
-
-    /// The shapes of the values.
-    pub fn shapes(&self) -> &Shapes {
-        let (Self::Shaped(shapes) | Self::Raw(shapes)) = self;
-        shapes
-    }
-
-    /// The same, to be changed.
-    pub fn shapes_mut(&mut self) -> &mut Shapes {
-        let (Self::Shaped(shapes) | Self::Raw(shapes)) = self;
-        shapes
-    }
-
-    pub(crate) fn check(&self, limits: &Limits) -> Result<(), FormatError> {
-        let shapes = self.shapes();
-        ensure(shapes.is_tree(), "a value's shapes are malformed")?;
-        shapes.check_names().map_err(FormatError::invalid)?;
-        within("nesting", shapes.depth().into(), limits.nesting.into())
-    }
-
-    /// A hash of the shapes. It goes into saves, so it must never change.
-    pub fn stable_hash(&self) -> u64 {
-        self.shapes().stable_hash()
-    }
+/// Whether a section of this name would belong to the index, a column, a run or a replay. Any other section is the
+/// game's own, or unknown to this version.
+pub(crate) fn is_library_section(name: &str) -> bool {
+    ["world", "campaign", "replay"].contains(&section_names::folder(name))
+        || is_column_section(name)
 }
 
 /// Consecutive objects.
@@ -308,7 +284,6 @@ pub struct Column {
 impl Column {
     /// An entry that belongs to no object yet.
     pub fn new(role: Role, name: &str, version: u32, encoding: Encoding, rows: u32) -> Self {
-        let (objects, untouched, added, removed) = Default::default();
         Self {
             role,
             name: name.to_owned(),
@@ -316,16 +291,16 @@ impl Column {
             encoding,
             fingerprint: None,
             rows,
-            objects,
-            untouched,
-            added,
-            removed,
+            objects: Vec::new(),
+            untouched: Vec::new(),
+            added: Vec::new(),
+            removed: Vec::new(),
         }
     }
 }
 
 impl Index {
-    /// Checks what [`Archive::open`](crate::Archive::open) will, for the writer's sake.
+    /// Checks the labels as [`Archive::open`](crate::Archive::open) will, so that no unreadable save is written.
     ///
     /// # Errors
     /// [`FormatError::TooLarge`] if its labels, spelled out at each use, are past the limit.
@@ -384,6 +359,7 @@ impl ArchivedIndex {
     /// The handle that an object had.
     #[inline]
     pub fn handle(&self, object: usize) -> u64 {
+        // The list is empty if all generations are 1.
         let generation = self
             .generations
             .get(object)
@@ -441,20 +417,21 @@ impl ArchivedRole {
 impl ArchivedColumn {
     /// The object of each row.
     pub fn owners(&self) -> impl Iterator<Item = u32> {
-        self.objects
-            .iter()
-            .flat_map(|run| run.start.to_native()..run.start.to_native() + run.len.to_native())
+        self.objects.iter().flat_map(|range| {
+            let start = range.start.to_native();
+            start..start + range.len.to_native()
+        })
     }
 }
 
-/// A bit of [`Column::untouched`] or [`Column::added`].
+/// Reads one bit of a list such as [`Column::untouched`]. Bits past its end are clear.
 #[inline]
 pub fn bit(bits: &[u8], row: usize) -> bool {
     bits.get(row / 8)
         .is_some_and(|byte| byte >> (row % 8) & 1 == 1)
 }
 
-/// Sets a bit of [`Column::untouched`] or [`Column::added`].
+/// Sets one bit of a list such as [`Column::untouched`], which grows as needed.
 pub fn set_bit(bits: &mut Vec<u8>, row: usize) {
     if bits.len() <= row / 8 {
         bits.resize(row / 8 + 1, 0);

@@ -1,3 +1,7 @@
+//! The limits on what a file may hold, which keep a small hostile file from asking for much memory or time.
+//!
+//! It uses only `error` and does no I/O.
+
 use crate::FormatError;
 
 /// The most bytes in the name of a column, a field or a variant. A name is stored once, but a reader may copy it for
@@ -9,9 +13,13 @@ pub const LONGEST_NAME: usize = 256;
 /// The defaults are far above real use: a million entities take about 100 MB.
 ///
 /// ```
-/// # use hecs_rewind_format::Limits;
+/// # use hecs_rewind_format::{Archive, FormatError, Limits, container::Writer};
+/// # fn open(bytes: &[u8], limits: &Limits) -> Result<(), FormatError> { Archive::open(bytes, limits).map(drop) }
+/// # let large_save = Writer::new(&[0; 2000], 0).finish();
 /// let mut limits = Limits::default();
-/// limits.unpacked_bytes = 64 << 20;
+/// limits.file_bytes = 1000;
+/// let error = open(&large_save, &limits).unwrap_err();
+/// assert!(matches!(error, FormatError::TooLarge { limit: "file_bytes", most: 1000, .. }));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -53,8 +61,9 @@ impl Limits {
         within("objects", objects, self.objects)
     }
 
-    /// A label is stored once, but is hashed, compared and printed at each use. So sharing it counts as compression.
+    /// Checks the total length of the labels, each counted as often as it is used, against `unpacked_bytes`.
     ///
+    /// A label is stored once, but is hashed, compared and printed at each use. So sharing it counts as compression.
     /// `lens` has the length of each label, and `uses` the label of each segment and counter.
     pub(crate) fn check_labels(
         &self,
@@ -62,10 +71,9 @@ impl Limits {
         uses: impl Iterator<Item = u32>,
     ) -> Result<(), FormatError> {
         let longest = lens.iter().copied().max().unwrap_or(0) as u64;
-        if uses
-            .size_hint()
-            .1
-            .is_some_and(|uses| longest.saturating_mul(uses as u64) <= self.unpacked_bytes)
+        // Most saves would pass even if every use were of the longest label, which spares a pass over the uses.
+        let most_uses = uses.size_hint().1;
+        if most_uses.is_some_and(|uses| longest.saturating_mul(uses as u64) <= self.unpacked_bytes)
         {
             return Ok(());
         }
@@ -76,6 +84,7 @@ impl Limits {
     }
 }
 
+/// Fails with [`FormatError::TooLarge`] if `found` is above `most`. `limit` is the name of a field of [`Limits`].
 pub(crate) fn within(limit: &'static str, found: u64, most: u64) -> Result<(), FormatError> {
     if found <= most {
         Ok(())

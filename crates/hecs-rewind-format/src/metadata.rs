@@ -1,18 +1,20 @@
 //! What a menu shows of a save. It lies right after the header, so that nothing else needs to be read.
 //!
-//! An rkyv archive is read from its end. So what version 2 adds goes in front, where a reader of version 1 never looks: a
-//! summary of 32 bytes that can be checked by itself, and then the [`Extras`].
+//! An rkyv archive is read from its end. So what version 2 adds goes in front, where a reader of version 1 never looks:
+//! a summary of 32 bytes that can be checked by itself, and then the [`Extras`].
+//!
+//! It uses `values` for the shapes of the game's details, which it keeps as bytes. It runs none of the game's code and
+//! does no I/O.
 
 use rkyv::util::AlignedVec;
 use rkyv::{Archive, Deserialize, Serialize, rancor};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::ensure;
-use crate::index::Encoding;
-use crate::values::ValueError;
+use crate::values::{Encoding, ValueError};
 use crate::{FormatError, Limits};
 
-/// An rkyv archive.
+/// What a menu shows of a save. It is stored as an rkyv archive.
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 pub struct Metadata {
     /// Milliseconds since 1970 began, in UTC.
@@ -38,10 +40,10 @@ pub struct Metadata {
     pub extras: Extras,
 }
 
-/// An rkyv archive. A file that lacks it reads as the default.
+/// What version 2 adds to the [`Metadata`], as an rkyv archive of its own. A file that lacks it reads as the default.
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 pub struct Extras {
-    /// Nothing in version 1, and in a save that lies within another.
+    /// What the file holds. It is `None` in version 1, and in a save that lies within another.
     pub kind: Option<SaveKind>,
     /// The profile or playthrough that it belongs to, or empty.
     pub playthrough: String,
@@ -50,6 +52,15 @@ pub struct Extras {
 }
 
 /// What a file holds.
+///
+/// ```
+/// # use hecs_rewind_format::SaveKind;
+/// fn belongs_in_the_load_menu(kind: SaveKind) -> bool {
+///     matches!(kind, SaveKind::World | SaveKind::Run | SaveKind::Replay)
+/// }
+/// assert!(belongs_in_the_load_menu(SaveKind::Run));
+/// assert!(!belongs_in_the_load_menu(SaveKind::Clip));
+/// ```
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 #[non_exhaustive]
@@ -66,22 +77,33 @@ pub enum SaveKind {
     Clip,
 }
 
-/// It is no UTF-8, so the text with which version 1 starts cannot be taken for it.
+/// The first word of a summary. It is not valid UTF-8, so the text that starts a version 1 archive is never taken for
+/// it.
 const SUMMARY_TAG: u64 = u64::from_le_bytes(*b"\xffsummary");
 
-/// The size of the summary.
-pub(crate) const SUMMARY: usize = 32;
+/// The size of a stored summary: the tag, the two fields of a [`Summary`], and a checksum of those.
+pub(crate) const SUMMARY_LEN: usize = 32;
 
-/// The sequence number and the length of the extras, if `bytes` start with a whole summary.
-pub(crate) fn read_summary(bytes: &[u8]) -> Option<(u64, u64)> {
-    let summary = bytes.first_chunk::<SUMMARY>()?;
-    let [tag, sequence, extras_len, checksum] =
-        bytemuck::cast::<_, [u64; 4]>(*summary).map(u64::from_le);
-    (tag == SUMMARY_TAG && checksum == xxh3_64(&summary[..SUMMARY - 8]))
-        .then_some((sequence, extras_len))
+/// The start of version 2's metadata. It lets saves be ordered without reading their thumbnails.
+pub(crate) struct Summary {
+    /// A copy of [`Metadata::sequence`].
+    pub sequence: u64,
+    /// The length of the archive of the [`Extras`], which follows the summary.
+    pub extras_len: u64,
 }
 
-/// A copy that rkyv can read.
+/// The summary that `bytes` start with, if they start with a whole one.
+pub(crate) fn read_summary(bytes: &[u8]) -> Option<Summary> {
+    let summary = bytes.first_chunk::<SUMMARY_LEN>()?;
+    let [tag, sequence, extras_len, checksum] =
+        bytemuck::cast::<_, [u64; 4]>(*summary).map(u64::from_le);
+    (tag == SUMMARY_TAG && checksum == xxh3_64(&summary[..SUMMARY_LEN - 8])).then_some(Summary {
+        sequence,
+        extras_len,
+    })
+}
+
+/// A copy of `bytes` at an address that is aligned for rkyv.
 pub(crate) fn aligned(bytes: &[u8]) -> AlignedVec<16> {
     let mut aligned = AlignedVec::new();
     aligned.extend_from_slice(bytes);
@@ -105,6 +127,7 @@ impl Metadata {
             );
             bytes.extend(xxh3_64(&bytes).to_le_bytes());
             bytes.extend_from_slice(&extras);
+            // The main archive follows, and must stay aligned.
             bytes.resize(bytes.len().next_multiple_of(8), 0);
         }
         bytes.extend_from_slice(
@@ -122,18 +145,19 @@ impl Metadata {
         let malformed = |_| FormatError::invalid(MALFORMED);
         let mut metadata =
             rkyv::from_bytes::<Self, rancor::Failure>(&aligned(bytes)).map_err(malformed)?;
-        if let Some((sequence, len)) = read_summary(bytes) {
+        if let Some(summary) = read_summary(bytes) {
+            let after_summary = &bytes[SUMMARY_LEN..];
             ensure(
-                sequence == metadata.sequence && len <= (bytes.len() - SUMMARY) as u64,
+                summary.sequence == metadata.sequence
+                    && summary.extras_len <= after_summary.len() as u64,
                 MALFORMED,
             )?;
-            metadata.extras =
-                rkyv::from_bytes(&aligned(&bytes[SUMMARY..][..len as usize])).map_err(malformed)?;
+            let extras = &after_summary[..summary.extras_len as usize];
+            metadata.extras = rkyv::from_bytes(&aligned(extras)).map_err(malformed)?;
         }
-        metadata
-            .details
-            .iter()
-            .try_for_each(|(encoding, _)| encoding.check(limits))?;
+        if let Some((encoding, _)) = &metadata.details {
+            encoding.check(limits)?;
+        }
         // Some platforms cannot hold a later time.
         ensure(metadata.saved_at < 1 << 48, MALFORMED)?;
         Ok(metadata)

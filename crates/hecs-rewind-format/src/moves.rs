@@ -1,10 +1,14 @@
-use std::iter::repeat;
+//! Changes of path, as when a game update moves objects. One [`Moves`] is a *round*, and rounds apply in order.
+//!
+//! It uses `path` and `path_memo`, runs none of the game's code and does no I/O.
 
 use ahash::AHashMap;
 
 use crate::{Path, PathMemo};
 
-/// New paths for some objects, all at once. What was born under one moves with it, unless it has an entry of its own.
+/// A map from old paths to new ones, whose entries all apply at once.
+///
+/// What was born under a moved object moves with it, unless it has an entry of its own.
 #[derive(Clone, Default)]
 pub struct Moves(pub AHashMap<Path, Path>);
 
@@ -32,30 +36,32 @@ impl Moves {
     /// Takes paths through several rounds, in order.
     pub fn apply_all(rounds: &[Self], paths: &mut [Path]) {
         for mut mover in rounds.iter().map(Self::mover) {
-            paths.iter_mut().for_each(|path| *path = mover(path));
+            for path in paths.iter_mut() {
+                *path = mover(path);
+            }
         }
     }
 
     /// One round that does to every path what this one and then `later` do.
     pub fn then(&self, later: &Self) -> Self {
+        // This round in reverse: for each new path, the old ones that lead to it.
         let mut sources: AHashMap<&Path, Vec<&Path>> = AHashMap::new();
-        self.0
-            .iter()
-            .for_each(|(from, to)| sources.entry(to).or_default().push(from));
-        // An entry of the later round concerns every path that this one brings there.
+        for (from, to) in &self.0 {
+            sources.entry(to).or_default().push(from);
+        }
         let mut keys: Vec<Path> = self.0.keys().chain(later.0.keys()).cloned().collect();
+        // An entry of the later round also concerns every path that this round brings to its key. Those are found by
+        // undoing this round at each ancestor of the key.
         for key in later.0.keys() {
-            for (step, from) in key
-                .ancestors()
-                .flat_map(|it| repeat(it).zip(sources.get(it).into_iter().flatten()))
-            {
-                keys.push(
-                    PathMemo::default()
-                        .moved(key, |path| (path == step).then(|| Path::clone(from))),
-                );
+            for ancestor in key.ancestors() {
+                for &source in sources.get(ancestor).into_iter().flatten() {
+                    let undo = |path: &Path| (path == ancestor).then(|| source.clone());
+                    keys.push(PathMemo::default().moved(key, undo));
+                }
             }
         }
-        let (mut first, mut second) = (self.mover(), later.mover());
+        let mut first = self.mover();
+        let mut second = later.mover();
         Self(
             keys.into_iter()
                 .map(|key| (key.clone(), second(&first(&key))))
@@ -73,7 +79,7 @@ mod tests {
         let below = |above: &[String]| {
             above
                 .iter()
-                .flat_map(|it| [0, 1].map(|at| format!("{it}/{at}.A")))
+                .flat_map(|parent| [0, 1].map(|at| format!("{parent}/{at}.A")))
                 .collect()
         };
         let texts = std::iter::successors(Some(vec![String::new()]), |above| Some(below(above)))
@@ -86,9 +92,9 @@ mod tests {
             let [first, second] =
                 [(); 2].map(|()| Moves((0..3).map(|_| (shallow(), shallow())).collect()));
             let both = first.then(&second);
-            paths.iter().for_each(|path| {
-                assert_eq!(both.mover()(path), second.mover()(&first.mover()(path)))
-            });
+            for path in &paths {
+                assert_eq!(both.mover()(path), second.mover()(&first.mover()(path)));
+            }
         }
     }
 }

@@ -1,3 +1,10 @@
+//! Paths, which identify objects from one save to the next, and their written form.
+//!
+//! A path is a linked list from an object up to the top of its tree, and siblings share their parent's links. Each link
+//! holds a hash of the whole path, the [`PathKey`], so that comparing two paths never walks the list.
+//!
+//! It uses only `text`, runs none of the game's code and does no I/O.
+
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
@@ -21,17 +28,20 @@ use crate::text::write_char;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Path(Form);
+pub struct Path(Repr);
 
+/// How a [`Path`] is held. Every path that can be `Bare` is, so paths of different variants are never equal.
 #[derive(Clone)]
-enum Form {
+enum Repr {
+    /// The last segment, which leads to the others.
     Segment(Arc<Segment>),
-    /// The path of an entity that has no identity, as in `/17#`. A report lists each of those, so it allocates nothing.
+    /// The path of an entity that has no identity, as in `/17#`. A report lists each such entity, so this variant
+    /// allocates nothing.
     Bare(u32),
 }
 
 /// The label of a bare path, and its hash.
-static BARE: LazyLock<(Label, u128)> = LazyLock::new(|| {
+static BARE_LABEL: LazyLock<(Label, u128)> = LazyLock::new(|| {
     let label = Label {
         generated: true,
         text: "".into(),
@@ -39,7 +49,9 @@ static BARE: LazyLock<(Label, u128)> = LazyLock::new(|| {
     (label, PathKey::of_label(true, ""))
 });
 
+/// One link of a path.
 struct Segment {
+    /// The hash of the whole path that ends here.
     key: PathKey,
     parent: Option<Path>,
     label: Label,
@@ -62,6 +74,7 @@ pub struct PathKey([u64; 2]);
 impl PathKey {
     /// The hash of a label, for [`PathKey::new`].
     pub fn of_label(generated: bool, text: &str) -> u128 {
+        // A generated label must not hash as the name that has the same text.
         xxh3_128(text.as_bytes()) ^ u128::from(generated)
     }
 
@@ -82,12 +95,14 @@ impl PathKey {
 }
 
 impl Path {
+    /// The path that continues `parent` with one segment.
     #[doc(hidden)]
     pub fn from_parts(parent: Option<&Path>, label: Label, number: u32) -> Self {
         let hash = PathKey::of_label(label.generated, &label.text);
         Self::from_hashed_parts(parent, &label, hash, number)
     }
 
+    /// As `from_parts`, for a caller that already has the label's [`PathKey::of_label`].
     #[inline]
     pub(crate) fn from_hashed_parts(
         parent: Option<&Path>,
@@ -95,10 +110,11 @@ impl Path {
         hash: u128,
         number: u32,
     ) -> Self {
+        // This is the only place where a path is made, so no `Segment` can ever equal a `Bare` path.
         if parent.is_none() && label.generated && label.text.is_empty() {
-            return Self(Form::Bare(number));
+            return Self(Repr::Bare(number));
         }
-        Self(Form::Segment(Arc::new(Segment {
+        Self(Repr::Segment(Arc::new(Segment {
             key: PathKey::new(parent.map(Path::key), hash, number),
             parent: parent.cloned(),
             label: label.clone(),
@@ -107,48 +123,80 @@ impl Path {
     }
 
     /// The path of the object that this one was born under.
+    ///
+    /// ```
+    /// # use hecs_rewind_format::Path;
+    /// let path: Path = "/0.Level/2.Crate".parse()?;
+    /// let level = path.parent().unwrap();
+    /// assert_eq!(level.to_string(), "/0.Level");
+    /// assert_eq!(level.parent(), None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline]
     pub fn parent(&self) -> Option<&Path> {
         match &self.0 {
-            Form::Segment(segment) => segment.parent.as_ref(),
-            Form::Bare(_) => None,
+            Repr::Segment(segment) => segment.parent.as_ref(),
+            Repr::Bare(_) => None,
         }
     }
 
     /// The name that the object was born with, if it had one.
+    ///
+    /// ```
+    /// # use hecs_rewind_format::Path;
+    /// assert_eq!("/0.Level/2.Crate".parse::<Path>()?.name(), Some("Crate"));
+    /// assert_eq!("/0.Level/0#entity".parse::<Path>()?.name(), None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn name(&self) -> Option<&str> {
         let label = self.label();
         (!label.generated).then_some(&label.text)
     }
 
     /// The object's number among siblings of its name.
+    ///
+    /// ```
+    /// # use hecs_rewind_format::Path;
+    /// assert_eq!("/0.Level/2.Crate".parse::<Path>()?.number(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline]
     pub fn number(&self) -> u32 {
         match &self.0 {
-            Form::Segment(segment) => segment.number,
-            Form::Bare(number) => *number,
+            Repr::Segment(segment) => segment.number,
+            Repr::Bare(number) => *number,
         }
     }
 
+    /// The label of the last segment.
     #[doc(hidden)]
     #[inline]
     pub fn label(&self) -> &Label {
         match &self.0 {
-            Form::Segment(segment) => &segment.label,
-            Form::Bare(_) => &BARE.0,
+            Repr::Segment(segment) => &segment.label,
+            Repr::Bare(_) => &BARE_LABEL.0,
         }
     }
 
+    /// The hash that stands for the whole path.
     #[doc(hidden)]
     #[inline]
     pub fn key(&self) -> PathKey {
         match &self.0 {
-            Form::Segment(segment) => segment.key,
-            Form::Bare(number) => PathKey::new(None, BARE.1, *number),
+            Repr::Segment(segment) => segment.key,
+            Repr::Bare(number) => PathKey::new(None, BARE_LABEL.1, *number),
         }
     }
 
     /// This path, then its parent, and so on up.
+    ///
+    /// ```
+    /// # use hecs_rewind_format::Path;
+    /// let path: Path = "/0.Level/0.Props/2.Crate".parse()?;
+    /// let names: Vec<&str> = path.ancestors().filter_map(Path::name).collect();
+    /// assert_eq!(names, ["Crate", "Props", "Level"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn ancestors(&self) -> impl Iterator<Item = &Path> {
         std::iter::successors(Some(self), |path| path.parent())
     }
@@ -162,14 +210,14 @@ impl Path {
         fmt::from_fn(|f| {
             let chain: Vec<&Path> = self.ancestors().collect();
             let middle = AT_EACH_END..chain.len().saturating_sub(AT_EACH_END);
-            chain
-                .into_iter()
-                .rev()
-                .enumerate()
-                .try_for_each(|(at, path)| match middle.contains(&at) {
-                    true => f.write_str(if at == middle.start { "/…" } else { "" }),
-                    false => write_segment(f, path, MOST_CHARS),
-                })
+            for (at, path) in chain.into_iter().rev().enumerate() {
+                if !middle.contains(&at) {
+                    write_segment(f, path, MOST_CHARS)?;
+                } else if at == middle.start {
+                    f.write_str("/…")?;
+                }
+            }
+            Ok(())
         })
     }
 }
@@ -178,7 +226,8 @@ impl Drop for Segment {
     // A long chain would overflow the stack if each link dropped the next.
     fn drop(&mut self) {
         let mut next = self.parent.take();
-        while let Some(Path(Form::Segment(shared))) = next
+        // It stops at the first link that another path still holds.
+        while let Some(Path(Repr::Segment(shared))) = next
             && let Some(mut segment) = Arc::into_inner(shared)
         {
             next = segment.parent.take();
@@ -190,8 +239,9 @@ impl PartialEq for Path {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
-            (Form::Segment(a), Form::Segment(b)) => Arc::ptr_eq(a, b) || a.key == b.key,
-            (Form::Bare(a), Form::Bare(b)) => a == b,
+            // Clones of one path are equal without a look at the memory that they share.
+            (Repr::Segment(a), Repr::Segment(b)) => Arc::ptr_eq(a, b) || a.key == b.key,
+            (Repr::Bare(a), Repr::Bare(b)) => a == b,
             _ => false,
         }
     }
@@ -215,6 +265,7 @@ impl fmt::Display for Path {
     }
 }
 
+/// Writes the last segment of `path`, with its label cut off after `most_chars` characters.
 fn write_segment(f: &mut fmt::Formatter<'_>, path: &Path, most_chars: usize) -> fmt::Result {
     write!(
         f,
@@ -253,6 +304,12 @@ impl<'de> serde::Deserialize<'de> for Path {
 }
 
 /// Text that is not a [`Path`].
+///
+/// ```
+/// # use hecs_rewind_format::{ParsePathError, Path};
+/// let error: ParsePathError = "/Level/Crate".parse::<Path>().unwrap_err();
+/// assert!(error.to_string().contains("each name needs a number"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not a path: {reason}; a path looks like /0.Level/2.Crate")]
 pub struct ParsePathError {
@@ -271,16 +328,16 @@ impl FromStr for Path {
     }
 }
 
+/// Reads the written form of a path. The error is the rule that the text breaks.
 fn parse(text: &str) -> Result<Path, &'static str> {
     const NO_NUMBER: &str = "each name needs a number and a dot before it";
     let mut rest = text;
     let mut path = None;
     while let Some(segment) = rest.strip_prefix('/') {
-        let (number, tail) = segment.split_at(
-            segment
-                .find(|c: char| !c.is_ascii_digit())
-                .ok_or(NO_NUMBER)?,
-        );
+        let digits = segment
+            .find(|c: char| !c.is_ascii_digit())
+            .ok_or(NO_NUMBER)?;
+        let (number, tail) = segment.split_at(digits);
         let number = number.parse().map_err(|_| NO_NUMBER)?;
         rest = tail.strip_prefix(['.', '#']).ok_or(NO_NUMBER)?;
         let label = Label {
@@ -292,6 +349,7 @@ fn parse(text: &str) -> Result<Path, &'static str> {
     path.ok_or("it must start with a slash")
 }
 
+/// Reads a name up to the next unescaped slash or the end, resolves its escapes, and advances `rest` past it.
 fn take_name(rest: &mut &str) -> Result<String, &'static str> {
     const BAD_ESCAPE: &str = r"a backslash must be followed by /, \ or u{…}";
     let mut name = String::new();

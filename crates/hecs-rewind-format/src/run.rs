@@ -1,27 +1,32 @@
-//! The list of a saved run's levels and travellers. Each of those is a save of its own, in a section of the file.
+//! The list of a saved run's levels and travellers. Each of those is a *part*: a save of its own, in a section of the
+//! file.
+//!
+//! It reads its sections from a `container`, and uses `arrangement`, `moves` and, for a part's updates, `archive`. It
+//! runs none of the game's code and does no I/O.
 
 use rkyv::{Archive, Deserialize, Serialize, rancor};
 
 use crate::arrangement::Arrangement;
 use crate::container::Container;
-use crate::{FormatError, Limits, Moves, Path};
+use crate::{FormatError, Limits, Moves, Path, section_names};
 
 /// What the names of a run's sections start with.
-pub const PREFIX: &str = "campaign/";
+pub const PREFIX: &str = section_names::RUN_PREFIX;
 
 /// The section that holds the [`Manifest`].
-pub const SECTION: &str = "campaign/run";
+pub const SECTION: &str = section_names::RUN_MANIFEST;
 
 /// The section that holds the [`Notes`].
-pub const NOTES: &str = "campaign/notes";
+pub const NOTES: &str = section_names::RUN_NOTES;
 
 /// The section of a recording's frame that holds a whole save of its run, from that frame or an earlier one.
 pub const BEFORE_FRAME: &str = "campaign/before-frame";
 
-/// Each round is a pass over a section's objects. The library folds new moves into the last round, so it adds none.
+/// The most rounds of moves that a part may have, since each costs a pass over its objects. The library folds new moves
+/// into the last round, so its own lists do not grow.
 const MOST_ROUNDS: usize = 1024;
 
-/// An rkyv archive.
+/// The list of a run's levels and travellers. It is stored as an rkyv archive.
 #[derive(Archive, Serialize, Deserialize, Debug)]
 pub struct Manifest {
     /// Every level that the run has been to.
@@ -55,12 +60,14 @@ pub fn write_rounds(rounds: &[Moves]) -> Rounds {
             .iter()
             .map(|(from, to)| [from, to].map(Path::to_string));
         let mut pairs: Vec<_> = pairs.collect();
+        // A hash map's order varies, and the stored bytes must not.
         pairs.sort();
         pairs
     };
     rounds.iter().map(write).collect()
 }
 
+/// Checks that there are at most [`MOST_ROUNDS`].
 fn check_rounds(rounds: &Rounds) -> Result<(), FormatError> {
     match rounds.len() <= MOST_ROUNDS {
         true => Ok(()),
@@ -102,7 +109,7 @@ pub struct Transfer {
 }
 
 impl Notes {
-    /// A run of version 1 has none, and gives the default.
+    /// Reads and checks a run's notes. A run of version 1 has none, and gives the default.
     ///
     /// # Errors
     /// If the section is malformed.
@@ -123,13 +130,16 @@ impl Notes {
     /// # Errors
     /// If there are too many, or a path is malformed.
     pub fn redirects_for(&self, part: &crate::Archive<'_>) -> Result<Vec<Moves>, FormatError> {
-        let reflected = part.index().updates.iter().map(|it| it.to_native());
-        let reflected: ahash::AHashSet<u64> = reflected.collect();
-        let pending = self
+        let updates = part.index().updates.iter();
+        let reflected: ahash::AHashSet<u64> = updates.map(|update| update.to_native()).collect();
+        // Each redirect is a round of its own, so that a later one sees the result of an earlier one.
+        let rounds: Rounds = self
             .redirects
             .iter()
-            .filter(|it| !reflected.contains(&it.update));
-        read_rounds(&pending.map(|it| vec![it.paths.clone()]).collect())
+            .filter(|redirect| !reflected.contains(&redirect.update))
+            .map(|redirect| vec![redirect.paths.clone()])
+            .collect();
+        read_rounds(&rounds)
     }
 
     /// The content of its section.
@@ -169,14 +179,14 @@ pub enum Holder<'a> {
 pub struct Level {
     /// What the game calls it.
     pub name: String,
-    /// Nothing for a level that was reset, which has no section.
+    /// What has moved since its section was written. It is `None` for a level that was reset, which has no section.
     pub moves: Option<Rounds>,
 }
 
 /// One member of the roster.
 #[derive(Archive, Serialize, Deserialize, Debug)]
 pub struct Traveller {
-    /// Who it is.
+    /// The path that identifies it.
     pub path: String,
     /// What has moved since its section was written.
     pub moves: Rounds,
@@ -190,26 +200,24 @@ pub fn malformed() -> FormatError {
 }
 
 impl Manifest {
-    /// Nothing if the save is not a run.
+    /// Reads a run's manifest. Returns `None` if the save is not a run.
     ///
     /// # Errors
     /// If the section is malformed.
     pub fn read(container: &Container<'_>) -> Result<Option<Self>, FormatError> {
-        let read =
-            |bytes| rkyv::from_bytes::<Self, rancor::Failure>(bytes).map_err(|_| malformed());
-        let manifest = container
-            .section(SECTION)
-            .map(|section| read(section.aligned(8)))
-            .transpose()?;
-        if let Some(manifest) = &manifest {
-            let notes = Notes::default();
-            let mut parts = manifest.parts(&notes);
-            parts.try_for_each(|part| check_rounds(part.moves))?;
+        let Some(section) = container.section(SECTION) else {
+            return Ok(None);
+        };
+        let manifest = rkyv::from_bytes::<Self, rancor::Failure>(section.aligned(8))
+            .map_err(|_| malformed())?;
+        // The transfers are listed in the notes, so their rounds are checked only by `read_rounds`.
+        for part in manifest.parts(&Notes::default()) {
+            check_rounds(part.moves)?;
         }
-        Ok(manifest)
+        Ok(Some(manifest))
     }
 
-    /// The levels that remember anything, then the transfers, then the roster.
+    /// The parts of the run: the levels that have a section, then the transfers, then the travellers.
     pub fn parts<'a>(&'a self, notes: &'a Notes) -> impl Iterator<Item = Part<'a>> {
         let levels = self.levels.iter().enumerate().filter_map(|(at, level)| {
             Some(Part {
@@ -218,15 +226,17 @@ impl Manifest {
                 moves: level.moves.as_ref()?,
             })
         });
-        let transfers = notes.transfers.iter().enumerate().map(|(at, it)| Part {
-            holder: Holder::Transfer(&it.level),
+        let transfers = notes.transfers.iter().enumerate();
+        let transfers = transfers.map(|(at, transfer)| Part {
+            holder: Holder::Transfer(&transfer.level),
             section: Self::transfer_section(at),
-            moves: &it.moves,
+            moves: &transfer.moves,
         });
-        let travellers = self.travellers.iter().enumerate().map(|(at, it)| Part {
-            holder: Holder::Traveller(it),
+        let travellers = self.travellers.iter().enumerate();
+        let travellers = travellers.map(|(at, traveller)| Part {
+            holder: Holder::Traveller(traveller),
             section: Self::traveller_section(at),
-            moves: &it.moves,
+            moves: &traveller.moves,
         });
         levels.chain(transfers).chain(travellers)
     }

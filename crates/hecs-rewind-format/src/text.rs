@@ -1,3 +1,7 @@
+//! Makes text from a file safe to print.
+//!
+//! It uses no other module and does no I/O.
+
 use std::fmt::{self, Display, Write};
 
 /// Shows text from a file with its control characters escaped, so that it cannot steer a terminal.
@@ -17,6 +21,7 @@ impl Display for Escaped<'_> {
     }
 }
 
+/// Writes one character, as in `\u{1b}` if [`Escaped::escapes`] says so.
 pub(crate) fn write_char(f: &mut fmt::Formatter<'_>, c: char) -> fmt::Result {
     if Escaped::escapes(c) {
         c.escape_unicode().fmt(f)

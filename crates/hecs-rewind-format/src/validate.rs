@@ -1,19 +1,28 @@
-//! The rules that tie the parts of an index together. Once they hold, every number in it is a valid position.
+//! The rules that tie the lists of an index together. Once they hold, every number in it is a valid position, so other
+//! modules index with those numbers and do not check again.
+//!
+//! It reads the types of `index`, after rkyv has checked their structure. It runs none of the game's code and does no
+//! I/O.
 
 use crate::error::ensure;
 use crate::index::{ArchivedColumn, ArchivedIndex, ArchivedSegment, Kind, NO_PATH, Role};
 use crate::{FormatError, LONGEST_NAME, Limits};
 
-type Checked = Result<(), FormatError>;
-
-/// How many of its world's ids an index lists.
+/// Which of its world's ids an index must list.
 #[derive(Clone, Copy)]
-pub(crate) enum Ids {
-    All,
-    Some,
+pub(crate) enum ListedIds {
+    /// Every id from 0 up, each once: as an object, in the freelist or as an unsaved entity.
+    WholeWorld,
+    /// Only those of its own objects, as in a part of a run. They may have any values.
+    OwnObjects,
 }
 
-pub(crate) fn index(index: &ArchivedIndex, limits: &Limits, ids: Ids) -> Checked {
+/// Checks every rule, and reports the first that is broken.
+pub(crate) fn check_index(
+    index: &ArchivedIndex,
+    limits: &Limits,
+    listed: ListedIds,
+) -> Result<(), FormatError> {
     let objects = index.ids.len();
     ensure(
         index.kinds.len() == objects && index.segments.len() == objects,
@@ -32,37 +41,43 @@ pub(crate) fn index(index: &ArchivedIndex, limits: &Limits, ids: Ids) -> Checked
             <= 1,
         "it has two scene roots",
     )?;
-    handles(index, ids)?;
-    paths(index)?;
-    labels(index, limits)?;
-    spawn_metadata(index)?;
-    tables(index)?;
-    index
-        .columns
-        .iter()
-        .try_for_each(|entry| column(entry, objects))
+    check_handles(index, listed)?;
+    check_paths(index)?;
+    // This relies on `check_paths`, which has shown that each label that is used exists.
+    check_labels(index, limits)?;
+    check_spawn_metadata(index)?;
+    check_tables(index)?;
+    for column in index.columns.iter() {
+        check_column(column, objects)?;
+    }
+    Ok(())
 }
 
+/// Checks that the ids are all different and below `count`. If there are `count` of them, none is then missing.
+///
 /// hecs allocates up to the highest id that it is given, and misbehaves on an id that is neither live nor free.
-pub(crate) fn each_id_once(mut ids: impl Iterator<Item = u32>, count: usize) -> Checked {
+pub(crate) fn each_id_once(
+    mut ids: impl Iterator<Item = u32>,
+    count: usize,
+) -> Result<(), FormatError> {
     let mut seen = vec![false; count];
     ids.try_for_each(|id| {
-        match seen
-            .get_mut(id as usize)
-            .map(|seen| std::mem::replace(seen, true))
-        {
-            Some(false) => Ok(()),
-            Some(true) => Err(FormatError::invalid(format!(
-                "entity id {id} is used twice"
-            ))),
-            None => Err(FormatError::invalid(format!(
+        let Some(was_seen) = seen.get_mut(id as usize) else {
+            return Err(FormatError::invalid(format!(
                 "entity id {id} is out of range in a world of {count} ids"
-            ))),
+            )));
+        };
+        if std::mem::replace(was_seen, true) {
+            return Err(FormatError::invalid(format!(
+                "entity id {id} is used twice"
+            )));
         }
+        Ok(())
     })
 }
 
-fn handles(index: &ArchivedIndex, listed: Ids) -> Checked {
+/// Checks that no id is used twice, and that no generation is 0, which hecs never gives out.
+fn check_handles(index: &ArchivedIndex, listed: ListedIds) -> Result<(), FormatError> {
     let objects = index.ids.iter().map(|id| id.to_native());
     let others = index
         .free
@@ -70,11 +85,15 @@ fn handles(index: &ArchivedIndex, listed: Ids) -> Checked {
         .chain(index.unsaved.iter())
         .map(|handle| handle.to_native());
     match listed {
-        Ids::All => {
+        ListedIds::WholeWorld => {
             let count = index.ids.len() + index.free.len() + index.unsaved.len();
-            each_id_once(objects.chain(others.clone().map(|it| it as u32)), count)?;
+            each_id_once(
+                objects.chain(others.clone().map(|handle| handle as u32)),
+                count,
+            )?;
         }
-        Ids::Some => {
+        ListedIds::OwnObjects => {
+            // These ids have no upper bound, so they are sorted instead of being used as positions.
             let mut ids: Vec<u32> = objects.collect();
             ids.sort_unstable();
             ensure(ids.is_sorted_by(|a, b| a < b), "an entity id is used twice")?;
@@ -86,13 +105,16 @@ fn handles(index: &ArchivedIndex, listed: Ids) -> Checked {
             .iter()
             .map(|outsider| outsider.handle.to_native()),
     );
-    let all_counted =
-        others.all(|handle| handle >> 32 != 0) && index.generations.iter().all(|count| *count != 0);
-    ensure(all_counted, "an entity has generation 0")
+    let are_nonzero = others.all(|handle| handle >> 32 != 0)
+        && index.generations.iter().all(|generation| *generation != 0);
+    ensure(are_nonzero, "an entity has generation 0")
 }
 
-fn paths(index: &ArchivedIndex) -> Checked {
-    let (labels, paths) = (index.labels.len(), index.paths.len());
+/// Checks each segment and sibling counter, and each number that stands for a path.
+fn check_paths(index: &ArchivedIndex) -> Result<(), FormatError> {
+    let labels = index.labels.len();
+    let paths = index.paths.len();
+    // A parent must come before its child in `paths`, which rules out a cycle.
     let is_sound = |segment: &ArchivedSegment, before: usize| {
         let parent = segment.parent.to_native();
         ((segment.label.to_native() as usize) < labels)
@@ -118,6 +140,7 @@ fn paths(index: &ArchivedIndex) -> Checked {
         .outsiders
         .iter()
         .map(|outsider| outsider.path)
+        // Only an outsider may have no path.
         .filter(|path| *path != NO_PATH);
     let mut used = destroyed
         .chain(outsiders)
@@ -126,14 +149,15 @@ fn paths(index: &ArchivedIndex) -> Checked {
         used.all(|path| (path.to_native() as usize) < paths),
         "it refers to a path that it lacks",
     )?;
-    let counted = index.counters.iter().all(|counter| {
+    let are_counters_sound = index.counters.iter().all(|counter| {
         (counter.object.to_native() as usize) < index.ids.len()
             && (counter.label.to_native() as usize) < labels
     });
-    ensure(counted, "a sibling counter is malformed")
+    ensure(are_counters_sound, "a sibling counter is malformed")
 }
 
-fn labels(index: &ArchivedIndex, limits: &Limits) -> Checked {
+/// Checks the total length of the labels, each counted as often as it is used.
+fn check_labels(index: &ArchivedIndex, limits: &Limits) -> Result<(), FormatError> {
     let lens: Vec<usize> = index.labels.iter().map(|label| label.text.len()).collect();
     let segments = index
         .segments
@@ -144,7 +168,8 @@ fn labels(index: &ArchivedIndex, limits: &Limits) -> Checked {
     limits.check_labels(&lens, uses.map(|label| label.to_native()))
 }
 
-fn spawn_metadata(index: &ArchivedIndex) -> Checked {
+/// Checks that each prefab's column has one row for each of its instances, and that the origins are in order.
+fn check_spawn_metadata(index: &ArchivedIndex) -> Result<(), FormatError> {
     let mut uses = vec![0; index.columns.len()];
     for instance in index.instances.iter() {
         let column = instance.column.to_native() as usize;
@@ -168,11 +193,13 @@ fn spawn_metadata(index: &ArchivedIndex) -> Checked {
         (origin.object.to_native() as usize) < index.ids.len()
             && (origin.instance.to_native() as usize) < index.instances.len()
     });
+    // Readers find an object's origin by binary search.
     let ascending = index.origins.is_sorted_by(|a, b| a.object < b.object);
     ensure(in_range && ascending, "its spawn metadata is malformed")
 }
 
-fn tables(index: &ArchivedIndex) -> Checked {
+/// Checks that the tables hold all objects between them, and list only components.
+fn check_tables(index: &ArchivedIndex) -> Result<(), FormatError> {
     let rows: u64 = index
         .tables
         .iter()
@@ -195,33 +222,35 @@ fn tables(index: &ArchivedIndex) -> Checked {
     )
 }
 
-fn column(column: &ArchivedColumn, objects: usize) -> Checked {
+/// Checks a column's name, and that its rows fit its role and the index's number of `objects`.
+fn check_column(column: &ArchivedColumn, objects: usize) -> Result<(), FormatError> {
     if column.name.len() > LONGEST_NAME {
         return Err(FormatError::invalid(format!(
             "a column's name is longer than {LONGEST_NAME} bytes"
         )));
     }
-    let (mut end, mut rows) = (0, 0);
-    let mut sound = column
+    let mut is_sound = column
         .removed
         .iter()
         .all(|object| (object.to_native() as usize) < objects);
-    for run in column.objects.iter() {
-        let (start, len) = (
-            u64::from(run.start.to_native()),
-            u64::from(run.len.to_native()),
-        );
-        sound &= start >= end;
+    // The ranges must ascend without overlap, so only the last one's end has to be compared with `objects`.
+    let mut end = 0;
+    let mut rows = 0;
+    for range in column.objects.iter() {
+        let start = u64::from(range.start.to_native());
+        let len = u64::from(range.len.to_native());
+        is_sound &= start >= end;
         end = start + len;
         rows += len;
     }
-    sound &= end <= objects as u64;
-    sound &= match column.role.to_native() {
+    is_sound &= end <= objects as u64;
+    // Only a component's rows belong to objects. A prefab's count has been checked against its instances.
+    is_sound &= match column.role.to_native() {
         Role::Component => rows == u64::from(column.rows.to_native()),
         Role::Resource | Role::Provider => rows == 0 && column.rows == 1,
         Role::Prefab => rows == 0,
     };
-    if sound {
+    if is_sound {
         Ok(())
     } else {
         Err(FormatError::invalid(format!(

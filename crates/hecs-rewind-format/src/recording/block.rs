@@ -1,4 +1,7 @@
-//! The bytes of a block: a header, notes that can be read by themselves, and the compressed lanes.
+//! The bytes of a block: a header, the notes, and a body of compressed lanes.
+//!
+//! The *notes* hold each frame's [`Moment`] and [`Mark`]s. They are not compressed and have their own checksum, so a
+//! reader can list a file's frames without touching the bodies.
 
 use bytemuck::{Pod, Zeroable};
 use miniz_oxide::{deflate, inflate};
@@ -6,7 +9,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::bytes::{Input, put_number, put_text};
 use super::patch::Lanes;
-use super::{Done, malformed};
+use super::{Cause, FormatResult, Mark, Moment, malformed};
 use crate::{FormatError, Limits};
 
 /// What a file starts with: a signature, and the format version in 64 bits.
@@ -17,62 +20,21 @@ pub fn is_a_recording(start: &[u8]) -> bool {
     start.starts_with(&FILE_HEADER[..8])
 }
 
-/// Why a frame is in a recording.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Cause {
-    /// The game recorded it.
-    Record,
-    /// The game went back or forward to it.
-    Seek,
-    /// It is the first of a history: of the recording, or after a load or a change of levels.
-    Start,
-    /// The game stood still, and the last frame is repeated for the sake of a mark.
-    Wait,
-}
+// A frame's notes start with a byte of these flags, which say what follows.
+/// The two bits that hold the [`Cause`].
+const CAUSE: u8 = 3;
+/// Without it, the frame's number is the last one's plus 1, or 1 for the first of a block.
+const HAS_NUMBER: u8 = 4;
+const HAS_MARKS: u8 = 8;
+/// Without it, the frame's history is the last one's, or 0 for the first of a block.
+const HAS_HISTORY: u8 = 16;
+const HAS_CHECKSUM: u8 = 32;
 
-/// What is known of a frame before it is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Moment {
-    /// Its number in the game's timeline.
-    pub number: u64,
-    /// Why it is there.
-    pub cause: Cause,
-    /// How many histories the recording had before this frame's, whether or not a size cap has dropped them.
-    pub history: u64,
-    /// What the timeline's `checksum` gives for it. The frames of a replay have none.
-    pub checksum: Option<u64>,
-}
-
-impl Moment {
-    #[doc(hidden)]
-    pub fn new(number: u64, cause: Cause) -> Self {
-        Self {
-            number,
-            cause,
-            history: 0,
-            checksum: None,
-        }
-    }
-}
-
-/// A mark or an event of a recording.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Mark {
-    /// The position of its frame in the recording.
-    pub at: usize,
-    /// What the game called it.
-    pub text: String,
-    /// Whether it is an event of the timeline.
-    pub is_event: bool,
-}
-
+/// The start of a block, as it is stored. Its numbers are little-endian bytes.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Header {
-    /// How many frames were written before its first, kept or not.
+    /// How many frames were written before its first, whether or not the file still has them.
     serial: [u8; 8],
     frames: [u8; 4],
     /// 1 if its first frame is stored whole.
@@ -80,7 +42,7 @@ pub(super) struct Header {
     notes_len: [u8; 4],
     body_len: [u8; 4],
     body_checksum: [u8; 8],
-    /// Of the notes, seeded with that of the fields above.
+    /// The checksum of the notes, seeded with that of the fields above, so that it covers both.
     checksum: [u8; 8],
 }
 
@@ -105,6 +67,7 @@ impl Header {
         u32::from_le_bytes(self.body_len).into()
     }
 
+    /// What the `checksum` field should hold, given the block's notes.
     fn checksum_with(&self, notes: &[u8]) -> [u8; 8] {
         xxh3_64_with_seed(
             notes,
@@ -113,111 +76,107 @@ impl Header {
         .to_le_bytes()
     }
 
-    /// The moments and marks of its frames, the first of which is at `first`. Nothing if they are damaged.
+    /// The moments and marks of its frames, the first of which has the position `first` in the file. Returns `None` if
+    /// the header or the notes are damaged.
     pub fn read_notes(&self, notes: &[u8], first: usize) -> Option<(Vec<Moment>, Vec<Mark>)> {
-        let (mut input, mut moments, mut marks, mut number) =
-            (Input(notes), Vec::new(), Vec::new(), 0_u64);
-        let mut history = 0;
-        (self.checksum == self.checksum_with(notes) && self.frames() > 0).then_some(())?;
+        if self.checksum != self.checksum_with(notes) || self.frames() == 0 {
+            return None;
+        }
+        let mut input = Input(notes);
+        let mut moments = Vec::new();
+        let mut marks = Vec::new();
         for at in first..first + self.frames() {
-            let head = input.byte().ok()?;
-            let cause =
-                [Cause::Record, Cause::Seek, Cause::Start, Cause::Wait][usize::from(head & CAUSE)];
-            number = if head & HAS_NUMBER == 0 {
-                number.wrapping_add(1)
-            } else {
-                input.number().ok()?
-            };
-            if head & HAS_HISTORY != 0 {
-                history = input.number().ok()?;
-            }
-            let checksum = match head & HAS_CHECKSUM {
-                0 => None,
-                _ => Some(u64::from_le_bytes(input.take(8).ok()?.try_into().ok()?)),
-            };
-            moments.push(Moment {
-                number,
-                cause,
-                history,
-                checksum,
-            });
-            if head & HAS_MARKS != 0 {
-                marks.extend(
-                    input
-                        .list(|it| {
-                            Ok(Mark {
-                                at,
-                                is_event: it.byte()? == 1,
-                                text: it.text()?.to_owned(),
-                            })
-                        })
-                        .ok()?,
-                );
+            let flags = input.byte().ok()?;
+            moments.push(read_moment(&mut input, flags, moments.last())?);
+            if flags & HAS_MARKS != 0 {
+                marks.extend(input.list(|input| read_mark(input, at)).ok()?);
             }
         }
         Some((moments, marks))
     }
 
-    pub fn is_its_body(&self, body: &[u8]) -> bool {
+    /// Whether `body` has the checksum that this header gives for it.
+    pub fn matches_body(&self, body: &[u8]) -> bool {
         xxh3_64(body).to_le_bytes() == self.body_checksum
     }
 
-    pub fn unpack(&self, body: &[u8], limits: &Limits) -> Done<Lanes<Vec<u8>>> {
-        if !self.is_its_body(body) {
+    /// Checks the block's body, and decompresses its lanes.
+    pub fn unpack(&self, body: &[u8], limits: &Limits) -> FormatResult<Lanes<Vec<u8>>> {
+        if !self.matches_body(body) {
             return Err(FormatError::bad_recording("this part of it is damaged"));
         }
-        let (mut input, mut room, mut lanes) = (
-            Input(body),
-            usize::try_from(limits.unpacked_bytes).unwrap_or(usize::MAX),
-            <[Vec<u8>; 5]>::default(),
-        );
+        let mut input = Input(body);
+        // The limit holds for all lanes together.
+        let mut room = usize::try_from(limits.unpacked_bytes).unwrap_or(usize::MAX);
+        let mut lanes = <[Vec<u8>; 5]>::default();
         for lane in &mut lanes {
             let len = input.number()?;
             *lane = inflate::decompress_to_vec_with_limit(input.take(len)?, room)
                 .map_err(|_| malformed())?;
             room -= lane.len();
         }
-        Ok(Lanes::from(lanes))
+        Ok(Lanes::from_array(lanes))
     }
 }
 
-/// The bits of the byte that a frame's notes start with.
-const CAUSE: u8 = 3;
-/// Otherwise it is the one after the last, and a block's first frame has the number 1.
-const HAS_NUMBER: u8 = 4;
-const HAS_MARKS: u8 = 8;
-/// Otherwise it is that of the last frame, or 0 for a block's first.
-const HAS_HISTORY: u8 = 16;
-const HAS_CHECKSUM: u8 = 32;
+/// Reads the moment that `flags` announce. `last` is that of the frame before, if it is in the same block.
+fn read_moment(input: &mut Input<'_>, flags: u8, last: Option<&Moment>) -> Option<Moment> {
+    let cause = [Cause::Record, Cause::Seek, Cause::Start, Cause::Wait][usize::from(flags & CAUSE)];
+    let number = match flags & HAS_NUMBER {
+        0 => last.map_or(1, |last| last.number.wrapping_add(1)),
+        _ => input.number().ok()?,
+    };
+    let history = match flags & HAS_HISTORY {
+        0 => last.map_or(0, |last| last.history),
+        _ => input.number().ok()?,
+    };
+    let checksum = match flags & HAS_CHECKSUM {
+        0 => None,
+        _ => Some(u64::from_le_bytes(input.take(8).ok()?.try_into().ok()?)),
+    };
+    Some(Moment {
+        number,
+        cause,
+        history,
+        checksum,
+    })
+}
 
-/// A block in the making.
+/// Reads one mark of the frame at the position `at`.
+fn read_mark(input: &mut Input<'_>, at: usize) -> FormatResult<Mark> {
+    let is_event = input.byte()? == 1;
+    let text = input.text()?.to_owned();
+    Ok(Mark { at, text, is_event })
+}
+
+/// The block that a writer is filling.
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct BlockBuilder {
     pub frames: u32,
     pub starts_group: bool,
+    /// The patches of its frames, not yet compressed.
     pub lanes: Lanes<Vec<u8>>,
     notes: Vec<u8>,
+    /// The last frame's number and history, from which a reader infers the next frame's.
     last_number: u64,
     last_history: u64,
 }
 
-impl Draft {
-    /// Each mark is whether it is an event, and its text.
+impl BlockBuilder {
+    /// Adds the notes of a frame whose patch is in the lanes. Each mark is whether it is an event, and its text.
     pub fn note_frame(&mut self, moment: Moment, marks: &[(bool, String)]) {
-        let has_number = moment.number
-            != std::mem::replace(&mut self.last_number, moment.number).wrapping_add(1);
-        let has_history =
-            moment.history != std::mem::replace(&mut self.last_history, moment.history);
-        let bits = [
-            (has_number, HAS_NUMBER),
-            (has_history, HAS_HISTORY),
-            (moment.checksum.is_some(), HAS_CHECKSUM),
-            (!marks.is_empty(), HAS_MARKS),
-        ];
+        let has_number = moment.number != self.last_number.wrapping_add(1);
+        let has_history = moment.history != self.last_history;
+        self.last_number = moment.number;
+        self.last_history = moment.history;
+
+        let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
         self.notes.push(
-            bits.into_iter()
-                .filter(|it| it.0)
-                .fold(moment.cause as u8, |head, it| head | it.1),
+            moment.cause as u8
+                | flag(has_number, HAS_NUMBER)
+                | flag(has_history, HAS_HISTORY)
+                | flag(moment.checksum.is_some(), HAS_CHECKSUM)
+                | flag(!marks.is_empty(), HAS_MARKS),
         );
         if has_number {
             put_number(&mut self.notes, moment.number);
@@ -225,8 +184,9 @@ impl Draft {
         if has_history {
             put_number(&mut self.notes, moment.history);
         }
-        self.notes
-            .extend(moment.checksum.into_iter().flat_map(u64::to_le_bytes));
+        if let Some(checksum) = moment.checksum {
+            self.notes.extend(checksum.to_le_bytes());
+        }
         if !marks.is_empty() {
             put_number(&mut self.notes, marks.len() as u64);
         }
@@ -237,15 +197,23 @@ impl Draft {
         self.frames += 1;
     }
 
+    /// Its size so far, before compression.
     pub fn size(&self) -> usize {
-        self.notes.len() + self.lanes.each().into_iter().map(Vec::len).sum::<usize>()
+        self.notes.len()
+            + self
+                .lanes
+                .each_ref()
+                .into_iter()
+                .map(Vec::len)
+                .sum::<usize>()
     }
 
+    /// The block's bytes. `serial` is how many frames were written before its first.
     pub fn finish(self, serial: u64) -> Vec<u8> {
-        const LEVEL: u8 = 4;
+        const DEFLATE_LEVEL: u8 = 4;
         let mut body = Vec::new();
-        for lane in self.lanes.each() {
-            let packed = deflate::compress_to_vec(lane, LEVEL);
+        for lane in self.lanes.each_ref() {
+            let packed = deflate::compress_to_vec(lane, DEFLATE_LEVEL);
             put_number(&mut body, packed.len() as u64);
             body.extend(packed);
         }

@@ -1,38 +1,53 @@
 //! How the cells change from one frame to the next.
 //!
-//! A cell that was moving gets one byte, which mostly says that it has moved as it did before. Any other that changes is
-//! listed by its key. Like things go to the same one of five *lanes*, which are compressed apart.
+//! A cell that was moving in the last frame gets an operation with no key, which mostly says that it has moved as it
+//! did before. Any other cell that changes is listed by its key. Like things go to the same one of five *lanes*, which
+//! are compressed apart.
 
 use super::bytes::{Input, put_number};
 use super::cells::{Cells, Key, OVERHEAD, stream};
 use super::steps::{self, Steps};
-use super::{Done, malformed};
+use super::{FormatResult, malformed};
+use crate::FormatError;
 
-/// What becomes of a cell.
-const STEADY: u8 = 0;
-const STILL: u8 = 1;
-const NUDGED: u8 = 2;
+// The operations, which say what becomes of a cell. Their values are part of the file format.
+/// Its steps of the frame before are added again.
+const REPEATED: u8 = 0;
+/// It stays as it is, and so stops moving.
+const UNCHANGED: u8 = 1;
+/// Its steps of the frame before, if it had any, are corrected and then added.
+const ADJUSTED: u8 = 2;
+/// Its middle is replaced by literal bytes. A new cell is made in this way.
 const SPLICED: u8 = 3;
+/// It is cut or filled with zeros to a new length, and then steps are added.
 const RESIZED: u8 = 4;
 const REMOVED: u8 = 5;
 
-/// A cell grows by more only through bytes that the file holds.
+/// The most that [`RESIZED`] may add to a cell. More takes literals, so a small file cannot ask for much memory.
 const MOST_GROWTH: usize = 64;
 
 /// What finding a cell costs, in bytes touched.
 const COST_OF_A_CELL: usize = 48;
 
+/// The patches of a block's frames, sorted into five lists of bytes. `T` is a buffer when writing, and an [`Input`]
+/// when reading.
 #[derive(Clone, Copy, Default)]
 pub struct Lanes<T> {
+    /// One byte for each cell that is moving or listed.
     pub operations: T,
+    /// For each frame: how many cells are listed, and their keys.
     pub keys: T,
+    /// The lengths of splices and of resized cells, and the counts and offsets of digits.
     pub lengths: T,
+    /// The digits of steps.
     pub digits: T,
+    /// The new bytes of splices.
     pub literals: T,
 }
 
 impl<T> Lanes<T> {
-    pub fn each(&self) -> [&T; 5] {
+    /// The lanes in the order in which a block stores them.
+    pub fn each_ref(&self) -> [&T; 5] {
         [
             &self.operations,
             &self.keys,
@@ -42,7 +57,9 @@ impl<T> Lanes<T> {
         ]
     }
 
-    pub fn from([operations, keys, lengths, digits, literals]: [T; 5]) -> Self {
+    /// Takes the lanes in that same order.
+    pub fn from_array(lanes: [T; 5]) -> Self {
+        let [operations, keys, lengths, digits, literals] = lanes;
         Self {
             operations,
             keys,
@@ -53,63 +70,75 @@ impl<T> Lanes<T> {
     }
 }
 
-/// The cells that differ, ascending, each with its new bytes unless it is gone.
-pub type Changes = Vec<(Key, Option<Vec<u8>>)>;
+/// The cells that differ between two frames, by ascending key, each with its new bytes unless it is gone.
+pub type CellChanges = Vec<(Key, Option<Vec<u8>>)>;
 
 impl Lanes<Vec<u8>> {
-    /// Writes what turns `cells` into the next frame's.
-    pub fn write(&mut self, cells: &Cells, changes: &Changes) {
-        let (mut changes, mut others) = (changes.iter().peekable(), Vec::new());
-        for (key, steps) in &cells.moving {
-            others.extend(std::iter::from_fn(|| changes.next_if(|it| it.0 < *key)));
-            match changes.next_if(|it| it.0 == *key) {
-                Some((_, new)) => self.write_cell(cells.get(*key), new.as_deref(), steps),
-                None => self.operations.push(STILL),
+    /// Writes the patch that makes these changes to `cells`.
+    pub fn write(&mut self, cells: &Cells, changes: &CellChanges) {
+        // The moving cells come first. Both lists ascend, so one pass pairs them and sets the other changes aside.
+        let mut changes = changes.iter().peekable();
+        let mut listed = Vec::new();
+        for (moving, steps) in &cells.moving {
+            while let Some(change) = changes.next_if(|(key, _)| key < moving) {
+                listed.push(change);
+            }
+            match changes.next_if(|(key, _)| key == moving) {
+                Some((key, new)) => {
+                    self.write_cell(cells.get(key.stream, key.number), new.as_deref(), steps)
+                }
+                None => self.operations.push(UNCHANGED),
             }
         }
-        others.extend(changes);
-        put_number(&mut self.keys, others.len() as u64);
-        let mut last = (0, 0);
-        for (key, new) in others {
-            put_number(&mut self.keys, key.0 - last.0);
-            put_number(
-                &mut self.keys,
-                if key.0 == last.0 {
-                    key.1 - last.1
-                } else {
-                    key.1
-                },
-            );
-            self.write_cell(cells.get(*key), new.as_deref(), &[]);
+        listed.extend(changes);
+
+        put_number(&mut self.keys, listed.len() as u64);
+        let mut last = Key::default();
+        for (key, new) in listed {
+            self.write_key(*key, last);
+            self.write_cell(cells.get(key.stream, key.number), new.as_deref(), &[]);
             last = *key;
         }
     }
 
+    /// Writes a key as its distance from the `last` one. In a new stream, numbers count from 0 again.
+    fn write_key(&mut self, key: Key, last: Key) {
+        let base = if key.stream == last.stream {
+            last.number
+        } else {
+            0
+        };
+        put_number(&mut self.keys, key.stream - last.stream);
+        put_number(&mut self.keys, key.number - base);
+    }
+
+    /// Picks and writes the operation for one cell. `last_steps` is empty unless the cell is moving.
     fn write_cell(&mut self, old: Option<&[u8]>, new: Option<&[u8]>, last_steps: &[(u32, i8)]) {
         let Some(new) = new else {
             return self.operations.push(REMOVED);
         };
         let Some(old) = old else {
-            return self.write_splice([0, 0], new);
+            return self.write_splice(0, 0, new);
         };
         let steps = (new.len() <= old.len() + MOST_GROWTH).then(|| steps::between(old, new));
         let is_same_length = old.len() == new.len();
         if is_same_length && steps.as_deref() == Some(last_steps) {
-            return self.operations.push(STEADY);
+            return self.operations.push(REPEATED);
         }
-        let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-        let end = old[start..]
+        let kept_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+        let kept_end = old[kept_start..]
             .iter()
             .rev()
-            .zip(new[start..].iter().rev())
+            .zip(new[kept_start..].iter().rev())
             .take_while(|(a, b)| a == b)
             .count();
-        let middle = &new[start..new.len() - end];
-        // A cell that is nudged may go on steadily, which is worth a few bytes.
-        match steps.filter(|it| 2 * it.len() <= middle.len() + if is_same_length { 32 } else { 0 })
-        {
+        let middle = &new[kept_start..new.len() - kept_end];
+        // A digit costs about two bytes, and a literal one. A cell that keeps its length may go on to move steadily,
+        // which is worth a few bytes more.
+        let budget = middle.len() + if is_same_length { 32 } else { 0 };
+        match steps.filter(|steps| 2 * steps.len() <= budget) {
             Some(steps) if is_same_length => {
-                self.operations.push(NUDGED);
+                self.operations.push(ADJUSTED);
                 self.write_steps(&steps::sum(&steps, -1, last_steps, new.len()));
             }
             Some(steps) => {
@@ -117,18 +146,20 @@ impl Lanes<Vec<u8>> {
                 put_number(&mut self.lengths, new.len() as u64);
                 self.write_steps(&steps);
             }
-            None => self.write_splice([start, end], middle),
+            None => self.write_splice(kept_start, kept_end, middle),
         }
     }
 
-    fn write_splice(&mut self, [start, end]: [usize; 2], middle: &[u8]) {
+    /// Writes a splice that keeps so many bytes at the cell's start and end, and puts `middle` between them.
+    fn write_splice(&mut self, kept_start: usize, kept_end: usize, middle: &[u8]) {
         self.operations.push(SPLICED);
-        [start, end, middle.len()]
-            .into_iter()
-            .for_each(|it| put_number(&mut self.lengths, it as u64));
+        for len in [kept_start, kept_end, middle.len()] {
+            put_number(&mut self.lengths, len as u64);
+        }
         self.literals.extend_from_slice(middle);
     }
 
+    /// Writes the count of digits, and each digit with the gap before it.
     fn write_steps(&mut self, steps: &[(u32, i8)]) {
         put_number(&mut self.lengths, steps.len() as u64);
         let mut next = 0;
@@ -141,99 +172,112 @@ impl Lanes<Vec<u8>> {
 }
 
 impl Lanes<Input<'_>> {
-    /// Reads one frame. After an error the cells are of no use.
-    pub fn apply(&mut self, cells: &mut Cells, most_size: usize) -> Done<()> {
+    /// Reads one frame's patch and applies it. The cells may take at most `most_size` bytes. After an error they are of
+    /// no use.
+    pub fn apply(&mut self, cells: &mut Cells, most_size: usize) -> FormatResult<()> {
         cells.version += 1;
         let mut moving = std::mem::take(&mut cells.moving);
         for (key, steps) in &mut moving {
             self.apply_to_cell(cells, *key, steps, most_size)?;
         }
         moving.retain(|(_, steps)| !steps.is_empty());
-        let mut key: Key = (0, 0);
+
+        let mut key = Key::default();
         for _ in 0..self.keys.number::<u32>()? {
-            let (streams, number): (u32, u64) = (self.keys.number()?, self.keys.number()?);
-            key = (
-                key.0.saturating_add(streams),
-                if streams == 0 {
-                    key.1.wrapping_add(number)
-                } else {
-                    number
-                },
-            );
-            if key.0 >= stream::END {
-                return Err(malformed());
-            }
+            key = self.read_key(key)?;
             let mut steps = Steps::new();
             self.apply_to_cell(cells, key, &mut steps, most_size)?;
-            moving.extend((!steps.is_empty()).then_some((key, steps)));
+            if !steps.is_empty() {
+                moving.push((key, steps));
+            }
         }
-        moving.sort_by_key(|it| it.0);
+        // The cells that have just begun to move belong among the others.
+        moving.sort_by_key(|(key, _)| *key);
         cells.moving = moving;
         Ok(())
     }
 
-    /// `steps` are those of the frame before, and become this one's.
+    /// Reads the key that follows the `last` one.
+    fn read_key(&mut self, last: Key) -> FormatResult<Key> {
+        let stream_distance: u32 = self.keys.number()?;
+        let distance: u64 = self.keys.number()?;
+        let base = if stream_distance == 0 { last.number } else { 0 };
+        let key = Key {
+            stream: last.stream.saturating_add(stream_distance),
+            number: base.wrapping_add(distance),
+        };
+        // `Cells` allocates every stream up to the highest that is used.
+        if key.stream >= stream::END {
+            return Err(malformed());
+        }
+        Ok(key)
+    }
+
+    /// Reads and applies one operation. `steps` are the cell's steps of the frame before, and become this frame's.
     #[inline]
     fn apply_to_cell(
         &mut self,
         cells: &mut Cells,
-        (stream, number): Key,
+        key: Key,
         steps: &mut Steps,
         most_size: usize,
-    ) -> Done<()> {
+    ) -> FormatResult<()> {
         let operation = self.operations.byte()?;
-        if operation > NUDGED || operation == STILL {
+        // Only these two keep a cell moving.
+        if !matches!(operation, REPEATED | ADJUSTED) {
             steps.clear();
         }
         let touched = match operation {
-            STILL => 0,
-            STEADY | NUDGED => {
+            UNCHANGED => 0,
+            REPEATED | ADJUSTED => {
                 let cell = cells
-                    .stream_mut(stream)
-                    .get_mut(&number)
+                    .stream_mut(key.stream)
+                    .get_mut(&key.number)
                     .ok_or_else(malformed)?;
-                if operation == NUDGED {
+                if operation == ADJUSTED {
                     *steps = steps::sum(steps, 1, &self.read_steps()?, cell.len());
                 }
                 steps::add(cell, steps)
             }
-            _ => self.reshape(cells, (stream, number), operation)?,
+            _ => self.reshape(cells, key, operation)?,
         };
         cells.work += COST_OF_A_CELL + touched;
         // A writer ends its group long before this, and so no small file describes endless work.
-        match cells.size <= most_size
-            && cells.work <= cells.peak_size.saturating_mul(16).saturating_add(1 << 26)
-        {
-            true => Ok(()),
-            false => Err(crate::FormatError::bad_recording(
+        let most_work = cells.peak_size.saturating_mul(16).saturating_add(1 << 26);
+        if cells.size <= most_size && cells.work <= most_work {
+            Ok(())
+        } else {
+            Err(FormatError::bad_recording(
                 "a frame in it is past the limit on `unpacked_bytes`, or too far from one that is stored whole",
-            )),
+            ))
         }
     }
 
-    /// Returns how many bytes it has touched.
-    fn reshape(&mut self, cells: &mut Cells, (stream, number): Key, operation: u8) -> Done<usize> {
-        let old = cells.stream_mut(stream).remove(&number);
-        cells.size -= old.as_ref().map_or(0, |it| OVERHEAD + it.len());
-        let (mut cell, mut touched) = (old.unwrap_or_default(), 0);
+    /// Applies an operation that may change a cell's length, add the cell or remove it. Returns how many bytes it has
+    /// touched.
+    fn reshape(&mut self, cells: &mut Cells, key: Key, operation: u8) -> FormatResult<usize> {
+        let old = cells.stream_mut(key.stream).remove(&key.number);
+        cells.size -= old.as_ref().map_or(0, |old| OVERHEAD + old.len());
+        let mut cell = old.unwrap_or_default();
+        let mut touched = 0;
         match operation {
             SPLICED => {
-                let (start, end, len): (usize, usize, usize) = (
-                    self.lengths.number()?,
-                    self.lengths.number()?,
-                    self.lengths.number()?,
-                );
+                let kept_start: usize = self.lengths.number()?;
+                let kept_end: usize = self.lengths.number()?;
+                let len: usize = self.lengths.number()?;
                 let end = cell
                     .len()
-                    .checked_sub(end)
-                    .filter(|end| start <= *end)
+                    .checked_sub(kept_end)
+                    .filter(|end| kept_start <= *end)
                     .ok_or_else(malformed)?;
-                cell.splice(start..end, self.literals.take(len)?.iter().copied());
+                cell.splice(kept_start..end, self.literals.take(len)?.iter().copied());
             }
             RESIZED => {
-                let len =
-                    Some(self.lengths.number()?).filter(|len| *len <= cell.len() + MOST_GROWTH);
-                cell.resize(len.ok_or_else(malformed)?, 0);
+                let len: usize = self.lengths.number()?;
+                if len > cell.len() + MOST_GROWTH {
+                    return Err(malformed());
+                }
+                cell.resize(len, 0);
                 touched = steps::add(&mut cell, &self.read_steps()?);
             }
             REMOVED => return Ok(0),
@@ -243,16 +287,19 @@ impl Lanes<Input<'_>> {
         cells.peak_size = cells.peak_size.max(cells.size);
         // Moving bytes is much quicker than adding to them.
         touched += cell.len() / 16;
-        cells.stream_mut(stream).insert(number, cell);
+        cells.stream_mut(key.stream).insert(key.number, cell);
         Ok(touched)
     }
 
-    fn read_steps(&mut self) -> Done<Steps> {
-        let (digits, mut next) = (&mut self.digits, 0_u32);
+    /// Reads what `write_steps` wrote.
+    fn read_steps(&mut self) -> FormatResult<Steps> {
+        let digits = &mut self.digits;
+        let mut next = 0_u32;
         self.lengths.list(|lengths| {
+            // The highest offset is refused, so that the one after it cannot overflow.
             let offset = next
                 .checked_add(lengths.number()?)
-                .filter(|it| *it < u32::MAX)
+                .filter(|offset| *offset < u32::MAX)
                 .ok_or_else(malformed)?;
             next = offset + 1;
             Ok((offset, digits.byte()? as i8))
@@ -261,13 +308,14 @@ impl Lanes<Input<'_>> {
 }
 
 impl Cells {
-    /// Makes the changes at once, where no file is written.
-    pub fn replace(&mut self, changes: Changes) {
+    /// Makes the changes directly, with no patch, for a frame that comes from a save and not from a recording.
+    pub fn replace(&mut self, changes: CellChanges) {
         self.version += 1;
-        for ((stream, number), bytes) in changes {
+        for (key, bytes) in changes {
+            let stream = self.stream_mut(key.stream);
             match bytes {
-                Some(bytes) => self.stream_mut(stream).insert(number, bytes),
-                None => self.stream_mut(stream).remove(&number),
+                Some(bytes) => stream.insert(key.number, bytes),
+                None => stream.remove(&key.number),
             };
         }
     }

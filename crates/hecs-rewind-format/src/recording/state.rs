@@ -1,56 +1,44 @@
-//! One frame's cells, read with no game code.
+//! One frame's cells, read as objects and values with no game code.
 
 use rkyv::rancor;
 
 use super::bytes::Input;
-use super::cells::{Cells, stream};
+use super::cells::{Cells, ReferenceTarget, row_of, stream};
 use super::split::Splitter;
-use super::{Done, malformed};
+use super::{FormatResult, malformed};
 use crate::index::{Column, Kind};
 use crate::metadata::aligned;
 use crate::values::{Decoder, Value};
 use crate::{Archive, FormatError, Label, Limits, Path};
 
-/// The cells of [`stream::HEAD`].
-pub(super) mod head {
-    pub const METADATA: u64 = 0;
-    pub const UPDATES: u64 = 1;
-    pub const FREE: u64 = 2;
-    pub const UNSAVED: u64 = 3;
-}
-
-/// The bits of the byte that a value's cell starts with.
-pub(super) mod marks {
-    pub const UNTOUCHED: u8 = 1;
-    pub const ADDED: u8 = 2;
-    /// The object has lost the component, and the cell has no value.
-    pub const REMOVED: u8 = 4;
-}
-
 /// The objects and values of one save or frame, by id.
 #[derive(Default)]
 pub struct State {
     pub(super) cells: Cells,
-    /// Each with the hash of its level's values, if it has one. Their lists of rows are empty.
+    /// The cells of `stream::COLUMNS`, unarchived. Each column has no rows, and comes with the hash of its level's
+    /// values if it has one.
     pub(super) columns: Vec<(Column, Option<u64>)>,
+    /// The version of that stream when `columns` was read from it.
     columns_version: u64,
 }
 
 /// Who an object is.
 pub struct ObjectInfo<'a> {
-    /// That of its handle.
+    /// The generation of its handle.
     pub generation: u32,
     /// How it came to be.
     pub kind: Kind,
-    /// Empty if it has none of its own.
+    /// Its path in written form. It is empty if the object has no path of its own.
     pub path_text: &'a str,
-    pub(super) follows: u8,
-    /// 0 if it comes from no prefab.
+    /// Its `object_flags`.
+    pub(super) flags: u8,
+    /// The number of its instance's cell, or 0 if it comes from no prefab.
     pub(super) instance: u64,
 }
 
 impl<'a> ObjectInfo<'a> {
-    pub(super) fn read(bytes: &'a [u8]) -> Done<Self> {
+    /// Reads a cell of `stream::OBJECTS`.
+    pub(super) fn read(bytes: &'a [u8]) -> FormatResult<Self> {
         let mut input = Input(bytes);
         let generation = input.number()?;
         let kind = *[Kind::Anonymous, Kind::Spawned, Kind::Placed, Kind::Root]
@@ -59,7 +47,7 @@ impl<'a> ObjectInfo<'a> {
         Ok(Self {
             generation,
             kind,
-            follows: input.byte()?,
+            flags: input.byte()?,
             instance: input.number()?,
             path_text: input.text()?,
         })
@@ -71,6 +59,7 @@ impl<'a> ObjectInfo<'a> {
     /// If it is malformed.
     pub fn path(&self, id: u32) -> Result<Path, FormatError> {
         match self.path_text {
+            // An object with no path of its own goes by its id, as in `/17#`.
             "" => Ok(Path::from_parts(
                 None,
                 Label {
@@ -95,34 +84,38 @@ impl State {
         Ok(state)
     }
 
-    /// The same, and quicker the more like this one the save is.
-    pub(crate) fn update_to(&mut self, save: &Archive<'_>) -> Done<()> {
+    /// Makes this the state of another save. That is quicker the more alike the two are.
+    pub(crate) fn update_to(&mut self, save: &Archive<'_>) -> FormatResult<()> {
         let changes = Splitter::default().split(save, &self.cells)?;
         self.cells.replace(changes);
         self.read_columns(&save.limits)
     }
 
-    /// It must follow each change of the cells.
-    pub(super) fn read_columns(&mut self, limits: &Limits) -> Done<()> {
+    /// Brings `columns` up to date. It must be called after each change of the cells.
+    pub(super) fn read_columns(&mut self, limits: &Limits) -> FormatResult<()> {
         let version = self.cells.version_of(stream::COLUMNS);
-        if version != self.columns_version {
-            let columns = (0..)
-                .map_while(|at| self.cells.get((stream::COLUMNS, at)))
-                .take((stream::END - stream::VALUES) as usize)
-                .map(|bytes| {
-                    let column: (Column, Option<u64>) =
-                        rkyv::from_bytes::<_, rancor::Failure>(&aligned(bytes))
-                            .map_err(|_| malformed())?;
-                    column.0.encoding.check(limits).map(|()| column)
-                });
-            (self.columns, self.columns_version) = (columns.collect::<Done<_>>()?, version);
+        if version == self.columns_version {
+            return Ok(());
         }
+        let columns = (0..)
+            .map_while(|at| self.cells.get(stream::COLUMNS, at))
+            // Any further column would have no stream for its values.
+            .take((stream::END - stream::VALUES) as usize)
+            .map(|bytes| {
+                let (column, level_hash): (Column, Option<u64>) =
+                    rkyv::from_bytes::<_, rancor::Failure>(&aligned(bytes))
+                        .map_err(|_| malformed())?;
+                column.encoding.check(limits)?;
+                Ok((column, level_hash))
+            });
+        self.columns = columns.collect::<FormatResult<_>>()?;
+        self.columns_version = version;
         Ok(())
     }
 
     /// The directory of columns, without their rows.
     pub fn columns(&self) -> impl Iterator<Item = &Column> {
-        self.columns.iter().map(|it| &it.0)
+        self.columns.iter().map(|(column, _)| column)
     }
 
     /// The objects with their ids, in any order. The scene's root is left out, and so is any that is malformed.
@@ -131,17 +124,18 @@ impl State {
             .cells
             .of(stream::OBJECTS)
             .filter_map(|(id, bytes)| Some((id.try_into().ok()?, ObjectInfo::read(bytes).ok()?)));
-        objects.filter(|(_, it)| it.kind != Kind::Root)
+        objects.filter(|(_, object)| object.kind != Kind::Root)
     }
 
     /// The object that has this id.
     pub fn object(&self, id: u32) -> Option<ObjectInfo<'_>> {
-        ObjectInfo::read(self.cells.get((stream::OBJECTS, id.into()))?).ok()
+        ObjectInfo::read(self.cells.get(stream::OBJECTS, id.into())?).ok()
     }
 
     /// The name of the prefab that built an object.
     pub fn prefab(&self, object: &ObjectInfo<'_>) -> Option<&str> {
-        let column: usize = Input(self.cells.get((stream::INSTANCES, object.instance))?)
+        // An instance's cell starts with the position of its prefab's column.
+        let column: usize = Input(self.cells.get(stream::INSTANCES, object.instance)?)
             .number()
             .ok()?;
         Some(&self.columns.get(column)?.0.name)
@@ -154,12 +148,9 @@ impl State {
             .filter_map(|(id, cell)| Some((id, row_of(cell)?)))
     }
 
-    /// One of those.
+    /// The stored bytes of one object's value in a column.
     pub fn row(&self, column: usize, id: u32) -> Option<&[u8]> {
-        row_of(
-            self.cells
-                .get((stream::VALUES + column as u32, id.into()))?,
-        )
+        row_of(self.cells.get(stream::VALUES + column as u32, id.into())?)
     }
 
     /// Reads one of a column's rows.
@@ -168,6 +159,7 @@ impl State {
     /// If it does not fit the column's shapes.
     pub fn decode(&self, column: usize, row: &[u8]) -> Result<Value, FormatError> {
         let column = &self.columns[column].0;
+        // `value` finds the targets of references by their numbers, so the decoder needs no handles.
         let value =
             Decoder::new(&column.encoding, row, |_| None).value(&|number| self.target(number));
         value.map_err(|error| {
@@ -175,28 +167,11 @@ impl State {
         })
     }
 
-    /// An object's handle, and the numbers that its next children will get. With no id, those of the objects at the top.
+    /// An object's handle and the numbers that its next children will get, as a value that frames can be compared by.
+    /// With no id, it has the numbers for objects at the top, which the scene's root keeps.
     pub(crate) fn bookkeeping(&self, id: Option<u32>) -> Value {
-        let root = || {
-            self.cells
-                .of(stream::OBJECTS)
-                .find(|(_, bytes)| ObjectInfo::read(bytes).is_ok_and(|it| it.kind == Kind::Root))
-                .map(|it| it.0)
-        };
-        let counters = id
-            .map(u64::from)
-            .or_else(root)
-            .and_then(|id| self.cells.get((stream::COUNTERS, id)));
-        let counters = counters.and_then(|bytes| {
-            let counter = |input: &mut Input<'_>| {
-                let _is_generated = input.byte()?;
-                Ok((
-                    Value::Text(input.text()?.to_owned()),
-                    Value::Unsigned(input.number::<u64>()?.into()),
-                ))
-            };
-            Input(bytes).list(counter).ok()
-        });
+        let parent = id.map(u64::from).or_else(|| self.root());
+        let counters = parent.and_then(|parent| self.counters(parent));
         let handle =
             id.and_then(|id| Some(Value::Text(format!("{id}v{}", self.object(id)?.generation))));
         Value::Struct(vec![
@@ -208,13 +183,39 @@ impl State {
         ])
     }
 
-    /// Whether the two store their values alike.
-    pub(crate) fn has_types_of(&self, other: &Self) -> bool {
-        self.columns()
-            .map(|it| (it.role, &it.name, &it.encoding))
-            .eq(other.columns().map(|it| (it.role, &it.name, &it.encoding)))
+    /// The id of the scene's root.
+    fn root(&self) -> Option<u64> {
+        let is_root = |cell| ObjectInfo::read(cell).is_ok_and(|object| object.kind == Kind::Root);
+        let (id, _) = self
+            .cells
+            .of(stream::OBJECTS)
+            .find(|(_, cell)| is_root(*cell))?;
+        Some(id)
     }
 
+    /// The label and the next number of each of a parent's sibling counters.
+    fn counters(&self, parent: u64) -> Option<Vec<(Value, Value)>> {
+        let counter = |input: &mut Input<'_>| {
+            let _is_generated = input.byte()?;
+            let label = Value::Text(input.text()?.to_owned());
+            let next = Value::Unsigned(input.number::<u64>()?.into());
+            Ok((label, next))
+        };
+        Input(self.cells.get(stream::COUNTERS, parent)?)
+            .list(counter)
+            .ok()
+    }
+
+    /// Whether the two have the same columns with the same shapes, so that their rows can be compared as bytes.
+    pub(crate) fn has_types_of(&self, other: &Self) -> bool {
+        self.columns()
+            .map(|column| (column.role, &column.name, &column.encoding))
+            .eq(other
+                .columns()
+                .map(|column| (column.role, &column.name, &column.encoding)))
+    }
+
+    /// Whether the two are the same in every byte.
     pub(crate) fn has_cells_of(&self, other: &Self) -> bool {
         let streams = self.cells.streams().end.max(other.cells.streams().end);
         (0..streams).all(|at| {
@@ -222,31 +223,24 @@ impl State {
                 && self
                     .cells
                     .of(at)
-                    .all(|(number, bytes)| other.cells.get((at, number)) == Some(bytes))
+                    .all(|(number, bytes)| other.cells.get(at, number) == Some(bytes))
         })
     }
 
+    /// Whether a column's values can hold references.
     pub(crate) fn may_refer(&self, column: usize) -> bool {
         self.columns[column].0.encoding.shapes().has_references()
     }
 
-    /// Even numbers stand for objects, and odd ones for outsiders.
+    /// The path that a stored reference leads to, if it has one.
     fn target(&self, number: u32) -> Option<Path> {
-        match number.is_multiple_of(2) {
-            true => self.object(number / 2)?.path(number / 2).ok(),
-            false => Input(
-                self.cells
-                    .get((stream::OUTSIDERS, (number / 2).into()))?
-                    .get(8..)?,
-            )
-            .path()
-            .ok()?,
+        match ReferenceTarget::from_stored(number) {
+            ReferenceTarget::Object(id) => self.object(id)?.path(id).ok(),
+            ReferenceTarget::Outsider(outsider) => {
+                let cell = self.cells.get(stream::OUTSIDERS, outsider.into())?;
+                // The path follows the handle.
+                Input(cell.get(8..)?).path().ok()?
+            }
         }
     }
-}
-
-pub(super) fn row_of(cell: &[u8]) -> Option<&[u8]> {
-    cell.split_first()
-        .filter(|(first, _)| **first & marks::REMOVED == 0)
-        .map(|(_, row)| row)
 }

@@ -1,24 +1,26 @@
 //! The difference between two cells, taken as two long little-endian numbers.
 //!
-//! That needs no knowledge of where a cell's fields lie. A float or a counter that moves steadily adds the same difference in
-//! each frame, whatever its offset.
+//! That needs no knowledge of where a cell's fields lie. A float or a counter that moves steadily adds the same
+//! difference in each frame, whatever its offset.
 
-/// The digits of a difference that are not zero, each with its offset, ascending. Digits have a sign, so that a small step
-/// down is as short as a small step up.
+/// The digits of a difference that are not zero, each with its offset, ascending. Digits have a sign, so that a small
+/// step down is as short as a small step up.
 pub type Steps = Vec<(u32, i8)>;
 
-/// Returns the digit, and leaves the rest in `sum` as the carry.
+/// Splits the lowest signed digit off `sum`, and leaves the rest there as the carry.
 fn take_digit(sum: &mut i32) -> i8 {
     let digit = *sum as i8;
     *sum = (*sum - i32::from(digit)) >> 8;
     digit
 }
 
-/// What turns `old` into `new`, once it has been cut or filled with zeros to that length.
+/// The steps that turn `old` into `new`, once `old` has been cut or filled with zeros to the length of `new`.
 pub fn between(old: &[u8], new: &[u8]) -> Steps {
     const CHUNK: usize = 64;
-    let (mut steps, mut carry) = (Steps::new(), 0);
+    let mut steps = Steps::new();
+    let mut carry = 0;
     for (start, chunk) in (0..).step_by(CHUNK).zip(new.chunks(CHUNK)) {
+        // An equal chunk yields no digits, unless a carry runs into it.
         if carry == 0 && old.get(start..start + chunk.len()) == Some(chunk) {
             continue;
         }
@@ -33,26 +35,33 @@ pub fn between(old: &[u8], new: &[u8]) -> Steps {
     steps
 }
 
-/// `a` plus `sign` times `b`, within so many bytes.
+/// `a` plus `sign` times `b`, where `sign` is 1 or -1. Digits from the offset `len` on are dropped, as they are when
+/// steps are added to a cell of that length.
 pub fn sum(a: &[(u32, i8)], sign: i32, b: &[(u32, i8)], len: usize) -> Steps {
-    let (mut a, mut b) = (a.iter().peekable(), b.iter().peekable());
-    let (mut steps, mut carry, mut at) = (Steps::new(), 0, 0);
+    let mut a = a.iter().peekable();
+    let mut b = b.iter().peekable();
+    let mut steps = Steps::new();
+    let mut carry = 0;
+    let mut at = 0;
     loop {
+        // With no carry, nothing happens until the next offset at which either side has a digit.
         if carry == 0 {
             let next = [a.peek(), b.peek()]
                 .into_iter()
                 .flatten()
-                .map(|it| it.0)
+                .map(|(offset, _)| *offset)
                 .min();
             at = next.unwrap_or(u32::MAX);
         }
         if at as usize >= len {
             return steps;
         }
-        carry += a.next_if(|it| it.0 == at).map_or(0, |it| i32::from(it.1));
-        carry += b
-            .next_if(|it| it.0 == at)
-            .map_or(0, |it| sign * i32::from(it.1));
+        if let Some(&(_, digit)) = a.next_if(|(offset, _)| *offset == at) {
+            carry += i32::from(digit);
+        }
+        if let Some(&(_, digit)) = b.next_if(|(offset, _)| *offset == at) {
+            carry += sign * i32::from(digit);
+        }
         match take_digit(&mut carry) {
             0 => {}
             digit => steps.push((at, digit)),
@@ -61,7 +70,7 @@ pub fn sum(a: &[(u32, i8)], sign: i32, b: &[(u32, i8)], len: usize) -> Steps {
     }
 }
 
-/// Returns how many bytes it has touched.
+/// Adds steps to a cell, and drops any carry past its end. Returns how many bytes it has touched.
 #[inline]
 pub fn add(bytes: &mut [u8], steps: &[(u32, i8)]) -> usize {
     let mut touched = 0;
@@ -69,7 +78,9 @@ pub fn add(bytes: &mut [u8], steps: &[(u32, i8)]) -> usize {
         let mut carry = i32::from(digit);
         for byte in bytes.iter_mut().skip(offset as usize) {
             carry += i32::from(*byte);
-            (*byte, carry, touched) = (carry as u8, carry >> 8, touched + 1);
+            *byte = carry as u8;
+            carry >>= 8;
+            touched += 1;
             if carry == 0 {
                 break;
             }

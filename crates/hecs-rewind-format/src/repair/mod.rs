@@ -1,4 +1,10 @@
 //! Changes a save with no game code: its values, its objects, and what is left of it after damage.
+//!
+//! A [`Document`] is an owned copy of a save. `remove` takes objects and columns out of one, `run` takes out the parts
+//! of a run, and `salvage` builds one from a damaged file.
+//!
+//! It uses `archive` and `container` to read and write, the types of `index` and `run`, and `values` to find the ends
+//! of rows and their references. It works on bytes in memory, runs none of the game's code and does no I/O.
 
 mod remove;
 mod run;
@@ -13,50 +19,56 @@ use crate::index::{self, Encoding, Index, Label, NO_PATH, Notes, Outsider, Segme
 use crate::values::ValueError;
 use crate::{Archive, FormatError, Metadata, Path, SaveKind, replay};
 
-const FRAMES: &str = "the earlier frames that were stored with it";
+/// How a list of losses names a save's replay or history.
+const LOST_FRAMES: &str = "the earlier frames that were stored with it";
 
 /// One save, held so that it can be changed. The saves within a run are sections like any others.
 pub struct Document {
     version: u32,
+    /// Whether it is written [guarded](Writer::is_guarded).
     is_guarded: bool,
     metadata: Metadata,
     index: Index,
     notes: Notes,
-    /// All but the index and its notes.
-    sections: Vec<Section>,
-    /// By name: the position of each of those.
+    /// All sections but the index and its notes, in file order.
+    sections: Vec<OwnedSection>,
+    /// Each section's position in `sections`, by its name.
     positions: AHashMap<String, usize>,
-    /// What the changes have cost besides, in words.
+    /// What the changes have made it drop besides, in words for the user.
     pub lost: Vec<String>,
 }
 
-struct Section {
+/// One section of a [`Document`].
+struct OwnedSection {
     name: String,
-    /// Nothing once it has been removed.
+    /// Its content, unpacked. It is `None` once the section has been removed, so that the others keep their positions.
     bytes: Option<Vec<u8>>,
+    /// Whether it is to be compressed again when it is written.
     is_packed: bool,
 }
 
-fn archives_of(name: &str) -> String {
+/// How a list of losses names the rkyv archives of the column `name`.
+fn lost_archives(name: &str) -> String {
     format!("the copy of `{name}` that is read in place, which a load does not need")
 }
 
-fn unwritable(error: ValueError) -> FormatError {
+/// Turns an error in reading or writing values into one about the save.
+fn invalid_value(error: ValueError) -> FormatError {
     FormatError::invalid(error.to_string())
 }
 
 impl Document {
+    /// A document with an empty index and no sections.
     fn empty(version: u32, metadata: Metadata) -> Self {
-        let (index, notes, sections, positions, lost) = Default::default();
         Self {
             version,
             is_guarded: false,
             metadata,
-            index,
-            notes,
-            sections,
-            positions,
-            lost,
+            index: Index::default(),
+            notes: Notes::default(),
+            sections: Vec::new(),
+            positions: AHashMap::default(),
+            lost: Vec::new(),
         }
     }
 
@@ -76,10 +88,12 @@ impl Document {
         document
     }
 
+    /// Adds a section whose name is new. The index and its notes are left out, since `to_bytes` writes those from their
+    /// fields.
     fn add_section(&mut self, name: &str, bytes: Vec<u8>, is_packed: bool) {
         if name != index::SECTION && name != index::NOTES {
             self.positions.insert(name.to_owned(), self.sections.len());
-            self.sections.push(Section {
+            self.sections.push(OwnedSection {
                 name: name.to_owned(),
                 bytes: Some(bytes),
                 is_packed,
@@ -87,10 +101,12 @@ impl Document {
         }
     }
 
+    /// The content of a section, unless it is missing or has been removed.
     fn section(&self, name: &str) -> Option<&[u8]> {
         self.sections[*self.positions.get(name)?].bytes.as_deref()
     }
 
+    /// Removes a section, and gives its content.
     fn take_section(&mut self, name: &str) -> Option<Vec<u8>> {
         self.sections[*self.positions.get(name)?].bytes.take()
     }
@@ -103,33 +119,33 @@ impl Document {
         }
     }
 
-    /// Returns whether there was any section whose name starts so.
+    /// Removes all sections whose names start with `prefix`. Returns whether there were any.
     fn remove_folder(&mut self, prefix: &str) -> bool {
-        let within = self
-            .sections
-            .iter_mut()
-            .filter(|it| it.name.starts_with(prefix));
-        within.filter_map(|it| it.bytes.take()).count() > 0
+        let mut had_any = false;
+        for section in &mut self.sections {
+            if section.name.starts_with(prefix) {
+                had_any |= section.bytes.take().is_some();
+            }
+        }
+        had_any
     }
 
-    /// Leaves only the save's own frame.
+    /// Drops the save's replay or history, and leaves only its own frame.
     pub fn forget_frames(&mut self) {
-        self.metadata
-            .extras
-            .kind
-            .take_if(|kind| *kind == SaveKind::Replay);
+        // With no kind in the metadata, a reader tells it from the sections.
+        if self.metadata.extras.kind == Some(SaveKind::Replay) {
+            self.metadata.extras.kind = None;
+        }
         if self.remove_folder(replay::PREFIX) {
-            self.lost.push(FRAMES.to_owned());
+            self.lost.push(LOST_FRAMES.to_owned());
         }
     }
 
-    /// Only the game's own type could write a column's archives anew.
+    /// Drops the rkyv archives of a column whose rows have changed. Only the game's own type could write them anew.
     fn forget_archives(&mut self, column: usize) {
         let entry = &self.index.columns[column];
-        let (section, lost) = (
-            entry.role.in_place_section(&entry.name),
-            archives_of(&entry.name),
-        );
+        let section = entry.role.in_place_section(&entry.name);
+        let lost = lost_archives(&entry.name);
         if self.take_section(&section).is_some() {
             self.lost.push(lost);
         }
@@ -146,8 +162,9 @@ impl Document {
         let entry = &mut self.index.columns[column];
         entry.encoding = encoding;
         for row in changed {
-            if let Some(marks) = entry.untouched.get_mut(row / 8) {
-                *marks &= !(1 << (row % 8));
+            // Bits past the end of the list are clear already.
+            if let Some(bits) = entry.untouched.get_mut(row / 8) {
+                *bits &= !(1 << (row % 8));
             }
         }
         let section = entry.role.section(&entry.name);
@@ -157,14 +174,16 @@ impl Document {
         }
     }
 
-    /// Makes room for references to objects of other parts of the run, or with no path to nothing. They get the next numbers.
+    /// Adds targets for new references, which get the next numbers in order. A path stands for an object in another
+    /// part of the run, and `None` for a reference to nothing.
     pub fn add_outsiders(&mut self, paths: &[Option<Path>]) {
-        // The highest handle is hecs' own for nothing, and those just below it are never live.
+        // Each path needs a handle that no other outsider has. The highest handle is hecs' own for nothing, and those
+        // just below it are never live, so they are given out downwards.
         let made_up = self
             .index
             .outsiders
             .iter()
-            .map(|it| it.handle)
+            .map(|outsider| outsider.handle)
             .filter(|handle| *handle >= u64::MAX << 31);
         let lowest = made_up.fold(u64::MAX, u64::min);
         for (path, step) in paths.iter().zip(1..) {
@@ -182,21 +201,25 @@ impl Document {
         }
     }
 
+    /// Adds a path and all its ancestors to the index, even if it has them already. Returns the path's number.
     fn add_path(&mut self, path: &Path) -> u32 {
         let steps: Vec<&Path> = path.ancestors().collect();
-        steps.into_iter().rev().fold(NO_PATH, |parent, step| {
-            let (label, paths) = (step.label(), &mut self.index.paths);
+        let mut parent = NO_PATH;
+        // From the top down, since a parent must come before its children.
+        for step in steps.into_iter().rev() {
+            let label = step.label();
             self.index.labels.push(Label {
                 text: label.text.to_string(),
                 generated: label.generated,
             });
-            paths.push(Segment {
+            self.index.paths.push(Segment {
                 parent,
                 label: self.index.labels.len() as u32 - 1,
                 number: step.number(),
             });
-            paths.len() as u32 - 1
-        })
+            parent = self.index.paths.len() as u32 - 1;
+        }
+        parent
     }
 
     /// The file, in the format version that it had.
@@ -209,18 +232,19 @@ impl Document {
                 .get(name)
                 .is_some_and(|&at| self.sections[at].is_packed)
         };
-        let mut writer = Writer::new(&self.metadata.to_bytes().map_err(unwritable)?, 0);
-        (writer.version, writer.is_guarded, writer.compress) =
-            (self.version, self.is_guarded, &is_packed);
-        for Section { name, bytes, .. } in &self.sections {
-            bytes
-                .iter()
-                .for_each(|bytes| writer.section(name, |out| out.extend_from_slice(bytes)));
+        let mut writer = Writer::new(&self.metadata.to_bytes().map_err(invalid_value)?, 0);
+        writer.version = self.version;
+        writer.is_guarded = self.is_guarded;
+        writer.compress = &is_packed;
+        for section in &self.sections {
+            if let Some(bytes) = &section.bytes {
+                writer.section(&section.name, |out| out.extend_from_slice(bytes));
+            }
         }
         self.notes
             .write(&mut writer)
             .and_then(|()| self.index.write(&mut writer))
-            .map_err(unwritable)?;
+            .map_err(invalid_value)?;
         Ok(writer.finish())
     }
 }

@@ -8,13 +8,14 @@ use crate::metadata::aligned;
 use crate::run::{self, Manifest, Notes};
 
 impl Document {
-    /// Nothing if it is no run, or its manifest is malformed.
-    pub(super) fn lists(&self) -> Option<(Manifest, Notes)> {
+    /// The manifest and the notes of a run. Returns `None` if the save is no run or its manifest is malformed. Notes
+    /// that are missing or malformed count as empty.
+    pub(super) fn manifest_and_notes(&self) -> Option<(Manifest, Notes)> {
         let manifest =
             rkyv::from_bytes::<_, rancor::Failure>(&aligned(self.section(run::SECTION)?)).ok()?;
         let notes = self
             .section(run::NOTES)
-            .and_then(|it| rkyv::from_bytes::<_, rancor::Failure>(&aligned(it)).ok());
+            .and_then(|bytes| rkyv::from_bytes::<_, rancor::Failure>(&aligned(bytes)).ok());
         Some((manifest, notes.unwrap_or_default()))
     }
 
@@ -23,14 +24,15 @@ impl Document {
     /// # Errors
     /// If it is no run.
     pub fn remove_parts(&mut self, sections: &[String]) -> Result<(), FormatError> {
-        let (mut manifest, mut notes) = self.lists().ok_or_else(run::malformed)?;
-        sections
-            .iter()
-            .for_each(|name| drop(self.take_section(name)));
+        let (mut manifest, mut notes) = self.manifest_and_notes().ok_or_else(run::malformed)?;
+        for name in sections {
+            self.take_section(name);
+        }
+        // A level stays in the manifest even with no section. Travellers and transfers are taken out of their lists.
         for (at, level) in manifest.levels.iter_mut().enumerate() {
-            level
-                .moves
-                .take_if(|_| self.section(&Manifest::level_section(at)).is_none());
+            if self.section(&Manifest::level_section(at)).is_none() {
+                level.moves = None;
+            }
         }
         self.close_gaps(&mut manifest.travellers, Manifest::traveller_section);
         self.close_gaps(&mut notes.transfers, Manifest::transfer_section);
@@ -41,14 +43,20 @@ impl Document {
         Ok(())
     }
 
-    /// Keeps the items that have a section, and numbers those sections anew.
-    fn close_gaps<T>(&mut self, items: &mut Vec<T>, section: fn(usize) -> String) {
-        let (mut old, mut new) = (0.., 0..);
+    /// Keeps the items that have a section, and renames those sections to match the items' new positions.
+    fn close_gaps<T>(&mut self, items: &mut Vec<T>, section_name: fn(usize) -> String) {
+        let mut old = 0;
+        let mut new = 0;
         items.retain(|_| {
-            let bytes = old.next().and_then(|at| self.take_section(&section(at)));
-            bytes
-                .and_then(|bytes| new.next().map(|at| self.set_section(&section(at), bytes)))
-                .is_some()
+            let bytes = self.take_section(&section_name(old));
+            old += 1;
+            let Some(bytes) = bytes else {
+                return false;
+            };
+            // Sections only move down, so this never overwrites one that has yet to move.
+            self.set_section(&section_name(new), bytes);
+            new += 1;
+            true
         });
     }
 }

@@ -3,63 +3,77 @@
 use ahash::{AHashMap, AHashSet};
 use rkyv::rancor;
 
-use super::Document;
-use crate::container::{Remains, Survivor};
-use crate::index::{self, Role};
+use super::{Document, LOST_FRAMES, lost_archives};
+use crate::container::{DamagedFile, FoundSection, Layer};
+use crate::index::{self, Column, Notes};
 use crate::metadata::aligned;
 use crate::run::{self, Holder};
+use crate::validate::ListedIds;
 use crate::values::Decoder;
 use crate::{Archive, FormatError, Limits, Metadata, SaveKind, replay};
 
-/// The new file. Its header lists what was lost, which may be nothing.
+/// Makes a new file of all that is whole in `bytes`. Its header lists what was lost, which may be nothing.
 ///
 /// # Errors
 /// If nothing can be saved, or the file has a newer version or is past a limit.
 pub fn salvage(bytes: &[u8], limits: &Limits) -> Result<Vec<u8>, FormatError> {
-    let mut salvage = Salvage {
+    let mut salvager = Salvager {
         limits,
         part: None,
         lost: Vec::new(),
     };
-    let (mut document, damaged) = salvage.save(bytes)?;
-    salvage.run(&mut document, &damaged)?;
-    salvage.replay(&mut document, &damaged);
-    if document.index.tables.is_empty() && document.sections.iter().all(|it| it.bytes.is_none()) {
+    let (mut document, damaged) = salvager.salvage_save(bytes)?;
+    salvager.salvage_run(&mut document, &damaged)?;
+    salvager.drop_damaged_replay(&mut document, &damaged);
+    let has_sections = document
+        .sections
+        .iter()
+        .any(|section| section.bytes.is_some());
+    if document.index.tables.is_empty() && !has_sections {
         return Err(FormatError::invalid(
             "nothing in it can be salvaged, as its index is damaged",
         ));
     }
-    let (is_run, extras) = (
-        document.section(run::SECTION).is_some(),
-        &mut document.metadata.extras,
-    );
-    extras
-        .salvaged
-        .get_or_insert_default()
-        .append(&mut salvage.lost);
-    document.metadata.has_world = is_run || !document.index.tables.is_empty();
-    extras.kind = match extras.kind {
-        _ if !document.metadata.has_world => Some(SaveKind::Providers),
-        Some(SaveKind::Run) if !is_run => Some(SaveKind::World),
-        kind => kind,
-    };
+    update_metadata(&mut document, salvager.lost);
     document.is_guarded = true;
     let bytes = document.to_bytes()?;
+    // The sections were each whole, but that does not show that they fit together.
     Archive::open(&bytes[..], limits)?;
     Ok(bytes)
 }
 
-struct Salvage<'a> {
+/// Makes the metadata say what the document still holds, and what was `lost`.
+fn update_metadata(document: &mut Document, lost: Vec<String>) {
+    let is_run = document.section(run::SECTION).is_some();
+    let metadata = &mut document.metadata;
+    // A save that has been salvaged before keeps its earlier losses.
+    metadata
+        .extras
+        .salvaged
+        .get_or_insert_default()
+        .extend(lost);
+    metadata.has_world = is_run || !document.index.tables.is_empty();
+    if !metadata.has_world {
+        metadata.extras.kind = Some(SaveKind::Providers);
+    } else if metadata.extras.kind == Some(SaveKind::Run) && !is_run {
+        metadata.extras.kind = Some(SaveKind::World);
+    }
+}
+
+/// Salvages one save, and lists what is lost. Each damaged part of a run gets a salvager of its own.
+struct Salvager<'a> {
     limits: &'a Limits,
-    /// Within a run: the level or traveller at hand.
+    /// If the save is a part of a run: how messages name it.
     part: Option<String>,
+    /// The losses so far, in words for the user.
     lost: Vec<String>,
 }
 
-/// By name: what is there of the sections that are not whole.
-type Damaged = AHashMap<String, Vec<u8>>;
+/// What is left of each section that is not whole, by its name.
+type DamagedSections = AHashMap<String, Vec<u8>>;
 
-impl Salvage<'_> {
+impl Salvager<'_> {
+    /// Adds to the list of losses.
     fn lose(&mut self, what: impl std::fmt::Display) {
         self.lost.push(match &self.part {
             Some(part) => format!("{what}, in {part}"),
@@ -68,132 +82,122 @@ impl Salvage<'_> {
     }
 
     /// Salvages one save, and none of those within it.
-    fn save(&mut self, bytes: &[u8]) -> Result<(Document, Damaged), FormatError> {
-        let Remains {
-            version,
-            metadata,
-            mut sections,
-        } = Remains::find(bytes, self.limits, self.part.is_some())?;
-        let metadata = metadata.and_then(|bytes| Metadata::from_bytes(bytes, self.limits).ok());
-        // A part's header says nothing that is not so of every part.
-        if metadata.is_none() && self.part.is_none() {
-            self.lose("the header: the level's name, the playthrough, the times, the thumbnail and the details");
-        }
-        let metadata = metadata.unwrap_or_else(|| Metadata {
-            has_world: true,
-            ..Metadata::default()
-        });
+    fn salvage_save(&mut self, bytes: &[u8]) -> Result<(Document, DamagedSections), FormatError> {
+        let layer = match self.part {
+            Some(_) => Layer::Nested,
+            None => Layer::Outermost,
+        };
+        let mut file = DamagedFile::read(bytes, self.limits, layer)?;
+        let mut document = Document::empty(file.version, self.salvage_metadata(file.metadata));
+        // If two sections have one name, the first counts.
         let mut names = AHashSet::new();
-        sections.retain(|it| names.insert(it.name.clone()));
+        file.sections
+            .retain(|section| names.insert(section.name.clone()));
+        self.salvage_index(&mut document, &file.sections);
 
-        let mut document = self
-            .with_index(version, &sections)
-            .unwrap_or_else(|| Document::empty(version, Metadata::default()));
-        document.metadata = metadata;
-        let mut damaged = Damaged::default();
-        for Survivor {
-            name,
-            bytes,
-            is_whole,
-            is_packed,
-        } in sections
-        {
-            match is_whole {
-                true => document.add_section(&name, bytes, is_packed),
-                false => _ = damaged.insert(name, bytes),
+        let mut damaged = DamagedSections::default();
+        for section in file.sections {
+            if section.is_whole {
+                document.add_section(&section.name, section.bytes, section.is_packed);
+            } else {
+                damaged.insert(section.name, section.bytes);
             }
         }
-        self.columns(&mut document);
-        self.own_sections(&damaged);
+        self.drop_damaged_columns(&mut document);
+        self.list_other_losses(&damaged);
         Ok((document, damaged))
     }
 
-    /// A document with the index and its notes, and no sections.
-    fn with_index(&mut self, version: u32, sections: &[Survivor]) -> Option<Document> {
-        let find = |name| sections.iter().find(|it| it.name == name);
-        let index = find(index::SECTION).filter(|it| it.is_whole);
-        let index = index
-            .and_then(|it| Archive::check_index(&it.bytes, self.limits, self.part.is_some()).ok());
+    /// The `stored` metadata if it is whole and can be read, and otherwise that of a nameless world.
+    fn salvage_metadata(&mut self, stored: Option<&[u8]>) -> Metadata {
+        if let Some(metadata) =
+            stored.and_then(|bytes| Metadata::from_bytes(bytes, self.limits).ok())
+        {
+            return metadata;
+        }
+        // All parts of a run have the same header, so nothing is lost with that of a part.
+        if self.part.is_none() {
+            self.lose("the header: the level's name, the playthrough, the times, the thumbnail and the details");
+        }
+        Metadata {
+            has_world: true,
+            ..Metadata::default()
+        }
+    }
+
+    /// Gives the document the index and its notes, as far as they are whole. The notes are of no use without the index.
+    fn salvage_index(&mut self, document: &mut Document, sections: &[FoundSection]) {
+        let find = |name| sections.iter().find(|section| section.name == name);
+        let listed = match self.part {
+            Some(_) => ListedIds::OwnObjects,
+            None => ListedIds::WholeWorld,
+        };
+        let index = find(index::SECTION)
+            .filter(|section| section.is_whole)
+            .and_then(|section| Archive::read_index(&section.bytes, self.limits, listed).ok());
         let Some(index) = index else {
             self.lose("the index, and with it every object, resource and provider that it lists");
-            return None;
+            return;
         };
-        let notes = find(index::NOTES).map(|it| {
-            it.is_whole
-                .then(|| rkyv::from_bytes::<_, rancor::Failure>(&aligned(&it.bytes)).ok())
-                .flatten()
-        });
-        if let Some(None) = notes {
-            self.lose("the notes by which spawned objects follow patches");
+        document.index = index;
+        // A file need not have notes, so only damaged ones are a loss.
+        if let Some(section) = find(index::NOTES) {
+            let read = || rkyv::from_bytes::<Notes, rancor::Failure>(&aligned(&section.bytes));
+            match section.is_whole.then(read) {
+                Some(Ok(notes)) => document.notes = notes,
+                _ => self.lose("the notes by which spawned objects follow patches"),
+            }
         }
-        Some(Document {
-            index,
-            notes: notes.flatten().unwrap_or_default(),
-            ..Document::empty(version, Metadata::default())
-        })
     }
 
     /// Keeps the columns whose values can all be read, and no section of any other.
-    fn columns(&mut self, document: &mut Document) {
+    fn drop_damaged_columns(&mut self, document: &mut Document) {
         let mut needed = AHashSet::new();
-        let targets = document.index.ids.len() + document.index.outsiders.len();
-        let is_kept = document.index.columns.iter().map(|column| {
-            let section = column.role.section(&column.name);
-            let is_kept = document.section(&section).is_some_and(|bytes| {
-                let mut decoder = Decoder::new(&column.encoding, bytes, |it| {
-                    ((it as usize) < targets).then_some(0)
-                });
-                (0..column.rows)
-                    .try_for_each(|_| decoder.skip())
-                    .and_then(|()| decoder.finish())
-                    .is_ok()
-            });
-            match is_kept {
-                true => needed.extend([section, column.role.in_place_section(&column.name)]),
-                false => self.lose(format_args!(
+        let mut is_kept = Vec::new();
+        for column in &document.index.columns {
+            let is_whole = is_readable(document, column);
+            if is_whole {
+                needed.insert(column.role.section(&column.name));
+                needed.insert(column.role.in_place_section(&column.name));
+            } else {
+                self.lose(format_args!(
                     "the {} `{}`: {} value{}",
                     column.role.word(),
                     column.name,
                     column.rows,
                     if column.rows == 1 { "" } else { "s" }
-                )),
+                ));
             }
-            is_kept
-        });
-        let is_kept: Vec<bool> = is_kept.collect();
+            is_kept.push(is_whole);
+        }
         document.remove_columns(&is_kept);
-        let is_of_column = |name: &str| {
-            let folder = name.split('/').next();
-            folder == Some("rkyv") || Role::ALL.iter().any(|role| folder == Some(role.word()))
-        };
-        for section in document
-            .sections
-            .iter_mut()
-            .filter(|it| is_of_column(&it.name) && !needed.contains(&it.name))
-        {
-            section.bytes = None;
+        // This goes by the names, since the index that listed a column may be lost.
+        for section in &mut document.sections {
+            if index::is_column_section(&section.name) && !needed.contains(&section.name) {
+                section.bytes = None;
+            }
         }
     }
 
-    /// The game's own sections, and those that this version does not know.
-    fn own_sections(&mut self, damaged: &Damaged) {
-        let is_listed_elsewhere = |name: &str| {
-            let folder = name.split('/').next().unwrap_or(name);
-            ["world", "rkyv", "campaign", "replay"].contains(&folder)
-                || Role::ALL.iter().any(|role| folder == role.word())
-        };
+    /// Lists the damaged sections that no other step accounts for: the rkyv archives of columns, the game's own
+    /// sections, and those that this version does not know.
+    fn list_other_losses(&mut self, damaged: &DamagedSections) {
+        // Both lists are sorted, since a hash map's order varies.
+        let mut archives: Vec<String> = damaged
+            .keys()
+            .filter_map(|name| name.strip_prefix("rkyv/")?.split_once('/'))
+            .map(|(_role, column)| lost_archives(column))
+            .collect();
+        archives.sort_unstable();
+        for loss in archives {
+            self.lose(loss);
+        }
+
         let mut names: Vec<&String> = damaged
             .keys()
-            .filter(|name| !is_listed_elsewhere(name))
+            .filter(|name| !index::is_library_section(name))
             .collect();
         names.sort_unstable();
-        let archives = damaged
-            .keys()
-            .filter_map(|name| name.strip_prefix("rkyv/")?.split_once('/'));
-        let mut archives: Vec<String> =
-            archives.map(|(_, name)| super::archives_of(name)).collect();
-        archives.sort_unstable();
-        archives.into_iter().for_each(|it| self.lose(it));
         for name in names {
             self.lose(format_args!(
                 "the section `{}`",
@@ -202,8 +206,14 @@ impl Salvage<'_> {
         }
     }
 
-    fn run(&mut self, document: &mut Document, damaged: &Damaged) -> Result<(), FormatError> {
-        let Some((manifest, notes)) = document.lists() else {
+    /// If the save is a run: salvages each part that is not whole, and removes those of which nothing is left.
+    fn salvage_run(
+        &mut self,
+        document: &mut Document,
+        damaged: &DamagedSections,
+    ) -> Result<(), FormatError> {
+        let Some((manifest, notes)) = document.manifest_and_notes() else {
+            // Only the manifest says whose objects each part holds.
             if damaged.contains_key(run::SECTION) || document.section(run::SECTION).is_some() {
                 self.lose("the list of the run's levels and travellers, and with it all of them");
                 document.remove_folder(run::PREFIX);
@@ -216,29 +226,17 @@ impl Salvage<'_> {
             );
         }
         let mut gone = Vec::new();
-        for part in manifest
-            .parts(&notes)
-            .filter(|part| document.section(&part.section).is_none())
-            .collect::<Vec<_>>()
-        {
-            let title = match part.holder {
-                Holder::Level(name) => format!("the level `{name}`"),
-                Holder::Transfer(name) => format!("the objects on their way to the level `{name}`"),
-                Holder::Traveller(traveller) => format!("the traveller {}", traveller.path),
-            };
-            let mut inner = Salvage {
-                limits: self.limits,
-                part: Some(title.clone()),
-                lost: Vec::new(),
-            };
-            let remains = damaged
+        for part in manifest.parts(&notes) {
+            if document.section(&part.section).is_some() {
+                continue;
+            }
+            let title = title_of(part.holder);
+            // A part is a save with checksums of its own, so some of its sections may still be whole.
+            let salvaged = damaged
                 .get(&part.section)
-                .and_then(|bytes| inner.save(bytes).ok());
-            match remains.filter(|(part, _)| !part.index.tables.is_empty()) {
-                Some((remains, _)) => {
-                    document.set_section(&part.section, remains.to_bytes()?);
-                    self.lost.append(&mut inner.lost);
-                }
+                .and_then(|bytes| self.salvage_part(bytes, &title));
+            match salvaged {
+                Some(salvaged) => document.set_section(&part.section, salvaged.to_bytes()?),
                 None => {
                     self.lose(title);
                     gone.push(part.section);
@@ -248,11 +246,49 @@ impl Salvage<'_> {
         document.remove_parts(&gone)
     }
 
-    /// Each frame is built on those before it.
-    fn replay(&mut self, document: &mut Document, damaged: &Damaged) {
+    /// Salvages a damaged part of a run, and lists its losses. If none of its tables is left, it lists nothing and
+    /// returns `None`.
+    fn salvage_part(&mut self, bytes: &[u8], title: &str) -> Option<Document> {
+        let mut inner = Salvager {
+            limits: self.limits,
+            part: Some(title.to_owned()),
+            lost: Vec::new(),
+        };
+        let (document, _) = inner.salvage_save(bytes).ok()?;
+        if document.index.tables.is_empty() {
+            return None;
+        }
+        self.lost.append(&mut inner.lost);
+        Some(document)
+    }
+
+    /// Drops all earlier frames if any of their sections is damaged, since a replay is read only if it has them all.
+    fn drop_damaged_replay(&mut self, document: &mut Document, damaged: &DamagedSections) {
         if damaged.keys().any(|name| name.starts_with(replay::PREFIX)) {
             document.forget_frames();
-            self.lose(super::FRAMES);
+            self.lose(LOST_FRAMES);
         }
+    }
+}
+
+/// Whether a column has its section, and that holds exactly its rows, with a target for each reference.
+fn is_readable(document: &Document, column: &Column) -> bool {
+    let Some(bytes) = document.section(&column.role.section(&column.name)) else {
+        return false;
+    };
+    let targets = document.index.ids.len() + document.index.outsiders.len();
+    // The rows are only skipped, so any handle will do.
+    let mut decoder = Decoder::new(&column.encoding, bytes, |number| {
+        ((number as usize) < targets).then_some(0)
+    });
+    (0..column.rows).all(|_| decoder.skip().is_ok()) && decoder.finish().is_ok()
+}
+
+/// How the list of losses names a part of a run.
+fn title_of(holder: Holder<'_>) -> String {
+    match holder {
+        Holder::Level(name) => format!("the level `{name}`"),
+        Holder::Transfer(name) => format!("the objects on their way to the level `{name}`"),
+        Holder::Traveller(traveller) => format!("the traveller {}", traveller.path),
     }
 }

@@ -21,26 +21,30 @@ const STRIDE: usize = 16;
 /// How many bytes may differ before they are looked for elsewhere. A value that has changed in place has fewer.
 const PATIENCE: usize = 16;
 
-/// A place in the new frame, and the place in the old one that probably has the same bytes.
+/// A position in the new frame, and the position in the old one that probably has the same bytes. The writer makes one
+/// for the start of each section.
 #[derive(Clone, Copy)]
 pub(super) struct Anchor {
     pub new: usize,
     pub old: usize,
 }
 
+/// The state of one call of [`diff`]. A *shift* is a position in the old frame minus that in the new one.
 struct Differ<'a> {
     old: &'a [u8],
     new: &'a [u8],
+    /// The patch so far.
     out: Vec<u8>,
     /// How much of the new frame the steps so far make.
     done: usize,
-    /// How far ahead in the old frame the last step copied from.
+    /// The shift at which the last step copied.
     shift: isize,
-    /// By a window's hash: its position over [`STRIDE`].
+    /// A hash table of the old frame's windows, which holds their positions divided by [`STRIDE`]. It is built only if
+    /// some bytes have to be searched for.
     windows: OnceCell<Vec<u32>>,
 }
 
-/// The anchors ascend in the new frame, from 0.
+/// A patch that makes `new` out of `old`. The anchors must ascend in the new frame, from 0.
 pub(super) fn diff(old: &[u8], new: &[u8], anchors: &[Anchor]) -> Vec<u8> {
     let mut differ = Differ {
         old,
@@ -55,10 +59,10 @@ pub(super) fn diff(old: &[u8], new: &[u8], anchors: &[Anchor]) -> Vec<u8> {
         .skip(1)
         .map(|anchor| anchor.new)
         .chain([new.len()]);
-    anchors
-        .iter()
-        .zip(ends)
-        .for_each(|(&anchor, end)| differ.stretch(anchor, end));
+    for (&anchor, end) in anchors.iter().zip(ends) {
+        differ.cover(anchor, end);
+    }
+    // What follows the last copy is stored as new bytes.
     if differ.done < new.len() {
         write_step(&mut differ.out, &new[differ.done..], 0, 0);
     }
@@ -66,46 +70,55 @@ pub(super) fn diff(old: &[u8], new: &[u8], anchors: &[Anchor]) -> Vec<u8> {
 }
 
 impl Differ<'_> {
-    fn stretch(&mut self, anchor: Anchor, end: usize) {
-        let home = anchor.old as isize - anchor.new as isize;
-        let (mut at, mut shift, mut misses) = (anchor.new.max(self.done), home, 0);
+    /// Writes a step for each match that starts between `anchor` and `end`. The last one may reach past `end`.
+    fn cover(&mut self, anchor: Anchor, end: usize) {
+        let anchor_shift = anchor.old as isize - anchor.new as isize;
+        let mut shift = anchor_shift;
+        // A copy from before the anchor may already have passed it.
+        let mut at = anchor.new.max(self.done);
+        // How many bytes have failed to match since the last long copy.
+        let mut misses = 0;
         while at < end {
             let mut len = self.matching(at, shift);
             if len < SHORTEST_COPY && misses >= PATIENCE {
-                let mut shifts = [Some(home), self.look_up(at)].into_iter().flatten();
+                // The bytes have probably moved. The anchor's shift is preferred to the one that the hash suggests.
+                let mut shifts = [Some(anchor_shift), self.look_up(at)].into_iter().flatten();
                 if let Some(found) = shifts.find(|&shift| self.matching(at, shift) >= WINDOW) {
+                    // The match may start among the bytes that have been passed over.
                     let was_there = |&at: &usize| {
                         self.old.get(at.wrapping_add_signed(found)) == Some(&self.new[at])
                     };
                     at -= (self.done..at).rev().take_while(was_there).count();
-                    (shift, len) = (found, self.matching(at, found));
+                    shift = found;
+                    len = self.matching(at, found);
                 }
             }
             if len < SHORTEST_COPY {
-                (at, misses) = (at + 1, misses + 1);
+                at += 1;
+                misses += 1;
                 continue;
             }
-            write_step(
-                &mut self.out,
-                &self.new[self.done..at],
-                (shift - self.shift) as i64,
-                len,
-            );
+            let jump = (shift - self.shift) as i64;
+            write_step(&mut self.out, &self.new[self.done..at], jump, len);
             at += len;
-            (self.done, self.shift) = (at, shift);
-            misses = if len >= WINDOW { 0 } else { misses };
+            self.done = at;
+            self.shift = shift;
+            // A short match may be chance, and does not confirm the shift.
+            if len >= WINDOW {
+                misses = 0;
+            }
         }
     }
 
     /// How many bytes from `at` on are in the old frame at this shift.
     #[inline]
     fn matching(&self, at: usize, shift: isize) -> usize {
-        let (old, new) = (
-            self.old
-                .get(at.wrapping_add_signed(shift)..)
-                .unwrap_or_default(),
-            &self.new[at..],
-        );
+        let old = self
+            .old
+            .get(at.wrapping_add_signed(shift)..)
+            .unwrap_or_default();
+        let new = &self.new[at..];
+        // It compares 16 bytes at a time, and then the rest one by one.
         let blocks = old.as_chunks::<16>().0.iter().zip(new.as_chunks::<16>().0);
         let whole = 16 * blocks.take_while(|(old, new)| old == new).count();
         whole
@@ -116,15 +129,18 @@ impl Differ<'_> {
                 .count()
     }
 
-    /// The shift at which the old frame may have the window that starts at `at`.
+    /// The shift at which the old frame may have the window that starts at `at`. The caller must compare the bytes.
     fn look_up(&self, at: usize) -> Option<isize> {
         let slot = |window: &[u8], slots: usize| xxh3_64(window) as usize & (slots - 1);
         let windows = self.windows.get_or_init(|| {
+            // A power of two, so that a mask picks the slot.
             let slots = (self.old.len() / STRIDE).next_power_of_two();
             let mut windows = vec![0; slots];
             // The first of equal windows is kept, since the longest copy starts there.
             let all = self.old.windows(WINDOW).step_by(STRIDE).enumerate().rev();
-            all.for_each(|(position, window)| windows[slot(window, slots)] = position as u32);
+            for (position, window) in all {
+                windows[slot(window, slots)] = position as u32;
+            }
             windows
         });
         let position = windows[slot(self.new.get(at..at + WINDOW)?, windows.len())];

@@ -1,10 +1,13 @@
+//! Checks the groups of a replay, and rebuilds any frame from the start of its group.
+
 use std::ops::Range;
 
-use super::patch::{self, Outline};
+use super::patch;
 use super::{COUNT, LONGEST_GROUP, group_section, longest_frame};
 use crate::error::ensure;
 use crate::limits::within;
-use crate::{Archive, FormatError, Limits, primitive};
+use crate::primitive::{self, Width};
+use crate::{Archive, FormatError, Limits};
 
 /// A checked copy of a replay's sections, from which any frame can be rebuilt.
 pub struct Reader {
@@ -14,27 +17,30 @@ pub struct Reader {
     /// The frame that `bytes` holds.
     current: Option<usize>,
     bytes: Vec<u8>,
+    /// Working memory for patches that cannot be applied in place.
     spare: Vec<u8>,
 }
 
 /// A frame that is stored whole, and those that follow from it.
 struct Group {
+    /// The number of its first frame in the replay.
     first: usize,
+    /// Its records, one for each frame.
     bytes: Vec<u8>,
 }
 
+/// What a group stores for one frame.
 struct Record {
     epoch: u64,
+    /// Where the patch lies in the group. The next record starts at its end.
     patch: Range<usize>,
 }
 
-/// Reads the record that starts at `at`.
-fn record(group: &[u8], at: usize) -> Option<Record> {
+/// Reads the record that starts at `at`. Returns `None` if it is cut short.
+fn read_record(group: &[u8], at: usize) -> Option<Record> {
     let mut rest = &group[at..];
-    let (epoch, len) = (
-        primitive::read(&mut rest, false).ok()?,
-        primitive::read::<usize>(&mut rest, false).ok()?,
-    );
+    let epoch = primitive::read(&mut rest, Width::Varint).ok()?;
+    let len: usize = primitive::read(&mut rest, Width::Varint).ok()?;
     let start = group.len() - rest.len();
     (len <= rest.len()).then(|| Record {
         epoch,
@@ -42,6 +48,7 @@ fn record(group: &[u8], at: usize) -> Option<Record> {
     })
 }
 
+/// Says which frame an error is about.
 fn in_frame(frame: usize, cause: FormatError) -> FormatError {
     FormatError::InFrame {
         frame,
@@ -66,7 +73,9 @@ impl Reader {
         let count = u64::from_le_bytes(
             count.map_err(|_| FormatError::invalid("its count of frames is malformed"))?,
         );
-        let (mut groups, mut frames) = (Vec::new(), 0);
+        let mut groups = Vec::new();
+        let mut frames = 0;
+        // The groups are numbered from 0, and end at the first number that has no section.
         while let Some(bytes) = section(&group_section(groups.len())) {
             let first = frames;
             frames += check_group(bytes, first, &archive.limits)?;
@@ -109,13 +118,17 @@ impl Reader {
             });
         }
         let group = &self.groups[self.groups.partition_point(|group| group.first <= frame) - 1];
+        // If `bytes` holds this frame or an earlier one of its group, only the patches after that one are applied.
         let held = self
             .current
             .filter(|current| (group.first..=frame).contains(current));
-        let (mut end, mut epoch) = (0, 0);
+        let mut end = 0;
+        let mut epoch = 0;
+        // A group has no table of its records, so they are read from its start even if their patches are not needed.
         for at in group.first..=frame {
-            let record = record(&group.bytes, end).expect(CHECKED);
-            (end, epoch) = (record.patch.end, record.epoch);
+            let record = read_record(&group.bytes, end).expect(CHECKED);
+            end = record.patch.end;
+            epoch = record.epoch;
             if held.is_none_or(|held| held < at) {
                 let patch = &group.bytes[record.patch];
                 let outline = patch::check(patch, self.bytes.len()).expect(CHECKED);
@@ -129,19 +142,25 @@ impl Reader {
     }
 }
 
-/// Returns the number of its frames.
+/// Checks each record of a group that starts with the frame `first`. Returns how many frames it has.
 fn check_group(group: &[u8], first: usize, limits: &Limits) -> Result<usize, FormatError> {
-    let (mut frames, mut end, mut len) = (0, 0, 0);
+    let mut frames = 0;
+    // Where the last record ended, and the length of the frame that it makes.
+    let mut end = 0;
+    let mut len = 0;
+    // A group has at least one frame, so an empty one fails as cut short.
     while frames == 0 || end < group.len() {
         let mut check = || {
             ensure(
                 frames < LONGEST_GROUP,
                 "it is too far from a frame that is stored whole",
             )?;
-            let Record { patch, .. } = record(group, end)
+            let Record { patch, .. } = read_record(group, end)
                 .ok_or_else(|| FormatError::invalid("its record is cut short"))?;
             end = patch.end;
-            Outline { len, .. } = patch::check(&group[patch], len).map_err(FormatError::invalid)?;
+            len = patch::check(&group[patch], len)
+                .map_err(FormatError::invalid)?
+                .len;
             within("file_bytes", len as u64, limits.file_bytes)?;
             ensure(
                 len <= longest_frame(end),

@@ -1,4 +1,4 @@
-//! Where two frames differ.
+//! Lists the fields in which two frames differ.
 
 use ahash::AHashMap;
 
@@ -9,13 +9,16 @@ use crate::{FormatError, Path};
 /// One field that two frames disagree on.
 #[derive(Clone, Debug)]
 pub struct Difference {
-    /// Whose it is.
+    /// The object that has the field, or the resources.
     pub subject: Subject,
-    /// As in `inventory.items[2]`. It is empty if only one frame has the subject.
+    /// The field's name, as in `inventory.items[2]`. It is empty if only one frame has the subject.
     pub field: String,
-    /// What each has there.
+    /// The field's value in each frame, if it has one.
     pub values: [Option<Value>; 2],
 }
+
+/// One object as each of two frames has it, if it does.
+type SubjectPair = [Option<Subject>; 2];
 
 /// The differences between two frames: the resources' first, and then in the order of the tree. Last come those
 /// in the objects' handles and sibling counters, which a checksum covers too.
@@ -23,53 +26,68 @@ pub struct Difference {
 /// # Errors
 /// If a value does not fit its shapes.
 pub(super) fn differences(frames: [Frame<'_>; 2]) -> Result<Vec<Difference>, FormatError> {
-    let mut pairs: AHashMap<Path, [Option<Subject>; 2]> = AHashMap::default();
-    for (side, frame) in frames.into_iter().enumerate() {
-        frame
-            .objects()
-            .filter_map(|it| Some((it.path.clone()?, it)))
-            .for_each(|(path, it)| pairs.entry(path).or_default()[side] = Some(it));
-    }
-    let has_same_types = frames[0].parts.len() == frames[1].parts.len()
-        && frames[0]
-            .parts
-            .iter()
-            .zip(frames[1].parts)
-            .all(|(a, b)| a.has_types_of(b));
+    let mut pairs = pair_by_path(frames);
     let in_both: Vec<Subject> = pairs
         .values()
         .filter_map(|[a, b]| a.clone().filter(|_| b.is_some()))
         .collect();
-    pairs.retain(|_, subjects| !has_same_types || !have_same_bytes(frames, subjects));
-    let objects = in_order(pairs.keys())
-        .into_iter()
-        .filter_map(|(_, path)| pairs.get(&path).cloned());
-    let mut found = Vec::new();
-    for subjects in [[(); 2].map(|()| Some(Subject::default()))]
-        .into_iter()
-        .chain(objects)
-    {
-        compare_values(frames, subjects, &mut found)?;
+    // Under the same shapes, an object whose bytes are equal need not be decoded.
+    if have_same_types(frames) {
+        pairs.retain(|_, subjects| !have_same_bytes(frames, subjects));
     }
-    found.extend(in_bookkeeping(frames, in_both));
+
+    let mut found = Vec::new();
+    let resources = [Some(Subject::default()), Some(Subject::default())];
+    compare_values(frames, resources, &mut found)?;
+    for (_, path) in in_order(pairs.keys()) {
+        // The tree also has the ancestors of these paths, which may be equal or gone.
+        if let Some(subjects) = pairs.get(&path) {
+            compare_values(frames, subjects.clone(), &mut found)?;
+        }
+    }
+    found.extend(bookkeeping_differences(frames, in_both));
     Ok(found)
 }
 
-fn in_bookkeeping(frames: [Frame<'_>; 2], objects: Vec<Subject>) -> Vec<Difference> {
+/// The objects of both frames, by their paths.
+fn pair_by_path(frames: [Frame<'_>; 2]) -> AHashMap<Path, SubjectPair> {
+    let mut pairs: AHashMap<Path, SubjectPair> = AHashMap::default();
+    for (side, frame) in frames.into_iter().enumerate() {
+        for subject in frame.objects() {
+            if let Some(path) = subject.path.clone() {
+                pairs.entry(path).or_default()[side] = Some(subject);
+            }
+        }
+    }
+    pairs
+}
+
+/// Whether two frames have the same columns with the same shapes, state by state.
+fn have_same_types(frames: [Frame<'_>; 2]) -> bool {
+    let [ours, theirs] = frames.map(|frame| frame.states);
+    ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.has_types_of(b))
+}
+
+/// The differences in the handles and sibling counters of these objects, and in the counters of top-level names.
+fn bookkeeping_differences(frames: [Frame<'_>; 2], objects: Vec<Subject>) -> Vec<Difference> {
     let mut found = Vec::new();
     for subject in objects.into_iter().chain([Subject::default()]) {
         let sides = frames.map(|frame| {
+            // The generation is one of the things that are compared, so it must not decide whether the object is found.
             let (state, id) = frame.locate(&mut subject.of_any_generation())?;
             Some(state.bookkeeping(subject.path.is_some().then_some(id)))
         });
         add_fields_that_differ(&subject, sides, &mut found);
     }
-    found.sort_by_cached_key(|it| it.subject.to_string());
+    // The objects came in a hash map's order.
+    found.sort_by_cached_key(|difference| difference.subject.to_string());
     found
 }
 
-/// Values with references are never taken for equal here, as the same number can stand for other paths.
-fn have_same_bytes(frames: [Frame<'_>; 2], subjects: &mut [Option<Subject>; 2]) -> bool {
+/// Whether both frames have the object, with the same bytes for all its values.
+///
+/// Values with references are never taken for equal here, as the same number can stand for different paths.
+fn have_same_bytes(frames: [Frame<'_>; 2], subjects: &mut SubjectPair) -> bool {
     let [Some(a), Some(b)] = subjects else {
         return false;
     };
@@ -77,12 +95,13 @@ fn have_same_bytes(frames: [Frame<'_>; 2], subjects: &mut [Option<Subject>; 2]) 
         return false;
     };
     let ours: Vec<_> = ours.collect();
-    theirs.eq(ours.iter().copied()) && ours.iter().all(|(column, ..)| !state.may_refer(*column))
+    theirs.eq(ours.iter().copied()) && ours.iter().all(|row| !state.may_refer(row.column))
 }
 
+/// Decodes all values of a subject in both frames, and adds the fields that differ to `found`.
 fn compare_values(
     frames: [Frame<'_>; 2],
-    subjects: [Option<Subject>; 2],
+    subjects: SubjectPair,
     found: &mut Vec<Difference>,
 ) -> Result<(), FormatError> {
     let subject = subjects
@@ -91,24 +110,24 @@ fn compare_values(
         .next()
         .cloned()
         .unwrap_or_default();
-    let [a, b] = std::array::from_fn(|side| {
-        subjects[side]
-            .clone()
-            .map_or(Ok(None), |mut it| frames[side].whole(&mut it))
+    let [a, b] = std::array::from_fn(|side| match subjects[side].clone() {
+        Some(mut subject) => frames[side].whole(&mut subject),
+        None => Ok(None),
     });
     add_fields_that_differ(&subject, [a?, b?], found);
     Ok(())
 }
 
-/// Each side is a struct of all that is compared for the subject.
+/// Adds the fields in which two values differ to `found`. Each side is a struct of all that is compared for the
+/// subject.
 fn add_fields_that_differ(
     subject: &Subject,
-    [a, b]: [Option<Value>; 2],
+    sides: [Option<Value>; 2],
     found: &mut Vec<Difference>,
 ) {
     fields::compare(
         &mut String::new(),
-        [a.as_ref(), b.as_ref()],
+        sides.each_ref().map(Option::as_ref),
         &mut |field, values| {
             found.push(Difference {
                 subject: subject.clone(),

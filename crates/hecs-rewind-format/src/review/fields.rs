@@ -1,10 +1,11 @@
-//! The fields within a value, named as in `inventory.items[2]`.
+//! The fields within a value, named as in `inventory.items[2]`. Each `.items` or `[2]` is one *step* of such a name.
 
 use std::collections::BTreeMap;
 
 use crate::values::Value;
 
-/// The values directly within one, each with what its name adds. An option's content counts as the option itself.
+/// The values directly within one, each with the step that leads to it. An option's content counts as the option
+/// itself.
 pub fn within(value: &Value) -> Box<dyn Iterator<Item = (String, &Value)> + '_> {
     match value {
         Value::Option(Some(content)) => within(content),
@@ -41,6 +42,7 @@ pub fn after<'a>(name: &'a str, start: &str) -> Option<&'a str> {
 pub fn find<'a>(value: &'a Value, steps: &str) -> Option<&'a Value> {
     match value {
         _ if steps.is_empty() => Some(value),
+        // Lists and structs are searched directly, which spares formatting a step for each of their values.
         Value::List(items) => {
             let (position, rest) = steps.strip_prefix('[')?.split_once(']')?;
             find(items.get(position.parse::<usize>().ok()?)?, rest)
@@ -80,7 +82,8 @@ pub fn compare(
     sides: [Option<&Value>; 2],
     found: &mut dyn FnMut(&str, [Option<&Value>; 2]),
 ) {
-    let mut within = |step: &str, sides| {
+    // One buffer holds the name at every depth: each step is appended for its comparison, and then cut off again.
+    let mut compare_within = |step: &str, sides| {
         let len = name.len();
         name.push_str(step);
         compare(name, sides, found);
@@ -88,37 +91,26 @@ pub fn compare(
     };
     let is_same = match sides {
         [Some(Value::Option(Some(a))), Some(Value::Option(Some(b)))] => {
-            return within("", [Some(a), Some(b)]);
+            return compare_within("", [Some(a), Some(b)]);
         }
         [
             Some(Value::Variant(first, a)),
             Some(Value::Variant(second, b)),
         ] if first == second => {
-            return within(&format!(".{first}"), [Some(a), Some(b)]);
+            return compare_within(&format!(".{first}"), [Some(a), Some(b)]);
         }
         [Some(Value::List(a)), Some(Value::List(b))] => {
-            return (0..a.len().max(b.len()))
-                .for_each(|at| within(&format!("[{at}]"), [a.get(at), b.get(at)]));
+            for at in 0..a.len().max(b.len()) {
+                compare_within(&format!("[{at}]"), [a.get(at), b.get(at)]);
+            }
+            return;
         }
-        [Some(Value::Struct(a)), Some(Value::Struct(b))] => {
-            let pairs = paired([a, b].map(|fields| {
-                fields
-                    .iter()
-                    .map(|(name, value)| (format!(".{name}"), value))
-            }));
-            return pairs
-                .into_iter()
-                .for_each(|(step, sides)| within(&step, sides));
-        }
-        [Some(Value::Map(a)), Some(Value::Map(b))] => {
-            let pairs = paired([a, b].map(|entries| {
-                entries
-                    .iter()
-                    .map(|(key, value)| (format!("[{key}]"), value))
-            }));
-            return pairs
-                .into_iter()
-                .for_each(|(step, sides)| within(&step, sides));
+        [Some(a @ Value::Struct(_)), Some(b @ Value::Struct(_))]
+        | [Some(a @ Value::Map(_)), Some(b @ Value::Map(_))] => {
+            for (step, sides) in pair_by_step([a, b]) {
+                compare_within(&step, sides);
+            }
+            return;
         }
         [Some(Value::F32(a)), Some(Value::F32(b))] => a.to_bits() == b.to_bits(),
         [Some(Value::F64(a)), Some(Value::F64(b))] => a.to_bits() == b.to_bits(),
@@ -129,12 +121,13 @@ pub fn compare(
     }
 }
 
-fn paired<'a>(
-    sides: [impl Iterator<Item = (String, &'a Value)>; 2],
-) -> BTreeMap<String, [Option<&'a Value>; 2]> {
+/// Pairs the fields of two structs, or the entries of two maps, in the order of their steps.
+fn pair_by_step(sides: [&Value; 2]) -> BTreeMap<String, [Option<&Value>; 2]> {
     let mut pairs: BTreeMap<_, [Option<&Value>; 2]> = BTreeMap::new();
-    for (side, values) in sides.into_iter().enumerate() {
-        values.for_each(|(step, value)| pairs.entry(step).or_default()[side] = Some(value));
+    for (side, container) in sides.into_iter().enumerate() {
+        for (step, value) in within(container) {
+            pairs.entry(step).or_default()[side] = Some(value);
+        }
     }
     pairs
 }

@@ -1,8 +1,7 @@
-use bytemuck::Pod;
-use serde::Serialize;
+//! A column's stored values, together with all that is needed to read them.
 
-use super::{Decoder, raw_encoding};
-use crate::index::{ArchivedIndex, Encoding};
+use super::{Decoder, Encoding};
+use crate::index::ArchivedIndex;
 
 /// The stored values of one column, whether in a file or rewritten by a migration.
 #[derive(Clone, Copy)]
@@ -25,17 +24,8 @@ impl<'a> StoredRows<'a> {
         })
     }
 
-    /// Whether the bytes are an array of the type that has this [`raw_encoding`] and size.
+    /// Whether the bytes are an array of the type that has this [`raw_encoding`](super::raw_encoding) and size.
     pub fn is_array_of(self, encoding: &Encoding, size: usize) -> bool {
         self.encoding == encoding && self.rows.checked_mul(size) == Some(self.bytes.len())
-    }
-}
-
-impl<'a> crate::Column<'a> {
-    /// The values in place, if they were stored raw with `T`'s layout.
-    pub fn as_slice<T: Pod + Serialize>(&self) -> Option<&'a [T]> {
-        let encoding = raw_encoding(bytemuck::pod_read_unaligned::<T>)?;
-        let fits = self.stored().is_array_of(&encoding, size_of::<T>());
-        bytemuck::try_cast_slice(fits.then(|| self.section.aligned(align_of::<T>()))?).ok()
     }
 }

@@ -3,10 +3,10 @@
 use ahash::AHashMap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 
-use super::decode::{At, Decoder};
-use super::{Shape, Shapes, Value, ValueError};
-use crate::index::Encoding;
-use crate::primitive::{self, Encode, malformed};
+use super::decode::{Decoder, ValueDeserializer};
+use super::shape::is_numbered;
+use super::{Encoding, Shape, Value, ValueError};
+use crate::primitive::{self, Encode, Width, malformed};
 
 /// A value at one place of a column's [`Shapes`].
 #[derive(Clone, Debug)]
@@ -24,8 +24,8 @@ pub enum Content {
     Leaf(Value),
     /// The stored number of an entity.
     Reference(u32),
-    /// The values within it, if there are any. A map has keys and values in turn. A struct has its fields, each of which
-    /// holds its value, and then its end.
+    /// The values within it, if there are any. A map has keys and values in turn. A struct has its fields, each of
+    /// which holds its value, and then its end.
     Parts(Vec<Tree>),
 }
 
@@ -37,23 +37,27 @@ impl Tree {
         hasher.digest()
     }
 
+    /// Feeds this value and all within it to `hasher`.
     fn add_to(&self, hasher: &mut Xxh3) {
         hasher.update(&self.shape.to_le_bytes());
         match &self.content {
+            // Floats go by their bits, since all NaNs print alike.
             Content::Leaf(Value::F32(number)) => hasher.update(&number.to_le_bytes()),
             Content::Leaf(Value::F64(number)) => hasher.update(&number.to_le_bytes()),
             Content::Leaf(value) => hasher.update(format!("{value};").as_bytes()),
             Content::Reference(number) => hasher.update(&number.to_le_bytes()),
             Content::Parts(parts) => {
                 hasher.update(&(parts.len() as u64).to_le_bytes());
-                parts.iter().for_each(|part| part.add_to(hasher));
+                for part in parts {
+                    part.add_to(hasher);
+                }
             }
         }
     }
 }
 
 impl Decoder<'_> {
-    /// Reads the next row.
+    /// Reads the next row as a tree.
     ///
     /// # Errors
     /// If the bytes do not fit their shapes.
@@ -61,15 +65,19 @@ impl Decoder<'_> {
         self.tree_at(0)
     }
 
+    /// Reads the next value, which lies at `place`.
     fn tree_at(&mut self, place: u32) -> Result<Tree, ValueError> {
         self.at(place)?.tree(place)
     }
 
-    fn fields(&mut self, first: u32) -> Result<Vec<Tree>, ValueError> {
-        let (mut fields, mut place) = (Vec::new(), first);
+    /// Reads a struct whose chain of places starts at `first`: a tree for each field, and one for the end.
+    fn field_trees(&mut self, first: u32) -> Result<Vec<Tree>, ValueError> {
+        let mut fields = Vec::new();
+        let mut place = first;
         loop {
             let at = self.at(place)?;
-            let (shape, number) = (at.shape, at.number(place));
+            let shape = at.shape;
+            let number = at.shape_number(place);
             match *shape {
                 Shape::Field(_, value, next) => {
                     fields.push(Tree {
@@ -79,6 +87,7 @@ impl Decoder<'_> {
                     place = next;
                 }
                 Shape::End => {
+                    // A struct with no fields is stored as one byte.
                     if place == first {
                         self.primitive::<u8>()?;
                     }
@@ -94,17 +103,19 @@ impl Decoder<'_> {
     }
 }
 
-impl At<'_, '_> {
-    fn number(&self, place: u32) -> u32 {
+impl ValueDeserializer<'_, '_> {
+    /// The position of this value's shape within `place`, at which it was read.
+    fn shape_number(&self, place: u32) -> u32 {
         self.decoder.places[place as usize]
             .element_offset(self.shape)
             .expect("it was read at this place") as u32
     }
 
+    /// Reads this value, which lies at `place`, and all within it.
     fn tree(self, place: u32) -> Result<Tree, ValueError> {
-        let number = self.number(place);
-        let At { decoder, shape } = self;
-        let leaf = |content| {
+        let number = self.shape_number(place);
+        let ValueDeserializer { decoder, shape } = self;
+        let tree_of = |content| {
             Ok(Tree {
                 shape: number,
                 content,
@@ -125,16 +136,19 @@ impl At<'_, '_> {
                     .collect::<Result<_, _>>()?
             }
             Shape::Tuple(first, len) => (first..first + len)
-                .map(|it| decoder.tree_at(it))
+                .map(|place| decoder.tree_at(place))
                 .collect::<Result<_, _>>()?,
-            Shape::Struct(first) => decoder.fields(first)?,
+            Shape::Struct(first) => decoder.field_trees(first)?,
             Shape::Shared(inner, list) => {
-                vec![At { decoder, shape }.copy_of_shared((inner, list), |at| at.tree(inner))?]
+                vec![
+                    ValueDeserializer { decoder, shape }
+                        .copy_of_shared(inner, list, |at| at.tree(inner))?,
+                ]
             }
-            Shape::Reference => return leaf(Content::Reference(decoder.primitive()?)),
-            _ => return leaf(Content::Leaf(decoder.leaf(shape)?.into_value())),
+            Shape::Reference => return tree_of(Content::Reference(decoder.primitive()?)),
+            _ => return tree_of(Content::Leaf(decoder.leaf(shape)?.into_value())),
         };
-        leaf(Content::Parts(parts))
+        tree_of(Content::Parts(parts))
     }
 }
 
@@ -142,9 +156,10 @@ impl At<'_, '_> {
 pub struct TreeWriter {
     encoding: Encoding,
     out: Vec<u8>,
-    /// By the place of a list of shared values and the content of one: its number.
+    /// The number of each shared value written so far, by the place of its list and its content.
     shared: AHashMap<(u32, Vec<u8>), u32>,
-    /// Likewise: the hash that it had, and that equal values have in other columns.
+    /// The identity that each shared value had before, under the same key. An unchanged value keeps it, and so stays
+    /// equal to its copies in other columns.
     identities: AHashMap<(u32, Vec<u8>), [u8; 16]>,
     /// Keeps the hashes of new shared values apart from those of the same bytes under other shapes.
     seed: u64,
@@ -156,13 +171,14 @@ impl TreeWriter {
         let places = (0..).zip(&encoding.shapes().places);
         let identities = places.flat_map(|(list, shapes)| {
             shapes.iter().filter_map(move |shape| match shape {
-                Shape::StoredRows(bytes) => bytes
+                Shape::Stored(bytes) => bytes
                     .split_first_chunk()
                     .map(|(identity, content)| ((list, content.to_vec()), *identity)),
                 _ => None,
             })
         });
         let identities = identities.collect();
+        // The lists are filled again as rows use their values, which drops those that no row uses any more.
         encoding.shapes_mut().forget_stored();
         Self {
             seed: encoding.stable_hash(),
@@ -186,20 +202,22 @@ impl TreeWriter {
     /// Writes the number of the tree's shape if the place needs one, and returns the shape.
     fn choose(&mut self, place: u32, tree: &Tree) -> Shape {
         let shapes = &self.encoding.shapes().places[place as usize];
-        if shapes.len() > 1 || shapes[0].has_no_bytes() {
-            primitive::write(&mut self.out, tree.shape, false);
+        if is_numbered(shapes) {
+            primitive::write(&mut self.out, tree.shape, Width::Varint);
         }
         shapes[tree.shape as usize].clone()
     }
 
+    /// Appends a primitive, at the width that the column's encoding asks for.
     fn primitive(&mut self, value: impl Encode) {
-        primitive::write(&mut self.out, value, self.encoding.is_raw());
+        primitive::write(&mut self.out, value, self.encoding.width());
     }
 
+    /// Writes a value at `place`.
     fn write(&mut self, place: u32, tree: &Tree) {
         let shape = self.choose(place, tree);
         let parts = match &tree.content {
-            Content::Leaf(value) => return self.leaf(&shape, value),
+            Content::Leaf(value) => return self.write_leaf(&shape, value),
             Content::Reference(number) => return self.primitive(*number),
             Content::Parts(parts) => parts,
         };
@@ -208,27 +226,31 @@ impl TreeWriter {
                 self.write(inner, &parts[0])
             }
             Shape::Seq(inner) => {
-                primitive::write(&mut self.out, parts.len() as u64, false);
-                parts.iter().for_each(|part| self.write(inner, part));
+                primitive::write(&mut self.out, parts.len() as u64, Width::Varint);
+                for part in parts {
+                    self.write(inner, part);
+                }
             }
             Shape::Map(keys, values) => {
-                primitive::write(&mut self.out, parts.len() as u64 / 2, false);
-                parts
-                    .iter()
-                    .zip([keys, values].into_iter().cycle())
-                    .for_each(|(part, place)| self.write(place, part));
+                // A map's tree has its keys and values in turn.
+                primitive::write(&mut self.out, parts.len() as u64 / 2, Width::Varint);
+                for (part, place) in parts.iter().zip([keys, values].into_iter().cycle()) {
+                    self.write(place, part);
+                }
             }
-            Shape::Tuple(first, _) => parts
-                .iter()
-                .zip(first..)
-                .for_each(|(part, place)| self.write(place, part)),
-            Shape::Struct(first) => self.fields(first, parts),
-            Shape::Shared(inner, list) => self.once(inner, list, &parts[0]),
+            Shape::Tuple(first, _) => {
+                for (part, place) in parts.iter().zip(first..) {
+                    self.write(place, part);
+                }
+            }
+            Shape::Struct(first) => self.write_fields(first, parts),
+            Shape::Shared(inner, list) => self.write_shared(inner, list, &parts[0]),
             _ => {}
         }
     }
 
-    fn fields(&mut self, mut place: u32, fields: &[Tree]) {
+    /// Writes a struct whose chain of places starts at `place`.
+    fn write_fields(&mut self, mut place: u32, fields: &[Tree]) {
         for field in fields {
             if let (Shape::Field(_, value, next), Content::Parts(parts)) =
                 (self.choose(place, field), &field.content)
@@ -237,13 +259,15 @@ impl TreeWriter {
                 place = next;
             }
         }
-        // It has nothing but its end.
+        // A struct that has nothing but its end is stored as one byte.
         if fields.len() == 1 {
             self.out.push(0);
         }
     }
 
-    fn once(&mut self, place: u32, list: u32, content: &Tree) {
+    /// Writes a shared value's number, and adds its content to the place `list` if that does not have it yet.
+    fn write_shared(&mut self, place: u32, list: u32, content: &Tree) {
+        // The content is written to the end of the output, and then moved from there into the shapes.
         let start = self.out.len();
         self.write(place, content);
         let number = *self
@@ -253,13 +277,14 @@ impl TreeWriter {
                 let new = || xxh3_128_with_seed(&key.1, self.seed ^ u64::from(place)).to_le_bytes();
                 let identity = self.identities.get(key).copied().unwrap_or_else(new);
                 let stored = &mut self.encoding.shapes_mut().places[list as usize];
-                stored.push(Shape::StoredRows([&identity[..], &key.1].concat()));
+                stored.push(Shape::Stored([&identity[..], &key.1].concat()));
                 stored.len() as u32 - 1
             });
-        primitive::write(&mut self.out, number, false);
+        primitive::write(&mut self.out, number, Width::Varint);
     }
 
-    fn leaf(&mut self, shape: &Shape, value: &Value) {
+    /// Writes a primitive at the width of its shape. A `Value` holds every integer in 128 bits.
+    fn write_leaf(&mut self, shape: &Shape, value: &Value) {
         match (shape, value) {
             (Shape::I8, &Value::Signed(number)) => self.primitive(number as i8),
             (Shape::I16, &Value::Signed(number)) => self.primitive(number as i16),
@@ -274,60 +299,17 @@ impl TreeWriter {
             (_, &Value::Bool(value)) => self.primitive(value),
             (_, &Value::F32(number)) => self.primitive(number),
             (_, &Value::F64(number)) => self.primitive(number),
+            // A character is stored as its UTF-8, with no length.
             (Shape::Char, Value::Text(text)) => self.out.extend_from_slice(text.as_bytes()),
-            (_, Value::Text(text)) => self.counted(text.as_bytes()),
-            (_, Value::Bytes(bytes)) => self.counted(bytes),
+            (_, Value::Text(text)) => self.write_counted(text.as_bytes()),
+            (_, Value::Bytes(bytes)) => self.write_counted(bytes),
             _ => unreachable!("no other value is a leaf"),
         }
     }
 
-    fn counted(&mut self, bytes: &[u8]) {
-        primitive::write(&mut self.out, bytes.len() as u64, false);
+    /// Writes a length, and then the bytes.
+    fn write_counted(&mut self, bytes: &[u8]) {
+        primitive::write(&mut self.out, bytes.len() as u64, Width::Varint);
         self.out.extend_from_slice(bytes);
-    }
-}
-
-impl Shapes {
-    /// The shapes at each place.
-    pub fn places(&self) -> &[Vec<Shape>] {
-        &self.places
-    }
-
-    /// Adds the shapes that other columns of the same type have, and `None` wherever there is a `Some`. Trees that fitted
-    /// still do, but no stored bytes.
-    pub fn widen<'a>(&mut self, others: impl Iterator<Item = &'a Self>) {
-        self.forget_stored();
-        others.for_each(|other| self.merge(other));
-        for shapes in &mut self.places {
-            if shapes.iter().any(|it| matches!(it, Shape::Some(_)))
-                && !shapes.contains(&Shape::None)
-            {
-                shapes.push(Shape::None);
-            }
-        }
-    }
-
-    fn merge(&mut self, other: &Self) {
-        let mut pairs = vec![(0, 0)];
-        while let Some((ours, theirs)) = pairs.pop() {
-            let known = (0..)
-                .zip(&self.places[ours])
-                .map(|(at, shape)| (shape.moved_to(0), at));
-            let mut known: AHashMap<Shape, usize> = known.collect();
-            for shape in other.places[theirs]
-                .iter()
-                .filter(|it| !matches!(it, Shape::StoredRows(_)))
-            {
-                let at = *known.entry(shape.moved_to(0)).or_insert_with(|| {
-                    let first = self.places.len();
-                    self.places
-                        .resize(first + shape.children().count(), Vec::new());
-                    self.places[ours].push(shape.moved_to(first as u32));
-                    self.places[ours].len() - 1
-                });
-                let children = self.places[ours][at].children().zip(shape.children());
-                pairs.extend(children.map(|(ours, theirs)| (ours as usize, theirs as usize)));
-            }
-        }
     }
 }

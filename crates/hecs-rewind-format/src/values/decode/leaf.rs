@@ -1,10 +1,11 @@
-//! Values that hold no others. They are read apart from their visitors, so that each type gets no copy of that code.
+//! Values that hold no others. Reading them is apart from visiting them, so that it is not compiled again for each
+//! type.
 
 use serde::de::Visitor;
 
-use super::{Decoder, Read};
+use super::Decoder;
 use crate::primitive::malformed;
-use crate::values::Shape;
+use crate::values::{Shape, ValueResult};
 
 /// A value that holds no others.
 pub(in crate::values) enum Leaf<'a> {
@@ -29,7 +30,8 @@ pub(in crate::values) enum Leaf<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub(in crate::values) fn leaf(&mut self, shape: &'a Shape) -> Read<Leaf<'a>> {
+    /// Reads a value of this shape. A reference comes out as its handle, and a unit variant as its name.
+    pub(in crate::values) fn leaf(&mut self, shape: &'a Shape) -> ValueResult<Leaf<'a>> {
         Ok(match shape {
             Shape::Bool => Leaf::Bool(self.primitive()?),
             Shape::I8 => Leaf::I8(self.primitive()?),
@@ -64,8 +66,9 @@ impl<'a> Decoder<'a> {
 }
 
 impl<'a> Leaf<'a> {
-    /// Kept apart from the shapes that nest, so that its many temporaries take no stack at each level.
-    pub(super) fn visit<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
+    /// Gives the value to a visitor. This is apart from the shapes that nest, so that its many temporaries take no
+    /// stack at each level.
+    pub(super) fn visit<V: Visitor<'a>>(self, visitor: V) -> ValueResult<V::Value> {
         match self {
             Self::Bool(value) => visitor.visit_bool(value),
             Self::I8(value) => visitor.visit_i8(value),

@@ -1,7 +1,13 @@
 //! Reads stored rows into a game's types, through serde.
+//!
+//! This file has the [`Decoder`], which holds the position in a column. `deserializer` and `access` connect it to
+//! serde, `leaf` reads primitives, and `once` reads shared values.
+//!
+//! It uses `shape`, `sharing` and `primitive`. It runs the game's `Deserialize` code, at most twice for each row, and
+//! does no I/O. The bytes are untrusted, but the shapes must have passed `Encoding::check`.
 
 mod access;
-mod at;
+mod deserializer;
 mod leaf;
 mod once;
 
@@ -11,66 +17,86 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-pub(super) use self::access::Fields;
-pub(super) use self::at::At;
+pub(super) use self::access::NamedFields;
 pub(super) use self::leaf::Leaf;
-use super::Sharing;
-use super::ValueError;
 use super::shape::Shape;
-use crate::index::Encoding;
-use crate::primitive::{self, Decode, malformed};
-
-type Read<T> = Result<T, ValueError>;
+use super::{Encoding, Sharing, ValueError, ValueResult};
+use crate::primitive::{self, Decode, Width, malformed};
 
 /// The names that a type gives to `deserialize_struct`.
 type FieldNames = &'static [&'static str];
 
-/// Only serde's derive is known to read a sequence in the order of its names. If it ever names its visitors otherwise,
-/// that costs nothing but speed.
+/// Whether the type of this name is a visitor from serde's derive, which alone is known to read a sequence in the order
+/// of its field names. If serde ever names its visitors otherwise, that costs nothing but speed.
 fn is_derived(visitor: &str) -> bool {
     visitor.contains("::__Visitor")
 }
 
-/// What is known of a place before any of its values is read.
-struct Shortcut<'a> {
+/// What a decoder keeps about one place, so that it need not work that out for each row.
+struct PlaceCache<'a> {
     /// The shape of all its values, if they do not start with a number.
     sole: Option<&'a Shape>,
-    /// Where a struct's fields start: the last type's names, and whether the stored fields are just those.
-    compared: (FieldNames, bool),
+    /// At the place of a struct's first field: the field names of the type that last read it.
+    compared_names: FieldNames,
+    /// Whether that type can be given the fields as a sequence.
+    is_in_order: bool,
 }
 
 /// How a struct is given to its type.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Structs {
-    /// As a sequence, as bincode would, wherever the stored fields are just the type's. No names are then compared.
+enum StructMode {
+    /// As a sequence, as bincode would, wherever the stored fields are exactly the type's. No names are then compared.
     InOrder,
-    /// That failed in the current row. Some of the names may be aliases, and an error should name its field.
-    Refused,
+    /// That has failed in the current row, which must be read again by name. Some of the type's names may be aliases,
+    /// and an error should name its field.
+    InOrderFailed,
+    /// As a map from names to values. A decoder never leaves this mode.
     ByName,
+}
+
+/// A reference within a row, as [`Decoder::opaque_row`] collects them.
+pub(super) struct FoundReference {
+    /// How many bytes of the input were left before its number was read.
+    pub left_before: usize,
+    /// How many were left afterwards.
+    pub left_after: usize,
+    pub handle: u64,
+}
+
+/// serde's `Deserializer` for one value whose shape is known. With no more than two words, it is passed in registers.
+pub(super) struct ValueDeserializer<'d, 'a> {
+    pub decoder: &'d mut Decoder<'a>,
+    pub shape: &'a Shape,
 }
 
 /// Reads the rows of one column, in order, into any type that their names and values fit.
 pub struct Decoder<'a> {
+    /// The bytes that have not been read yet. Within a shared value, they are that value's.
     pub(super) input: &'a [u8],
     pub(super) places: &'a [Vec<Shape>],
-    /// By place.
-    shortcuts: Vec<Shortcut<'a>>,
-    structs: Structs,
-    full_width: bool,
-    /// The shapes bound the depth. This bounds what a type may wrap around them.
+    /// One for each place.
+    caches: Vec<PlaceCache<'a>>,
+    struct_mode: StructMode,
+    width: Width,
+    /// The limit on `wrappers`. The shapes bound a value's depth, and this bounds what a type may add to that.
     most_wrappers: u32,
-    /// How many options and newtypes, of those that the current value is in, were not stored.
+    /// How many of the options and newtypes around the current value are only in the type, and were not stored.
     wrappers: u32,
+    /// Gives the handle for the number of a stored reference.
     target: Box<dyn Fn(u32) -> Option<u64> + 'a>,
     /// The field or variant whose value is being read.
     field: Option<&'a str>,
+    /// Whether the current value lies within one that the type ignores.
     is_skipping: bool,
+    /// The names that [`ignored_fields`](Self::ignored_fields) gives.
     ignored: BTreeSet<&'a str>,
-    /// If wanted: for each reference, the bytes left before and after it, and its handle.
-    pub(super) references: Option<Vec<(usize, usize, u64)>>,
+    /// The references read so far. They are collected only during [`opaque_row`](Self::opaque_row).
+    pub(super) references: Option<Vec<FoundReference>>,
+    /// The copies of field and variant names that [`value`](Self::value) has made, by the address of the stored name.
     pub(super) names: AHashMap<usize, Arc<str>>,
-    report_type: Option<fn(&'static str, usize)>,
-    /// How many bytes of shared values have been read, each counted as often as it was.
+    /// Set by [`report_types`](Self::report_types).
+    type_reporter: Option<fn(&'static str, usize)>,
+    /// How many bytes of shared values have been read as copies, each counted as often as it was.
     shared_bytes: u64,
     _sharing: Sharing,
 }
@@ -83,30 +109,29 @@ impl<'a> Decoder<'a> {
         target: impl Fn(u32) -> Option<u64> + 'a,
     ) -> Self {
         let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = encoding;
-        let (places, full_width, target) = (&shapes.places, encoding.is_raw(), Box::new(target));
-        let (field, is_skipping, ignored, references, names) = Default::default();
-        let shortcuts = places.iter().map(|shapes| Shortcut {
+        let caches = shapes.places.iter().map(|shapes| PlaceCache {
             sole: match &shapes[..] {
                 [only] if !only.has_no_bytes() => Some(only),
                 _ => None,
             },
-            compared: (&[], false),
+            compared_names: &[],
+            is_in_order: false,
         });
         Self {
             input,
-            shortcuts: shortcuts.collect(),
-            structs: Structs::InOrder,
+            places: &shapes.places,
+            caches: caches.collect(),
+            struct_mode: StructMode::InOrder,
+            width: encoding.width(),
             most_wrappers: shapes.depth() + 64,
             wrappers: 0,
-            places,
-            full_width,
-            target,
-            field,
-            is_skipping,
-            ignored,
-            references,
-            names,
-            report_type: None,
+            target: Box::new(target),
+            field: None,
+            is_skipping: false,
+            ignored: BTreeSet::new(),
+            references: None,
+            names: AHashMap::default(),
+            type_reporter: None,
             shared_bytes: 0,
             _sharing: Sharing::begin(),
         }
@@ -114,14 +139,15 @@ impl<'a> Decoder<'a> {
 
     /// From now on, calls `report` with the name and size of each struct, enum, option and element of a collection.
     pub fn report_types(&mut self, report: fn(&'static str, usize)) {
-        self.report_type = Some(report);
+        self.type_reporter = Some(report);
         // In a sequence, fields would pass for elements.
-        self.structs = Structs::ByName;
+        self.struct_mode = StructMode::ByName;
     }
 
+    /// Passes `T` to the function that [`report_types`](Self::report_types) has set, if there is one.
     #[inline]
-    fn meet<T>(&self) {
-        if let Some(report) = self.report_type {
+    fn report_type<T>(&self) {
+        if let Some(report) = self.type_reporter {
             report(std::any::type_name::<T>(), size_of::<T>());
         }
     }
@@ -130,15 +156,17 @@ impl<'a> Decoder<'a> {
     ///
     /// # Errors
     /// If it does not fit `T`, or the bytes do not fit their shapes.
-    pub fn row<T: DeserializeOwned>(&mut self) -> Read<T> {
+    pub fn row<T: DeserializeOwned>(&mut self) -> ValueResult<T> {
         let start = self.input;
         loop {
             self.field = None;
             let row = T::deserialize(self.at(0)?);
-            if self.structs != Structs::Refused {
+            if self.struct_mode != StructMode::InOrderFailed {
                 return row;
             }
-            (self.input, self.structs) = (start, Structs::ByName);
+            // Read the row again from its start, by name.
+            self.input = start;
+            self.struct_mode = StructMode::ByName;
         }
     }
 
@@ -146,7 +174,7 @@ impl<'a> Decoder<'a> {
     ///
     /// # Errors
     /// If the bytes do not fit their shapes.
-    pub fn skip(&mut self) -> Read<()> {
+    pub fn skip(&mut self) -> ValueResult<()> {
         self.row::<IgnoredAny>().map(drop)
     }
 
@@ -159,7 +187,7 @@ impl<'a> Decoder<'a> {
     ///
     /// # Errors
     /// If bytes are left over.
-    pub fn finish(&self) -> Read<()> {
+    pub fn finish(&self) -> ValueResult<()> {
         if self.input.is_empty() {
             Ok(())
         } else {
@@ -167,38 +195,44 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// The shape of the next value, which lies at `place`. It reads the shape's number if there is one.
     #[inline]
-    fn shape(&mut self, place: u32) -> Read<&'a Shape> {
-        match self.shortcuts[place as usize].sole {
+    fn shape(&mut self, place: u32) -> ValueResult<&'a Shape> {
+        match self.caches[place as usize].sole {
             Some(shape) => Ok(shape),
             None => self.numbered_shape(place),
         }
     }
 
-    fn numbered_shape(&mut self, place: u32) -> Read<&'a Shape> {
-        let number: u32 = primitive::read(&mut self.input, false)?;
+    /// The slow path of `shape`.
+    fn numbered_shape(&mut self, place: u32) -> ValueResult<&'a Shape> {
+        let number: u32 = primitive::read(&mut self.input, Width::Varint)?;
         let shapes = &self.places[place as usize];
         shapes.get(number as usize).ok_or_else(malformed)
     }
 
-    /// Whether the struct whose fields start at `first` can be given as a sequence to the type with these names and visitor.
+    /// Whether the struct whose fields start at `first` can be given as a sequence to the type with these names and
+    /// visitor.
     #[inline]
     fn is_in_order(&mut self, first: u32, names: FieldNames, visitor: &'static str) -> bool {
-        if self.structs != Structs::InOrder {
+        if self.struct_mode != StructMode::InOrder {
             return false;
         }
-        if !std::ptr::eq(self.shortcuts[first as usize].compared.0, names) {
-            let fits = is_derived(visitor) && self.has_just(first, names);
-            self.shortcuts[first as usize].compared = (names, fits);
+        // A type's list of names is a static, so its address tells whether this is the type that was compared last.
+        if !std::ptr::eq(self.caches[first as usize].compared_names, names) {
+            let fits = is_derived(visitor) && self.has_exactly(first, names);
+            let cache = &mut self.caches[first as usize];
+            cache.compared_names = names;
+            cache.is_in_order = fits;
         }
-        self.shortcuts[first as usize].compared.1
+        self.caches[first as usize].is_in_order
     }
 
     /// Whether every row has these fields, in this order, and no others.
-    fn has_just(&self, first: u32, names: FieldNames) -> bool {
+    fn has_exactly(&self, first: u32, names: FieldNames) -> bool {
         let mut place = first as usize;
         for wanted in names {
-            let Some(Shape::Field(name, value, next)) = self.shortcuts[place].sole else {
+            let Some(Shape::Field(name, value, next)) = self.caches[place].sole else {
                 return false;
             };
             if name != wanted || self.places[*value as usize].contains(&Shape::Absent) {
@@ -207,48 +241,60 @@ impl<'a> Decoder<'a> {
             place = *next as usize;
         }
         // A struct with no fields has a byte to pass over.
-        !names.is_empty() && self.shortcuts[place].sole == Some(&Shape::End)
+        !names.is_empty() && self.caches[place].sole == Some(&Shape::End)
     }
 
+    /// Reads the shape of the next value, which lies at `place`, and gives the deserializer for that value.
     #[inline]
-    pub(super) fn at(&mut self, place: u32) -> Read<At<'_, 'a>> {
-        Ok(At {
+    pub(super) fn at(&mut self, place: u32) -> ValueResult<ValueDeserializer<'_, 'a>> {
+        Ok(ValueDeserializer {
             shape: self.shape(place)?,
             decoder: self,
         })
     }
 
+    /// Reads a number, a truth value or a character.
     #[inline]
-    pub(super) fn primitive<T: Decode<()>>(&mut self) -> Read<T> {
-        primitive::read(&mut self.input, self.full_width)
+    pub(super) fn primitive<T: Decode<()>>(&mut self) -> ValueResult<T> {
+        primitive::read(&mut self.input, self.width)
     }
 
+    /// Reads the length of a list, a map, a text or bytes.
+    ///
     /// Every element takes a byte or more, which bounds what a length can make a reader allocate.
     #[inline]
-    pub(super) fn len(&mut self) -> Read<usize> {
-        let len: u64 = primitive::read(&mut self.input, false)?;
+    pub(super) fn len(&mut self) -> ValueResult<usize> {
+        let len: u64 = primitive::read(&mut self.input, Width::Varint)?;
         usize::try_from(len)
             .ok()
             .filter(|&len| len <= self.input.len())
             .ok_or_else(malformed)
     }
 
-    pub(super) fn bytes(&mut self) -> Read<&'a [u8]> {
+    /// Reads a length, and that many bytes.
+    pub(super) fn bytes(&mut self) -> ValueResult<&'a [u8]> {
         let len = self.len()?;
         self.input.split_off(..len).ok_or_else(malformed)
     }
 
-    pub(super) fn text(&mut self) -> Read<&'a str> {
+    /// Reads a length, and that many bytes of UTF-8.
+    pub(super) fn text(&mut self) -> ValueResult<&'a str> {
         str::from_utf8(self.bytes()?).map_err(|_| malformed())
     }
 
-    fn reference(&mut self) -> Read<u64> {
-        let (before, number) = (self.input.len(), self.primitive()?);
+    /// Reads the number of a reference, and gives the handle that it stands for.
+    fn reference(&mut self) -> ValueResult<u64> {
+        let left_before = self.input.len();
+        let number = self.primitive()?;
         let handle =
             (self.target)(number).ok_or_else(|| ValueError::new("a reference has no target"))?;
-        self.references
-            .iter_mut()
-            .for_each(|references| references.push((before, self.input.len(), handle)));
+        if let Some(references) = &mut self.references {
+            references.push(FoundReference {
+                left_before,
+                left_after: self.input.len(),
+                handle,
+            });
+        }
         Ok(handle)
     }
 }

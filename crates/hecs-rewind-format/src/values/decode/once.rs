@@ -2,29 +2,28 @@
 
 use serde::de::Visitor;
 
-use super::{At, Decoder, Read};
+use super::{Decoder, ValueDeserializer};
 use crate::primitive::malformed;
-use crate::values::shared::{self, Identity};
-use crate::values::{Shape, ValueError};
+use crate::values::sharing::{self, Identity};
+use crate::values::{Shape, ValueError, ValueResult};
 
-/// A reader that does not share reads a value anew for each row, so a small file could describe endless work.
+/// The most bytes of shared values that one decoder reads as copies. A type that does not share reads a value anew for
+/// each row, so without a limit a small file could describe endless work.
 const MOST_REREAD: u64 = 256 << 20;
 
 impl<'a> Decoder<'a> {
-    /// Reads a number, and gives the identity and the content of the value that has it in the list.
-    pub(super) fn stored(&mut self, list: u32) -> Read<(Identity, &'a [u8])> {
-        let Shape::StoredRows(bytes) = self.shape(list)? else {
+    /// Reads a shared value's number from the row, and gives the identity and the content that the place `list` has for
+    /// it.
+    pub(super) fn shared_value(&mut self, list: u32) -> ValueResult<(Identity, &'a [u8])> {
+        let Shape::Stored(bytes) = self.shape(list)? else {
             return Err(malformed());
         };
         let (identity, content) = bytes.split_first_chunk().ok_or_else(malformed)?;
         Ok((Identity::from_le_bytes(*identity), content))
     }
 
-    /// Goes back to the row from the content of a shared value.
-    fn leave_shared(&mut self, content: &[u8], row: &'a [u8], may_repeat: bool) -> Read<()> {
-        if may_repeat {
-            self.shared_bytes += (content.len() - self.input.len()) as u64;
-        }
+    /// Goes back from the content of a shared value to the rest of its `row`, and checks the limit on copies.
+    fn leave_shared(&mut self, row: &'a [u8]) -> ValueResult<()> {
         self.input = row;
         match self.shared_bytes <= MOST_REREAD {
             true => Ok(()),
@@ -36,34 +35,33 @@ impl<'a> Decoder<'a> {
     }
 }
 
-impl<'a> At<'_, 'a> {
-    /// Reads a copy of a [`Shape::Shared`].
+impl<'a> ValueDeserializer<'_, 'a> {
+    /// Reads the content of a `Shape::Shared(place, list)` as an ordinary value, for a reader that does not share it.
     #[cold]
     pub(in crate::values) fn copy_of_shared<R>(
         self,
-        (place, list): (u32, u32),
-        read: impl FnOnce(At<'_, 'a>) -> Read<R>,
-    ) -> Read<R> {
-        let (_, content) = self.decoder.stored(list)?;
+        place: u32,
+        list: u32,
+        read: impl FnOnce(ValueDeserializer<'_, 'a>) -> ValueResult<R>,
+    ) -> ValueResult<R> {
+        let (_, content) = self.decoder.shared_value(list)?;
         let row = std::mem::replace(&mut self.decoder.input, content);
         let value = read(self.decoder.at(place)?)?;
-        self.decoder
-            .leave_shared(content, row, true)
-            .map(|()| value)
+        self.decoder.shared_bytes += (content.len() - self.decoder.input.len()) as u64;
+        self.decoder.leave_shared(row).map(|()| value)
     }
 
-    /// For [`shared::read_shared`], which reads each value only once.
-    pub(super) fn visit_shared<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
+    /// Gives a shared value to `read_shared`. That reads each value only once, so the bytes do not count as copies.
+    pub(super) fn visit_shared<V: Visitor<'a>>(self, visitor: V) -> ValueResult<V::Value> {
         let Shape::Shared(place, list) = *self.shape else {
+            // The value was saved in the row, as when its field was not yet shared.
             return self.wrapped(|at| visitor.visit_newtype_struct(at));
         };
-        let (identity, content) = self.decoder.stored(list)?;
+        let (identity, content) = self.decoder.shared_value(list)?;
         let row = std::mem::replace(&mut self.decoder.input, content);
         let at = self.decoder.at(place)?;
-        shared::announce(identity);
+        sharing::announce(identity);
         let value = visitor.visit_newtype_struct(at)?;
-        self.decoder
-            .leave_shared(content, row, false)
-            .map(|()| value)
+        self.decoder.leave_shared(row).map(|()| value)
     }
 }

@@ -4,55 +4,63 @@ use ahash::AHashMap;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::{At, Encoder, Written, encode_in_passes};
-use crate::primitive;
-use crate::values::shared::{self, Identity};
-use crate::values::{Shape, ValueError};
+use super::{Encoder, Purpose, ValueSerializer, encode_in_passes};
+use crate::primitive::{self, Width};
+use crate::values::sharing::{self, Identity};
+use crate::values::{Shape, ValueError, ValueResult};
 
+/// The shared values that an encoder has stored in its current pass.
 #[derive(Default)]
-pub(super) struct Once {
-    /// By the place of a list of stored values and a value's identity: its number in that list.
+pub(super) struct SharedValues {
+    /// Each value's number within its list, by the place of that list and the value's identity.
     numbers: AHashMap<(u32, Identity), u32>,
-    /// Whether the output will only be hashed. A shared value is then written as its identity.
-    pub is_identifying: bool,
 }
 
-/// Writes a value at a place and depth. It has no type, so that the code below is compiled once.
-type Write<'a> = &'a dyn Fn(&mut Encoder<'_>, u32, u32) -> Written;
+/// Writes a value at a place and a depth. It hides the value's type, so that the code below is compiled once.
+type WriteValue<'a> = &'a dyn Fn(&mut Encoder<'_>, u32, u32) -> ValueResult<()>;
 
-/// The identity that a column would give a value in which it knows of no entity.
+/// The identity of a value by itself, with any handles in it taken as plain numbers. `None` if it fails to serialize.
 pub(in crate::values) fn identity_of<T: Serialize + ?Sized>(value: &T) -> Option<Identity> {
     let mut bytes = Vec::new();
-    let encoding = encode_in_passes(&mut bytes, u32::MAX, true, &mut |alone| {
-        alone.value(0, 0, value)
+    let encoding = encode_in_passes(&mut bytes, u32::MAX, Purpose::Identify, &mut |scratch| {
+        scratch.value(0, 0, value)
     })
     .ok()?;
     Some(xxh3_128_with_seed(&bytes, encoding.stable_hash()))
 }
 
-impl At<'_, '_> {
-    pub(super) fn write_once<T: Serialize + ?Sized>(self, value: &T) -> Written {
-        let write: Write<'_> = &|encoder, place, depth| encoder.value(place, depth, value);
-        match shared::identity(value, || self.identify(write))? {
+impl ValueSerializer<'_, '_> {
+    /// Writes a shared value: as its number if it has an identity, and otherwise in the row like any other value.
+    pub(super) fn write_once<T: Serialize + ?Sized>(self, value: &T) -> ValueResult<()> {
+        let write: WriteValue<'_> = &|encoder, place, depth| encoder.value(place, depth, value);
+        match sharing::identity(value, || self.identify(write))? {
             Some(identity) => self.store(identity, write),
             None => write(self.encoder, self.place, self.depth),
         }
     }
 
-    /// A value that refers to an entity gets no identity. The number of a reference holds for one file only, and must
-    /// lie in the row for that to be copied to another.
-    fn identify(&self, write: Write<'_>) -> Result<Option<Identity>, ValueError> {
+    /// Encodes the value by itself, and hashes its bytes and shapes.
+    ///
+    /// A value that refers to an entity gets no identity. A reference's number holds for one file only, so it must lie
+    /// in the row, where it can be changed when the row is copied to another file.
+    fn identify(&self, write: WriteValue<'_>) -> Result<Option<Identity>, ValueError> {
         let mut bytes = Vec::new();
-        let encoding = encode_in_passes(&mut bytes, self.encoder.nesting, true, &mut |alone| {
-            alone.references.clone_from(&self.encoder.references);
-            write(alone, 0, self.depth + 1)
-        })?;
+        let encoding = encode_in_passes(
+            &mut bytes,
+            self.encoder.nesting,
+            Purpose::Identify,
+            &mut |scratch| {
+                scratch.references.clone_from(&self.encoder.references);
+                write(scratch, 0, self.depth + 1)
+            },
+        )?;
         let shapes = encoding.shapes();
         Ok((!shapes.has_references()).then(|| xxh3_128_with_seed(&bytes, shapes.stable_hash())))
     }
 
-    fn store(self, identity: Identity, write: Write<'_>) -> Written {
-        let At {
+    /// Writes the value's number in the list of its place, and first adds the value to that list if it is new.
+    fn store(self, identity: Identity, write: WriteValue<'_>) -> ValueResult<()> {
+        let ValueSerializer {
             encoder,
             place,
             depth,
@@ -63,26 +71,29 @@ impl At<'_, '_> {
         };
         let (content, list) =
             encoder.choose(place, is_shared, 2, |first| Shape::Shared(first, first + 1));
-        if encoder.once.is_identifying {
+        // A number would depend on the order in which values were met, and so could not go into a hash.
+        if encoder.purpose == Purpose::Identify {
             encoder.out.extend(identity.to_le_bytes());
             return Ok(());
         }
-        let number = match encoder.once.numbers.get(&(list, identity)) {
+        let number = match encoder.shared.numbers.get(&(list, identity)) {
             Some(&number) => number,
             None => {
-                let (start, references) =
-                    (encoder.out.len(), std::mem::take(&mut encoder.references));
+                // The value is written to the end of the output, and then moved from there into the shapes.
+                let start = encoder.out.len();
+                // A stored value must hold no reference, so the row's handles are set aside while it is written.
+                let references = std::mem::take(&mut encoder.references);
                 encoder.out.extend(identity.to_le_bytes());
                 write(encoder, content, depth + 1)?;
                 encoder.references = references;
                 let stored = &mut encoder.places[list as usize];
-                stored.push(Shape::StoredRows(encoder.out.split_off(start)));
+                stored.push(Shape::Stored(encoder.out.split_off(start)));
                 let number = stored.len() as u32 - 1;
-                encoder.once.numbers.insert((list, identity), number);
+                encoder.shared.numbers.insert((list, identity), number);
                 number
             }
         };
-        primitive::write(encoder.out, number, false);
+        primitive::write(encoder.out, number, Width::Varint);
         Ok(())
     }
 }

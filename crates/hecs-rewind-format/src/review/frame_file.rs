@@ -1,4 +1,4 @@
-//! A recording, a replay or a save, as a row of frames.
+//! Opens a recording, a replay or a save from disk, as a list of frames.
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -14,35 +14,58 @@ use crate::{Archive, FormatError, Limits, replay};
 pub struct FrameFile {
     path: PathBuf,
     limits: Limits,
+    /// Where the frames come from.
     source: Source,
     /// When the file that was opened had last been written.
     modified: Option<SystemTime>,
     reopenings: u64,
 }
 
+/// The three kinds of file, each with what it takes to give a frame.
 enum Source {
+    /// It stays open, and is read as frames are asked for.
     Recording(Box<recording::Reader<File>>),
-    Replay(Box<(replay::Reader, State)>, Vec<Moment>),
-    /// Its own objects, and in a run those of each level and traveller.
-    Save(Vec<State>, [Moment; 1]),
+    Replay(Box<ReplayFrames>),
+    Save {
+        /// The save's own objects, and then those of each part if it is a run.
+        states: Vec<State>,
+        moments: [Moment; 1],
+    },
 }
 
+/// The frames of a replay, which are all in memory.
+struct ReplayFrames {
+    reader: replay::Reader,
+    /// The frame that was last asked for.
+    state: State,
+    /// A replay stores no moments, so these only number its frames from 0.
+    moments: Vec<Moment>,
+}
+
+/// The error for a file that the system cannot open or read.
 fn unreadable(error: std::io::Error) -> FormatError {
     FormatError::Unreadable {
         reason: error.to_string(),
     }
 }
 
+/// When the file at `path` was last written, if the system says.
 fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|it| it.modified()).ok()
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok()
 }
 
 impl FrameFile {
+    /// Opens a file of any of the three kinds. A save or a replay is read whole, and a recording as it is needed.
+    ///
     /// # Errors
     /// If the file cannot be read, or is not whole.
     pub fn open(path: &Path, limits: &Limits) -> Result<Self, FormatError> {
-        let (mut file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
+        let mut file = File::open(path).map_err(unreadable)?;
         let modified = modified(path);
+        // The signature tells a recording from a save.
+        let mut bytes = Vec::new();
         file.by_ref()
             .take(8)
             .read_to_end(&mut bytes)
@@ -50,6 +73,7 @@ impl FrameFile {
         let source = if is_a_recording(&bytes) {
             Source::Recording(recording::Reader::open(file, limits)?.into())
         } else {
+            // The length is checked first, so that a huge file is never read into memory.
             limits.check(file.metadata().map_err(unreadable)?.len(), 0, 0)?;
             file.take(limits.file_bytes)
                 .read_to_end(&mut bytes)
@@ -71,6 +95,7 @@ impl FrameFile {
     /// # Errors
     /// If the file cannot be read.
     pub fn refresh(&mut self) -> Result<(), FormatError> {
+        // A save or a replay is never appended to, so it has changed only if it has been written again.
         let Source::Recording(reader) = &mut self.source else {
             return if modified(&self.path) == self.modified {
                 Ok(())
@@ -78,18 +103,21 @@ impl FrameFile {
                 self.reopen()
             };
         };
+        // This opens the path anew, which may lead to another file than the one that the reader holds.
         let len = File::open(&self.path)
-            .and_then(|mut it| it.seek(std::io::SeekFrom::End(0)))
+            .and_then(|mut file| file.seek(std::io::SeekFrom::End(0)))
             .map_err(unreadable)?;
         let before = reader.bytes().0;
         reader.read_on()?;
-        // The file that is open has not grown into the one that now has its name.
+        // If the path still leads to the reader's file, its length lies between that file's before and after. Otherwise
+        // the file has been replaced.
         if !(before..=reader.bytes().0).contains(&len) {
             self.reopen()?;
         }
         Ok(())
     }
 
+    /// Opens whatever file now has this path.
     fn reopen(&mut self) -> Result<(), FormatError> {
         *self = Self {
             reopenings: self.reopenings + 1,
@@ -103,16 +131,16 @@ impl FrameFile {
         self.reopenings
     }
 
-    /// One for each frame.
+    /// One moment for each frame.
     pub fn moments(&self) -> &[Moment] {
         match &self.source {
             Source::Recording(reader) => reader.moments(),
-            Source::Replay(_, moments) => moments,
-            Source::Save(_, moments) => moments,
+            Source::Replay(replay) => &replay.moments,
+            Source::Save { moments, .. } => moments,
         }
     }
 
-    /// Only a recording has any.
+    /// The marks and events. Only a recording has any.
     pub fn marks(&self) -> &[Mark] {
         self.recording().map_or(&[], recording::Reader::marks)
     }
@@ -125,9 +153,10 @@ impl FrameFile {
 
     /// How many bytes follow the last whole block.
     pub fn unread_bytes(&self) -> u64 {
-        self.recording().map_or(0, |it| it.bytes().1)
+        self.recording().map_or(0, |reader| reader.bytes().1)
     }
 
+    /// The reader, if the file is a recording.
     fn recording(&self) -> Option<&recording::Reader<File>> {
         match &self.source {
             Source::Recording(reader) => Some(reader),
@@ -138,7 +167,7 @@ impl FrameFile {
     /// The frame from which going on to this one is about as quick as going straight there.
     pub fn start_of_group(&self, at: usize) -> usize {
         self.recording()
-            .map_or(at - at % 64, |it| it.start_of_group(at))
+            .map_or(at - at % 64, |reader| reader.start_of_group(at))
     }
 
     /// The frame at a position.
@@ -148,13 +177,13 @@ impl FrameFile {
     pub fn frame(&mut self, at: usize) -> Result<Frame<'_>, FormatError> {
         Ok(Frame::new(match &mut self.source {
             Source::Recording(reader) => std::slice::from_ref(reader.frame(at)?),
-            Source::Replay(replay, _) => {
-                let (reader, state) = &mut **replay;
-                state.update_to(&reader.frame(at)?.0)?;
-                std::slice::from_ref(state)
+            Source::Replay(replay) => {
+                let (save, _epoch) = replay.reader.frame(at)?;
+                replay.state.update_to(&save)?;
+                std::slice::from_ref(&replay.state)
             }
-            Source::Save(parts, _) if at == 0 => parts,
-            Source::Save(..) => {
+            Source::Save { states, .. } if at == 0 => states,
+            Source::Save { .. } => {
                 return Err(FormatError::NoSuchFrame {
                     frame: at,
                     frames: 1,
@@ -165,37 +194,42 @@ impl FrameFile {
 }
 
 impl Source {
+    /// The frames of a save's replay if it has one, and otherwise the save itself as one frame.
     fn of_save(save: &Archive<'_>) -> Result<Self, FormatError> {
-        let (container, mut parts) = (save.container(), Vec::new());
+        let container = save.container();
         let manifest = Manifest::read(container)?;
         match replay::Reader::open(save) {
-            Ok(reader) => {
-                let cause = |number| {
-                    if number == 0 {
-                        Cause::Start
-                    } else {
-                        Cause::Record
-                    }
-                };
-                let moments = (0..reader.frames() as u64)
-                    .map(|number| Moment::new(number, cause(number)))
-                    .collect();
-                return Ok(Self::Replay((reader, State::default()).into(), moments));
-            }
-            Err(FormatError::NoReplay) => parts.push(State::of(save)?),
+            Ok(reader) => return Ok(Self::of_replay(reader)),
+            Err(FormatError::NoReplay) => {}
             Err(error) => return Err(error),
         }
+        let mut states = vec![State::of(save)?];
         if let Some(manifest) = manifest {
-            for part in manifest.parts(&Notes::read(container, &manifest, &save.limits)?) {
+            let notes = Notes::read(container, &manifest, &save.limits)?;
+            for part in manifest.parts(&notes) {
                 let section = container
                     .section(&part.section)
                     .ok_or_else(crate::run::malformed)?;
-                parts.push(State::of(&Archive::open_part(
-                    section.bytes(),
-                    &save.limits,
-                )?)?);
+                let archive = Archive::open_part(section.bytes(), &save.limits)?;
+                states.push(State::of(&archive)?);
             }
         }
-        Ok(Self::Save(parts, [Moment::new(0, Cause::Start)]))
+        Ok(Self::Save {
+            states,
+            moments: [Moment::new(0, Cause::Start)],
+        })
+    }
+
+    /// The frames of a replay, as one history that starts at frame 0.
+    fn of_replay(reader: replay::Reader) -> Self {
+        let moment = |number| match number {
+            0 => Moment::new(number, Cause::Start),
+            _ => Moment::new(number, Cause::Record),
+        };
+        Self::Replay(Box::new(ReplayFrames {
+            moments: (0..reader.frames() as u64).map(moment).collect(),
+            reader,
+            state: State::default(),
+        }))
     }
 }

@@ -1,3 +1,5 @@
+//! A saved value as plain data, for code that does not have its type. `untyped` reads one from a row.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -6,6 +8,16 @@ use crate::{Escaped, Path};
 /// A saved value with its field and variant names, read without the type that wrote it.
 ///
 /// It prints much as the value would in Rust source.
+///
+/// ```
+/// # use hecs_rewind_format::values::Value;
+/// let guard = Value::Struct(vec![
+///     ("health".into(), Value::Unsigned(80)),
+///     ("target".into(), Value::Reference(Some("/0.Level/2.Crate".parse()?))),
+/// ]);
+/// assert_eq!(guard.to_string(), "{health: 80, target: -> /0.Level/2.Crate}");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
@@ -39,16 +51,18 @@ pub enum Value {
     Variant(Arc<str>, Box<Value>),
 }
 
-fn separated<T>(
+/// Writes items between brackets, with commas between them.
+fn write_list<T>(
     f: &mut fmt::Formatter<'_>,
-    [open, close]: [&str; 2],
+    open: &str,
+    close: &str,
     items: &[T],
-    item: impl Fn(&mut fmt::Formatter<'_>, &T) -> fmt::Result,
+    write_item: impl Fn(&mut fmt::Formatter<'_>, &T) -> fmt::Result,
 ) -> fmt::Result {
     f.write_str(open)?;
-    for (at, it) in items.iter().enumerate() {
+    for (at, item) in items.iter().enumerate() {
         f.write_str(if at == 0 { "" } else { ", " })?;
-        item(f, it)?;
+        write_item(f, item)?;
     }
     f.write_str(close)
 }
@@ -68,11 +82,11 @@ impl fmt::Display for Value {
             Self::Reference(None) => f.write_str("-> nothing"),
             Self::Option(Some(value)) => write!(f, "Some({value})"),
             Self::Option(None) => f.write_str("None"),
-            Self::List(items) => separated(f, ["[", "]"], items, |f, item| item.fmt(f)),
-            Self::Map(entries) => separated(f, ["{", "}"], entries, |f, (key, value)| {
+            Self::List(items) => write_list(f, "[", "]", items, |f, item| item.fmt(f)),
+            Self::Map(entries) => write_list(f, "{", "}", entries, |f, (key, value)| {
                 write!(f, "{key}: {value}")
             }),
-            Self::Struct(fields) => separated(f, ["{", "}"], fields, |f, (name, value)| {
+            Self::Struct(fields) => write_list(f, "{", "}", fields, |f, (name, value)| {
                 write!(f, "{}: {value}", Escaped(name))
             }),
             Self::Variant(name, content) if matches!(**content, Self::Unit) => Escaped(name).fmt(f),
