@@ -1,3 +1,7 @@
+//! The values that a game lends to one call, found by their types.
+//!
+//! It uses only `error`. It sees no world, does no I/O, and runs nothing but the closures that it is given.
+
 use std::any::{Any, TypeId, type_name};
 use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::fmt;
@@ -23,17 +27,19 @@ use crate::Error;
 /// ```
 #[derive(Default)]
 pub struct Context<'a> {
-    loans: Vec<Entry<'a>>,
+    loans: Vec<LentValue<'a>>,
     /// Whether anything has been asked for, lent or not, since a call began to be [watched](Self::watch).
     was_asked: Cell<bool>,
 }
 
-struct Entry<'a> {
+/// One value of a context. Its `RefCell` lets hooks borrow it mutably, though they share the context.
+struct LentValue<'a> {
     id: TypeId,
     type_name: &'static str,
     loan: RefCell<Loan<'a>>,
 }
 
+/// How the game lent a value.
 enum Loan<'a> {
     Shared(&'a dyn Any),
     Mutable(&'a mut dyn Any),
@@ -72,7 +78,7 @@ impl<'a> Context<'a> {
             "`{}` is lent twice; give each value a type of its own",
             type_name::<T>()
         );
-        self.loans.push(Entry {
+        self.loans.push(LentValue {
             id: TypeId::of::<T>(),
             type_name: type_name::<T>(),
             loan: RefCell::new(loan),
@@ -114,21 +120,23 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// Runs `call`, and tells whether it asked for anything.
+    /// Runs `call`, and tells whether it asked the context for anything. That shows whether a prefab or a conversion
+    /// depends on more than its arguments.
     pub(crate) fn watch<R>(&self, call: impl FnOnce() -> R) -> (R, bool) {
         let earlier = self.was_asked.replace(false);
-        let (result, was_asked) = (call(), self.was_asked.get());
+        let result = call();
+        let was_asked = self.was_asked.get();
+        // Calls can nest, and an outer one must still see what was asked before and within this one.
         self.was_asked.set(earlier || was_asked);
         (result, was_asked)
     }
 
     /// The types that are lent mutably, with their names.
     pub(crate) fn mutable_types(&self) -> impl Iterator<Item = (TypeId, &'static str)> {
-        let mutable = self
-            .loans
+        self.loans
             .iter()
-            .filter(|it| matches!(*it.loan.borrow(), Loan::Mutable(_)));
-        mutable.map(|it| (it.id, it.type_name))
+            .filter(|lent| matches!(*lent.loan.borrow(), Loan::Mutable(_)))
+            .map(|lent| (lent.id, lent.type_name))
     }
 
     fn loan<T: Any>(&self) -> Option<&RefCell<Loan<'a>>> {
@@ -139,8 +147,10 @@ impl<'a> Context<'a> {
     }
 }
 
-/// A [`Context`] without its lifetime, which cannot be shortened to fit a thread-local's.
+/// A [`Context`] without its lifetime parameter. Assets reach the context through a thread-local, and that lifetime
+/// cannot be shortened to fit the thread-local's.
 pub(crate) trait Loans {
+    /// Borrows the value of this type for reading, if one is lent.
     fn find(&self, id: TypeId) -> Option<Ref<'_, dyn Any>>;
 }
 
@@ -159,7 +169,7 @@ impl dyn Loans + '_ {
     fn get<T: Any>(&self) -> Result<Ref<'_, T>, Error> {
         let value = self
             .find(TypeId::of::<T>())
-            .and_then(|it| Ref::filter_map(it, <dyn Any>::downcast_ref).ok());
+            .and_then(|value| Ref::filter_map(value, <dyn Any>::downcast_ref).ok());
         value.ok_or(Error::MissingContext {
             type_name: type_name::<T>(),
             mutable: false,
@@ -168,6 +178,7 @@ impl dyn Loans + '_ {
 
     /// Calls `call` with the value of type `T`. `()` need not be lent.
     pub fn lend<T: Any, R>(&self, call: impl FnOnce(&T) -> R) -> Result<R, Error> {
+        // The cast succeeds only if `T` is `()`.
         match (&() as &dyn Any).downcast_ref() {
             Some(unit) => Ok(call(unit)),
             None => Ok(call(&*self.get()?)),

@@ -1,3 +1,7 @@
+//! The errors of building a registry, and of recording, seeking, saving and loading.
+//!
+//! It uses `frame`, `difference` and the format crate. It sees no world, runs none of the game's code, and does no I/O.
+
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -8,10 +12,18 @@ use hecs_rewind_format::{Escaped, FormatError, Path};
 use crate::Frame;
 use crate::difference::Difference;
 
-/// An error from a game's own prefab or conversion.
+/// An error from a game's own prefab, conversion, migration or provider. [`Provider`](crate::Provider) has an example.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a call failed. The world and the timeline are as they were before it.
+///
+/// ```
+/// use hecs_rewind::{Capacity, Error, Registry, Timeline};
+///
+/// let timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+/// assert!(matches!(timeline.save(), Err(Error::NothingRecorded)));
+/// # Ok::<(), hecs_rewind::RegistryError>(())
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -198,12 +210,24 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// A function for `map_err` that adds the file's name to an I/O error.
+    pub(crate) fn in_file(file: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::File {
+            file: file.to_owned(),
+            cause,
+        }
+    }
+}
+
+/// The part of [`Error::FrameNotKept`]'s message that says which frames there are.
 fn describe_kept(frame: Frame, kept: &RangeInclusive<Frame>) -> String {
     let range = format!(
         "the timeline holds frames {} to {}",
         kept.start(),
         kept.end()
     );
+    // Frame numbers are used again after a seek or a load. The range alone would then seem to contradict the error.
     if (kept.start().number()..=kept.end().number()).contains(&frame.number()) {
         format!("it belongs to a dropped future or another history; {range}")
     } else {
@@ -212,6 +236,8 @@ fn describe_kept(frame: Frame, kept: &RangeInclusive<Frame>) -> String {
 }
 
 /// The component, resource or prefab that an error or a report is about.
+///
+/// [`RegistryError`] has an example.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Subject {
@@ -232,6 +258,7 @@ impl Subject {
         }
     }
 
+    /// A raw section of a save.
     pub(crate) fn section(name: &str) -> Self {
         Self {
             kind: "section",
@@ -244,13 +271,22 @@ impl Subject {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} `{}`", self.kind, Escaped(&self.name))?;
-        self.path
-            .iter()
-            .try_for_each(|path| write!(f, " of {}", path.brief()))
+        if let Some(path) = &self.path {
+            write!(f, " of {}", path.brief())?;
+        }
+        Ok(())
     }
 }
 
 /// Why a [`Registry`](crate::Registry) could not be built.
+///
+/// ```
+/// use hecs_rewind::{Registry, RegistryError};
+///
+/// let result = Registry::builder().component::<u8>("health").component::<u32>("health").build();
+/// let Err(RegistryError::RepeatedName { subject, .. }) = result else { panic!() };
+/// assert_eq!(subject.to_string(), "component `health`");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RegistryError {
@@ -322,13 +358,4 @@ pub enum RegistryError {
         /// What has changed.
         behaviour: &'static str,
     },
-}
-
-impl Error {
-    pub(crate) fn in_file(file: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
-        move |cause| Self::File {
-            file: file.to_owned(),
-            cause,
-        }
-    }
 }

@@ -1,4 +1,6 @@
 //! Reaches a registered type where it lives, in the world or in the context, without naming it.
+//!
+//! The code here only borrows the live values. The type's [`Bridge`] does the work on them.
 
 use std::any::Any;
 use std::ops::Range;
@@ -6,27 +8,27 @@ use std::slice;
 
 use hecs::{Archetype, ColumnBatchBuilder, Component, Entity, EntityBuilder, EntityRef, World};
 
-use super::bridge::{Bridge, Drive};
+use super::bridge::{Bridge, QueryDriver, Source};
 use crate::column::{Column, Output, Update};
 use crate::rewind::ValueWriter;
 use crate::{Context, Error};
 
+/// The one implementation of both access traits. A caller that knows `T` can downcast to it, and use the bridge itself.
 pub(crate) struct Typed<T>(pub Box<dyn Bridge<T>>);
 
-/// A row to copy a value from.
-#[derive(Clone, Copy)]
-pub(crate) enum Source {
-    Live(u32),
-    Recorded(u32),
-}
-
-/// Each method that takes an archetype or a batch requires it to have the component.
-pub(crate) trait InWorld: Any + Send + Sync {
+/// Reads and writes one component in a world's archetypes. Most methods pass the archetype's values to the method of
+/// [`Bridge`] that has the same name.
+///
+/// A method that takes an archetype or a batch panics if that lacks the component.
+pub(crate) trait ComponentAccess: Any + Send + Sync {
+    /// A column of the recorded type, with no rows.
     fn empty(&self) -> Box<dyn Column>;
+    /// Makes the column equal to the live values, and writes what differed to `out`.
     fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update;
+    /// Whether [`by_query`](Self::by_query) can be used.
     fn has_query(&self) -> bool;
     /// See [`Bridge::by_query`].
-    fn by_query(&self, world: &mut World, drive: Drive<'_>);
+    fn by_query(&self, world: &mut World, drive: QueryDriver<'_>);
     /// Adds some of the live values to the column, and writes them whole.
     fn take_in(
         &self,
@@ -35,7 +37,9 @@ pub(crate) trait InWorld: Any + Send + Sync {
         column: &mut dyn Column,
         out: &mut ValueWriter,
     );
+    /// Copies all live values into the column, from row `at` on. No difference is written.
     fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize);
+    /// Gives the live `rows` the column's values from row `first` on. Returns whether any differed.
     fn overwrite(
         &self,
         archetype: &Archetype,
@@ -53,18 +57,24 @@ pub(crate) trait InWorld: Any + Send + Sync {
     ) -> bool;
     /// Whether any value of the column has a reference.
     fn refers(&self, column: &dyn Column) -> bool;
+    /// Adds a live value, made from one recorded row, to an entity that is being built.
     fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize);
+    /// Adds live values, made from some recorded rows, to a batch of new entities.
     fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]);
+    /// Whether live values can be copied with nothing lost. That is not so for most foreign types.
     fn can_copy(&self) -> bool;
+    /// Whether the column holds nothing but the bytes of live values.
     fn is_plain(&self, column: &dyn Column) -> bool;
-    /// Copies `recorded` if it is plain, and otherwise the live values.
+    /// Fills a batch from `recorded` if that is plain, and otherwise from the live values. Needs
+    /// [`can_copy`](Self::can_copy).
     fn copy(
         &self,
         archetype: &Archetype,
         recorded: Option<&dyn Column>,
         batch: &ColumnBatchBuilder,
     );
-    /// Needs [`can_copy`](Self::can_copy), and a column if any source is recorded. The rows must be overwritten afterwards.
+    /// Fills a batch with a value from each source. Needs [`can_copy`](Self::can_copy), and a column if any source is
+    /// recorded. The rows must be overwritten afterwards, since plain values are only zeroed.
     fn gather(
         &self,
         archetype: &Archetype,
@@ -72,32 +82,36 @@ pub(crate) trait InWorld: Any + Send + Sync {
         sources: &[Source],
         batch: &ColumnBatchBuilder,
     );
-    /// One row, if the entity has the component.
+    /// The entity's value as a column of one row, if it has the component.
     fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>>;
+    /// Calls `visit` for each reference in the live values.
     fn visit_entities(&self, archetype: &Archetype, visit: &mut dyn FnMut(Entity));
+    /// Replaces each reference in the live values.
     fn map_entities(&self, archetype: &Archetype, map: &mut dyn FnMut(Entity) -> Entity);
 }
 
-const PRESENT: &str = "the layout lists this component";
+/// Why borrowing a column from an archetype or a batch cannot fail.
+const HAS_COMPONENT: &str = "the layout lists this component";
 
-impl<T: Component> InWorld for Typed<T> {
+impl<T: Component> ComponentAccess for Typed<T> {
     fn empty(&self) -> Box<dyn Column> {
         self.0.empty()
     }
 
     fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update {
+        // A marker has no value, so only the number of its rows can change.
         if size_of::<T>() == 0 && column.len() == archetype.len() as usize {
             return Update::Still;
         }
         self.0
-            .update(&archetype.get::<&T>().expect(PRESENT), column, out)
+            .update(&archetype.get::<&T>().expect(HAS_COMPONENT), column, out)
     }
 
     fn has_query(&self) -> bool {
         self.0.has_query()
     }
 
-    fn by_query(&self, world: &mut World, drive: Drive<'_>) {
+    fn by_query(&self, world: &mut World, drive: QueryDriver<'_>) {
         self.0.by_query(world, drive);
     }
 
@@ -108,13 +122,17 @@ impl<T: Component> InWorld for Typed<T> {
         column: &mut dyn Column,
         out: &mut ValueWriter,
     ) {
-        self.0
-            .take_in(&archetype.get::<&T>().expect(PRESENT), rows, column, out);
+        self.0.take_in(
+            &archetype.get::<&T>().expect(HAS_COMPONENT),
+            rows,
+            column,
+            out,
+        );
     }
 
     fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize) {
         self.0
-            .write(&archetype.get::<&T>().expect(PRESENT), column, at);
+            .write(&archetype.get::<&T>().expect(HAS_COMPONENT), column, at);
     }
 
     fn overwrite(
@@ -124,9 +142,10 @@ impl<T: Component> InWorld for Typed<T> {
         column: &dyn Column,
         first: usize,
     ) -> bool {
+        // A marker has no value that could differ, so its column need not be borrowed.
         size_of::<T>() != 0
             && self.0.overwrite(
-                &mut archetype.get::<&mut T>().expect(PRESENT)[rows],
+                &mut archetype.get::<&mut T>().expect(HAS_COMPONENT)[rows],
                 column,
                 first,
             )
@@ -139,8 +158,11 @@ impl<T: Component> InWorld for Typed<T> {
         column: &dyn Column,
         first: usize,
     ) -> bool {
-        self.0
-            .holds(&archetype.get::<&T>().expect(PRESENT)[rows], column, first)
+        self.0.holds(
+            &archetype.get::<&T>().expect(HAS_COMPONENT)[rows],
+            column,
+            first,
+        )
     }
 
     fn refers(&self, column: &dyn Column) -> bool {
@@ -153,7 +175,7 @@ impl<T: Component> InWorld for Typed<T> {
 
     fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]) {
         self.0
-            .fill(column, rows, &mut batch.writer().expect(PRESENT));
+            .fill(column, rows, &mut batch.writer().expect(HAS_COMPONENT));
     }
 
     fn can_copy(&self) -> bool {
@@ -171,12 +193,11 @@ impl<T: Component> InWorld for Typed<T> {
         batch: &ColumnBatchBuilder,
     ) {
         let copy = self.0.copier().expect("the caller asked `can_copy`");
-        let live = archetype.get::<&T>().expect(PRESENT);
+        let live = archetype.get::<&T>().expect(HAS_COMPONENT);
+        let plain = recorded.and_then(|column| self.0.plain(column));
         copy(
-            recorded
-                .and_then(|column| self.0.plain(column))
-                .unwrap_or(&live),
-            &mut batch.writer().expect(PRESENT),
+            plain.unwrap_or(&live),
+            &mut batch.writer().expect(HAS_COMPONENT),
         );
     }
 
@@ -188,10 +209,10 @@ impl<T: Component> InWorld for Typed<T> {
         batch: &ColumnBatchBuilder,
     ) {
         self.0.gather(
-            &archetype.get::<&T>().expect(PRESENT),
+            &archetype.get::<&T>().expect(HAS_COMPONENT),
             column,
             sources,
-            &mut batch.writer().expect(PRESENT),
+            &mut batch.writer().expect(HAS_COMPONENT),
         );
     }
 
@@ -204,17 +225,18 @@ impl<T: Component> InWorld for Typed<T> {
 
     fn visit_entities(&self, archetype: &Archetype, visit: &mut dyn FnMut(Entity)) {
         self.0
-            .visit_entities(&archetype.get::<&T>().expect(PRESENT), visit);
+            .visit_entities(&archetype.get::<&T>().expect(HAS_COMPONENT), visit);
     }
 
     fn map_entities(&self, archetype: &Archetype, map: &mut dyn FnMut(Entity) -> Entity) {
         self.0
-            .map_entities(&mut archetype.get::<&mut T>().expect(PRESENT), map);
+            .map_entities(&mut archetype.get::<&mut T>().expect(HAS_COMPONENT), map);
     }
 }
 
-/// A resource is a column of one row.
-pub(crate) trait InContext: Send + Sync {
+/// Reads and writes one resource in a context. It is recorded as a column of one row, and the methods are those of
+/// [`ComponentAccess`].
+pub(crate) trait ResourceAccess: Send + Sync {
     fn empty(&self) -> Box<dyn Column>;
     /// Whether the context offers the resource. The other methods do nothing if it does not.
     fn check(&self, context: &Context<'_>, mutable: bool) -> Result<(), Error>;
@@ -225,7 +247,7 @@ pub(crate) trait InContext: Send + Sync {
     fn map_entities(&self, context: &Context<'_>, map: &mut dyn FnMut(Entity) -> Entity);
 }
 
-impl<T: 'static> InContext for Typed<T> {
+impl<T: 'static> ResourceAccess for Typed<T> {
     fn empty(&self) -> Box<dyn Column> {
         self.0.empty()
     }

@@ -4,50 +4,72 @@ use std::marker::PhantomData;
 
 use hecs::{BatchWriter, Entity, World};
 
-use super::Source;
 use crate::column::{Column, Output, Rows, Stored, Update};
 use crate::rewind::ValueWriter;
 
+/// Appends a copy of each live value to a batch.
 pub(super) type Copier<T> = fn(&[T], &mut BatchWriter<'_, T>);
+
+/// A row to copy a value from.
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    /// A row of the world's archetype.
+    Live(u32),
+    /// A row of the snapshot's table.
+    Recorded(u32),
+}
 
 /// What to do with the live values of one archetype.
 pub(crate) enum Errand<'a> {
+    /// Skip this archetype.
     Pass,
-    /// Bring this column up to them.
+    /// Make this column equal to the live values, and write what differed.
     Record(&'a mut dyn Column, &'a mut Output),
-    /// Give them this column's values.
+    /// Give the live values those of this column.
     Overwrite(&'a dyn Column),
 }
 
 /// Runs an errand on the next archetype that has rows with the component.
 pub(crate) type NextColumn<'a> = &'a mut dyn FnMut(Errand<'_>) -> Update;
 
-/// Calls its argument for each such archetype in turn.
-pub(crate) type Drive<'a> = &'a mut dyn FnMut(NextColumn<'_>);
+/// The caller's loop in [`Bridge::by_query`]. It calls its argument once for each archetype that has rows with the
+/// component, in the world's order.
+pub(crate) type QueryDriver<'a> = &'a mut dyn FnMut(NextColumn<'_>);
 
+/// Copies and compares between live values of type `T` and a recorded column, whose type only the bridge knows.
+///
+/// A [`Rule`](super::Rule) makes one for each component and resource: [`Native`] if `T` is recorded as itself, and
+/// `Foreign` if a stand-in is.
 pub(crate) trait Bridge<T>: Send + Sync {
+    /// A column of the recorded type, with no rows.
     fn empty(&self) -> Box<dyn Column>;
+    /// Makes the column equal to `live`, and writes what differed to `out`.
     fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update;
     /// Whether [`by_query`](Self::by_query) can be used.
     fn has_query(&self) -> bool {
         false
     }
     /// Hands `drive` a faster way to update or overwrite the columns of all archetypes.
-    fn by_query(&self, _world: &mut World, _drive: Drive<'_>) {
+    fn by_query(&self, _world: &mut World, _drive: QueryDriver<'_>) {
         unreachable!("the caller asked `has_query`")
     }
     /// Adds some of the live values to the column, and writes them whole.
     fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter);
+    /// Copies `live` into the column, from row `at` on. No difference is written.
     fn write(&self, live: &[T], column: &mut dyn Column, at: usize);
     /// Gives `live` the values from row `first` on. Returns false if none of them differed.
     fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool;
     /// Whether `live` has the values from row `first` on.
     fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool;
+    /// Whether any value of the column has a reference.
     fn refers(&self, column: &dyn Column) -> bool;
+    /// Makes a live value from a recorded row.
     fn create(&self, column: &dyn Column, row: usize) -> T;
+    /// Appends a live value for each of the recorded `rows` to a batch.
     fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
-        rows.iter()
-            .for_each(|&row| _ = out.push(self.create(column, row as usize)));
+        for &row in rows {
+            _ = out.push(self.create(column, row as usize));
+        }
     }
     /// How to copy live values whole, if they can be.
     fn copier(&self) -> Option<Copier<T>> {
@@ -57,8 +79,11 @@ pub(crate) trait Bridge<T>: Send + Sync {
     fn plain<'a>(&self, _column: &'a dyn Column) -> Option<&'a [T]> {
         None
     }
-    /// Needs a [`copier`](Self::copier), and a column if any source is recorded. Values that have a plain column are left
-    /// for [`overwrite`](Self::overwrite), which streams them far faster than they could be picked out.
+    /// Appends a value from each source to a batch. Needs a [`copier`](Self::copier), and a column if any source is
+    /// recorded.
+    ///
+    /// Values that have a plain column are only zeroed. They are left for [`overwrite`](Self::overwrite), which streams
+    /// them far faster than they could be picked out.
     fn gather(
         &self,
         live: &[T],
@@ -66,11 +91,14 @@ pub(crate) trait Bridge<T>: Send + Sync {
         sources: &[Source],
         out: &mut BatchWriter<'_, T>,
     );
+    /// Calls `visit` for each reference in the live values.
     fn visit_entities(&self, live: &[T], visit: &mut dyn FnMut(Entity));
+    /// Replaces each reference in the live values.
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity);
 }
 
-pub(super) fn refers<S: Stored>(column: &dyn Column) -> bool {
+/// Whether any value in a column of `S` refers to an entity.
+pub(super) fn has_references<S: Stored>(column: &dyn Column) -> bool {
     column.rows::<S>().iter().any(|value| {
         let mut found = false;
         value.visit_entities(&mut |_| found = true);
@@ -78,23 +106,25 @@ pub(super) fn refers<S: Stored>(column: &dyn Column) -> bool {
     })
 }
 
-/// Returns false if none of the values differed.
+/// Restores each live value that differs from its stored one. Returns whether any did.
 #[inline]
 fn restore_each<'a, T: Stored>(live: impl Iterator<Item = &'a mut T>, stored: &[T]) -> bool {
+    // Kept out of line, so that the loop that compares stays small.
     #[inline(never)]
     fn restore<T: Stored>(live: &mut T, stored: &T) {
         live.restore(stored);
     }
-    let differing = live
-        .zip(stored)
-        .filter(|(live, stored)| !T::same(live, stored));
-    differing
-        .map(|(live, stored)| restore(live, stored))
-        .count()
-        > 0
+    let mut any_differed = false;
+    for (live, stored) in live.zip(stored) {
+        if !T::same(live, stored) {
+            restore(live, stored);
+            any_differed = true;
+        }
+    }
+    any_differed
 }
 
-/// For a type that is recorded as itself.
+/// The bridge for a type that is recorded as itself.
 pub(crate) struct Native<T>(pub PhantomData<fn() -> T>);
 
 impl<T: Stored> Bridge<T> for Native<T> {
@@ -112,12 +142,13 @@ impl<T: Stored> Bridge<T> for Native<T> {
         T::plain().is_none()
     }
 
-    fn by_query(&self, world: &mut World, drive: Drive<'_>) {
+    fn by_query(&self, world: &mut World, drive: QueryDriver<'_>) {
+        // With no limit on its size, each batch is one whole archetype. hecs leaves out the empty ones.
         let mut archetypes = world.query_mut::<&mut T>().into_iter_batched(u32::MAX);
         drive(&mut |errand| {
             let live = archetypes
                 .next()
-                .expect("the agenda lists the archetypes that have rows");
+                .expect("the schedule lists the archetypes that have rows");
             match errand {
                 Errand::Record(column, out) => column
                     .rows_mut::<T>()
@@ -147,11 +178,14 @@ impl<T: Stored> Bridge<T> for Native<T> {
             let blocks = (plain.bytes_mut)(live)
                 .chunks_mut(BLOCK)
                 .zip((plain.bytes)(stored).chunks(BLOCK));
-            let differing = blocks.filter(|(live, stored)| live != stored);
-            return differing
-                .map(|(live, stored)| live.copy_from_slice(stored))
-                .count()
-                > 0;
+            let mut any_differed = false;
+            for (live, stored) in blocks {
+                if live != stored {
+                    live.copy_from_slice(stored);
+                    any_differed = true;
+                }
+            }
+            return any_differed;
         }
         restore_each(live.iter_mut(), stored)
     }
@@ -168,7 +202,7 @@ impl<T: Stored> Bridge<T> for Native<T> {
     }
 
     fn refers(&self, column: &dyn Column) -> bool {
-        refers::<T>(column)
+        has_references::<T>(column)
     }
 
     fn create(&self, column: &dyn Column, row: usize) -> T {
@@ -177,12 +211,17 @@ impl<T: Stored> Bridge<T> for Native<T> {
 
     fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
         let stored = column.rows::<T>();
-        rows.iter()
-            .for_each(|&row| _ = out.push(stored[row as usize].clone()));
+        for &row in rows {
+            _ = out.push(stored[row as usize].clone());
+        }
     }
 
     fn copier(&self) -> Option<Copier<T>> {
-        Some(|live, out| live.iter().for_each(|value| _ = out.push(value.clone())))
+        Some(|live, out| {
+            for value in live {
+                _ = out.push(value.clone());
+            }
+        })
     }
 
     fn plain<'a>(&self, column: &'a dyn Column) -> Option<&'a [T]> {
@@ -197,11 +236,16 @@ impl<T: Stored> Bridge<T> for Native<T> {
         out: &mut BatchWriter<'_, T>,
     ) {
         if let Some(plain) = T::plain().filter(|_| column.is_some()) {
+            // These only hold the rows' places until the caller overwrites them.
             let zero = (plain.zeroed)();
-            return sources.iter().for_each(|_| _ = out.push(zero.clone()));
+            for _ in sources {
+                _ = out.push(zero.clone());
+            }
+            return;
         }
         let stored = column.map_or(&[][..], |column| column.rows::<T>());
         for source in sources {
+            // A live value is cloned too, since the archetype still owns it.
             let (values, row) = match *source {
                 Source::Live(row) => (live, row),
                 Source::Recorded(row) => (stored, row),
@@ -211,10 +255,14 @@ impl<T: Stored> Bridge<T> for Native<T> {
     }
 
     fn visit_entities(&self, live: &[T], visit: &mut dyn FnMut(Entity)) {
-        live.iter().for_each(|value| value.visit_entities(visit));
+        for value in live {
+            value.visit_entities(visit);
+        }
     }
 
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {
-        live.iter_mut().for_each(|value| value.map_entities(map));
+        for value in live {
+            value.map_entities(map);
+        }
     }
 }

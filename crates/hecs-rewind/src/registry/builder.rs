@@ -1,15 +1,15 @@
+//! The builder, with its methods for components, resources and prefabs. Its other methods are in the files of their
+//! topics, such as `hooks` and `choices`.
+
 use std::any::{TypeId, type_name};
 use std::fmt;
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
 use hecs::{ChangeTracker, Component, DynamicBundle, Entity, TypeInfo, World};
-use hecs_rewind_format::LONGEST_NAME;
-use hecs_rewind_format::index::Role;
 
 use super::access::Typed;
-use super::codec::Direct;
-use super::{Contents, Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registry, Rule};
+use super::codec::DirectCodec;
+use super::{Declared, FIRST_OF_GAME, Node, Prefab, Registered, Registrations, Registry, Rule};
 use crate::allocator;
 use crate::assets::Assets;
 use crate::identity::{
@@ -17,21 +17,23 @@ use crate::identity::{
 };
 use crate::rewind::Order;
 use crate::{
-    AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Subject,
-    Timeless,
+    AlwaysSaved, BoxError, Context, Key, Name, Parent, RegistryError, Rewind, Savable, Timeless,
 };
 
 /// Collects what a [`Registry`] holds. The order of the calls matters only among hooks, and among updates.
+///
+/// [`Registry`] has an example.
 #[must_use]
 pub struct RegistryBuilder {
-    pub(super) contents: Contents,
+    pub(super) registrations: Registrations,
+    // These are kept apart until `build`, since the registered components must come first among the declared types.
     ignored: Vec<Declared>,
-
     pub(super) supplied: Vec<Declared>,
     waived: Vec<TypeInfo>,
     pub(super) assets: Assets,
 }
 
+/// Describes a component type, so that a restore can take it off an entity or name it in a report.
 pub(super) fn declare<T: Component>(name: &str) -> Declared {
     let remove: fn(&mut World, Entity) = |world, entity| _ = world.remove_one::<T>(entity);
     Declared {
@@ -48,13 +50,13 @@ fn type_of<T: 'static>() -> (TypeId, &'static str) {
 
 impl RegistryBuilder {
     pub(super) fn new() -> Self {
-        let (contents, ignored, supplied, waived, assets) = Default::default();
+        // The order gives the positions that `IDENTITY` and the other constants name. The names are stored in saves.
         let builder = Self {
-            contents,
-            ignored,
-            supplied,
-            waived,
-            assets,
+            registrations: Registrations::default(),
+            ignored: Vec::new(),
+            supplied: Vec::new(),
+            waived: Vec::new(),
+            assets: Assets::default(),
         }
         .component_with("rewind:identity", Rule::<Identity>::unsaved())
         .component_with("rewind:scene", Rule::<Root>::unsaved())
@@ -68,25 +70,26 @@ impl RegistryBuilder {
         .component_with("rewind:timeless", Rule::<Timeless>::new().without_rewind())
         .component::<Still>("rewind:still")
         .component_with("rewind:detached", Rule::<Detached>::unsaved());
-        debug_assert_eq!(builder.contents.components.len(), FIRST_OF_GAME);
+        debug_assert_eq!(builder.registrations.components.len(), FIRST_OF_GAME);
         builder
     }
 
     /// Registers a component for rewind, saves and checksums. Saves know it by `name`, never by its Rust type.
+    ///
+    /// The [crate's example](crate) rewinds and saves one.
     pub fn component<T: Component + Rewind<Saved: Savable>>(self, name: &str) -> Self {
         self.component_with(name, Rule::<T>::new())
     }
 
-    /// Registers a component that is foreign, unsaved or otherwise special.
+    /// Registers a component that is foreign, unsaved or otherwise special. [`Rule`] has an example.
     pub fn component_with<T: Component>(mut self, name: &str, rule: Rule<T>) -> Self {
-        let (access, storage) = (Box::new(Typed(rule.bridge)), rule.storage);
-        self.contents.components.push(Registered {
+        self.registrations.components.push(Registered {
             name: name.to_owned(),
             live: type_of::<T>(),
-            access,
-            storage,
+            access: Box::new(Typed(rule.bridge)),
+            storage: rule.storage,
         });
-        self.contents.declared.push(declare::<T>(name));
+        self.registrations.declared.push(declare::<T>(name));
         self
     }
 
@@ -94,18 +97,33 @@ impl RegistryBuilder {
     ///
     /// The game lends it through the [`Context`] of each call that ends in `_with`: for reading to record, and mutably
     /// to seek and load.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Context, Registry, Rewind, Timeline};
+    ///
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind)]
+    /// struct Score(u32);
+    ///
+    /// let registry = Registry::builder().resource::<Score>("score").build()?;
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// let mut score = Score(10);
+    /// let frame = timeline.record_with(&mut world, &Context::new().with(&score))?;
+    /// score.0 = 25;
+    /// timeline.seek_with(&mut world, frame, &Context::new().with_mut(&mut score))?;
+    /// assert_eq!(score.0, 10);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn resource<T: Component + Rewind<Saved: Savable>>(self, name: &str) -> Self {
         self.resource_with(name, Rule::<T>::new())
     }
 
-    /// Registers a resource that is foreign, unsaved or otherwise special.
+    /// Registers a resource that is foreign, unsaved or otherwise special. [`Rule::via`] has an example.
     pub fn resource_with<T: 'static>(mut self, name: &str, rule: Rule<T>) -> Self {
-        let (access, storage) = (Box::new(Typed(rule.bridge)), rule.storage);
-        self.contents.resources.push(Registered {
+        self.registrations.resources.push(Registered {
             name: name.to_owned(),
             live: type_of::<T>(),
-            access,
-            storage,
+            access: Box::new(Typed(rule.bridge)),
+            storage: rule.storage,
         });
         self
     }
@@ -113,6 +131,7 @@ impl RegistryBuilder {
     /// Declares that a component is left out on purpose, as a sprite or a sound is.
     ///
     /// It is then absent from [`Registry::undeclared`], and is named in the report when an entity has lost it.
+    /// That method has an example.
     pub fn ignore<T: Component>(mut self) -> Self {
         self.ignored.push(declare::<T>(type_name::<T>()));
         self
@@ -134,6 +153,7 @@ impl RegistryBuilder {
     pub fn waive(mut self, show: impl FnOnce(&mut World)) -> Self {
         let mut world = World::new();
         show(&mut world);
+        // hecs gives the full description of an entity's types only while that is being taken out.
         let entities: Vec<Entity> = world.iter().map(|entity| entity.entity()).collect();
         for entity in entities {
             self.waived
@@ -149,9 +169,11 @@ impl RegistryBuilder {
     ///
     /// A tracker that should report what a seek changed, as for drawing, needs [`waive`](Self::waive) instead.
     pub fn change_tracker<T: Component + Clone + PartialEq>(mut self, any_value: T) -> Self {
+        // A tracker keeps what it has seen in the world, so a new one will do. It finishes when its result is dropped.
         let catch_up: fn(&mut World) = |world| drop(ChangeTracker::<T>::new().track(world));
-        self.contents.hooks.trackers.push(catch_up);
+        self.registrations.hooks.trackers.push(catch_up);
         self.waive(|world| {
+            // This leaves an entity that has only the tracker's hidden component.
             let entity = world.spawn((any_value,));
             catch_up(world);
             _ = world.remove_one::<T>(entity);
@@ -164,11 +186,11 @@ impl RegistryBuilder {
     /// Otherwise a world whose reused ids are all back at their first generation is taken to have been cleared, and a
     /// seek across that revives every entity. [`Changes::crossed_clear`](crate::Changes::crossed_clear) shows it.
     pub fn allow_spawn_at(mut self) -> Self {
-        self.contents.allows_spawn_at = true;
+        self.registrations.allows_spawn_at = true;
         self
     }
 
-    /// Registers a way to build objects from parameters. See [`Node`].
+    /// Registers a way to build objects from parameters. [`Node`] has an example.
     ///
     /// Each object remembers its prefab and parameters. When a seek or a load must bring it back, `build` runs again
     /// and supplies the components that were not recorded or saved. So it should depend on nothing but its arguments.
@@ -177,10 +199,10 @@ impl RegistryBuilder {
         name: &str,
         build: impl Fn(&P, &Context<'_>) -> Result<Node, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.contents.prefabs.push(Prefab {
+        self.registrations.prefabs.push(Prefab {
             name: name.to_owned(),
             parameters: type_of::<P>(),
-            codec: Box::new(Direct::<P>::new()),
+            codec: Box::new(DirectCodec::<P>::new()),
             build: Box::new(move |parameters, context| build(&parameters.rows::<P>()[0], context)),
         });
         self
@@ -188,19 +210,53 @@ impl RegistryBuilder {
 
     /// Takes names from the game's own component, which must be registered, in place of [`Name`]. Only a game that
     /// wants paths made of its names needs this.
+    ///
+    /// ```
+    /// use hecs_rewind::{Registry, Rewind, Scene};
+    ///
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind)]
+    /// struct Title(String);
+    ///
+    /// let registry = Registry::builder()
+    ///     .component::<Title>("title")
+    ///     .names::<Title>(|title| title.0.as_str(), |name| Title(name.to_owned()))
+    ///     .build()?;
+    /// let mut world = hecs::World::new();
+    /// let door = Scene::new(&registry).spawn(&mut world, None, "Door", ())?;
+    /// assert_eq!(world.get::<&Title>(door)?.0, "Door");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn names<N: Component>(mut self, read: fn(&N) -> &str, make: fn(&str) -> N) -> Self {
-        self.contents.names = Names::new(move |name| read(name).into(), move |name| make(name));
+        self.registrations.names =
+            Names::new(move |name| read(name).into(), move |name| make(name));
         self
     }
 
     /// Takes parents from the game's own component, which must be registered, in place of [`Parent`]. Without this call
     /// it still rewinds and saves, as any reference does, but paths and the [`Scene`](crate::Scene) do not see it.
+    ///
+    /// ```
+    /// use hecs_rewind::{Registry, Rewind, Scene};
+    ///
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind)]
+    /// struct ChildOf(hecs::Entity);
+    ///
+    /// let registry = Registry::builder()
+    ///     .component::<ChildOf>("child of")
+    ///     .parents::<ChildOf>(|child_of| Some(child_of.0), ChildOf)
+    ///     .build()?;
+    /// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+    /// let cart = scene.spawn(&mut world, None, "Cart", ())?;
+    /// let wheel = scene.spawn(&mut world, Some(cart), "Wheel", ())?;
+    /// assert_eq!(world.get::<&ChildOf>(wheel)?.0, cart);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn parents<P: Component>(
         mut self,
         read: fn(&P) -> Option<Entity>,
         make: fn(Entity) -> P,
     ) -> Self {
-        self.contents.parents = Parents::new(read, make);
+        self.registrations.parents = Parents::new(read, make);
         self
     }
 
@@ -211,7 +267,7 @@ impl RegistryBuilder {
     /// `spawn_column_batch` may give handles in another order. [`desync::check`](crate::desync::check) shows whether
     /// the game depends on either.
     pub fn loose_order(mut self) -> Self {
-        self.contents.has_loose_order = true;
+        self.registrations.has_loose_order = true;
         self
     }
 
@@ -221,7 +277,7 @@ impl RegistryBuilder {
     /// serde does not tell, so otherwise the order of every foreign map is left out. The [check](crate::check) names
     /// each that nothing has been said of. A seek restores the order either way.
     pub fn ordered<T: 'static>(mut self) -> Self {
-        self.contents.orders.insert::<T>(Order::Matters);
+        self.registrations.orders.insert::<T>(Order::Matters);
         self
     }
 
@@ -230,11 +286,11 @@ impl RegistryBuilder {
     ///
     /// Otherwise most foreign sets pass for lists. The [check](crate::check) names each whose order a load changes.
     pub fn unordered<T: 'static>(mut self) -> Self {
-        self.contents.orders.insert::<T>(Order::DoesNotMatter);
+        self.registrations.orders.insert::<T>(Order::DoesNotMatter);
         self
     }
 
-    /// Checks the registrations against each other.
+    /// Checks the registrations against each other. [`Registry`] and [`RegistryError`] have examples.
     ///
     /// # Errors
     /// [`RegistryError::RepeatedName`] and [`RegistryError::RepeatedType`] if something is registered twice,
@@ -244,156 +300,21 @@ impl RegistryBuilder {
     /// layout cannot be told. [`RegistryError::UnsupportedHecs`] if a release of hecs has changed how it gives out handles.
     pub fn build(self) -> Result<Registry, RegistryError> {
         allocator::check_hecs()?;
-        let mut contents = self.contents;
-        check_names(
-            Role::Component,
-            contents.components.iter().map(|component| &component.name),
-        )?;
-        check_names(
-            Role::Resource,
-            contents.resources.iter().map(|resource| &resource.name),
-        )?;
-        check_names(
-            Role::Prefab,
-            contents.prefabs.iter().map(|prefab| &prefab.name),
-        )?;
-        check_names(
-            Role::Provider,
-            contents.providers.iter().map(|provider| &provider.name),
-        )?;
-        unique_types(
-            contents
-                .providers
-                .iter()
-                .map(|provider| (provider.live.0, provider.live.1, &*provider.name)),
-        )?;
-        let mut ignored = self.ignored;
-        let is_registered = |id| {
-            contents
-                .components
-                .iter()
-                .any(|component| component.live.0 == id)
-        };
-        ignored.extend(
-            self.supplied
-                .into_iter()
-                .filter(|declared| !is_registered(declared.info.id())),
-        );
-        let mut seen = AHashSet::new();
-        ignored.retain(|declared| seen.insert(declared.info.id()));
-        let components = contents
-            .components
-            .iter()
-            .map(|component| (component.live.0, component.live.1, &*component.name));
-        unique_types(
-            components.chain(
-                ignored
-                    .iter()
-                    .map(|declared| (declared.info.id(), "", "ignored")),
-            ),
-        )?;
-        unique_types(
-            contents
-                .resources
-                .iter()
-                .map(|resource| (resource.live.0, resource.live.1, &*resource.name)),
-        )?;
-        for ((id, type_name), purpose) in [
-            (contents.names.component, "names"),
-            (contents.parents.component, "parents"),
-        ] {
-            if !is_registered(id) {
-                return Err(RegistryError::NotRegistered { type_name, purpose });
-            }
-        }
+        let mut registrations = self.registrations;
+        registrations.check_names()?;
+        let unrecorded = registrations.unrecorded_types(self.ignored, self.supplied);
+        registrations.check_types(&unrecorded)?;
 
-        contents.declared.extend(ignored);
-        contents.by_type = contents
-            .declared
-            .iter()
-            .enumerate()
-            .map(|(at, declared)| (declared.info.id(), at))
-            .collect();
-        let named = contents.declared.len();
-        for info in self.waived {
-            let at = contents.declared.len();
-            if *contents.by_type.entry(info.id()).or_insert(at) == at {
-                contents.declared.push(Declared {
-                    name: format!("waived type {}", at - named),
-                    info,
-                    needs_drop: true,
-                    remove: None,
-                });
-            }
-        }
-        contents.prefab_by_name = contents
-            .prefabs
-            .iter()
-            .enumerate()
-            .map(|(at, prefab)| (prefab.name.clone(), at))
-            .collect();
-        let (assets, verifies) = (Arc::new(self.assets), contents.updates.verifies());
-        let components = contents.components.iter_mut().map(|it| &mut it.storage);
-        for storage in components.chain(contents.resources.iter_mut().map(|it| &mut it.storage)) {
-            storage.lend_assets(&assets, verifies);
-        }
-        contents.updates.check(|role, name, id| {
-            contents
-                .saved_as(role, name)
-                .map(|it| id.is_none_or(|id| id == it.live || it.codec.reads(id)))
-        })?;
-        contents.choices.check(&contents)?;
-        let components = contents
-            .components
-            .iter()
-            .map(|it| (Role::Component, &it.name, &it.storage));
-        for (role, name, storage) in components.chain(
-            contents
-                .resources
-                .iter()
-                .map(|it| (Role::Resource, &it.name, &it.storage)),
-        ) {
-            if let Some(Err(type_name)) = storage
-                .in_place
-                .as_ref()
-                .map(|in_place| in_place.fingerprint)
-            {
-                return Err(RegistryError::OpaqueLayout {
-                    subject: Subject::new(role, name, None),
-                    type_name,
-                });
-            }
-        }
-        Ok(Registry(Arc::new(contents)))
+        registrations.index_types(unrecorded, self.waived);
+        registrations.index_prefabs();
+        registrations.lend_assets(self.assets);
+
+        // These come last, since they look prefabs up by name and ask the final codecs what they read.
+        registrations.updates.check(&registrations)?;
+        registrations.choices.check(&registrations)?;
+        registrations.check_layouts()?;
+        Ok(Registry(Arc::new(registrations)))
     }
-}
-
-fn check_names<'a>(
-    role: Role,
-    mut names: impl Iterator<Item = &'a String>,
-) -> Result<(), RegistryError> {
-    let mut seen = AHashSet::new();
-    names.try_for_each(|name| match Subject::new(role, name, None) {
-        subject if name.len() > LONGEST_NAME => Err(RegistryError::LongName { subject }),
-        subject if !seen.insert(name) => Err(RegistryError::RepeatedName { subject }),
-        _ => Ok(()),
-    })
-}
-
-fn unique_types<'a>(
-    types: impl Iterator<Item = (TypeId, &'static str, &'a str)>,
-) -> Result<(), RegistryError> {
-    let mut seen = AHashMap::new();
-    for (id, type_name, second) in types {
-        if let Some((type_name, first)) = seen.insert(id, (type_name, second)) {
-            return Err(RegistryError::RepeatedType {
-                type_name,
-                first: first.to_owned(),
-                second: second.to_owned(),
-            });
-        }
-    }
-    Ok(())
 }
 
 impl fmt::Debug for RegistryBuilder {

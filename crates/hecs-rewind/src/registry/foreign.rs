@@ -4,8 +4,7 @@ use std::marker::PhantomData;
 
 use hecs::{BatchWriter, Entity};
 
-use super::Source;
-use super::bridge::{Bridge, Copier, refers};
+use super::bridge::{Bridge, Copier, Source, has_references};
 use crate::column::{Column, Output, Rows, Stored, Update};
 use crate::rewind::ValueWriter;
 
@@ -55,20 +54,23 @@ pub trait Capture<T> {
     }
 }
 
-/// The methods of [`Capture`], on a value, so that closures can serve too.
-pub(super) trait StandIn<T>: Send + Sync {
+/// Converts between a live `T` and its recorded state. It has the methods of [`Capture`], but on a value, so that a
+/// pair of closures can serve too.
+pub(super) trait Capturer<T>: Send + Sync {
     type State;
     fn capture(&self, value: &T) -> Self::State;
     fn create(&self, state: &Self::State) -> T;
     fn restore(&self, state: &Self::State, value: &mut T) {
         *value = self.create(state);
     }
+    /// How to copy live values, if going through their state loses nothing.
     fn copier(&self) -> Option<Copier<T>> {
         None
     }
 }
 
-impl<T, S: Capture<T>> StandIn<T> for PhantomData<fn() -> S> {
+/// Converts by the state's own [`Capture`] impl.
+impl<T, S: Capture<T>> Capturer<T> for PhantomData<fn() -> S> {
     type State = S;
 
     fn capture(&self, value: &T) -> S {
@@ -85,13 +87,17 @@ impl<T, S: Capture<T>> StandIn<T> for PhantomData<fn() -> S> {
 
     fn copier(&self) -> Option<Copier<T>> {
         S::IS_WHOLE.then_some(|live, out| {
-            live.iter()
-                .for_each(|value| _ = out.push(S::capture(value).create()))
+            for value in live {
+                _ = out.push(S::capture(value).create());
+            }
         })
     }
 }
 
-impl<T, S: Clone, A: Fn(&T) -> S + Send + Sync, B: Fn(S) -> T + Send + Sync> StandIn<T> for (A, B) {
+/// Converts by two functions: `capture`, and then `create`.
+impl<T, S: Clone, A: Fn(&T) -> S + Send + Sync, B: Fn(S) -> T + Send + Sync> Capturer<T>
+    for (A, B)
+{
     type State = S;
 
     fn capture(&self, value: &T) -> S {
@@ -103,18 +109,19 @@ impl<T, S: Clone, A: Fn(&T) -> S + Send + Sync, B: Fn(S) -> T + Send + Sync> Sta
     }
 }
 
+/// The bridge for a type that is recorded as the state that a [`Capturer`] reads from it.
 pub(super) struct Foreign<C>(pub C);
 
 impl<C> Foreign<C> {
     fn capture_all<T>(&self, live: &[T]) -> Vec<C::State>
     where
-        C: StandIn<T>,
+        C: Capturer<T>,
     {
         live.iter().map(|value| self.0.capture(value)).collect()
     }
 }
 
-impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
+impl<T, S: Stored, C: Capturer<T, State = S>> Bridge<T> for Foreign<C> {
     fn empty(&self) -> Box<dyn Column> {
         Rows::<S>::boxed(Vec::new())
     }
@@ -124,10 +131,10 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
     }
 
     fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter) {
+        // Only these rows are captured, each as a slice of one value.
         for &row in rows {
-            column
-                .rows_mut()
-                .take_in(&[self.0.capture(&live[row as usize])], &[0], out);
+            let state = self.0.capture(&live[row as usize]);
+            column.rows_mut().take_in(&[state], &[0], out);
         }
     }
 
@@ -136,12 +143,16 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
     }
 
     fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool {
-        let pairs = live.iter_mut().zip(&column.rows::<S>()[first..]);
-        let differing = pairs.filter(|(live, stored)| !self.0.capture(live).same(stored));
-        differing
-            .map(|(live, stored)| self.0.restore(stored, live))
-            .count()
-            > 0
+        let mut any_differed = false;
+        for (live, stored) in live.iter_mut().zip(&column.rows::<S>()[first..]) {
+            // A value whose state is right is left alone, and so keeps all else that it holds.
+            let is_same = self.0.capture(live).same(stored);
+            if !is_same {
+                self.0.restore(stored, live);
+                any_differed = true;
+            }
+        }
+        any_differed
     }
 
     fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool {
@@ -151,7 +162,7 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
     }
 
     fn refers(&self, column: &dyn Column) -> bool {
-        refers::<S>(column)
+        has_references::<S>(column)
     }
 
     fn create(&self, column: &dyn Column, row: usize) -> T {
@@ -179,18 +190,21 @@ impl<T, S: Stored, C: StandIn<T, State = S>> Bridge<T> for Foreign<C> {
     }
 
     fn visit_entities(&self, live: &[T], visit: &mut dyn FnMut(Entity)) {
-        live.iter()
-            .for_each(|value| self.0.capture(value).visit_entities(visit));
+        for value in live {
+            self.0.capture(value).visit_entities(visit);
+        }
     }
 
     fn map_entities(&self, live: &mut [T], map: &mut dyn FnMut(Entity) -> Entity) {
         for value in live {
-            let (mut state, mut changed) = (self.0.capture(value), false);
+            let mut state = self.0.capture(value);
+            let mut changed = false;
             state.map_entities(&mut |old| {
                 let new = map(old);
                 changed |= new != old;
                 new
             });
+            // A restore may make the value anew, which loses whatever it holds besides its state.
             if changed {
                 self.0.restore(&state, value);
             }

@@ -11,16 +11,19 @@ use crate::column::{Column, Stored, bits};
 use crate::rewind::Fingerprint;
 use crate::{BoxError, Rewind};
 
+/// How to write a type's own rkyv archive. `Rule::archived` makes it, and a save's encoder uses it.
 pub(crate) struct InPlace {
-    /// Or the name of a type within, whose layout cannot be seen.
+    /// The hash of the type's layout. The error names a type within it whose layout cannot be seen, and fails
+    /// `RegistryBuilder::build`.
     pub fingerprint: Result<u64, &'static str>,
-    pub write: WritePieces,
+    pub write: WriteChunks,
 }
 
-type WritePieces = fn(&[&dyn Column], &mut Vec<u8>) -> Result<(), BoxError>;
+/// Appends an archive of each row in the consecutive chunks of one column.
+type WriteChunks = fn(&[&dyn Column], &mut Vec<u8>) -> Result<(), BoxError>;
 
 /// What [`Rule::archived`](crate::Rule::archived) asks of a type: rkyv's `Archive` and `Serialize`. It is implemented
-/// for every type that has them.
+/// for every type that has them. That method has an example.
 pub trait Archivable:
     for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, BoxedError>>
 {
@@ -31,6 +34,7 @@ impl<T: for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, Boxe
 {
 }
 
+/// Hashes the layout of a type's archive. The bytes of an archive may be read only as a type with the same hash.
 pub(crate) fn fingerprint<T: Rewind + rkyv::Archive>() -> Result<u64, &'static str> {
     let mut out = Fingerprint::default();
     out.number(size_of::<T::Archived>());
@@ -41,10 +45,10 @@ pub(crate) fn fingerprint<T: Rewind + rkyv::Archive>() -> Result<u64, &'static s
 
 impl InPlace {
     pub fn of<T: Stored + Archivable>() -> Self {
-        let write = |pieces: &[&dyn Column], out: &mut Vec<u8>| {
-            let rows: Vec<&T> = pieces
+        let write = |chunks: &[&dyn Column], out: &mut Vec<u8>| {
+            let rows: Vec<&T> = chunks
                 .iter()
-                .flat_map(|piece| piece.rows().iter())
+                .flat_map(|chunk| chunk.rows().iter())
                 .collect();
             let archives = rows.into_iter().map(rkyv::to_bytes::<BoxedError>);
             Ok(hecs_rewind_format::in_place::write(out, archives)?)
@@ -59,6 +63,8 @@ impl InPlace {
 /// Lets rkyv archive an `Entity`, as the bits of its handle: `#[rkyv(with = EntityAsBits)]`.
 ///
 /// In an archive they are the handle that [`Object::entity`](crate::inspect::Object::entity) gives for the target.
+///
+/// [`Rule::archived`](crate::Rule::archived) has an example.
 #[derive(Clone, Copy, Debug)]
 pub struct EntityAsBits;
 

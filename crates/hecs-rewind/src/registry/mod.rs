@@ -1,19 +1,34 @@
 //! The types, prefabs and hooks that a game has registered.
+//!
+//! The rest of the library knows a game's types only through this module, which hides each behind trait objects.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `builder`, `finish` | Collect the registrations, and check them against each other |
+//! | `rule`, `bridge`, `foreign`, `stand_ins`, `access` | Move values between the game and recorded columns |
+//! | `codec`, `asset_codec`, `in_place` | Turn columns into the bytes of a save, and back |
+//! | `updates`, `versions`, `choices` | Say what becomes of old saves |
+//! | `prefab`, `provider`, `hooks` | Hold the game's code for seeks, saves and loads |
+//! | `undeclared` | Find the components that the game forgot to register |
+//!
+//! It uses `rewind`, `column`, `allocator`, `identity`, `assets`, `context`, `error` and the format crate. It reads and
+//! changes the game's world and context, and runs the game's code, when a caller hands it those. It does no I/O.
 
 mod access;
-mod audit;
+mod asset_codec;
 mod bridge;
 mod builder;
 mod choices;
 mod codec;
+mod finish;
 mod foreign;
-mod held;
 mod hooks;
 mod in_place;
-mod keyed;
 mod prefab;
 mod provider;
 mod rule;
+mod stand_ins;
+mod undeclared;
 mod updates;
 mod versions;
 
@@ -26,9 +41,8 @@ use ahash::AHashMap;
 use hecs::{Entity, TypeInfo, World};
 use hecs_rewind_format::index::Role;
 
-pub(crate) use access::{Source, Typed};
-pub use audit::{Undeclared, UndeclaredType};
-pub(crate) use bridge::{Errand, NextColumn};
+pub(crate) use access::Typed;
+pub(crate) use bridge::{Errand, NextColumn, Source};
 pub use builder::RegistryBuilder;
 pub(crate) use codec::{Codec, Loading, RowError};
 pub use foreign::Capture;
@@ -40,6 +54,7 @@ pub(crate) use prefab::{Part, Prefab, ScratchWorld, Trust};
 pub use provider::Provider;
 pub use rule::Rule;
 pub(crate) use rule::StoragePolicy;
+pub use undeclared::{Undeclared, UndeclaredType};
 pub use updates::Item;
 pub(crate) use updates::{Combine, Step, Updates};
 pub use versions::Versions;
@@ -64,18 +79,23 @@ use crate::{Context, Error};
 /// assert!(Registry::builder().component::<Health>("health").component::<Health>("hp").build().is_err());
 /// ```
 #[derive(Clone)]
-pub struct Registry(Arc<Contents>);
+pub struct Registry(Arc<Registrations>);
 
+/// All that a registry holds. The builder fills it, and `finish` adds the look-up tables.
 #[derive(Default)]
-struct Contents {
+struct Registrations {
+    /// The library's own come first. Everywhere else, a component is known by its position here.
     components: Vec<ComponentType>,
-    /// The components in the same order, and then the ignored types.
+    /// The components in the same order, then the ignored and supplied types, and then the waived ones.
     declared: Vec<Declared>,
+    /// Positions in `declared`.
     by_type: AHashMap<TypeId, usize>,
     resources: Vec<ResourceType>,
     prefabs: Vec<Prefab>,
+    /// Positions in `prefabs`.
     prefab_by_name: AHashMap<String, usize>,
     providers: Vec<provider::ProviderType>,
+    /// The names of the raw sections that the game has declared as its own.
     sections: Vec<String>,
     names: Names,
     parents: Parents,
@@ -84,12 +104,13 @@ struct Contents {
     choices: Choices,
     has_loose_order: bool,
     allows_spawn_at: bool,
+    /// The foreign collections that the game has called ordered or unordered.
     orders: Orders,
     /// How many loads have begun. A timeline sees by this that a world may have been rewritten behind its back.
     loads: AtomicU64,
 }
 
-/// Positions of the library's own components.
+// The positions of the library's own components. `RegistryBuilder::new` registers them in this order.
 pub(crate) const IDENTITY: usize = 0;
 pub(crate) const ROOT: usize = 1;
 pub(crate) const CARRIED: usize = 2;
@@ -107,30 +128,34 @@ pub(crate) fn is_bookkeeping(component: usize) -> bool {
     matches!(component, IDENTITY | ROOT | CARRIED | LEVEL_TAG | DETACHED)
 }
 
-/// A component or a resource.
+/// A registered component or resource.
 pub(crate) struct Registered<Access: ?Sized> {
+    /// The name that saves know it by.
     pub name: String,
+    /// The id and Rust name of the type that the game holds. The type that is recorded may be a stand-in for it.
     pub live: (TypeId, &'static str),
     pub access: Box<Access>,
     pub storage: StoragePolicy,
 }
 
-pub(crate) type ComponentType = Registered<dyn access::InWorld>;
-pub(crate) type ResourceType = Registered<dyn access::InContext>;
+pub(crate) type ComponentType = Registered<dyn access::ComponentAccess>;
+pub(crate) type ResourceType = Registered<dyn access::ResourceAccess>;
 
 /// A type that the game has told us of, whether to record it or not.
 pub(crate) struct Declared {
     pub name: String,
     pub info: TypeInfo,
     pub needs_drop: bool,
-    /// A waived type has none, as nothing can name it.
+    /// Takes the component off an entity. A waived type has no such function, as nothing can name it.
     pub remove: Option<fn(&mut World, Entity)>,
 }
 
 /// How something that is registered is saved.
 pub(crate) struct SavedAs<'a> {
     codec: &'a dyn Codec,
+    /// The type that the game holds, or a prefab's parameters.
     live: TypeId,
+    /// The hash of its layout, if it has an rkyv archive of its own.
     pub fingerprint: Option<u64>,
 }
 
@@ -144,7 +169,15 @@ impl<Access: ?Sized> Registered<Access> {
     }
 }
 
-impl Contents {
+impl SavedAs<'_> {
+    /// Whether a migration may end in this type.
+    fn accepts(&self, id: TypeId) -> bool {
+        id == self.live || self.codec.reads(id)
+    }
+}
+
+impl Registrations {
+    /// Returns `None` if nothing has this role and name, or if it is not saved.
     fn saved_as(&self, role: Role, name: &str) -> Option<SavedAs<'_>> {
         match role {
             Role::Component => self
@@ -174,7 +207,7 @@ impl Contents {
 }
 
 impl Registry {
-    /// Starts a registry.
+    /// Starts a registry. [`Registry`] has an example.
     pub fn builder() -> RegistryBuilder {
         RegistryBuilder::new()
     }
@@ -187,11 +220,13 @@ impl Registry {
         &self.0.declared
     }
 
-    /// A position in [`declared`](Self::declared).
+    /// The position of a type in [`declared`](Self::declared). For a registered component, that is also its position in
+    /// [`components`](Self::components).
     pub(crate) fn position(&self, id: TypeId) -> Option<usize> {
         self.0.by_type.get(&id).copied()
     }
 
+    /// The registered component of this type, with its position. An ignored or waived type has none.
     pub(crate) fn component_of(&self, id: TypeId) -> Option<(usize, &ComponentType)> {
         self.position(id)
             .and_then(|at| Some((at, self.0.components.get(at)?)))
@@ -209,16 +244,17 @@ impl Registry {
         mutable: bool,
         needed: impl Fn(&StoragePolicy) -> bool,
     ) -> Result<(), Error> {
-        let mut resources = self
-            .resources()
-            .iter()
-            .filter(|resource| needed(&resource.storage));
-        resources.try_for_each(|resource| resource.access.check(context, mutable))?;
-        self.hooks()
-            .needs
-            .iter()
-            .filter(|_| mutable)
-            .try_for_each(|check| check(context))
+        for resource in self.resources() {
+            if needed(&resource.storage) {
+                resource.access.check(context, mutable)?;
+            }
+        }
+        if mutable {
+            for check in &self.hooks().needs {
+                check(context)?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn providers(&self) -> &[provider::ProviderType] {
@@ -233,6 +269,7 @@ impl Registry {
         &self.0.prefabs
     }
 
+    /// The position of a prefab in [`prefabs`](Self::prefabs).
     pub(crate) fn find_prefab(&self, name: &str) -> Option<usize> {
         self.0.prefab_by_name.get(name).copied()
     }
@@ -253,14 +290,17 @@ impl Registry {
         &self.0.choices
     }
 
+    /// Returns `None` if nothing has this role and name, or if it is not saved.
     pub(crate) fn saved_as(&self, role: Role, name: &str) -> Option<SavedAs<'_>> {
         self.0.saved_as(role, name)
     }
 
+    /// A counter that grows with each load and recall, in any world that shares this registry.
     pub(crate) fn loads(&self) -> u64 {
         self.0.loads.load(Ordering::Relaxed)
     }
 
+    /// Tells all timelines that a world is being rewritten. See [`loads`](Self::loads).
     pub(crate) fn count_load(&self) {
         self.0.loads.fetch_add(1, Ordering::Relaxed);
     }
@@ -279,12 +319,12 @@ impl Registry {
 
     /// Whether any type is converted before it is saved.
     pub(crate) fn converts_any(&self) -> bool {
-        let storages = self
+        let policies = self
             .components()
             .iter()
             .map(|it| &it.storage)
             .chain(self.resources().iter().map(|it| &it.storage));
-        storages
+        policies
             .filter_map(|it| it.codec.as_ref())
             .any(|it| it.converts())
     }
@@ -293,6 +333,7 @@ impl Registry {
         self.0.allows_spawn_at
     }
 
+    /// The settings for hashing or comparing values, with what the game has said of the order of its collections.
     pub(crate) fn view(&self, sight: Sight) -> View {
         View {
             sight,

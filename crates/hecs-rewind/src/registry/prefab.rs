@@ -1,3 +1,5 @@
+//! Prefabs: the tree that one builds, and the scratch world in which a seek or a load runs it again.
+
 use std::any::TypeId;
 use std::collections::hash_map::Entry;
 use std::fmt;
@@ -38,11 +40,11 @@ pub struct Node {
     children: Vec<Node>,
 }
 
-/// One node of a tree, numbered.
+/// One [`Node`] with its path, ready to be spawned. [`Node::into_parts`] makes a list of them.
 pub(crate) struct Part {
     pub identity: Identity,
     pub components: EntityBuilder,
-    /// The position of an earlier part.
+    /// The parent's position in that list, which is before this node's own. The top node has none.
     pub parent: Option<usize>,
 }
 
@@ -71,11 +73,13 @@ impl Node {
         self
     }
 
-    /// The tree in depth-first order, with this node at `path`.
+    /// Flattens the tree in depth-first order, with this node at `path`. `origin` is the prefab instance that built it,
+    /// if one did.
     pub(crate) fn into_parts(self, path: Path, origin: Option<&Arc<Instance>>) -> Vec<Part> {
         let mut parts = Vec::new();
         let mut pending = vec![(self, path, None)];
         while let Some((node, path, parent)) = pending.pop() {
+            // The node keeps these counters, so that children spawned under it later get the next numbers.
             let mut counters = Counters::default();
             let first = pending.len();
             for child in node.children {
@@ -88,6 +92,7 @@ impl Node {
                 );
                 pending.push((child, path, Some(parts.len())));
             }
+            // The stack gives back its last entry first, and the first child must come first.
             pending[first..].reverse();
             let identity = Identity {
                 counters,
@@ -112,17 +117,21 @@ impl fmt::Debug for Node {
     }
 }
 
+/// The game's function. It takes the parameters as a column of one row.
 type Build = Box<dyn Fn(&dyn Column, &Context<'_>) -> Result<Node, BoxError> + Send + Sync>;
 
+/// A registered prefab.
 pub(crate) struct Prefab {
     pub name: String,
+    /// The id and Rust name of the type of its parameters.
     pub parameters: (TypeId, &'static str),
+    /// Saves the parameters.
     pub codec: Box<dyn Codec>,
     pub(super) build: Build,
 }
 
 impl Prefab {
-    /// `path` is for the error's sake.
+    /// Runs the game's function. `path` only serves to name the object in an error.
     pub fn build(
         &self,
         parameters: &dyn Column,
@@ -141,12 +150,14 @@ impl Instance {
     pub fn name<'a>(&'a self, registry: &'a Registry) -> &'a str {
         match self.prefab {
             Some(prefab) => &registry.prefabs()[prefab].name,
+            // The parameters of an unknown prefab are carried as stored bytes, in a column that has its name.
             None => &self.parameters.rows::<CarriedValue>()[0].column.name,
         }
     }
 }
 
 impl Identity {
+    /// The name of the prefab that built the object, if one did.
     pub fn prefab<'a>(&'a self, registry: &'a Registry) -> Option<&'a str> {
         self.origin.as_ref().map(|origin| origin.name(registry))
     }
@@ -155,9 +166,9 @@ impl Identity {
 /// Whether a difference between what a prefab built then and builds now can be put down to a patch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Trust {
-    /// It goes by its parameters alone, or the game has vouched for it.
+    /// It can: the prefab goes by its parameters alone, or the game has called `follow_patches` for it.
     Followed,
-    /// It takes something from its context. That may be its assets, or it may be a clock or dice.
+    /// It cannot: the prefab takes something from its context. That may be its assets, or it may be a clock or dice.
     HeldBack,
 }
 
@@ -170,7 +181,8 @@ impl Registry {
         }
     }
 
-    /// Notes the saved components of an entity that a prefab has just built.
+    /// Hashes the saved components of an entity that a prefab has just built. A save tells by these which of them have
+    /// changed since.
     pub(crate) fn as_built(&self, entity: EntityRef<'_>) -> AsBuilt {
         let registered = entity
             .component_types()
@@ -183,6 +195,7 @@ impl Registry {
             ))
         });
         let mut components: Vec<_> = hashes.collect();
+        // hecs' order of types is not that of the registry.
         components.sort_unstable();
         AsBuilt {
             builder: Builder::Prefab,
@@ -196,59 +209,64 @@ impl Registry {
 #[derive(Default)]
 pub(crate) struct ScratchWorld {
     pub world: World,
-    /// By the path of the instance.
-    built: AHashMap<PathKey, Built>,
+    /// The instances whose prefabs have run, by the path of their top object.
+    built: AHashMap<PathKey, BuiltInstance>,
 }
 
 /// What a prefab built for one instance.
-pub(crate) struct Built {
+pub(crate) struct BuiltInstance {
     pub trust: Trust,
     /// Parents come before their children.
     pub paths: Vec<Path>,
-    /// The parts that have not been taken.
-    parts: AHashMap<PathKey, Entity>,
+    /// The entities in the scratch world that have not been taken yet, by path.
+    untaken: AHashMap<PathKey, Entity>,
 }
 
 impl ScratchWorld {
-    /// An entity of the stage with the components that the object's prefab gives it, if it has a prefab and the
-    /// prefab still builds it.
+    /// Returns an entity of the scratch world with the components that the object's prefab gives it. The prefab runs
+    /// once for each instance, and each entity is handed out once.
+    ///
+    /// There is none if the object has no registered prefab, or the prefab no longer builds it.
     pub fn take_part(
         &mut self,
         registry: &Registry,
         identity: &Identity,
         context: &Context<'_>,
     ) -> Result<Option<Entity>, Error> {
-        let Some((instance, prefab)) = identity
-            .origin
-            .as_ref()
-            .and_then(|it| Some((it, &registry.prefabs()[it.prefab?])))
-        else {
+        let Some(instance) = &identity.origin else {
             return Ok(None);
         };
+        let Some(position) = instance.prefab else {
+            return Ok(None);
+        };
+        let prefab = &registry.prefabs()[position];
         let built = match self.built.entry(instance.path.key()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(vacant) => {
                 let build = || prefab.build(&*instance.parameters, Some(&instance.path), context);
+                // A prefab that asks its context for anything may build something else each time. See `Trust`.
                 let (node, uses_context) = context.watch(build);
-                let (mut paths, mut parts) = (Vec::new(), AHashMap::default());
-                for mut part in node?.into_parts(instance.path.clone(), None) {
-                    let entity = self.world.spawn(part.components.build());
-                    parts.insert(part.identity.path.key(), entity);
-                    paths.push(part.identity.path);
+                let mut paths = Vec::new();
+                let mut untaken = AHashMap::default();
+                for mut object in node?.into_parts(instance.path.clone(), None) {
+                    let entity = self.world.spawn(object.components.build());
+                    untaken.insert(object.identity.path.key(), entity);
+                    paths.push(object.identity.path);
                 }
                 let trust = registry.trust(prefab, uses_context);
-                vacant.insert(Built {
+                vacant.insert(BuiltInstance {
                     trust,
                     paths,
-                    parts,
+                    untaken,
                 })
             }
         };
-        Ok(built.parts.remove(&identity.path.key()))
+        Ok(built.untaken.remove(&identity.path.key()))
     }
 
-    /// Nothing unless a part of the instance has been asked for.
-    pub fn built(&self, instance: &Instance) -> Option<&Built> {
+    /// What the instance's prefab built. There is nothing until [`take_part`](Self::take_part) has been called for one
+    /// of its objects.
+    pub fn built(&self, instance: &Instance) -> Option<&BuiltInstance> {
         self.built.get(&instance.path.key())
     }
 }

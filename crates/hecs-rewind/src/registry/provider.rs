@@ -1,8 +1,10 @@
+//! Systems outside the world that add their own data to each save, and the raw sections that a game declares.
+
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 
 use super::RegistryBuilder;
-use super::codec::{Codec, Direct};
+use super::codec::{Codec, DirectCodec};
 use crate::column::{Column, Rows};
 use crate::{BoxError, Context, Error, Rewind, Savable};
 
@@ -58,15 +60,20 @@ pub trait Provider: 'static {
     fn load(&mut self, data: Self::Data);
 }
 
+/// A registered provider.
 pub(crate) struct ProviderType {
     pub name: String,
+    /// The id and Rust name of the provider itself, not of its data.
     pub live: (TypeId, &'static str),
     pub codec: Box<dyn Codec>,
-    pub access: Box<dyn Lent>,
+    pub access: Box<dyn ProviderAccess>,
 }
 
-/// A provider in a context. Its data is a column of one row. The outer error says that it is not lent.
-pub(crate) trait Lent: Send + Sync {
+/// Calls a [`Provider`] in a context without naming its type. Its data is a column of one row.
+///
+/// Where there are two errors, the outer says that the provider is not lent, and the inner is the provider's own.
+pub(crate) trait ProviderAccess: Send + Sync {
+    /// The data for a save that has none under the provider's key.
     fn default_data(&self) -> Box<dyn Column>;
     fn save(&self, context: &Context<'_>) -> Result<Result<Box<dyn Column>, BoxError>, Error>;
     fn check(
@@ -74,11 +81,12 @@ pub(crate) trait Lent: Send + Sync {
         context: &Context<'_>,
         data: &dyn Column,
     ) -> Result<Result<(), BoxError>, Error>;
+    /// Checks that the provider is lent mutably. Without that, [`load`](Self::load) does nothing.
     fn check_mutable(&self, context: &Context<'_>) -> Result<(), Error>;
     fn load(&self, context: &Context<'_>, data: &dyn Column);
 }
 
-impl<P: Provider> Lent for PhantomData<fn() -> P> {
+impl<P: Provider> ProviderAccess for PhantomData<fn() -> P> {
     fn default_data(&self) -> Box<dyn Column> {
         Rows::boxed(vec![P::Data::default()])
     }
@@ -112,11 +120,13 @@ impl<P: Provider> Lent for PhantomData<fn() -> P> {
 impl RegistryBuilder {
     /// Registers a provider under a key of its own. Every save and load of this registry includes it, so give settings
     /// a registry of their own.
+    ///
+    /// [`Provider`] has an example.
     pub fn provider<P: Provider>(mut self, key: &str) -> Self {
-        self.contents.providers.push(ProviderType {
+        self.registrations.providers.push(ProviderType {
             name: key.to_owned(),
             live: (TypeId::of::<P>(), type_name::<P>()),
-            codec: Box::new(Direct::<P::Data>::new()),
+            codec: Box::new(DirectCodec::<P::Data>::new()),
             access: Box::new(PhantomData::<fn() -> P>),
         });
         self
@@ -124,8 +134,24 @@ impl RegistryBuilder {
 
     /// Declares a [raw section](crate::Save::section) as the game's own. A load reports any other as unknown, and
     /// carries it into the next save.
+    ///
+    /// ```
+    /// use std::io::Write;
+    /// use hecs_rewind::{Archive, Registry};
+    ///
+    /// let registry = Registry::builder().section("fog").build()?;
+    /// let mut world = hecs::World::new();
+    /// let mut save = registry.save(&mut world)?;
+    /// save.section("fog").write_all(b"lifted")?;
+    /// let bytes = save.to_bytes()?;
+    ///
+    /// let archive = Archive::open(&bytes)?;
+    /// assert!(registry.load(&mut world, &archive)?.unknown.is_empty());
+    /// assert_eq!(archive.section("fog"), Some(&b"lifted"[..]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn section(mut self, name: &str) -> Self {
-        self.contents.sections.push(name.to_owned());
+        self.registrations.sections.push(name.to_owned());
         self
     }
 }

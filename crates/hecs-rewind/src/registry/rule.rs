@@ -1,13 +1,15 @@
+//! How one type is recorded and saved. A [`Rule`] pairs a bridge, for recording, with a codec, for saving.
+
 use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
 use super::bridge::{Bridge, Native};
-use super::codec::{Codec, Converted, Direct};
+use super::codec::{Codec, ConvertedCodec, DirectCodec};
 use super::foreign::{Capture, Foreign};
-use super::held::{HeldClone, HeldPlain, HeldSerde};
 use super::in_place::{Archivable, InPlace};
+use super::stand_ins::{CloneStandIn, PlainStandIn, SerdeStandIn};
 use crate::column::Stored;
 use crate::rewind::{Contents, keeps};
 use crate::{BoxError, Context, Rewind, Savable};
@@ -41,32 +43,39 @@ pub struct Rule<T> {
     pub(super) storage: StoragePolicy,
 }
 
-/// The part of a rule that does not name the live type.
+/// What seeks, saves and loads need to know of a registered type. It is all of a rule that does not name the live type.
 pub(crate) struct StoragePolicy {
+    /// `None` if the type is not saved.
     pub codec: Option<Box<dyn Codec>>,
+    /// Whether a seek restores it.
     pub rewound: bool,
     /// Whether a value has a field that a prefab should supply.
     pub keeps: bool,
     /// False if no value can hold an entity that could be found.
     pub may_refer: bool,
+    /// What the recorded type holds, at any depth.
     pub contents: Contents,
+    /// Set if a save also holds the type's own rkyv archive.
     pub in_place: Option<InPlace>,
 }
 
 impl StoragePolicy {
+    /// The hash of the type's layout, if it has an rkyv archive of its own.
     pub fn fingerprint(&self) -> Option<u64> {
         self.in_place.as_ref()?.fingerprint.ok()
     }
 }
 
 impl<T: 'static> Rule<T> {
-    fn with<S: Stored>(bridge: impl Bridge<T> + 'static) -> Self {
+    /// A rule that rewinds and does not save. `S` must be the type of the bridge's columns.
+    fn recorded_as<S: Stored>(bridge: impl Bridge<T> + 'static) -> Self {
         Self {
             bridge: Box::new(bridge),
             storage: StoragePolicy {
                 codec: None,
                 rewound: true,
                 keeps: keeps::<S>(),
+                // An `Entity` is not `Pod`, so a plain type cannot hold one.
                 may_refer: S::plain().is_none() && size_of::<S>() > 0,
                 contents: Contents::of::<S>(),
                 in_place: None,
@@ -74,7 +83,8 @@ impl<T: 'static> Rule<T> {
         }
     }
 
-    /// For a value whose whole size the game gives.
+    /// For a value whose whole size the game gives. It forgets the contents, which list the type as one whose memory is
+    /// uncounted or estimated.
     fn measured(mut self) -> Self {
         self.storage.contents = Contents::default();
         self
@@ -84,7 +94,9 @@ impl<T: 'static> Rule<T> {
     where
         T: Clone + Send + Sync,
     {
-        let mut rule = Self::with::<HeldClone<T>>(Foreign(HeldClone::stand_in(measure)));
+        let mut rule =
+            Self::recorded_as::<CloneStandIn<T>>(Foreign(CloneStandIn::capturer(measure)));
+        // Nothing can look into such a value, so no reference in it could be found.
         rule.storage.may_refer = false;
         rule
     }
@@ -103,7 +115,7 @@ impl<T: 'static> Rule<T> {
     where
         T: Rewind<Saved: Savable> + Send + Sync,
     {
-        Self::unsaved().saved_by(Direct::<T>::new())
+        Self::unsaved().saved_by(DirectCodec::<T>::new())
     }
 
     /// Rewound but not saved. A load leaves it alone, and a respawned object gets it from its level or prefab.
@@ -111,10 +123,35 @@ impl<T: 'static> Rule<T> {
     where
         T: Rewind + Send + Sync,
     {
-        Self::with::<T>(Native(PhantomData))
+        Self::recorded_as::<T>(Native(PhantomData))
     }
 
     /// Rewound as itself and saved as an `S`, such as an asset's key in place of its handle.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry, Rewind, Rule};
+    ///
+    /// #[derive(Clone, Rewind)]
+    /// struct Texture(usize);
+    ///
+    /// let registry_with = |files: [&'static str; 2]| {
+    ///     let rule = Rule::converted(
+    ///         move |texture: &Texture, _context| Ok(files[texture.0].to_owned()),
+    ///         move |file: String, _context| {
+    ///             Ok(Texture(files.iter().position(|known| *known == file).ok_or("no such file")?))
+    ///         },
+    ///     );
+    ///     Registry::builder().component_with("texture", rule).build()
+    /// };
+    /// let mut world = hecs::World::new();
+    /// let hero = world.spawn((Texture(0),));
+    /// let bytes = registry_with(["hero.png", "coin.png"])?.save(&mut world)?.to_bytes()?;
+    ///
+    /// let mut world = hecs::World::new();
+    /// registry_with(["coin.png", "hero.png"])?.load(&mut world, &Archive::open(&bytes)?)?;
+    /// assert_eq!(world.get::<&Texture>(hero)?.0, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn converted<S>(
         to_saved: impl Fn(&T, &Context<'_>) -> Result<S, BoxError> + Send + Sync + 'static,
         from_saved: impl Fn(S, &Context<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
@@ -123,11 +160,10 @@ impl<T: 'static> Rule<T> {
         T: Rewind + Send + Sync,
         S: Rewind<Saved = S> + Savable + Send + Sync + 'static,
     {
-        let (to_saved, from_saved) = (Box::new(to_saved), Box::new(from_saved));
-        Self::unsaved().saved_by(Converted {
-            to_saved,
-            from_saved,
-            saved: Direct::new(),
+        Self::unsaved().saved_by(ConvertedCodec {
+            to_saved: Box::new(to_saved),
+            from_saved: Box::new(from_saved),
+            saved: DirectCodec::new(),
         })
     }
 
@@ -136,6 +172,31 @@ impl<T: 'static> Rule<T> {
     ///
     /// The value is stored twice, so that tools and migrations can still read it by name. If the type's layout changes,
     /// older saves are refused until it is given a new [version](crate::RegistryBuilder::versions).
+    ///
+    /// ```
+    /// use hecs_rewind::inspect::EntityAsBits;
+    /// use hecs_rewind::{Archive, Registry, Rewind, Rule, Scene};
+    ///
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize, Rewind, rkyv::Archive, rkyv::Serialize)]
+    /// struct Chart {
+    ///     title: String,
+    ///     #[rkyv(with = EntityAsBits)]
+    ///     owner: hecs::Entity,
+    /// }
+    ///
+    /// let registry = Registry::builder().component_with("chart", Rule::<Chart>::archived()).build()?;
+    /// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+    /// let owner = scene.spawn(&mut world, None, "Pirate", ())?;
+    /// scene.spawn(&mut world, None, "Chart", (Chart { title: "Skull Island".into(), owner },))?;
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    ///
+    /// let archive = Archive::open(&bytes)?;
+    /// let object = archive.find(&"/0.Chart".parse()?).unwrap();
+    /// let chart = object.archived::<Chart>("chart")?.unwrap();
+    /// assert_eq!(chart.title.as_str(), "Skull Island");
+    /// assert_eq!(chart.owner.to_native(), owner.to_bits().get());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn archived() -> Self
     where
         T: Rewind<Saved: Savable> + Archivable + Send + Sync,
@@ -146,20 +207,36 @@ impl<T: 'static> Rule<T> {
     }
 
     /// A foreign type that is `Pod` and has serde's traits, such as `glam::Vec3`. Rewound and saved.
+    ///
+    /// ```
+    /// use hecs_rewind::{Registry, Rule};
+    ///
+    /// let registry = Registry::builder().component_with("position", Rule::<glam::Vec3>::plain());
+    /// assert!(registry.build().is_ok());
+    /// ```
     pub fn plain() -> Self
     where
         T: Pod + Savable + Send + Sync,
     {
-        Self::foreign::<HeldPlain<T>>()
+        Self::foreign::<PlainStandIn<T>>()
     }
 
     /// A foreign type that has serde's traits. Rewound and saved; it is compared and hashed as serde shows it.
+    ///
+    /// ```
+    /// use hecs_rewind::{Registry, Rule};
+    ///
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    /// struct Curve { points: Vec<f32> } // from another crate
+    ///
+    /// assert!(Registry::builder().component_with("curve", Rule::<Curve>::serde()).build().is_ok());
+    /// ```
     pub fn serde() -> Self
     where
         T: Clone + Savable + Send + Sync,
     {
-        Self::with::<HeldSerde<T>>(Foreign(HeldSerde::stand_in(None)))
-            .saved_by(Direct::<HeldSerde<T>>::new())
+        Self::recorded_as::<SerdeStandIn<T>>(Foreign(SerdeStandIn::capturer(None)))
+            .saved_by(DirectCodec::<SerdeStandIn<T>>::new())
     }
 
     /// Like [`serde`](Self::serde), for a type that owns more memory than it shows to serde. `heap_bytes` gives all
@@ -168,9 +245,9 @@ impl<T: 'static> Rule<T> {
     where
         T: Clone + Savable + Send + Sync,
     {
-        let bridge = Foreign(HeldSerde::stand_in(Some(heap_bytes)));
-        Self::with::<HeldSerde<T>>(bridge)
-            .saved_by(Direct::<HeldSerde<T>>::new())
+        let bridge = Foreign(SerdeStandIn::capturer(Some(heap_bytes)));
+        Self::recorded_as::<SerdeStandIn<T>>(bridge)
+            .saved_by(DirectCodec::<SerdeStandIn<T>>::new())
             .measured()
     }
 
@@ -218,7 +295,7 @@ impl<T: 'static> Rule<T> {
     where
         S: Rewind<Saved: Savable> + Send + Sync + 'static,
     {
-        Self::with::<S>(Foreign((capture, create))).saved_by(Direct::<S>::new())
+        Self::recorded_as::<S>(Foreign((capture, create))).saved_by(DirectCodec::<S>::new())
     }
 
     /// Like [`via`](Self::via), by a [`Capture`], which can restore a value in place.
@@ -226,7 +303,7 @@ impl<T: 'static> Rule<T> {
     where
         S: Capture<T> + Rewind<Saved: Savable> + Send + Sync + 'static,
     {
-        Self::foreign_unsaved::<S>().saved_by(Direct::<S>::new())
+        Self::foreign_unsaved::<S>().saved_by(DirectCodec::<S>::new())
     }
 
     /// A foreign type that is rewound as its stand-in `S`, and not saved.
@@ -234,7 +311,7 @@ impl<T: 'static> Rule<T> {
     where
         S: Capture<T> + Rewind + Send + Sync + 'static,
     {
-        Self::with::<S>(Foreign(PhantomData::<fn() -> S>))
+        Self::recorded_as::<S>(Foreign(PhantomData::<fn() -> S>))
     }
 
     /// Leaves the value alone on a seek, as for a count of deaths. Only its current value is kept, for saves.

@@ -1,3 +1,5 @@
+//! The versions of one saved type, and the migrations between them.
+
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::marker::PhantomData;
@@ -8,10 +10,11 @@ use hecs_rewind_format::values::{self, Decoder, Encoder, StoredRows, ValueError}
 use super::RowError;
 use crate::{BoxError, Savable};
 
+/// A value on its way through migrations. Its [`Form`] knows its type.
 pub(crate) type Erased = Box<dyn Any>;
 type Migration = Box<dyn Fn(Erased) -> Result<Erased, BoxError> + Send + Sync>;
 
-/// A type that a migration takes or gives.
+/// A type that a migration takes or gives, with the functions that decode and encode one value of it.
 #[derive(Clone, Copy)]
 pub(crate) struct Form {
     pub id: TypeId,
@@ -20,6 +23,7 @@ pub(crate) struct Form {
     write: fn(&dyn Any, &mut Encoder<'_>) -> Result<(), ValueError>,
 }
 
+/// Takes a value back out of its box. It panics on any other type.
 pub(super) fn unerase<T: Any>(value: Erased) -> T {
     *value
         .downcast()
@@ -41,7 +45,7 @@ impl Form {
         }
     }
 
-    /// Adds the names of the stored fields that the type has no place for to `ignored`.
+    /// Decodes all rows. Adds the names of the stored fields that the type has no place for to `ignored`.
     pub fn read(
         &self,
         stored: StoredRows<'_>,
@@ -56,8 +60,8 @@ impl Form {
         Ok(rows)
     }
 
-    /// Migrated values are written out again, so that they are loaded just as if they had been saved that way. Their
-    /// references still hold the saved handles, and are linked then.
+    /// Encodes migrated values, so that they are loaded just as if they had been saved that way. Their references still
+    /// hold the saved handles, and are linked by that load.
     pub fn write(&self, rows: &[Erased]) -> Result<(Encoding, Vec<u8>), RowError> {
         let mut bytes = Vec::new();
         let encoding = values::encode(&mut bytes, u32::MAX, |encoder| {
@@ -71,14 +75,16 @@ impl Form {
 /// The versions of a saved type, and the migrations from each to the next. `T` is the latest.
 ///
 /// It is needed only when the meaning of a value changes. An old version is a plain serde type, and is read by field
-/// name like any other. See [`RegistryBuilder::versions`](crate::RegistryBuilder::versions).
+/// name like any other. [`RegistryBuilder::versions`](crate::RegistryBuilder::versions) has an example.
 #[must_use]
 pub struct Versions<T> {
-    pub(super) chain: Chain,
+    pub(super) chain: VersionChain,
     latest: PhantomData<fn() -> T>,
 }
 
-pub(crate) struct Chain {
+/// [`Versions`] without its type parameter, as the registry keeps it.
+pub(crate) struct VersionChain {
+    /// The number of the oldest version, which is that of `forms[0]`.
     first: u32,
     forms: Vec<Form>,
     /// From each form to the next.
@@ -93,7 +99,7 @@ impl<T: Savable + Any> Versions<T> {
 
     /// Starts with a later version, for a game that no longer reads the ones before.
     pub fn starting_at(version: u16) -> Self {
-        let chain = Chain {
+        let chain = VersionChain {
             first: version.into(),
             forms: vec![Form::of::<T>()],
             migrations: Vec::new(),
@@ -136,11 +142,12 @@ impl<T> fmt::Debug for Versions<T> {
     }
 }
 
-impl Chain {
+impl VersionChain {
     pub fn versions(&self) -> std::ops::RangeInclusive<u32> {
         self.first..=self.first + self.migrations.len() as u32
     }
 
+    /// The type of a version, which must be among the chain's.
     pub fn form(&self, version: u32) -> Form {
         self.forms[(version - self.first) as usize]
     }
@@ -162,17 +169,13 @@ impl Chain {
         ignored: &mut Vec<String>,
     ) -> Result<Vec<Erased>, RowError> {
         let migrations = &self.migrations[(from - self.first) as usize..(to - self.first) as usize];
-        let rows = self
-            .form(from)
-            .read(stored, ignored)?
-            .into_iter()
-            .enumerate()
-            .map(|(row, value)| {
-                migrations
-                    .iter()
-                    .try_fold(value, |value, migrate| migrate(value))
-                    .map_err(|error| (Some(row), error))
-            });
-        rows.collect()
+        let old_rows = self.form(from).read(stored, ignored)?;
+        let new_rows = old_rows.into_iter().enumerate().map(|(row, value)| {
+            migrations
+                .iter()
+                .try_fold(value, |value, migrate| migrate(value))
+                .map_err(|error| (Some(row), error))
+        });
+        new_rows.collect()
     }
 }

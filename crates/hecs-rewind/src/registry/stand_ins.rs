@@ -1,4 +1,4 @@
-//! Stand-ins for whole components and resources that cannot derive `Rewind`.
+//! The stand-ins that the library brings along, for whole components and resources that cannot derive `Rewind`.
 
 use std::sync::Arc;
 
@@ -7,18 +7,19 @@ use hecs::Entity;
 use serde::{Deserialize, Serialize};
 
 use super::Capture;
-use super::foreign::StandIn;
+use super::foreign::Capturer;
 use crate::identity::{Parent, ParentLink};
 use crate::rewind::{BySerde, Contents, Digest, Via};
 use crate::{__saved_as_itself, Rewind, Savable};
 
+/// Records a foreign `Pod` value by its bytes, for [`Rule::plain`](super::Rule::plain).
 #[derive(Clone, Copy, Pod, Zeroable, Serialize, Deserialize, Rewind)]
 #[repr(transparent)]
 #[rewind(plain)]
 #[serde(transparent)]
-pub(super) struct HeldPlain<T>(T);
+pub(super) struct PlainStandIn<T>(T);
 
-impl<T: Copy> Capture<T> for HeldPlain<T> {
+impl<T: Copy> Capture<T> for PlainStandIn<T> {
     const IS_WHOLE: bool = true;
 
     fn capture(value: &T) -> Self {
@@ -33,29 +34,32 @@ impl<T: Copy> Capture<T> for HeldPlain<T> {
 /// Gives the heap memory that a value owns.
 pub(super) type Measure<T> = fn(&T) -> usize;
 
+/// Records a value of which nothing can be seen as a clone, for [`Rule::cloned`](super::Rule::cloned).
+///
 /// The `Arc` lets the snapshot and its deltas share one copy of what may be a whole physics engine.
 #[derive(Clone)]
-pub(super) struct HeldClone<T> {
+pub(super) struct CloneStandIn<T> {
     value: Arc<T>,
     measure: Option<Measure<T>>,
 }
 
-impl<T: Clone> HeldClone<T> {
-    pub fn stand_in(measure: Option<Measure<T>>) -> impl StandIn<T, State = Self> {
+impl<T: Clone> CloneStandIn<T> {
+    pub fn capturer(measure: Option<Measure<T>>) -> impl Capturer<T, State = Self> {
         (
             move |value: &T| Self {
                 value: Arc::new(value.clone()),
                 measure,
             },
-            |held: Self| Arc::unwrap_or_clone(held.value),
+            |stand_in: Self| Arc::unwrap_or_clone(stand_in.value),
         )
     }
 }
 
-impl<T: Clone> Rewind for HeldClone<T> {
+impl<T: Clone> Rewind for CloneStandIn<T> {
     __saved_as_itself!();
 
     fn same(&self, other: &Self) -> bool {
+        // The values cannot be compared. Each capture makes a new `Arc`, and so counts as a change.
         Arc::ptr_eq(&self.value, &other.value)
     }
 
@@ -70,27 +74,30 @@ impl<T: Clone> Rewind for HeldClone<T> {
     fn digest(&self, _: &mut Digest) {}
 }
 
+/// Records a value as a clone that is compared, hashed and searched for references through serde, for
+/// [`Rule::serde`](super::Rule::serde).
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(super) struct HeldSerde<T> {
+pub(super) struct SerdeStandIn<T> {
     value: Arc<T>,
+    /// With none, the size is estimated from what the value shows to serde.
     #[serde(skip, default = "Option::default")]
     measure: Option<Measure<T>>,
 }
 
-impl<T: Clone> HeldSerde<T> {
-    pub fn stand_in(measure: Option<Measure<T>>) -> impl StandIn<T, State = Self> {
+impl<T: Clone> SerdeStandIn<T> {
+    pub fn capturer(measure: Option<Measure<T>>) -> impl Capturer<T, State = Self> {
         (
             move |value: &T| Self {
                 value: Arc::new(value.clone()),
                 measure,
             },
-            |held: Self| Arc::unwrap_or_clone(held.value),
+            |stand_in: Self| Arc::unwrap_or_clone(stand_in.value),
         )
     }
 }
 
-impl<T: Clone + Savable> Rewind for HeldSerde<T> {
+impl<T: Clone + Savable> Rewind for SerdeStandIn<T> {
     __saved_as_itself!();
 
     fn same(&self, other: &Self) -> bool {
@@ -110,6 +117,7 @@ impl<T: Clone + Savable> Rewind for HeldSerde<T> {
     }
 
     fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity) {
+        // Older frames may share the value, and must keep their references.
         BySerde::map_entities(Arc::make_mut(&mut self.value), map);
     }
 
@@ -118,6 +126,7 @@ impl<T: Clone + Savable> Rewind for HeldSerde<T> {
     }
 }
 
+/// [`Parent`] is not `Clone`, so that a game cannot copy one to another entity. It is recorded as a foreign type is.
 impl Capture<Parent> for ParentLink {
     const IS_WHOLE: bool = true;
 

@@ -1,3 +1,5 @@
+//! Finds the components in a world that the registry knows nothing of.
+
 use std::any::TypeId;
 use std::fmt;
 
@@ -8,7 +10,7 @@ use super::Registry;
 use crate::column::bits;
 use crate::{AlwaysSaved, Timeless, allocator};
 
-/// An entity that holds components of which the registry knows nothing. See [`Registry::undeclared`].
+/// An entity that holds components of which the registry knows nothing. [`Registry::undeclared`] has an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Undeclared {
@@ -22,12 +24,12 @@ pub struct Undeclared {
 
 impl fmt::Display for Undeclared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (
-            Self {
-                entity, declared, ..
-            },
-            count,
-        ) = (self, self.types.len());
+        let Self {
+            entity,
+            types,
+            declared,
+        } = self;
+        let count = types.len();
         write!(
             f,
             "entity {entity:?} has {declared:?} and {count} more, which need `component`, `supply` or `ignore`"
@@ -35,7 +37,7 @@ impl fmt::Display for Undeclared {
     }
 }
 
-/// A component type of which the registry knows nothing. See [`Registry::undeclared_types`].
+/// A component type of which the registry knows nothing. [`Registry::undeclared_types`] has an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct UndeclaredType {
@@ -61,7 +63,7 @@ impl fmt::Display for UndeclaredType {
     }
 }
 
-/// hecs gives the name only through `Debug`, as the one text in quotes.
+/// The Rust name of a type. hecs gives it only through `Debug`, as the one text in quotes.
 fn type_name_of(info: &TypeInfo) -> Option<String> {
     let text = format!("{info:?}");
     Some(text.split_once('"')?.1.rsplit_once('"')?.0.to_owned())
@@ -86,9 +88,10 @@ impl Registry {
     /// # Ok::<(), hecs_rewind::RegistryError>(())
     /// ```
     pub fn undeclared_types(&self, world: &mut World) -> Vec<UndeclaredType> {
+        // Reserved entities must be spawned first, so that the freelist that is noted here is final.
         world.flush();
-        let (mut found, free): (Vec<UndeclaredType>, Vec<u64>) =
-            (Vec::new(), world.freelist().map(bits).collect());
+        let mut found: Vec<UndeclaredType> = Vec::new();
+        let freelist: Vec<u64> = world.freelist().map(bits).collect();
         for last in self.last_rows_with_new_types(world) {
             for info in allocator::types_of_last(world, last) {
                 if self.position(info.id()).is_none() && found.iter().all(|it| it.id != info.id()) {
@@ -99,7 +102,8 @@ impl Registry {
                     });
                 }
             }
-            allocator::set_free(world, &free);
+            // Taking the entity out and putting it back has changed the freelist.
+            allocator::set_free(world, &freelist);
         }
         found
     }
@@ -109,20 +113,23 @@ impl Registry {
         let mut query = world.query::<Entity>();
         let occupied = world.archetypes().filter(|archetype| !archetype.is_empty());
         let mut seen = AHashSet::new();
-        let picked = occupied
-            .zip(query.iter_batched(u32::MAX))
-            .filter(|(archetype, _)| {
-                let known = seen.len();
-                if !archetype.has::<Timeless>() || archetype.has::<AlwaysSaved>() {
-                    seen.extend(
-                        archetype
-                            .component_types()
-                            .filter(|id| self.position(*id).is_none()),
-                    );
-                }
-                seen.len() > known
-            });
-        picked.filter_map(|(_, entities)| entities.last()).collect()
+        let mut last_rows = Vec::new();
+        // An archetype shows only ids, so the handles come from a query, whose batches are the archetypes that have rows.
+        for (archetype, entities) in occupied.zip(query.iter_batched(u32::MAX)) {
+            if archetype.has::<Timeless>() && !archetype.has::<AlwaysSaved>() {
+                continue;
+            }
+            let seen_before = seen.len();
+            seen.extend(
+                archetype
+                    .component_types()
+                    .filter(|id| self.position(*id).is_none()),
+            );
+            if seen.len() > seen_before {
+                last_rows.extend(entities.last());
+            }
+        }
+        last_rows
     }
 
     /// Lists the entities with a component that is neither registered, supplied, ignored nor waived. Timeless entities are left
@@ -139,26 +146,29 @@ impl Registry {
     /// # Ok::<(), hecs_rewind::RegistryError>(())
     /// ```
     pub fn undeclared(&self, world: &World) -> Vec<Undeclared> {
-        let kept = world
-            .iter()
-            .filter(|entity| !entity.has::<Timeless>() || entity.has::<AlwaysSaved>());
-        let found = kept.filter_map(|entity| {
+        let mut found = Vec::new();
+        for entity in world.iter() {
+            if entity.has::<Timeless>() && !entity.has::<AlwaysSaved>() {
+                continue;
+            }
             let types: Vec<TypeId> = entity
                 .component_types()
                 .filter(|id| self.position(*id).is_none())
                 .collect();
-            (!types.is_empty()).then(|| {
-                let known = entity.component_types().filter_map(|id| self.position(id));
-                let mut declared: Vec<String> =
-                    known.map(|at| self.declared()[at].name.clone()).collect();
-                declared.sort();
-                Undeclared {
-                    entity: entity.entity(),
-                    types,
-                    declared,
-                }
-            })
-        });
-        found.collect()
+            if types.is_empty() {
+                continue;
+            }
+            let known = entity.component_types().filter_map(|id| self.position(id));
+            let mut declared: Vec<String> =
+                known.map(|at| self.declared()[at].name.clone()).collect();
+            // hecs' order of types can differ from build to build.
+            declared.sort();
+            found.push(Undeclared {
+                entity: entity.entity(),
+                types,
+                declared,
+            });
+        }
+        found
     }
 }

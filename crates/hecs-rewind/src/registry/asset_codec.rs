@@ -23,6 +23,8 @@ impl RegistryBuilder {
     ///
     /// Both functions see the `Store` that the game lends through the [`Context`] to save and load. `()` need not be
     /// lent. A `None` fails the save or load, with nothing changed, so give a placeholder if the game should go on.
+    ///
+    /// [`SavedAsKey`](crate::assets::SavedAsKey) has an example.
     pub fn asset<A: Any, Store: Any>(
         mut self,
         key_of: impl Fn(&A, &Store) -> Option<String> + Send + Sync + 'static,
@@ -34,14 +36,14 @@ impl RegistryBuilder {
 }
 
 impl StoragePolicy {
-    /// Lets the codec reach the assets, if the type has any.
+    /// Wraps the codec in an [`AssetCodec`], if the type has any assets and is neither archived nor converted.
     pub(super) fn lend_assets(&mut self, assets: &Arc<Assets>, verifies: bool) {
         let can_use_them = self.contents.has_assets && self.in_place.is_none();
         if let Some(inner) = self
             .codec
             .take_if(|codec| can_use_them && !codec.converts())
         {
-            self.codec = Some(Box::new(Keyed {
+            self.codec = Some(Box::new(AssetCodec {
                 inner,
                 assets: assets.clone(),
                 verifies,
@@ -50,14 +52,18 @@ impl StoragePolicy {
     }
 }
 
-struct Keyed {
+/// Runs a type's own codec while the assets can be reached.
+struct AssetCodec {
     inner: Box<dyn Codec>,
     assets: Arc<Assets>,
+    /// Whether each value is read back after it is encoded.
     verifies: bool,
 }
 
+/// One value, encoded except for its references. A save holds a column of these until it is turned into bytes.
 #[derive(Clone, Rewind)]
 struct EncodedRow {
+    /// The same for all rows of the column.
     #[rewind(clone)]
     encoding: Arc<Encoding>,
     #[rewind(clone)]
@@ -65,14 +71,17 @@ struct EncodedRow {
     references: Vec<Entity>,
 }
 
-impl Keyed {
-    fn encode_now(&self, pieces: &[&dyn Column]) -> Result<Vec<EncodedRow>, RowError> {
+impl AssetCodec {
+    /// Encodes a column and cuts it into rows. The assets must be lent to this thread.
+    fn encode_rows(&self, chunks: &[&dyn Column]) -> Result<Vec<EncodedRow>, RowError> {
         // The save's own limit is not known yet. This one only has to stop a runaway before the stack does.
         let nesting = 4 * Limits::default().nesting;
-        let (mut bytes, mut targets) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        // The save has not numbered its objects yet, so for now a reference is its position in this list.
+        let mut targets = Vec::new();
         let encoding = Arc::new(
             self.inner
-                .encode(pieces, &mut bytes, nesting, &mut |target| {
+                .encode(chunks, &mut bytes, nesting, &mut |target| {
                     targets.push(bits(target));
                     targets.len() as u32 - 1
                 })?,
@@ -83,9 +92,10 @@ impl Keyed {
             })
         };
         if self.verifies {
-            self.inner.verify(pieces, decoder())?;
+            self.inner.verify(chunks, decoder())?;
         }
-        let (mut decoder, len) = (decoder(), pieces.iter().map(|piece| piece.len()).sum());
+        let mut decoder = decoder();
+        let len = chunks.iter().map(|chunk| chunk.len()).sum();
         let rows = (0..len).map(|row| {
             let (bytes, references) = decoder
                 .opaque_row()
@@ -101,42 +111,45 @@ impl Keyed {
     }
 }
 
-impl Codec for Keyed {
+impl Codec for AssetCodec {
     fn converts(&self) -> bool {
         true
     }
 
     fn convert(
         &self,
-        pieces: &[&dyn Column],
+        chunks: &[&dyn Column],
         context: &Context<'_>,
     ) -> Result<Box<dyn Column>, RowError> {
         self.assets
-            .lend(context, || self.encode_now(pieces))
+            .lend(context, || self.encode_rows(chunks))
             .map(Rows::boxed)
     }
 
     fn encode(
         &self,
-        pieces: &[&dyn Column],
+        chunks: &[&dyn Column],
         out: &mut Vec<u8>,
         nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
     ) -> Result<Encoding, RowError> {
         let rows = || {
-            pieces
+            chunks
                 .iter()
-                .flat_map(|piece| piece.rows::<EncodedRow>().iter())
+                .flat_map(|chunk| chunk.rows::<EncodedRow>().iter())
         };
+        // Only the rows carry the encoding, so a column with none gets an empty one.
         let Some(encoding) = rows().next().map(|row| &*row.encoding) else {
             return Ok(Encoding::Shaped(values::Shapes::default()));
         };
+        // The rows were encoded under a looser limit than this save's.
         if encoding.shapes().depth() > nesting {
             return Err((
                 None,
                 format!("a value nests more than {nesting} levels deep").into(),
             ));
         }
+        // Now each reference gets the number that this save has for its target.
         for row in rows() {
             row.bytes.write(
                 out,
@@ -157,12 +170,13 @@ impl Codec for Keyed {
             .lend(context, || self.inner.decode(saved, load, context))
     }
 
-    /// That was done with the conversion, while the assets could be found.
+    /// The values were verified in `convert`, while the assets could be found.
     fn verify(&self, _: &[&dyn Column], _: Decoder<'_>) -> Result<(), RowError> {
         Ok(())
     }
 
-    /// A migration cannot make an asset, so it ends in a twin of the type that has text for each key.
+    /// A migration cannot make an asset. It ends in another type, with text in place of each asset, so any type must be
+    /// accepted.
     fn reads(&self, _: TypeId) -> bool {
         true
     }
