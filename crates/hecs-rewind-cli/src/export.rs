@@ -1,4 +1,7 @@
-//! A whole save as one JSON document, written an object at a time.
+//! The `export` command: a whole save as one JSON document, written an object at a time.
+//!
+//! It uses `save`, `object`, `info`, `verify` and `json`, and does no I/O. The export that can be imported again is in
+//! `repair::lossless`.
 
 use std::collections::BTreeMap;
 
@@ -7,11 +10,13 @@ use hecs_rewind_format::values::Value;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
+use crate::failure::Result;
 use crate::info::{self, Info};
 use crate::json::{self, Base64};
-use crate::save::{Done, Save};
+use crate::save::Save;
 use crate::verify;
 
+/// The document. Its objects are decoded while it is serialized.
 #[derive(Serialize)]
 pub struct Export<'a> {
     info: Info<'a>,
@@ -22,24 +27,26 @@ pub struct Export<'a> {
     providers: Vec<(&'a str, Value)>,
     #[serde(serialize_with = "objects")]
     objects: &'a Save<'a>,
+    /// Those that hold no objects or values.
     sections: BTreeMap<&'a str, Base64<'a>>,
 }
 
 fn objects<S: Serializer>(save: &Save<'_>, out: S) -> Result<S::Ok, S::Error> {
     let mut list = out.serialize_seq(None)?;
-    save.objects()
-        .try_for_each(|object| list.serialize_element(&object.map_err(S::Error::custom)?))?;
+    for object in save.objects() {
+        list.serialize_element(&object.map_err(S::Error::custom)?)?;
+    }
     list.end()
 }
 
 /// Checks all values first, so that a damaged save gives no half document.
-pub fn of<'a>(save: &'a Save<'a>) -> Done<Export<'a>> {
+pub fn of<'a>(save: &'a Save<'a>) -> Result<Export<'a>> {
     verify::values(save)?;
     Ok(Export {
         info: info::of(save)?,
         thumbnail: Base64(&save.top.metadata.thumbnail),
-        resources: save.top_part().singles(Role::Resource)?,
-        providers: save.top_part().singles(Role::Provider)?,
+        resources: save.top_part().globals(Role::Resource)?,
+        providers: save.top_part().globals(Role::Provider)?,
         objects: save,
         sections: save
             .opaque_sections()

@@ -1,4 +1,6 @@
-//! The header, and where a file's bytes go.
+//! The `info` command: the header, and where a file's bytes go.
+//!
+//! It uses `save`, `object` and `json`, and does no I/O.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -8,13 +10,15 @@ use hecs_rewind_format::Escaped;
 use hecs_rewind_format::values::Value;
 use serde::Serialize;
 
+use crate::failure::Result;
 use crate::json;
 use crate::object::State;
-use crate::save::{Done, Part, Save};
+use crate::save::{Part, Save};
 
 /// The last second that a date with four digits can name.
 const END_OF_9999: Duration = Duration::from_secs(253_402_300_799);
 
+/// What `info` prints. The names and order of the fields are those of its JSON.
 #[derive(Serialize)]
 pub struct Info<'a> {
     bytes: usize,
@@ -33,24 +37,26 @@ pub struct Info<'a> {
     /// The levels and travellers of a run.
     parts: Vec<&'a str>,
     replay_frames: Option<usize>,
-    sections: Vec<Section<'a>>,
+    sections: Vec<SectionSize<'a>>,
     /// Summed over all parts, largest first.
-    columns: Vec<Column<'a>>,
+    columns: Vec<ColumnSize<'a>>,
     kind: String,
     playthrough: &'a str,
     /// What it lacks, if it was salvaged from a damaged save.
     salvaged: Option<&'a [String]>,
 }
 
+/// The size of one section in the file, and unpacked.
 #[derive(Serialize)]
-struct Section<'a> {
+struct SectionSize<'a> {
     name: &'a str,
     stored_bytes: usize,
     bytes: usize,
 }
 
+/// The size of all values of one type and version.
 #[derive(Serialize)]
-struct Column<'a> {
+struct ColumnSize<'a> {
     role: &'static str,
     name: &'a str,
     version: u32,
@@ -58,16 +64,15 @@ struct Column<'a> {
     bytes: usize,
 }
 
-fn columns<'a>(save: &'a Save<'_>) -> Vec<Column<'a>> {
+/// Sums each type's columns over all parts, and puts the largest first.
+fn column_sizes<'a>(save: &'a Save<'_>) -> Vec<ColumnSize<'a>> {
     let mut sums = BTreeMap::new();
-    for rows in save.parts().flat_map(Part::columns) {
-        let entry = rows.column.entry;
-        let (role, name, version) = (
-            entry.role.to_native().word(),
-            rows.name(),
-            entry.version.to_native(),
-        );
-        let sum = sums.entry((role, name, version)).or_insert(Column {
+    for reader in save.parts().flat_map(Part::columns) {
+        let entry = reader.column.entry;
+        let role = entry.role.to_native().word();
+        let name = reader.name();
+        let version = entry.version.to_native();
+        let sum = sums.entry((role, name, version)).or_insert(ColumnSize {
             role,
             name,
             version,
@@ -75,36 +80,38 @@ fn columns<'a>(save: &'a Save<'_>) -> Vec<Column<'a>> {
             bytes: 0,
         });
         sum.rows += entry.rows.to_native() as usize;
-        sum.bytes += rows.column.section.bytes().len();
+        sum.bytes += reader.column.section.bytes().len();
     }
-    let mut columns: Vec<_> = sums.into_values().collect();
-    columns.sort_by_key(|column| std::cmp::Reverse(column.bytes));
-    columns
+    let mut sizes: Vec<_> = sums.into_values().collect();
+    sizes.sort_by_key(|size| std::cmp::Reverse(size.bytes));
+    sizes
 }
 
-pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
+pub fn of<'a>(save: &'a Save<'_>) -> Result<Info<'a>> {
     let header = &save.top.metadata;
+    // `humantime` cannot print a later date, and a header can hold any number.
     let saved_at = SystemTime::UNIX_EPOCH + Duration::from_millis(header.saved_at).min(END_OF_9999);
     let sections = save
         .top
         .container()
         .sections()
         .zip(save.top.container().stored_lens());
-    let sections = sections.map(|((name, it), stored_bytes)| Section {
+    let sections = sections.map(|((name, section), stored_bytes)| SectionSize {
         name,
         stored_bytes,
-        bytes: it.bytes().len(),
+        bytes: section.bytes().len(),
     });
     let (destroyed, objects): (Vec<_>, Vec<_>) = save
         .entries()
-        .map(|it| it.state)
-        .partition(|it| *it == State::Destroyed);
+        .map(|entry| entry.state)
+        .partition(|state| *state == State::Destroyed);
     Ok(Info {
         bytes: save.bytes,
         format_version: save.top.container().version(),
         game_version: &header.game_version,
         level: header.level.as_deref(),
         slot: &header.slot,
+        // A save with no date has 0.
         saved_at: (header.saved_at > 0)
             .then(|| humantime::format_rfc3339_seconds(saved_at).to_string()),
         play_time_ms: header.play_time,
@@ -116,7 +123,7 @@ pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
         parts: save.parts().filter_map(|part| part.title).collect(),
         replay_frames: save.replay()?.map(|replay| replay.frames()),
         sections: sections.collect(),
-        columns: columns(save),
+        columns: column_sizes(save),
         kind: format!("{:?}", save.top.kind()).to_lowercase(),
         playthrough: &header.extras.playthrough,
         salvaged: header.extras.salvaged.as_deref(),
@@ -125,6 +132,14 @@ pub fn of<'a>(save: &'a Save<'_>) -> Done<Info<'a>> {
 
 impl Display for Info<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_header(f)?;
+        self.write_sizes(f)
+    }
+}
+
+impl Info<'_> {
+    /// Writes a line for each fact that the save has.
+    fn write_header(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let objects = format!("{}, and {} destroyed", self.objects, self.destroyed);
         let lines = [
             ("size", format!("{} bytes", self.bytes)),
@@ -168,14 +183,20 @@ impl Display for Info<'_> {
         }
         if let Some(lost) = self.salvaged {
             writeln!(f, "{:<16}from a damaged save", "salvaged")?;
-            lost.iter()
-                .try_for_each(|it| writeln!(f, "{:<16}{}", "lost", Escaped(it)))?;
+            for loss in lost {
+                writeln!(f, "{:<16}{}", "lost", Escaped(loss))?;
+            }
         }
-        self.parts
-            .iter()
-            .try_for_each(|part| writeln!(f, "{:<16}{}", "holds", Escaped(part)))?;
+        for part in &self.parts {
+            writeln!(f, "{:<16}{}", "holds", Escaped(part))?;
+        }
+        Ok(())
+    }
+
+    /// Writes the tables of sections and of columns.
+    fn write_sizes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "\n{:>12}{:>12}  section", "stored", "unpacked")?;
-        for Section {
+        for SectionSize {
             name,
             stored_bytes,
             bytes,
@@ -184,7 +205,7 @@ impl Display for Info<'_> {
             writeln!(f, "{stored_bytes:>12}{bytes:>12}  {}", Escaped(name))?;
         }
         writeln!(f, "\n{:>12}{:>12}{:>9}  values", "bytes", "rows", "version")?;
-        for Column {
+        for ColumnSize {
             role,
             name,
             version,

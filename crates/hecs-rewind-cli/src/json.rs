@@ -1,4 +1,7 @@
-//! Saved values as JSON.
+//! Writes JSON that is safe to show in a terminal, and gives saved values their JSON form.
+//!
+//! That form is for reading, and loses some detail; `typed` has the one that can be read back. This module uses no
+//! other, and writes only to the stream that it is given.
 
 use std::io::{self, Write};
 
@@ -8,16 +11,16 @@ use hecs_rewind_format::Escaped;
 use hecs_rewind_format::values::Value;
 use serde::{Serialize, Serializer};
 
-/// JSON itself lets some characters through that can steer a terminal.
+/// A formatter that also escapes the characters which JSON allows, but which can steer a terminal.
 #[derive(Default)]
-struct ForTerminals {
+struct TerminalSafe {
     /// Down to this depth, each entry of an object starts a line.
-    broken_depth: usize,
+    line_break_depth: usize,
     /// How many objects are open.
     depth: usize,
 }
 
-impl serde_json::ser::Formatter for ForTerminals {
+impl serde_json::ser::Formatter for TerminalSafe {
     fn begin_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.depth += 1;
         out.write_all(b"{")
@@ -34,10 +37,10 @@ impl serde_json::ser::Formatter for ForTerminals {
         is_first: bool,
     ) -> io::Result<()> {
         out.write_all(if is_first { b"" } else { b"," })?;
-        match self.depth <= self.broken_depth {
-            true => write!(out, "\n{:1$}", "", self.depth * 2),
-            false => Ok(()),
+        if self.depth <= self.line_break_depth {
+            write!(out, "\n{:1$}", "", self.depth * 2)?;
         }
+        Ok(())
     }
 
     fn write_string_fragment<W: ?Sized + Write>(
@@ -45,44 +48,47 @@ impl serde_json::ser::Formatter for ForTerminals {
         out: &mut W,
         text: &str,
     ) -> io::Result<()> {
-        for piece in text.split_inclusive(Escaped::escapes) {
-            match piece
+        // Each chunk ends in a character to escape, except perhaps the last.
+        for chunk in text.split_inclusive(Escaped::escapes) {
+            match chunk
                 .char_indices()
                 .next_back()
                 .filter(|(_, last)| Escaped::escapes(*last))
             {
-                Some((end, last)) => write!(out, "{}\\u{:04x}", &piece[..end], u32::from(last))?,
-                None => out.write_all(piece.as_bytes())?,
+                Some((end, last)) => write!(out, "{}\\u{:04x}", &chunk[..end], u32::from(last))?,
+                None => out.write_all(chunk.as_bytes())?,
             }
         }
         Ok(())
     }
 }
 
-/// On one line.
+/// Writes a value on one line.
 pub fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    write_as(out, value, ForTerminals::default())
+    write_as(out, value, TerminalSafe::default())
 }
 
-/// With a line for each component of a lossless export.
+/// Writes a lossless export with a line for each component.
 pub fn write_in_lines(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     write_as(
         out,
         value,
-        ForTerminals {
-            broken_depth: 4,
+        TerminalSafe {
+            // The objects that are open at a component: the export, a part, an object and its components.
+            line_break_depth: 4,
             depth: 0,
         },
     )
 }
 
-fn write_as(out: &mut impl Write, value: &impl Serialize, style: ForTerminals) -> io::Result<()> {
+fn write_as(out: &mut impl Write, value: &impl Serialize, style: TerminalSafe) -> io::Result<()> {
     value.serialize(&mut serde_json::Serializer::with_formatter(
         &mut *out, style,
     ))?;
     writeln!(out)
 }
 
+/// Serializes bytes as Base64 text.
 pub struct Base64<'a>(pub &'a [u8]);
 
 impl Serialize for Base64<'_> {
@@ -91,9 +97,10 @@ impl Serialize for Base64<'_> {
     }
 }
 
-struct Json<'a>(&'a Value);
+/// Serializes a saved value in the form that `show --json` prints.
+struct ValueAsJson<'a>(&'a Value);
 
-impl Serialize for Json<'_> {
+impl Serialize for ValueAsJson<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Value::Unit | Value::Option(None) => out.serialize_unit(),
@@ -105,10 +112,13 @@ impl Serialize for Json<'_> {
             Value::Text(text) => text.serialize(out),
             Value::Bytes(bytes) => bytes.serialize(out),
             Value::Reference(path) => out.collect_map([("reference", path)]),
-            Value::Option(Some(value)) => Json(value).serialize(out),
-            Value::List(items) => out.collect_seq(items.iter().map(Json)),
+            Value::Option(Some(value)) => ValueAsJson(value).serialize(out),
+            Value::List(items) => out.collect_seq(items.iter().map(ValueAsJson)),
             Value::Map(entries) => {
-                let pairs = entries.iter().map(|(key, value)| (Json(key), Json(value)));
+                let pairs = entries
+                    .iter()
+                    .map(|(key, value)| (ValueAsJson(key), ValueAsJson(value)));
+                // JSON's keys are text, so any other map becomes a list of pairs.
                 let has_text_keys = entries.iter().all(|(key, _)| matches!(key, Value::Text(_)));
                 if has_text_keys {
                     out.collect_map(pairs)
@@ -116,21 +126,29 @@ impl Serialize for Json<'_> {
                     out.collect_seq(pairs)
                 }
             }
-            Value::Struct(fields) => {
-                out.collect_map(fields.iter().map(|(name, value)| (name, Json(value))))
-            }
+            Value::Struct(fields) => out.collect_map(
+                fields
+                    .iter()
+                    .map(|(name, value)| (name, ValueAsJson(value))),
+            ),
             Value::Variant(name, content) if **content == Value::Unit => name.serialize(out),
-            Value::Variant(name, content) => out.collect_map([(name, Json(content))]),
+            Value::Variant(name, content) => out.collect_map([(name, ValueAsJson(content))]),
             // JSON has no number for infinity or NaN.
             other => out.collect_str(other),
         }
     }
 }
 
+/// For `#[serde(serialize_with)]`: a value, or `null`.
 pub fn optional<S: Serializer>(value: &Option<Value>, out: S) -> Result<S::Ok, S::Error> {
-    value.as_ref().map(Json).serialize(out)
+    value.as_ref().map(ValueAsJson).serialize(out)
 }
 
+/// For `#[serde(serialize_with)]`: names and values as one object.
 pub fn named<S: Serializer>(values: &[(impl Serialize, Value)], out: S) -> Result<S::Ok, S::Error> {
-    out.collect_map(values.iter().map(|(name, value)| (name, Json(value))))
+    out.collect_map(
+        values
+            .iter()
+            .map(|(name, value)| (name, ValueAsJson(value))),
+    )
 }

@@ -1,9 +1,17 @@
 //! `rewind-save` opens any game's save, with no game code.
+//!
+//! This file parses the arguments and calls the command's module. A command returns a value that is both `Display` and
+//! `Serialize`, which `output` prints as text or as JSON. The tool uses the format crate alone. It reads the files that
+//! it is given, and writes only new ones.
+//!
+//! The fuzzer compiles the modules by their paths, so a new one must also be listed in `hecs-rewind/fuzz/src/tool.rs`.
 
 mod diff;
 mod export;
+mod failure;
 mod frames;
 mod info;
+mod input;
 mod json;
 mod object;
 mod output;
@@ -21,11 +29,13 @@ use clap::{Args, Parser, Subcommand};
 use hecs_rewind_format::review::Subject;
 use hecs_rewind_format::{Escaped, Limits, Path};
 
+use crate::failure::Result;
 use crate::frames::Frames;
+use crate::input::{is_recording, read_bytes};
 use crate::output::Output;
 use crate::repair::set::Owner;
 use crate::repair::{Repaired, lossless, remove};
-use crate::save::{Done, File, read_bytes};
+use crate::save::File;
 
 /// Reads and repairs any game's hecs-rewind save, and reads its recordings. It never changes a file: a repair writes a new one.
 #[derive(Parser)]
@@ -44,6 +54,7 @@ struct Arguments {
     unlimited: bool,
 }
 
+// clap prints the doc comments here as the tool's help.
 #[derive(Subcommand)]
 enum Command {
     /// Show the header, the versions, and the sizes by section and component
@@ -166,6 +177,7 @@ enum Command {
     },
 }
 
+// The option that all repairs share.
 #[derive(Args)]
 struct NewFile {
     /// The file to write, which must not exist
@@ -173,147 +185,185 @@ struct NewFile {
     output: PathBuf,
 }
 
-fn run(
-    Arguments {
-        command,
-        json,
-        unlimited,
-    }: Arguments,
-) -> Done<ExitCode> {
-    let mut limits = Limits::default();
-    if unlimited {
-        (limits.file_bytes, limits.unpacked_bytes, limits.objects) = (u64::MAX, u64::MAX, u64::MAX);
+/// The exit status when `first-difference` finds one.
+const FILES_DIFFER: u8 = 3;
+
+/// The deepest values need more stack than Windows gives a program's first thread.
+const STACK_BYTES: usize = 64 << 20;
+
+/// What the global options mean for every command.
+struct Tool {
+    limits: Limits,
+    /// The largest file that `import` reads.
+    most_json_bytes: u64,
+    out: Output,
+}
+
+impl Tool {
+    fn new(arguments: &Arguments) -> Self {
+        let mut limits = Limits::default();
+        let mut most_json_bytes = lossless::MOST_BYTES;
+        if arguments.unlimited {
+            limits.file_bytes = u64::MAX;
+            limits.unpacked_bytes = u64::MAX;
+            limits.objects = u64::MAX;
+            most_json_bytes = u64::MAX;
+        }
+        Self {
+            limits,
+            most_json_bytes,
+            out: Output {
+                json: arguments.json,
+            },
+        }
     }
-    let (read, out) = (|file: &PathBuf| File::read(file, &limits), Output { json });
-    let write =
-        |repaired: Repaired, new: NewFile| out.print(&repaired.write(&new.output, &limits)?);
-    let open = |file: &PathBuf| Frames::open(file, &limits).map(Frames::warning_of_damage);
-    match command {
-        Command::Info { file } if frames::is_recording(&file) => {
-            out.print(&frames::list::of(&open(&file)?))
-        }
-        Command::Frames { file } => out.print(&frames::list::of(&open(&file)?)),
-        Command::Frame {
-            file,
-            at,
-            path,
-            output: None,
-        } => out.print(&frames::values::of(open(&file)?, at, path)?),
-        Command::Frame {
-            file,
-            at,
-            output: Some(output),
-            ..
-        } => write(
-            Repaired::unchanged(open(&file)?.save(at, &limits)?),
-            NewFile { output },
-        ),
-        Command::History {
-            file,
-            path,
-            field,
-            from,
-            to,
-        } => out.print(&frames::history::of(
-            open(&file)?,
-            path,
-            &field,
-            from..=to.unwrap_or(usize::MAX),
-        )?),
-        Command::FirstDifference { a, b } => {
-            let outcome = frames::difference::first(open(&a)?, open(&b)?)?;
-            out.print(&outcome)?;
-            return Ok(ExitCode::from(if outcome.is_a_difference() {
-                3
-            } else {
-                0
-            }));
-        }
-        Command::Info { file } => out.print(&info::of(&read(&file)?.open()?)?),
-        Command::Tree { file } => out.print(&tree::of(&read(&file)?.open()?)),
-        Command::Show { file, path } => out.print(&object::find(&read(&file)?.open()?, &path)?),
-        Command::Diff { a, b } => {
-            out.print(&diff::between(&read(&a)?.open()?, &read(&b)?.open()?)?)
-        }
-        Command::Export {
-            file,
-            lossless: false,
-        } => output::print_json(&export::of(&read(&file)?.open()?)?),
-        Command::Export {
-            file,
-            lossless: true,
-        } => out.print_for_editing(&lossless::export(&read(&file)?.open()?)?),
-        Command::Import { json_file, new } => {
-            let bytes = read_bytes(
-                &json_file,
-                if unlimited {
-                    u64::MAX
+
+    fn read(&self, file: &std::path::Path) -> Result<File> {
+        File::read(file, &self.limits)
+    }
+
+    fn open_frames(&self, file: &std::path::Path) -> Result<Frames> {
+        let frames = Frames::open(file, &self.limits)?;
+        frames.warn_of_damage();
+        Ok(frames)
+    }
+
+    /// Writes a new save, and prints what it has lost.
+    fn write(&self, repaired: Repaired, file: &std::path::Path) -> Result<()> {
+        self.out.print(&repaired.write(file, &self.limits)?)
+    }
+
+    fn run(&self, command: Command) -> Result<ExitCode> {
+        let Self { limits, out, .. } = self;
+        match command {
+            // Reading saves.
+            Command::Info { file } if is_recording(&file) => {
+                out.print(&frames::list::of(&self.open_frames(&file)?))?
+            }
+            Command::Info { file } => out.print(&info::of(&self.read(&file)?.open()?)?)?,
+            Command::Tree { file } => out.print(&tree::of(&self.read(&file)?.open()?))?,
+            Command::Show { file, path } => {
+                out.print(&object::find(&self.read(&file)?.open()?, &path)?)?
+            }
+            Command::Diff { a, b } => out.print(&diff::between(
+                &self.read(&a)?.open()?,
+                &self.read(&b)?.open()?,
+            )?)?,
+            Command::Verify { files } => {
+                let verdicts = verify::all(&files, limits);
+                out.print(&verdicts)?;
+                if !verdicts.are_whole() {
+                    return Ok(ExitCode::FAILURE);
+                }
+            }
+            Command::Export { file, lossless } => {
+                let file = self.read(&file)?;
+                let save = file.open()?;
+                if lossless {
+                    out.print_for_editing(&lossless::export(&save)?)?;
                 } else {
-                    lossless::MOST_BYTES
-                },
-            )?;
-            write(
-                lossless::import(&json_file.display().to_string(), &bytes, &limits)?,
+                    output::print_json(&export::of(&save)?)?;
+                }
+            }
+
+            // Repairs.
+            Command::Import { json_file, new } => {
+                let bytes = read_bytes(&json_file, self.most_json_bytes)?;
+                let repaired = lossless::import(&json_file.display().to_string(), &bytes, limits)?;
+                self.write(repaired, &new.output)?;
+            }
+            Command::Set {
+                file,
+                path,
+                component,
+                value,
                 new,
-            )
-        }
-        Command::Set {
-            file,
-            path,
-            component,
-            value,
-            new,
-        } => write(
-            repair::set::set(&read(&file)?.open()?, &path, &component, &value)?,
-            new,
-        ),
-        Command::Remove {
-            file,
-            path,
-            component: None,
-            new,
-        } => write(remove::object(&read(&file)?.open()?, &path)?, new),
-        Command::Remove {
-            file,
-            path,
-            component: Some(name),
-            new,
-        } => write(remove::component(&read(&file)?.open()?, &path, &name)?, new),
-        Command::Salvage { file, new } => {
-            let bytes = read_bytes(&file, limits.file_bytes)?;
-            write(
-                repair::salvage(&file.display().to_string(), &bytes, &limits)?,
+            } => {
+                let repaired =
+                    repair::set::set(&self.read(&file)?.open()?, &path, &component, &value)?;
+                self.write(repaired, &new.output)?;
+            }
+            Command::Remove {
+                file,
+                path,
+                component,
                 new,
-            )
+            } => {
+                let file = self.read(&file)?;
+                let save = file.open()?;
+                let repaired = match component {
+                    Some(name) => remove::component(&save, &path, &name)?,
+                    None => remove::object(&save, &path)?,
+                };
+                self.write(repaired, &new.output)?;
+            }
+            Command::Salvage { file, new } => {
+                let bytes = read_bytes(&file, limits.file_bytes)?;
+                let repaired = repair::salvage(&file.display().to_string(), &bytes, limits)?;
+                self.write(repaired, &new.output)?;
+            }
+
+            // Reading frames.
+            Command::Frames { file } => out.print(&frames::list::of(&self.open_frames(&file)?))?,
+            Command::Frame {
+                file,
+                at,
+                path,
+                output,
+            } => {
+                let mut frames = self.open_frames(&file)?;
+                match output {
+                    Some(output) => {
+                        self.write(Repaired::unchanged(frames.save(at, limits)?), &output)?
+                    }
+                    None => out.print(&frames::values::of(frames, at, path)?)?,
+                }
+            }
+            Command::History {
+                file,
+                path,
+                field,
+                from,
+                to,
+            } => {
+                let positions = from..=to.unwrap_or(usize::MAX);
+                out.print(&frames::history::of(
+                    self.open_frames(&file)?,
+                    path,
+                    &field,
+                    positions,
+                )?)?;
+            }
+            Command::FirstDifference { a, b } => {
+                let comparison =
+                    frames::difference::first(self.open_frames(&a)?, self.open_frames(&b)?)?;
+                out.print(&comparison)?;
+                if comparison.is_a_difference() {
+                    return Ok(ExitCode::from(FILES_DIFFER));
+                }
+            }
         }
-        Command::Verify { files } => {
-            let verdicts = verify::all(&files, &limits);
-            out.print(&verdicts)?;
-            return Ok(if verdicts.are_whole() {
-                ExitCode::SUCCESS
-            } else {
-                ExitCode::FAILURE
-            });
-        }
-    }?;
-    Ok(ExitCode::SUCCESS)
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
 fn main() -> ExitCode {
-    // The deepest values need more stack than Windows gives a program's first thread.
     let arguments = Arguments::parse();
+    // The command runs on a thread of its own only for the sake of its stack.
     let worker = std::thread::Builder::new()
-        .stack_size(64 << 20)
-        .spawn(|| run(arguments));
-    let outcome = worker.expect("the system can start a thread").join();
-    outcome
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        .unwrap_or_else(|failure| {
+        .stack_size(STACK_BYTES)
+        .spawn(|| Tool::new(&arguments).run(arguments.command));
+    match worker.expect("the system can start a thread").join() {
+        Ok(Ok(status)) => status,
+        Ok(Err(failure)) => {
+            // The message can quote a file's contents, which must not steer the terminal.
             _ = writeln!(
                 io::stderr(),
                 "rewind-save: {}",
                 Escaped(&failure.to_string())
             );
             ExitCode::FAILURE
-        })
+        }
+        Err(panic) => std::panic::resume_unwind(panic),
+    }
 }

@@ -1,20 +1,22 @@
-//! Writes a result to standard output.
+//! Writes a command's result to standard output. It uses `json` and `failure`.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 
 use serde::Serialize;
 
+use crate::failure::{Failure, Result};
 use crate::json;
-use crate::save::{Done, Failure};
 
+/// Prints results in the form that the user has chosen.
 pub struct Output {
+    /// Whether `--json` was given.
     pub json: bool,
 }
 
 impl Output {
-    /// As JSON either way, but in lines unless that was asked for.
-    pub fn print_for_editing(&self, result: &impl Serialize) -> Done<()> {
+    /// Always prints JSON. Without `--json` it is broken into lines, so that a person can edit it.
+    pub fn print_for_editing(&self, result: &impl Serialize) -> Result<()> {
         if self.json {
             print_json(result)
         } else {
@@ -22,7 +24,8 @@ impl Output {
         }
     }
 
-    pub fn print(&self, result: &(impl Display + Serialize)) -> Done<()> {
+    /// Prints text for people, or one line of JSON.
+    pub fn print(&self, result: &(impl Display + Serialize)) -> Result<()> {
         if self.json {
             print_json(result)
         } else {
@@ -31,12 +34,12 @@ impl Output {
     }
 }
 
-pub fn print_json(result: &impl Serialize) -> Done<()> {
+pub fn print_json(result: &impl Serialize) -> Result<()> {
     write(|out| json::write(out, result))
 }
 
-/// A reader that has had enough, as `head` does, is no failure.
-fn write(content: impl FnOnce(&mut BufWriter<StdoutLock<'_>>) -> io::Result<()>) -> Done<()> {
+/// Lets `content` write to standard output. It is no failure if the reader closes the pipe early, as `head` does.
+fn write(content: impl FnOnce(&mut BufWriter<StdoutLock<'_>>) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match content(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -1,59 +1,31 @@
-//! A file, and the saves within it. A run holds one for each level and traveller.
+//! A save file, and the saves within it. A run holds one for each level and traveller.
+//!
+//! A [`File`] owns the bytes. Opening it gives a [`Save`], which lists its [`Part`]s, and each of those has a
+//! [`ColumnReader`] for each column. This module uses `failure` and `input`, and reads the file only in [`File::read`].
 
 use std::cell::Cell;
-use std::fmt::{self, Display};
-use std::io::Read;
+use std::fmt::Display;
 
 use hecs_rewind_format::index::{RAW_PREFIX, Role};
 use hecs_rewind_format::run::{Holder, Manifest, Notes};
 use hecs_rewind_format::values::{Decoder, Tree, Value, ValueError};
 use hecs_rewind_format::{Archive, Column, Escaped, FormatError, Limits, replay};
 
-/// What went wrong, and where.
-pub struct Failure {
-    pub place: String,
-    pub cause: String,
-}
+use crate::failure::{Failure, Result};
+use crate::input::{is_recording, read_bytes};
 
-pub type Done<T> = Result<T, Failure>;
-
-impl Failure {
-    pub fn new(place: impl Display, cause: impl Display) -> Self {
-        Self {
-            place: place.to_string(),
-            cause: cause.to_string(),
-        }
-    }
-}
-
-impl Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.place, self.cause)
-    }
-}
-
+/// A file whose checksums and index have passed.
 pub struct File {
+    /// What errors call it.
     name: String,
+    /// Its size as stored.
     bytes: usize,
     archive: Archive<'static>,
 }
 
-/// Refuses a file of more than `most` bytes before it reads any.
-pub fn read_bytes(path: &std::path::Path, most: u64) -> Done<Vec<u8>> {
-    let (mut limits, mut bytes) = (Limits::default(), Vec::new());
-    limits.file_bytes = most;
-    let check = |len| limits.check(len, 0, 0).map_err(std::io::Error::other);
-    let read = std::fs::File::open(path).and_then(|file| {
-        check(file.metadata()?.len())?;
-        check(file.take(most.saturating_add(1)).read_to_end(&mut bytes)? as u64)
-    });
-    read.map(|()| bytes)
-        .map_err(|error| Failure::new(path.display(), error))
-}
-
 impl File {
-    pub fn read(path: &std::path::Path, limits: &Limits) -> Done<Self> {
-        if crate::frames::is_recording(path) {
+    pub fn read(path: &std::path::Path, limits: &Limits) -> Result<Self> {
+        if is_recording(path) {
             return Err(Failure::new(
                 path.display(),
                 "it is a recording, from which `frame FILE AT --output NEW` takes a save",
@@ -66,7 +38,8 @@ impl File {
         )
     }
 
-    pub fn new(name: String, bytes: Vec<u8>, limits: &Limits) -> Done<Self> {
+    /// Opens bytes that are already in memory.
+    pub fn new(name: String, bytes: Vec<u8>, limits: &Limits) -> Result<Self> {
         let len = bytes.len();
         let archive = Archive::open(bytes, limits).map_err(|error| Failure::new(&name, error))?;
         Ok(Self {
@@ -76,8 +49,8 @@ impl File {
         })
     }
 
-    /// Checks the saves within it as the file itself was checked.
-    pub fn open(&self) -> Done<Save<'_>> {
+    /// Opens the saves within a run, and checks each as the file itself was checked.
+    pub fn open(&self) -> Result<Save<'_>> {
         let container = self.archive.container();
         let in_file = |error| Failure::new(&self.name, error);
         let manifest = Manifest::read(container).map_err(in_file)?;
@@ -85,12 +58,14 @@ impl File {
             .as_ref()
             .map(|manifest| Notes::read(container, manifest, &self.archive.limits));
         let notes = notes.transpose().map_err(in_file)?.unwrap_or_default();
-        let inner = manifest.iter().flat_map(|run| run.parts(&notes));
-        let inner = inner.map(|part| {
-            let (title, is_dead) = match part.holder {
-                Holder::Level(name) => (format!("level {name}"), false),
-                Holder::Transfer(name) => (format!("transfer to level {name}"), false),
-                Holder::Traveller(it) => (format!("traveller {}", it.path), it.is_dead),
+        let mut inner = Vec::new();
+        for part in manifest.iter().flat_map(|run| run.parts(&notes)) {
+            let (title, traveller) = match part.holder {
+                Holder::Level(name) => (format!("level {name}"), None),
+                Holder::Transfer(name) => (format!("transfer to level {name}"), None),
+                Holder::Traveller(traveller) => {
+                    (format!("traveller {}", traveller.path), Some(traveller))
+                }
             };
             let failure = |cause: &dyn Display| {
                 Failure::new(&self.name, format_args!("in the {title}: {cause}"))
@@ -101,27 +76,25 @@ impl File {
                 .bytes();
             let archive =
                 Archive::open_part(bytes, &self.archive.limits).map_err(|error| failure(&error))?;
-            Ok(Inner {
-                traveller: match part.holder {
-                    Holder::Traveller(it) => Some(it.path.clone()),
-                    _ => None,
-                },
-                section: part.section,
+            inner.push(OpenPart {
                 title,
-                is_dead,
+                section: part.section,
+                traveller: traveller.map(|traveller| traveller.path.clone()),
+                is_dead: traveller.is_some_and(|traveller| traveller.is_dead),
                 archive,
-            })
-        });
+            });
+        }
         Ok(Save {
             name: &self.name,
             bytes: self.bytes,
             top: &self.archive,
-            inner: inner.collect::<Done<_>>()?,
+            inner,
         })
     }
 }
 
-struct Inner<'a> {
+/// Owns what the [`Part`] for one level or traveller borrows.
+struct OpenPart<'a> {
     title: String,
     section: String,
     traveller: Option<String>,
@@ -129,28 +102,35 @@ struct Inner<'a> {
     archive: Archive<'a>,
 }
 
+/// A file with all its parts open. The commands take this.
 pub struct Save<'a> {
     pub name: &'a str,
     pub bytes: usize,
+    /// The file's own save.
     pub top: &'a Archive<'a>,
-    inner: Vec<Inner<'a>>,
+    /// Empty unless the file is a run.
+    inner: Vec<OpenPart<'a>>,
 }
 
-/// The file's own save, or one within it.
+/// One level or traveller of a run. The file's own save is treated as one more part, so that the commands need not tell
+/// a plain save from a run.
 #[derive(Clone, Copy)]
 pub struct Part<'a> {
+    /// The file's name, for errors.
     pub file: &'a str,
-    /// Which level or traveller it is.
+    /// Which level or traveller it is. The file's own save has no title.
     pub title: Option<&'a str>,
-    /// The section of the run that holds it.
+    /// The section of the run that holds it. The file's own save has none.
     pub section: Option<&'a str>,
     /// The path of the traveller whose record it is.
     pub traveller: Option<&'a str>,
+    /// Whether it is the record of a traveller that has died.
     pub is_dead: bool,
     pub archive: &'a Archive<'a>,
 }
 
 impl Save<'_> {
+    /// The file's own save, which has the resources and providers.
     pub fn top_part(&self) -> Part<'_> {
         Part {
             file: self.name,
@@ -162,21 +142,21 @@ impl Save<'_> {
         }
     }
 
+    /// The file's own save, and then those within it.
     pub fn parts(&self) -> impl Iterator<Item = Part<'_>> + Clone {
-        let inner = self.inner.iter();
-        let inner = inner.map(|it| Part {
+        let inner = self.inner.iter().map(|part| Part {
             file: self.name,
-            title: Some(&it.title),
-            section: Some(&it.section),
-            traveller: it.traveller.as_deref(),
-            is_dead: it.is_dead,
-            archive: &it.archive,
+            title: Some(&part.title),
+            section: Some(&part.section),
+            traveller: part.traveller.as_deref(),
+            is_dead: part.is_dead,
+            archive: &part.archive,
         });
         [self.top_part()].into_iter().chain(inner)
     }
 
     /// The frames before this one, if the file is a replay.
-    pub fn replay(&self) -> Done<Option<replay::Reader>> {
+    pub fn replay(&self) -> Result<Option<replay::Reader>> {
         match replay::Reader::open(self.top) {
             Err(FormatError::NoReplay) => Ok(None),
             other => other
@@ -186,8 +166,9 @@ impl Save<'_> {
     }
 
     /// The game's own metadata.
-    pub fn details(&self) -> Done<Option<Value>> {
+    pub fn details(&self) -> Result<Option<Value>> {
         let details = self.top.metadata.details.as_ref();
+        // The header has no objects, so a reference in it has no target.
         let details = details
             .map(|(encoding, bytes)| Decoder::new(encoding, bytes, |_| None).value(&|_| None));
         details.transpose().map_err(|error| {
@@ -197,26 +178,49 @@ impl Save<'_> {
 
     /// The sections that hold no objects or values: the game's own, a replay's, and any that this tool does not know.
     pub fn opaque_sections(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let is_read = |name: &str| {
+        let is_understood = |name: &str| {
             let folder = name.split_once('/').map_or(name, |(folder, _)| folder);
             ["world", "rkyv", "campaign"].contains(&folder)
                 || Role::ALL.iter().any(|role| role.word() == folder)
         };
         let sections = self.top.container().sections();
         sections
-            .filter(move |(name, _)| name.starts_with(RAW_PREFIX) || !is_read(name))
-            .map(|(n, it)| (n, it.bytes()))
+            .filter(move |(name, _)| name.starts_with(RAW_PREFIX) || !is_understood(name))
+            .map(|(name, section)| (name, section.bytes()))
     }
 }
 
+/// Where one value is within a part.
+#[derive(Clone, Copy)]
+pub struct ValueAt {
+    pub column: usize,
+    pub row: usize,
+}
+
 impl<'a> Part<'a> {
-    pub fn columns(self) -> impl Iterator<Item = Rows<'a>> {
-        (0..self.archive.index().columns.len()).map(move |at| self.rows(at))
+    /// Where the components of each object are, by the object's number.
+    pub fn components_by_object(self) -> Vec<Vec<ValueAt>> {
+        let index = self.archive.index();
+        let mut by_object = vec![Vec::new(); index.ids.len()];
+        for (column, entry) in index.columns.iter().enumerate() {
+            if entry.role == Role::Component {
+                for (row, object) in entry.owners().enumerate() {
+                    by_object[object as usize].push(ValueAt { column, row });
+                }
+            }
+        }
+        by_object
     }
 
-    pub fn rows(self, column: usize) -> Rows<'a> {
+    /// A reader for each column.
+    pub fn columns(self) -> impl Iterator<Item = ColumnReader<'a>> {
+        (0..self.archive.index().columns.len()).map(move |at| self.reader(at))
+    }
+
+    /// A reader at the first row of one column.
+    pub fn reader(self, column: usize) -> ColumnReader<'a> {
         let column = self.archive.column(column);
-        Rows {
+        ColumnReader {
             part: self,
             column,
             decoder: column.stored().decoder(),
@@ -225,83 +229,89 @@ impl<'a> Part<'a> {
     }
 
     /// The resources or the providers, by name.
-    pub fn singles(self, role: Role) -> Done<Vec<(&'a str, Value)>> {
+    pub fn globals(self, role: Role) -> Result<Vec<(&'a str, Value)>> {
         let columns = self
             .columns()
-            .filter(|rows| rows.column.entry.role == role && rows.column.entry.rows > 0);
+            .filter(|reader| reader.column.entry.role == role && reader.column.entry.rows > 0);
         columns
-            .map(|mut rows| Ok((rows.name(), rows.value(0)?)))
+            .map(|mut reader| Ok((reader.name(), reader.value(0)?)))
             .collect()
     }
 }
 
-/// Reads one column forwards.
-pub struct Rows<'a> {
+/// Decodes one column's values. It can only go forwards, since where a row starts shows only by reading those before
+/// it.
+pub struct ColumnReader<'a> {
     part: Part<'a>,
     pub column: Column<'a>,
     decoder: Decoder<'a>,
+    /// The row that the decoder stands at.
     row: usize,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> ColumnReader<'a> {
     pub fn name(&self) -> &'a str {
         &self.column.entry.name
     }
 
+    /// Adds the file, the part and the column to an error.
     fn failure(&self, error: ValueError) -> Failure {
         let within = self
             .part
             .title
             .map(|title| format!(" of the {title}"))
             .unwrap_or_default();
-        let (role, name) = (
-            self.column.entry.role.to_native().word(),
-            Escaped(self.name()),
-        );
+        let role = self.column.entry.role.to_native().word();
+        let name = Escaped(self.name());
         Failure::new(
             self.part.file,
             format_args!("the {role} `{name}`{within} cannot be read: {error}"),
         )
     }
 
-    /// A row that is not before the last one read.
-    pub fn value(&mut self, row: usize) -> Done<Value> {
-        let (archive, is_broken) = (self.part.archive, Cell::new(false));
-        let path = |reference| {
-            is_broken.set(is_broken.get() || archive.index().target(reference).is_none());
+    /// Skips to a row and decodes it, with references as paths. It must come after the last row that was read.
+    pub fn value(&mut self, row: usize) -> Result<Value> {
+        let archive = self.part.archive;
+        // To the decoder, a number that means nothing looks like a target with no path. So it is noted here.
+        let has_bad_reference = Cell::new(false);
+        let path_of = |reference| {
+            if archive.index().target(reference).is_none() {
+                has_bad_reference.set(true);
+            }
             archive.target_path(reference)
         };
         let value = (self.row..row)
             .try_for_each(|_| self.decoder.skip())
-            .and_then(|()| self.decoder.value(&path));
+            .and_then(|()| self.decoder.value(&path_of));
         self.row = row + 1;
-        let value = if is_broken.get() {
-            Err(ValueError::new("a reference leads out of the save"))
-        } else {
-            value
-        };
+        if has_bad_reference.get() {
+            return Err(self.failure(ValueError::new("a reference leads out of the save")));
+        }
         value.map_err(|error| self.failure(error))
     }
 
-    pub fn next(&mut self) -> Done<Value> {
+    pub fn next(&mut self) -> Result<Value> {
         self.value(self.row)
     }
 
     /// The next row, in a form that can be written back.
-    pub fn tree(&mut self) -> Done<Tree> {
+    pub fn tree(&mut self) -> Result<Tree> {
         self.row += 1;
         self.decoder.tree().map_err(|error| self.failure(error))
     }
 
-    pub fn trees(mut self) -> Done<Vec<Tree>> {
+    /// All rows, in a form that can be written back. None may have been read yet.
+    pub fn trees(mut self) -> Result<Vec<Tree>> {
         (0..self.column.entry.rows.to_native())
             .map(|_| self.tree())
             .collect()
     }
 
     /// Reads every row, and checks that nothing is left over.
-    pub fn check(mut self) -> Done<()> {
-        (0..self.column.entry.rows.to_native()).try_for_each(|_| self.next().map(drop))?;
+    pub fn check(mut self) -> Result<()> {
+        for _ in 0..self.column.entry.rows.to_native() {
+            self.next()?;
+        }
         self.decoder.finish().map_err(|error| self.failure(error))
     }
 }

@@ -6,10 +6,12 @@ use serde::Serialize;
 
 use crate::json;
 
+/// One field that two saves disagree on.
 #[derive(Serialize)]
 pub struct Field {
     /// As in `inventory.items[2]`.
     pub field: String,
+    /// `added`, `removed` or `changed`.
     change: &'static str,
     #[serde(serialize_with = "json::optional")]
     pub before: Option<Value>,
@@ -33,6 +35,7 @@ impl Field {
     }
 }
 
+/// Calls `found` for each field that differs between the earlier and the later side. `name` starts the name of each.
 pub fn compare(name: &mut String, sides: [Option<&Value>; 2], found: &mut dyn FnMut(Field)) {
     review::fields::compare(name, sides, &mut |name, [before, after]| {
         found(Field::new(name, before.cloned(), after.cloned()))

@@ -1,4 +1,4 @@
-//! What happened when: the starts, seeks, marks and events of a file.
+//! The `frames` command: where a file has its starts, seeks, marks and events.
 
 use std::fmt::{self, Display};
 
@@ -6,51 +6,57 @@ use hecs_rewind_format::Escaped;
 use hecs_rewind_format::recording::Cause;
 use serde::Serialize;
 
-use super::{Frames, Place};
+use super::{FramePosition, Frames};
 
+/// What `frames` prints, and `info` for a recording.
 #[derive(Serialize)]
 pub struct List {
     frames: usize,
-    /// Those that a size cap has taken from the start.
+    /// How many frames a size cap has taken from the start.
     dropped_frames: u64,
-    /// Those after the last whole block.
+    /// How many bytes follow the last whole block.
     unread_bytes: u64,
-    entries: Vec<Entry>,
+    entries: Vec<Occurrence>,
 }
 
+/// One start, seek, mark or event.
 #[derive(Serialize)]
-struct Entry {
+struct Occurrence {
     #[serde(flatten)]
-    place: Place,
+    position: FramePosition,
     kind: &'static str,
+    /// Empty for a start or a seek.
     text: String,
 }
 
 pub fn of(frames: &Frames) -> List {
-    let moments = frames.film.moments();
-    let entry = |at, kind, text: &str| Entry {
-        place: frames.place(at),
+    let moments = frames.file.moments();
+    let entry = |at, kind, text: &str| Occurrence {
+        position: frames.position(at),
         kind,
         text: text.to_owned(),
     };
-    // A held rewind key seeks in every frame, so only the last seek of a row is listed.
+    // A held rewind key seeks in every frame, so only the last of consecutive seeks is listed.
     let is_seek = |at: usize| moments.get(at).is_some_and(|it| it.cause == Cause::Seek);
     let jumps = (0..moments.len()).filter_map(|at| match moments[at].cause {
         Cause::Start => Some(entry(at, "start", "")),
         Cause::Seek if !is_seek(at + 1) => Some(entry(at, "seek", "")),
         _ => None,
     });
-    let marks = frames
-        .film
-        .marks()
-        .iter()
-        .map(|it| entry(it.at, if it.is_event { "event" } else { "mark" }, &it.text));
-    let mut entries: Vec<Entry> = jumps.chain(marks).collect();
-    entries.sort_by_key(|it| it.place.at);
+    let marks = frames.file.marks().iter().map(|mark| {
+        entry(
+            mark.at,
+            if mark.is_event { "event" } else { "mark" },
+            &mark.text,
+        )
+    });
+    let mut entries: Vec<Occurrence> = jumps.chain(marks).collect();
+    // The sort is stable, so a start or a seek stays before the marks of its frame.
+    entries.sort_by_key(|it| it.position.at);
     List {
         frames: moments.len(),
-        dropped_frames: frames.film.frames_dropped(),
-        unread_bytes: frames.film.unread_bytes(),
+        dropped_frames: frames.file.frames_dropped(),
+        unread_bytes: frames.file.unread_bytes(),
         entries,
     }
 }
@@ -68,9 +74,18 @@ impl Display for List {
         if self.unread_bytes > 0 {
             writeln!(f, "bytes after the last whole block: {}", self.unread_bytes)?;
         }
-        self.entries.iter().try_for_each(|it| match &*it.text {
-            "" => writeln!(f, "{}: {}", it.place, it.kind),
-            text => writeln!(f, "{}: {} {}", it.place, it.kind, Escaped(text)),
-        })
+        for Occurrence {
+            position,
+            kind,
+            text,
+        } in &self.entries
+        {
+            if text.is_empty() {
+                writeln!(f, "{position}: {kind}")?;
+            } else {
+                writeln!(f, "{position}: {kind} {}", Escaped(text))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,42 +1,44 @@
 //! The commands that look at frames: those of a recording or a replay, or the one of a save.
+//!
+//! They use `failure`, `json` and the format crate's `review`. They read the file as they go, and may warn on standard
+//! error.
 
 pub mod difference;
 pub mod history;
 pub mod list;
 pub mod values;
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use hecs_rewind_format::recording::{Moment, is_a_recording};
 use hecs_rewind_format::review::{Frame, FrameFile, Subject};
 use hecs_rewind_format::{FormatError, Limits};
 use serde::Serialize;
 
-use crate::save::{Done, Failure};
+use crate::failure::{Failure, Result};
 
 /// An open file, with its name for errors.
 pub struct Frames {
-    file: PathBuf,
-    film: FrameFile,
+    path: PathBuf,
+    file: FrameFile,
 }
 
 /// Which frame something is about.
 #[derive(Clone, Copy, Serialize)]
-pub struct Place {
+pub struct FramePosition {
     /// Its position in the file.
     at: usize,
     /// Its number in the game's timeline, which seeks and loads repeat.
     frame: u64,
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for FramePosition {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "at {} (frame {})", self.at, self.frame)
     }
 }
 
-/// Reads an object's path, or the word `resources`.
+/// Parses an argument that is an object's path, or the word `resources`.
 pub fn subject(text: &str) -> Result<Subject, String> {
     match text {
         "resources" => Ok(Subject::default()),
@@ -47,32 +49,38 @@ pub fn subject(text: &str) -> Result<Subject, String> {
     }
 }
 
-/// False too if the file cannot be read, which whoever opens it next will tell.
-pub fn is_recording(file: &Path) -> bool {
-    let mut start = [0; 8];
-    file.is_file()
-        && std::fs::File::open(file)
-            .and_then(|mut it| it.read_exact(&mut start))
-            .is_ok()
-        && is_a_recording(&start)
-}
-
 impl Frames {
-    pub fn open(file: &Path, limits: &Limits) -> Done<Self> {
-        let film =
-            FrameFile::open(file, limits).map_err(|error| Failure::new(file.display(), error))?;
+    pub fn open(path: &Path, limits: &Limits) -> Result<Self> {
+        let file =
+            FrameFile::open(path, limits).map_err(|error| Failure::new(path.display(), error))?;
         Ok(Self {
-            file: file.to_owned(),
-            film,
+            path: path.to_owned(),
+            file,
         })
     }
 
+    /// How many whole frames it has.
+    pub fn count(&self) -> usize {
+        self.file.moments().len()
+    }
+
+    /// How many bytes follow the last whole block.
+    pub fn unread_bytes(&self) -> u64 {
+        self.file.unread_bytes()
+    }
+
+    /// Whether the next frame, if there is one, starts a new group.
+    pub fn is_last_of_group(&self, at: usize) -> bool {
+        at + 1 == self.count() || self.file.start_of_group(at + 1) == at + 1
+    }
+
     /// Tells on standard error if the file has more than can be read, as an answer may then be incomplete.
-    pub fn warning_of_damage(self) -> Self {
-        if let unread @ 1.. = self.film.unread_bytes() {
+    pub fn warn_of_damage(&self) {
+        let unread = self.unread_bytes();
+        if unread > 0 {
             let warning = self.failure(format_args!(
                 "only its first {} frames are whole, and {unread} bytes after them are not read",
-                self.film.moments().len()
+                self.count()
             ));
             _ = writeln!(
                 std::io::stderr(),
@@ -80,49 +88,32 @@ impl Frames {
                 hecs_rewind_format::Escaped(&warning.to_string())
             );
         }
-        self
     }
 
-    fn failure(&self, cause: impl std::fmt::Display) -> Failure {
-        Failure::new(self.file.display(), cause)
+    /// An error that names this file.
+    pub fn failure(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::new(self.path.display(), cause)
     }
 
-    fn place(&self, at: usize) -> Place {
-        let Moment { number, .. } = self.film.moments()[at];
-        Place { at, frame: number }
+    fn position(&self, at: usize) -> FramePosition {
+        FramePosition {
+            at,
+            frame: self.file.moments()[at].number,
+        }
     }
 
-    fn read<T>(
+    /// Rebuilds the frame at a position, and calls `look` with it. An error from either names that position.
+    pub fn read<T>(
         &mut self,
         at: usize,
         look: impl FnOnce(Frame<'_>) -> Result<T, FormatError>,
-    ) -> Done<T> {
-        let found = self.film.frame(at).and_then(look);
+    ) -> Result<T> {
+        let found = self.file.frame(at).and_then(look);
         found.map_err(|error| self.failure(format_args!("at {at}: {error}")))
     }
 
     /// The bytes of a save of one frame.
-    pub fn save(&mut self, at: usize, limits: &Limits) -> Done<Vec<u8>> {
+    pub fn save(&mut self, at: usize, limits: &Limits) -> Result<Vec<u8>> {
         self.read(at, |frame| frame.to_save(limits))
-    }
-
-    /// Rebuilds each frame of a recording, and checks the last of each group as a save.
-    pub fn verify(mut self, limits: &Limits) -> Done<()> {
-        let count = self.film.moments().len();
-        for at in 0..count {
-            self.read(at, |_| Ok(()))?;
-            if at + 1 == count || self.film.start_of_group(at + 1) == at + 1 {
-                let save = crate::save::File::new(
-                    self.file.display().to_string(),
-                    self.save(at, limits)?,
-                    limits,
-                )?;
-                crate::verify::whole(&save)?;
-            }
-        }
-        match self.film.unread_bytes() {
-            unread @ 1.. => Err(self.failure(format_args!("{count} frames are whole, and the {unread} bytes after them are cut short or damaged"))),
-            _ => Ok(()),
-        }
     }
 }

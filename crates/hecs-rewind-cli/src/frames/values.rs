@@ -1,4 +1,4 @@
-//! The values of one frame.
+//! The `frame` command: the values of one frame.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
@@ -8,17 +8,19 @@ use hecs_rewind_format::values::Value;
 use hecs_rewind_format::{Escaped, Path};
 use serde::Serialize;
 
-use super::{Frames, Place};
+use super::{FramePosition, Frames};
+use crate::failure::Result;
 use crate::json;
-use crate::save::Done;
 
+/// What `frame` prints.
 #[derive(Serialize)]
 pub struct Values {
     #[serde(flatten)]
-    place: Place,
+    position: FramePosition,
     objects: Vec<Object>,
 }
 
+/// One object with its values, or the resources and providers together.
 #[derive(Serialize)]
 struct Object {
     /// Nothing for the resources.
@@ -32,7 +34,7 @@ struct Object {
 fn subjects(frame: Frame<'_>) -> Vec<Subject> {
     let mut objects: HashMap<Path, Subject> = frame
         .objects()
-        .filter_map(|it| Some((it.path.clone()?, it)))
+        .filter_map(|subject| Some((subject.path.clone()?, subject)))
         .collect();
     let ordered = in_order(objects.keys())
         .into_iter()
@@ -40,11 +42,15 @@ fn subjects(frame: Frame<'_>) -> Vec<Subject> {
     std::iter::once(Subject::default()).chain(ordered).collect()
 }
 
-/// Those of one subject, or of all.
-pub fn of(mut frames: Frames, at: usize, only: Option<Subject>) -> Done<Values> {
+/// Decodes the values of the frame at `at`: those of `only`, or with none, all.
+pub fn of(mut frames: Frames, at: usize, only: Option<Subject>) -> Result<Values> {
     let objects = frames.read(at, |frame| {
         let mut objects = Vec::new();
-        for mut subject in only.clone().map_or_else(|| subjects(frame), |it| vec![it]) {
+        let wanted = match &only {
+            Some(subject) => vec![subject.clone()],
+            None => subjects(frame),
+        };
+        for mut subject in wanted {
             if let Some(components) = frame.values(&mut subject)? {
                 objects.push(Object {
                     prefab: frame.prefab(&mut subject).map(str::to_owned),
@@ -60,7 +66,7 @@ pub fn of(mut frames: Frames, at: usize, only: Option<Subject>) -> Done<Values> 
             Err(frames.failure(format_args!("the frame at {at} has no object {subject}")))
         }
         _ => Ok(Values {
-            place: frames.place(at),
+            position: frames.position(at),
             objects,
         }),
     }
@@ -68,22 +74,17 @@ pub fn of(mut frames: Frames, at: usize, only: Option<Subject>) -> Done<Values> 
 
 impl Display for Values {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.place)?;
+        writeln!(f, "{}", self.position)?;
         for object in &self.objects {
-            write!(
-                f,
-                "{}",
-                object.path.clone().map(Subject::from).unwrap_or_default()
-            )?;
-            object
-                .prefab
-                .iter()
-                .try_for_each(|it| write!(f, "  (prefab {})", Escaped(it)))?;
+            let subject = object.path.clone().map(Subject::from).unwrap_or_default();
+            write!(f, "{subject}")?;
+            if let Some(prefab) = &object.prefab {
+                write!(f, "  (prefab {})", Escaped(prefab))?;
+            }
             writeln!(f)?;
-            object
-                .components
-                .iter()
-                .try_for_each(|(name, value)| writeln!(f, "  {}: {value}", Escaped(name)))?;
+            for (name, value) in &object.components {
+                writeln!(f, "  {}: {value}", Escaped(name))?;
+            }
         }
         Ok(())
     }

@@ -1,4 +1,7 @@
 //! The commands that write a save. Each makes a new file, and checks all of it first.
+//!
+//! A command copies the save into a `Document`, edits that, and returns its bytes as a [`Repaired`]. This module uses
+//! `save`, `typed`, `verify` and `json`. Its only I/O is [`Repaired::write`].
 
 mod column;
 pub mod lossless;
@@ -13,7 +16,8 @@ use hecs_rewind_format::repair::Document;
 use hecs_rewind_format::{Escaped, Limits, Path};
 use serde::Serialize;
 
-use crate::save::{Done, Failure, File, Part, Save};
+use crate::failure::{Failure, Result};
+use crate::save::{File, Part, Save, ValueAt};
 use crate::verify;
 
 /// A save that has yet to be written.
@@ -23,17 +27,19 @@ pub struct Repaired {
     pub lost: Vec<String>,
 }
 
+/// What a repair prints.
 #[derive(Serialize)]
 pub struct Written {
+    /// The new file's name.
     written: String,
     lost: Vec<String>,
 }
 
 impl Display for Written {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lost
-            .iter()
-            .try_for_each(|it| writeln!(f, "lost: {}", Escaped(it)))?;
+        for loss in &self.lost {
+            writeln!(f, "lost: {}", Escaped(loss))?;
+        }
         writeln!(f, "wrote {}", Escaped(&self.written))
     }
 }
@@ -47,9 +53,10 @@ impl Repaired {
         }
     }
 
-    /// Refuses to replace a file.
-    pub fn write(self, path: &std::path::Path, limits: &Limits) -> Done<Written> {
+    /// Checks the save, and writes it to a new file. It never replaces a file.
+    pub fn write(self, path: &std::path::Path, limits: &Limits) -> Result<Written> {
         let name = path.display().to_string();
+        // Nothing is created unless the whole save reads back.
         File::new(
             format!("{name} was not written"),
             self.bytes.clone(),
@@ -64,6 +71,7 @@ impl Repaired {
             _ => Failure::new(&name, error),
         })?;
         if let Err(error) = file.write_all(&self.bytes).and_then(|()| file.flush()) {
+            // Half a save is of no use, and would block the name.
             drop(file);
             _ = std::fs::remove_file(path);
             return Err(Failure::new(name, error));
@@ -75,10 +83,11 @@ impl Repaired {
     }
 }
 
-/// All that is whole in a damaged save.
-pub fn salvage(name: &str, bytes: &[u8], limits: &Limits) -> Done<Repaired> {
+/// Copies all that is whole in a damaged save.
+pub fn salvage(name: &str, bytes: &[u8], limits: &Limits) -> Result<Repaired> {
     let bytes = hecs_rewind_format::repair::salvage(bytes, limits)
         .map_err(|error| Failure::new(name, error))?;
+    // The new save's header lists what was lost.
     let archive = hecs_rewind_format::Archive::open(&bytes[..], limits)
         .map_err(|error| Failure::new(name, error))?;
     let lost = archive.metadata.extras.salvaged.clone().unwrap_or_default();
@@ -86,18 +95,19 @@ pub fn salvage(name: &str, bytes: &[u8], limits: &Limits) -> Done<Repaired> {
     Ok(Repaired { bytes, lost })
 }
 
-/// Copies a save, and lets `change` at each of its parts in turn.
+/// Copies a save, and calls `edit` with each of its parts and the copy of that part.
 fn rewrite<'a>(
     save: &'a Save<'_>,
-    mut change: impl FnMut(Part<'a>, &mut Document) -> Done<()>,
-) -> Done<Document> {
+    mut edit: impl FnMut(Part<'a>, &mut Document) -> Result<()>,
+) -> Result<Document> {
     let mut top = Document::of(save.top);
     for part in save.parts() {
         match part.section {
-            None => change(part, &mut top)?,
+            None => edit(part, &mut top)?,
             Some(section) => {
                 let mut inner = Document::of(part.archive);
-                change(part, &mut inner)?;
+                edit(part, &mut inner)?;
+                // An inner part is stored as one section of the run.
                 top.lost.append(&mut inner.lost);
                 top.set_section(
                     section,
@@ -111,11 +121,29 @@ fn rewrite<'a>(
     Ok(top)
 }
 
-/// If it `is_changed`, the frames of a replay no longer lead to it.
-fn finish(save: &Save<'_>, mut document: Document, is_changed: bool) -> Done<Repaired> {
-    if is_changed {
-        document.forget_frames();
-    }
+/// Copies a save, and calls `edit` with the copy of one part.
+fn rewrite_part(
+    save: &Save<'_>,
+    part: Part<'_>,
+    edit: impl FnOnce(&mut Document) -> Result<()>,
+) -> Result<Document> {
+    let mut edit = Some(edit);
+    rewrite(save, |other, document| {
+        match edit.take_if(|_| other.section == part.section) {
+            Some(edit) => edit(document),
+            None => Ok(()),
+        }
+    })
+}
+
+/// Encodes a copy that has been edited. It loses the frames of a replay, since they no longer lead to it.
+fn finish_edited(save: &Save<'_>, mut document: Document) -> Result<Repaired> {
+    document.forget_frames();
+    finish(save, document)
+}
+
+/// Encodes a copy as it is.
+fn finish(save: &Save<'_>, document: Document) -> Result<Repaired> {
     let bytes = document
         .to_bytes()
         .map_err(|error| Failure::new(save.name, error))?;
@@ -125,8 +153,8 @@ fn finish(save: &Save<'_>, mut document: Document, is_changed: bool) -> Done<Rep
     })
 }
 
-/// The part that has an object, and its number there.
-fn locate<'a>(save: &'a Save<'_>, path: &Path) -> Done<(Part<'a>, u32)> {
+/// Finds the one part that has a living object, and the object's number there.
+fn locate<'a>(save: &'a Save<'_>, path: &Path) -> Result<(Part<'a>, u32)> {
     let mut found = save
         .parts()
         .filter_map(|part| Some((part, part.archive.find(path)?)));
@@ -145,24 +173,22 @@ fn locate<'a>(save: &'a Save<'_>, path: &Path) -> Done<(Part<'a>, u32)> {
     }
 }
 
-/// The column and row of an object's component.
-fn locate_component(part: Part<'_>, object: u32, path: &Path, name: &str) -> Done<(usize, usize)> {
-    let columns = part.archive.index().columns.iter().enumerate();
-    let own = columns.filter_map(|(at, column)| {
-        Some((column.name.as_str(), at, part.archive.row_of(at, object)?))
-    });
-    let own: Vec<_> = own.collect();
-    own.iter()
-        .find(|it| it.0 == name)
-        .map(|&(_, column, row)| (column, row))
-        .ok_or_else(|| {
-            let names: Vec<&str> = own.iter().map(|it| it.0).collect();
-            Failure::new(
-                part.file,
-                format_args!(
-                    "{path} has no component `{name}`; it has: {}",
-                    names.join(", ")
-                ),
-            )
-        })
+/// Finds an object's component. `path` is for the error, which lists the components that the object has.
+fn locate_component(part: Part<'_>, object: u32, path: &Path, name: &str) -> Result<ValueAt> {
+    let mut other_names = Vec::new();
+    for (column, entry) in part.archive.index().columns.iter().enumerate() {
+        if let Some(row) = part.archive.row_of(column, object) {
+            if entry.name.as_str() == name {
+                return Ok(ValueAt { column, row });
+            }
+            other_names.push(entry.name.as_str());
+        }
+    }
+    Err(Failure::new(
+        part.file,
+        format_args!(
+            "{path} has no component `{name}`; it has: {}",
+            other_names.join(", ")
+        ),
+    ))
 }

@@ -1,21 +1,23 @@
-//! Replaces one value.
+//! The `set` command: replaces one value.
 
+use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use hecs_rewind_format::index::Role;
 use hecs_rewind_format::{ParsePathError, Path};
 
-use super::column::NewRows;
-use super::{Repaired, finish, locate, locate_component, rewrite};
-use crate::save::{Done, Failure, Part, Save};
+use super::column::ColumnEditor;
+use super::{Repaired, finish_edited, locate, locate_component, rewrite_part};
+use crate::failure::{Failure, Result};
+use crate::save::{Part, Save, ValueAt};
 use crate::typed::{Json, References};
 
-/// Whose value it is.
+/// Whose value is to be replaced, as the command line gives it.
 #[derive(Clone)]
 pub enum Owner {
     Object(Path),
     /// A resource or a provider.
-    Single(Role),
+    Global(Role),
 }
 
 impl FromStr for Owner {
@@ -26,71 +28,71 @@ impl FromStr for Owner {
             .into_iter()
             .find(|role| role.word() == text)
         {
-            Some(role) => Ok(Self::Single(role)),
+            Some(role) => Ok(Self::Global(role)),
             None => text.parse().map(Self::Object),
         }
     }
 }
 
+/// How a message names it.
+impl Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Object(path) => write!(f, "{path}"),
+            Self::Global(role) => f.write_str(role.word()),
+        }
+    }
+}
+
 impl Owner {
-    /// The part, column and row of a value, and how a message names its owner.
-    fn locate<'a>(&self, save: &'a Save<'_>, name: &str) -> Done<(Part<'a>, usize, usize, String)> {
+    /// Finds its value of this name.
+    fn locate<'a>(&self, save: &'a Save<'_>, name: &str) -> Result<(Part<'a>, ValueAt)> {
         match self {
             Self::Object(path) => {
                 let (part, object) = locate(save, path)?;
-                let (column, row) = locate_component(part, object, path, name)?;
-                Ok((part, column, row, path.to_string()))
+                Ok((part, locate_component(part, object, path, name)?))
             }
-            Self::Single(role) => {
-                let column = save
-                    .top
-                    .find_column(*role, name)
-                    .filter(|&at| save.top.column(at).entry.rows > 0);
+            Self::Global(role) => {
                 let missing = || {
                     Failure::new(
                         save.name,
                         format_args!("there is no {} `{name}`; `info` lists them", role.word()),
                     )
                 };
-                Ok((
-                    save.top_part(),
-                    column.ok_or_else(missing)?,
-                    0,
-                    role.word().to_owned(),
-                ))
+                let column = save
+                    .top
+                    .find_column(*role, name)
+                    .filter(|&at| save.top.column(at).entry.rows > 0)
+                    .ok_or_else(missing)?;
+                Ok((save.top_part(), ValueAt { column, row: 0 }))
             }
         }
     }
 }
 
-pub fn set<'a>(save: &'a Save<'a>, owner: &Owner, name: &str, json: &str) -> Done<Repaired> {
-    let (part, column, row, owner) = owner.locate(save, name)?;
+/// Copies a save with `json` as the value that `owner` has under `name`.
+pub fn set<'a>(save: &'a Save<'a>, owner: &Owner, name: &str, json: &str) -> Result<Repaired> {
+    let (part, ValueAt { column, row }) = owner.locate(save, name)?;
     let json = Json::parse(json).map_err(|error| {
         Failure::new(
             save.name,
             format_args!("{owner} {name}: the value is not JSON: {error}"),
         )
     })?;
-    let (mut new_rows, mut references) = (
-        NewRows::new(save, part, column),
-        References::new(save, part),
-    );
-    let mut rows = part.rows(column).trees()?;
-    let value = new_rows.read(&json, Some(&rows[row]), &mut references);
+    let mut editor = ColumnEditor::new(save, part, column);
+    let mut references = References::new(save, part);
+    // The new value can change the column's shapes, so every row is decoded and written again.
+    let mut rows = part.reader(column).trees()?;
+    let value = editor.read(&json, Some(&rows[row]), &mut references);
     rows[row] = value
         .map_err(|mismatch| Failure::new(save.name, format_args!("{owner} {name}{mismatch}")))?;
 
-    let mut change = Some((new_rows, references));
-    let document = rewrite(save, |other, document| {
-        if let Some((new_rows, references)) = change.take_if(|_| other.section == part.section) {
-            new_rows
-                .store(&rows, &[row], document)
-                .map_err(|(_, rule)| {
-                    Failure::new(save.name, format_args!("{owner} {name}: {rule}"))
-                })?;
-            references.finish(document);
-        }
+    let document = rewrite_part(save, part, |document| {
+        editor.store(&rows, &[row], document).map_err(|broken| {
+            Failure::new(save.name, format_args!("{owner} {name}: {}", broken.rule))
+        })?;
+        references.finish(document);
         Ok(())
     })?;
-    finish(save, document, true)
+    finish_edited(save, document)
 }

@@ -7,24 +7,24 @@ use super::{Json, numbers};
 /// How many shapes are tried for one value. A file with more could make the work quadratic, and must name the shape.
 const MOST_TRIES: u32 = 4096;
 
-/// The keys of a value that names its shape.
-pub const NAMED: [&str; 2] = ["$shape", "$value"];
+/// The keys of a value that gives its shape explicitly.
+pub const EXPLICIT_SHAPE_KEYS: [&str; 2] = ["$shape", "$value"];
 
-/// The search for one value's shape.
-pub struct Chooser<'a> {
+/// The search for one value's shape. It gives up after `MOST_TRIES`, so each value takes a new one.
+pub struct ShapeSearch<'a> {
     places: &'a [Vec<Shape>],
     tries_left: u32,
 }
 
-/// The place within a shape that JSON does not show.
-pub fn unseen(shape: &Shape) -> Option<u32> {
+/// The place within a wrapper, such as `Some` or a newtype. JSON shows only the content of those.
+pub fn wrapped_place(shape: &Shape) -> Option<u32> {
     match *shape {
         Shape::Some(inner) | Shape::Newtype(inner) | Shape::Shared(inner, _) => Some(inner),
         _ => None,
     }
 }
 
-impl<'a> Chooser<'a> {
+impl<'a> ShapeSearch<'a> {
     pub fn new(places: &'a [Vec<Shape>]) -> Self {
         Self {
             places,
@@ -32,19 +32,21 @@ impl<'a> Chooser<'a> {
         }
     }
 
+    /// Uses up one try. Returns false once they have run out.
     fn may_try(&mut self) -> bool {
         self.tries_left = self.tries_left.saturating_sub(1);
         self.tries_left > 0
     }
 
-    /// The position of the shape within the place. `null` is `None` sooner than `Some(None)`.
+    /// The position within the place of the first shape that fits.
     pub fn shape(&mut self, place: u32, json: &Json) -> Option<u32> {
+        // Wrappers are tried last, so that `null` is `None` sooner than `Some(None)`.
         for is_wrapper in [false, true] {
             for (number, shape) in (0..).zip(&self.places[place as usize]) {
                 if !self.may_try() {
                     return None;
                 }
-                if unseen(shape).is_some() == is_wrapper && self.fits(shape, json) {
+                if wrapped_place(shape).is_some() == is_wrapper && self.fits(shape, json) {
                     return Some(number);
                 }
             }
@@ -52,8 +54,9 @@ impl<'a> Chooser<'a> {
         None
     }
 
+    /// Whether the outermost level of the JSON can have this shape.
     pub fn fits(&mut self, shape: &Shape, json: &Json) -> bool {
-        if let Some(inner) = unseen(shape) {
+        if let Some(inner) = wrapped_place(shape) {
             return self.shape(inner, json).is_some();
         }
         match (shape, json) {
@@ -64,6 +67,7 @@ impl<'a> Chooser<'a> {
             | (Shape::Map(..), Json::List(_) | Json::Object(_)) => true,
             (Shape::Char, Json::Text(text)) => text.parse::<char>().is_ok(),
             (Shape::Tuple(_, len), Json::List(items)) => items.len() == *len as usize,
+            // `show --json` prints a variant whose content is `()` by its name alone.
             (Shape::UnitVariant(name) | Shape::Variant(name, _), Json::Text(text)) => name == text,
             (Shape::Variant(name, _), Json::Object(_)) => json.has_keys(&[name]),
             (Shape::Reference, _) => {
@@ -84,6 +88,8 @@ impl<'a> Chooser<'a> {
         Some(route)
     }
 
+    /// The route from `place` on, with its end first. It tries each field that the place offers, and backs out if that
+    /// leaves keys over.
     fn route_backwards(&mut self, place: u32, object: &Json, keys_left: usize) -> Option<Vec<u32>> {
         // Looking a key up is part of the work that is bounded.
         if keys_left > MOST_TRIES as usize {
@@ -94,10 +100,12 @@ impl<'a> Chooser<'a> {
                 return None;
             }
             let rest = match shape {
+                // A route counts only if it has taken every key.
                 Shape::End if keys_left == 0 => Some(Vec::new()),
                 Shape::Field(name, _, next) if object.get(name).is_some() => keys_left
                     .checked_sub(1)
                     .and_then(|left| self.route_backwards(*next, object, left)),
+                // The object lacks this field, but so did some saved row.
                 Shape::Field(_, value, next) if self.absent(*value).is_some() => {
                     self.route_backwards(*next, object, keys_left)
                 }
@@ -120,17 +128,19 @@ impl<'a> Chooser<'a> {
             .map(|(number, _)| number)
     }
 
-    /// Why no shape of the place fits.
-    pub fn complaint(&self, place: u32, json: &Json) -> String {
+    /// Says why no shape of the place fits, and what would.
+    pub fn explain_mismatch(&self, place: u32, json: &Json) -> String {
         const MOST_LISTED: usize = 24;
-        let (mut expected, mut places) = (Vec::new(), vec![place]);
+        let mut expected = Vec::new();
+        // The content of each wrapper would do as well.
+        let mut places = vec![place];
         while let Some(place) = places.pop() {
             for shape in &self.places[place as usize] {
                 match (shape, json) {
                     (Shape::Struct(first), Json::Object(entries)) => {
-                        return self.complaint_about_fields(*first, json, entries);
+                        return self.explain_field_mismatch(*first, json, entries);
                     }
-                    _ => match unseen(shape) {
+                    _ => match wrapped_place(shape) {
                         Some(inner) => places.push(inner),
                         None => expected.extend(describe(shape)),
                     },
@@ -155,14 +165,15 @@ impl<'a> Chooser<'a> {
         )
     }
 
-    /// Follows the fields that the object has for as long as it can.
-    fn complaint_about_fields(
+    /// Names a field that is unknown or missing. It follows the fields that the object has for as long as it can.
+    fn explain_field_mismatch(
         &self,
         mut place: u32,
         object: &Json,
         entries: &[(String, Json)],
     ) -> String {
-        let (mut known, mut missing) = (Vec::new(), None);
+        let mut known = Vec::new();
+        let mut missing = None;
         while known.len() < MOST_TRIES as usize {
             let fields = self.places[place as usize]
                 .iter()
@@ -170,6 +181,7 @@ impl<'a> Chooser<'a> {
                     Shape::Field(name, value, next) => Some((name.as_str(), *value, *next)),
                     _ => None,
                 });
+            // Where saved rows go on with different fields, take one that the object has.
             let Some((name, value, next)) = fields
                 .take(8)
                 .min_by_key(|(name, ..)| object.get(name).is_none())
@@ -182,12 +194,10 @@ impl<'a> Chooser<'a> {
             known.push(name);
             place = next;
         }
-        match (
-            entries
-                .iter()
-                .find(|(key, _)| !known.contains(&key.as_str())),
-            missing,
-        ) {
+        let unknown = entries
+            .iter()
+            .find(|(key, _)| !known.contains(&key.as_str()));
+        match (unknown, missing) {
             (Some((key, _)), _) => format!(
                 "there is no field `{key:.60}`; the fields are {}",
                 known.join(", ")
@@ -198,6 +208,7 @@ impl<'a> Chooser<'a> {
     }
 }
 
+/// The JSON that a shape takes, in a few words. A shape that is no value by itself has none.
 fn describe(shape: &Shape) -> Option<String> {
     Some(match shape {
         Shape::Bool => "true or false".to_owned(),

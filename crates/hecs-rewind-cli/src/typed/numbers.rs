@@ -26,81 +26,77 @@ pub fn range(shape: &Shape) -> Option<(i128, u128)> {
     })
 }
 
-/// Nothing unless the shape is a number's, and the JSON is a number that it can hold.
+/// Reads a number of this shape. Returns `None` if the shape is no number's, or the JSON is no number that it can hold.
 pub fn read(shape: &Shape, json: &Json) -> Option<Value> {
     match (shape, json) {
         (Shape::F32, Json::Number(text)) => text
             .parse()
             .ok()
-            .filter(|it: &f32| it.is_finite())
+            .filter(|number: &f32| number.is_finite())
             .map(Value::F32),
         (Shape::F64, Json::Number(text)) => text
             .parse()
             .ok()
-            .filter(|it: &f64| it.is_finite())
+            .filter(|number: &f64| number.is_finite())
             .map(Value::F64),
+        // A float is text only if JSON has no number for it.
         (Shape::F32, Json::Text(text)) => {
-            let with_bits = || {
-                u32::from_str_radix(text.strip_prefix("NaN:")?, 16)
-                    .ok()
-                    .map(f32::from_bits)
+            let number = match text.strip_prefix("NaN:") {
+                Some(bits) => f32::from_bits(u32::from_str_radix(bits, 16).ok()?),
+                None if is_non_finite_word(text) => text.parse().ok()?,
+                None => return None,
             };
-            text.parse()
-                .ok()
-                .filter(|_| is_word(text))
-                .or_else(with_bits)
-                .filter(|it| !it.is_finite())
-                .map(Value::F32)
+            (!number.is_finite()).then_some(Value::F32(number))
         }
         (Shape::F64, Json::Text(text)) => {
-            let with_bits = || {
-                u64::from_str_radix(text.strip_prefix("NaN:")?, 16)
-                    .ok()
-                    .map(f64::from_bits)
+            let number = match text.strip_prefix("NaN:") {
+                Some(bits) => f64::from_bits(u64::from_str_radix(bits, 16).ok()?),
+                None if is_non_finite_word(text) => text.parse().ok()?,
+                None => return None,
             };
-            text.parse()
-                .ok()
-                .filter(|_| is_word(text))
-                .or_else(with_bits)
-                .filter(|it| !it.is_finite())
-                .map(Value::F64)
+            (!number.is_finite()).then_some(Value::F64(number))
         }
         (_, Json::Number(text)) => read_whole(shape, text, 0),
+        // Text is accepted only for a number that is too large for JSON, so `"7"` is refused.
         (_, Json::Text(text)) => read_whole(shape, text, LARGEST_SAFE),
         _ => None,
     }
 }
 
-fn is_word(text: &str) -> bool {
+/// Whether this is how Rust prints a float that is not finite.
+fn is_non_finite_word(text: &str) -> bool {
     ["NaN", "inf", "-inf"].contains(&text)
 }
 
-fn read_whole(shape: &Shape, text: &str, least_size: u128) -> Option<Value> {
+/// Parses a whole number that fits the shape, and is at least `least_magnitude` away from zero.
+fn read_whole(shape: &Shape, text: &str, least_magnitude: u128) -> Option<Value> {
     match range(shape)? {
         (0, most) => text
             .parse()
             .ok()
-            .filter(|it| (least_size..=most).contains(it))
+            .filter(|number| (least_magnitude..=most).contains(number))
             .map(Value::Unsigned),
         (least, most) => {
             let number: i128 = text.parse().ok()?;
-            ((least..=most as i128).contains(&number) && number.unsigned_abs() >= least_size)
+            ((least..=most as i128).contains(&number) && number.unsigned_abs() >= least_magnitude)
                 .then_some(Value::Signed(number))
         }
     }
 }
 
-/// Nothing unless the value is a number.
+/// A number as JSON. Returns `None` for any other value.
 pub fn write(value: &Value) -> Option<Json> {
     let (is_number, text) = match *value {
         Value::Signed(number) => (number.unsigned_abs() < LARGEST_SAFE, number.to_string()),
         Value::Unsigned(number) => (number < LARGEST_SAFE, number.to_string()),
-        Value::F32(it) if it.is_nan() && it.to_bits() != f32::NAN.to_bits() => {
-            (false, format!("NaN:{:x}", it.to_bits()))
+        // Only the usual NaN reads back from its name. Any other needs its bits.
+        Value::F32(number) if number.is_nan() && number.to_bits() != f32::NAN.to_bits() => {
+            (false, format!("NaN:{:x}", number.to_bits()))
         }
-        Value::F64(it) if it.is_nan() && it.to_bits() != f64::NAN.to_bits() => {
-            (false, format!("NaN:{:x}", it.to_bits()))
+        Value::F64(number) if number.is_nan() && number.to_bits() != f64::NAN.to_bits() => {
+            (false, format!("NaN:{:x}", number.to_bits()))
         }
+        // `Debug` gives the shortest text that reads back as the same bits.
         Value::F32(number) => (number.is_finite(), format!("{number:?}")),
         Value::F64(number) => (number.is_finite(), format!("{number:?}")),
         _ => return None,

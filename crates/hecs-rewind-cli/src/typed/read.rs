@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use hecs_rewind_format::values::{Content, Shape, Tree, Value};
 
-use super::choose::{Chooser, NAMED};
+use super::choose::{EXPLICIT_SHAPE_KEYS, ShapeSearch};
 use super::{Json, References, numbers};
 
 /// Why a value was refused.
@@ -15,8 +15,6 @@ pub struct Mismatch {
     cause: String,
 }
 
-type Read<T> = Result<T, Mismatch>;
-
 impl Mismatch {
     fn new(cause: impl Display) -> Self {
         Self {
@@ -25,73 +23,107 @@ impl Mismatch {
         }
     }
 
+    /// Adds a step to the front of the way, as the error passes out of a field or an element.
     fn within(mut self, step: impl Display) -> Self {
         self.field = format!("{step}{}", self.field);
         self
     }
 }
 
-/// It goes on from the name of the component.
+/// The text is meant to follow the name of the component.
 impl Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.field, self.cause)
     }
 }
 
+/// Turns JSON into the values of one column.
 pub struct Reader<'r, 'a> {
-    pub places: &'r [Vec<Shape>],
-    pub references: &'r mut References<'a>,
+    /// The column's shapes.
+    places: &'r [Vec<Shape>],
+    references: &'r mut References<'a>,
     /// Whether it is in a shared value, which cannot hold a reference.
-    pub is_in_shared: bool,
+    is_in_shared: bool,
 }
 
-/// A part of the value that is being replaced.
-fn part_of(old: Option<&Tree>, at: usize) -> Option<&Tree> {
+/// One of the values within the value that is being replaced.
+fn child_of(old: Option<&Tree>, at: usize) -> Option<&Tree> {
     match &old?.content {
-        Content::Parts(parts) => parts.get(at),
+        Content::Parts(children) => children.get(at),
         _ => None,
     }
 }
 
-impl Reader<'_, '_> {
-    /// Where the JSON could mean several things, it means what the `old` value has there.
-    pub fn value(&mut self, place: u32, json: &Json, old: Option<&Tree>) -> Read<Tree> {
-        let places = self.places;
-        let shapes = &places[place as usize];
-        let (number, route, json) = match named_shape(json)? {
-            Some(named) => named,
-            None => {
-                let as_before = old
-                    .map(|old| old.shape)
-                    .filter(|&it| Chooser::new(places).fits(&shapes[it as usize], json));
-                let number = as_before.or_else(|| Chooser::new(places).shape(place, json));
-                (
-                    number.ok_or_else(|| {
-                        Mismatch::new(Chooser::new(places).complaint(place, json))
-                    })?,
-                    None,
-                    json,
-                )
-            }
+impl<'r, 'a> Reader<'r, 'a> {
+    /// Reads one row of a column that has these shapes. Where the JSON could mean several things, it means what the `old` row
+    /// has there.
+    pub fn row(
+        places: &'r [Vec<Shape>],
+        references: &'r mut References<'a>,
+        json: &Json,
+        old: Option<&Tree>,
+    ) -> Result<Tree, Mismatch> {
+        let mut reader = Self {
+            places,
+            references,
+            is_in_shared: false,
         };
-        let shape = shapes.get(number as usize).ok_or_else(wrong_shape)?;
-        let content = self.content(shape, route, json, old.filter(|old| old.shape == number))?;
+        reader.value(0, json, old)
+    }
+
+    /// Reads the value at one place.
+    fn value(&mut self, place: u32, json: &Json, old: Option<&Tree>) -> Result<Tree, Mismatch> {
+        let ChosenShape {
+            number,
+            route,
+            json,
+        } = match explicit_shape(json)? {
+            Some(explicit) => explicit,
+            None => ChosenShape {
+                number: self.infer_shape(place, json, old)?,
+                route: None,
+                json,
+            },
+        };
+        let places = self.places;
+        let shape = places[place as usize]
+            .get(number as usize)
+            .ok_or_else(wrong_shape)?;
+        // Under another shape, the old value's content lies at other places.
+        let old = old.filter(|old| old.shape == number);
+        let content = self.content(shape, route, json, old)?;
         Ok(Tree {
             shape: number,
             content,
         })
     }
 
+    /// The old value's shape if the JSON fits that, and otherwise the first that it fits.
+    fn infer_shape(&self, place: u32, json: &Json, old: Option<&Tree>) -> Result<u32, Mismatch> {
+        let search = || ShapeSearch::new(self.places);
+        let shapes = &self.places[place as usize];
+        if let Some(old) = old
+            && search().fits(&shapes[old.shape as usize], json)
+        {
+            return Ok(old.shape);
+        }
+        search()
+            .shape(place, json)
+            .ok_or_else(|| Mismatch::new(search().explain_mismatch(place, json)))
+    }
+
+    /// Reads what a value of this shape holds. A struct with no explicit `route` gets the first that fits.
     fn content(
         &mut self,
         shape: &Shape,
         route: Option<Vec<u32>>,
         json: &Json,
         old: Option<&Tree>,
-    ) -> Read<Content> {
-        let parts = match (shape, json) {
+    ) -> Result<Content, Mismatch> {
+        let children = match (shape, json) {
+            // JSON does not show a wrapper, so the same JSON is its content.
             (&(Shape::Some(inner) | Shape::Newtype(inner)), _) => {
-                vec![self.value(inner, json, part_of(old, 0))?]
+                vec![self.value(inner, json, child_of(old, 0))?]
             }
             (&Shape::Shared(inner, _), _) => {
                 let mut reader = Reader {
@@ -99,20 +131,22 @@ impl Reader<'_, '_> {
                     references: self.references,
                     is_in_shared: true,
                 };
-                vec![reader.value(inner, json, part_of(old, 0))?]
+                vec![reader.value(inner, json, child_of(old, 0))?]
             }
             (&Shape::Struct(first), Json::Object(entries)) => {
-                let route = route.or_else(|| Chooser::new(self.places).route(first, json));
+                let route = route.or_else(|| ShapeSearch::new(self.places).route(first, json));
                 self.fields(first, &route.ok_or_else(wrong_shape)?, entries, old)?
             }
-            _ if !Chooser::new(self.places).fits(shape, json) => return Err(wrong_shape()),
+            // An explicit shape has not been checked yet.
+            _ if !ShapeSearch::new(self.places).fits(shape, json) => return Err(wrong_shape()),
             (Shape::Variant(name, inner), _) => {
+                // A variant that is given by its name alone has `null` for its content.
                 let content = self.value(
                     *inner,
                     json.get(name).unwrap_or(&Json::Null),
-                    part_of(old, 0),
+                    child_of(old, 0),
                 );
-                vec![content.map_err(|it| it.within(format_args!(".{name}")))?]
+                vec![content.map_err(|mismatch| mismatch.within(format_args!(".{name}")))?]
             }
             (&Shape::Seq(inner), Json::List(items)) => {
                 self.items(std::iter::repeat(inner), items, old)?
@@ -128,33 +162,43 @@ impl Reader<'_, '_> {
             }
             _ => return leaf(shape, json).map(Content::Leaf),
         };
-        Ok(Content::Parts(parts))
+        Ok(Content::Parts(children))
     }
 
+    /// Reads the elements of a list or a tuple, each at its place.
     fn items(
         &mut self,
         places: impl Iterator<Item = u32>,
         items: &[Json],
         old: Option<&Tree>,
-    ) -> Read<Vec<Tree>> {
+    ) -> Result<Vec<Tree>, Mismatch> {
         let items = places.zip(items).enumerate();
         items
             .map(|(at, (place, item))| {
-                self.value(place, item, part_of(old, at))
-                    .map_err(|it| it.within(format_args!("[{at}]")))
+                self.value(place, item, child_of(old, at))
+                    .map_err(|mismatch| mismatch.within(format_args!("[{at}]")))
             })
             .collect()
     }
 
-    fn entries(&mut self, places: [u32; 2], map: &Json, old: Option<&Tree>) -> Read<Vec<Tree>> {
-        let mut parts = Vec::new();
-        let mut add = |key: &Json, value: &Json| {
-            for (place, json) in places.into_iter().zip([key, value]) {
-                let part = self.value(place, json, part_of(old, parts.len()));
-                parts.push(part.map_err(|it| it.within(format_args!("[{}]", key.describe())))?);
-            }
-            Ok(())
-        };
+    /// Reads a map, from an object or a list of pairs, as keys and values in turn. `places` has the place of each.
+    fn entries(
+        &mut self,
+        places: [u32; 2],
+        map: &Json,
+        old: Option<&Tree>,
+    ) -> Result<Vec<Tree>, Mismatch> {
+        let mut children = Vec::new();
+        let mut add =
+            |key: &Json, value: &Json| {
+                for (place, json) in places.into_iter().zip([key, value]) {
+                    let child = self.value(place, json, child_of(old, children.len()));
+                    children.push(child.map_err(|mismatch| {
+                        mismatch.within(format_args!("[{}]", key.describe()))
+                    })?);
+                }
+                Ok(())
+            };
         match map {
             Json::Object(entries) => entries
                 .iter()
@@ -168,46 +212,49 @@ impl Reader<'_, '_> {
             })?,
             _ => return Err(wrong_shape()),
         }
-        Ok(parts)
+        Ok(children)
     }
 
+    /// Reads a struct along a route. `place` is that of its first field.
     fn fields(
         &mut self,
         mut place: u32,
         route: &[u32],
         entries: &[(String, Json)],
-        old: Option<&Tree>,
-    ) -> Read<Vec<Tree>> {
+        mut old: Option<&Tree>,
+    ) -> Result<Vec<Tree>, Mismatch> {
         let places = self.places;
-        let mut left: HashMap<&str, &Json> = entries
+        let mut unread: HashMap<&str, &Json> = entries
             .iter()
             .map(|(key, value)| (key.as_str(), value))
             .collect();
-        let (mut fields, mut old) = (Vec::new(), old);
+        let mut fields = Vec::new();
         for &number in route {
             match places[place as usize].get(number as usize) {
                 Some(Shape::Field(name, value, next)) => {
-                    // Once the ways have parted, the old value's fields are at other places.
+                    // Once its route differs from this one, the old value's fields are at other places.
                     old = old.filter(|_| {
-                        part_of(old, fields.len()).is_some_and(|field| field.shape == number)
+                        child_of(old, fields.len()).is_some_and(|field| field.shape == number)
                     });
-                    let value = match left.remove(name.as_str()) {
+                    let value = match unread.remove(name.as_str()) {
                         Some(json) => {
-                            self.value(*value, json, part_of(part_of(old, fields.len()), 0))
+                            self.value(*value, json, child_of(child_of(old, fields.len()), 0))
                         }
-                        None => Chooser::new(places)
+                        // A key may be left out only if some saved row skipped that field.
+                        None => ShapeSearch::new(places)
                             .absent(*value)
                             .map(empty)
                             .ok_or_else(|| Mismatch::new("it is missing")),
                     };
-                    let value = value.map_err(|it| it.within(format_args!(".{name}")))?;
+                    let value =
+                        value.map_err(|mismatch| mismatch.within(format_args!(".{name}")))?;
                     fields.push(Tree {
                         shape: number,
                         content: Content::Parts(vec![value]),
                     });
                     place = *next;
                 }
-                Some(Shape::End) if left.is_empty() => {
+                Some(Shape::End) if unread.is_empty() => {
                     fields.push(empty(number));
                     return Ok(fields);
                 }
@@ -217,6 +264,8 @@ impl Reader<'_, '_> {
         Err(wrong_shape())
     }
 
+    /// Reads a reference as its stored number. The path decides, and a number only tells apart the targets that share
+    /// one.
     fn reference(&mut self, json: &Json, old: Option<&Tree>) -> Result<u32, String> {
         let path = match json.get("reference") {
             _ if self.is_in_shared => {
@@ -231,18 +280,15 @@ impl Reader<'_, '_> {
             _ => None,
         });
         // If the path has been edited, the number beside it is out of date.
-        match json
-            .get("number")
-            .and_then(Json::as_u32)
-            .or(before)
-            .filter(|&it| self.references.is_number_of(it, &path))
-        {
+        let given = json.get("number").and_then(Json::as_u32).or(before);
+        match given.filter(|&number| self.references.is_number_of(number, &path)) {
             Some(number) => Ok(number),
             None => self.references.number(path),
         }
     }
 }
 
+/// A value that holds nothing, such as the end of a struct.
 fn empty(shape: u32) -> Tree {
     Tree {
         shape,
@@ -254,14 +300,24 @@ fn wrong_shape() -> Mismatch {
     Mismatch::new("the value does not fit its `$shape`; give the value alone")
 }
 
-/// The shape's position, the route through a struct's fields, and the value.
-type Named<'j> = (u32, Option<Vec<u32>>, &'j Json);
+/// A value with the shape that it is to be read as.
+struct ChosenShape<'j> {
+    /// The shape's position within its place.
+    number: u32,
+    /// The route through a struct's fields, if the JSON gave it.
+    route: Option<Vec<u32>>,
+    json: &'j Json,
+}
 
-fn named_shape(json: &Json) -> Read<Option<Named<'_>>> {
-    if !json.has_keys(&NAMED) {
+/// Unpacks `{"$shape": [number, route...], "$value": ...}`. Returns `None` for any other JSON.
+fn explicit_shape(json: &Json) -> Result<Option<ChosenShape<'_>>, Mismatch> {
+    if !json.has_keys(&EXPLICIT_SHAPE_KEYS) {
         return Ok(None);
     }
-    let (Some(Json::List(numbers)), Some(value)) = (json.get(NAMED[0]), json.get(NAMED[1])) else {
+    let (Some(Json::List(numbers)), Some(value)) = (
+        json.get(EXPLICIT_SHAPE_KEYS[0]),
+        json.get(EXPLICIT_SHAPE_KEYS[1]),
+    ) else {
         return Err(wrong_shape());
     };
     let numbers: Option<Vec<u32>> = numbers.iter().map(Json::as_u32).collect();
@@ -269,10 +325,15 @@ fn named_shape(json: &Json) -> Read<Option<Named<'_>>> {
         .as_deref()
         .and_then(<[u32]>::split_first)
         .ok_or_else(wrong_shape)?;
-    Ok(Some((*shape, Some(route.to_vec()), value)))
+    Ok(Some(ChosenShape {
+        number: *shape,
+        route: Some(route.to_vec()),
+        json: value,
+    }))
 }
 
-fn leaf(shape: &Shape, json: &Json) -> Read<Value> {
+/// Reads a value that holds no others.
+fn leaf(shape: &Shape, json: &Json) -> Result<Value, Mismatch> {
     match (shape, json) {
         (Shape::Bool, Json::Bool(value)) => Ok(Value::Bool(*value)),
         (Shape::Char | Shape::Str, Json::Text(text)) => Ok(Value::Text(text.clone())),
@@ -285,14 +346,14 @@ fn leaf(shape: &Shape, json: &Json) -> Read<Value> {
                     ))
                 };
                 item.as_u32()
-                    .and_then(|it| u8::try_from(it).ok())
+                    .and_then(|number| u8::try_from(number).ok())
                     .ok_or_else(|| refusal().within(format_args!("[{at}]")))
             };
             items
                 .iter()
                 .enumerate()
                 .map(byte)
-                .collect::<Read<_>>()
+                .collect::<Result<_, Mismatch>>()
                 .map(Value::Bytes)
         }
         _ => numbers::read(shape, json).ok_or_else(wrong_shape),

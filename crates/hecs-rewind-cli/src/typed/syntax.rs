@@ -10,9 +10,11 @@ use serde_json::value::RawValue;
 /// How deeply lists and objects may nest. A saved value has at most 256 levels, and each takes up to three here.
 const MOST_NESTING: usize = 800;
 
+/// A JSON value.
 pub enum Json {
     Null,
     Bool(bool),
+    /// As it was written, since only its shape tells what type to parse it as.
     Number(String),
     Text(String),
     List(Vec<Json>),
@@ -20,11 +22,13 @@ pub enum Json {
 }
 
 impl Json {
+    /// Parses one value, with nothing after it.
     pub fn parse(text: &str) -> serde_json::Result<Self> {
         let mut parser = serde_json::Deserializer::from_str(text);
+        // serde_json's own limit is too low for the deepest saved values. `MOST_NESTING` takes its place.
         parser.disable_recursion_limit();
         let json = Parser {
-            numbers: &mut Numbers(text),
+            numbers: &mut NumberScanner(text),
             depth: 0,
         }
         .deserialize(&mut parser)?;
@@ -85,6 +89,7 @@ impl Serialize for Json {
         match self {
             Self::Null => out.serialize_unit(),
             Self::Bool(value) => value.serialize(out),
+            // As a raw value, the number is written with just these digits.
             Self::Number(number) => serde_json::from_str::<&RawValue>(number)
                 .map_err(serde::ser::Error::custom)?
                 .serialize(out),
@@ -97,33 +102,39 @@ impl Serialize for Json {
     }
 }
 
-/// The rest of a text, for the sake of its numbers. serde_json gives them only in 64 bits, which would round a 128-bit
-/// integer once and a 32-bit float twice.
-struct Numbers<'a>(&'a str);
+/// Finds the text of each number, in step with serde_json. It holds the text after the last one found.
+///
+/// serde_json gives numbers only in 64 bits, which would round a 128-bit integer once and a 32-bit float twice.
+struct NumberScanner<'a>(&'a str);
 
-impl<'a> Numbers<'a> {
+impl<'a> NumberScanner<'a> {
     /// The number that serde_json has just read.
     fn next(&mut self) -> &'a str {
-        let (mut is_quoted, mut is_escaped) = (false, false);
+        // Digits within a string are no number.
+        let mut is_quoted = false;
+        let mut is_escaped = false;
         let start = self.0.bytes().position(|byte| {
             is_quoted ^= byte == b'"' && !is_escaped;
             is_escaped = byte == b'\\' && !is_escaped;
             !is_quoted && (byte == b'-' || byte.is_ascii_digit())
         });
         let rest = &self.0[start.unwrap_or(self.0.len())..];
-        let end = rest.find(|it: char| !it.is_ascii_digit() && !"+-.eE".contains(it));
-        let number;
-        (number, self.0) = rest.split_at(end.unwrap_or(rest.len()));
+        let end = rest.find(|next: char| !next.is_ascii_digit() && !"+-.eE".contains(next));
+        let (number, after) = rest.split_at(end.unwrap_or(rest.len()));
+        self.0 = after;
         number
     }
 }
 
+/// Builds one [`Json`] value from what serde_json reads.
 struct Parser<'n, 'a> {
-    numbers: &'n mut Numbers<'a>,
+    numbers: &'n mut NumberScanner<'a>,
+    /// How many lists and objects are open around it.
     depth: usize,
 }
 
 impl<'a> Parser<'_, 'a> {
+    /// A parser for an element of this list or object.
     fn inner<E: Error>(&mut self) -> Result<Parser<'_, 'a>, E> {
         if self.depth == MOST_NESTING {
             return Err(E::custom(format_args!(
@@ -193,6 +204,7 @@ impl<'de> Visitor<'de> for Parser<'_, '_> {
         while let Some(key) = input.next_key()? {
             entries.push((key, input.next_value_seed(self.inner()?)?));
         }
+        // serde_json lets a repeated key pass, and one of its values would be lost.
         let mut keys = HashSet::new();
         match entries.iter().find(|(key, _)| !keys.insert(key)) {
             Some((key, _)) => Err(A::Error::custom(format_args!(

@@ -2,14 +2,15 @@
 
 use hecs_rewind_format::values::{Content, Shape, Tree, Value};
 
-use super::choose::{Chooser, NAMED};
+use super::choose::{EXPLICIT_SHAPE_KEYS, ShapeSearch};
 use super::{Json, References, numbers};
 
-/// One row of a column whose shapes are at `places`.
+/// Turns one row into JSON. `places` are the shapes of its column.
 pub fn exact(places: &[Vec<Shape>], references: &References<'_>, row: &Tree) -> Json {
     Writer { places, references }.value(0, row)
 }
 
+/// Turns the values of one column into JSON.
 struct Writer<'a> {
     places: &'a [Vec<Shape>],
     references: &'a References<'a>,
@@ -24,29 +25,35 @@ impl Writer<'_> {
         &self.places[place as usize][tree.shape as usize]
     }
 
+    /// The JSON of a value, with its shape given explicitly if a reader would choose another.
     fn value(&self, place: u32, tree: &Tree) -> Json {
         let shape = self.shape(place, tree);
         let json = match &tree.content {
             Content::Leaf(value) => leaf(value),
             Content::Reference(target) => self.reference(*target),
-            Content::Parts(parts) => self.parts(shape, parts),
+            Content::Parts(children) => self.compound(shape, children),
         };
-        let mut is_clear = !json.has_keys(&NAMED)
-            && Chooser::new(self.places).shape(place, &json) == Some(tree.shape);
+        // A game's own value could have just the keys of an explicit shape.
+        let mut is_unambiguous = !json.has_keys(&EXPLICIT_SHAPE_KEYS)
+            && ShapeSearch::new(self.places).shape(place, &json) == Some(tree.shape);
         let mut route = Vec::new();
         if let (Shape::Struct(first), Content::Parts(fields)) = (shape, &tree.content) {
             route = fields.iter().map(|field| field.shape).collect();
-            is_clear &= Chooser::new(self.places)
+            is_unambiguous &= ShapeSearch::new(self.places)
                 .route(*first, &json)
                 .is_some_and(|found| found == route);
         }
-        if is_clear {
+        if is_unambiguous {
             return json;
         }
         let shapes = [tree.shape].into_iter().chain(route).map(number);
-        Json::object([(NAMED[0], Json::List(shapes.collect())), (NAMED[1], json)])
+        Json::object([
+            (EXPLICIT_SHAPE_KEYS[0], Json::List(shapes.collect())),
+            (EXPLICIT_SHAPE_KEYS[1], json),
+        ])
     }
 
+    /// The target's path, and also its number if the path alone would read back as another.
     fn reference(&self, target: u32) -> Json {
         let path = self.references.path(target);
         let shown = (
@@ -54,26 +61,33 @@ impl Writer<'_> {
             path.as_ref()
                 .map_or(Json::Null, |path| Json::Text(path.to_string())),
         );
-        match self.references.known(&path) == Some(target) {
-            true => Json::object([shown]),
-            false => Json::object([shown, ("number", number(target))]),
+        if self.references.known(&path) == Some(target) {
+            Json::object([shown])
+        } else {
+            Json::object([shown, ("number", number(target))])
         }
     }
 
-    fn parts(&self, shape: &Shape, parts: &[Tree]) -> Json {
+    /// The JSON of a value that holds others.
+    fn compound(&self, shape: &Shape, children: &[Tree]) -> Json {
         match *shape {
             Shape::Some(inner) | Shape::Newtype(inner) | Shape::Shared(inner, _) => {
-                self.value(inner, &parts[0])
+                self.value(inner, &children[0])
             }
             Shape::UnitVariant(ref name) => Json::Text(name.clone()),
-            Shape::Variant(ref name, inner) => Json::object([(name, self.value(inner, &parts[0]))]),
-            Shape::Seq(inner) => {
-                Json::List(parts.iter().map(|part| self.value(inner, part)).collect())
+            Shape::Variant(ref name, inner) => {
+                Json::object([(name, self.value(inner, &children[0]))])
             }
+            Shape::Seq(inner) => Json::List(
+                children
+                    .iter()
+                    .map(|child| self.value(inner, child))
+                    .collect(),
+            ),
             Shape::Tuple(first, _) => Json::List(
                 (first..)
-                    .zip(parts)
-                    .map(|(place, part)| self.value(place, part))
+                    .zip(children)
+                    .map(|(place, child)| self.value(place, child))
                     .collect(),
             ),
             // As an object, a map would lose its order to any program that sorts keys.
@@ -84,21 +98,22 @@ impl Writer<'_> {
                         self.value(values, &pair[1]),
                     ])
                 };
-                Json::List(parts.chunks(2).map(pair).collect())
+                Json::List(children.chunks(2).map(pair).collect())
             }
-            Shape::Struct(first) => self.fields(first, parts),
+            Shape::Struct(first) => self.fields(first, children),
             _ => Json::Null,
         }
     }
 
+    /// A struct as an object, without the fields that its row skipped. `place` is that of its first field.
     fn fields(&self, mut place: u32, fields: &[Tree]) -> Json {
         let mut entries = Vec::new();
         for field in fields {
-            if let (Shape::Field(name, value, next), Content::Parts(parts)) =
+            if let (Shape::Field(name, value, next), Content::Parts(children)) =
                 (self.shape(place, field), &field.content)
             {
-                if *self.shape(*value, &parts[0]) != Shape::Absent {
-                    entries.push((name.clone(), self.value(*value, &parts[0])));
+                if *self.shape(*value, &children[0]) != Shape::Absent {
+                    entries.push((name.clone(), self.value(*value, &children[0])));
                 }
                 place = *next;
             }

@@ -7,25 +7,29 @@ use serde::ser::{Error, SerializeMap, SerializeSeq};
 use serde::{Serialize, Serializer};
 
 use super::{VERSION, columns, objects};
+use crate::failure::{Failure, Result};
 use crate::json::Base64;
 use crate::repair::rewrite;
-use crate::save::{Done, Failure, Part, Rows, Save};
+use crate::save::{ColumnReader, Part, Save};
 use crate::typed::{self, Json, References};
 use crate::verify;
 
+/// The document. Its values are decoded while it is serialized.
 pub struct Export<'a> {
     save: &'a Save<'a>,
+    /// The save, with a hash in place of each value.
     structure: Vec<u8>,
 }
 
 /// Reads all values first, so that a damaged save gives no half document.
-pub fn export<'a>(save: &'a Save<'a>) -> Done<Export<'a>> {
+pub fn export<'a>(save: &'a Save<'a>) -> Result<Export<'a>> {
     verify::values(save)?;
     let structure = rewrite(save, |part, document| {
-        for mut rows in part.columns() {
-            let (entry, mut hashes) = (rows.column.entry, Vec::new());
+        for mut reader in part.columns() {
+            let entry = reader.column.entry;
+            let mut hashes = Vec::new();
             for _ in 0..entry.rows.to_native() {
-                hashes.extend(rows.tree()?.hash().to_le_bytes());
+                hashes.extend(reader.tree()?.hash().to_le_bytes());
             }
             document.set_section(&entry.role.to_native().section(&entry.name), hashes);
         }
@@ -49,52 +53,55 @@ impl Serialize for Export<'_> {
     }
 }
 
+/// Serializes the list of parts.
 struct Parts<'a>(&'a Save<'a>);
 
 impl Serialize for Parts<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(self.0.parts().map(|part| Values {
+        out.collect_seq(self.0.parts().map(|part| PartValues {
             part,
             references: References::new(self.0, part),
-            columns: RefCell::new(part.columns().collect()),
+            readers: RefCell::new(part.columns().collect()),
         }))
     }
 }
 
-/// All values of one part.
-struct Values<'a> {
+/// Serializes all values of one part.
+struct PartValues<'a> {
     part: Part<'a>,
     references: References<'a>,
-    columns: RefCell<Vec<Rows<'a>>>,
+    /// Reading moves a reader, and `serialize` has only `&self`.
+    readers: RefCell<Vec<ColumnReader<'a>>>,
 }
 
-impl Values<'_> {
+impl PartValues<'_> {
     /// The next row of a column.
-    fn next(&self, column: usize) -> Done<Json> {
-        let rows = &mut self.columns.borrow_mut()[column];
+    fn next(&self, column: usize) -> Result<Json> {
+        let reader = &mut self.readers.borrow_mut()[column];
         Ok(typed::exact(
-            rows.column.encoding.shapes().places(),
+            reader.column.encoding.shapes().places(),
             &self.references,
-            &rows.tree()?,
+            &reader.tree()?,
         ))
     }
 
-    fn of_role(&self, role: Role) -> Done<Json> {
+    /// The resources, providers or prefabs as one object. A prefab has a list, with the parameters of each instance.
+    fn of_role(&self, role: Role) -> Result<Json> {
         let value = |column: usize| match role {
             Role::Prefab => (0..self.part.archive.index().columns[column].rows.to_native())
                 .map(|_| self.next(column))
-                .collect::<Done<_>>()
+                .collect::<Result<_>>()
                 .map(Json::List),
             _ => self.next(column),
         };
         columns(self.part, role)
             .map(|(at, name)| Ok((name.to_owned(), value(at)?)))
-            .collect::<Done<_>>()
+            .collect::<Result<_>>()
             .map(Json::Object)
     }
 }
 
-impl Serialize for Values<'_> {
+impl Serialize for PartValues<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let mut map = out.serialize_map(None)?;
         map.serialize_entry("part", &self.part.title)?;
@@ -110,17 +117,22 @@ impl Serialize for Values<'_> {
     }
 }
 
-struct Objects<'v, 'a>(&'v Values<'a>);
+/// Serializes the list of a part's objects.
+struct Objects<'v, 'a>(&'v PartValues<'a>);
 
 impl Serialize for Objects<'_, '_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let (values, mut list) = (self.0, out.serialize_seq(None)?);
+        let values = self.0;
+        let mut list = out.serialize_seq(None)?;
         let columns = &values.part.archive.index().columns;
-        for (path, cells) in objects(values.part) {
-            let components = cells
+        for (path, locations) in objects(values.part) {
+            // A column's rows are in the order of their objects, so each reader stands at the right one.
+            let components = locations
                 .into_iter()
-                .map(|(column, _)| Ok((columns[column].name.to_string(), values.next(column)?)));
-            let components = components.collect::<Done<_>>().map_err(S::Error::custom)?;
+                .map(|at| Ok((columns[at.column].name.to_string(), values.next(at.column)?)));
+            let components = components
+                .collect::<Result<_>>()
+                .map_err(S::Error::custom)?;
             list.serialize_element(&Json::object([
                 ("path", Json::Text(path.to_string())),
                 ("components", Json::Object(components)),
