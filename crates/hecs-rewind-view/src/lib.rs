@@ -17,6 +17,9 @@
 //!
 //! Drawing never reads a file. Each module of `panes` draws the latest answer to a question of `jobs`, which a `worker` works
 //! out on a thread of its own. The panes know of each other only through the `cursor`.
+//!
+//! It reads files through `hecs-rewind-format`, and never sees a game's world. Only [`Panel::live`] uses `hecs-rewind`, and the
+//! temporary recording that it makes is the only file that is written.
 
 mod cursor;
 mod jobs;

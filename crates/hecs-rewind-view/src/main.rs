@@ -1,4 +1,4 @@
-//! `rewind-view` shows one [`Panel`] in a window.
+//! `rewind-view` shows one [`Panel`] in a window. The panel does all the reading.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,6 +17,7 @@ struct Arguments {
     other: Option<PathBuf>,
 }
 
+/// Fills eframe's window with the panel.
 struct Window(Panel);
 
 impl eframe::App for Window {

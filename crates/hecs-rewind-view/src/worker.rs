@@ -1,4 +1,6 @@
 //! Answers one kind of question on a thread of its own. Questions that pile up are skipped, all but the latest.
+//!
+//! This is the only module that opens the files, and it only reads them. It uses no other module.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +15,10 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// The file that is shown, and the one beside it.
 #[derive(Clone, Debug)]
-pub struct Names(pub PathBuf, pub Option<PathBuf>);
+pub struct FilePaths {
+    pub shown: PathBuf,
+    pub other: Option<PathBuf>,
+}
 
 /// Those files, open. Each worker has its own, as reading a frame moves a reader.
 pub struct OpenFiles {
@@ -21,14 +26,16 @@ pub struct OpenFiles {
     pub other: Option<FrameFile>,
 }
 
-/// A question about the files.
+/// A question about the files. A pane makes it anew each time it is drawn, and it runs only if it differs from the
+/// last.
 pub trait Job: Clone + PartialEq + Send + 'static {
     type Answer: Send;
 
-    /// A long job stops once `is_wanted` is false. Its answer is then thrown away.
+    /// Works out the answer, on the worker's thread. A long job stops once `is_wanted` is false, and its answer is then
+    /// thrown away.
     fn run(
         &self,
-        films: &mut OpenFiles,
+        files: &mut OpenFiles,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Self::Answer, FormatError>;
 
@@ -38,41 +45,63 @@ pub trait Job: Clone + PartialEq + Send + 'static {
     }
 }
 
+/// A job's answer, or a message that is fit to be shown.
 pub type Outcome<J> = Result<<J as Job>::Answer, String>;
 
-/// A question or an answer, with the number of its round. A round ends when its questions are outdated.
-type InRound<T> = (u64, T);
+/// What the interface sends to a worker's thread.
+struct Request<J> {
+    round: u64,
+    job: J,
+    /// Is asked to draw again when the answer is ready.
+    interface: egui::Context,
+}
 
+/// What the thread sends back.
+struct Reply<J: Job> {
+    /// That of the request.
+    round: u64,
+    outcome: Outcome<J>,
+}
+
+/// The interface's end of a worker. Its thread ends when this is dropped.
 pub struct Worker<J: Job> {
-    questions: Sender<InRound<(J, egui::Context)>>,
-    answers: Receiver<InRound<Outcome<J>>>,
+    requests: Sender<Request<J>>,
+    replies: Receiver<Reply<J>>,
+    /// Counts the cancellations. A job from an earlier round is no longer wanted, and its reply is ignored.
     round: Arc<AtomicU64>,
+    /// The last job that was sent.
     asked: Option<J>,
+    /// The last outcome of this round.
     latest: Option<Outcome<J>>,
 }
 
 impl<J: Job> Worker<J> {
-    pub fn new(names: &Names) -> Self {
-        let ((questions, inbox), (outbox, answers)) = (mpsc::channel(), mpsc::channel());
+    /// Starts the thread. It opens the files when the first job comes.
+    pub fn new(paths: &FilePaths) -> Self {
+        let (requests, inbox) = mpsc::channel();
+        let (outbox, replies) = mpsc::channel();
         let round = Arc::<AtomicU64>::default();
-        let (names, current) = (names.clone(), round.clone());
+        let paths = paths.clone();
+        let current_round = round.clone();
         let thread = std::thread::Builder::new()
             .name("rewind-view".to_owned())
             .stack_size(STACK_BYTES);
-        let started = thread.spawn(move || work::<J>(&names, &current, &inbox, &outbox));
+        let started = thread.spawn(move || work::<J>(&paths, &current_round, &inbox, &outbox));
+        // With no thread no reply will come, so the pane shows this error instead.
         let latest = started
             .err()
             .map(|error| Err(format!("no thread could be started: {error}")));
         Self {
-            questions,
-            answers,
+            requests,
+            replies,
             round,
             asked: None,
             latest,
         }
     }
 
-    /// Gives the latest answer, which may be to an earlier question. The interface is drawn again when another comes.
+    /// Sends the job, unless it is the same as the last. Returns the latest answer, which may be to an earlier
+    /// question. It never waits: the interface is drawn again when another answer comes.
     pub fn ask(&mut self, job: J, ui: &egui::Ui) -> Option<&Outcome<J>> {
         if self
             .asked
@@ -82,14 +111,22 @@ impl<J: Job> Worker<J> {
             self.cancel();
         }
         let round = self.round.load(Ordering::Relaxed);
+        // A pane asks each time that it is drawn, mostly the same as before.
         if self.asked.as_ref() != Some(&job) {
-            _ = self
-                .questions
-                .send((round, (job.clone(), ui.ctx().clone())));
+            _ = self.requests.send(Request {
+                round,
+                job: job.clone(),
+                interface: ui.ctx().clone(),
+            });
             self.asked = Some(job);
         }
-        if let Some((_, answer)) = self.answers.try_iter().filter(|it| it.0 == round).last() {
-            self.latest = Some(answer);
+        if let Some(reply) = self
+            .replies
+            .try_iter()
+            .filter(|reply| reply.round == round)
+            .last()
+        {
+            self.latest = Some(reply.outcome);
         }
         self.latest.as_ref()
     }
@@ -97,50 +134,63 @@ impl<J: Job> Worker<J> {
     /// Stops the job that is running, and forgets the last answer.
     pub fn cancel(&mut self) {
         self.round.fetch_add(1, Ordering::Relaxed);
-        (self.asked, self.latest) = (None, None);
+        self.asked = None;
+        self.latest = None;
     }
 }
 
 impl<J: Job> Drop for Worker<J> {
     fn drop(&mut self) {
+        // A long job would otherwise keep the thread running after the panel is gone.
         self.cancel();
     }
 }
 
+/// The thread's loop. It ends when the [`Worker`] is dropped.
 fn work<J: Job>(
-    names: &Names,
-    current: &AtomicU64,
-    inbox: &Receiver<InRound<(J, egui::Context)>>,
-    outbox: &Sender<InRound<Outcome<J>>>,
+    paths: &FilePaths,
+    current_round: &AtomicU64,
+    inbox: &Receiver<Request<J>>,
+    outbox: &Sender<Reply<J>>,
 ) {
     let mut open = None;
     while let Ok(first) = inbox.recv() {
-        let (round, (job, interface)) = inbox.try_iter().last().unwrap_or(first);
-        let is_wanted = || current.load(Ordering::Relaxed) == round;
-        let answer = up_to_date(open.take(), names).and_then(|films| {
-            job.run(open.insert(films), &is_wanted)
+        // Of the requests that have piled up, only the last is answered.
+        let Request {
+            round,
+            job,
+            interface,
+        } = inbox.try_iter().last().unwrap_or(first);
+        let is_wanted = || current_round.load(Ordering::Relaxed) == round;
+        // After an error here `open` stays empty, so the next job opens the files anew.
+        let outcome = open_or_refresh(open.take(), paths).and_then(|files| {
+            job.run(open.insert(files), &is_wanted)
                 .map_err(|error| Escaped(&error.to_string()).to_string())
         });
-        _ = outbox.send((round, answer));
+        _ = outbox.send(Reply { round, outcome });
         interface.request_repaint();
     }
 }
 
-fn up_to_date(open: Option<OpenFiles>, names: &Names) -> Result<OpenFiles, String> {
-    let film = |open: Option<FrameFile>, file: &PathBuf| {
-        let film = open.map_or_else(
-            || FrameFile::open(file, &Limits::default()),
-            |mut it| it.refresh().map(|()| it),
-        );
-        film.map_err(|error| Escaped(&format!("{}: {error}", file.display())).to_string())
+/// Opens the files, or lets those that are open catch up with what has been written since.
+fn open_or_refresh(open: Option<OpenFiles>, paths: &FilePaths) -> Result<OpenFiles, String> {
+    let up_to_date = |open: Option<FrameFile>, path: &PathBuf| {
+        let file = match open {
+            Some(mut file) => file.refresh().map(|()| file),
+            None => FrameFile::open(path, &Limits::default()),
+        };
+        file.map_err(|error| Escaped(&format!("{}: {error}", path.display())).to_string())
     };
-    let (shown, other) = open.map(|it| (it.shown, it.other)).unzip();
+    let (shown, other) = match open {
+        Some(files) => (Some(files.shown), files.other),
+        None => (None, None),
+    };
     Ok(OpenFiles {
-        shown: film(shown, &names.0)?,
-        other: names
-            .1
+        shown: up_to_date(shown, &paths.shown)?,
+        other: paths
+            .other
             .as_ref()
-            .map(|file| film(other.flatten(), file))
+            .map(|path| up_to_date(other, path))
             .transpose()?,
     })
 }

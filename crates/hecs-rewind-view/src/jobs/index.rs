@@ -7,54 +7,59 @@ use hecs_rewind_format::recording::{Cause, Mark, Moment};
 
 use crate::worker::{Job, OpenFiles};
 
-/// The number tells one look at the file from the next.
+/// Reads the [`Index`] of the shown file. The number only makes each poll a new job.
 #[derive(Clone, PartialEq)]
 pub struct ReadIndex(pub u64);
 
+/// The frames and markers of the shown file. The panel keeps the latest, and lends it to each pane.
 #[derive(Default)]
 pub struct Index {
+    /// One for each frame.
     pub moments: Vec<Moment>,
     /// In the order of their frames.
-    pub signs: Vec<Sign>,
+    pub markers: Vec<Marker>,
     /// How many frames a size cap has taken from the start.
     pub dropped: u64,
-    /// It changes when positions come to mean other frames.
-    pub edition: u64,
+    /// How often the file has been capped or replaced. Each time, positions come to mean other frames.
+    pub reopenings: u64,
     /// How many bytes follow the last whole block.
     pub unread_bytes: u64,
 }
 
-/// Something to show on the timeline.
-pub struct Sign {
+/// A mark, an event or a jump, to show on the timeline and in the list of marks.
+pub struct Marker {
     pub at: usize,
-    pub kind: Kind,
+    pub kind: MarkerKind,
     pub text: String,
 }
 
-/// The later ones are drawn over the earlier.
+/// Where markers overlap on the timeline, the kind that is last here gives the colour.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum MarkerKind {
     Event,
+    /// A start, a load, a change of level or a seek.
     Jump,
     Mark,
 }
 
-/// A position, in a form that changes when the file is capped or replaced, so that questions are then asked again.
+/// A position, together with the state of the file that it is meant for. A job that holds one is a new job, and so runs
+/// again, after the file is capped or replaced.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Place {
+pub struct FrameKey {
     pub at: usize,
-    edition: u64,
+    reopenings: u64,
 }
 
 impl Index {
+    /// The position of the last frame.
     pub fn last(&self) -> usize {
         self.moments.len().saturating_sub(1)
     }
 
-    pub fn place(&self, at: usize) -> Place {
-        Place {
+    pub fn key(&self, at: usize) -> FrameKey {
+        FrameKey {
             at,
-            edition: self.edition,
+            reopenings: self.reopenings,
         }
     }
 }
@@ -68,7 +73,7 @@ impl Job for ReadIndex {
         _: &dyn Fn() -> bool,
     ) -> Result<Arc<Index>, FormatError> {
         let moments = shown.moments().to_vec();
-        // A held rewind key seeks in every frame, so only the last seek of a row gets a sign.
+        // A held rewind key seeks in every frame, so only the last of consecutive seeks gets a marker.
         let jumps = moments.iter().enumerate().filter_map(|(at, moment)| {
             let text = match moment.cause {
                 Cause::Start => "A start, load or change of level".to_owned(),
@@ -81,24 +86,29 @@ impl Job for ReadIndex {
                 }
                 _ => return None,
             };
-            Some(Sign {
+            Some(Marker {
                 at,
-                kind: Kind::Jump,
+                kind: MarkerKind::Jump,
                 text,
             })
         });
-        let sign = |it: &Mark| Sign {
-            at: it.at,
-            kind: if it.is_event { Kind::Event } else { Kind::Mark },
-            text: it.text.clone(),
+        let marker = |mark: &Mark| Marker {
+            at: mark.at,
+            kind: if mark.is_event {
+                MarkerKind::Event
+            } else {
+                MarkerKind::Mark
+            },
+            text: mark.text.clone(),
         };
-        let mut signs: Vec<Sign> = jumps.chain(shown.marks().iter().map(sign)).collect();
-        signs.sort_by_key(|it| it.at);
+        let mut markers: Vec<Marker> = jumps.chain(shown.marks().iter().map(marker)).collect();
+        // The sort is stable, so a jump stays before the marks of its frame.
+        markers.sort_by_key(|it| it.at);
         Ok(Arc::new(Index {
             moments,
-            signs,
+            markers,
             dropped: shown.frames_dropped(),
-            edition: shown.reopenings(),
+            reopenings: shown.reopenings(),
             unread_bytes: shown.unread_bytes(),
         }))
     }

@@ -4,26 +4,52 @@ use hecs_rewind_format::FormatError;
 use hecs_rewind_format::recording::Cause;
 use hecs_rewind_format::review::Subject;
 
-use super::index::Place;
+use super::index::FrameKey;
 use crate::worker::{Job, OpenFiles};
 
+/// How many frames a trail reaches back.
 const TRAIL_FRAMES: usize = 120;
 
 /// With more objects than this, only the selected one and its nearest neighbours get a trail.
 const MOST_TRAILS: usize = 200;
 
+/// Finds a [`Dot`] for each object that has both of the fields.
 #[derive(Clone, PartialEq)]
 pub struct Locate {
-    pub place: Place,
+    pub frame: FrameKey,
+    /// The fields that are x and y.
     pub axes: [String; 2],
     pub selected: Subject,
 }
 
+/// One object on the map.
 pub struct Dot {
     pub subject: Subject,
     pub at: [f64; 2],
-    /// Oldest first.
+    /// Its positions up to this frame, oldest first. It is empty if the object gets no trail.
     pub trail: Vec<[f64; 2]>,
+}
+
+impl Locate {
+    /// Moves the dots that get a trail to the front: the selected one, and those nearest to it.
+    fn put_nearest_first(&self, dots: &mut [Dot]) {
+        if dots.len() <= MOST_TRAILS {
+            return;
+        }
+        let centre = dots
+            .iter()
+            .find(|dot| dot.subject == self.selected)
+            .map_or([0.0; 2], |dot| dot.at);
+        let distance = |dot: &Dot| {
+            // The selected one must come before any others that are at the same spot.
+            if dot.subject == self.selected {
+                -1.0
+            } else {
+                (dot.at[0] - centre[0]).hypot(dot.at[1] - centre[1])
+            }
+        };
+        dots.select_nth_unstable_by(MOST_TRAILS, |a, b| distance(a).total_cmp(&distance(b)));
+    }
 }
 
 impl Job for Locate {
@@ -34,34 +60,22 @@ impl Job for Locate {
         OpenFiles { shown, .. }: &mut OpenFiles,
         _: &dyn Fn() -> bool,
     ) -> Result<Vec<Dot>, FormatError> {
-        let (now, axes, mut dots) = (
-            self.place.at,
-            self.axes.each_ref().map(String::as_str),
-            Vec::new(),
-        );
+        let now = self.frame.at;
+        let axes = self.axes.each_ref().map(String::as_str);
         let frame = shown.frame(now)?;
+        let mut dots = Vec::new();
         for mut subject in frame.objects() {
-            dots.extend(frame.point(&mut subject, axes)?.map(|at| Dot {
-                subject,
-                at,
-                trail: Vec::new(),
-            }));
-        }
-        let centre = dots
-            .iter()
-            .find(|it| it.subject == self.selected)
-            .map_or([0.0; 2], |it| it.at);
-        let distance = |dot: &Dot| {
-            if dot.subject == self.selected {
-                -1.0
-            } else {
-                (dot.at[0] - centre[0]).hypot(dot.at[1] - centre[1])
+            if let Some(at) = frame.point(&mut subject, axes)? {
+                dots.push(Dot {
+                    subject,
+                    at,
+                    trail: Vec::new(),
+                });
             }
-        };
-        if dots.len() > MOST_TRAILS {
-            dots.select_nth_unstable_by(MOST_TRAILS, |a, b| distance(a).total_cmp(&distance(b)));
         }
-        // A load moves everything at once, which is no way that anything has walked.
+        self.put_nearest_first(&mut dots);
+
+        // A load moves everything at once, so a trail starts no earlier than the last one.
         let oldest = now.saturating_sub(TRAIL_FRAMES);
         let first = (oldest..=now)
             .rfind(|at| shown.moments()[*at].cause == Cause::Start)
@@ -72,7 +86,9 @@ impl Job for Locate {
                 dot.trail.extend(frame.point(&mut dot.subject, axes)?);
             }
         }
-        dots.iter_mut().for_each(|it| it.trail.dedup());
+        for dot in &mut dots {
+            dot.trail.dedup();
+        }
         Ok(dots)
     }
 

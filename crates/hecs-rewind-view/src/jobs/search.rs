@@ -6,42 +6,44 @@ use hecs_rewind_format::values::Value;
 
 use crate::worker::{Job, OpenFiles};
 
+/// Finds the position of the nearest frame that meets a goal, if there is one.
 #[derive(Clone, PartialEq)]
 pub struct Search {
+    /// The position to start from.
     pub from: usize,
     pub subject: Subject,
     pub goal: Goal,
 }
 
+/// What a search looks for.
 #[derive(Clone, PartialEq)]
 pub enum Goal {
-    /// Of one field, or with none, of any.
+    /// A change of this field, or with none, of any of the subject's values.
     Change(Option<String>, Direction),
     Birth,
     Death,
 }
 
 impl Search {
-    /// The nearest frame in that direction in which the object comes, or in which it goes.
-    fn arrival(
+    /// The nearest frame in a direction in which the object comes, if the goal is its birth, or else in which it goes.
+    fn find_birth_or_death(
         &self,
-        film: &mut FrameFile,
-        comes: bool,
+        file: &mut FrameFile,
         direction: Direction,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Option<usize>, FormatError> {
+        let mut subject = self.subject.clone();
         // Going back, the current frame counts too.
-        let (mut subject, mut from) = (
-            self.subject.clone(),
-            self.from + usize::from(direction == Direction::Earlier),
-        );
+        let mut from = self.from + usize::from(direction == Direction::Earlier);
+        // This finds births and deaths alike, so it goes on past those of the other kind.
         while let Some(at) = find_change(
-            film,
+            file,
             (from, direction),
             |frame| Ok(frame.has(&mut subject).then_some(Value::Unit)),
             is_wanted,
         )? {
-            if film.frame(at)?.has(&mut subject) == comes {
+            let is_birth = file.frame(at)?.has(&mut subject);
+            if is_birth == (self.goal == Goal::Birth) {
                 return Ok(Some(at));
             }
             from = at;
@@ -73,25 +75,25 @@ impl Job for Search {
                 is_wanted,
             ),
             Goal::Birth | Goal::Death => {
-                let (comes, is_alive) = (
-                    self.goal == Goal::Birth,
-                    shown.frame(self.from)?.has(&mut subject),
-                );
-                match (is_alive, comes) {
-                    (true, true) => self.arrival(shown, comes, Direction::Earlier, is_wanted),
-                    (true, false) => self.arrival(shown, comes, Direction::Later, is_wanted),
-                    (false, _) => {
-                        match self.arrival(shown, comes, Direction::Earlier, is_wanted)? {
-                            None => self.arrival(shown, comes, Direction::Later, is_wanted),
-                            found => Ok(found),
-                        }
-                    }
+                let is_alive = shown.frame(self.from)?.has(&mut subject);
+                if is_alive {
+                    let direction = match self.goal {
+                        Goal::Birth => Direction::Earlier,
+                        _ => Direction::Later,
+                    };
+                    return self.find_birth_or_death(shown, direction, is_wanted);
+                }
+                // An object that is not in this frame may have lived before it, or be yet to come.
+                match self.find_birth_or_death(shown, Direction::Earlier, is_wanted)? {
+                    None => self.find_birth_or_death(shown, Direction::Later, is_wanted),
+                    found => Ok(found),
                 }
             }
         }
     }
 
     fn outdates(&self, earlier: &Self) -> bool {
+        // The answer moves the cursor, so one to any other search must never be taken.
         self != earlier
     }
 }

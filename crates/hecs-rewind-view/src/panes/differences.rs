@@ -8,44 +8,48 @@ use crate::cursor::Cursor;
 use crate::jobs::compare::{Compare, MOST_DIFFERENCES};
 use crate::jobs::index::Index;
 use crate::text;
-use crate::worker::{Names, Worker};
+use crate::worker::{FilePaths, Worker};
 
+/// The pane that a panel with two files has.
 pub struct Differences {
     worker: Worker<Compare>,
-    question: Compare,
-    has_gone_there: bool,
+    /// Renewed by `go_to_the_first`, which the panel calls before `show`.
+    job: Compare,
+    has_moved_cursor: bool,
 }
 
+/// Goes to a frame, and selects the object and field of a difference.
 fn go_to(cursor: &mut Cursor, at: usize, difference: &Difference) {
     cursor.go_to(at);
     cursor.select(
         difference.subject.clone(),
-        Some(difference.field.clone()).filter(|it| !it.is_empty()),
+        Some(difference.field.clone()).filter(|field| !field.is_empty()),
     );
 }
 
 impl Differences {
-    pub fn new(names: &Names) -> Self {
+    pub fn new(paths: &FilePaths) -> Self {
         Self {
-            worker: Worker::new(names),
-            question: Compare(None),
-            has_gone_there: false,
+            worker: Worker::new(paths),
+            job: Compare(None),
+            has_moved_cursor: false,
         }
     }
 
     /// Moves the cursor once, when the difference has been found.
     pub fn go_to_the_first(&mut self, ui: &Ui, index: &Index, cursor: &mut Cursor) {
-        self.question = Compare(Some(index.place(index.last())));
-        if let Some(Ok(found)) = self.worker.ask(self.question.clone(), ui)
+        self.job = Compare(Some(index.key(index.last())));
+        if let Some(Ok(found)) = self.worker.ask(self.job.clone(), ui)
             && let Some([at, _]) = found.at
-            && !std::mem::replace(&mut self.has_gone_there, true)
+            && !self.has_moved_cursor
         {
+            self.has_moved_cursor = true;
             go_to(cursor, at, &found.differences[0]);
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, names: &Names, cursor: &mut Cursor) {
-        let answer = self.worker.ask(self.question.clone(), ui);
+    pub fn show(&mut self, ui: &mut Ui, paths: &FilePaths, cursor: &mut Cursor) {
+        let answer = self.worker.ask(self.job.clone(), ui);
         let Some(found) = ready(ui, answer) else {
             return;
         };
@@ -63,28 +67,23 @@ impl Differences {
         if found.differences.len() == MOST_DIFFERENCES {
             ui.weak(format!("These are the first {MOST_DIFFERENCES} fields."));
         }
-        let [ours, theirs] = [Some(&names.0), names.1.as_ref()].map(|file| {
-            text::name(
-                &file
-                    .and_then(|it| it.file_name())
-                    .unwrap_or_default()
-                    .to_string_lossy(),
-            )
+        let [ours, theirs] = [Some(&paths.shown), paths.other.as_ref()].map(|path| {
+            let name = path.and_then(|path| path.file_name()).unwrap_or_default();
+            text::name(&name.to_string_lossy())
         });
         ui.strong(format!("{ours} | {theirs}"));
-        list(ui, &found.differences, |ui, it| {
-            let is_selected = cursor.subject == it.subject
-                && cursor.field.as_deref().unwrap_or_default() == it.field;
-            if ui
-                .selectable_label(
-                    is_selected,
-                    format!("{} {}", text::short(&it.subject), text::name(&it.field)),
-                )
-                .clicked()
-            {
-                go_to(cursor, at, it);
+        list(ui, &found.differences, |ui, difference| {
+            let is_selected = cursor.subject == difference.subject
+                && cursor.field.as_deref().unwrap_or_default() == difference.field;
+            let label = format!(
+                "{} {}",
+                text::short(&difference.subject),
+                text::name(&difference.field)
+            );
+            if ui.selectable_label(is_selected, label).clicked() {
+                go_to(cursor, at, difference);
             }
-            let [ours, theirs] = it
+            let [ours, theirs] = difference
                 .values
                 .each_ref()
                 .map(|value| value.as_ref().map_or("nothing".to_owned(), text::short));

@@ -5,32 +5,42 @@ use std::collections::HashSet;
 use egui::{Button, RichText, Ui};
 use hecs_rewind_format::review::{Direction, Subject};
 
-use super::{branch, list, ready, toggle};
+use super::{list, ready, toggle, tree_indent};
 use crate::cursor::{Cursor, Tab};
 use crate::jobs::index::Index;
 use crate::jobs::search::{Goal, Search};
-use crate::jobs::values::{Inspect, Line};
+use crate::jobs::values::{Inspect, ValueLine};
 use crate::text;
-use crate::worker::{Names, Worker};
+use crate::worker::{FilePaths, Worker};
 
+/// The pane that shows the selected object's values.
 pub struct Inspector {
     worker: Worker<Inspect>,
+    /// The fields that the user has opened or closed, against how they start.
     toggled: HashSet<String>,
     /// The objects that references were followed from.
     came_from: Vec<Subject>,
-    searcher: Worker<Search>,
+    search_worker: Worker<Search>,
+    /// The search that is running.
     search: Option<Search>,
-    /// Why the last search led nowhere, and the position that it started from.
-    failure: Option<(String, usize)>,
+    /// Why the last search led nowhere.
+    failure: Option<FailedSearch>,
+}
+
+/// A message that is shown until the cursor moves.
+struct FailedSearch {
+    message: String,
+    /// Where the cursor was when the search ended.
+    at: usize,
 }
 
 impl Inspector {
-    pub fn new(names: &Names) -> Self {
+    pub fn new(paths: &FilePaths) -> Self {
         Self {
-            worker: Worker::new(names),
+            worker: Worker::new(paths),
             toggled: HashSet::new(),
             came_from: Vec::new(),
-            searcher: Worker::new(names),
+            search_worker: Worker::new(paths),
             search: None,
             failure: None,
         }
@@ -38,7 +48,7 @@ impl Inspector {
 
     pub fn stop_searching(&mut self) {
         self.search = None;
-        self.searcher.cancel();
+        self.search_worker.cancel();
     }
 
     pub fn show(&mut self, ui: &mut Ui, index: &Index, cursor: &mut Cursor) {
@@ -50,11 +60,11 @@ impl Inspector {
                 egui::Label::new(RichText::new(text::short(&cursor.subject)).strong()).truncate(),
             );
         });
-        ui.horizontal_wrapped(|ui| self.show_searches(ui, cursor));
-        self.follow_search(ui, cursor);
+        ui.horizontal_wrapped(|ui| self.show_search_buttons(ui, cursor));
+        self.poll_search(ui, cursor);
 
         let job = Inspect {
-            place: index.place(cursor.at.min(index.last())),
+            frame: index.key(cursor.at.min(index.last())),
             subject: cursor.subject.clone(),
             toggled: self.toggled.clone(),
             selected: cursor.field.clone(),
@@ -63,17 +73,20 @@ impl Inspector {
         let Some(inspection) = ready(ui, answer) else {
             return;
         };
+        // From now on the cursor means this very object, and not a later one that gets its id.
         cursor.subject = inspection.subject.clone();
         let selected = inspection
             .lines
             .iter()
-            .find(|it| Some(&it.field) == cursor.field.as_ref());
-        ui.horizontal_wrapped(|ui| show_uses(ui, selected.filter(|it| it.is_number), cursor));
+            .find(|line| Some(&line.field) == cursor.field.as_ref());
+        ui.horizontal_wrapped(|ui| {
+            show_number_buttons(ui, selected.filter(|line| line.is_number), cursor)
+        });
         // The notes keep their one line when there are none, so that the values do not jump during play.
         ui.add(egui::Label::new(RichText::new(inspection.notes.join(" ")).weak()).truncate());
         ui.separator();
         list(ui, &inspection.lines, |ui, line| {
-            if branch(ui, line.depth, line.is_open, &text::name(&line.field)) {
+            if tree_indent(ui, line.depth, line.is_open, &text::name(&line.field)) {
                 toggle(&mut self.toggled, &line.field);
                 cursor.field = Some(line.field.clone());
             }
@@ -84,11 +97,10 @@ impl Inspector {
         });
     }
 
-    fn show_searches(&mut self, ui: &mut Ui, cursor: &Cursor) {
-        let (change, is_object) = (
-            |direction| Goal::Change(cursor.field.clone(), direction),
-            cursor.subject.path.is_some(),
-        );
+    fn show_search_buttons(&mut self, ui: &mut Ui, cursor: &Cursor) {
+        let change = |direction| Goal::Change(cursor.field.clone(), direction);
+        // The resources are neither born nor die.
+        let is_object = cursor.subject.path.is_some();
         for (label, goal, is_enabled) in [
             ("Birth", Goal::Birth, is_object),
             ("Previous change", change(Direction::Earlier), true),
@@ -96,33 +108,47 @@ impl Inspector {
             ("Death", Goal::Death, is_object),
         ] {
             if ui.add_enabled(is_enabled, Button::new(label)).clicked() {
-                (self.search, self.failure) = (
-                    Some(Search {
-                        from: cursor.at,
-                        subject: cursor.subject.clone(),
-                        goal,
-                    }),
-                    None,
-                );
+                self.search = Some(Search {
+                    from: cursor.at,
+                    subject: cursor.subject.clone(),
+                    goal,
+                });
+                self.failure = None;
             }
         }
     }
 
-    fn follow_search(&mut self, ui: &mut Ui, cursor: &mut Cursor) {
+    /// Moves the cursor once the running search has an answer, or shows why it has none.
+    fn poll_search(&mut self, ui: &mut Ui, cursor: &mut Cursor) {
         if let Some(search) = self.search.clone() {
-            match self.searcher.ask(search.clone(), ui).cloned() {
-                None if !ui.button("Searching… stop").clicked() => return,
-                None => {}
+            match self.search_worker.ask(search.clone(), ui).cloned() {
+                None => {
+                    let is_stopped = ui.button("Searching… stop").clicked();
+                    if !is_stopped {
+                        return;
+                    }
+                }
                 Some(Ok(Some(at))) => cursor.go_to(at),
-                Some(Ok(None)) => self.failure = Some((why_not_found(&search.goal), cursor.at)),
-                Some(Err(message)) => self.failure = Some((message, cursor.at)),
+                Some(Ok(None)) => {
+                    self.failure = Some(FailedSearch {
+                        message: why_not_found(&search.goal),
+                        at: cursor.at,
+                    })
+                }
+                Some(Err(message)) => {
+                    self.failure = Some(FailedSearch {
+                        message,
+                        at: cursor.at,
+                    })
+                }
             }
             self.stop_searching();
+            // The panes that were drawn before this one still show the old position.
             ui.ctx().request_repaint();
         }
-        self.failure.take_if(|(_, at)| *at != cursor.at);
-        if let Some((message, _)) = &self.failure {
-            ui.colored_label(ui.visuals().warn_fg_color, message);
+        self.failure.take_if(|failure| failure.at != cursor.at);
+        if let Some(failure) = &self.failure {
+            ui.colored_label(ui.visuals().warn_fg_color, &failure.message);
         }
     }
 }
@@ -145,21 +171,24 @@ fn why_not_found(goal: &Goal) -> String {
     }
 }
 
-/// What can be done with the selected line, if it is a number.
-fn show_uses(ui: &mut Ui, number: Option<&Line>, cursor: &mut Cursor) {
+/// Draws the buttons that plot or map the selected line. They are disabled unless that is a number.
+fn show_number_buttons(ui: &mut Ui, number: Option<&ValueLine>, cursor: &mut Cursor) {
     let mut chosen = |label| {
-        ui.add_enabled(number.is_some(), Button::new(label))
-            .on_disabled_hover_text("Select a number below")
-            .clicked()
-            .then(|| number.map(|it| it.field.clone()))
-            .flatten()
+        let button = ui
+            .add_enabled(number.is_some(), Button::new(label))
+            .on_disabled_hover_text("Select a number below");
+        number
+            .filter(|_| button.clicked())
+            .map(|line| line.field.clone())
     };
     if let Some(field) = chosen("Plot it") {
-        (cursor.plotted, cursor.tab) = (Some((cursor.subject.clone(), field)), Tab::Plot);
+        cursor.plotted = Some((cursor.subject.clone(), field));
+        cursor.tab = Tab::Plot;
     }
     for (axis, label) in ["Use as x", "Use as y"].into_iter().enumerate() {
         if let Some(field) = chosen(label) {
             cursor.axes[axis] = Some(field);
+            // The map has nothing to show until both axes are chosen.
             if cursor.axes.iter().all(Option::is_some) {
                 cursor.tab = Tab::Map;
             }
@@ -167,11 +196,12 @@ fn show_uses(ui: &mut Ui, number: Option<&Line>, cursor: &mut Cursor) {
     }
 }
 
-/// Returns the target of a reference that was clicked.
-fn show_line(ui: &mut Ui, line: &Line, cursor: &mut Cursor) -> Option<Subject> {
-    let (changed, differs) = (ui.visuals().warn_fg_color, ui.visuals().error_fg_color);
+/// Draws a field's label and value. Returns the target of a reference that was clicked.
+fn show_line(ui: &mut Ui, line: &ValueLine, cursor: &mut Cursor) -> Option<Subject> {
+    let changed_colour = ui.visuals().warn_fg_color;
+    let other_file_colour = ui.visuals().error_fg_color;
     let marked = |text: &str| match line.before {
-        Some(_) => RichText::new(text).color(changed),
+        Some(_) => RichText::new(text).color(changed_colour),
         None => RichText::new(text),
     };
     let is_selected = cursor.field.as_ref() == Some(&line.field);
@@ -179,8 +209,10 @@ fn show_line(ui: &mut Ui, line: &Line, cursor: &mut Cursor) -> Option<Subject> {
         .selectable_label(is_selected, marked(&line.label))
         .clicked()
     {
+        // A second click clears the selection, and the searches then look at the whole object.
         cursor.field = (!is_selected).then(|| line.field.clone());
     }
+    // Its value is shown by the lines below it.
     if line.is_open == Some(true) {
         return None;
     }
@@ -188,12 +220,12 @@ fn show_line(ui: &mut Ui, line: &Line, cursor: &mut Cursor) -> Option<Subject> {
         Some(_) => ui.link(&line.value).clicked(),
         None => ui.label(marked(&line.value).monospace()).clicked(),
     };
-    line.before
-        .iter()
-        .for_each(|it| _ = ui.weak(format!("was {it}")));
-    line.beside
-        .iter()
-        .for_each(|it| _ = ui.colored_label(differs, format!("other file: {it}")));
+    if let Some(before) = &line.before {
+        ui.weak(format!("was {before}"));
+    }
+    if let Some(beside) = &line.beside {
+        ui.colored_label(other_file_colour, format!("other file: {beside}"));
+    }
     line.target
         .clone()
         .filter(|_| is_followed)

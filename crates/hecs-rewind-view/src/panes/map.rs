@@ -8,20 +8,22 @@ use crate::cursor::Cursor;
 use crate::jobs::index::Index;
 use crate::jobs::map::{Dot, Locate};
 use crate::text;
-use crate::worker::{Names, Worker};
+use crate::worker::{FilePaths, Worker};
 
-/// How near to a dot the pointer must be.
+/// How near to a dot the pointer must be to pick it, in points.
 const REACH: f32 = 10.0;
 
+/// The pane that draws each object at the cursor's two `axes`.
 pub struct Map {
     worker: Worker<Locate>,
+    /// Whether y grows downwards, as it does on a screen.
     has_y_down: bool,
 }
 
 impl Map {
-    pub fn new(names: &Names) -> Self {
+    pub fn new(paths: &FilePaths) -> Self {
         Self {
-            worker: Worker::new(names),
+            worker: Worker::new(paths),
             has_y_down: false,
         }
     }
@@ -34,7 +36,7 @@ impl Map {
         let title = format!("{} and {}", text::name(&x), text::name(&y));
         let answer = self.worker.ask(
             Locate {
-                place: index.place(cursor.at),
+                frame: index.key(cursor.at),
                 axes: [x, y],
                 selected: cursor.subject.clone(),
             },
@@ -48,15 +50,16 @@ impl Map {
             ui.checkbox(&mut self.has_y_down, "y points down");
         });
         // The plot gives the axes, and dragging and zooming. Its own points would be too slow for a large world.
-        let mut plot = egui_plot::Plot::new((&title, self.has_y_down))
+        let plot = egui_plot::Plot::new((&title, self.has_y_down))
             .data_aspect(1.0)
             .invert_y(self.has_y_down)
             .show_x(false)
-            .show_y(false);
-        plot = plot.set_margin_fraction(Vec2::splat(0.08));
+            .show_y(false)
+            .set_margin_fraction(Vec2::splat(0.08));
+        // So it gets only two points that cannot be seen, at the corners of all there is, and fits its view to those.
         let corners = [f64::min, f64::max].map(|pick| {
             dots.iter()
-                .flat_map(|it| it.trail.iter().chain([&it.at]))
+                .flat_map(|dot| dot.trail.iter().chain([&dot.at]))
                 .copied()
                 .reduce(|a, b| [pick(a[0], b[0]), pick(a[1], b[1])])
         });
@@ -72,12 +75,7 @@ impl Map {
         let Some(pointer) = shown.response.hover_pos() else {
             return;
         };
-        let distances = dots
-            .iter()
-            .map(|dot| (on_screen(&shown.transform, dot.at).distance(pointer), dot));
-        if let Some((_, dot)) = distances
-            .filter(|it| it.0 < REACH)
-            .min_by(|a, b| a.0.total_cmp(&b.0))
+        if let Some(dot) = dot_at(pointer, dots, &shown.transform)
             && shown
                 .response
                 .on_hover_text_at_pointer(text::short(&dot.subject))
@@ -88,13 +86,26 @@ impl Map {
     }
 }
 
+/// The dot that is nearest to the pointer, if one is within reach.
+fn dot_at<'a>(pointer: Pos2, dots: &'a [Dot], transform: &PlotTransform) -> Option<&'a Dot> {
+    dots.iter()
+        .map(|dot| (on_screen(transform, dot.at).distance(pointer), dot))
+        .filter(|(distance, _)| *distance < REACH)
+        .min_by(|(a, _), (b, _)| a.total_cmp(b))
+        .map(|(_, dot)| dot)
+}
+
 fn on_screen(transform: &PlotTransform, [x, y]: [f64; 2]) -> Pos2 {
     transform.position_from_point(&PlotPoint::new(x, y))
 }
 
+/// Paints the dots and their trails over the plot.
 fn draw(ui: &Ui, dots: &[Dot], transform: &PlotTransform, cursor: &Cursor) {
-    let (painter, mut squares) = (ui.painter_at(*transform.frame()), Mesh::default());
-    let (plain, selected) = (ui.visuals().hyperlink_color, ui.visuals().warn_fg_color);
+    let painter = ui.painter_at(*transform.frame());
+    let plain = ui.visuals().hyperlink_color;
+    let selected = ui.visuals().warn_fg_color;
+    // All dots go into one mesh, so that a large world is still one shape.
+    let mut squares = Mesh::default();
     let size = Vec2::splat(if dots.len() > 2000 { 2.0 } else { 6.0 });
     for dot in dots {
         squares.add_colored_rect(
@@ -113,7 +124,7 @@ fn draw(ui: &Ui, dots: &[Dot], transform: &PlotTransform, cursor: &Cursor) {
         painter.add(Shape::line(
             dot.trail
                 .iter()
-                .map(|it| on_screen(transform, *it))
+                .map(|point| on_screen(transform, *point))
                 .collect(),
             stroke,
         ));

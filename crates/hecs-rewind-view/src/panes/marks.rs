@@ -4,9 +4,10 @@ use egui::{RichText, Ui};
 
 use super::{colour_of, list};
 use crate::cursor::Cursor;
-use crate::jobs::index::{Index, Kind};
+use crate::jobs::index::{Index, MarkerKind};
 use crate::text;
 
+/// The pane that lists the index's markers. It needs no worker, and a click goes to that frame.
 #[derive(Default)]
 pub struct Marks {
     hides_events: bool,
@@ -15,21 +16,21 @@ pub struct Marks {
 impl Marks {
     pub fn show(&mut self, ui: &mut Ui, index: &Index, cursor: &mut Cursor) {
         ui.checkbox(&mut self.hides_events, "Hide events");
-        let signs: Vec<_> = index
-            .signs
+        let markers: Vec<_> = index
+            .markers
             .iter()
-            .filter(|it| !self.hides_events || it.kind != Kind::Event)
+            .filter(|marker| !self.hides_events || marker.kind != MarkerKind::Event)
             .collect();
-        list(ui, &signs, |ui, sign| {
-            let colour = if sign.at == cursor.at {
+        list(ui, &markers, |ui, marker| {
+            let colour = if marker.at == cursor.at {
                 ui.visuals().strong_text_color()
             } else {
-                colour_of(ui, sign.kind)
+                colour_of(ui, marker.kind)
             };
             let line =
-                RichText::new(format!("{}: {}", sign.at, text::name(&sign.text))).color(colour);
-            if ui.selectable_label(sign.at == cursor.at, line).clicked() {
-                cursor.go_to(sign.at);
+                RichText::new(format!("{}: {}", marker.at, text::name(&marker.text))).color(colour);
+            if ui.selectable_label(marker.at == cursor.at, line).clicked() {
+                cursor.go_to(marker.at);
             }
         });
     }

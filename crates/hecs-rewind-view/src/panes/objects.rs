@@ -6,19 +6,22 @@ use egui::Ui;
 use hecs_rewind_format::Path;
 use hecs_rewind_format::review::Subject;
 
-use super::{branch, list, ready, toggle};
+use super::{list, ready, toggle, tree_indent};
 use crate::cursor::{Cursor, Tab};
 use crate::jobs::index::Index;
 use crate::jobs::tree::ListObjects;
 use crate::text;
-use crate::worker::{Names, Worker};
+use crate::worker::{FilePaths, Worker};
 
+/// The pane in which an object is selected.
 pub struct Objects {
     worker: Worker<ListObjects>,
     search: String,
+    /// The paths whose children the user has hidden.
     closed: HashSet<Path>,
 }
 
+/// Selects an object. A narrow panel, which shows one pane at a time, turns to its values.
 fn choose(cursor: &mut Cursor, subject: Subject) {
     // The field stays, as it is often wanted on the next object too.
     cursor.subject = subject;
@@ -28,9 +31,9 @@ fn choose(cursor: &mut Cursor, subject: Subject) {
 }
 
 impl Objects {
-    pub fn new(names: &Names) -> Self {
+    pub fn new(paths: &FilePaths) -> Self {
         Self {
-            worker: Worker::new(names),
+            worker: Worker::new(paths),
             search: String::new(),
             closed: HashSet::new(),
         }
@@ -49,7 +52,7 @@ impl Objects {
             choose(cursor, Subject::default());
         }
         let job = ListObjects {
-            place: index.place(cursor.at),
+            frame: index.key(cursor.at),
             search: self.search.clone(),
             closed: self.closed.clone(),
         };
@@ -61,29 +64,28 @@ impl Objects {
             ui.weak("No such object is in this frame.");
         }
         list(ui, lines, |ui, line| {
+            // The indent shows the parents, so only the path's last segment is printed.
             let name = text::short(Path::from_parts(
                 None,
                 line.path.label().clone(),
                 line.path.number(),
             ));
-            if branch(
-                ui,
-                line.depth,
-                line.has_children.then(|| !self.closed.contains(&line.path)),
-                &name,
-            ) {
+            let is_open = line.has_children.then(|| !self.closed.contains(&line.path));
+            if tree_indent(ui, line.depth, is_open, &name) {
                 toggle(&mut self.closed, &line.path);
             }
-            match &line.subject {
-                Some(subject)
-                    if ui
-                        .selectable_label(*subject == cursor.subject, &name)
-                        .clicked() =>
-                {
-                    choose(cursor, subject.clone())
-                }
-                Some(_) => _ = ui.weak(&line.hint),
-                None => _ = ui.add_enabled(false, egui::Button::selectable(false, name)),
+            let Some(subject) = &line.subject else {
+                // The path only leads to other objects, so there is nothing to select.
+                ui.add_enabled(false, egui::Button::selectable(false, name));
+                return;
+            };
+            if ui
+                .selectable_label(*subject == cursor.subject, &name)
+                .clicked()
+            {
+                choose(cursor, subject.clone());
+            } else {
+                ui.weak(&line.hint);
             }
         });
     }

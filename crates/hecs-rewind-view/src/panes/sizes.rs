@@ -7,17 +7,18 @@ use crate::cursor::Cursor;
 use crate::jobs::index::Index;
 use crate::jobs::sizes::Measure;
 use crate::text;
-use crate::worker::{Names, Worker};
+use crate::worker::{FilePaths, Worker};
 
+/// The pane with a bar for each type's share of the frame.
 pub struct Sizes(Worker<Measure>);
 
 impl Sizes {
-    pub fn new(names: &Names) -> Self {
-        Self(Worker::new(names))
+    pub fn new(paths: &FilePaths) -> Self {
+        Self(Worker::new(paths))
     }
 
     pub fn show(&mut self, ui: &mut Ui, index: &Index, cursor: &Cursor) {
-        let answer = self.0.ask(Measure(index.place(cursor.at)), ui);
+        let answer = self.0.ask(Measure(index.key(cursor.at)), ui);
         let Some(costs) = ready(ui, answer) else {
             return;
         };
@@ -26,6 +27,7 @@ impl Sizes {
             "This frame's values take {total} bytes before compression."
         ));
         list(ui, costs, |ui, cost| {
+            // The whole bar is drawn as a background, and then this type's share over it.
             let (mut bar, _) = ui.allocate_exact_size(vec2(80.0, 10.0), egui::Sense::hover());
             ui.painter()
                 .rect_filled(bar, 2.0, ui.visuals().extreme_bg_color);
