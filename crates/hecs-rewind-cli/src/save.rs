@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 
 use hecs_rewind_format::index::{RAW_PREFIX, Role};
-use hecs_rewind_format::run::{Holder, Manifest, Notes};
+use hecs_rewind_format::run::{Holder, Manifest, RunNotes};
 use hecs_rewind_format::values::{Decoder, Tree, Value, ValueError};
 use hecs_rewind_format::{Archive, Column, Escaped, FormatError, Limits, replay};
 
@@ -56,7 +56,7 @@ impl File {
         let manifest = Manifest::read(container).map_err(in_file)?;
         let notes = manifest
             .as_ref()
-            .map(|manifest| Notes::read(container, manifest, &self.archive.limits));
+            .map(|manifest| RunNotes::read(container, manifest, &self.archive.limits));
         let notes = notes.transpose().map_err(in_file)?.unwrap_or_default();
         let mut inner = Vec::new();
         for part in manifest.iter().flat_map(|run| run.parts(&notes)) {

@@ -54,7 +54,7 @@ mod threads;
 mod x86;
 
 pub use kernel::Kernel;
-pub use pack::{Packed, PackedScripts, Packer, Part, ScriptPacker};
+pub use pack::{ArrayStep, Packed, PackedScripts, Packer, ScriptPacker};
 pub use patches::{Encoder, Patches, Span};
 pub use script::{Level, Script, ScriptReader, ScriptWriter};
 pub use threads::{Job, Threads};

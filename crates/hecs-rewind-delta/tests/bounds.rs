@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use hecs_rewind_delta::{Encoder, Kernel, Packer, Part};
+use hecs_rewind_delta::{ArrayStep, Encoder, Kernel, Packer};
 
 /// Holds `bytes` from `offset` on, and ends where they do, so that a byte too far is outside the allocation.
 fn placed(offset: usize, bytes: impl Iterator<Item = u8>) -> Box<[u8]> {
@@ -89,7 +89,7 @@ fn wrong_arguments_at_worst_panic() {
                 attempt(&mut || {
                     let (mut packer, part) = (
                         Packer::default(),
-                        Part {
+                        ArrayStep {
                             key: 0,
                             lengths: [u32::MAX, 0],
                             span,

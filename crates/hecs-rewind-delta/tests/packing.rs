@@ -1,6 +1,6 @@
 //! Packed steps come back as patches that do the same.
 
-use hecs_rewind_delta::{Encoder, Kernel, Packer, Part};
+use hecs_rewind_delta::{ArrayStep, Encoder, Kernel, Packer};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -17,7 +17,7 @@ fn check(states: &[Vec<Vec<u8>>]) -> (usize, usize) {
             kept.resize(old.len().max(new.len()), 0);
             let span = encoder.update(&mut kept, new);
             (
-                Part {
+                ArrayStep {
                     key,
                     lengths: [old.len() as u32, new.len() as u32],
                     span,
@@ -34,7 +34,7 @@ fn check(states: &[Vec<Vec<u8>>]) -> (usize, usize) {
     let (mut arrays, mut steps) = (states[0].clone(), 0);
     for (label, patches, parts) in packed.unpack() {
         assert_eq!(label, steps % 2 * u32::MAX);
-        for Part {
+        for ArrayStep {
             key,
             lengths: [before, after],
             span,

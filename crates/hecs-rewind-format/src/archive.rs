@@ -15,7 +15,7 @@ use serde::Serialize;
 use crate::container::{Container, Layer, Section};
 use crate::error::ensure;
 use crate::index::{
-    self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, Kind, NO_PATH, Notes, Role,
+    self, ArchivedColumn, ArchivedIndex, ArchivedSegment, Encoding, IndexNotes, Kind, NO_PATH, Role,
 };
 use crate::limits::within;
 use crate::metadata::aligned;
@@ -31,7 +31,7 @@ pub struct Archive<'a> {
     /// The limits that it was opened with.
     pub limits: Limits,
     /// What version 2 adds to the index.
-    pub notes: Notes,
+    pub notes: IndexNotes,
     /// Each column's encoding, unarchived and checked.
     encodings: Vec<Encoding>,
     /// Each column's position in the index, by the name of its section.

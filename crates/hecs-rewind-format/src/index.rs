@@ -16,7 +16,7 @@ use crate::{FormatError, Limits, section_names};
 /// The name of the section that holds the [`Index`].
 pub const SECTION: &str = section_names::INDEX;
 
-/// The name of the section that holds the [`Notes`].
+/// The name of the section that holds the [`IndexNotes`].
 pub const NOTES: &str = section_names::INDEX_NOTES;
 
 /// What the names of a game's own raw sections start with.
@@ -65,7 +65,7 @@ pub struct Index {
 
 /// What version 2 adds to the [`Index`]. A reader skips any position in it that is out of range.
 #[derive(Archive, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
-pub struct Notes {
+pub struct IndexNotes {
     /// A bit for each spawned object whose columns' marks compare it with what its prefab built.
     pub follows_prefab: Vec<u8>,
     /// A bit for each spawned object whose marks compare it with what another level of its run built.
@@ -78,7 +78,7 @@ pub struct Notes {
     pub unused: Vec<String>,
 }
 
-impl Notes {
+impl IndexNotes {
     /// Adds the notes to a file, unless they are all empty.
     ///
     /// # Errors

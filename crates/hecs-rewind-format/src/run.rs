@@ -16,7 +16,7 @@ pub const PREFIX: &str = section_names::RUN_PREFIX;
 /// The section that holds the [`Manifest`].
 pub const SECTION: &str = section_names::RUN_MANIFEST;
 
-/// The section that holds the [`Notes`].
+/// The section that holds the [`RunNotes`].
 pub const NOTES: &str = section_names::RUN_NOTES;
 
 /// The section of a recording's frame that holds a whole save of its run, from that frame or an earlier one.
@@ -79,7 +79,7 @@ fn check_rounds(rounds: &Rounds) -> Result<(), FormatError> {
 
 /// What version 2 adds to the [`Manifest`].
 #[derive(Archive, Serialize, Deserialize, Debug, Default)]
-pub struct Notes {
+pub struct RunNotes {
     /// The hashes of the game's updates that the manifest reflects. Without them, those of the file's index count.
     pub updates: Option<Vec<u64>>,
     /// Objects that a patch has moved to a level which has not been entered since.
@@ -108,7 +108,7 @@ pub struct Transfer {
     pub moves: Rounds,
 }
 
-impl Notes {
+impl RunNotes {
     /// Reads and checks a run's notes. A run of version 1 has none, and gives the default.
     ///
     /// # Errors
@@ -211,14 +211,14 @@ impl Manifest {
         let manifest = rkyv::from_bytes::<Self, rancor::Failure>(section.aligned(8))
             .map_err(|_| malformed())?;
         // The transfers are listed in the notes, so their rounds are checked only by `read_rounds`.
-        for part in manifest.parts(&Notes::default()) {
+        for part in manifest.parts(&RunNotes::default()) {
             check_rounds(part.moves)?;
         }
         Ok(Some(manifest))
     }
 
     /// The parts of the run: the levels that have a section, then the transfers, then the travellers.
-    pub fn parts<'a>(&'a self, notes: &'a Notes) -> impl Iterator<Item = Part<'a>> {
+    pub fn parts<'a>(&'a self, notes: &'a RunNotes) -> impl Iterator<Item = Part<'a>> {
         let levels = self.levels.iter().enumerate().filter_map(|(at, level)| {
             Some(Part {
                 holder: Holder::Level(&level.name),

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use hecs::World;
 
 pub use crate::difference::{Change, Difference};
-use crate::rewind::Sight;
+use crate::rewind::ComparisonMode;
 use crate::{Capacity, Context, Error, Registry, Timeline};
 
 /// Plays `frames` frames. After each it rewinds up to `distance` frames, plays them again, and compares each replayed
@@ -73,8 +73,11 @@ pub fn check(
         for (number, first_play) in (start + 1..).zip(&first_plays) {
             step(world, context, number);
             let frame = timeline.record_with(world, context)?;
-            let differences =
-                first_play.differences(registry, &timeline.copy_of(frame)?, Sight::Difference);
+            let differences = first_play.differences(
+                registry,
+                &timeline.copy_of(frame)?,
+                ComparisonMode::Difference,
+            );
             if !differences.is_empty() {
                 return Err(Error::Desync {
                     frame: number,

@@ -13,11 +13,11 @@ use crate::json;
 
 /// What `history` prints.
 #[derive(Serialize)]
-pub struct History(Vec<Change>);
+pub struct History(Vec<HistoryEntry>);
 
 /// A frame in which the field has another value than in the one before, or comes or goes.
 #[derive(Serialize)]
-struct Change {
+struct HistoryEntry {
     #[serde(flatten)]
     position: FramePosition,
     /// Whether the frame has the field. The value cannot tell, since `null` is a value too.
@@ -41,7 +41,7 @@ pub fn of(
             frames.count()
         )));
     }
-    let mut changes: Vec<Change> = Vec::new();
+    let mut changes: Vec<HistoryEntry> = Vec::new();
     // It only serves to choose the error, if the field is never found.
     let mut has_subject = false;
     for at in positions {
@@ -51,7 +51,7 @@ pub fn of(
         })?;
         let previous = changes.last().and_then(|change| change.value.as_ref());
         if !fields::are_same([previous, value.as_ref()]) {
-            changes.push(Change {
+            changes.push(HistoryEntry {
                 position: frames.position(at),
                 present: value.is_some(),
                 value,

@@ -26,7 +26,7 @@ use crate::{Encoder, Kernel, Patches, Span};
 
 /// What one step did to one array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Part {
+pub struct ArrayStep {
     /// Tells the array from the others.
     pub key: u64,
     /// Its lengths before and after the step, in any unit.
@@ -73,13 +73,13 @@ pub struct Packed {
 
 impl Packer {
     /// Adds a step. Each part comes with its array as it is after the step, and `label` is handed back as it is.
-    pub fn push(&mut self, label: u32, patches: &Patches, parts: &[(Part, &[u8])]) {
+    pub fn push(&mut self, label: u32, patches: &Patches, parts: &[(ArrayStep, &[u8])]) {
         self.steps += 1;
         self.out.number(label);
         self.out.number(parts.len() as u32);
         let mut expected = 0_u32;
         for &(part, array) in parts {
-            let Part { key, span, .. } = part;
+            let ArrayStep { key, span, .. } = part;
             let [before, after] = part.lengths;
             let start = self.out.bits();
             let position = *self.positions.entry(key).or_insert_with(|| {
@@ -187,7 +187,7 @@ fn word_at(array: &[u8], index: u32) -> u32 {
 
 impl Packed {
     /// Each step's label, patches and parts, in order.
-    pub fn unpack(&self) -> impl Iterator<Item = (u32, Patches, Vec<Part>)> {
+    pub fn unpack(&self) -> impl Iterator<Item = (u32, Patches, Vec<ArrayStep>)> {
         let mut input = BitReader::new(&self.words);
         // The encoder only collects words here, so its kernel never runs.
         let mut encoder = Encoder::new(Kernel::best());
@@ -206,7 +206,7 @@ impl Packed {
                 state.length = unzigzag(input.number()).wrapping_add(before);
                 let span = encoder
                     .collect(|out| read_words(&mut input, &mut state.series, &mut continuing, out));
-                Part {
+                ArrayStep {
                     key: self.shares[position as usize].0,
                     lengths: [before, state.length],
                     span,

@@ -8,7 +8,7 @@ use super::state::{ObjectInfo, State};
 use super::{FormatResult, malformed};
 use crate::container::Writer;
 use crate::index::{
-    self, Column, Counter, Destroyed, Index, Instance, NO_PATH, Notes, ObjectRange, Origin,
+    self, Column, Counter, Destroyed, Index, IndexNotes, Instance, NO_PATH, ObjectRange, Origin,
     Outsider, Role, Segment, Table, set_bit,
 };
 use crate::values::Decoder;
@@ -18,7 +18,7 @@ use crate::{Archive, FormatError, Label, Limits, Metadata, Path, SaveKind};
 #[derive(Default)]
 struct Joiner {
     index: Index,
-    notes: Notes,
+    notes: IndexNotes,
     /// Each label's position in `index.labels`.
     labels: AHashMap<Label, u32>,
     /// Each path's position in `index.paths`.

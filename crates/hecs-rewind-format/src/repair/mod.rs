@@ -15,7 +15,7 @@ use rkyv::rancor;
 
 pub use self::salvage::salvage;
 use crate::container::Writer;
-use crate::index::{self, Encoding, Index, Label, NO_PATH, Notes, Outsider, Segment};
+use crate::index::{self, Encoding, Index, IndexNotes, Label, NO_PATH, Outsider, Segment};
 use crate::values::ValueError;
 use crate::{Archive, FormatError, Metadata, Path, SaveKind, replay};
 
@@ -29,7 +29,7 @@ pub struct Document {
     is_guarded: bool,
     metadata: Metadata,
     index: Index,
-    notes: Notes,
+    notes: IndexNotes,
     /// All sections but the index and its notes, in file order.
     sections: Vec<OwnedSection>,
     /// Each section's position in `sections`, by its name.
@@ -65,7 +65,7 @@ impl Document {
             is_guarded: false,
             metadata,
             index: Index::default(),
-            notes: Notes::default(),
+            notes: IndexNotes::default(),
             sections: Vec::new(),
             positions: AHashMap::default(),
             lost: Vec::new(),

@@ -5,12 +5,12 @@ use rkyv::rancor;
 use super::Document;
 use crate::FormatError;
 use crate::metadata::aligned;
-use crate::run::{self, Manifest, Notes};
+use crate::run::{self, Manifest, RunNotes};
 
 impl Document {
     /// The manifest and the notes of a run. Returns `None` if the save is no run or its manifest is malformed. Notes
     /// that are missing or malformed count as empty.
-    pub(super) fn manifest_and_notes(&self) -> Option<(Manifest, Notes)> {
+    pub(super) fn manifest_and_notes(&self) -> Option<(Manifest, RunNotes)> {
         let manifest =
             rkyv::from_bytes::<_, rancor::Failure>(&aligned(self.section(run::SECTION)?)).ok()?;
         let notes = self

@@ -5,7 +5,7 @@ use rkyv::rancor;
 
 use super::{Document, LOST_FRAMES, lost_archives};
 use crate::container::{DamagedFile, FoundSection, Layer};
-use crate::index::{self, Column, Notes};
+use crate::index::{self, Column, IndexNotes};
 use crate::metadata::aligned;
 use crate::run::{self, Holder};
 use crate::validate::ListedIds;
@@ -142,7 +142,7 @@ impl Salvager<'_> {
         document.index = index;
         // A file need not have notes, so only damaged ones are a loss.
         if let Some(section) = find(index::NOTES) {
-            let read = || rkyv::from_bytes::<Notes, rancor::Failure>(&aligned(&section.bytes));
+            let read = || rkyv::from_bytes::<IndexNotes, rancor::Failure>(&aligned(&section.bytes));
             match section.is_whole.then(read) {
                 Some(Ok(notes)) => document.notes = notes,
                 _ => self.lose("the notes by which spawned objects follow patches"),

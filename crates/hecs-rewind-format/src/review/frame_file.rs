@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::Frame;
 use crate::recording::{self, Cause, Mark, Moment, State, is_a_recording};
-use crate::run::{Manifest, Notes};
+use crate::run::{Manifest, RunNotes};
 use crate::{Archive, FormatError, Limits, replay};
 
 /// Any file of this format. A save has one frame.
@@ -205,7 +205,7 @@ impl Source {
         }
         let mut states = vec![State::of(save)?];
         if let Some(manifest) = manifest {
-            let notes = Notes::read(container, &manifest, &save.limits)?;
+            let notes = RunNotes::read(container, &manifest, &save.limits)?;
             for part in manifest.parts(&notes) {
                 let section = container
                     .section(&part.section)

@@ -3,6 +3,7 @@
 //! A frame is a plain save of the world, which knows nothing of the run. So the run is resumed first. The frames are then
 //! shown in its world, one after another, and each is given back what the campaign knows of its objects.
 
+use crate::save::HistoryStart;
 use hecs::{Entity, World};
 use hecs_rewind_format::replay::Reader;
 
@@ -117,15 +118,12 @@ impl Campaign {
             .into_iter()
             .collect();
         // The caller has checked that the world is exact, and a campaign's world always has a root.
-        let has_saved_handles = true;
-        let had_root = true;
-        let mut loader = HistoryLoader::begin(
-            (&self.registry, frames),
-            world,
-            (protected, has_saved_handles),
-            had_root,
-            context,
-        )?;
+        let start = HistoryStart {
+            protected,
+            has_saved_handles: true,
+            had_root: true,
+        };
+        let mut loader = HistoryLoader::begin(&self.registry, frames, world, start, context)?;
         let restoration = timeline.record_frames(world, &mut loader, context, &|world| {
             bookkeeping.apply_to_frame(world)
         });

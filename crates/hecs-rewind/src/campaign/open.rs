@@ -6,7 +6,7 @@ use ahash::{AHashMap, AHashSet};
 use hecs::World;
 use hecs_rewind_format::container::Writer;
 use hecs_rewind_format::index::{Kind, Role};
-use hecs_rewind_format::run::{self, Manifest, Notes, Redirect, Rounds};
+use hecs_rewind_format::run::{self, Manifest, Redirect, Rounds, RunNotes};
 use hecs_rewind_format::{Moves, Path};
 
 use super::arrangement::Resumption;
@@ -125,7 +125,7 @@ impl LevelNames<'_> {
 /// The sections of a saved run that list its parts.
 struct RunLists {
     manifest: Manifest,
-    notes: Notes,
+    notes: RunNotes,
     /// The hashes of the game's updates that the lists reflect.
     updates: Vec<u64>,
 }
@@ -137,7 +137,7 @@ impl RunLists {
             .map_err(Error::from)?
             .ok_or(CampaignError::NotARun)?;
         let mut notes =
-            Notes::read(container, &manifest, &archive.0.limits).map_err(Error::from)?;
+            RunNotes::read(container, &manifest, &archive.0.limits).map_err(Error::from)?;
         // A run of format version 1 has no notes. Its lists reflect what its index does.
         let updates = notes.updates.take().unwrap_or_else(|| {
             let hashes = archive.0.index().updates.iter();

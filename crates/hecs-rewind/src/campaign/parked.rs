@@ -10,7 +10,7 @@ use hecs_rewind_format::Path;
 use super::links;
 use super::world::Unsaved;
 use crate::allocator;
-use crate::identity::{Detached, Targets};
+use crate::identity::{Detached, OutsideTargetPaths};
 use crate::{Context, Registry, Report, Scene};
 
 /// The id of the first stand-in. It is beyond any real world, and far below the tombstones, which count down from the
@@ -36,7 +36,7 @@ impl ParkedReferences {
     pub fn park(registry: &Registry, world: &World, context: &Context<'_>) -> Self {
         let scene = Scene::new(registry);
         let mut remembered = links::remembered(world);
-        let noted = Targets::of(world);
+        let noted = OutsideTargetPaths::of(world);
 
         // The handles are only collected at first. Identities hold references too, so no path can be read while they
         // are borrowed for mapping.

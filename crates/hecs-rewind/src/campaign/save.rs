@@ -1,7 +1,7 @@
 //! Saves a whole run. The result is the run's own save, with a section for each part and two that list the parts.
 
 use hecs::World;
-use hecs_rewind_format::run::{self, Manifest, Notes, Redirect, write_rounds};
+use hecs_rewind_format::run::{self, Manifest, Redirect, RunNotes, write_rounds};
 
 use super::partition::Purpose;
 use super::{Campaign, CampaignError, CampaignResult, LevelState, SavedPart, TravellerRecord};
@@ -29,7 +29,7 @@ impl Campaign {
         // Until a level is entered, the run is as it was saved, and so keeps that save's arrangement.
         let as_saved = self.resumption.as_ref().filter(|_| self.loaded.is_empty());
         let (updates, redirects) = self.reflected_updates();
-        let mut notes = Notes {
+        let mut notes = RunNotes {
             updates: Some(updates),
             redirects,
             transfers: Vec::new(),
@@ -84,7 +84,7 @@ impl Campaign {
         &self,
         world: &mut World,
         loaded: &[String],
-        notes: &mut Notes,
+        notes: &mut RunNotes,
         sections: &mut Vec<(String, Section)>,
         context: &Context<'_>,
     ) -> CampaignResult<(Save, Vec<TravellerRecord>)> {
@@ -115,7 +115,7 @@ impl Campaign {
         &self,
         loaded: Vec<String>,
         records: Vec<TravellerRecord>,
-        notes: &mut Notes,
+        notes: &mut RunNotes,
         sections: &mut Vec<(String, Section)>,
     ) -> Manifest {
         // It gives the part's moves, for its line in a list.

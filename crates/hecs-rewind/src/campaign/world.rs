@@ -106,7 +106,7 @@ impl Campaign {
     /// [`check_world`](Self::check_world) gave for it.
     pub(super) fn take_over(&self, world: &mut World, renumbering: &Moves) -> Entity {
         world.flush();
-        Root::keep_in_time(world);
+        Root::remove_timeless_marker(world);
         moves::apply_to_world(renumbering, world);
         let entity = ensure_root(world);
         let root = root_mut(world, entity);

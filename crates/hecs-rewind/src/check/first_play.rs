@@ -10,7 +10,7 @@ use super::fault::lines;
 use super::{Cause, Check, Fault, Game};
 use crate::desync::Difference;
 use crate::report::UndeclaredType;
-use crate::rewind::{Digest, Notes, Sight};
+use crate::rewind::{ComparisonMode, Digest, DigestFindings};
 use crate::snapshot::Snapshot;
 use crate::{Capacity, Registry, Timeline};
 
@@ -158,7 +158,7 @@ fn refuse_forgotten(forgotten: &[UndeclaredType]) -> Result<(), Fault> {
 pub(super) fn notes_by_type<'r>(
     registry: &'r Registry,
     snapshot: &Snapshot,
-) -> BTreeMap<&'r str, Notes> {
+) -> BTreeMap<&'r str, DigestFindings> {
     let of_tables = snapshot.recorded().flat_map(|table| {
         let names = table
             .layout
@@ -173,7 +173,7 @@ pub(super) fn notes_by_type<'r>(
         .map(|it| &it.name)
         .zip(&snapshot.resources);
     let mut all = BTreeMap::new();
-    let mut digest = Digest::new(&registry.view(Sight::Difference));
+    let mut digest = Digest::new(&registry.view(ComparisonMode::Difference));
     for (name, column) in of_tables.chain(of_resources) {
         // A component has a column in each of its tables, and their notes add up. The hash itself is not used.
         digest.notes = Some(all.remove(&**name).unwrap_or_default());
@@ -204,14 +204,14 @@ impl Divergence {
         now: &Snapshot,
         compared: impl Fn(&Difference) -> bool,
     ) -> Result<Option<Self>, Fault> {
-        let mut differences = first.differences(registry, now, Sight::Difference);
+        let mut differences = first.differences(registry, now, ComparisonMode::Difference);
         differences.retain(&compared);
         if differences.is_empty() {
             return Ok(None);
         }
         let divergence = Self { frame, differences };
         if first
-            .differences(registry, now, Sight::WithoutOrder)
+            .differences(registry, now, ComparisonMode::WithoutOrder)
             .iter()
             .any(compared)
         {

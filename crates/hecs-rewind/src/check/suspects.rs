@@ -12,7 +12,7 @@ use super::Cause;
 use crate::column::entity;
 use crate::desync::Difference;
 use crate::registry::{StoragePolicy, is_bookkeeping};
-use crate::rewind::Sight;
+use crate::rewind::ComparisonMode;
 use crate::snapshot::{Snapshot, WorldScan};
 use crate::{Context, Registry};
 
@@ -56,17 +56,17 @@ pub(super) fn of_values(
 ) -> Vec<Suspect> {
     let ways = [
         (
-            Sight::Difference,
+            ComparisonMode::Difference,
             Cause::UnsavedState,
             "is not saved. Give it a rule that saves it.",
         ),
         (
-            Sight::WithSkipped,
+            ComparisonMode::WithSkipped,
             Cause::UnsavedState,
             "is skipped by serde. Save it, or work it out in `after_restore`.",
         ),
         (
-            Sight::WithOrder,
+            ComparisonMode::WithOrder,
             Cause::Order,
             "is in another order. Use a `BTreeMap` or `BTreeSet`, or sort before use.",
         ),
@@ -79,7 +79,7 @@ pub(super) fn of_values(
             };
             let is_the_librarys = difference.entity.is_some() && is_bookkeeping(at);
             // The first way is for types that are not saved, and the other two are for those that are.
-            let fits = (sight == Sight::Difference) == storage.codec.is_none();
+            let fits = (sight == ComparisonMode::Difference) == storage.codec.is_none();
             let is_new = suspects
                 .iter()
                 .all(|other| other.difference.name != difference.name || other.remedy != remedy);

@@ -34,7 +34,7 @@ impl Output {
 #[must_use]
 pub(crate) enum Update {
     /// Nothing has changed.
-    Still,
+    Unchanged,
     /// The change is in the current section of the script.
     Written,
     /// The change is a patch in the encoder.

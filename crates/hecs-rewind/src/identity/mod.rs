@@ -34,7 +34,7 @@ pub(crate) use index::{IndexCache, SceneIndex};
 pub(crate) use markers::LevelTag;
 pub use markers::{AlwaysSaved, Key, Still, Timeless, Traveller};
 pub(crate) use observer::Observer;
-pub(crate) use targets::Targets;
+pub(crate) use targets::OutsideTargetPaths;
 
 use crate::column::Column;
 use crate::rewind::{Differences, Digest, Rewind};
@@ -194,7 +194,7 @@ pub(crate) struct Root {
     pub observer: Option<Arc<dyn Observer>>,
     pub unknown_data: UnknownData,
     pub index: IndexCache,
-    pub targets: Targets,
+    pub targets: OutsideTargetPaths,
 }
 
 impl Root {
@@ -210,7 +210,7 @@ impl Root {
             observer: None,
             unknown_data: UnknownData::default(),
             index: IndexCache::default(),
-            targets: Targets::default(),
+            targets: OutsideTargetPaths::default(),
         }
     }
 
@@ -221,7 +221,7 @@ impl Root {
 
     /// Removes [`Timeless`] from the root, which a game can add by mistake in a loop over all entities. A timeless root
     /// would be left out of saves, and its level with it.
-    pub fn keep_in_time(world: &mut World) {
+    pub fn remove_timeless_marker(world: &mut World) {
         let root = world
             .query_mut::<Entity>()
             .with::<(&Self, &Timeless)>()

@@ -15,9 +15,9 @@ use super::{Identity, Root};
 ///
 /// It lives on the root, and all recorded copies share it, so that it does not rewind.
 #[derive(Clone, Default)]
-pub(crate) struct Targets(Arc<Mutex<AHashMap<Entity, Path>>>);
+pub(crate) struct OutsideTargetPaths(Arc<Mutex<AHashMap<Entity, Path>>>);
 
-impl Targets {
+impl OutsideTargetPaths {
     /// The world's map, shared. A world with no root has no paths, and gives an empty one.
     pub fn of(world: &World) -> Self {
         Root::of(world)

@@ -101,7 +101,7 @@ impl<T: Component> ComponentAccess for Typed<T> {
     fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update {
         // A marker has no value, so only the number of its rows can change.
         if size_of::<T>() == 0 && column.len() == archetype.len() as usize {
-            return Update::Still;
+            return Update::Unchanged;
         }
         self.0
             .update(&archetype.get::<&T>().expect(HAS_COMPONENT), column, out)
@@ -263,7 +263,7 @@ impl<T: 'static> ResourceAccess for Typed<T> {
     fn update(&self, context: &Context<'_>, column: &mut dyn Column, out: &mut Output) -> Update {
         match context.get() {
             Ok(value) => self.0.update(slice::from_ref(&*value), column, out),
-            Err(_) => Update::Still,
+            Err(_) => Update::Unchanged,
         }
     }
 

@@ -20,7 +20,7 @@ pub(crate) enum Source {
 }
 
 /// What to do with the live values of one archetype.
-pub(crate) enum Errand<'a> {
+pub(crate) enum ColumnTask<'a> {
     /// Skip this archetype.
     Pass,
     /// Make this column equal to the live values, and write what differed.
@@ -30,7 +30,7 @@ pub(crate) enum Errand<'a> {
 }
 
 /// Runs an errand on the next archetype that has rows with the component.
-pub(crate) type NextColumn<'a> = &'a mut dyn FnMut(Errand<'_>) -> Update;
+pub(crate) type NextColumn<'a> = &'a mut dyn FnMut(ColumnTask<'_>) -> Update;
 
 /// The caller's loop in [`Bridge::by_query`]. It calls its argument once for each archetype that has rows with the
 /// component, in the world's order.
@@ -150,14 +150,14 @@ impl<T: Stored> Bridge<T> for Native<T> {
                 .next()
                 .expect("the schedule lists the archetypes that have rows");
             match errand {
-                Errand::Record(column, out) => column
+                ColumnTask::Record(column, out) => column
                     .rows_mut::<T>()
                     .update_fields(live.map(|value| &*value), out),
-                Errand::Overwrite(column) => match restore_each(live, column.rows::<T>()) {
+                ColumnTask::Overwrite(column) => match restore_each(live, column.rows::<T>()) {
                     true => Update::Written,
-                    false => Update::Still,
+                    false => Update::Unchanged,
                 },
-                Errand::Pass => Update::Still,
+                ColumnTask::Pass => Update::Unchanged,
             }
         });
     }

@@ -42,7 +42,7 @@ use hecs::{Entity, TypeInfo, World};
 use hecs_rewind_format::index::Role;
 
 pub(crate) use access::Typed;
-pub(crate) use bridge::{Errand, NextColumn, Source};
+pub(crate) use bridge::{ColumnTask, NextColumn, Source};
 pub use builder::RegistryBuilder;
 pub(crate) use codec::{Codec, Loading, RowError};
 pub use foreign::Capture;
@@ -50,7 +50,7 @@ pub(crate) use hooks::Hooks;
 pub(crate) use in_place::fingerprint;
 pub use in_place::{Archivable, EntityAsBits};
 pub use prefab::Node;
-pub(crate) use prefab::{Part, Prefab, ScratchWorld, Trust};
+pub(crate) use prefab::{FlatNode, PatchPolicy, Prefab, ScratchWorld};
 pub use provider::Provider;
 pub use rule::Rule;
 pub(crate) use rule::StoragePolicy;
@@ -62,7 +62,7 @@ pub(crate) use versions::{Erased, Form};
 
 use self::choices::Choices;
 use crate::identity::{Names, Parents};
-use crate::rewind::{Orders, Sight, View};
+use crate::rewind::{ComparisonMode, Orders, View};
 use crate::{Context, Error};
 
 /// The components, resources, prefabs and hooks of a game.
@@ -334,7 +334,7 @@ impl Registry {
     }
 
     /// The settings for hashing or comparing values, with what the game has said of the order of its collections.
-    pub(crate) fn view(&self, sight: Sight) -> View {
+    pub(crate) fn view(&self, sight: ComparisonMode) -> View {
         View {
             sight,
             orders: self.0.orders.clone(),

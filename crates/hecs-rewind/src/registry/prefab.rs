@@ -40,8 +40,8 @@ pub struct Node {
     children: Vec<Node>,
 }
 
-/// One [`Node`] with its path, ready to be spawned. [`Node::into_parts`] makes a list of them.
-pub(crate) struct Part {
+/// One [`Node`] with its path, ready to be spawned. [`Node::flatten`] makes a list of them.
+pub(crate) struct FlatNode {
     pub identity: Identity,
     pub components: EntityBuilder,
     /// The parent's position in that list, which is before this node's own. The top node has none.
@@ -75,7 +75,7 @@ impl Node {
 
     /// Flattens the tree in depth-first order, with this node at `path`. `origin` is the prefab instance that built it,
     /// if one did.
-    pub(crate) fn into_parts(self, path: Path, origin: Option<&Arc<Instance>>) -> Vec<Part> {
+    pub(crate) fn flatten(self, path: Path, origin: Option<&Arc<Instance>>) -> Vec<FlatNode> {
         let mut parts = Vec::new();
         let mut pending = vec![(self, path, None)];
         while let Some((node, path, parent)) = pending.pop() {
@@ -98,7 +98,7 @@ impl Node {
                 counters,
                 ..Identity::new(path, origin.cloned())
             };
-            parts.push(Part {
+            parts.push(FlatNode {
                 identity,
                 components: node.components,
                 parent,
@@ -165,7 +165,7 @@ impl Identity {
 
 /// Whether a difference between what a prefab built then and builds now can be put down to a patch.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Trust {
+pub(crate) enum PatchPolicy {
     /// It can: the prefab goes by its parameters alone, or the game has called `follow_patches` for it.
     Followed,
     /// It cannot: the prefab takes something from its context. That may be its assets, or it may be a clock or dice.
@@ -173,11 +173,11 @@ pub(crate) enum Trust {
 }
 
 impl Registry {
-    fn trust(&self, prefab: &Prefab, uses_context: bool) -> Trust {
+    fn trust(&self, prefab: &Prefab, uses_context: bool) -> PatchPolicy {
         if !uses_context || self.choices().followed_prefabs.contains(&prefab.name) {
-            Trust::Followed
+            PatchPolicy::Followed
         } else {
-            Trust::HeldBack
+            PatchPolicy::HeldBack
         }
     }
 
@@ -215,7 +215,7 @@ pub(crate) struct ScratchWorld {
 
 /// What a prefab built for one instance.
 pub(crate) struct BuiltInstance {
-    pub trust: Trust,
+    pub trust: PatchPolicy,
     /// Parents come before their children.
     pub paths: Vec<Path>,
     /// The entities in the scratch world that have not been taken yet, by path.
@@ -227,7 +227,7 @@ impl ScratchWorld {
     /// once for each instance, and each entity is handed out once.
     ///
     /// There is none if the object has no registered prefab, or the prefab no longer builds it.
-    pub fn take_part(
+    pub fn take_node(
         &mut self,
         registry: &Registry,
         identity: &Identity,
@@ -244,11 +244,11 @@ impl ScratchWorld {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(vacant) => {
                 let build = || prefab.build(&*instance.parameters, Some(&instance.path), context);
-                // A prefab that asks its context for anything may build something else each time. See `Trust`.
+                // A prefab that asks its context for anything may build something else each time. See `PatchPolicy`.
                 let (node, uses_context) = context.watch(build);
                 let mut paths = Vec::new();
                 let mut untaken = AHashMap::default();
-                for mut object in node?.into_parts(instance.path.clone(), None) {
+                for mut object in node?.flatten(instance.path.clone(), None) {
                     let entity = self.world.spawn(object.components.build());
                     untaken.insert(object.identity.path.key(), entity);
                     paths.push(object.identity.path);
@@ -264,7 +264,7 @@ impl ScratchWorld {
         Ok(built.untaken.remove(&identity.path.key()))
     }
 
-    /// What the instance's prefab built. There is nothing until [`take_part`](Self::take_part) has been called for one
+    /// What the instance's prefab built. There is nothing until [`take_node`](Self::take_part) has been called for one
     /// of its objects.
     pub fn built(&self, instance: &Instance) -> Option<&BuiltInstance> {
         self.built.get(&instance.path.key())

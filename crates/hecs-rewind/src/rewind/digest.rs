@@ -1,13 +1,13 @@
 //! A value's state as portable bytes, and the names of the fields in which two values differ.
 //!
-//! Checksums are hashes of these bytes, and peers compare them. So what is written under `Sight::Checksum` must never
+//! Checksums are hashes of these bytes, and peers compare them. So what is written under `ComparisonMode::Checksum` must never
 //! change.
 
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Notes, Sight, View};
+use super::{ComparisonMode, DigestFindings, View};
 
 /// A value's state as bytes that are the same on every platform and in every process.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Digest {
     pub(crate) written: Vec<u8>,
     pub(crate) view: View,
     /// A caller that wants notes sets this beforehand.
-    pub(crate) notes: Option<Notes>,
+    pub(crate) notes: Option<DigestFindings>,
 }
 
 impl Digest {
@@ -29,7 +29,7 @@ impl Digest {
     /// Whether the fields that serde skips are to be added.
     #[inline]
     pub fn sees_skipped(&self) -> bool {
-        self.view.sight == Sight::WithSkipped
+        self.view.sight == ComparisonMode::WithSkipped
     }
 
     /// Adds the content of an `Arc` through `digest`, and notes its size if notes are wanted.
@@ -65,7 +65,7 @@ impl Digest {
         self.bytes(&(number as u32).to_le_bytes());
     }
 
-    /// Adds items whose order does not matter, as the sum of their hashes. Under `Sight::WithOrder` they are added as
+    /// Adds items whose order does not matter, as the sum of their hashes. Under `ComparisonMode::WithOrder` they are added as
     /// they come.
     pub(crate) fn unordered<T>(
         &mut self,
@@ -76,7 +76,7 @@ impl Digest {
         let mut sum = 0_u64;
         for item in items {
             digest(item, self);
-            if self.view.sight != Sight::WithOrder {
+            if self.view.sight != ComparisonMode::WithOrder {
                 sum = sum.wrapping_add(self.take_hash(start));
             }
         }
@@ -112,7 +112,7 @@ impl Differences {
     /// Whether the fields that serde skips are to be compared.
     #[inline]
     pub fn sees_skipped(&self) -> bool {
-        self.view.sight == Sight::WithSkipped
+        self.view.sight == ComparisonMode::WithSkipped
     }
 
     /// Runs the comparison of one field.

@@ -58,7 +58,7 @@ pub use probe::{Probe, field, tiers};
 pub use strategies::{ByBits, ByBitsAndSerde, BySerde, Inside, Unsupported, Via};
 pub(crate) use tracked::DistrustStamps;
 pub use tracked::Tracked;
-pub(crate) use view::{Notes, Order, Orders, Sight, View};
+pub(crate) use view::{ComparisonMode, DigestFindings, Order, Orders, View};
 pub(crate) use walk::{DistrustSerde, hash_serialized};
 
 /// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`, never by hand: its hidden items

@@ -8,7 +8,7 @@ use ahash::AHashMap;
 
 /// Which of a value's state goes into a digest. A check compares under several of these to find the cause of a desync.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Sight {
+pub(crate) enum ComparisonMode {
     /// What peers compare, and so what no release may change. It leaves out boxed trait objects, and the fields that
     /// are marked `#[rewind(clone)]`.
     #[default]
@@ -56,23 +56,23 @@ impl Orders {
     }
 }
 
-/// All that decides what a digest sees. The registry makes one for a [`Sight`].
+/// All that decides what a digest sees. The registry makes one for a [`ComparisonMode`].
 #[derive(Clone, Default)]
 pub(crate) struct View {
-    pub sight: Sight,
+    pub sight: ComparisonMode,
     pub orders: Orders,
 }
 
 impl View {
     /// Whether boxed trait objects and `#[rewind(clone)]` fields go into a digest.
     pub(super) fn sees_clones(&self) -> bool {
-        self.sight != Sight::Checksum
+        self.sight != ComparisonMode::Checksum
     }
 }
 
 /// What a digest notes on its way through a value. Only the `check` module asks for it.
 #[derive(Default)]
-pub(crate) struct Notes {
+pub(crate) struct DigestFindings {
     /// By address: the size of the digest of each `Arc`'s content.
     pub shared: AHashMap<usize, usize>,
     /// The names of the foreign map types whose order the game has not declared, and which was guessed not to matter.

@@ -12,7 +12,7 @@ use std::cell::Cell;
 use hecs_rewind_format::values::ValueError;
 use serde::ser::{self, Serialize};
 
-use super::{Digest, Order, Sight};
+use super::{ComparisonMode, Digest, Order};
 
 /// What each step of the serializer returns.
 type WalkResult = Result<(), ValueError>;
@@ -57,7 +57,7 @@ pub(super) fn same<T: Serialize>(a: &T, b: &T) -> bool {
 }
 
 /// A hash of what serde shows of a value.
-pub(crate) fn hash_serialized<T: Serialize>(value: &T, sight: Sight) -> u64 {
+pub(crate) fn hash_serialized<T: Serialize>(value: &T, sight: ComparisonMode) -> u64 {
     with_buffer(|out| {
         out.view.sight = sight;
         digest(value, out);
@@ -187,8 +187,8 @@ impl<'o, 'v> Walk<'o, 'v> {
             return Order::Matters;
         }
         match self.out.view.sight {
-            Sight::WithOrder => Order::Matters,
-            Sight::WithoutOrder => Order::DoesNotMatter,
+            ComparisonMode::WithOrder => Order::Matters,
+            ComparisonMode::WithoutOrder => Order::DoesNotMatter,
             _ => {
                 let declared = self.out.view.orders.of(self.current.id());
                 declared.unwrap_or_else(|| guess(self))

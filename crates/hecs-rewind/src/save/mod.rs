@@ -48,7 +48,7 @@ pub(crate) use frame::{Converted, FrameState, encode_frame, encode_recorded_fram
 pub use header::Header;
 pub(crate) use history::{History, StoredHistory};
 pub use inspect::Column;
-pub(crate) use load::{HistoryLoader, IdPool, LevelCopies, LoadedPart, PartLoader};
+pub(crate) use load::{HistoryLoader, HistoryStart, IdPool, LevelCopies, LoadedPart, PartLoader};
 pub(crate) use matching::{AbsentObject, Elsewhere, Inventory};
 pub(crate) use part::WorldCopy;
 pub use replay::Replay;

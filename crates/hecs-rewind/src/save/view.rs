@@ -5,7 +5,7 @@
 
 use ahash::AHashMap;
 use hecs_rewind_format::index::Kind;
-use hecs_rewind_format::run::{self, Holder, Manifest, Notes};
+use hecs_rewind_format::run::{self, Holder, Manifest, RunNotes};
 use hecs_rewind_format::{Archive, FormatError, Moves, Path};
 
 /// A level or a traveller of a run, opened as a save. [`open_parts`] makes these, and the outer archive keeps them.
@@ -40,7 +40,7 @@ pub(super) fn open_parts(outer: &Archive<'_>) -> Result<Vec<OpenedPart>, FormatE
     let Some(manifest) = Manifest::read(container)? else {
         return Ok(Vec::new());
     };
-    let notes = Notes::read(container, &manifest, &outer.limits)?;
+    let notes = RunNotes::read(container, &manifest, &outer.limits)?;
     let mut parts = Vec::new();
     for part in manifest.parts(&notes) {
         let section = container

@@ -64,7 +64,7 @@ impl Scene {
     /// Gives an [`Identity`] to each of the chosen entities that has none.
     pub(super) fn adopt(&self, world: &mut World, which: Adopt) {
         world.flush();
-        Root::keep_in_time(world);
+        Root::remove_timeless_marker(world);
         let mut adoptees = self.find_adoptees(world, which);
         let new_parent = match which {
             Adopt::NamedAnd(parent) => Some(parent),

@@ -12,7 +12,7 @@ use super::paths::ensure_root;
 use crate::column::entity;
 use crate::identity::{AsBuilt, Builder, Counters, Identity, Key, Placement, Root};
 use crate::registry::{IDENTITY, KEY, ROOT};
-use crate::rewind::{Digest, Sight};
+use crate::rewind::{ComparisonMode, Digest};
 use crate::snapshot::{FlatSnapshot, Recorder};
 use crate::{Context, Registry};
 
@@ -125,7 +125,7 @@ fn hash_columns(registry: &Registry, objects: &FlatSnapshot) -> Vec<u64> {
                 &slots,
                 0,
                 codec.is_raw(),
-                &mut Digest::new(&registry.view(Sight::Checksum)),
+                &mut Digest::new(&registry.view(ComparisonMode::Checksum)),
             )
         })
     });

@@ -12,7 +12,7 @@ use super::paths::{ensure_root, take_path};
 use super::{Scene, check_alive, notify_observer};
 use crate::column::Rows;
 use crate::identity::{Identity, IndexCache, Instance};
-use crate::registry::Part;
+use crate::registry::FlatNode;
 use crate::{Context, Error, Node, Rewind, Subject};
 
 impl Scene {
@@ -42,7 +42,7 @@ impl Scene {
         check_alive(world, parent)?;
         let node = Node::new(name, components);
         let path = self.next_path(world, parent, &node);
-        Ok(self.spawn_nodes(world, parent, node.into_parts(path, None)))
+        Ok(self.spawn_nodes(world, parent, node.flatten(path, None)))
     }
 
     /// Spawns the objects that a prefab builds, and returns the top one.
@@ -110,13 +110,18 @@ impl Scene {
             path: path.clone(),
             parameters,
         });
-        Ok(self.spawn_nodes(world, parent, node.into_parts(path, Some(&instance))))
+        Ok(self.spawn_nodes(world, parent, node.flatten(path, Some(&instance))))
     }
 
     /// Spawns a flattened tree, in which parents come before their children. Returns its top object.
-    fn spawn_nodes(&self, world: &mut World, parent: Option<Entity>, nodes: Vec<Part>) -> Entity {
+    fn spawn_nodes(
+        &self,
+        world: &mut World,
+        parent: Option<Entity>,
+        nodes: Vec<FlatNode>,
+    ) -> Entity {
         let mut spawned = Vec::with_capacity(nodes.len());
-        for Part {
+        for FlatNode {
             identity,
             mut components,
             parent: parent_in_tree,

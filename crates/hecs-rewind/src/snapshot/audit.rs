@@ -10,7 +10,7 @@ use super::schedule::Coverage;
 use super::{ScannedArchetype, Snapshot, Table, WorldScan};
 use crate::Registry;
 use crate::column::entity;
-use crate::rewind::Sight;
+use crate::rewind::ComparisonMode;
 
 /// Each still entity is audited about once in this many records.
 const RECORDS_IN_A_ROUND: usize = 256;
@@ -160,7 +160,7 @@ impl AuditedArchetype<'_> {
                 row,
                 &*live,
                 0,
-                &self.registry.view(Sight::Difference),
+                &self.registry.view(ComparisonMode::Difference),
             );
             (!differences.is_empty()).then(|| BrokenPromise {
                 entity,

@@ -10,7 +10,7 @@ use crate::allocator::ById;
 use crate::column::{Column, entity};
 use crate::difference::{Change, Difference};
 use crate::registry::StoragePolicy;
-use crate::rewind::{Digest, Sight, View};
+use crate::rewind::{ComparisonMode, Digest, View};
 
 /// The sum of the hashes of a column's rows. `seeds` has one for each row, and ties a value to its entity.
 fn hash_column(
@@ -47,7 +47,7 @@ impl Snapshot {
     /// A sum over entities and values, so that no order can show in it. Only what `column_cache` lacks is hashed.
     pub fn checksum(&self, registry: &Registry, column_cache: &ColumnCache) -> u64 {
         let mut known = column_cache.sums();
-        let view = &registry.view(Sight::Checksum);
+        let view = &registry.view(ComparisonMode::Checksum);
         let mut sum = 0_u64;
         let mut add = |id, hash: &dyn Fn() -> u64| {
             sum = sum.wrapping_add(*known.entry(id).or_insert_with(hash))
@@ -97,7 +97,12 @@ impl Snapshot {
     }
 
     /// How `other` differs from this snapshot. Resources come first, and then entities by handle.
-    pub fn differences(&self, registry: &Registry, other: &Self, sight: Sight) -> Vec<Difference> {
+    pub fn differences(
+        &self,
+        registry: &Registry,
+        other: &Self,
+        sight: ComparisonMode,
+    ) -> Vec<Difference> {
         let view = &registry.view(sight);
         let mut found = Vec::new();
         self.compare_resources(registry, other, view, &mut found);

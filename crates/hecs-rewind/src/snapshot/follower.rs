@@ -1,19 +1,19 @@
 //! Moves one component of one entity through time, and copies nothing else.
 
 use super::apply::DeltaMoves;
-use super::{ColumnId, ColumnKind, Delta, ScriptSection, Snapshot, Spot};
+use super::{ColumnId, ColumnKind, Delta, ScriptSection, Snapshot, TableRow};
 use crate::column::{Column, Rows};
 use crate::rewind::{ChangeReader, Direction};
 
 /// Tracks one entity's row and one of its values through deltas. A timeline uses it to read that value in many frames,
 /// and falls back on a [`ComponentCopy`](super::ComponentCopy) if it loses track.
-pub(crate) struct Follower<'a> {
+pub(crate) struct ValueTracker<'a> {
     /// Any snapshot of the history, for the layouts of its tables.
     layouts: &'a Snapshot,
     handle: u64,
     component: usize,
     /// The entity's row, or `None` while it is not alive.
-    spot: Option<Spot>,
+    table_row: Option<TableRow>,
     /// One row, or none while it lacks the component.
     value: Box<dyn Column>,
     /// In a large table, a birth or death is stored as the XOR of two entities' handles and values. That cannot be read
@@ -21,19 +21,19 @@ pub(crate) struct Follower<'a> {
     has_lost_track: bool,
 }
 
-impl<'a> Follower<'a> {
-    /// `source` gives the columns of the frame that it starts in, where the entity is at `spot`. `value` is empty.
+impl<'a> ValueTracker<'a> {
+    /// `source` gives the columns of the frame that it starts in, where the entity is at `table_row`. `value` is empty.
     pub fn new<'s>(
         layouts: &'a Snapshot,
         source: &dyn Fn(ColumnId) -> Option<&'s dyn Column>,
-        (handle, spot): (u64, Option<Spot>),
+        (handle, table_row): (u64, Option<TableRow>),
         (component, value): (usize, Box<dyn Column>),
     ) -> Self {
         let mut follower = Self {
             layouts,
             handle,
             component,
-            spot,
+            table_row,
             value,
             has_lost_track: false,
         };
@@ -63,8 +63,8 @@ impl<'a> Follower<'a> {
 
     /// The column and the row of the value, if the entity is alive and has the component.
     fn cell(&self) -> Option<(ColumnId, u32)> {
-        let spot = self.spot?;
-        Some((self.column_in(spot.table)?, spot.row))
+        let table_row = self.table_row?;
+        Some((self.column_in(table_row.table)?, table_row.row))
     }
 
     /// Moves on through consecutive deltas.
@@ -94,15 +94,15 @@ impl<'a> Follower<'a> {
                 return false;
             };
             // An entity that is not alive could appear in any row.
-            let Some(spot) = self.spot else {
+            let Some(table_row) = self.table_row else {
                 return true;
             };
-            if table != spot.table {
+            if table != table_row.table {
                 return false;
             }
             // Applied to zeros, the patch gives the XOR of the row's two handles.
             let mut xor = [0; size_of::<u64>()];
-            let offset = spot.row as usize * xor.len();
+            let offset = table_row.row as usize * xor.len();
             delta.patches.apply_within(change.span, offset, &mut xor);
             xor != [0; _]
         })
@@ -110,13 +110,13 @@ impl<'a> Follower<'a> {
 
     /// Follows the entity to its next row, and drops or reads the value if it loses or gains the component.
     fn follow_moves(&mut self, delta_moves: &mut DeltaMoves<'_>) {
-        self.spot = self
-            .spot
-            .and_then(|spot| delta_moves.moves.destination(spot));
-        if self.spot.is_none() {
+        self.table_row = self
+            .table_row
+            .and_then(|table_row| delta_moves.moves.destination(table_row));
+        if self.table_row.is_none() {
             self.value.truncate(0);
             // Even one that has just left can be among the new: after a clear, all entities leave and come anew.
-            self.spot = self.find_among_new(delta_moves);
+            self.table_row = self.find_among_new(delta_moves);
         }
         if self.cell().is_none() {
             self.value.truncate(0);
@@ -126,7 +126,7 @@ impl<'a> Follower<'a> {
     }
 
     /// The entity's row, if it is one of those that the moves bring.
-    fn find_among_new(&self, delta_moves: &mut DeltaMoves<'_>) -> Option<Spot> {
+    fn find_among_new(&self, delta_moves: &mut DeltaMoves<'_>) -> Option<TableRow> {
         let DeltaMoves { moves, new_values } = delta_moves;
         let arrivals = moves.arrivals(|_, moves_plain| moves_plain);
         let mut handles = Rows::<u64>::default();
@@ -144,7 +144,7 @@ impl<'a> Follower<'a> {
         });
         let at = arrivals
             .iter()
-            .position(|&spot| Some(spot) == self.spot)
+            .position(|&table_row| Some(table_row) == self.table_row)
             .expect("a value that was not brought along is new");
         // Values can only be read in order, so those before it are read too.
         let mut values = self.value.empty();

@@ -36,6 +36,7 @@ mod present;
 mod recorder;
 pub(crate) mod restore;
 mod scan;
+mod scanned_world;
 mod schedule;
 mod scope;
 mod unchanged_tables;
@@ -54,12 +55,13 @@ pub(crate) use column_id::{ColumnId, ColumnKind, ScriptSection};
 pub(crate) use component_copy::ComponentCopy;
 pub(crate) use delta::Delta;
 pub(crate) use flat::FlatSnapshot;
-pub(crate) use follower::Follower;
+pub(crate) use follower::ValueTracker;
 pub(crate) use layout::Layout;
 pub(crate) use outside::{OutsideReferences, Redirection};
 pub(crate) use present::PresentValues;
-pub(crate) use recorder::{Recorder, Since};
+pub(crate) use recorder::{Recorder, WorldEvents};
 pub(crate) use scan::{ClearEvidence, ScannedArchetype, WorldScan};
+pub(crate) use scanned_world::ScannedWorld;
 pub(crate) use schedule::ColumnSchedule;
 pub(crate) use unchanged_tables::UnchangedTables;
 
@@ -85,7 +87,7 @@ pub(crate) struct Snapshot {
 
 /// One row of one table of a snapshot.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Spot {
+pub(crate) struct TableRow {
     pub table: u32,
     pub row: u32,
 }

@@ -7,7 +7,7 @@ use hecs_rewind_format::index::Role;
 
 use super::PresentValues;
 use super::scope::Scope;
-use crate::identity::{Root, Targets};
+use crate::identity::{OutsideTargetPaths, Root};
 use crate::registry::FIRST_OF_GAME;
 use crate::{AlwaysSaved, Context, Registry, Subject, Timeless};
 
@@ -29,7 +29,7 @@ pub(crate) struct Redirection {
     /// The resources in which one should change and cannot.
     pub stale: Vec<Subject>,
     /// The scene's record of the targets' paths, and what it must hold after the restore.
-    paths: Option<(Targets, AHashMap<Entity, Path>)>,
+    paths: Option<(OutsideTargetPaths, AHashMap<Entity, Path>)>,
 }
 
 impl OutsideReferences {
@@ -98,7 +98,7 @@ impl OutsideReferences {
     /// Notes the paths of the living targets on the scene's root, for a load that comes after their death.
     pub fn note_targets(&self, world: &World) {
         if !self.handles.is_empty() {
-            Targets::of(world).note(world, &self.handles);
+            OutsideTargetPaths::of(world).note(world, &self.handles);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Takes a snapshot of a world, and keeps it up to date from frame to frame.
 
+use super::ScannedWorld;
 use hecs::World;
 use hecs_rewind_delta::Kernel;
 
@@ -16,7 +17,7 @@ use crate::{Context, Registry};
 
 /// What has happened to a world since it was last recorded or restored.
 #[derive(Clone, Copy)]
-pub(crate) struct Since {
+pub(crate) struct WorldEvents {
     /// Whether it was cleared, so that no row holds the entity that it held before, whatever its handle.
     pub was_cleared: bool,
     /// Whether the library itself may have left values in it that are not the snapshot's. Still entities are then
@@ -55,13 +56,18 @@ impl Recorder {
     /// A recorder that holds the world as it is now, and those resources that the context offers.
     pub fn of(registry: &Registry, world: &mut World, context: &Context<'_>) -> Self {
         let mut recorder = Self::new(registry, Kernel::best());
-        recorder.scan.take(world);
-        recorder.start(registry, world, context);
+        let mut world = recorder.scan.take(world);
+        recorder.start(registry, &mut world, context);
         recorder
     }
 
-    /// Fills the empty snapshot. Like [`update`](Self::update), it needs a fresh scan.
-    pub fn start(&mut self, registry: &Registry, world: &mut World, context: &Context<'_>) {
+    /// Fills the empty snapshot.
+    pub fn start(
+        &mut self,
+        registry: &Registry,
+        world: &mut ScannedWorld<'_>,
+        context: &Context<'_>,
+    ) {
         let order = self.observe(registry, world, context);
         let snapshot = &mut self.snapshot;
         for (position, (archetype, &table)) in world.archetypes().zip(&order).enumerate() {
@@ -92,9 +98,9 @@ impl Recorder {
     pub fn update(
         &mut self,
         registry: &Registry,
-        world: &mut World,
+        world: &mut ScannedWorld<'_>,
         context: &Context<'_>,
-        since: Since,
+        since: WorldEvents,
     ) -> Delta {
         let order = self.observe(registry, world, context);
         self.schedule.renew(registry, &self.snapshot, &self.scan);
@@ -112,17 +118,23 @@ impl Recorder {
             audit: (!since.is_off_frame).then_some(&mut self.audit),
             delta: DeltaBuilder::new(&mut self.out),
         };
-        updater.update(&mut self.schedule, world, context, equal_handles)
+        updater.update(
+            &mut self.schedule,
+            world.keeping_scan_fresh(),
+            context,
+            equal_handles,
+        )
     }
 
     /// Gives each archetype a table, refreshes the values that have no history, and returns the tables in the world's
-    /// order. It needs a fresh scan.
+    /// order.
     pub fn observe(
         &mut self,
         registry: &Registry,
-        world: &mut World,
+        world: &mut ScannedWorld<'_>,
         context: &Context<'_>,
     ) -> Vec<u32> {
+        let world = world.keeping_scan_fresh();
         self.scan.find_tables(&self.snapshot);
         let mut order = Vec::with_capacity(self.scan.archetypes.len());
         for (scanned, archetype) in self.scan.archetypes.iter_mut().zip(world.archetypes()) {

@@ -2,7 +2,7 @@
 //!
 //! A timeline keeps its scan from frame to frame. So reading a world anew also shows what has stayed the same, and
 //! that need not be looked up or compared a second time. A scan is *fresh* while no entity has come, gone or moved
-//! since it was read.
+//! since it was read, which a [`ScannedWorld`](super::ScannedWorld) proves.
 
 use std::any::TypeId;
 use std::ops::Range;
@@ -26,7 +26,7 @@ pub(crate) struct WorldScan {
     /// hecs' freelist.
     pub free: Vec<u64>,
     /// Compared with that of an earlier scan, it tells whether the world was cleared in between.
-    pub signs: ClearEvidence,
+    pub clear_evidence: ClearEvidence,
 }
 
 /// What a [`WorldScan`] knows of one archetype.
@@ -191,12 +191,6 @@ pub(super) fn archetype_at(world: &World, position: usize) -> &Archetype {
 }
 
 impl WorldScan {
-    /// Flushes the world's reserved entities, and reads it. It need not be the world that was read last.
-    pub fn take(&mut self, world: &mut World) {
-        world.flush();
-        self.read(world);
-    }
-
     /// Like [`take`](Self::take), but misses entities that are reserved and not yet flushed.
     pub fn read(&mut self, world: &World) {
         self.archetypes.truncate(self.known_archetypes(world));
@@ -243,7 +237,7 @@ impl WorldScan {
             .next()
             .map(|(entity, root)| ((entity, root.token), root.era.clone()));
         let (root, era) = root.unzip();
-        self.signs = ClearEvidence {
+        self.clear_evidence = ClearEvidence {
             era: era.flatten(),
             ids: live_ids + self.free.len(),
             has_recycled: has_recycled || self.free.iter().any(|&handle| is_recycled(handle)),
@@ -344,12 +338,12 @@ impl WorldScan {
 
     /// How many entities are alive.
     pub fn entities(&self) -> usize {
-        self.signs.ids - self.free.len()
+        self.clear_evidence.ids - self.free.len()
     }
 
     /// How many ids the world has, live and free.
     pub fn ids(&self) -> usize {
-        self.signs.ids
+        self.clear_evidence.ids
     }
 
     pub fn bytes(&self) -> usize {
@@ -364,7 +358,7 @@ impl WorldScan {
 
     /// Whether a campaign has entered or left a level since the world showed `earlier`.
     pub fn has_changed_levels_since(&self, earlier: &ClearEvidence) -> bool {
-        match &self.signs.era {
+        match &self.clear_evidence.era {
             Some(now) => earlier.era.as_ref() != Some(now),
             // A cleared world does not show whether its levels were left first.
             None => earlier.era.as_ref().is_some_and(EraMark::has_ended),
@@ -379,7 +373,7 @@ impl WorldScan {
         if let Some((root, token)) = earlier.root {
             // The same scene is still there.
             if self
-                .signs
+                .clear_evidence
                 .root
                 .is_some_and(|(_, token_now)| token_now == token)
             {
@@ -394,8 +388,8 @@ impl WorldScan {
                 return true;
             }
         }
-        let has_lost_ids = self.signs.ids < earlier.ids;
-        let has_lost_generations = earlier.has_recycled && !self.signs.has_recycled;
+        let has_lost_ids = self.clear_evidence.ids < earlier.ids;
+        let has_lost_generations = earlier.has_recycled && !self.clear_evidence.has_recycled;
         has_lost_ids || has_lost_generations && !may_spawn_at
     }
 }

@@ -145,7 +145,7 @@ pub(crate) struct ColumnSchedule {
 }
 
 impl ColumnSchedule {
-    /// Brings the lists up to the world's archetypes. It needs a fresh scan, with its tables found.
+    /// Brings the lists up to the archetypes of the scan, each of which has its table.
     pub(super) fn renew(&mut self, registry: &Registry, snapshot: &Snapshot, scan: &WorldScan) {
         self.by_component
             .resize_with(registry.components().len(), ColumnList::default);

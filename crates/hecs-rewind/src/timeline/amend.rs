@@ -9,7 +9,7 @@ use hecs::World;
 use super::Timeline;
 use super::continuity::Continuity;
 use super::ring::CutFrames;
-use crate::snapshot::{ColumnCache, Since};
+use crate::snapshot::{ColumnCache, WorldEvents};
 use crate::{Context, Error, Frame};
 
 impl Timeline {
@@ -52,7 +52,7 @@ impl Timeline {
         let old = self.current().ok_or(Error::NothingRecorded)?;
         // This comes first, since `scan_for_record` would answer a change of levels by dropping the frame.
         self.scan_same_level(world)?;
-        let mut continuity = self.scan_for_record(world, context)?;
+        let (mut world, mut continuity) = self.scan_for_record(world, context)?;
         let number = old.number();
         let has_earlier = number > self.ring.frames.oldest();
         if has_earlier && continuity == Continuity::Play {
@@ -66,11 +66,13 @@ impl Timeline {
 
         let paths_before = continuity.paths_before(&self.recorder.snapshot);
         // The snapshot has been moved away from the world, so even `Still` entities must be compared.
-        let since = Since {
+        let since = WorldEvents {
             is_off_frame: true,
             ..self.since(continuity)
         };
-        let delta = self.recorder.update(&self.registry, world, context, since);
+        let delta = self
+            .recorder
+            .update(&self.registry, &mut world, context, since);
         let frame = self.push(
             has_earlier.then(|| Arc::new(delta)).as_ref(),
             continuity.transition(paths_before, &self.recorder.snapshot),
@@ -79,7 +81,7 @@ impl Timeline {
         self.events.recorded(number + 1);
         self.events.amended(number);
         // The flight recorders hold the old frame, to which the new delta does not apply.
-        self.finish_record(world, context, None);
+        self.finish_record(&world, context, None);
         Ok(frame)
     }
 

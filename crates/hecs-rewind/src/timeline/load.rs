@@ -1,5 +1,6 @@
 //! Loads a save into a timeline: as a new history, with the history that the save holds, or as one more step.
 
+use crate::save::HistoryStart;
 use std::panic::resume_unwind;
 
 use hecs::World;
@@ -100,8 +101,8 @@ impl Timeline {
         self.registry
             .check_resources(context, false, |storage| storage.rewound)?;
         // A clear since the last record must be looked for now, before the load changes the world.
-        self.recorder.scan.take(world);
-        let continuity = if self.was_cleared() {
+        let scanned = self.recorder.scan.take(world);
+        let continuity = if self.was_cleared(&scanned) {
             Continuity::Clear
         } else {
             Continuity::Load
@@ -134,8 +135,8 @@ impl Timeline {
         world: &mut World,
         context: &Context<'_>,
     ) -> Result<(), Error> {
-        self.scan_for_record(world, context)?;
-        self.add_frame(world, context, continuity);
+        let (mut world, _) = self.scan_for_record(world, context)?;
+        self.add_frame(&mut world, context, continuity);
         Ok(())
     }
 
@@ -160,13 +161,12 @@ impl Timeline {
             .chain(&report.added)
             .map(|entry| entry.entity)
             .collect();
-        let mut loader = match HistoryLoader::begin(
-            (&self.registry, frames),
-            world,
-            (placed, report.moved.is_empty()),
+        let start = HistoryStart {
+            protected: placed,
+            has_saved_handles: report.moved.is_empty(),
             had_root,
-            context,
-        ) {
+        };
+        let mut loader = match HistoryLoader::begin(&self.registry, frames, world, start, context) {
             Ok(loader) => loader,
             // The save itself has loaded, so a history that cannot be shown is only reported.
             Err(error) => {
@@ -214,7 +214,7 @@ impl Timeline {
         };
         let mut had_saved_handles = false;
         for frame in first..=last {
-            let epoch_before = loader.epoch;
+            let epoch_before = loader.epoch();
             // If the game's code panics, no save may be made of a frame of the past.
             self.is_torn = true;
             let shown = loader.show(world, frame, context);
@@ -225,7 +225,7 @@ impl Timeline {
                 had_saved_handles = has_saved_handles;
                 // The step counts as play only if no handle can have changed its meaning. The last frame will be
                 // loaded once more, so for that one only the saved handles are certain.
-                let keeps_handles = loader.epoch == epoch_before
+                let keeps_handles = loader.epoch() == epoch_before
                     && (are_both_as_saved || frame < last && !self.reuses_a_handle(&report));
                 restored.continuity = if keeps_handles {
                     Continuity::Play

@@ -41,6 +41,7 @@ mod timeless;
 mod trail;
 mod usage;
 
+use crate::snapshot::ScannedWorld;
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -160,8 +161,11 @@ impl Timeline {
     }
 
     /// Finds the references that a seek does not restore: those in timeless entities, and in types that do not rewind.
-    /// It needs a fresh scan.
-    fn outside_references(&self, world: &World, context: &Context<'_>) -> OutsideReferences {
+    fn outside_references(
+        &self,
+        world: &ScannedWorld<'_>,
+        context: &Context<'_>,
+    ) -> OutsideReferences {
         let present = &self.recorder.present;
         // Most games have nothing outside, and their archetypes need not be searched.
         let has_timeless = self
@@ -194,8 +198,8 @@ impl Timeline {
     /// entity keeps its handle.
     pub(crate) fn upset_order(&mut self, world: &mut World, has_spare_ids: bool) {
         crate::snapshot::restore::upset_order(world, has_spare_ids);
-        self.recorder.scan.take(world);
-        self.keep_clear_evidence();
+        let world = self.recorder.scan.take(world);
+        self.keep_clear_evidence(&world);
     }
 
     /// Whether the library itself may have left values in the world that differ from the current frame's. If so, even
@@ -206,28 +210,28 @@ impl Timeline {
 
     /// Scans the world. Fails if a campaign has changed levels since the last record or seek, because no kept frame
     /// then fits the world.
-    fn scan_same_level(&mut self, world: &mut World) -> Result<(), Error> {
-        self.recorder.scan.take(world);
-        if self.has_changed_levels() {
+    fn scan_same_level<'w>(&mut self, world: &'w mut World) -> Result<ScannedWorld<'w>, Error> {
+        let world = self.recorder.scan.take(world);
+        if self.has_changed_levels(&world) {
             return Err(Error::LevelChanged);
         }
-        Ok(())
+        Ok(world)
     }
 
-    /// Whether a campaign has entered or left a level since the last record or seek. It needs a fresh scan.
-    fn has_changed_levels(&self) -> bool {
+    /// Whether a campaign has entered or left a level since the last record or seek.
+    fn has_changed_levels(&self, _world: &ScannedWorld<'_>) -> bool {
         self.recorder
             .scan
             .has_changed_levels_since(&self.clear_evidence)
     }
 
-    /// Makes the last scan the one that later scans are compared with. It needs a fresh scan.
-    fn keep_clear_evidence(&mut self) {
-        self.clear_evidence = self.recorder.scan.signs.clone();
+    /// Makes the last scan the one that later scans are compared with.
+    fn keep_clear_evidence(&mut self, _world: &ScannedWorld<'_>) {
+        self.clear_evidence = self.recorder.scan.clear_evidence.clone();
     }
 
-    /// Whether the world was cleared since the last record or seek. It needs a fresh scan.
-    fn was_cleared(&self) -> bool {
+    /// Whether the world was cleared since the last record or seek.
+    fn was_cleared(&self, _world: &ScannedWorld<'_>) -> bool {
         self.was_told_of_clear
             || self
                 .recorder

@@ -10,7 +10,7 @@ use super::ring::Lineage;
 use crate::column::{Column, entity};
 use crate::difference::Difference;
 use crate::registry::Typed;
-use crate::rewind::Sight;
+use crate::rewind::ComparisonMode;
 use crate::snapshot::{ColumnId, ComponentCopy, Snapshot};
 use crate::{Error, Frame, Subject};
 
@@ -168,7 +168,7 @@ impl Timeline {
         Ok(self.copy_of(first)?.differences(
             &self.registry,
             &self.copy_of(second)?,
-            Sight::Difference,
+            ComparisonMode::Difference,
         ))
     }
 }

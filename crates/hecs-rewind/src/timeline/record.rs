@@ -3,6 +3,7 @@
 //! A record scans the world, ends the line at the current frame, finds the delta, pushes it onto the ring, and evicts
 //! what no longer fits. `amend` and `load` use the same steps.
 
+use crate::snapshot::ScannedWorld;
 use std::sync::Arc;
 
 use hecs::World;
@@ -14,7 +15,7 @@ use super::ring::{Budget, CutFrames, Transition};
 use super::stream::CatchUp;
 use crate::recording::Cause;
 use crate::rewind::Direction;
-use crate::snapshot::{ColumnCache, Delta, Since, interrupted};
+use crate::snapshot::{ColumnCache, Delta, WorldEvents, interrupted};
 use crate::{Context, Error, Frame};
 
 impl Timeline {
@@ -55,8 +56,8 @@ impl Timeline {
         world: &mut World,
         context: &Context<'_>,
     ) -> Result<Frame, Error> {
-        let continuity = self.scan_for_record(world, context)?;
-        Ok(self.add_frame(world, context, continuity))
+        let (mut world, continuity) = self.scan_for_record(world, context)?;
+        Ok(self.add_frame(&mut world, context, continuity))
     }
 
     /// Like [`record_with`](Self::record_with), but if nothing has changed since the current frame it adds none, and
@@ -81,15 +82,17 @@ impl Timeline {
         world: &mut World,
         context: &Context<'_>,
     ) -> Result<Option<Frame>, Error> {
-        let continuity = self.scan_for_record(world, context)?;
+        let (mut world, continuity) = self.scan_for_record(world, context)?;
         // A first frame has nothing to be compared with, and a clear counts as a change whatever the values are.
         if self.ring.frames.is_empty() || continuity == Continuity::Clear {
-            return Ok(Some(self.add_frame(world, context, continuity)));
+            return Ok(Some(self.add_frame(&mut world, context, continuity)));
         }
         let since = self.since(continuity);
         self.is_torn = true;
         // Unlike `add_frame`, this compares first, because the future must stay if nothing has changed.
-        let delta = self.recorder.update(&self.registry, world, context, since);
+        let delta = self
+            .recorder
+            .update(&self.registry, &mut world, context, since);
         if delta.is_empty() {
             self.is_torn = false;
             return Ok(None);
@@ -106,40 +109,41 @@ impl Timeline {
         let delta = Arc::new(delta);
         let frame = self.push(Some(&delta), Transition::Same);
         self.events.recorded(frame.number());
-        self.finish_record(world, context, Some(delta));
+        self.finish_record(&world, context, Some(delta));
         Ok(Some(frame))
     }
 
     /// The first step of each record. It checks the context, gives paths to new objects and scans the world. It starts
     /// a new history if the old one is torn or belongs to another level.
-    pub(super) fn scan_for_record(
+    pub(super) fn scan_for_record<'w>(
         &mut self,
-        world: &mut World,
+        world: &'w mut World,
         context: &Context<'_>,
-    ) -> Result<Continuity, Error> {
+    ) -> Result<(ScannedWorld<'w>, Continuity), Error> {
         self.registry.check_resources(context, false, |storage| {
             storage.rewound || storage.codec.is_some()
         })?;
         interrupted::check(world)?;
         // A path is a component, so paths must be given before the scan.
         self.scene.assign_paths(world);
-        self.recorder.scan.take(world);
-        if self.is_torn || self.has_changed_levels() {
+        let mut world = self.recorder.scan.take(world);
+        if self.is_torn || self.has_changed_levels(&world) {
             self.reset();
             // The reset has replaced the recorder, and the scan with it.
-            self.recorder.scan.take(world);
+            world = self.recorder.scan.take(world.into_world());
         }
-        Ok(if self.was_cleared() {
+        let continuity = if self.was_cleared(&world) {
             Continuity::Clear
         } else {
             Continuity::Play
-        })
+        };
+        Ok((world, continuity))
     }
 
-    /// Records the world as the next frame. It needs a fresh scan, from [`scan_for_record`](Self::scan_for_record).
+    /// Records the world as the next frame.
     pub(super) fn add_frame(
         &mut self,
-        world: &mut World,
+        world: &mut ScannedWorld<'_>,
         context: &Context<'_>,
         continuity: Continuity,
     ) -> Frame {
@@ -162,8 +166,8 @@ impl Timeline {
     }
 
     /// Tells the recorder which of its shortcuts are unsafe for this frame.
-    pub(super) fn since(&self, continuity: Continuity) -> Since {
-        Since {
+    pub(super) fn since(&self, continuity: Continuity) -> WorldEvents {
+        WorldEvents {
             // After a load too, an equal handle in a row does not show that the entity is the same.
             was_cleared: continuity != Continuity::Play,
             is_off_frame: self.may_be_off_frame(),
@@ -212,9 +216,9 @@ impl Timeline {
     /// Finds the frame's delta. Packing works on old frames alone, so another thread can do that meanwhile.
     fn compare_and_pack(
         &mut self,
-        world: &mut World,
+        world: &mut ScannedWorld<'_>,
         context: &Context<'_>,
-        since: Since,
+        since: WorldEvents,
     ) -> Delta {
         let Self {
             registry,
@@ -256,7 +260,7 @@ impl Timeline {
     /// `delta` leads here from the frame that was current. With none, the recorders get a whole snapshot.
     pub(super) fn finish_record(
         &mut self,
-        world: &World,
+        world: &ScannedWorld<'_>,
         context: &Context<'_>,
         delta: Option<Arc<Delta>>,
     ) {
@@ -268,7 +272,7 @@ impl Timeline {
             .get(self.ring.frames.oldest())
             .filter(|_| !self.ring.has_forked && !self.ring.has_checkpoints());
         self.timeless.recorded(world, first_recorded);
-        self.keep_clear_evidence();
+        self.keep_clear_evidence(world);
         self.was_told_of_clear = false;
         self.is_torn = false;
         // A later load finds the targets of outside references by path, which can only be read while they live.

@@ -1,6 +1,7 @@
 //! The first phase of a seek: it checks that the seek can be made, and works out how its target is related to the
 //! current frame. The other phases are in `seek`.
 
+use crate::snapshot::ScannedWorld;
 use ahash::AHashSet;
 use hecs::{Entity, World};
 
@@ -52,12 +53,12 @@ impl Route {
 
 impl Timeline {
     /// Makes the checks, scans the world, and works out how `frame` is related to the current one.
-    pub(super) fn plan_route(
+    pub(super) fn plan_route<'w>(
         &mut self,
-        world: &mut World,
+        world: &'w mut World,
         frame: Frame,
         context: &Context<'_>,
-    ) -> Result<Route, Error> {
+    ) -> Result<(ScannedWorld<'w>, Route), Error> {
         self.lineage(frame)?;
         self.registry
             .check_resources(context, true, |storage| storage.rewound)?;
@@ -66,9 +67,9 @@ impl Timeline {
         if needed_repair == Some(Scope::Load) {
             return Err(Error::Interrupted);
         }
-        self.scan_same_level(world)?;
+        let world = self.scan_same_level(world)?;
 
-        let was_cleared = self.was_cleared();
+        let was_cleared = self.was_cleared(&world);
         let lineage = self.lineage(frame)?;
         let kept = self.kept().ok_or(Error::NothingRecorded)?;
         let mut shared = self.shared_handles(frame, &lineage);
@@ -76,7 +77,7 @@ impl Timeline {
             shared.survivors = Survivors::NONE;
         }
         let old_handles = self.parked.old_handles().chain(self.timeless.old_handles());
-        Ok(Route {
+        let route = Route {
             from: self.current().ok_or(Error::NothingRecorded)?,
             to: frame,
             old_end: *kept.end(),
@@ -89,6 +90,7 @@ impl Timeline {
                 && !self.may_be_off_frame(),
             shared,
             reused_across_forks: self.reused_across_forks(old_handles, &lineage),
-        })
+        };
+        Ok((world, route))
     }
 }

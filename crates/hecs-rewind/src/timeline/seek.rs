@@ -3,6 +3,7 @@
 //! A seek checks that it can go there and inspects the world. It then moves the snapshot to the frame, and restores the
 //! world from the snapshot. If a prefab fails or the game's code panics in the restore, the snapshot is moved back.
 
+use crate::snapshot::ScannedWorld;
 use std::panic::resume_unwind;
 
 use ahash::AHashSet;
@@ -13,7 +14,9 @@ use super::route::Route;
 use super::{Events, Timeline};
 use crate::recording::Cause;
 use crate::registry::ScratchWorld;
-use crate::snapshot::restore::{Extras, Lost, Outcome, Plan, Restore, ReusedHandles, Scope};
+use crate::snapshot::restore::{
+    Lost, Outcome, Plan, Restore, RestoreOptions, ReusedHandles, Scope,
+};
 use crate::snapshot::{ColumnCache, OutsideReferences, Recorder, UnchangedTables, interrupted};
 use crate::{Context, Error, Frame, Subject};
 
@@ -156,11 +159,11 @@ impl Timeline {
         frame: Frame,
         context: &Context<'_>,
     ) -> Result<Changes, Error> {
-        let route = self.plan_route(world, frame, context)?;
+        let (scanned, route) = self.plan_route(world, frame, context)?;
         // These are read now, because a seek onto a side line takes them out of the log.
         let passed_events = self.events.between(route.turning_point, self.position);
         let load_count = self.registry.loads();
-        let before = self.inspect_world(world, context, &route);
+        let before = self.inspect_world(&scanned, context, &route);
 
         self.is_torn = true;
         self.ring.go_to(
@@ -171,7 +174,7 @@ impl Timeline {
             &mut self.events,
         );
         let mut scratch = ScratchWorld::default();
-        let restored = self.restore_world(world, context, &route, before, &mut scratch)?;
+        let restored = self.restore_world(scanned, context, &route, before, &mut scratch)?;
 
         // Events move only once the seek can no longer fail.
         let undone = self.events.sought(passed_events);
@@ -196,10 +199,10 @@ impl Timeline {
         })
     }
 
-    /// Compares the world with the current frame, while the snapshot still holds that. It needs a fresh scan.
+    /// Compares the world with the current frame, while the snapshot still holds that.
     fn inspect_world(
         &mut self,
-        world: &World,
+        world: &ScannedWorld<'_>,
         context: &Context<'_>,
         route: &Route,
     ) -> WorldBefore {
@@ -237,15 +240,16 @@ impl Timeline {
     }
 
     /// Makes the world match the snapshot, which has been moved to the seek's target. On an error or a panic it moves
-    /// the snapshot back. It needs a fresh scan.
+    /// the snapshot back.
     fn restore_world(
         &mut self,
-        world: &mut World,
+        world: ScannedWorld<'_>,
         context: &Context<'_>,
         route: &Route,
         before: WorldBefore,
         scratch: &mut ScratchWorld,
     ) -> Result<Restored, Error> {
+        let world = world.into_world();
         let WorldBefore {
             outside,
             references,
@@ -274,10 +278,10 @@ impl Timeline {
         plan.leave_out(&aliases);
         // If an entity has become timeless or ceased to be, the references of all entities are mapped. Those that
         // rewind must then be written back, so no table can be skipped.
-        if !plan.changed_sides {
+        if !plan.has_timeless_changes {
             plan.untouched = unchanged.untouched(snapshot);
         }
-        let is_off_frame = plan.changed_sides || !aliases.is_empty();
+        let is_off_frame = plan.has_timeless_changes || !aliases.is_empty();
 
         // Decide what becomes of the references that the restore does not overwrite.
         let target = SeekTarget {
@@ -303,8 +307,8 @@ impl Timeline {
         };
         let attempt = interrupted::attempt(|| {
             // Prefabs run first and in the scratch world, so one that fails leaves the game's world as it was.
-            restore.stage_prefabs(&mut plan, scratch)?;
-            let extras = Extras {
+            restore.build_prefabs(&mut plan, scratch)?;
+            let extras = RestoreOptions {
                 follow: redirection.carry_out(),
                 aliases,
                 hooks: registry.hooks(),
@@ -329,8 +333,8 @@ impl Timeline {
                 self.timeless
                     .sought(world, is_reused, &plan.moved, route.from);
                 // A half-restored world can look as if it had been cleared.
-                scan.take(world);
-                self.keep_clear_evidence();
+                let world = scan.take(world);
+                self.keep_clear_evidence(&world);
                 self.was_told_of_clear = route.was_cleared;
                 self.turn_back(route);
                 resume_unwind(panic)
@@ -348,10 +352,10 @@ impl Timeline {
     ) {
         self.position = route.to.number();
         self.revivals.sought();
-        if !restored.outcome.scan_is_fresh {
-            self.recorder.scan.take(world);
-        }
-        self.recorder.observe(&self.registry, world, context);
+        let mut world = self.recorder.scan.after_restore(world, &restored.outcome);
+        self.recorder.observe(&self.registry, &mut world, context);
+        self.keep_clear_evidence(&world);
+        let world = world.into_world();
         self.off_frame = restored
             .is_off_frame
             .then(|| Box::new(Recorder::of(&self.registry, world, &Context::new())));
@@ -360,7 +364,6 @@ impl Timeline {
             .sought(world, is_reused, &restored.outcome.moved, route.from);
         // Frames that are recorded from here on must not equal those that had their numbers.
         self.ring.frames.interrupt();
-        self.keep_clear_evidence();
         self.was_told_of_clear = false;
         self.is_torn = false;
         self.stream(

@@ -12,25 +12,25 @@ use hecs::{Component, Entity};
 use super::Timeline;
 use super::ring::Lineage;
 use crate::column::{Column, bits};
-use crate::snapshot::restore::Spot;
-use crate::snapshot::{ColumnId, Follower};
+use crate::snapshot::restore::TableRow;
+use crate::snapshot::{ColumnId, ValueTracker};
 use crate::{Error, Frame};
 
 /// By handle: the table and row in which an entity was last found. A snapshot has no index of its entities, and they
 /// seldom move. The lock lets `trail` take `&self`.
 #[derive(Default)]
-pub(super) struct SpotCache(Mutex<AHashMap<u64, Spot>>);
+pub(super) struct SpotCache(Mutex<AHashMap<u64, TableRow>>);
 
 impl SpotCache {
     /// The cache is emptied when it has this many entries.
     const MOST_ENTRIES: usize = 1024;
 
-    fn lock(&self) -> MutexGuard<'_, AHashMap<u64, Spot>> {
+    fn lock(&self) -> MutexGuard<'_, AHashMap<u64, TableRow>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn bytes(&self) -> usize {
-        self.lock().capacity() * (size_of::<(u64, Spot)>() + 4)
+        self.lock().capacity() * (size_of::<(u64, TableRow)>() + 4)
     }
 
     /// Finds an entity among the first `tables` tables of the frame whose `columns` these are.
@@ -39,19 +39,18 @@ impl SpotCache {
         handle: u64,
         tables: usize,
         columns: &dyn Fn(ColumnId) -> Option<&'a dyn Column>,
-    ) -> Option<Spot> {
+    ) -> Option<TableRow> {
         let handles =
             |table| columns(ColumnId::Handles { table }).map_or(&[][..], |it| &**it.rows::<u64>());
         let mut known = self.lock();
         // The entry may be from another frame, so it is only a guess until it is checked.
-        if let Some(&spot) = known
-            .get(&handle)
-            .filter(|spot| handles(spot.table).get(spot.row as usize) == Some(&handle))
-        {
-            return Some(spot);
+        if let Some(&table_row) = known.get(&handle).filter(|table_row| {
+            handles(table_row.table).get(table_row.row as usize) == Some(&handle)
+        }) {
+            return Some(table_row);
         }
-        let spot = (0..tables as u32).find_map(|table| {
-            Some(Spot {
+        let table_row = (0..tables as u32).find_map(|table| {
+            Some(TableRow {
                 table,
                 row: handles(table).iter().position(|it| *it == handle)? as u32,
             })
@@ -59,8 +58,8 @@ impl SpotCache {
         if known.len() == Self::MOST_ENTRIES {
             known.clear();
         }
-        known.insert(handle, spot);
-        Some(spot)
+        known.insert(handle, table_row);
+        Some(table_row)
     }
 }
 
@@ -162,9 +161,10 @@ impl Timeline {
         let first = *frames.start();
         let layouts = &self.recorder.snapshot;
         let (from, columns) = self.start_for(lineage, first);
-        let spot = self.spot_cache.find(handle, layouts.tables.len(), &columns);
+        let table_row = self.spot_cache.find(handle, layouts.tables.len(), &columns);
         let empty = self.registry.components()[component].access.empty();
-        let mut follower = Follower::new(layouts, &columns, (handle, spot), (component, empty));
+        let mut follower =
+            ValueTracker::new(layouts, &columns, (handle, table_row), (component, empty));
         lineage.approach(from, first, |deltas, direction| {
             follower.apply(deltas, direction)
         });

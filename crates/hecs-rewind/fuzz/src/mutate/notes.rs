@@ -10,7 +10,7 @@ use super::{Error, Sections, aligned, bytes, list, manifest, number, text};
 pub fn of_world(sections: &mut Sections, random: &mut Rng) -> Option<()> {
     let mut notes = match sections.iter().position(|(name, _)| name == index::NOTES) {
         Some(at) => rkyv::from_bytes::<_, Error>(&aligned(&sections.remove(at).1)).ok()?,
-        None => index::Notes::default(),
+        None => index::IndexNotes::default(),
     };
     match random.u8(..5) {
         0 => bytes(&mut notes.follows_prefab, random),
@@ -25,7 +25,7 @@ pub fn of_world(sections: &mut Sections, random: &mut Rng) -> Option<()> {
 }
 
 pub fn of_run(stored: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
-    let mut notes = rkyv::from_bytes::<run::Notes, Error>(&aligned(stored)).ok()?;
+    let mut notes = rkyv::from_bytes::<run::RunNotes, Error>(&aligned(stored)).ok()?;
     match random.u8(..12) {
         0 => notes.updates = random.bool().then(Vec::new),
         1 => text(&mut random.choice(&mut notes.transfers)?.level, random),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use hecs_rewind::hecs::{Entity, World};
 use hecs_rewind::{Archive, Limits, Registry, Rule, Savable};
-use hecs_rewind_format::values::{self, Decoder, Stored};
+use hecs_rewind_format::values::{self, Decoder, StoredRows};
 
 use crate::forms::*;
 use crate::tally::reached;
@@ -107,7 +107,7 @@ pub fn check(input: &[u8]) {
 }
 
 /// What was read must come back the same from a save of its own.
-fn typed<T: Savable + Debug>(stored: Stored<'_>) -> bool {
+fn typed<T: Savable + Debug>(stored: StoredRows<'_>) -> bool {
     let mut decoder = stored.decoder();
     let read: Result<Vec<T>, _> = (0..stored.rows).map(|_| decoder.row()).collect();
     let Ok(read) = read.inspect_err(|error| drop(error.to_string())) else {
@@ -126,7 +126,7 @@ fn typed<T: Savable + Debug>(stored: Stored<'_>) -> bool {
 }
 
 /// A row that can be carried has a generic value, and the same one once it is written again.
-fn untyped(stored: Stored<'_>) {
+fn untyped(stored: StoredRows<'_>) {
     let (mut opaque, mut generic) = (stored.decoder(), stored.decoder());
     for _ in 0..stored.rows {
         let Ok((row, references)) = opaque.opaque_row() else {

@@ -40,7 +40,7 @@ impl<S: Stored> Rows<S> {
         if before == new.len() && new_bytes.len() <= MOST_SCRIPT_BYTES {
             let recorded_bytes = (plain.bytes_mut)(&mut self.values);
             if recorded_bytes == new_bytes {
-                return Update::Still;
+                return Update::Unchanged;
             }
             out.fields
                 .script
@@ -55,7 +55,7 @@ impl<S: Stored> Rows<S> {
             .update((plain.bytes_mut)(&mut self.values), new_bytes);
         self.truncate(new.len());
         if before == new.len() && span.is_empty() {
-            return Update::Still;
+            return Update::Unchanged;
         }
         self.notes.forget_stamp();
         Update::Plain(PlainChange {
@@ -72,7 +72,7 @@ impl<S: Stored> Rows<S> {
         mut new: impl Iterator<Item = &'a S>,
         out: &mut Output,
     ) -> Update {
-        let mut update = Update::Still;
+        let mut update = Update::Unchanged;
         // The next row to compare, and the live value that was compared last.
         let mut row = 0;
         let mut last = std::ptr::null::<S>();
@@ -95,7 +95,7 @@ impl<S: Stored> Rows<S> {
         );
         // An iterator does not tell where its values lie, so the first is worked out from the last.
         out.footprint = self.footprint(last.wrapping_add(1).wrapping_sub(row));
-        if matches!(update, Update::Still) {
+        if matches!(update, Update::Unchanged) {
             self.values.note_still_frame();
         }
         update

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{Codec, Loading, RowError};
 use crate::column::{Column, Rows, Stored, bits};
-use crate::rewind::{Blanks, Contents, Sight, hash_serialized};
+use crate::rewind::{Blanks, ComparisonMode, Contents, hash_serialized};
 use crate::{Context, Savable};
 
 /// Saves a type through its own serde impls.
@@ -199,14 +199,17 @@ impl<S: Stored<Saved: Savable>> Codec for DirectCodec<S> {
                     == hash_serialized(&read, sight)
             };
             // A foreign set can pass for a list, and comes back in another order.
-            Ok([Sight::Checksum, Sight::WithoutOrder]
+            Ok([ComparisonMode::Checksum, ComparisonMode::WithoutOrder]
                 .into_iter()
                 .any(is_equal))
         })
     }
 
     fn hash(&self, column: &dyn Column, row: usize) -> Option<u64> {
-        Some(column.rows::<S>()[row].with_saved(|saved| hash_serialized(saved, Sight::Checksum)))
+        Some(
+            column.rows::<S>()[row]
+                .with_saved(|saved| hash_serialized(saved, ComparisonMode::Checksum)),
+        )
     }
 
     fn reads(&self, id: TypeId) -> bool {

@@ -126,7 +126,10 @@ impl FileWriter<'_> {
         progress: &dyn Fn(f32),
     ) -> Result<Vec<Option<u32>>, Error> {
         let save = self.save;
-        let rows: usize = save.objects.columns.iter().map(|column| column.len()).sum();
+        let rows: usize = written
+            .iter()
+            .map(|&(at, _)| save.objects.columns[at].len())
+            .sum();
         let mut done = 0;
         let mut positions = vec![None; save.converted.len()];
         for &(at, codec) in written {

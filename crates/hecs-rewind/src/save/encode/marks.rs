@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use ahash::{AHashMap, AHashSet};
 use hecs::Entity;
-use hecs_rewind_format::index::{Notes, bit, set_bit};
+use hecs_rewind_format::index::{IndexNotes, bit, set_bit};
 use hecs_rewind_format::{Path, PathKey};
 
 use crate::allocator::ById;
@@ -67,7 +67,7 @@ pub(super) struct Marks<'a> {
     /// By component: the objects whose records have it, ascending, and the hashes of their values then.
     built_with: Vec<Vec<(u32, Option<u64>)>>,
     /// The file's notes, with only the bits that say what built the spawned objects.
-    pub notes: Notes,
+    pub notes: IndexNotes,
 }
 
 impl<'a> Marks<'a> {
@@ -85,7 +85,7 @@ impl<'a> Marks<'a> {
             inherited: AHashSet::default(),
             has_record: Vec::new(),
             built_with: vec![Vec::new(); save.objects.columns.len()],
-            notes: Notes::default(),
+            notes: IndexNotes::default(),
         };
         // A timeless entity that is not saved is no object, but must not count as destroyed. One that is saved is noted
         // again below, with its number.

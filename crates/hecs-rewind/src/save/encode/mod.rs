@@ -23,7 +23,7 @@ use std::borrow::Cow;
 
 use hecs_rewind_delta::{Job, Threads};
 use hecs_rewind_format::container::Writer;
-use hecs_rewind_format::index::{self, Index, Notes};
+use hecs_rewind_format::index::{self, Index, IndexNotes};
 use hecs_rewind_format::replay;
 
 use self::listing::Listing;
@@ -47,7 +47,7 @@ struct FileWriter<'a> {
     nesting: u32,
     writer: Writer<'a>,
     index: Index,
-    notes: Notes,
+    notes: IndexNotes,
     references: ReferenceNumbers<'a>,
     paths: PathTable,
 }
@@ -95,7 +95,7 @@ impl Save {
             nesting: limits.nesting,
             writer,
             index: Index::default(),
-            notes: Notes::default(),
+            notes: IndexNotes::default(),
             paths: PathTable::default(),
             references: ReferenceNumbers::new(&self.objects.handles, &by_id),
         };
@@ -165,7 +165,7 @@ impl FileWriter<'_> {
         let hashes = written
             .iter()
             .filter_map(|(at, _)| level.baseline.hashes.get(*at));
-        self.notes = Notes {
+        self.notes = IndexNotes {
             level_hashes: hashes.copied().collect(),
             unused,
             ..std::mem::take(&mut marks.notes)

@@ -23,8 +23,6 @@ pub(crate) struct HistoryLoader {
     registry: Registry,
     frames: Reader,
     last_shown: LastShown,
-    /// The epoch of the frame last shown, by which the timeline sees where the recorded world was cleared or loaded.
-    pub epoch: u64,
     /// The entities that must be there afterwards, and have not been set aside so far.
     protected: AHashSet<Entity>,
     aside: SetAside,
@@ -32,6 +30,15 @@ pub(crate) struct HistoryLoader {
     has_saved_handles: bool,
     /// Whether the scene's root, if the world has one, has only come with one of the frames.
     owns_root: bool,
+}
+
+/// What the caller knows of the world that the save has just been loaded into.
+pub(crate) struct HistoryStart {
+    /// These entities survive the frames that lack them.
+    pub protected: AHashSet<Entity>,
+    pub has_saved_handles: bool,
+    /// Whether the world had a scene before the save was loaded.
+    pub had_root: bool,
 }
 
 /// The protected entities that some frame lacked.
@@ -43,18 +50,25 @@ struct SetAside {
 }
 
 impl HistoryLoader {
+    /// The epoch of the frame last shown, by which the timeline sees where the recorded world was cleared or loaded.
+    pub fn epoch(&self) -> u64 {
+        self.last_shown.epoch
+    }
+
     /// Starts on a world that the save has just been loaded into. It fails if the last frame, which is the way back,
     /// could not be shown.
-    ///
-    /// The `protected` entities survive the frames that lack them. `had_root` is whether the world had a scene before
-    /// the save was loaded.
     pub fn begin(
-        (registry, mut frames): (&Registry, Reader),
+        registry: &Registry,
+        mut frames: Reader,
         world: &World,
-        (protected, has_saved_handles): (AHashSet<Entity>, bool),
-        had_root: bool,
+        start: HistoryStart,
         context: &Context<'_>,
     ) -> Result<Self, Error> {
+        let HistoryStart {
+            protected,
+            has_saved_handles,
+            had_root,
+        } = start;
         let (last, epoch) = frames.frame(frames.frames() - 1)?;
         let shown = if has_saved_handles {
             ShownEntities::as_saved(&last)
@@ -70,7 +84,6 @@ impl HistoryLoader {
             registry: registry.clone(),
             frames,
             last_shown: LastShown::new(shown, epoch),
-            epoch,
             protected,
             aside: SetAside::default(),
             has_saved_handles,
@@ -122,7 +135,6 @@ impl HistoryLoader {
         }
         let (report, binding) = prepared.restore(&self.registry, world, context);
         self.last_shown = LastShown::new(ShownEntities::new(binding), epoch);
-        self.epoch = epoch;
         Ok(report)
     }
 

@@ -24,7 +24,7 @@ use hecs_rewind_format::{Archive, Moves};
 
 pub(crate) use bind::IdPool;
 pub(super) use bind::LastShown;
-pub(crate) use history::HistoryLoader;
+pub(crate) use history::{HistoryLoader, HistoryStart};
 pub(crate) use level_copies::LevelCopies;
 pub(crate) use part::{LoadedPart, PartLoader};
 
@@ -37,7 +37,7 @@ use super::columns::{LoadInput, SavedColumns};
 use super::matching::{ChildChanges, Matcher};
 use crate::identity::Root;
 use crate::scene::Level;
-use crate::snapshot::{Redirection, WorldScan};
+use crate::snapshot::Redirection;
 use crate::{Context, Error, Registry};
 
 /// What every stage of a load reads.
@@ -188,8 +188,6 @@ impl<'a> Load<'a> {
         }
         let mut decoded = decoder.values(origins, &mut links, &mut report)?;
 
-        let mut scan = WorldScan::default();
-        scan.read(self.world);
         let redirection = match self.mode {
             // A campaign links the references from outside a part by itself.
             Mode::Part(_) => Redirection::default(),
@@ -200,7 +198,7 @@ impl<'a> Load<'a> {
         // The root remembers the dead references, so it is completed only once every value is linked.
         let dead = links.finish();
         let root = decoded.add_root(self, matching.root, &dead);
-        let commit = Commit::new(self, &matching, &binding, decoded, scan, redirection);
+        let commit = Commit::new(self, &matching, &binding, decoded, redirection);
 
         report.unresolved = dead.unresolved;
         self.list_objects(&matching, findings, &binding, &commit.plan, &mut report);

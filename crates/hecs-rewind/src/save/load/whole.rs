@@ -128,7 +128,7 @@ impl Registry {
     ) -> Result<(Report, Binding), Error> {
         // Queries do not see the entities that were only reserved.
         world.flush();
-        Root::keep_in_time(world);
+        Root::remove_timeless_marker(world);
         let prepared = self.prepare(world, archive, mode, context)?;
         Ok(prepared.restore(self, world, context))
     }

@@ -5,7 +5,7 @@
 
 use super::{NOWHERE, RowMoves, TableRows};
 use crate::column::{Column, Transfer};
-use crate::snapshot::{ColumnId, ColumnKind, Snapshot, Spot};
+use crate::snapshot::{ColumnId, ColumnKind, Snapshot, TableRow};
 
 /// The values of one component that go and come. A record writes both down, and a seek reads those that come.
 pub(in crate::snapshot) struct ValueExchange<'a> {
@@ -15,7 +15,7 @@ pub(in crate::snapshot) struct ValueExchange<'a> {
     /// The rows of `transit` that have gone.
     pub gone: &'a [u32],
     /// Where each new value goes.
-    pub new: &'a [Spot],
+    pub new: &'a [TableRow],
 }
 
 /// A column that loses rows, or one that gains them. A column that does both has two of these.
@@ -36,7 +36,7 @@ struct Buffers {
     claims: Vec<u32>,
     /// See [`ValueExchange`].
     gone: Vec<u32>,
-    new: Vec<Spot>,
+    new: Vec<TableRow>,
     transfers: Vec<Transfer>,
 }
 
@@ -160,7 +160,7 @@ impl RowMoves {
         for moved in coming {
             for position in moved.group.positions.clone() {
                 let claim = take(self.origins[position] as usize).unwrap_or_else(|| {
-                    new.push(Spot {
+                    new.push(TableRow {
                         table: moved.group.table,
                         row: self.coming.rows[position],
                     });

@@ -1,14 +1,17 @@
-//! What the moves mean for a single row. A [`Follower`](crate::snapshot::Follower) asks this in place of making them.
+//! What the moves mean for a single row. A [`ValueTracker`](crate::snapshot::Follower) asks this in place of making them.
 
 use super::{RowMoves, Side, TableRows};
-use crate::snapshot::Spot;
+use crate::snapshot::TableRow;
 
 impl Side {
     /// The position of a row, if it is on this side.
-    fn position_of(&self, spot: Spot) -> Option<usize> {
-        let group = self.groups.iter().find(|group| group.table == spot.table)?;
+    fn position_of(&self, table_row: TableRow) -> Option<usize> {
+        let group = self
+            .groups
+            .iter()
+            .find(|group| group.table == table_row.table)?;
         let within = self.rows[group.positions.clone()]
-            .binary_search(&spot.row)
+            .binary_search(&table_row.row)
             .ok()?;
         Some(group.positions.start + within)
     }
@@ -24,7 +27,7 @@ impl Side {
 
 impl RowMoves {
     /// Where the entity of a row is afterwards, if anywhere.
-    pub fn destination(&self, from: Spot) -> Option<Spot> {
+    pub fn destination(&self, from: TableRow) -> Option<TableRow> {
         let Some(leaving) = self.leaving.position_of(from) else {
             // The moves do not touch that row.
             return Some(from);
@@ -33,7 +36,7 @@ impl RowMoves {
             .origins
             .iter()
             .position(|&origin| origin as usize == leaving)?;
-        Some(Spot {
+        Some(TableRow {
             table: self.coming.group_of(coming)?.table,
             row: self.coming.rows[coming],
         })
@@ -42,7 +45,7 @@ impl RowMoves {
     /// The rows that get a new value of one kind of column, in the order in which those values are stored.
     ///
     /// `takes_part` is given a table and its `moves_plain`, and says whether the table has such a column and moves it.
-    pub fn arrivals(&self, takes_part: impl Fn(u32, bool) -> bool) -> Vec<Spot> {
+    pub fn arrivals(&self, takes_part: impl Fn(u32, bool) -> bool) -> Vec<TableRow> {
         let takes_part = |group: &TableRows| takes_part(group.table, group.moves_plain);
         let brings_its_value = |position: usize| {
             self.leaving
@@ -55,7 +58,7 @@ impl RowMoves {
                 .positions
                 .clone()
                 .filter(|&position| !brings_its_value(position));
-            new.map(|position| Spot {
+            new.map(|position| TableRow {
                 table: group.table,
                 row: self.coming.rows[position],
             })

@@ -3,6 +3,7 @@
 //! Components that a restore leaves alone can put an entity in another archetype than its table's. Then the others keep
 //! their rows, and the gaps are filled from the end, as a removal would have done.
 
+use crate::snapshot::ScannedWorld;
 use hecs::{EntityBuilder, World};
 
 use super::Restore;
@@ -42,10 +43,10 @@ pub(super) fn matching_ranges(snapshot: &Snapshot, matching: &[Option<u32>]) -> 
 }
 
 impl Restore<'_, '_> {
-    /// Orders the rows, and says where each table's entities are. It needs a fresh scan, and keeps it so.
+    /// Orders the rows, and says where each table's entities are. Each move is made in the scan too.
     pub(super) fn arrange(
         &self,
-        world: &mut World,
+        world: &mut ScannedWorld<'_>,
         scan: &mut WorldScan,
         outside: &IdSet,
     ) -> Vec<RowRange> {
@@ -65,6 +66,7 @@ impl Restore<'_, '_> {
             table.assign_goals(&misplaced, &mut unordered);
         }
 
+        let world = world.keeping_scan_fresh();
         let mut has_moved = false;
         let mut builder = EntityBuilder::new();
         for archetype in &mut unordered {

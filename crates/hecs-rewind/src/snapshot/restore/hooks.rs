@@ -49,7 +49,7 @@ impl Restore<'_, '_> {
     ) -> bool {
         let was_supplied = |revival: &Revival| {
             supply_time == SupplyTime::BeforeEntering
-                && self.snapshot.tables[revival.spot.table as usize]
+                && self.snapshot.tables[revival.table_row.table as usize]
                     .layout
                     .lacks_some()
         };

@@ -31,8 +31,8 @@ impl Restore<'_, '_> {
             .zip(self.spare_handles(scan))
             .collect();
         for &(old, new) in &moved {
-            let staged = allocator::take_out(world, scratch, old);
-            allocator::put_back(world, scratch, staged, new);
+            let in_scratch = allocator::take_out(world, scratch, old);
+            allocator::put_back(world, scratch, in_scratch, new);
         }
         let gone: IdSet = plan.displace.iter().copied().map(bits).collect();
         plan.outside.retain(|&handle| !gone.contains(handle));

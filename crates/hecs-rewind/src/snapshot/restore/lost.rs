@@ -50,7 +50,7 @@ impl Restore<'_, '_> {
         extras: impl Fn(&Revival) -> Option<Option<EntityRef<'w>>>,
     ) -> Vec<Lost> {
         let lost = plan.revive.iter().filter_map(|revival| {
-            let table = &self.snapshot.tables[revival.spot.table as usize];
+            let table = &self.snapshot.tables[revival.table_row.table as usize];
             if !table.layout.lacks_some() {
                 return None;
             }
@@ -66,7 +66,7 @@ impl Restore<'_, '_> {
 
     /// What one entity lacks, if it has its table's components and those of `extras`.
     fn lost_by(&self, revival: &Revival, extras: Option<EntityRef<'_>>) -> Option<Lost> {
-        let table = &self.snapshot.tables[revival.spot.table as usize];
+        let table = &self.snapshot.tables[revival.table_row.table as usize];
         let layout = &table.layout;
         let types = || {
             extras
@@ -94,7 +94,7 @@ impl Restore<'_, '_> {
 
         let path = table
             .identities()
-            .map(|identities| identities[revival.spot.row as usize].path.clone());
+            .map(|identities| identities[revival.table_row.row as usize].path.clone());
         (undeclared > 0 || !components.is_empty()).then_some(Lost {
             entity: revival.entity,
             path,
@@ -112,7 +112,7 @@ impl Restore<'_, '_> {
             return Vec::new();
         }
         let lacks_one = |revival: &&Revival| {
-            let layout = &self.snapshot.tables[revival.spot.table as usize].layout;
+            let layout = &self.snapshot.tables[revival.table_row.table as usize].layout;
             let had = layout.declared.iter().map(|&at| &declared[at]);
             had.filter(|had| had.remove.is_none()).any(|waived| {
                 world

@@ -31,12 +31,13 @@ mod references;
 mod refill;
 mod upset;
 
+use super::ScannedWorld;
 use std::panic::resume_unwind;
 
 use ahash::AHashMap;
 use hecs::{Entity, World};
 
-pub(crate) use super::Spot;
+pub(crate) use super::TableRow;
 pub(crate) use super::scope::Scope;
 pub(crate) use known_types::KnownTypes;
 pub use lost::Lost;
@@ -67,7 +68,7 @@ pub(crate) struct Restore<'a, 'loans> {
 }
 
 /// What a restore does besides following its plan.
-pub(crate) struct Extras<'a> {
+pub(crate) struct RestoreOptions<'a> {
     /// New targets for the references that the snapshot does not replace.
     pub follow: AHashMap<Entity, Entity>,
     /// New targets for the references in the snapshot's own values.
@@ -105,13 +106,13 @@ struct RestoredEntities {
 impl Restore<'_, '_> {
     /// Builds, in the scratch world, the prefabs of the entities that are to be revived and need more than their
     /// recorded values.
-    pub fn stage_prefabs(&self, plan: &mut Plan, scratch: &mut ScratchWorld) -> Result<(), Error> {
+    pub fn build_prefabs(&self, plan: &mut Plan, scratch: &mut ScratchWorld) -> Result<(), Error> {
         let components = self.registry.components();
         for revivals in plan
             .revive
-            .chunk_by_mut(|a, b| a.spot.table == b.spot.table)
+            .chunk_by_mut(|a, b| a.table_row.table == b.table_row.table)
         {
-            let table = &self.snapshot.tables[revivals[0].spot.table as usize];
+            let table = &self.snapshot.tables[revivals[0].table_row.table as usize];
             // A prefab gives the fields and the components that are not recorded.
             let has_kept_fields = table
                 .layout
@@ -123,8 +124,8 @@ impl Restore<'_, '_> {
                 continue;
             };
             for revival in revivals {
-                let identity = &identities[revival.spot.row as usize];
-                revival.staged = scratch.take_part(self.registry, identity, self.context)?;
+                let identity = &identities[revival.table_row.row as usize];
+                revival.in_scratch = scratch.take_node(self.registry, identity, self.context)?;
             }
         }
         Ok(())
@@ -139,7 +140,7 @@ impl Restore<'_, '_> {
         scan: &mut WorldScan,
         plan: &mut Plan,
         scratch: &mut World,
-        extras: Extras<'_>,
+        extras: RestoreOptions<'_>,
     ) -> Outcome {
         let ids = scan.ids().max(self.snapshot.ids());
         let outcome = interrupted::attempt(|| self.run_phases(world, scan, plan, scratch, extras));
@@ -163,9 +164,9 @@ impl Restore<'_, '_> {
         scan: &mut WorldScan,
         plan: &mut Plan,
         scratch: &mut World,
-        extras: Extras<'_>,
+        extras: RestoreOptions<'_>,
     ) -> Outcome {
-        let Extras {
+        let RestoreOptions {
             mut follow,
             aliases,
             hooks,
@@ -179,7 +180,7 @@ impl Restore<'_, '_> {
         self.displace(world, scratch, plan, scan);
         follow.extend(plan.moved.iter().copied());
         // An entity that has become or ceased to be timeless keeps its values, though its archetype does not say so.
-        let kept_values = if plan.changed_sides {
+        let kept_values = if plan.has_timeless_changes {
             Values::All
         } else {
             Values::LeftAlone
@@ -189,10 +190,11 @@ impl Restore<'_, '_> {
         // The resources come before the entities, since a supplier may read them.
         self.overwrite_resources();
         let supply_time = self.supply_time(hooks, &aliases);
-        let entities = self.restore_entities(world, scratch, scan, plan, supply_time, ids_before);
+        let (mut scanned, entities) =
+            self.restore_entities(world, scratch, scan, plan, supply_time, ids_before);
 
         let ranges = if entities.is_structural {
-            self.arrange(world, scan, &entities.outside)
+            self.arrange(&mut scanned, scan, &entities.outside)
         } else {
             arrange::matching_ranges(self.snapshot, &plan.matching)
         };
@@ -200,7 +202,7 @@ impl Restore<'_, '_> {
         // The rebuild is planned before the values are written, since it can write some of them itself.
         let mut rebuild = self.plan_rebuild(scan, &ranges, ids_before);
         if let Some(rebuild) = &mut rebuild {
-            self.defer_plain_columns(world, &ranges, rebuild);
+            self.defer_plain_columns(&scanned, &ranges, rebuild);
         }
         let destination = Destination {
             ranges: &ranges,
@@ -208,12 +210,13 @@ impl Restore<'_, '_> {
             untouched: &plan.untouched,
             rebuild: rebuild.as_ref(),
         };
-        let has_changed_hierarchy = self.overwrite(world, &destination, schedule);
+        let has_changed_hierarchy =
+            self.overwrite(scanned.keeping_scan_fresh(), &destination, schedule);
         if has_changed_hierarchy || entities.is_structural {
-            IndexCache::forget(world);
+            IndexCache::forget(scanned.keeping_scan_fresh());
         }
-        self.map_references(world, &aliases, Values::Restored);
-        let mut scan_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(world, scan, rebuild));
+        self.map_references(scanned.keeping_scan_fresh(), &aliases, Values::Restored);
+        let mut scan_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(scanned, scan, rebuild));
 
         before_hooks();
         let revived: Vec<Entity> = plan.revive.iter().map(|revival| revival.entity).collect();
@@ -241,15 +244,15 @@ impl Restore<'_, '_> {
 
     /// Gives the world the snapshot's entities and its freelist, and leaves the scan fresh. The world had `ids_before`
     /// ids when the restore began.
-    fn restore_entities(
+    fn restore_entities<'w>(
         &self,
-        world: &mut World,
+        world: &'w mut World,
         scratch: &mut World,
         scan: &mut WorldScan,
         plan: &mut Plan,
         supply_time: SupplyTime,
         ids_before: usize,
-    ) -> RestoredEntities {
+    ) -> (ScannedWorld<'w>, RestoredEntities) {
         if plan.is_structural {
             let complete = self.populate(world, scratch, scan, plan, supply_time);
             plan.untouched.extend(complete);
@@ -265,21 +268,22 @@ impl Restore<'_, '_> {
             allocator::set_free(world, &free);
             self.scan_again(world, scan, plan);
         }
-        RestoredEntities {
+        let entities = RestoredEntities {
             outside,
             orphaned,
             is_structural,
-        }
+        };
+        (ScannedWorld::kept_fresh(world), entities)
     }
 
     /// Orders rows and archetypes once more, since a hook that inserts a component moves its entity. Returns whether
     /// the scan is fresh.
     fn order_again(&self, world: &mut World, scan: &mut WorldScan, outside: &IdSet) -> bool {
-        scan.take(world);
+        let mut scanned = scan.take(world);
         scan.find_tables(self.snapshot);
-        let ranges = self.arrange(world, scan, outside);
+        let ranges = self.arrange(&mut scanned, scan, outside);
         let rebuild = self.plan_rebuild(scan, &ranges, scan.ids());
-        rebuild.is_none_or(|rebuild| self.rebuild(world, scan, rebuild))
+        rebuild.is_none_or(|rebuild| self.rebuild(scanned, scan, rebuild))
     }
 
     /// Whether the world may keep archetypes and ids that the snapshot lacks.

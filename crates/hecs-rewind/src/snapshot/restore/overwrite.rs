@@ -6,7 +6,7 @@ use super::arrange::RowRange;
 use super::rebuild::Rebuild;
 use super::{Restore, Scope};
 use crate::column::Update;
-use crate::registry::{Errand, IDENTITY, NextColumn, PARENT};
+use crate::registry::{ColumnTask, IDENTITY, NextColumn, PARENT};
 use crate::rewind::DistrustSerde;
 use crate::snapshot::schedule::Coverage;
 use crate::snapshot::{ColumnSchedule, WorldScan};
@@ -87,11 +87,11 @@ impl Restore<'_, '_> {
             let progress = &mut progress[at];
             let mut drive = |next: NextColumn<'_>| {
                 list.walk(coverage, |due| {
-                    let errand = due.map_or(Errand::Pass, |(scheduled, _)| {
+                    let errand = due.map_or(ColumnTask::Pass, |(scheduled, _)| {
                         let table = &self.snapshot.tables[scheduled.table as usize];
-                        Errand::Overwrite(&*table.columns[scheduled.column as usize])
+                        ColumnTask::Overwrite(&*table.columns[scheduled.column as usize])
                     });
-                    progress.has_changed |= !matches!(next(errand), Update::Still);
+                    progress.has_changed |= !matches!(next(errand), Update::Unchanged);
                 })
             };
             self.registry.components()[at]

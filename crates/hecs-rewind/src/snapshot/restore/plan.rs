@@ -5,7 +5,7 @@ use std::any::TypeId;
 use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
 
-use super::{Scope, Spot};
+use super::{Scope, TableRow};
 use crate::allocator::{ById, IdSet, generation};
 use crate::column::{bits, entity};
 use crate::snapshot::handles::differing_rows;
@@ -18,10 +18,10 @@ pub(crate) type ReusedHandles<'a> = Option<&'a dyn Fn(u64) -> bool>;
 
 /// An entity of the snapshot that the world lacks.
 pub(crate) struct Revival {
-    pub spot: Spot,
+    pub table_row: TableRow,
     pub entity: Entity,
     /// An entity of the scratch world that has the components from the prefab.
-    pub staged: Option<Entity>,
+    pub in_scratch: Option<Entity>,
 }
 
 /// What a [`Restore`](super::Restore) must do to a world's entities. A *survivor* is an entity that both the world and
@@ -33,7 +33,7 @@ pub(crate) struct Plan {
     /// The live entities to despawn.
     pub remove: Vec<Entity>,
     /// Survivors whose set of components changes.
-    pub reshape: Vec<Spot>,
+    pub reshape: Vec<TableRow>,
     /// The entities to spawn, by ascending spot.
     pub revive: Vec<Revival>,
     /// Live entities that the restore leaves alone.
@@ -45,7 +45,7 @@ pub(crate) struct Plan {
     /// The snapshot's entities that are not revived, because they are alive under other handles.
     pub elsewhere: Vec<u64>,
     /// Whether an entity is timeless in only one of the world and the snapshot.
-    pub changed_sides: bool,
+    pub has_timeless_changes: bool,
     /// Whether `outside` is just the snapshot's timeless entities.
     pub same_outside: bool,
     /// Whether any entity must come, go or move.
@@ -141,7 +141,7 @@ impl Planner<'_> {
             .collect()
     }
 
-    /// Looks in the world for the entity of each wrong row. It fills in `revive`, `reshape`, `changed_sides` and
+    /// Looks in the world for the entity of each wrong row. It fills in `revive`, `reshape`, `has_timeless_changes` and
     /// `same_outside`, and completes `outside`.
     fn find_entities(&mut self, mut wrong_rows: Vec<Option<Vec<u32>>>) -> ClaimedIds {
         let outside: IdSet = self.plan.outside.iter().copied().collect();
@@ -162,7 +162,7 @@ impl Planner<'_> {
                 let Some(&handle) = table.handles.get(row as usize) else {
                     break;
                 };
-                let spot = Spot {
+                let table_row = TableRow {
                     table: at as u32,
                     row,
                 };
@@ -173,9 +173,9 @@ impl Planner<'_> {
                     if !was_timeless {
                         claimed.needed.insert(handle);
                         self.plan.revive.push(Revival {
-                            spot,
+                            table_row,
                             entity: entity(handle),
-                            staged: None,
+                            in_scratch: None,
                         });
                     }
                     continue;
@@ -185,16 +185,16 @@ impl Planner<'_> {
                     still_timeless += 1;
                 } else if is_outside {
                     // It has become timeless since that frame.
-                    self.plan.changed_sides = true;
+                    self.plan.has_timeless_changes = true;
                 } else if was_timeless {
                     // It has no recorded values for that frame, so all that can be done is to leave it.
-                    self.plan.changed_sides = true;
+                    self.plan.has_timeless_changes = true;
                     claimed.survivors.insert(handle);
                     self.plan.outside.push(handle);
                 } else {
                     claimed.survivors.insert(handle);
                     if !has_components_of(self.registry, survivor, &table.layout, self.scope) {
-                        self.plan.reshape.push(spot);
+                        self.plan.reshape.push(table_row);
                     }
                 }
             }
@@ -219,7 +219,7 @@ impl Planner<'_> {
 }
 
 impl Plan {
-    /// It needs a fresh scan, with its tables found.
+    /// Compares the world that `scan` describes with the snapshot. The scan has been matched to its tables.
     pub fn new(
         registry: &Registry,
         world: &World,
@@ -251,7 +251,7 @@ impl Plan {
         plan.is_structural = !misplaced.is_empty()
             || !plan.revive.is_empty()
             || !displace.is_empty()
-            || plan.changed_sides;
+            || plan.has_timeless_changes;
         plan.displace = displace;
         // A misplaced entity that no row has asked for is not in the snapshot.
         plan.remove = misplaced
@@ -268,11 +268,11 @@ impl Plan {
         for (at, table) in (0..).zip(&snapshot.tables) {
             for (row, &handle) in (0..).zip(table.handles.iter()) {
                 if let Some(entity) = Entity::from_bits(handle) {
-                    let spot = Spot { table: at, row };
+                    let table_row = TableRow { table: at, row };
                     plan.revive.push(Revival {
-                        spot,
+                        table_row,
                         entity,
-                        staged: None,
+                        in_scratch: None,
                     });
                 }
             }
@@ -284,9 +284,9 @@ impl Plan {
     pub fn revivals_of(&self, table: u32) -> &[Revival] {
         let start = self
             .revive
-            .partition_point(|revival| revival.spot.table < table);
+            .partition_point(|revival| revival.table_row.table < table);
         let from = &self.revive[start..];
-        &from[..from.partition_point(|revival| revival.spot.table == table)]
+        &from[..from.partition_point(|revival| revival.table_row.table == table)]
     }
 
     /// Keeps timeless entities that have moved from coming back a second time under their old handles.

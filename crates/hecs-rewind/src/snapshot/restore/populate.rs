@@ -6,7 +6,7 @@ use hecs::{ColumnBatchType, Entity, EntityBuilder, World};
 
 use super::hooks::SupplyTime;
 use super::plan::{Plan, Revival};
-use super::{Restore, SMALLEST_BATCH, Scope, Spot, refill};
+use super::{Restore, SMALLEST_BATCH, Scope, TableRow, refill};
 use crate::allocator;
 use crate::column::entity;
 use crate::snapshot::{Table, WorldScan, interrupted};
@@ -37,22 +37,24 @@ impl ComponentSetDiff {
 
 impl Restore<'_, '_> {
     /// Gives each of these survivors its table's set of components.
-    fn reshape(&self, world: &mut World, scratch: &mut World, spots: &[Spot]) {
+    fn reshape(&self, world: &mut World, scratch: &mut World, spots: &[TableRow]) {
         let mut builder = EntityBuilder::new();
-        for &spot in spots {
-            let handle =
-                entity(self.snapshot.tables[spot.table as usize].handles[spot.row as usize]);
-            let diff = self.component_set_diff(world, handle, spot, Unmanaged::Keep);
+        for &table_row in spots {
+            let handle = entity(
+                self.snapshot.tables[table_row.table as usize].handles[table_row.row as usize],
+            );
+            let diff = self.component_set_diff(world, handle, table_row, Unmanaged::Keep);
             if diff.takes_one_step() {
-                self.conform(world, handle, spot, &diff, &mut builder);
+                self.conform(world, handle, table_row, &diff, &mut builder);
                 continue;
             }
             // The archetypes in between are made in the scratch world, where they do no harm.
-            let staged = allocator::take_out(world, scratch, handle);
-            let conformed =
-                interrupted::attempt(|| self.conform(scratch, staged, spot, &diff, &mut builder));
+            let in_scratch = allocator::take_out(world, scratch, handle);
+            let conformed = interrupted::attempt(|| {
+                self.conform(scratch, in_scratch, table_row, &diff, &mut builder)
+            });
             // The entity goes back even if the game's code has panicked.
-            allocator::put_back(world, scratch, staged, handle);
+            allocator::put_back(world, scratch, in_scratch, handle);
             conformed.unwrap_or_else(|panic| resume_unwind(panic));
         }
     }
@@ -104,7 +106,7 @@ impl Restore<'_, '_> {
             }
             // An entity that is made from its table alone has its final values. One from a prefab has the prefab's.
             let rows = self.snapshot.tables[table as usize].handles.len();
-            let is_from_table = |revival: &Revival| revival.staged.is_none();
+            let is_from_table = |revival: &Revival| revival.in_scratch.is_none();
             if self.scope == Scope::Load
                 && revivals.len() == rows
                 && revivals.iter().all(is_from_table)
@@ -141,10 +143,11 @@ impl Restore<'_, '_> {
     pub fn add_to(&self, world: &mut World, scratch: &mut World, plan: &Plan) {
         let mut isolated = World::new();
         let is_alike = |a: &Revival, b: &Revival| {
-            a.spot.table == b.spot.table && a.staged.is_some() == b.staged.is_some()
+            a.table_row.table == b.table_row.table
+                && a.in_scratch.is_some() == b.in_scratch.is_some()
         };
         for revivals in plan.revive.chunk_by(is_alike) {
-            if revivals[0].staged.is_none() {
+            if revivals[0].in_scratch.is_none() {
                 self.revive(world, scratch, revivals);
                 continue;
             }
@@ -161,44 +164,46 @@ impl Restore<'_, '_> {
     fn revive_alone(&self, isolated: &mut World, scratch: &mut World, revival: &Revival) {
         self.revive(isolated, scratch, std::slice::from_ref(revival));
         // What came from a prefab still has the prefab's values.
-        if revival.staged.is_some() {
+        if revival.in_scratch.is_some() {
             let _distrust = self.distrust_serde();
-            let table = &self.snapshot.tables[revival.spot.table as usize];
+            let table = &self.snapshot.tables[revival.table_row.table as usize];
             let archetype = isolated
                 .archetypes()
                 .find(|archetype| !archetype.is_empty());
             let archetype = archetype.expect("the entity is the only one there");
             for (&at, column) in table.layout.components.iter().zip(&table.columns) {
                 let access = &self.registry.components()[at].access;
-                access.overwrite(archetype, 0..1, &**column, revival.spot.row as usize);
+                access.overwrite(archetype, 0..1, &**column, revival.table_row.row as usize);
             }
         }
     }
 
     /// Spawns some entities of one table. One that has a prefab keeps the prefab's values until they are overwritten.
     pub(super) fn revive(&self, world: &mut World, scratch: &mut World, revivals: &[Revival]) {
-        let table = &self.snapshot.tables[revivals[0].spot.table as usize];
+        let table = &self.snapshot.tables[revivals[0].table_row.table as usize];
         let mut builder = EntityBuilder::new();
         // A load keeps what a newer prefab has added. A seek knows exactly what the entity had.
         let unmanaged = match self.scope {
             Scope::Load => Unmanaged::Keep,
             Scope::Seek => Unmanaged::MatchTable,
         };
-        for group in revivals.chunk_by(|a, b| a.staged.is_some() == b.staged.is_some()) {
-            if group[0].staged.is_none() && group.len() >= SMALLEST_BATCH {
+        for group in revivals.chunk_by(|a, b| a.in_scratch.is_some() == b.in_scratch.is_some()) {
+            if group[0].in_scratch.is_none() && group.len() >= SMALLEST_BATCH {
                 self.revive_batch(world, table, group);
                 continue;
             }
             for revival in group {
-                let Revival { spot, entity, .. } = *revival;
-                let Some(staged) = revival.staged else {
-                    self.add_values(&mut builder, spot, 0..table.columns.len());
+                let Revival {
+                    table_row, entity, ..
+                } = *revival;
+                let Some(in_scratch) = revival.in_scratch else {
+                    self.add_values(&mut builder, table_row, 0..table.columns.len());
                     allocator::spawn_as(world, entity, builder.build());
                     continue;
                 };
-                let diff = self.component_set_diff(scratch, staged, spot, unmanaged);
-                self.conform(scratch, staged, spot, &diff, &mut builder);
-                allocator::put_back(world, scratch, staged, entity);
+                let diff = self.component_set_diff(scratch, in_scratch, table_row, unmanaged);
+                self.conform(scratch, in_scratch, table_row, &diff, &mut builder);
+                allocator::put_back(world, scratch, in_scratch, entity);
             }
         }
     }
@@ -210,7 +215,10 @@ impl Restore<'_, '_> {
             types.add_dynamic(self.registry.declared()[component].info);
         }
         let batch = types.into_batch(revivals.len() as u32);
-        let rows: Vec<u32> = revivals.iter().map(|revival| revival.spot.row).collect();
+        let rows: Vec<u32> = revivals
+            .iter()
+            .map(|revival| revival.table_row.row)
+            .collect();
         for (&component, column) in table.layout.components.iter().zip(&table.columns) {
             self.registry.components()[component]
                 .access
@@ -229,11 +237,11 @@ impl Restore<'_, '_> {
         &self,
         world: &World,
         entity: Entity,
-        spot: Spot,
+        table_row: TableRow,
         unmanaged: Unmanaged,
     ) -> ComponentSetDiff {
         let registry = self.registry;
-        let layout = &self.snapshot.tables[spot.table as usize].layout;
+        let layout = &self.snapshot.tables[table_row.table as usize].layout;
         let types = world.entity(entity).expect("it is alive").component_types();
         let has: Vec<usize> = types.filter_map(|id| registry.position(id)).collect();
         let surplus = has.iter().filter(|&&at| {
@@ -254,12 +262,12 @@ impl Restore<'_, '_> {
         }
     }
 
-    /// Removes an entity's surplus components, and gives it the missing ones with the values of `spot`.
+    /// Removes an entity's surplus components, and gives it the missing ones with the values of `table_row`.
     fn conform(
         &self,
         world: &mut World,
         entity: Entity,
-        spot: Spot,
+        table_row: TableRow,
         diff: &ComponentSetDiff,
         builder: &mut EntityBuilder,
     ) {
@@ -267,7 +275,7 @@ impl Restore<'_, '_> {
             remove(world, entity);
         }
         if !diff.missing.is_empty() {
-            self.add_values(builder, spot, diff.missing.iter().copied());
+            self.add_values(builder, table_row, diff.missing.iter().copied());
             world.insert(entity, builder.build()).expect("it is alive");
         }
     }
@@ -276,13 +284,13 @@ impl Restore<'_, '_> {
     fn add_values(
         &self,
         builder: &mut EntityBuilder,
-        spot: Spot,
+        table_row: TableRow,
         columns: impl Iterator<Item = usize>,
     ) {
-        let table = &self.snapshot.tables[spot.table as usize];
+        let table = &self.snapshot.tables[table_row.table as usize];
         for column in columns {
             let access = &self.registry.components()[table.layout.components[column]].access;
-            access.add(builder, &*table.columns[column], spot.row as usize);
+            access.add(builder, &*table.columns[column], table_row.row as usize);
         }
     }
 }

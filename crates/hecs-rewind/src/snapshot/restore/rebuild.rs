@@ -3,6 +3,7 @@
 //! An archetype left over from an abandoned future would sit at the wrong place in query order when it is next used.
 //! Leftover ids would have to go on the freelist, from which `reserve_entities` hands them out in another order.
 
+use crate::snapshot::ScannedWorld;
 use std::panic::resume_unwind;
 
 use hecs::{Archetype, ColumnBatchBuilder, Entity, World};
@@ -39,7 +40,7 @@ impl Rebuild {
 
 impl Restore<'_, '_> {
     /// Gives nothing if the world has the snapshot's archetypes in their order, and no spare ids, or if neither
-    /// matters. It needs a fresh scan.
+    /// matters.
     ///
     /// `world_ids` counts all ids that hecs has made. The scan sees only those that are live or on the freelist.
     pub(super) fn plan_rebuild(
@@ -78,10 +79,16 @@ impl Restore<'_, '_> {
         }
     }
 
-    /// Moves everything to a new world, which has no ids but the live and the listed free ones. It needs a fresh scan,
-    /// and returns whether that is still fresh.
-    pub(super) fn rebuild(&self, world: &mut World, scan: &WorldScan, rebuild: Rebuild) -> bool {
+    /// Moves everything to a new world, which has no ids but the live and the listed free ones. Returns whether the
+    /// scan describes that one too.
+    pub(super) fn rebuild(
+        &self,
+        world: ScannedWorld<'_>,
+        scan: &WorldScan,
+        rebuild: Rebuild,
+    ) -> bool {
         let Rebuild { wanted, sources } = rebuild;
+        let world = world.into_world();
         let mut old = std::mem::take(world);
         let mut is_moved = vec![false; old.archetypes().len()];
         let stays = |at: usize| matches!(wanted[at], WantedArchetype::Existing(from) if from == at);

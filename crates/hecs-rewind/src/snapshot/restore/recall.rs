@@ -8,7 +8,7 @@ use hecs_rewind_format::Path;
 
 use super::hooks::SupplyTime;
 use super::references::Values;
-use super::{Lost, Plan, Restore, Spot};
+use super::{Lost, Plan, Restore, TableRow};
 use crate::allocator::{self, successor};
 use crate::column::bits;
 use crate::identity::{Identity, IndexCache, Observer, Root};
@@ -18,7 +18,7 @@ use crate::snapshot::{WorldScan, interrupted};
 /// What a recall does besides the removals and revivals of its plan.
 pub(crate) struct Recall<'a> {
     /// The living entities that get the values of these rows.
-    pub living: &'a [(Spot, Entity)],
+    pub living: &'a [(TableRow, Entity)],
     /// The freelist, less the ids of the revived.
     pub free: Vec<u64>,
     /// New targets for the references of the whole world.
@@ -28,7 +28,7 @@ pub(crate) struct Recall<'a> {
 /// The row that a recalled entity gets its values from.
 #[derive(Clone, Copy)]
 struct RecalledRow {
-    spot: Spot,
+    table_row: TableRow,
     /// Only a revived entity gets the library's own components too.
     is_revived: bool,
 }
@@ -73,10 +73,13 @@ impl Restore<'_, '_> {
         self.map_references(world, &follow, Values::All);
 
         interrupted::despawn(world, &plan.remove);
-        for &(spot, entity) in living {
-            self.give_components(world, entity, spot);
+        for &(table_row, entity) in living {
+            self.give_components(world, entity, table_row);
         }
-        for of_table in plan.revive.chunk_by(|a, b| a.spot.table == b.spot.table) {
+        for of_table in plan
+            .revive
+            .chunk_by(|a, b| a.table_row.table == b.table_row.table)
+        {
             self.revive(world, scratch, of_table);
         }
         // Reviving has used up the world's freelist. The removed entities join it as if the game had despawned them.
@@ -95,18 +98,18 @@ impl Restore<'_, '_> {
         (lost, orphaned)
     }
 
-    /// Gives a living entity the set of components that it has in `spot`.
+    /// Gives a living entity the set of components that it has in `table_row`.
     ///
     /// It keeps the library's records of it. Its children's numbers, for one, must not be given out again.
-    fn give_components(&self, world: &mut World, entity: Entity, spot: Spot) {
-        let table = &self.snapshot.tables[spot.table as usize];
+    fn give_components(&self, world: &mut World, entity: Entity, table_row: TableRow) {
+        let table = &self.snapshot.tables[table_row.table as usize];
         let mut builder = EntityBuilder::new();
         let types = world.entity(entity).expect("it is alive").component_types();
         let has: Vec<usize> = types.filter_map(|id| self.registry.position(id)).collect();
         for (&at, column) in table.layout.components.iter().zip(&table.columns) {
             if !is_bookkeeping(at) && !has.contains(&at) {
                 let access = &self.registry.components()[at].access;
-                access.add(&mut builder, &**column, spot.row as usize);
+                access.add(&mut builder, &**column, table_row.row as usize);
             }
         }
         world.insert(entity, builder.build()).expect("it is alive");
@@ -121,22 +124,22 @@ impl Restore<'_, '_> {
     }
 
     /// Writes the snapshot's values into the living and the revived entities.
-    fn give_values(&self, world: &World, living: &[(Spot, Entity)], plan: &Plan) {
-        let living = living.iter().map(|&(spot, entity)| {
+    fn give_values(&self, world: &World, living: &[(TableRow, Entity)], plan: &Plan) {
+        let living = living.iter().map(|&(table_row, entity)| {
             (
                 bits(entity),
                 RecalledRow {
-                    spot,
+                    table_row,
                     is_revived: false,
                 },
             )
         });
         let revived = plan.revive.iter().map(|revival| {
-            let spot = revival.spot;
+            let table_row = revival.table_row;
             (
                 bits(revival.entity),
                 RecalledRow {
-                    spot,
+                    table_row,
                     is_revived: true,
                 },
             )
@@ -148,14 +151,23 @@ impl Restore<'_, '_> {
         scan.read(world);
         for (position, archetype) in world.archetypes().enumerate() {
             for (row, handle) in scan.of(position).iter().enumerate() {
-                let Some(&RecalledRow { spot, is_revived }) = wanted.get(handle) else {
+                let Some(&RecalledRow {
+                    table_row,
+                    is_revived,
+                }) = wanted.get(handle)
+                else {
                     continue;
                 };
-                let table = &self.snapshot.tables[spot.table as usize];
+                let table = &self.snapshot.tables[table_row.table as usize];
                 for (&at, column) in table.layout.components.iter().zip(&table.columns) {
                     if is_revived || !is_bookkeeping(at) {
                         let access = &self.registry.components()[at].access;
-                        access.overwrite(archetype, row..row + 1, &**column, spot.row as usize);
+                        access.overwrite(
+                            archetype,
+                            row..row + 1,
+                            &**column,
+                            table_row.row as usize,
+                        );
                     }
                 }
             }

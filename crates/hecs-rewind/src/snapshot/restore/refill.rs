@@ -52,8 +52,8 @@ pub(super) fn remove_and_refill(world: &mut World, removed: &[Entity], refills: 
 }
 
 impl Restore<'_, '_> {
-    /// A refill for each archetype that allows one and has enough wrong rows. It needs a fresh scan, taken after
-    /// survivors were reshaped.
+    /// A refill for each archetype that allows one and has enough wrong rows. `populate` calls it once the
+    /// survivors are reshaped and scanned.
     pub(super) fn refills(&self, world: &World, scan: &WorldScan, plan: &Plan) -> Vec<Refill> {
         let removed: IdSet = plan.remove.iter().copied().map(bits).collect();
         let mut rows_by_id = Vec::new();
@@ -67,7 +67,7 @@ impl Restore<'_, '_> {
             let revivals = plan.revivals_of(at as u32);
             // A batch can be made only of the table's values and of live ones, and not of a prefab's.
             let can_revive =
-                |revival: &Revival| revival.staged.is_none() && !table.layout.lacks_some();
+                |revival: &Revival| revival.in_scratch.is_none() && !table.layout.lacks_some();
             if table.layout.timeless || table.handles.is_empty() || !revivals.iter().all(can_revive)
             {
                 return None;
@@ -76,9 +76,9 @@ impl Restore<'_, '_> {
             let mut wrong = scanned.differing_rows(&table.handles);
             // A revived entity can have the very handle of the one that it replaces.
             let repeated = revivals.iter().filter(|revival| {
-                live.get(revival.spot.row as usize) == Some(&bits(revival.entity))
+                live.get(revival.table_row.row as usize) == Some(&bits(revival.entity))
             });
-            wrong.extend(repeated.map(|revival| revival.spot.row));
+            wrong.extend(repeated.map(|revival| revival.table_row.row));
             if wrong.len() < SMALLEST_BATCH || self.copiers(archetype).is_none() {
                 return None;
             }
@@ -202,7 +202,10 @@ fn sources(
             unplaced += 1;
         }
     }
-    let mut revived = revivals.iter().map(|revival| revival.spot.row).peekable();
+    let mut revived = revivals
+        .iter()
+        .map(|revival| revival.table_row.row)
+        .peekable();
     let mut sources = Vec::with_capacity(wrong.len());
     for (row, handle) in wrong
         .iter()

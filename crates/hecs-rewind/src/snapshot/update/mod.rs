@@ -17,7 +17,7 @@ use super::scan::archetype_at;
 use super::schedule::{ColumnList, ColumnSchedule, Coverage, ScheduledColumn};
 use super::{Audit, ColumnCache, ColumnId, Delta, ScriptSection, Snapshot, WorldScan};
 use crate::column::{Output, PlainChange, Update};
-use crate::registry::{Errand, NextColumn};
+use crate::registry::{ColumnTask, NextColumn};
 use crate::{Context, Registry};
 
 /// About how many bytes a record reads for an entity. It only decides whether threads are worth asking for.
@@ -64,7 +64,7 @@ impl<'a> DeltaBuilder<'a> {
     fn column(&mut self, id: ColumnId, compare: impl FnOnce(&mut Output) -> Update) {
         self.out.fields.section(ScriptSection::Rows(id).key());
         match compare(self.out) {
-            Update::Still => {}
+            Update::Unchanged => {}
             Update::Written => {
                 let has_resized = self.out.fields.has_resized;
                 self.changed.push(ChangedColumn { id, has_resized });
@@ -218,8 +218,8 @@ impl Updater<'_> {
         let components = self.registry.components();
         self.compare(list, coverage, |scheduled, errand| {
             // With no query to keep in step, a column that is not due needs nothing.
-            let (Some(scheduled), Errand::Record(column, out)) = (scheduled, errand) else {
-                return Update::Still;
+            let (Some(scheduled), ColumnTask::Record(column, out)) = (scheduled, errand) else {
+                return Update::Unchanged;
             };
             let archetype = archetype_at(world, scheduled.position as usize);
             components[scheduled.component as usize]
@@ -228,17 +228,17 @@ impl Updater<'_> {
         });
     }
 
-    /// Calls `update` for each of the list's columns that has rows. One that is not due gets `None` and `Errand::Pass`.
+    /// Calls `update` for each of the list's columns that has rows. One that is not due gets `None` and `ColumnTask::Pass`.
     fn compare(
         &mut self,
         list: &mut ColumnList,
         coverage: &[Coverage],
-        mut update: impl FnMut(Option<ScheduledColumn>, Errand<'_>) -> Update,
+        mut update: impl FnMut(Option<ScheduledColumn>, ColumnTask<'_>) -> Update,
     ) {
         let components = self.registry.components();
         list.walk(coverage, |due| {
             let Some((scheduled, footprint)) = due else {
-                _ = update(None, Errand::Pass);
+                _ = update(None, ColumnTask::Pass);
                 return;
             };
             let ScheduledColumn { table, column, .. } = scheduled;
@@ -247,7 +247,7 @@ impl Updater<'_> {
             let values = &mut self.snapshot.tables[table as usize].columns[column as usize];
             self.delta
                 .column(ColumnId::Column { table, column }, |out| {
-                    update(Some(scheduled), Errand::Record(&mut **values, out))
+                    update(Some(scheduled), ColumnTask::Record(&mut **values, out))
                 });
             // The next record prefetches what this one has read.
             *footprint = self.delta.out.footprint.reached_through(values);

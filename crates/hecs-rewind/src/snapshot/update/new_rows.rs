@@ -42,7 +42,7 @@ impl LiveValues<'_> {
             out.data(&mut |out| {
                 for of_table in new.chunk_by(|a, b| a.table == b.table) {
                     let position = position_of[of_table[0].table as usize];
-                    let rows: Vec<u32> = of_table.iter().map(|spot| spot.row).collect();
+                    let rows: Vec<u32> = of_table.iter().map(|table_row| table_row.row).collect();
                     self.take_in(kind, position, &rows, transit, out);
                 }
             });

@@ -9,6 +9,7 @@
 mod past_objects;
 mod revivals;
 
+use crate::snapshot::ScannedWorld;
 use ahash::{AHashMap, AHashSet};
 use hecs::{Entity, World};
 
@@ -20,7 +21,7 @@ use super::shared_handles::SharedHandles;
 use crate::allocator::{self, successor};
 use crate::column::{bits, entity};
 use crate::registry::{ScratchWorld, is_bookkeeping};
-use crate::snapshot::restore::{Lost, Plan, Recall, Restore, Revival, Scope, Spot};
+use crate::snapshot::restore::{Lost, Plan, Recall, Restore, Revival, Scope, TableRow};
 use crate::snapshot::{Snapshot, WorldScan, interrupted};
 use crate::{Context, Error, Frame};
 
@@ -94,15 +95,15 @@ impl Timeline {
         // Resources do not go back, so this checks only what the hooks need.
         self.registry.check_resources(context, true, |_| false)?;
         interrupted::check(world)?;
-        self.scan_same_level(world)?;
-        let was_cleared = self.was_cleared();
-        let shared = self.shared_handles_with_world(frame)?;
+        let scanned = self.scan_same_level(world)?;
+        let was_cleared = self.was_cleared(&scanned);
+        let shared = self.shared_handles_with_world(&scanned, frame)?;
 
         // Find whom the recall concerns, and the handles under which the dead ones come back.
         let replaced = self
             .revivals
             .replaced_handles(&self.ring, self.position, frame);
-        let past_objects = PastObjects::new(&self.registry, world, &past, &shared, replaced);
+        let past_objects = PastObjects::new(&self.registry, &scanned, &past, &shared, replaced);
         let Selection { returning, unborn } = past_objects.select(objects)?;
         let handles = RevivalHandles::choose(&past_objects, &returning, &self.recorder.scan);
         // A resource that refers to an object must follow it to a new handle.
@@ -111,11 +112,11 @@ impl Timeline {
         })?;
 
         // Pair each row of the frame with the entity that gets its values.
-        let mut rows: Vec<(Spot, Entity)> = returning
+        let mut rows: Vec<(TableRow, Entity)> = returning
             .iter()
             .map(|(then, now)| {
                 (
-                    past_objects.spot(*then),
+                    past_objects.table_row(*then),
                     now.unwrap_or_else(|| handles.by_past_handle[then]),
                 )
             })
@@ -136,8 +137,9 @@ impl Timeline {
         });
         relink(&mut past, &rows, &links);
 
-        let (restored, revived): (Vec<_>, Vec<_>) =
-            rows.iter().partition(|(_, entity)| world.contains(*entity));
+        let (restored, revived): (Vec<_>, Vec<_>) = rows
+            .iter()
+            .partition(|(_, entity)| scanned.contains(*entity));
         let mut plan = plan_for(&revived, unborn, &self.recorder.scan);
         let restore = Restore {
             registry: &self.registry,
@@ -148,7 +150,7 @@ impl Timeline {
         };
         // This is the last step that can fail, and the world has not changed so far.
         let mut scratch = ScratchWorld::default();
-        restore.stage_prefabs(&mut plan, &mut scratch)?;
+        restore.build_prefabs(&mut plan, &mut scratch)?;
 
         // A recall can change `Still` entities. Counting it as a load makes the next record or seek look at them.
         self.registry.count_load();
@@ -165,11 +167,12 @@ impl Timeline {
         };
         let (lost, orphaned) = restore.recall(world, &mut scratch.world, &plan, recall);
         // A revival can take a generation back, which the next scan would take for a clear.
-        self.recorder.scan.take(world);
-        self.keep_clear_evidence();
+        let scanned = self.recorder.scan.take(world);
+        self.keep_clear_evidence(&scanned);
         self.was_told_of_clear = was_cleared;
 
-        let entities = |list: &[(Spot, Entity)]| list.iter().map(|(_, entity)| *entity).collect();
+        let entities =
+            |list: &[(TableRow, Entity)]| list.iter().map(|(_, entity)| *entity).collect();
         let moved = returning.iter().filter_map(|&(then, _)| {
             let new = *handles.by_past_handle.get(&then)?;
             (new != then).then_some((then, new))
@@ -185,8 +188,12 @@ impl Timeline {
         })
     }
 
-    /// The handles that mean the same entity in `frame` and in the world as it is now. It needs a fresh scan.
-    fn shared_handles_with_world(&self, frame: Frame) -> Result<SharedHandles, Error> {
+    /// The handles that mean the same entity in `frame` and in the world as it is now.
+    fn shared_handles_with_world(
+        &self,
+        world: &ScannedWorld<'_>,
+        frame: Frame,
+    ) -> Result<SharedHandles, Error> {
         let lineage = self.lineage(frame)?;
         let ancestor = match lineage.last_on_the_line() {
             // For a later frame the world is like a fork at the current one: both may have spawned entities since.
@@ -194,7 +201,7 @@ impl Timeline {
             _ => self.common_ancestor(frame, &lineage),
         };
         let mut shared = self.shared_handles_through(ancestor, lineage.epoch(frame.number()));
-        if self.was_cleared() {
+        if self.was_cleared(world) {
             shared.survivors = Survivors::NONE;
         }
         Ok(shared)
@@ -214,7 +221,7 @@ struct RevivalHandles {
 }
 
 impl RevivalHandles {
-    /// It needs a fresh scan.
+    /// Takes their ids from the free ones of the scanned world.
     fn choose(
         past_objects: &PastObjects<'_>,
         returning: &[(Entity, Option<Entity>)],
@@ -240,16 +247,16 @@ impl RevivalHandles {
     }
 }
 
-/// The plan that revives these rows, removes the `unborn` and leaves timeless entities alone. It needs a fresh scan.
-fn plan_for(revived: &[(Spot, Entity)], unborn: Vec<Entity>, scan: &WorldScan) -> Plan {
+/// The plan that revives these rows, removes the `unborn` and leaves timeless entities alone.
+fn plan_for(revived: &[(TableRow, Entity)], unborn: Vec<Entity>, scan: &WorldScan) -> Plan {
     let timeless = scan
         .occupied()
         .filter(|(_, archetype)| archetype.is_timeless)
         .flat_map(|(_, archetype)| archetype.handles.clone());
-    let revive = revived.iter().map(|&(spot, entity)| Revival {
-        spot,
+    let revive = revived.iter().map(|&(table_row, entity)| Revival {
+        table_row,
         entity,
-        staged: None,
+        in_scratch: None,
     });
     Plan {
         remove: unborn,
@@ -310,14 +317,14 @@ enum Components {
 /// Visits the references in one row of the frame.
 fn visit_references(
     past: &Snapshot,
-    spot: Spot,
+    table_row: TableRow,
     components: Components,
     visit: &mut dyn FnMut(Entity),
 ) {
-    let table = &past.tables[spot.table as usize];
+    let table = &past.tables[table_row.table as usize];
     for (&component, column) in table.layout.components.iter().zip(&table.columns) {
         if components == Components::All || !is_bookkeeping(component) {
-            column.visit_entities(spot.row as usize, visit);
+            column.visit_entities(table_row.row as usize, visit);
         }
     }
 }
@@ -326,12 +333,12 @@ fn visit_references(
 /// reference.
 fn links_of(
     past: &Snapshot,
-    rows: &[(Spot, Entity)],
+    rows: &[(TableRow, Entity)],
     now: impl Fn(Entity) -> Entity,
 ) -> AHashMap<Entity, Entity> {
     let mut links = AHashMap::default();
-    for (spot, _) in rows {
-        visit_references(past, *spot, Components::All, &mut |then| {
+    for (table_row, _) in rows {
+        visit_references(past, *table_row, Components::All, &mut |then| {
             _ = links.entry(then).or_insert_with(|| now(then))
         });
     }
@@ -342,23 +349,23 @@ fn links_of(
 /// Applies `links` to the copy of the frame. `rows` must ascend.
 ///
 /// A column can only be mapped whole, so the other rows of these tables change too. The recall does not read those.
-fn relink(past: &mut Snapshot, rows: &[(Spot, Entity)], links: &AHashMap<Entity, Entity>) {
+fn relink(past: &mut Snapshot, rows: &[(TableRow, Entity)], links: &AHashMap<Entity, Entity>) {
     if links.is_empty() {
         return;
     }
     for of_table in rows.chunk_by(|(a, _), (b, _)| a.table == b.table) {
-        let (spot, _) = of_table[0];
-        for column in &mut past.tables[spot.table as usize].columns {
+        let (table_row, _) = of_table[0];
+        for column in &mut past.tables[table_row.table as usize].columns {
             column.map_entities(&mut |_, then| links.get(&then).copied().unwrap_or(then));
         }
     }
 }
 
 /// Each recalled entity that refers to one which is not alive, with that reference.
-fn dangling(past: &Snapshot, rows: &[(Spot, Entity)], world: &World) -> Vec<(Entity, Entity)> {
+fn dangling(past: &Snapshot, rows: &[(TableRow, Entity)], world: &World) -> Vec<(Entity, Entity)> {
     let mut dangling = Vec::new();
-    for &(spot, holder) in rows {
-        visit_references(past, spot, Components::OfTheGame, &mut |target| {
+    for &(table_row, holder) in rows {
+        visit_references(past, table_row, Components::OfTheGame, &mut |target| {
             if target != Entity::DANGLING && !world.contains(target) {
                 dangling.push((holder, target));
             }

@@ -9,7 +9,7 @@ use crate::column::{bits, entity};
 use crate::identity::{Identity, Root};
 use crate::registry::ROOT;
 use crate::snapshot::Snapshot;
-use crate::snapshot::restore::Spot;
+use crate::snapshot::restore::TableRow;
 use crate::timeline::shared_handles::SharedHandles;
 use crate::{Error, Registry, Scene, Timeless};
 
@@ -29,7 +29,7 @@ pub(super) struct PastObjects<'a> {
     /// The reverse of `adopted`.
     adopted_as: AHashMap<Entity, Entity>,
     /// The table and row of each of the frame's entities, apart from timeless ones and the scene's root.
-    spots: AHashMap<Entity, Spot>,
+    spots: AHashMap<Entity, TableRow>,
     /// The frame's handle for each path.
     by_path: AHashMap<PathKey, Entity>,
 }
@@ -74,7 +74,7 @@ impl<'a> PastObjects<'a> {
             spots.extend(
                 handles
                     .clone()
-                    .zip((0..).map(|row| Spot { table: at, row })),
+                    .zip((0..).map(|row| TableRow { table: at, row })),
             );
             let identities = table.identities().unwrap_or_default();
             by_path.extend(
@@ -99,7 +99,7 @@ impl<'a> PastObjects<'a> {
         }
     }
 
-    pub fn spot(&self, then: Entity) -> Spot {
+    pub fn table_row(&self, then: Entity) -> TableRow {
         self.spots[&then]
     }
 
@@ -120,8 +120,9 @@ impl<'a> PastObjects<'a> {
     /// The world's entity for one of the frame's, if it is alive. Across a fork or a load, only its path can show that.
     pub fn living(&self, then: Entity) -> Option<Entity> {
         let by_path = || {
-            let spot = self.spots.get(&then)?;
-            let identity = &self.past.tables[spot.table as usize].identities()?[spot.row as usize];
+            let table_row = self.spots.get(&then)?;
+            let identity =
+                &self.past.tables[table_row.table as usize].identities()?[table_row.row as usize];
             Scene::new(self.registry).find(self.world, &identity.path)
         };
         self.latest(then)

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hecs_rewind_delta::{Packed, PackedScripts, Packer, Part, ScriptPacker};
+use hecs_rewind_delta::{ArrayStep, Packed, PackedScripts, Packer, ScriptPacker};
 
 use crate::column::PlainChange;
 use crate::frame::unique;
@@ -70,7 +70,7 @@ impl StretchBuilder {
                     span,
                 },
             )| {
-                let part = Part {
+                let part = ArrayStep {
                     key: ScriptSection::Rows(id).key(),
                     lengths: [before, after],
                     span,
@@ -184,7 +184,7 @@ impl Stretch {
 }
 
 /// Turns the packer's description of a column's change back into a delta's.
-fn plain_change(part: Part) -> (ColumnId, PlainChange) {
+fn plain_change(part: ArrayStep) -> (ColumnId, PlainChange) {
     let ScriptSection::Rows(id) = ScriptSection::from_key(part.key) else {
         unreachable!("a part is of a column")
     };

@@ -12,7 +12,7 @@ use hecs_rewind_format::index::{Kind, Role};
 use super::Binding;
 use crate::allocator::{self, ById, IdSet};
 use crate::column::bits;
-use crate::identity::Targets;
+use crate::identity::OutsideTargetPaths;
 use crate::registry::FIRST_OF_GAME;
 use crate::save::load::Load;
 use crate::save::matching::Matching;
@@ -52,7 +52,7 @@ impl Load<'_> {
         let saved = LazyCell::new(|| ById::new(&binding.saved));
         let placed = LazyCell::new(|| ById::new(&self.level.baseline.objects.handles));
         let future = LazyCell::new(|| binding.future());
-        let targets = Targets::of(world);
+        let targets = OutsideTargetPaths::of(world);
         let mut follow = AHashMap::default();
         for &old in outside.handles.iter().filter(|&&target| !stays(target)) {
             // Nothing need have been noted of a dead object that still had the handle which the level gave it.

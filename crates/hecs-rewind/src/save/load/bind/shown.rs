@@ -23,7 +23,7 @@ pub(in crate::save) struct ShownEntities {
 #[derive(Default)]
 pub(in crate::save) struct LastShown {
     entities: ShownEntities,
-    epoch: u64,
+    pub epoch: u64,
 }
 
 impl LastShown {

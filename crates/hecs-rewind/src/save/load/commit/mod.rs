@@ -18,7 +18,7 @@ use crate::column::{Column, bits, entity};
 use crate::registry::{Hooks, ScratchWorld};
 use crate::save::matching::Matching;
 use crate::snapshot::interrupted::PanicGuard;
-use crate::snapshot::restore::{Extras, KnownTypes, Plan, Restore, ReusedHandles, Scope};
+use crate::snapshot::restore::{KnownTypes, Plan, Restore, RestoreOptions, ReusedHandles, Scope};
 use crate::snapshot::{Redirection, Snapshot, WorldScan};
 use crate::{Context, Registry, Report};
 
@@ -43,15 +43,16 @@ pub(super) struct Commit {
 }
 
 impl Commit {
-    /// Plans the restore. It needs a fresh scan of the world.
+    /// Plans the restore.
     pub fn new(
         load: Load<'_>,
         matching: &Matching<'_>,
         binding: &Binding,
         decoded: Decoded<'_>,
-        mut scan: WorldScan,
         redirection: Redirection,
     ) -> Self {
+        let mut scan = WorldScan::default();
+        scan.read(load.world);
         let mut components: Vec<ComponentValues<'_>> = decoded.components;
         let groups = load.groups(matching, &mut components);
         let mut snapshot = load.fill(groups, binding, &components, &scan);
@@ -84,7 +85,7 @@ impl Commit {
         let in_scratch = by_handle(decoded.built.in_scratch);
         if !in_scratch.is_empty() {
             for revival in &mut plan.revive {
-                revival.staged = in_scratch.get(&bits(revival.entity)).copied();
+                revival.in_scratch = in_scratch.get(&bits(revival.entity)).copied();
             }
         }
         Self {
@@ -103,7 +104,7 @@ impl Commit {
     pub fn take_level_copies(&mut self, level_copies: &mut LevelCopies) {
         for revival in &mut self.plan.revive {
             if let Some(&level_copy) = self.level_copies.get(&bits(revival.entity)) {
-                revival.staged = Some(level_copies.take(level_copy, &mut self.scratch.world));
+                revival.in_scratch = Some(level_copies.take(level_copy, &mut self.scratch.world));
             }
         }
     }
@@ -125,7 +126,7 @@ impl Commit {
         // From here on, a panic in the game's code leaves the world half changed. The guard marks it so.
         let guard = PanicGuard::over(world);
         registry.count_load();
-        let extras = Extras {
+        let extras = RestoreOptions {
             follow: std::mem::take(&mut self.redirection).carry_out(),
             aliases: AHashMap::default(),
             hooks,
@@ -170,7 +171,7 @@ impl Commit {
         report.add_lost(restore.lost(&self.plan, |revival| {
             Some(
                 revival
-                    .staged
+                    .in_scratch
                     .and_then(|entity| self.scratch.world.entity(entity).ok()),
             )
         }));

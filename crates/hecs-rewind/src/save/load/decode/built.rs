@@ -10,7 +10,7 @@ use hecs_rewind_format::index::Role;
 use super::Decoder;
 use super::identities::Identities;
 use crate::identity::{Builder, Identity};
-use crate::registry::{ScratchWorld, Trust};
+use crate::registry::{PatchPolicy, ScratchWorld};
 use crate::save::load::bind::{Links, ReferenceSource};
 use crate::save::load::{LevelCopies, Mode};
 use crate::snapshot::restore::Scope;
@@ -27,7 +27,7 @@ pub(in crate::save::load) struct BuiltObjects<'a> {
     /// Those of the run, if a part is being loaded.
     pub(super) all_level_copies: Option<&'a LevelCopies>,
     /// By object, for those whose marks compare them with what was built here.
-    trust: AHashMap<u32, Trust>,
+    trust: AHashMap<u32, PatchPolicy>,
 }
 
 impl BuiltObjects<'_> {
@@ -48,7 +48,7 @@ impl BuiltObjects<'_> {
     }
 
     /// Whether differences from what was built count as a patch. Nothing if the object's marks are not about that.
-    pub(super) fn trust(&self, object: u32) -> Option<Trust> {
+    pub(super) fn trust(&self, object: u32) -> Option<PatchPolicy> {
         self.trust.get(&object).copied()
     }
 
@@ -99,11 +99,11 @@ impl<'a> Decoder<'a, '_> {
                 .filter(|_| builder == Some(Builder::Level));
             if let Some(level_copy) = level_copies.and_then(|copies| copies.find(&identity.path)) {
                 built.level_copies.insert(at, level_copy);
-                built.trust.insert(at, Trust::Followed);
+                built.trust.insert(at, PatchPolicy::Followed);
                 continue;
             }
             let mut entity = if runs_prefabs {
-                built.scratch.take_part(registry, identity, self.context)?
+                built.scratch.take_node(registry, identity, self.context)?
             } else {
                 None
             };

@@ -14,7 +14,7 @@ use super::identities::Identities;
 use super::{BuiltObjects, Decoder};
 use crate::Report;
 use crate::identity::Builder;
-use crate::registry::Trust;
+use crate::registry::PatchPolicy;
 use crate::save::load::Mode;
 use crate::save::matching::{ChildChanges, GainedChild, is_displaced};
 
@@ -74,7 +74,7 @@ impl Decoder<'_, '_> {
             let known = changes.gained.len();
             self.add_gained(&members, prefab.paths.iter(), identities, &mut changes);
             // A prefab that is held back gains nothing. Its children were looked for only to report it.
-            if prefab.trust == Trust::HeldBack && changes.gained.len() > known {
+            if prefab.trust == PatchPolicy::HeldBack && changes.gained.len() > known {
                 changes.gained.truncate(known);
                 self.hold_back(members[0], report);
             }
@@ -101,7 +101,7 @@ impl Decoder<'_, '_> {
             };
             let trust = match identity.origin.as_deref() {
                 _ if self.is_retired_by_its_level(object, &identity.path, built) => {
-                    Some(Trust::Followed)
+                    Some(PatchPolicy::Followed)
                 }
                 // Its prefab has run and has built nothing at its path.
                 Some(instance) if built.entity(object).is_none() => {
@@ -117,7 +117,7 @@ impl Decoder<'_, '_> {
             };
             // An object that the player has changed stays, whatever the patch did.
             match trust.filter(|_| !touched[object as usize]) {
-                Some(Trust::HeldBack) => self.hold_back(object, report),
+                Some(PatchPolicy::HeldBack) => self.hold_back(object, report),
                 Some(_) => lost.push(object),
                 None => {}
             }

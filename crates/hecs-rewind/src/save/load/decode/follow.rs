@@ -14,7 +14,7 @@ use super::patched::refers;
 use super::{BuiltObjects, Decoder};
 use crate::column::Column;
 use crate::identity::{AsBuilt, Builder};
-use crate::registry::{Codec, ComponentType, STILL, Trust};
+use crate::registry::{Codec, ComponentType, PatchPolicy, STILL};
 use crate::save::columns::SavedColumn;
 use crate::save::load::Mode;
 use crate::{Report, Subject};
@@ -231,7 +231,7 @@ impl<'a, 'loans> PatchFollower<'a, 'loans> {
                     _ => return PatchEffect::Stays,
                 }
             }
-            _ => trust == Trust::Followed,
+            _ => trust == PatchPolicy::Followed,
         };
         if !is_allowed {
             self.decoder.hold_back(object, report);
@@ -249,7 +249,7 @@ impl<'a, 'loans> PatchFollower<'a, 'loans> {
             return true;
         }
         match self.trust(current, object) {
-            Some(Trust::Followed) => {
+            Some(PatchPolicy::Followed) => {
                 let name = &current.component.name;
                 report
                     .patched
@@ -259,7 +259,7 @@ impl<'a, 'loans> PatchFollower<'a, 'loans> {
             // A component that did not exist when the save was made cannot have been removed. But a save has no column
             // for `Still` if nobody had it.
             _ if current.column.is_none() => current.at != STILL,
-            Some(Trust::HeldBack) => {
+            Some(PatchPolicy::HeldBack) => {
                 self.decoder.hold_back(object, report);
                 false
             }
@@ -285,7 +285,7 @@ impl<'a, 'loans> PatchFollower<'a, 'loans> {
 
     /// Whether a difference in this component of the object counts as a patch. Nothing if today's game has no say in
     /// it.
-    fn trust(&self, current: CurrentComponent<'_>, object: u32) -> Option<Trust> {
+    fn trust(&self, current: CurrentComponent<'_>, object: u32) -> Option<PatchPolicy> {
         let registry = self.decoder.load.registry;
         // The scene gives a prefab's objects these, after the prefab has run.
         let from_scene = [registry.names().component.0, registry.parents().component.0];
