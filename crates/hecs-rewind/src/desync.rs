@@ -3,8 +3,25 @@
 //! [`check()`] tries rollback, and the [`check`](mod@crate::check) module all else as well. [`Timeline::checksum`]
 //! compares peers, and [`Timeline::diff`] two frames.
 //!
-//! [`check()`] runs the game's step function, and records and seeks in the game's world through a timeline of its own.
-//! It does no I/O.
+//! # Where handles and order are not exact
+//!
+//! A seek always restores registered values. Handles and order are exact except in these cases, which hecs gives no
+//! means to undo.
+//!
+//! | Case | Effect | Remedy |
+//! |---|---|---|
+//! | An unregistered component was added to or removed from a surviving entity since the frame, or a revived entity lost one | The entity is in another archetype. The last row of its old one takes its place. | Register the component, or supply it by prefab or hook |
+//! | A revived entity had lost an undeclared component that its prefab gives | It has the component again, since hecs removes only by type. | `ignore` the type |
+//! | An archetype is empty, and has a type that is not declared and was on no entity in any recorded frame | It can lose its place in query order. After a load this holds for any undeclared type. | `ignore` or `waive` the type |
+//! | A timeless entity was spawned or despawned since the frame | Its id is withheld from the replay or added to it, so later handles can differ. | Spawn timeless entities before play, or in a second `World` |
+//! | An entity gained or lost the `Timeless` marker since the frame | It keeps its present values, and is in another archetype. The last row of its old one takes its place. | |
+//! | A timeless entity's components changed since the frame | Its archetype can come earlier in query order than it would have. | |
+//! | A hook spawns an entity | It takes a handle from the replay, and is not part of the frame: the next seek removes it unless it is timeless. | Build it in the prefab |
+//! | A `HashMap` or `HashSet` was loaded, or lies within a type that only has serde | It can iterate in another order, even with a fixed hasher. | Use `BTreeMap` where order matters |
+//! | Objects are born under a timeless parent | Their numbers do not rewind. | |
+
+// `check` runs the game's step function, and records and seeks in the game's world through a timeline of its own. It
+// does no I/O.
 
 use std::collections::VecDeque;
 

@@ -1,7 +1,7 @@
 //! Rollback netcode with [GGRS](::ggrs), served from a timeline. Needs the `ggrs` feature.
-//!
-//! It uses only a [`Timeline`], through which it records and seeks in the game's world. Its only I/O is
-//! [`Rollback::write_report`].
+
+// This module uses only a `Timeline`, through which it records and seeks in the game's world. Its only I/O is
+// `Rollback::write_report`.
 
 use std::path::{Path, PathBuf};
 
@@ -89,7 +89,17 @@ impl Rollback {
     /// desync. `rewind-save first-difference A B` then names the first frame, object and field that differ.
     ///
     /// A session reports its desync again and again, long after the frame that matters is gone. So further calls with
-    /// the same file do nothing.
+    /// the same file do nothing. If the file exists at the first call, it is kept with `.old` added to its name.
+    ///
+    /// # Reading the reports
+    ///
+    /// `first-difference` goes by the frames' checksums. It leaves out fields that differed while the checksums were
+    /// equal, such as each peer's camera. Besides the game's fields it can name these:
+    ///
+    /// - `rewind:handle` is an object's handle.
+    /// - `rewind:next-numbers` are the numbers that an object's next children will get.
+    /// - `rewind:checksum` means that no saved field is newly different. Look at the fields that are listed after it,
+    ///   at components that are not saved, and at references to dead entities.
     ///
     /// # Errors
     /// As for [`Timeline::write_recording`].

@@ -58,13 +58,27 @@ pub(crate) use self::keys::Assets;
 /// assert_eq!(world.get::<&Sprite>(hero)?.layers, [Texture(1)]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Rules
+///
+/// - Lend the store of assets, here `Textures`, through the context to save and load. If the two functions need no
+///   store, let them take `&()`.
+/// - A `None` from either function fails the save or load with nothing changed. So return a placeholder if a patch may
+///   remove an asset.
+/// - The attribute reaches into `Option`, `Vec`, `VecDeque`, arrays and the values of std's maps.
+/// - Prefab parameters and providers should hold keys, and not assets.
+/// - A type that has such a field is encoded on the game's thread, when the save is made.
+/// - The objects of a prefab keep the saved value of such a type through a patch.
+/// - The last [migration](crate::RegistryBuilder::versions) of such a type ends in a twin of it that has a `String` for
+///   each asset.
 #[derive(Debug)]
 pub struct SavedAsKey<A>(PhantomData<A>);
 
 /// Saves the content of an `Arc` once, however many objects have it in this field, and shares it again on load.
 ///
-/// Write `#[serde(with = "SavedOnce")]` on the field. It can be added or removed without a migration. After a load, all
-/// such fields with equal content share one `Arc`. Content that holds an `Entity` is saved for each object.
+/// serde by itself saves the content of an `Arc` for each owner, and loads as many copies. Write
+/// `#[serde(with = "SavedOnce")]` on the field to store each distinct value once. After a load, all such fields with
+/// equal content share one `Arc`.
 ///
 /// ```
 /// use std::sync::Arc;
@@ -87,6 +101,15 @@ pub struct SavedAsKey<A>(PhantomData<A>);
 /// assert_eq!(Arc::strong_count(&world.get::<&Animated>(all[0])?.keys), 100);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Rules
+///
+/// - The attribute can be added or removed without a migration.
+/// - It reaches into `Option`, `Vec`, `VecDeque`, arrays and the values of std's maps.
+/// - Content that holds an `Entity` is still saved for each owner.
+/// - A campaign saves shared content with each level and each traveller.
+/// - Under `flatten`, `tag` or `untagged`, serde first reads a copy for each owner, and a type's copies must stay under
+///   256 MiB.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct SavedOnce;

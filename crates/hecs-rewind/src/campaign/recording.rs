@@ -15,7 +15,11 @@ impl Campaign {
     /// Records a frame as [`Timeline::record_with`] does, such that a [recording](crate::recording) of it can be
     /// [resumed](Self::resume) as a whole run.
     ///
-    /// While the timeline streams, this saves the run whenever its levels or its roster have changed. Otherwise it adds nothing.
+    /// While the timeline streams, this saves the run whenever its levels or its roster have changed, so the providers
+    /// must then be lent too. Otherwise it adds nothing.
+    ///
+    /// If a patch has changed a frame's level since it was recorded, resuming that frame gives the run as it was when
+    /// its levels or roster last changed. [`Report::lost_history`](crate::Report::lost_history) then says so.
     ///
     /// ```
     /// use hecs_rewind::campaign::{Campaign, Traveller};

@@ -1,7 +1,45 @@
 //! One test that shows whether a game rewinds, saves and loads rightly. Start from [`Check`].
 //!
-//! It runs the game's own code, and seeks and loads in the game's world. Its saves stay in memory, so it does no I/O.
+//! # What it plays
+//!
+//! The check plays the frames once, and compares each later play with that one:
+//!
+//! 1. It rewinds to the start and plays again, going back three frames after each frame. [`Check::saves_only`] leaves
+//!    this out.
+//! 2. It loads saves into the used world and plays on, and then does the same in fresh worlds. About seven saves are
+//!    spread over the frames. There is one more whenever a new set of components first appears, until there are 64.
+//!
+//! # What it finds
+//!
+//! To name the cause of a difference, the check puts each suspect right in turn and plays again.
+//!
+//! | [`Cause`] | It found | Remedy |
+//! |---|---|---|
+//! | `ForgottenType` | Component types that the registry does not know, all by name | `component`, `supply` or `ignore` |
+//! | `OutsideState` | Play depends on something that nothing restores. It lists what that may be. Or a value is lent mutably and is not registered. | Make it a [resource](crate::RegistryBuilder::resource) |
+//! | `UnsavedState` | Play depends on an unsaved type or a field that serde skips, or the level is random | Save it, or rebuild it in a hook |
+//! | `BlankField` | A load left a [kept field](trait@crate::Rewind) at its default | [Save it as a key](crate::assets::SavedAsKey) |
+//! | `LostComponents` | An entity came back without its sprite, or with nothing at all | `supply`, a prefab, or `Timeless` |
+//! | `Order` | Play depends on the order of a hash set or of a query, or nothing says whether a foreign collection's order matters | An ordered collection; [`ordered`](crate::RegistryBuilder::ordered) or [`unordered`](crate::RegistryBuilder::unordered) |
+//! | `LostSharing` | A load more than doubles the data behind a type's `Arc`s, by over 16 KB | [`SavedOnce`](crate::assets::SavedOnce) |
+//! | `BrokenPromise` | A [`Still`](crate::hints::Still) entity changed | Remove the marker first |
+//! | `Failed` | A call gave an error | As the error says |
+//!
+//! [`Check::may_lose`] lets the game do without a type, such as a hit's flash, or lend one that is no state.
+//!
+//! # Limits
+//!
+//! - The check sees only what happens in its frames, so let them spawn, change and despawn every kind of object.
+//! - It compares what rewinds: entities and resources, but not timeless entities, providers, kept fields or assets.
+//!   Outside state that is not lent shows only once it changes something that is compared.
+//! - Forgotten types have names only in a debug build. Outside the check, [`Registry::undeclared_types`] gives them.
+//! - It covers one level. Try old saves with [`Registry::dry_run`], and campaigns with
+//!   [`Campaign::dry_run`](crate::campaign::Campaign::dry_run).
 
+
+// The check runs the game's own code, and seeks and loads in the game's world. Its saves stay in memory, so it does no
+// I/O.
+//
 // This module uses `timeline` and `save` as a game would, and `snapshot`, `registry` and `rewind` to compare frames.
 // `first_play` plays the game once, and `rewinds` and `loads` play it again. `suspects` and `outside_state` look for
 // the cause of a difference, and `fault` reports it.

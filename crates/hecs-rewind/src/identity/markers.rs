@@ -23,6 +23,36 @@ use crate::Rewind;
 /// assert!(world.contains(camera));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Special cases
+///
+/// - **Gaining or losing the marker.** An entity that is timeless now is never touched. One that was timeless in the
+///   target frame has no values there, and is left as it is. If it has since been despawned, it does not come back for
+///   such a frame.
+/// - **A shared id.** If a revived entity needs the id of a timeless one, or the frame had already used up its handle,
+///   the timeless one gets a new handle. Registered references follow, and [`Changes::moved`](crate::Changes::moved)
+///   lists both handles so that the game can update the handles that it holds.
+/// - **Orphans.** If a seek or load removes the parent of a timeless entity, the entity loses its parent component and
+///   is listed in `orphaned`. It is attached again if that object returns, unless the game has set its parent since.
+/// - **A shared path.** A named timeless entity that is spawned in the past can get the path of an object in the kept
+///   future. If the game then seeks forward, [`Scene::find`](crate::Scene::find) gives one of the two.
+///
+/// # References from outside
+///
+/// A handle in a timeless entity, or in a type that a seek or load leaves alone, is dead while its target is gone. It
+/// lives again if that very object returns, and never comes to mean another. For that the library rewrites the handle,
+/// so the type that holds it must be registered, if only with `Rule::unsaved().without_rewind()`. A handle in a
+/// provider or in a game's own variable is not guarded, and nor is one that the game keeps across its own
+/// `world.clear()`.
+///
+/// | After | The target is the same object if |
+/// |---|---|
+/// | A seek | The frame comes from the same play. What a replay spawns anew is another object, even with the same handle and name. |
+/// | A load | It has the same path. If it was dead before the load, a record or save must have seen it alive and referred to. |
+/// | A load, for an entity with no path | It has the same handle, unless the two have no component in common. That is a guess, which [`Report::assumed`](crate::Report::assumed) lists. Once a seek or load has taken such a target away, no load brings it back. |
+///
+/// If a resource that a seek or load leaves alone holds a handle, lend it mutably. Otherwise it cannot be rewritten,
+/// and [`Changes::stale`](crate::Changes::stale) or [`Report::stale`](crate::Report::stale) names it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct Timeless;
 
@@ -43,15 +73,11 @@ pub struct Timeless;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct AlwaysSaved;
 
-/// Promises that an entity's components do not change, so that a record or a seek need not read them.
+/// Promises that an entity's components keep their values, so that a record or a seek need not read them.
 ///
-/// It needs no registration, and rewinds and saves as any marker does. A still entity may be despawned, and may gain and
-/// lose components. To change a value, its parent included, remove the marker, and put it back after the next record.
-/// Clear a world that has such entities through [`Timeline::clear_world`](crate::Timeline::clear_world).
-///
-/// Each record audits a slice of the still entities, and all in about 256 records. A change that it finds is recorded from
-/// then on, and reported by [`Timeline::take_broken_promises`](crate::Timeline::take_broken_promises). Until then,
-/// history and the timeline's saves have the old value, and a seek may leave the new one.
+/// An archetype that has the marker is compared only in a frame in which its rows change. The marker needs no
+/// registration. It rewinds and is saved like any other, and it is part of the checksum. A patch may add it to placed
+/// objects.
 ///
 /// ```
 /// use hecs_rewind::{Capacity, Registry, Timeline, hints::Still};
@@ -66,6 +92,28 @@ pub struct AlwaysSaved;
 /// assert_eq!(timeline.take_broken_promises()[0].entity, rock);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Changing a still entity
+///
+/// | To | Do |
+/// |---|---|
+/// | Spawn or despawn a still entity, or give or take a component | Nothing special. The whole archetype is compared in that frame. |
+/// | Change a value, or the parent | Remove the marker, and put it back after the next record. |
+/// | Clear the world | Call [`Timeline::clear_world`](crate::Timeline::clear_world). After putting another `World` in its place, call [`Timeline::reset`](crate::Timeline::reset). |
+///
+/// # The audit
+///
+/// Each record audits a 256th of the still entities, and at least 32. A change that it finds is recorded from that
+/// frame on, and [`Timeline::take_broken_promises`](crate::Timeline::take_broken_promises) names the entity and the
+/// component. Log those, and assert in a test that there are none.
+///
+/// Until the audit finds a change, history, checksums and [`Timeline::save`](crate::Timeline::save) have the old value,
+/// and a seek may leave the new one. [`Registry::save`](crate::Registry::save) always reads everything.
+///
+/// # Cost
+///
+/// A still entity is not free. Its handle is read in each record and seek, since nothing else shows that it was
+/// replaced. If it has a path, that is compared too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Rewind)]
 pub struct Still;
 

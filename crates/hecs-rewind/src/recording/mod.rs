@@ -28,11 +28,22 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A recorder never touches the game's world. It writes its file on one thread, and encodes frames on another, which
-//! runs the game's `Clone`, `Serialize` and `Debug` code on copies of the values.
+//! # Threads
+//!
+//! A recorder writes its file on one thread, and encodes frames on another. That one runs the game's `Clone`,
+//! `Serialize` and `Debug` code on copies of the values.
+//!
+//! # Events
+//!
+//! An [event](crate::Timeline::emit) shows as its type's name, or with [`Options::describe`] as its `Debug` text. A
+//! frame keeps at most eight events.
+//!
+//! # Several timelines
+//!
+//! A game that makes a new [`Timeline`](crate::Timeline) for each level gives each the same recorder.
 
 // This module uses `snapshot`, `save` and `registry`. It knows nothing of the timeline, whose `stream` sends it frames.
-// A frame passes from `recorder` through `encoder` to `disk`.
+// A frame passes from `recorder` through `encoder` to `disk`. A recorder never touches the game's world.
 
 mod disk;
 mod encoder;

@@ -23,6 +23,19 @@ use crate::{
 /// Collects what a [`Registry`] holds. The order of the calls matters only among hooks, and among updates.
 ///
 /// [`Registry`] has an example.
+///
+/// # Names
+///
+/// Saves know a component by its registered name, so the Rust type can be renamed or moved. Names that start with
+/// `rewind:` belong to the library.
+///
+/// # Other parts of hecs
+///
+/// | A game that uses | Writes | Without that |
+/// |---|---|---|
+/// | `World::spawn_at` | [`allow_spawn_at`](Self::allow_spawn_at), and clears through [`Timeline::clear_world`](crate::Timeline::clear_world) if it has no `Scene` | A `spawn_at` can pass for a clear, which [`Changes::crossed_clear`](crate::Changes::crossed_clear) shows. |
+/// | `ChangeTracker<T>` | [`change_tracker`](Self::change_tracker), and tracks just before it records | With [`waive`](Self::waive) instead, the tracker reports what a seek changed. But a revived entity comes elsewhere in queries, and is listed in [`Changes::without_waived`](crate::Changes::without_waived). |
+/// | `World::take` | Nothing. An object that returns under a new handle is found from the next record on. | |
 #[must_use]
 pub struct RegistryBuilder {
     pub(super) registrations: Registrations,
@@ -262,10 +275,39 @@ impl RegistryBuilder {
 
     /// Lets a seek leave archetypes and ids in the world that the frame did not have, which makes it faster.
     ///
-    /// Handles and values rewind as ever, rows keep their order within each archetype, and `spawn` gives the same
-    /// handles again. But a query may then visit archetypes in another order, and `reserve_entities` and
-    /// `spawn_column_batch` may give handles in another order. [`desync::check`](crate::desync::check) shows whether
-    /// the game depends on either.
+    /// hecs never gives up an archetype or an id. So to keep query order exact, a seek that undoes either moves
+    /// everything into a new `World`, which takes two or three times as long. In loose order a seek never does that.
+    /// Loads keep exact order either way.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let registry = Registry::builder().component::<u32>("x").component::<bool>("burning").loose_order().build()?;
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// world.spawn((0_u32,));
+    /// let frame = timeline.record(&mut world);
+    /// let arrow = world.spawn((1_u32, true));
+    /// timeline.record(&mut world);
+    /// let archetypes = world.archetypes().len();
+    ///
+    /// timeline.seek(&mut world, frame)?;
+    /// assert_eq!((world.contains(arrow), world.archetypes().len()), (false, archetypes));
+    /// assert_eq!(world.spawn((1_u32, true)), arrow);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # What may differ
+    ///
+    /// | Stays exact | May differ after a seek |
+    /// |---|---|
+    /// | Entities, handles, values and checksums of the frame | The order in which a query visits archetypes |
+    /// | The order of rows within an archetype | The order of the handles from `reserve_entities` and `spawn_column_batch` |
+    /// | The handles that `spawn` and `reserve_entity` give | |
+    ///
+    /// A game depends on query order more easily than it seems: if it despawns in the order of a query over several
+    /// archetypes, that order decides later handles. So run [`desync::check`](crate::desync::check) with the loose
+    /// registry. It then replays each frame with the archetypes reversed and with other ids to spare, and fails if the
+    /// result differs.
     pub fn loose_order(mut self) -> Self {
         self.registrations.has_loose_order = true;
         self
@@ -274,8 +316,10 @@ impl RegistryBuilder {
     /// Says that the order of a foreign collection is part of its state, as an `IndexMap`'s is. Checksums and
     /// differences then see it.
     ///
-    /// serde does not tell, so otherwise the order of every foreign map is left out. The [check](crate::check) names
-    /// each that nothing has been said of. A seek restores the order either way.
+    /// serde does not say whether a collection's order is state. So by default checksums leave out the order of every
+    /// foreign map, and of each set whose name ends in `HashSet` and that serializes as std's does. The
+    /// [check](crate::check) names each collection that needs this call or [`unordered`](Self::unordered). A seek
+    /// restores the order either way.
     pub fn ordered<T: 'static>(mut self) -> Self {
         self.registrations.orders.insert::<T>(Order::Matters);
         self

@@ -110,6 +110,30 @@ impl RegistryBuilder {
     ///
     /// Otherwise a load allows for its having read a clock or rolled dice, and lists it in
     /// [`held_back`](crate::Report::held_back).
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Context, Node, Registry, Scene};
+    ///
+    /// struct Stats { wolf_health: u32 } // read from the game's data files
+    ///
+    /// let registry = Registry::builder()
+    ///     .component::<u32>("health")
+    ///     .prefab("wolf", |(): &(), context| {
+    ///         let health = context.get::<Stats>()?.wolf_health;
+    ///         Ok(Node::new("Wolf", (health,)))
+    ///     })
+    ///     .follow_patches("wolf")
+    ///     .build()?;
+    /// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+    /// scene.instantiate_with(&mut world, None, "wolf", (), &Context::new().with(&Stats { wolf_health: 30 }))?;
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    ///
+    /// let (mut world, patched) = (hecs::World::new(), Stats { wolf_health: 45 });
+    /// registry.load_with(&mut world, &Archive::open(&bytes)?, &Context::new().with(&patched))?;
+    /// let wolf = scene.find(&world, &"/0.Wolf".parse()?).unwrap();
+    /// assert_eq!(*world.get::<&u32>(wolf)?, 45);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn follow_patches(mut self, prefab: &str) -> Self {
         self.registrations
             .choices

@@ -110,8 +110,7 @@ impl RegistryBuilder {
 
     /// Adds a hook for each entity that a seek or load has brought back.
     ///
-    /// By then every value, reference and resource is final. The hook may insert components and spawn entities. To
-    /// add one component, [`supply`](Self::supply) is shorter.
+    /// By then every value, reference and resource is final. The hook may insert components and spawn entities.
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
@@ -130,6 +129,12 @@ impl RegistryBuilder {
     /// assert!(world.entity(goblin)?.has::<FadingIn>());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Cost
+    ///
+    /// To bring a component back, a prefab or [`supply`](Self::supply) is shorter and cheaper, because a seek then
+    /// revives the entity whole. Inserting the component afterwards can make a new archetype, which goes away only when
+    /// everything moves into a new `World`.
     pub fn after_revive(
         mut self,
         hook: impl Fn(&mut World, Entity, &Context<'_>) + Send + Sync + 'static,

@@ -37,6 +37,19 @@ use crate::{BoxError, Context, Error, Rewind, Savable};
 /// assert_eq!(audio.volume, 30);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Saving providers alone
+///
+/// [`Registry::save_providers`](crate::Registry::save_providers) makes a save with no world, and
+/// [`Registry::load_providers`](crate::Registry::load_providers) loads providers alone. Every save of a registry holds
+/// all its providers, so give settings a registry and a slot of their own.
+///
+/// # Raw sections
+///
+/// For bulk data, [`Save::section`](crate::Save::section) gives an `io::Write` and
+/// [`Archive::section`](crate::Archive::section) an `io::Read`. A section can be read before the world is loaded.
+/// Declare its name with [`RegistryBuilder::section`]. [`Save::compress`](crate::Save::compress) picks sections to
+/// compress with LZ4; by default none is compressed.
 pub trait Provider: 'static {
     /// What is saved. It may refer to entities, and changes between versions as a component does. Its default is loaded
     /// when a save has nothing under the provider's key.

@@ -64,21 +64,16 @@ pub(crate) use walk::{DistrustSerde, hash_serialized};
 /// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`, never by hand: its hidden items
 /// can change in any release. For a type that the derive cannot take, see [`Rule`](crate::Rule).
 ///
-/// The derive takes structs and enums. History holds only the fields that changed, at any depth, and of a list, string
-/// or map only the elements. A type that is also [`Pod`] is compared by vector kernels, which is faster in large
-/// archetypes.
-///
-/// A field may be of a type that is `Rewind`, or of a foreign type that is `Pod` or has serde's traits, or an
-/// `Option`, `Result`, `Box`, `Arc`, array, tuple or standard collection of those. Function pointers and cloneable
-/// trait objects work too, and so does a field that has `#[serde(with)]` or `serialize_with`. For textures and shared
-/// data see [`assets`](crate::assets). For the rest there are attributes:
+/// The derive takes structs and enums. A field may be of a type that is `Rewind`, or of a foreign type that is [`Pod`]
+/// or has serde's traits, or an `Option`, `Result`, `Box`, `Arc`, array, tuple or standard collection of those.
+/// [Awkward fields](#awkward-fields) says what to write for other types. These are the attributes:
 ///
 /// | Attribute | On | Meaning |
 /// |---|---|---|
 /// | `#[rewind(keep)]` | a field | Not state. It keeps its live value, or takes the prefab's. |
-/// | `#[rewind(clone)]` | a field | Cannot be compared, so it counts as changed in every frame. An `Arc` is compared by address. It is in no checksum. |
+/// | `#[rewind(clone)]` | a field | Cannot be compared, so it counts as changed in every frame. An `Arc` is compared by address. It is in no checksum. Differences and references within it are found only if serde or `Rewind` can see them. |
 /// | `#[rewind(serde)]` | a field | Compared through serde. For a type parameter that is not `Rewind`. |
-/// | `#[rewind(size = path)]` | a field | `path` is a `fn(&Field) -> usize` that gives the heap memory which the field owns, for [`Capacity::bytes`](crate::Capacity::bytes). The field is then cloned whole when it changes. It goes with any of the above: `#[rewind(clone, size = path)]`. |
+/// | `#[rewind(size = path)]` | a field | `path` is a `fn(&Field) -> usize` that gives the heap memory which the field owns, for [`Capacity::bytes`](crate::Capacity::bytes). The field is then cloned whole when it changes. It stands alone or with any of the above: `#[rewind(clone, size = path)]`. |
 /// | `#[rewind(plain)]` | a type | Must be `Pod`. A generic type needs this to take the vector path. |
 ///
 /// A component with a kept field needs no serde derive: its other fields are saved, under their `#[serde(…)]`
@@ -105,6 +100,127 @@ pub(crate) use walk::{DistrustSerde, hash_serialized};
 /// let mut found = Vec::new();
 /// turret.visit_entities(&mut |entity| found.push(entity));
 /// assert_eq!(found, [enemy]);
+/// ```
+///
+/// # What a change costs
+///
+/// History holds what changed and nothing else. If a timer ticks beside a list of clips, only the timer is stored.
+///
+/// | In a component | A change stores |
+/// |---|---|
+/// | Structs, tuples, boxes, arrays, enums and options, at any depth | The numbers that differ. An enum or option that becomes another variant stores both. |
+/// | `Vec`, `VecDeque`, `String` and the other lists | The elements that came, went or changed |
+/// | `BTreeMap`, `BTreeSet` | The entries that came, went or changed |
+/// | `HashMap` | The values that changed. If a key comes or goes, the whole map twice, because its order must rewind. |
+/// | `HashSet` | The whole set twice, for the same reason |
+/// | `Arc` | Two pointers |
+/// | A field that is only serde or only `Clone`, or a type with its own `Drop` or a hand-written `Rewind` | Two clones of it |
+///
+/// An entity that gains or loses a component stores that component, and not its others again.
+///
+/// A component that is `Pod` is *plain*. Plain components are compared by vector instructions, which is faster in
+/// archetypes of hundreds of entities. If their serde fields have fixed widths and cover their bytes in order, they are
+/// saved as a raw array, which [`Object::get`](crate::inspect::Object::get) borrows from.
+///
+/// Floats are compared by their bits. `0.0` turning into `-0.0` is a change, and a NaN that stays is not.
+///
+/// # Awkward fields
+///
+/// | In a component | What to write | What happens |
+/// |---|---|---|
+/// | A foreign `Pod` or serde type, such as any version of glam | Nothing | `Pod` is compared by bytes. Otherwise it is compared as serde shows it, which is slower. What it hides from serde is recorded only when the rest of it changes, and every seek writes that record back. If the hidden part changes alone and matters, add `#[rewind(clone)]`. |
+/// | A foreign type behind `#[serde(with)]` or `serialize_with` | Nothing | Compared as the adapter shows it. The field's type must not name a type parameter. |
+/// | `Duration`, `Cow<'static, str>`, `Arc` of constant data | Nothing | Rewinds and saves. The `Arc`'s content must be `Clone`, and `Rewind` or serde; otherwise see the last row. |
+/// | A texture or sound | [`SavedAsKey`](crate::assets::SavedAsKey) | Rewinds, and is saved as a key of the game's choosing |
+/// | An `Arc` that many objects share | [`SavedOnce`](crate::assets::SavedOnce) | Saved once, and shared again after a load |
+/// | A handle or cache that is no state at all | [`#[rewind(keep)]`](#kept-fields) | The field keeps its live value. It needs only `Clone`. |
+/// | A whole value to save in another form | [`Rule::converted`](crate::Rule::converted) | Both of its functions get the game's context. |
+/// | `Instant`, `&'static str`, function pointers, a cloneable `Box<dyn Trait>` | [`Rule::unsaved`](crate::Rule::unsaved) or [`Rule::converted`](crate::Rule::converted) | Rewinds. A boxed trait object counts as changed in every frame. |
+/// | `Arc<Mutex<_>>` and the like | `#[rewind(keep)]` or `#[rewind(clone)]` | A compile error until you choose, since a clone would share the state and not rewind it. |
+/// | Foreign state with no serde traits, such as a random generator | A component or resource of its own, with [`Rule::via`](crate::Rule::via) | Rewinds and saves. With `#[serde(skip)]` it would load as its default. |
+/// | Any other type that is `Clone` | `#[rewind(clone)]` | Copied in every frame; see the attribute above. |
+///
+/// The derive cannot see into a type that does not derive `Rewind`. If such a type holds an `Arc<Mutex<_>>` and has
+/// serde's traits, it is accepted, and what is behind the lock does not rewind.
+///
+/// # Kept fields
+///
+/// ```
+/// use hecs_rewind::{Registry, Rewind};
+///
+/// #[derive(Clone)]
+/// struct Texture(u32);
+///
+/// #[derive(Clone, Rewind)] // no serde derive: the other fields are saved for you
+/// struct Sprite {
+///     #[rewind(keep)]
+///     texture: Texture,
+///     frame: u32,
+/// }
+///
+/// assert!(Registry::builder().component::<Sprite>("sprite").build().is_ok());
+/// ```
+///
+/// An entity that is alive keeps the value of a kept field through a seek or load. One that must be brought back takes
+/// the first of these that exists:
+///
+/// 1. The value that its prefab gives.
+/// 2. In a seek, the value that was recorded with the last change of the other fields. In a load, the level's value.
+/// 3. The field's `Default`. The field is then listed in [`Report::blank`](crate::Report::blank).
+///
+/// If none exists, the component is left out and listed as lost.
+///
+/// A kept field that is `Rewind`, `PartialEq` or an `Arc` is stored only when it differs. For any other type the
+/// timeline cannot tell whether it has changed, and keeps no history of it. It keeps one clone, which it renews
+/// whenever the other fields change, so a revived entity gets the last value that it had. In a collection such a field
+/// is stored for each element that changes, and for all elements when a list gains or loses one. If it is costly to
+/// clone, put it into an `Arc`.
+///
+/// A type like `Sprite` has no `Deserialize`, so it cannot be a field of another saved component. For that, derive
+/// serde as usual and mark the kept field `#[serde(skip)]` too.
+///
+/// Within a `Vec` or a map a kept field rewinds with the rest, because nothing says which element is the same one as
+/// before. In a map, a load fills it by key. In a list or a foreign collection, a load fills it only if the saved
+/// collection is just like the live, prefab's or level's one that the value would come from.
+///
+/// # References
+///
+/// The derive finds every `Entity` in options, boxes, arrays, tuples, collections and map keys, and in types that only
+/// have serde's traits. In those types it also sees through std's wrappers, `#[serde(transparent)]`, adapters and
+/// untagged enums.
+///
+/// It cannot tell a handle from a number in an untagged enum that has both, nor find a handle that has been turned into
+/// a number. Derive `Rewind` for such a type, or register it with [`Rule::foreign`](crate::Rule::foreign).
+///
+/// # Sizes that cannot be seen
+///
+/// A [byte limit](crate::Capacity::bytes) must know what each value owns on the heap. It cannot look into a type that
+/// is only `Clone`, nor see the fields that a serde-only type skips. [`Timeline::usage`](crate::Timeline::usage) names
+/// such types in `uncounted` and `estimated`. If they are large, give their size:
+///
+/// ```
+/// use hecs_rewind::{Capacity, Registry, Rewind, Rule, Timeline};
+///
+/// #[derive(Clone)]
+/// struct NavMesh { triangles: Vec<[u32; 3]> } // from another crate
+///
+/// fn mesh_bytes(mesh: &NavMesh) -> usize {
+///     size_of_val(&*mesh.triangles)
+/// }
+///
+/// #[derive(Clone, Rewind)]
+/// struct Walker {
+///     #[rewind(clone, size = mesh_bytes)]
+///     mesh: NavMesh,
+///     speed: f32,
+/// }
+///
+/// let registry = Registry::builder()
+///     .component_with("walker", Rule::<Walker>::unsaved())
+///     .component_with("mesh", Rule::cloned_sized(mesh_bytes)) // or `Rule::serde_sized`
+///     .build()
+///     .unwrap();
+/// assert!(Timeline::new(&registry, Capacity::bytes(1 << 20)).usage().uncounted.is_empty());
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be rewound",

@@ -21,8 +21,11 @@ use super::{
 /// A large value that seldom changes, such as a map or an inventory. A record or a seek reads it only if it has been
 /// borrowed mutably since.
 ///
-/// It cannot be forgotten, since there is no other way to change the value. It saves as `T` does and has `T`'s
-/// checksum, so wrapping a field keeps old saves loading. It takes eight more bytes.
+/// It can wrap a field or a whole component, and gives out its value through `Deref` and `DerefMut`. Each mutable
+/// borrow takes a new stamp, and a value whose stamp is the recorded one is not read. So a game cannot forget to mark a
+/// change, and a borrow that changes nothing costs one comparison. The stamp takes eight bytes.
+///
+/// It saves as `T` does and has `T`'s checksum, so wrapping a field or unwrapping it needs no migration.
 ///
 /// ```
 /// use hecs_rewind::{Capacity, Registry, Rewind, Timeline, hints::Tracked};
@@ -39,6 +42,11 @@ use super::{
 /// assert_eq!(world.get::<&Map>(map)?.cells[7], 0);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Limits
+///
+/// It cannot see a change that is made through a shared reference, such as to an atomic in a type whose `Clone` is
+/// written by hand.
 pub struct Tracked<T> {
     value: T,
     /// Values that have the same stamp are the same. A comparison that finds two equal gives them one stamp, through a

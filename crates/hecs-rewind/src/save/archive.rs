@@ -98,10 +98,11 @@ impl<'a> Archive<'a> {
         Ok(Self::new(hecs_rewind_format::Archive::open(bytes, limits)?))
     }
 
-    /// Makes a whole save of all that is still whole in a damaged one. No value is guessed: what fails its checksum is left
-    /// out, a type or a level at a time. [`Header::salvaged`] and a load's report list it.
+    /// Makes a whole save of all that is still whole in a damaged one.
     ///
-    /// An object that has lost a component gets it from its level or prefab, if either builds one.
+    /// No value is guessed. [`Header::salvaged`] lists what was left out, and so does
+    /// [`Report::salvaged`](crate::Report::salvaged) after a load of the result. An object that has lost a component
+    /// gets it from its level or prefab, if either builds one.
     ///
     /// ```
     /// use hecs_rewind::{Archive, Limits, Registry};
@@ -119,6 +120,16 @@ impl<'a> Archive<'a> {
     /// assert_eq!(*world.get::<&u32>(hero)?, 12);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # What is lost
+    ///
+    /// - Each section that fails its checksum is dropped. That is all values of one type, within one level if the save
+    ///   is a run.
+    /// - If the index of objects is damaged, only raw sections and the other parts of a run are left.
+    /// - If a run's list of parts is damaged, none of its parts is left.
+    /// - A save that has lost its header has no date or playthrough, so load it by its slot and not with Continue.
+    ///
+    /// A save of format version 2 has a spare directory, so it also survives the loss of its end.
     ///
     /// # Errors
     /// [`Error::Format`] if nothing can be salvaged, or the save is too new or past the limits.

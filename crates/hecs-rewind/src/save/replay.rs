@@ -34,6 +34,38 @@ use crate::{Context, Error, Registry};
 /// assert_eq!((replay.frames(), *viewer.get::<&u32>(runner)?), (60, 42));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Showing a frame
+///
+/// [`show`](Self::show) loads the frame. Prefabs and hooks run, it returns a report, and an old replay survives the
+/// same [updates](crate::updates) as an old save. It differs from a load in two ways:
+///
+/// - An entity that is the same object as in the frame last shown stays, with its sprites and other unregistered
+///   components. In a load, only placed objects stay.
+/// - Providers are left alone. They are stored once, with the last frame, for an ordinary load to read.
+///
+/// A frame is refused if it is of another level than the one that the viewer has built. Make the viewer's camera and
+/// menus [`Timeless`](crate::Timeless), or `show` removes them.
+///
+/// # What equals the original
+///
+/// The table holds for the same build of the game, and a viewer that has built the same level or has an empty world.
+///
+/// | | Equal | Except |
+/// |---|---|---|
+/// | Saved components, resources, paths and references | Yes | What is registered `without_rewind`, or is `Timeless` and `AlwaysSaved`, has no history. It has the value that it had when the replay was saved, and is missing if its entity was gone by then. A reference to an unsaved timeless entity is dead. |
+/// | Handles | Yes | An object makes way if a timeless entity of the viewer has its id. `Report::moved` lists it, and references follow. |
+/// | Query order, and the handles of later spawns | If [`Report::exact`] | The [limits of any load](crate::desync) |
+/// | [`Timeline::checksum`](crate::Timeline::checksum) | If the handles are | State that rewinds but is not saved, and a dead reference that is given another handle because a timeless entity of the viewer has the saved one |
+/// | Frame numbers | No | A replay counts from 0. |
+/// | Events, and what is not saved | No | They are not in the file. |
+///
+/// # Checks
+///
+/// [`Archive::open`] checks every byte of the file. [`Replay::open`] then checks that each frame's patch is well formed
+/// and within the archive's limits, without building any frame. `show` rebuilds one frame's save and gives it every
+/// check of `Archive::open`, so a frame has checksums of its own. An error names the frame and leaves the world as it
+/// was.
 pub struct Replay {
     registry: Registry,
     reader: Reader,

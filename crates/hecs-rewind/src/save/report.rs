@@ -26,6 +26,18 @@ use crate::snapshot::restore::Lost;
 /// assert!(report.to_string().starts_with("1 matched, 1 respawned"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Handles
+///
+/// A save holds handles, the freelist, and the order of rows and archetypes. A load reproduces them when the placed
+/// objects have the handles that they had, and no timeless entity holds a needed id. Then [`exact`](Self::exact) is
+/// true. Otherwise references are mapped, and [`moved`](Self::moved) lists each old and new handle.
+///
+/// # References
+///
+/// A reference to a dead or unsaved entity loads as a handle that is never live, a different one for each target, and
+/// is listed in [`unresolved`](Self::unresolved). If the target had a path, that is remembered through later saves. A
+/// named timeless entity is found again by its path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {

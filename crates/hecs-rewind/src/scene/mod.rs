@@ -28,9 +28,9 @@ use crate::{Error, Registry};
 
 /// Gives a world's entities names, parents and paths.
 ///
-/// A scene holds no state of its own. All of it is in components, so it rewinds and is saved with them, and one
-/// `Scene` serves any number of worlds. The first use in a world spawns one extra entity, which holds the numbers of
-/// top-level names and the record of the level.
+/// A scene holds no state of its own. Names, parents and counters are components, so they rewind and are saved, and one
+/// `Scene` serves any number of worlds. The first use in a world spawns one extra entity, the [`root`](Self::root),
+/// which holds the counters of top-level names and the record of the level.
 ///
 /// ```
 /// use hecs_rewind::{Registry, Scene};
@@ -46,6 +46,32 @@ use crate::{Error, Registry};
 /// assert_eq!(scene.children(&world, level), [second]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Paths
+///
+/// | Form | Meaning |
+/// |---|---|
+/// | `/2.Crate` | A named object. A name is any text; `/`, `\` and control characters are escaped. |
+/// | `/2#health+position` | A placed object or a parent that has no name, labelled by its saved components |
+/// | `/17#` | Any other entity. The number is its id, and holds for one save only. |
+///
+/// # Destroying objects
+///
+/// A plain `world.despawn` is enough to destroy an object. Its children stay, and [`parent`](Self::parent) gives `None`
+/// for them. [`despawn`](Self::despawn) takes the whole subtree.
+///
+/// # A game's own hierarchy
+///
+/// A game's own name and parent components rewind and save like any others, with nothing more to write. To have paths
+/// made of them, call [`RegistryBuilder::names`](crate::RegistryBuilder::names) and
+/// [`parents`](crate::RegistryBuilder::parents). The library then reads and writes them in place of
+/// [`Name`](crate::Name) and [`Parent`](crate::Parent).
+///
+/// Entities that the game spawns by itself get their paths at the next record, save or
+/// [`mark_placed`](Self::mark_placed), or from [`assign_paths`](Self::assign_paths).
+///
+/// With a game's own parent component, finding children takes a pass over the world, since the game may have changed
+/// any parent. [`subtrees`](Self::subtrees) and [`despawn`](Self::despawn) take one pass for any number of objects.
 #[derive(Clone, Debug)]
 pub struct Scene {
     registry: Registry,

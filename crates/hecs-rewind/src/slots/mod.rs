@@ -28,11 +28,57 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The worker only encodes [`Save`]s and opens [`Archive`](crate::Archive)s, and never sees a world. It does all its
-//! I/O through a [`Storage`]. Of the game's code it runs that storage, and the serde code of the values that it
-//! encodes.
+//! # Requests
+//!
+//! | Request | Ends with | Notes |
+//! |---|---|---|
+//! | `save`, `quick_save` | `Saved` | |
+//! | `autosave` | `Saved` | Writes one of its slots that is empty or is listed as damaged, or else the oldest |
+//! | `load`, `quick_load` | `Loaded` | The game then loads the archive, at a moment that suits it |
+//! | `load_newest` | `Loaded` | For a Continue button; see [`Slots::load_newest`] |
+//! | `list` | `Listed` | Reads headers only. A slot with a damaged header or a wrong length is listed with its error. |
+//! | `copy`, `delete`, `delete_all` | `Copied`, `Deleted` | |
+//!
+//! Each request gives `Started`, perhaps `Progress`, and then its ending or `Failed`. Requests run in order. The worker
+//! runs the game's [`Storage`], and the serde code of the values that it encodes. A panic on the worker fails only that
+//! request, except on wasm, where any panic ends the program. Dropping `Slots` waits for all requests; to learn how
+//! they ended, `flush` and poll first.
+//!
+//! `save_now`, `load_now` and `list_now` wait for the worker and return a `Result`, which suits small saves and
+//! turn-based games. `wait` does that for any request. None of these exists in a browser.
+//!
+//! A [`Save`] has a `header` for the menu: the game's version, play time, a thumbnail, and details of the game's own
+//! type. The library adds the level's name, and saving to a slot adds the time. Saves are ordered rightly even if the
+//! clock is set back.
+//!
+//! # Guarantees
+//!
+//! - Whatever fails, a slot holds its whole old save or the whole new one. What outlasts a crash depends on the
+//!   storage; the manual's page on storage has a table.
+//! - A failed save does not move the rotation of autosaves.
+//! - The slot's previous save is written beside the new one once that is safe. If that write fails or is cut short, the
+//!   earlier previous save stays. If the newest is damaged or unreadable, a load gives the previous one and sets
+//!   `is_previous`. A damaged save never replaces a whole previous one.
+//! - A save that is past the limits is not written, since it could not be loaded.
+//! - Every error names its file. A save that is damaged with no previous one can be
+//!   [salvaged](crate::Archive::salvage).
+//! - A listing reads each slot's header. A save reads 96 bytes of each other slot, or the header of one in format
+//!   version 1.
+//!
+//! # In a browser
+//!
+//! On `wasm32-unknown-unknown` there is no worker thread. Requests run as a task on the page's own thread, after the
+//! current callback returns, so encoding a large save delays a frame. Nothing can wait for a save when the page closes,
+//! so check [`Slots::is_busy`] in `beforeunload`. A private window keeps nothing, and `LocalStorage` may hold the old
+//! save after the browser is killed.
+//!
+//! # Features
+//!
+//! The `files` feature, which gives `Files`, is on by default too. Without `slots` and `files` the library needs no
+//! threads or files.
 
-// Of the rest of the crate, this module uses only `save` and `error`.
+// Of the rest of the crate, this module uses only `save` and `error`. The worker only encodes saves and opens archives,
+// and never sees a world. It does all its I/O through a `Storage`.
 
 #[cfg(not(target_arch = "wasm32"))]
 mod blocking;
@@ -212,8 +258,7 @@ impl Slots {
         self.load(&names::in_playthrough(&self.playthrough, QUICK))
     }
 
-    /// Loads the newest whole save that holds a world, as a Continue button does. It passes over
-    /// [clips](crate::Save::mark_as_clip), and the saves of other [playthroughs](Self::set_playthrough).
+    /// Loads the newest whole save that holds a world, as a Continue button does.
     ///
     /// ```
     /// use hecs_rewind::Registry;
@@ -227,6 +272,16 @@ impl Slots {
     /// assert_eq!(slots.wait(request).unwrap().slot.as_deref(), Some("Chapter 2"));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Which save it picks
+    ///
+    /// It passes over settings, and over *clips*, which are replays that are only for looking at. A campaign's replays
+    /// are clips, and so is any that is marked with [`Save::mark_as_clip`], as a bug report should be. Any other replay
+    /// counts as a save. [`Header::kind`](crate::Header::kind) tells them apart in a listing.
+    ///
+    /// A game with several profiles or playthroughs calls [`set_playthrough`](Self::set_playthrough) when one starts or
+    /// is loaded. Each then has its own quick save and autosaves, and this method passes over the saves of the others.
+    /// [`Header::playthrough`](crate::Header::playthrough) says whose a save is.
     pub fn load_newest(&mut self) -> Request {
         self.request(Task::LoadNewest)
     }

@@ -19,11 +19,10 @@ pub struct Branch {
 impl Timeline {
     /// Makes a record from the past keep the frames after it, as a branch. Turning it off drops all branches.
     ///
-    /// [`seek`](Self::seek) then takes any frame of a branch, and makes that branch the current line, which
-    /// [`kept`](Self::kept) and [`seek_by`](Self::seek_by) go by. The future that it leaves becomes a branch in turn.
-    ///
-    /// Branches count against the [capacity](crate::Capacity). While they take over half of a full one, the least
-    /// recently visited gives way, from its far end. Each also goes when its fork is evicted.
+    /// [`seek`](Self::seek) then takes any frame of a branch, and makes that branch the current *line*, which
+    /// [`kept`](Self::kept), [`seek_by`](Self::seek_by) and [`events`](Self::events) go by. The future that it leaves
+    /// becomes a branch in turn. [`branches`](Self::branches) lists the branches, and
+    /// [`drop_branch`](Self::drop_branch) drops one.
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
@@ -43,6 +42,17 @@ impl Timeline {
     /// assert_eq!((abandoned.fork, *world.get::<&char>(hero)?), (Some(hall), 'A'));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Rules
+    ///
+    /// - Branches count against the [capacity](crate::Capacity). While they take over half of a full one, the least
+    ///   recently visited gives way: from its far end, or from its start if it has no fork. A branch also goes when the
+    ///   frame that it forks from is evicted.
+    /// - Each branch has its own [events](Self::emit). A seek undoes those on the way back to the fork, and redoes
+    ///   those from there on. They are cancelled when their branch goes. An event that a replay emits is `New`, and
+    ///   never a `Repeat`.
+    /// - What is born after a fork is another entity on each side, even with the same handle. A seek across the fork
+    ///   removes and revives it.
     pub fn keep_branches(&mut self, keeps: bool) {
         self.events.keep_branches(keeps);
         if !keeps {

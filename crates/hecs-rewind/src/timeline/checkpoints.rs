@@ -4,13 +4,12 @@ use super::Timeline;
 use crate::{Error, Frame};
 
 impl Timeline {
-    /// Makes a kept frame a checkpoint, which stays when it is evicted or its future is dropped. A load, a reset or a
-    /// change of levels still ends it. It costs one snapshot, less the columns that it shares with the checkpoint or
-    /// keyframe before.
+    /// Makes a kept frame a checkpoint, which stays when it is evicted or its future is dropped. It lasts until
+    /// [`unpin`](Self::unpin), a load, a reset or a change of levels.
     ///
     /// A [`seek`](Self::seek) to a checkpoint that has left the current line makes it the only frame of a new line. The
-    /// old line is then an abandoned future, which lasts until the next record or [becomes a
-    /// branch](Self::keep_branches).
+    /// old line is then an abandoned future, which lasts until the next record or
+    /// [becomes a branch](Self::keep_branches).
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
@@ -28,6 +27,13 @@ impl Timeline {
     /// assert_eq!(*world.get::<&u32>(runner)?, 0);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Cost
+    ///
+    /// A checkpoint costs one snapshot, less the columns that it shares with the checkpoint or keyframe before.
+    /// Checkpoints never give way, so like the current frame they can pass the byte limit if the world grows.
+    ///
+    /// After a seek that starts a new line, the old line holds one more snapshot until the next record.
     ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame, and

@@ -7,13 +7,13 @@ use crate::save::FrameState;
 use crate::{Context, Error, Save};
 
 impl Timeline {
-    /// Like [`save_with`](Self::save_with), with the kept frames up to the current one. [`load`](Self::load) brings
-    /// them back, so that the player can rewind or undo past it.
+    /// Like [`save_with`](Self::save_with), with the kept frames up to the current one, so that the player can rewind
+    /// or undo past a load.
     ///
-    /// They are encoded when the save is, which [slots](crate::slots) do on their worker. That takes about as long as a
-    /// save for each frame, and loading as long as a load for each, so in a large world use
-    /// [`save_recent_history`](Self::save_recent_history). If a conversion or an asset's key needs the context, they
-    /// are encoded within this call.
+    /// [`load`](Self::load) brings back as many frames as the capacity holds, and
+    /// [`Report::restored_frames`](crate::Report::restored_frames) counts them. A campaign uses
+    /// [`Campaign::save_history`](crate::campaign::Campaign::save_history) and
+    /// [`resume_history`](crate::campaign::Campaign::resume_history), for the frames of its current level.
     ///
     /// ```
     /// use hecs_rewind::{Archive, Capacity, Context, Registry, Timeline};
@@ -33,6 +33,20 @@ impl Timeline {
     /// assert_eq!(*world.get::<&u32>(board)?, 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Rules
+    ///
+    /// - **Time.** This call only shares the frames. They are encoded when the save is, which slots do on their worker.
+    ///   But if a conversion or an asset's key needs the context, they are encoded within this call. Encoding takes
+    ///   about a save for each frame, and loading about a load for each, with the hooks running each time. In a large
+    ///   world, save a few seconds with [`save_recent_history`](Self::save_recent_history).
+    /// - **Patches.** Each frame is loaded as a save is, with the game's [updates](crate::updates) and today's level. A
+    ///   frame that cannot be loaded is dropped with all before it, and
+    ///   [`Report::lost_history`](crate::Report::lost_history) says why. The save itself loads all the same. A campaign
+    ///   drops its history if a patch has changed a loaded level.
+    /// - **What is not stored.** Events, branches, checkpoints, frames after the current one, and whatever rewinds and
+    ///   is not saved. Frames are numbered from 0 again. History that would take a save past half of its
+    ///   [`Limits`](crate::Limits) is left out and reported.
     ///
     /// # Errors
     /// As for [`save_with`](Self::save_with). An earlier frame that cannot be saved is no error: the history then

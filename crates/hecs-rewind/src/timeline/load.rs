@@ -74,6 +74,8 @@ impl Timeline {
     /// Providers, and what is registered `without_rewind`, stay as they were loaded. A seek across the load keeps the
     /// entities that have the same handle and path on both sides, and respawns the others.
     ///
+    /// A [campaign](crate::campaign) has no such load: its loads always start a new history.
+    ///
     /// ```
     /// use hecs_rewind::{Archive, Capacity, Context, Registry, Timeline};
     ///

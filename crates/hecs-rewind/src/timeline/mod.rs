@@ -259,6 +259,13 @@ impl Timeline {
     /// assert!(timeline.seek(&mut world, before)?.crossed_clear);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Seeking across a clear
+    ///
+    /// A clear through this method is always noticed. A seek works across a clear in both directions. hecs hands out
+    /// the same handles again after one, so every entity counts as removed and revived.
+    ///
+    /// A [campaign](crate::campaign) differs: it ends the history at each change of level.
     pub fn clear_world(&mut self, world: &mut World) {
         world.clear();
         self.was_told_of_clear = true;

@@ -15,7 +15,8 @@ use crate::snapshot::{ColumnId, ComponentCopy, Snapshot};
 use crate::{Error, Frame, Subject};
 
 impl Timeline {
-    /// Every entity's component in a kept frame, in the order in which the archetypes were first recorded.
+    /// Every entity's component in a kept frame, in the order in which the archetypes were first recorded. The world is
+    /// not touched.
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
@@ -142,8 +143,7 @@ impl Timeline {
         })
     }
 
-    /// The ways in which two kept frames differ, among all that [`checksum`](Self::checksum) covers and in the
-    /// `#[rewind(clone)]` fields that serde or `Rewind` can look into.
+    /// The ways in which two kept frames differ. It covers all that [`checksum`](Self::checksum) does.
     ///
     /// ```
     /// use hecs_rewind::desync::Change;
@@ -161,6 +161,16 @@ impl Timeline {
     /// assert!(matches!(difference.change, Change::Field(_)));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # What a difference and a checksum cover
+    ///
+    /// | In both | In neither |
+    /// |---|---|
+    /// | Handles, paths and sibling counters | Timeless entities, and the freelist |
+    /// | Every component and resource that rewinds, by its registered name | The order of registration, rows, archetypes, hash maps and hash sets |
+    /// | Floats by their bits; `usize` as 64 bits | Kept and `#[serde(skip)]` fields, assets, clocks, function pointers, and what can only be cloned |
+    ///
+    /// A `#[rewind(clone)]` field is in no checksum, but is in a difference if serde or `Rewind` can see into it.
     ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have one of them.

@@ -91,6 +91,8 @@ impl Timeline {
     /// Writes the kept frames up to the current one as a recording, as for a bug report. It takes about a save for
     /// each. What is saved and does not rewind has its present value in all of them.
     ///
+    /// If the file exists, it is kept with `.old` added to its name.
+    ///
     /// ```
     /// use hecs_rewind::recording::Recording;
     /// use hecs_rewind::{Capacity, Context, Registry, Timeline};

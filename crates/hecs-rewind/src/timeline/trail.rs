@@ -73,6 +73,8 @@ impl Timeline {
     /// It copies that one value, and skims the changes on the way to the frame. For most entities of a frame use
     /// [`values_at`](Self::values_at), and for many frames [`trail`](Self::trail).
     ///
+    /// On a [branch](Self::keep_branches), a handle means the entity that has it there.
+    ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
     ///
@@ -86,6 +88,12 @@ impl Timeline {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
+    /// # Cost
+    ///
+    /// A value that stands still costs this method and `trail` nothing. Both fall back to copying the component of all
+    /// entities where the way passes a birth or death in an archetype of 256 entities or more, if that may concern the
+    /// entity. To show a ghost, read the trail once and keep it.
+    ///
     /// # Errors
     /// [`Error::FrameNotKept`] or [`Error::NothingRecorded`] if the timeline does not have the frame, and
     /// [`Error::NotRegistered`] if `T` is not a component that rewinds.
@@ -98,7 +106,8 @@ impl Timeline {
 
     /// An entity's component in each of a range of kept frames in which it had one, oldest first.
     ///
-    /// The range follows the way to its last frame, which may be on a [branch](Self::keep_branches).
+    /// The range follows the way to its last frame, which may be on a [branch](Self::keep_branches). The world is not
+    /// touched, and the cost is as for [`value_at`](Self::value_at).
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};

@@ -241,6 +241,30 @@ impl RegistryBuilder {
 
     /// Says that the placed object at `path`, and those placed under it, are gone from the level on purpose. A load
     /// then does not respawn them. Give the path as it is after all redirects.
+    ///
+    /// Objects that were spawned under it during play are not dropped.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry, Scene};
+    ///
+    /// let build_level = |registry: &Registry, names: &[&str]| {
+    ///     let (scene, mut world) = (Scene::new(registry), hecs::World::new());
+    ///     for name in names {
+    ///         scene.spawn(&mut world, None, name, ()).unwrap();
+    ///     }
+    ///     scene.mark_placed(&mut world, "farm");
+    ///     world
+    /// };
+    /// let old = Registry::builder().build()?;
+    /// let bytes = old.save(&mut build_level(&old, &["Hall", "Shed"]))?.to_bytes()?;
+    ///
+    /// let new = Registry::builder().retire("/0.Shed").build()?;
+    /// let mut world = build_level(&new, &["Hall"]);
+    /// let report = new.load(&mut world, &Archive::open(&bytes)?)?;
+    /// assert_eq!(report.retired[0].to_string(), "/0.Shed");
+    /// assert_eq!(Scene::new(&new).find(&world, &report.retired[0]), None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn retire(mut self, path: &str) -> Self {
         let path = self.registrations.updates.parse(path);
         self.registrations.updates.retired.extend(path);
@@ -254,7 +278,21 @@ impl RegistryBuilder {
         self
     }
 
-    /// Whether encoding a save also reads each value back, and fails if serde cannot. It is on in debug builds.
+    /// Whether encoding a save also reads each value back, and fails if serde cannot. By default it is on in debug
+    /// builds only.
+    ///
+    /// # What serde cannot read back
+    ///
+    /// `skip`, `skip_serializing_if`, `flatten`, `tag`, `untagged`, `transparent` and `with` all work, as do recursive
+    /// types, any map keys, 128-bit integers and non-finite floats. A few combinations serialize but do not deserialize
+    /// in any format:
+    ///
+    /// - `skip_serializing` with no default
+    /// - `skip_serializing_if` within a tuple
+    /// - 128-bit integers under `flatten`, `tag` or `untagged`
+    ///
+    /// serde reads what is under `flatten`, `tag` or `untagged` through a buffer of its own. There a removed field is
+    /// not reported, and a number that becomes a narrower float is rounded without an error.
     pub fn verify_saves(mut self, verify: bool) -> Self {
         self.registrations.updates.verifies = Some(verify);
         self

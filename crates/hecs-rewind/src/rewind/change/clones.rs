@@ -38,7 +38,7 @@ impl FieldClone {
     }
 }
 
-/// The clones that a script refers to by number, section by section. A frame's loose and packed forms share them.
+/// The clones that a script refers to by number, section by section. A frame's unpacked and packed forms share them.
 #[derive(Clone, Default)]
 pub(crate) struct Clones(Option<Arc<[FieldClone]>>);
 

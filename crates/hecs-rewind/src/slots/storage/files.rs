@@ -18,8 +18,7 @@ const BESIDE: &str = ".beside";
 
 /// Storage in a folder, one file for each key. Needs the `files` feature, which is on by default.
 ///
-/// A file is written beside its place, synced, and renamed over the old one, and then the folder is synced. Processes
-/// that share the folder take turns to write, where the system has locks.
+/// A file is written beside its place, synced, and renamed over the old one, and then the folder is synced.
 ///
 /// ```
 /// use hecs_rewind::Registry;
@@ -31,6 +30,31 @@ const BESIDE: &str = ".beside";
 /// assert!(folder.path().join("castle.save").is_file());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Platforms
+///
+/// - Processes that share the folder take turns to write, and the last wins. Where the file system has no locks, only
+///   the threads of one process take turns.
+/// - On Windows, a file that another program holds is tried for two seconds. It then fails as busy, and never as
+///   damaged.
+/// - On a macOS network share, a save is as safe as the server's plain sync makes it.
+/// - A full disk or quota is [`SlotError::Full`](crate::slots::SlotError::Full).
+///
+/// # The folder
+///
+/// A slot's file is `NAME.save`, and its previous save `NAME.save.old`. Everything in the name but lower-case letters,
+/// digits, `-` and `_` is percent-encoded, as is the first letter of a Windows device name. So any text is safe, and
+/// names that differ only in case get different files. An empty or very long name is replaced by its hash. A save that
+/// the player has renamed is still a slot. If another slot has its name, it is listed under its whole file name.
+///
+/// Nothing else in the folder is listed or deleted: no hidden file, no folder, and no file under a name that the
+/// library would not give, unless it starts as a save does. If such a thing has a name that the library needs,
+/// `.beside` is added to the name of the library's file. A file that has just the name of a slot, such as `notes.save`,
+/// is that slot, and is listed as damaged if it is no save.
+///
+/// A sync client's conflicted copy, such as `a (conflicted copy).save`, is listed as a slot whose
+/// [`copy_of`](crate::slots::Slot::copy_of) is `a`. It loads as any other, Continue picks it if it is the newest, and
+/// `delete_all` leaves it, as it does any damaged file under a name that the library would not give.
 #[derive(Clone, Debug)]
 pub struct Files {
     folder: PathBuf,

@@ -34,7 +34,7 @@ pub(crate) struct Plan {
     pub remove: Vec<Entity>,
     /// Survivors whose set of components changes.
     pub reshape: Vec<TableRow>,
-    /// The entities to spawn, by ascending spot.
+    /// The entities to spawn, by ascending table and row.
     pub revive: Vec<Revival>,
     /// Live entities that the restore leaves alone.
     pub outside: Vec<u64>,

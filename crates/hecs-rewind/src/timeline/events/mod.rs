@@ -96,6 +96,12 @@ impl Timeline {
     /// assert_eq!(timeline.emit(Bang), Emitted::Repeat);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Cost
+    ///
+    /// A repeat is found at once if a replay emits in about the order that it did before. But to be sure that an event
+    /// is new, this compares it with each event of its type that the frame has not repeated yet. For thousands of
+    /// events of one type in a frame use [`emit_hashed`](Self::emit_hashed), which needs `Hash` and does not search.
     pub fn emit<E: PartialEq + Any + Send + Sync>(&mut self, event: E) -> Emitted {
         self.events.emit(self.frame_in_play(), event, 0)
     }

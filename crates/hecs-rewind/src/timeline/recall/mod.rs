@@ -47,11 +47,12 @@ pub struct Recalled {
 }
 
 impl Timeline {
-    /// Makes some objects what they were in a kept frame, and leaves the rest of the world as it is.
+    /// Gives some objects the registered components that they had in a kept frame. Resources and all other objects stay
+    /// as they are.
     ///
-    /// It takes in all that are below them now or were then. One that has died is revived, as by a seek, and one that
-    /// did not exist yet is despawned. The change is the game's own: the next [`record`](Self::record) keeps it, and a
-    /// seek undoes it.
+    /// It takes in all objects that are below them now or were then. Hooks, prefabs and
+    /// [`supply`](crate::RegistryBuilder::supply) run as for a seek. The change is like any of the game's own: the next
+    /// [`record`](Self::record) keeps it, and a seek undoes it. A call copies the whole frame.
     ///
     /// ```
     /// use hecs_rewind::{Capacity, Registry, Timeline};
@@ -66,6 +67,21 @@ impl Timeline {
     /// assert_eq!([*world.get::<&u32>(hero)?, *world.get::<&u32>(boulder)?], [9, 0]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # What becomes of each object
+    ///
+    /// | The object | Becomes | Listed in |
+    /// |---|---|---|
+    /// | Is alive | What it was. It keeps its unregistered components. | `restored` |
+    /// | Has died | Alive, under its old handle | `revived` |
+    /// | Has died, and its id has been used since | Alive, under a new handle. Registered references follow. | `revived`, `moved` |
+    /// | Did not exist yet | Despawned | `removed` |
+    /// | Refers to an entity that is dead now | It holds a dead handle | `dangling` |
+    ///
+    /// - Across a fork or a load, objects are known by their paths.
+    /// - A timeless object cannot be recalled. If its parent goes, it is listed in `orphaned`, as after a seek.
+    /// - After a load with history, an object with no path that had been revived under a new handle counts as born at
+    ///   the moment of that revival.
     ///
     /// # Errors
     /// As for [`recall_with`](Self::recall_with).
