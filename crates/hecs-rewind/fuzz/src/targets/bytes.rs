@@ -1,6 +1,6 @@
 //! The parsers that take plain bytes or text. The input's first byte chooses one.
 
-use hecs_rewind_delta::{Encoder, Kernel, Packer, Part};
+use hecs_rewind_delta::{ArrayStep, Encoder, Kernel, Packer};
 use hecs_rewind_format::container::{self, Container, Writer};
 use hecs_rewind_format::{Archive, FormatError, Limits, Metadata, Path};
 use xxhash_rust::xxh3::xxh3_64;
@@ -180,7 +180,7 @@ fn packing(steps: &[u8]) {
         }
         let mut kept = old.clone();
         kept.resize(old.len().max(new.len()), 0);
-        let part = Part {
+        let part = ArrayStep {
             key: 0,
             lengths: [old.len() as u32, new.len() as u32],
             span: encoder.update(&mut kept, &new),
@@ -190,7 +190,7 @@ fn packing(steps: &[u8]) {
     }
     let (mut array, mut unpacked) = (states[0].clone(), vec![states[0].clone()]);
     for (_, patches, parts) in packer.finish().unpack() {
-        for Part {
+        for ArrayStep {
             lengths: [before, after],
             span,
             ..

@@ -132,7 +132,13 @@ fn untyped(stored: StoredRows<'_>) {
         let Ok((row, references)) = opaque.opaque_row() else {
             return;
         };
-        let (value, mut bytes) = (generic.value(&|_| None).unwrap(), Vec::new());
+        let value = match generic.value(&|_| None) {
+            Ok(value) => value,
+            // A shared value lies in the shapes, so carrying a row never reads it.
+            Err(_) if has_shared_values(stored) => return,
+            Err(error) => panic!("a row that can be carried cannot be read: {error}"),
+        };
+        let mut bytes = Vec::new();
         row.write(
             &mut bytes,
             references.iter().map(|_| 300),
@@ -145,4 +151,9 @@ fn untyped(stored: StoredRows<'_>) {
         );
         decoder.finish().unwrap();
     }
+}
+
+fn has_shared_values(stored: StoredRows<'_>) -> bool {
+    let mut shapes = stored.encoding.shapes().places.iter().flatten();
+    shapes.any(|shape| matches!(shape, values::Shape::Shared(..)))
 }
