@@ -85,7 +85,7 @@ pub fn check(
         if registry.has_loose_order() {
             // The newest frame was first played in the world that the round before left. Spare ids come only in every
             // other round, so that the replay finds them different.
-            timeline.upset_order(world, newest % 2 == 1);
+            timeline.perturb_order(world, newest % 2 == 1);
         }
         for (number, first_play) in (start + 1..).zip(&first_plays) {
             step(world, context, number);

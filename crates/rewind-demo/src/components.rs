@@ -1,3 +1,5 @@
+//! The game's components, resources and events.
+
 use bytemuck::{Pod, Zeroable};
 use glam::Vec2;
 use hecs::Entity;

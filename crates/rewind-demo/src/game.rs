@@ -1,3 +1,5 @@
+//! One room of the game: its registry, its world and its timeline.
+
 use std::f32::consts::TAU;
 use std::time::{Duration, Instant};
 

@@ -1,3 +1,5 @@
+//! A run through the chambers, on a campaign: doors, saving and resuming.
+
 use std::time::{Duration, Instant};
 
 use glam::Vec2;

@@ -1,3 +1,5 @@
+//! A chamber, and how it is built into a world.
+
 use glam::Vec2;
 use hecs::{Entity, World};
 use hecs_rewind::{Error, Scene};

@@ -1,3 +1,5 @@
+//! The objects that can be spawned in play, and so must be able to come back.
+
 use glam::Vec2;
 use hecs_rewind::{AlwaysSaved, Node, RegistryBuilder, Rewind, Timeless};
 use serde::{Deserialize, Serialize};

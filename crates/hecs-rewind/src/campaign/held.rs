@@ -18,20 +18,20 @@ use crate::{Context, Registry, Report, Scene};
 const FIRST_ID: u32 = 1 << 31;
 
 /// What is needed to undo or finish the parking. `Campaign::load_own_save` holds it while the load runs.
-pub(super) struct ParkedReferences {
+pub(super) struct HeldReferences {
     /// By stand-in.
-    targets: AHashMap<Entity, ParkedTarget>,
+    targets: AHashMap<Entity, HeldTarget>,
     /// The unsaved entities whose parents are among the targets, each with its parent's stand-in.
     children: AHashMap<Entity, Entity>,
 }
 
 /// What a parked reference pointed to.
-struct ParkedTarget {
+struct HeldTarget {
     handle: Entity,
     path: Option<Path>,
 }
 
-impl ParkedReferences {
+impl HeldReferences {
     /// Puts a stand-in into each reference that no save holds, if its target is dead, or is saved and has a path.
     pub fn park(registry: &Registry, world: &World, context: &Context<'_>) -> Self {
         let scene = Scene::new(registry);
@@ -62,7 +62,7 @@ impl ParkedReferences {
                 let stand_in = *stand_ins.entry(handle).or_insert(next);
                 targets
                     .entry(stand_in)
-                    .or_insert(ParkedTarget { handle, path });
+                    .or_insert(HeldTarget { handle, path });
             }
         }
 

@@ -3,14 +3,13 @@
 //! A frame is a plain save of the world, which knows nothing of the run. So the run is resumed first. The frames are then
 //! shown in its world, one after another, and each is given back what the campaign knows of its objects.
 
-use crate::save::HistoryStart;
 use hecs::{Entity, World};
 use hecs_rewind_format::replay::Reader;
 
 use super::bookkeeping::{Bookkeeping, is_as_saved};
 use super::{Campaign, CampaignError, Resumed};
 use crate::identity::Identity;
-use crate::save::{HistoryLoader, StoredHistory};
+use crate::save::{HistoryLoader, HistoryStart, StoredHistory};
 use crate::{Archive, BoxError, Context, Error, Save, Timeline};
 
 impl Campaign {

@@ -116,7 +116,7 @@ impl Campaign {
     /// [`CampaignError::Loaded`].
     pub fn reset(&mut self, level: &str) -> Result<(), CampaignError> {
         self.check_not_loaded(level)?;
-        self.revision += 1;
+        self.revision = Default::default();
         if let Some(state) = self.levels.get_mut(level) {
             *state = LevelState::Fresh;
         }

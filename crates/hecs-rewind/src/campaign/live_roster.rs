@@ -4,7 +4,7 @@
 //! the world's root, as the scene's [`Observer`], and is recorded with it.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
@@ -41,8 +41,14 @@ pub(super) struct LiveRoster {
 #[derive(Clone)]
 struct SavedRun {
     bytes: Arc<[u8]>,
-    /// The campaign's `revision` when it was saved.
-    revision: u64,
+    /// The campaign's `revision` when it was saved. Once that is replaced, the bytes are out of date.
+    revision: Weak<()>,
+    /// How many travellers were alive. A plain despawn of one shows in nothing else.
+    living: usize,
+}
+
+fn count_living(world: &World) -> usize {
+    world.query::<&Traveller>().iter().len()
 }
 
 /// One member of the [`LiveRoster`], living or dead.
@@ -98,17 +104,24 @@ impl LiveRoster {
         });
     }
 
-    /// Whether its saved run is still that of a campaign at this revision.
-    pub fn has_saved_run(&self, revision: u64) -> bool {
-        let saved = self.saved_run.as_ref();
-        saved.is_some_and(|saved| saved.revision == revision)
+    /// Whether the world has a saved run that is up to date.
+    pub fn has_saved_run(world: &World) -> bool {
+        let is_current = |saved: &SavedRun| {
+            saved.revision.strong_count() > 0 && saved.living == count_living(world)
+        };
+        Self::of(world).is_some_and(|roster| roster.saved_run.as_ref().is_some_and(is_current))
     }
 
     /// Keeps a save of the whole run, made at this revision of the campaign, for the frames from now on.
-    pub fn keep_saved_run(world: &mut World, bytes: Arc<[u8]>, revision: u64) {
+    pub fn keep_saved_run(world: &mut World, bytes: Arc<[u8]>, revision: &Arc<()>) {
+        let living = count_living(world);
         Self::replace(world, |roster| {
             roster.new_bytes += bytes.len();
-            roster.saved_run = Some(SavedRun { bytes, revision });
+            roster.saved_run = Some(SavedRun {
+                bytes,
+                revision: Arc::downgrade(revision),
+                living,
+            });
         });
     }
 
@@ -258,7 +271,8 @@ impl Observer for LiveRoster {
     }
 
     fn saved_run(&self) -> Option<Arc<[u8]>> {
-        Some(self.saved_run.as_ref()?.bytes.clone())
+        let saved = self.saved_run.as_ref()?;
+        (saved.revision.strong_count() > 0).then(|| saved.bytes.clone())
     }
 
     fn unshared_bytes(&self) -> usize {

@@ -179,6 +179,7 @@ mod bookkeeping;
 mod dry_run;
 mod enter;
 mod error;
+mod held;
 mod history;
 mod leave;
 mod levels;
@@ -186,7 +187,6 @@ mod links;
 mod live_roster;
 mod moves;
 mod open;
-mod parked;
 mod partition;
 mod paths;
 mod recording;
@@ -252,9 +252,9 @@ pub struct Campaign {
     /// The world's root holds a mark of it, which shows that the world is this run's and is up to date.
     era: Era,
     limits: Limits,
-    /// Counts the changes to levels that are away. No frame shows those, so `record` compares this to know when to save
-    /// the run again.
-    revision: u64,
+    /// Replaced by each change to a level that is away, which no frame shows. A run that was saved for a recording
+    /// holds it weakly, and so can tell that it is out of date.
+    revision: Arc<()>,
     /// Set while a transition is being committed. If the game's code panics there it stays set, and the campaign
     /// refuses every world.
     is_in_transition: bool,
@@ -316,7 +316,7 @@ impl Campaign {
             root: Root::new(),
             era: Era::default(),
             limits: Limits::default(),
-            revision: 0,
+            revision: Arc::default(),
             is_in_transition: false,
         }
     }

@@ -4,12 +4,13 @@
 //! do, and the frames from then on carry that save. Resuming one resumes the save, and then loads the frame over it.
 
 use hecs::World;
+use hecs_rewind_format::index::Role;
 use hecs_rewind_format::run;
 
 use super::bookkeeping::{Bookkeeping, is_as_saved};
 use super::live_roster::LiveRoster;
-use super::{Campaign, CampaignError, CampaignResult, Resumed};
-use crate::{Archive, BoxError, Context, Error, Frame, Registry, Timeline};
+use super::{Campaign, CampaignError, CampaignResult, Resumed, Traveller};
+use crate::{Archive, BoxError, Context, Error, Frame, Registry, Report, Subject, Timeline};
 
 impl Campaign {
     /// Records a frame as [`Timeline::record_with`] does, such that a [recording](crate::recording) of it can be
@@ -18,8 +19,10 @@ impl Campaign {
     /// While the timeline streams, this saves the run whenever its levels or its roster have changed, so the providers
     /// must then be lent too. Otherwise it adds nothing.
     ///
-    /// If a patch has changed a frame's level since it was recorded, resuming that frame gives the run as it was when
-    /// its levels or roster last changed. [`Report::lost_history`](crate::Report::lost_history) then says so.
+    /// A frame holds no providers. They resume as they were at the last such save, and [`Report::missing`] lists them.
+    ///
+    /// Resume a frame into an empty world. If a timeless entity has an id that the frame needs, or a patch has changed its
+    /// level, the whole run resumes as it was at that save, and [`Report::lost_history`] says so.
     ///
     /// ```
     /// use hecs_rewind::campaign::{Campaign, Traveller};
@@ -70,11 +73,9 @@ impl Campaign {
     fn renew_saved_run(&self, world: &mut World, context: &Context<'_>) -> CampaignResult<()> {
         // A traveller that has joined by its marker alone shows only now.
         self.scene.assign_paths(world);
-        let is_current =
-            LiveRoster::of(world).is_some_and(|roster| roster.has_saved_run(self.revision));
-        if !is_current && !self.loaded.is_empty() {
+        if !LiveRoster::has_saved_run(world) && !self.loaded.is_empty() {
             let bytes = self.save(world, context)?.to_bytes()?;
-            LiveRoster::keep_saved_run(world, bytes.into(), self.revision);
+            LiveRoster::keep_saved_run(world, bytes.into(), &self.revision);
         }
         Ok(())
     }
@@ -101,31 +102,50 @@ impl Campaign {
         // A frame that this build cannot read must leave the world as it is.
         registry.dry_run_own(&World::new(), frame, context)?;
         let (campaign, mut resumed) = Self::resume_run(registry, world, run, context, build)?;
-        let is_exact = campaign.load_frame_over(world, frame, &resumed, context);
-        resumed.report.exact = is_exact == Ok(true);
-        resumed.report.lost_history = is_exact.err().map(|cause| {
-            format!("the run is as it was when its levels or roster last changed, and not as in the frame: {cause}")
-        });
+        match campaign.load_frame_over(world, frame, &resumed, context) {
+            Ok(report) => describe_frame(registry, world, report, &mut resumed),
+            Err(cause) => {
+                resumed.report.exact = false;
+                resumed.report.lost_history = Some(format!(
+                    "the run is as it was when its levels or roster last changed, and not as in the frame: {cause}"
+                ));
+            }
+        }
         Ok((campaign, resumed))
     }
 
-    /// Loads a frame over the world that its run was just resumed in. Returns whether the result is exact, or why the
-    /// frame was not loaded.
+    /// Loads a frame over the world that its run was just resumed in. The error says why the frame was not loaded.
     fn load_frame_over(
         &self,
         world: &mut World,
         frame: &Archive<'_>,
         resumed: &Resumed,
         context: &Context<'_>,
-    ) -> Result<bool, String> {
+    ) -> Result<Report, String> {
         let bookkeeping = Bookkeeping::of(self, world)
             .filter(|_| is_as_saved(resumed))
-            .ok_or("a patch has changed its level")?;
+            .ok_or("a patch has changed its level, or a timeless entity has an id that it needs")?;
         let report = self
             .registry
             .load_later_frame(world, frame, context)
             .map_err(|error| error.to_string())?;
         bookkeeping.apply_to_frame(world);
-        Ok(report.exact)
+        Ok(report)
+    }
+}
+
+/// Makes the result of resuming a run speak of the frame that has since been loaded over it.
+fn describe_frame(registry: &Registry, world: &World, mut report: Report, resumed: &mut Resumed) {
+    // No frame holds a provider, so each is as the run was saved.
+    let providers = registry.providers().iter();
+    report
+        .missing
+        .extend(providers.map(|provider| Subject::new(Role::Provider, &provider.name, None)));
+    report.unused_redirects = std::mem::take(&mut resumed.report.unused_redirects);
+    resumed.report = report;
+    for (_, arrival) in &mut resumed.arrivals {
+        arrival
+            .travellers
+            .retain(|&entity| world.satisfies::<&Traveller>(entity));
     }
 }

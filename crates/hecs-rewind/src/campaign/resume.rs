@@ -7,7 +7,7 @@ use hecs::{Entity, World};
 use hecs_rewind_format::Path;
 use hecs_rewind_format::values::Sharing;
 
-use super::parked::ParkedReferences;
+use super::held::HeldReferences;
 use super::paths::{FirstSegments, level_prefix};
 use super::saved_part::Holder;
 use super::world::{Unsaved, root_mut};
@@ -197,7 +197,7 @@ impl Campaign {
 
         let guard = PanicGuard::over(world);
         let world = &mut *guard.world;
-        let parked = ParkedReferences::park(registry, world, context);
+        let parked = HeldReferences::park(registry, world, context);
         let mut report = match registry.load_own(world, archive, context) {
             Ok(report) => report,
             Err(error) => {

@@ -17,13 +17,13 @@ pub(super) struct SavedPart {
     /// What has happened to paths since the bytes were made, in order.
     pub moves: Arc<[Moves]>,
     /// Read from the bytes when it is first asked for.
-    contents: Arc<OnceLock<Contents>>,
+    contents: Arc<OnceLock<PartContents>>,
 }
 
 /// The objects that a part holds or refers to, under today's paths. A level that is being entered reads this of every
 /// part, to learn which of its objects are elsewhere.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct PartContents {
     /// By the first segment of their paths, which names the level where they were born. A level's part leaves out those
     /// that were born in it, since only that level would ask for them.
     pub by_home: AHashMap<Path, BornInLevel>,
@@ -60,7 +60,7 @@ impl Holder<'_> {
     }
 }
 
-impl Contents {
+impl PartContents {
     /// The objects that it holds, wherever they were born.
     pub fn objects(&self) -> impl Iterator<Item = &AbsentObject> {
         self.by_home.values().flat_map(|born| &born.objects)
@@ -123,7 +123,7 @@ impl SavedPart {
     }
 
     /// Reads the part's index and keys the first time, and remembers the result.
-    fn contents(&self, campaign: &Campaign, holder: Holder<'_>) -> Result<&Contents, Error> {
+    fn contents(&self, campaign: &Campaign, holder: Holder<'_>) -> Result<&PartContents, Error> {
         if let Some(contents) = self.contents.get() {
             return Ok(contents);
         }
@@ -134,7 +134,7 @@ impl SavedPart {
         )?;
         Ok(self
             .contents
-            .get_or_init(|| Contents::new(inventory, holder)))
+            .get_or_init(|| PartContents::new(inventory, holder)))
     }
 
     /// Notes those of the moves that concern it, for when it is next loaded. The bytes stay as they are.
@@ -182,7 +182,7 @@ impl Campaign {
     }
 
     /// The contents of each of the [`saved_parts`](Self::saved_parts).
-    pub(super) fn saved_contents(&self) -> CampaignResult<Vec<(Holder<'_>, &Contents)>> {
+    pub(super) fn saved_contents(&self) -> CampaignResult<Vec<(Holder<'_>, &PartContents)>> {
         self.saved_parts()
             .map(|(holder, part)| match part.contents(self, holder) {
                 Ok(contents) => Ok((holder, contents)),

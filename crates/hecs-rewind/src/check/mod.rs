@@ -36,7 +36,6 @@
 //! - It covers one level. Try old saves with [`Registry::dry_run`], and campaigns with
 //!   [`Campaign::dry_run`](crate::campaign::Campaign::dry_run).
 
-
 // The check runs the game's own code, and seeks and loads in the game's world. Its saves stay in memory, so it does no
 // I/O.
 //

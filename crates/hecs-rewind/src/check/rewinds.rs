@@ -27,7 +27,7 @@ impl Check {
             self.rewind(game, &mut replay, distance)?;
             if self.registry.has_loose_order() {
                 // Every other round also gets spare ids.
-                replay.upset_order(game.lend().0, newest % 2 == 1);
+                replay.perturb_order(game.lend().0, newest % 2 == 1);
             }
             for frame in newest - distance + 1..=newest {
                 self.replay_frame(game, &mut replay, first_play, frame)?;

@@ -35,7 +35,7 @@ impl<T: Rewind + Send + Sync + 'static> Stored for T {}
 /// row there, and the row that had its new place becomes the last. So two transfers in opposite directions undo each
 /// other.
 #[derive(Clone, Copy)]
-pub(crate) struct Transfer {
+pub(crate) struct RowTransfer {
     /// Its row in the column that it leaves.
     pub from: u32,
     /// Its row in the column that it enters.
@@ -71,7 +71,7 @@ pub(crate) trait Column: Any + Send + Sync {
     /// it.
     fn share_exactly(&self) -> Box<dyn Column>;
     /// Moves rows here from `other`, one transfer after another.
-    fn take_from(&mut self, other: &mut dyn Column, transfers: &[Transfer]);
+    fn take_from(&mut self, other: &mut dyn Column, transfers: &[RowTransfer]);
     /// Writes the values of some rows whole, as for entities that have gone.
     fn write_whole(&self, rows: &[u32], out: &mut ValueWriter);
     /// Adds values that were written whole.

@@ -34,6 +34,8 @@ pub(crate) struct FrameContent {
     pub present: PresentValues,
     /// The values that are saved through a conversion. Those are made on the game's thread, which has the context.
     pub converted: Option<Converted>,
+    /// A save of the campaign's run, if the frame has one that is up to date.
+    pub run: Option<Arc<[u8]>>,
 }
 
 /// The state of the encoder's thread. It takes [`FrameMessage`]s and marks, and its `writer` gives out blocks.
@@ -94,6 +96,7 @@ impl FrameEncoder {
             registry,
             present,
             converted,
+            run,
         }) = content
         else {
             return Ok(());
@@ -103,7 +106,7 @@ impl FrameEncoder {
             present: &present,
             epoch: 0,
         };
-        let bytes = encode_recorded_frame(&registry, &frame, converted)?;
+        let bytes = encode_recorded_frame(&registry, &frame, converted, run)?;
         if std::mem::take(&mut self.has_unstored_start) {
             moment.cause = Cause::Start;
         }

@@ -145,11 +145,11 @@ impl<T: Stored> Bridge<T> for Native<T> {
     fn by_query(&self, world: &mut World, drive: QueryDriver<'_>) {
         // With no limit on its size, each batch is one whole archetype. hecs leaves out the empty ones.
         let mut archetypes = world.query_mut::<&mut T>().into_iter_batched(u32::MAX);
-        drive(&mut |errand| {
+        drive(&mut |task| {
             let live = archetypes
                 .next()
                 .expect("the schedule lists the archetypes that have rows");
-            match errand {
+            match task {
                 ColumnTask::Record(column, out) => column
                     .rows_mut::<T>()
                     .update_fields(live.map(|value| &*value), out),

@@ -181,6 +181,23 @@ impl RegistryBuilder {
     /// order as the first play did, if the game tracks after a frame's last change and before it records.
     ///
     /// A tracker that should report what a seek changed, as for drawing, needs [`waive`](Self::waive) instead.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let registry = Registry::builder().component::<u32>("health").change_tracker(0_u32).build()?;
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// let mut tracker = hecs::ChangeTracker::<u32>::new();
+    /// let hero = world.spawn((100_u32,));
+    /// tracker.track(&mut world);
+    /// let start = timeline.record(&mut world);
+    /// *world.get::<&mut u32>(hero)? = 0;
+    /// tracker.track(&mut world);
+    ///
+    /// timeline.seek(&mut world, start)?;
+    /// assert_eq!(tracker.track(&mut world).changed().count(), 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn change_tracker<T: Component + Clone + PartialEq>(mut self, any_value: T) -> Self {
         // A tracker keeps what it has seen in the world, so a new one will do. It finishes when its result is dropped.
         let catch_up: fn(&mut World) = |world| drop(ChangeTracker::<T>::new().track(world));
@@ -198,6 +215,20 @@ impl RegistryBuilder {
     ///
     /// Otherwise a world whose reused ids are all back at their first generation is taken to have been cleared, and a
     /// seek across that revives every entity. [`Changes::crossed_clear`](crate::Changes::crossed_clear) shows it.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let registry = Registry::builder().component::<u32>("health").allow_spawn_at().build()?;
+    /// let (mut world, mut timeline) = (hecs::World::new(), Timeline::new(&registry, Capacity::frames(60)));
+    /// let hero = world.spawn((1_u32,));
+    /// world.despawn(hero)?;
+    /// let dead = timeline.record(&mut world);
+    /// world.spawn_at(hero, (5_u32,));
+    /// timeline.record(&mut world);
+    /// assert!(!timeline.seek(&mut world, dead)?.crossed_clear);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn allow_spawn_at(mut self) -> Self {
         self.registrations.allows_spawn_at = true;
         self

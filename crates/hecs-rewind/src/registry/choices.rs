@@ -146,6 +146,23 @@ impl RegistryBuilder {
     /// that was born under it.
     ///
     /// Otherwise it is respawned, and listed in [`unplaced`](crate::Report::unplaced).
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry, Scene};
+    ///
+    /// let registry = Registry::builder().retire_removed_objects().build()?;
+    /// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+    /// scene.spawn(&mut world, None, "Gate", ())?;
+    /// scene.spawn(&mut world, None, "Wall", ())?;
+    /// scene.mark_placed(&mut world, "yard");
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    ///
+    /// let mut patched = hecs::World::new();
+    /// scene.spawn(&mut patched, None, "Gate", ())?;
+    /// scene.mark_placed(&mut patched, "yard");
+    /// assert_eq!(registry.load(&mut patched, &Archive::open(&bytes)?)?.retired.len(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn retire_removed_objects(mut self) -> Self {
         self.registrations.choices.retires_removed = true;
         self

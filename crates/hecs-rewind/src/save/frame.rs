@@ -4,12 +4,12 @@
 
 use hecs_rewind_delta::Threads;
 use hecs_rewind_format::run;
+use std::sync::Arc;
 
 use super::header::Content;
 use super::{Save, Section};
 use crate::column::Column;
-use crate::identity::Root;
-use crate::registry::{IDENTITY, ROOT};
+use crate::registry::IDENTITY;
 use crate::snapshot::{FlatSnapshot, PresentValues, Snapshot};
 use crate::{Context, Error, Limits, Registry};
 
@@ -79,10 +79,9 @@ pub(crate) fn encode_recorded_frame(
     registry: &Registry,
     frame: &FrameState<'_>,
     converted: Option<Converted>,
+    run: Option<Arc<[u8]>>,
 ) -> Result<Vec<u8>, Error> {
     let mut save = save_of(registry, frame, converted)?;
-    let root = save.objects.columns[ROOT].iter::<Root>().next();
-    let run = root.and_then(|(_, root)| root.observer.as_ref()?.saved_run());
     if let Some(run) = run {
         save.add_campaign_section(run::BEFORE_FRAME.to_owned(), Section::Shared(run));
     }

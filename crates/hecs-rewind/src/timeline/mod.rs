@@ -62,7 +62,7 @@ use self::recall::RevivalLog;
 use self::ring::{Budget, Lineage, Ring};
 use self::stream::Stream;
 use self::timeless::TimelessLog;
-use self::trail::SpotCache;
+use self::trail::RowCache;
 use crate::snapshot::restore::Scope;
 use crate::snapshot::{BrokenPromise, ClearEvidence, OutsideReferences, Recorder, Snapshot};
 use crate::{Context, Error, Frame, Registry, Save, Scene};
@@ -109,7 +109,7 @@ pub struct Timeline {
     parked: ParkedReferences,
     events: EventLog,
     revivals: RevivalLog,
-    spot_cache: SpotCache,
+    spot_cache: RowCache,
     /// One for each flight recorder that is attached.
     streams: Vec<Stream>,
     /// A copy of the world after the last seek, if timeless entities made that differ from the frame as it was
@@ -139,7 +139,7 @@ impl Timeline {
             parked: ParkedReferences::default(),
             events: EventLog::default(),
             revivals: RevivalLog::default(),
-            spot_cache: SpotCache::default(),
+            spot_cache: RowCache::default(),
             streams: Vec::new(),
             off_frame: None,
             is_torn: false,
@@ -196,8 +196,8 @@ impl Timeline {
 
     /// Changes everything that loose order leaves open, so that a check can find a game which depends on it. Each
     /// entity keeps its handle.
-    pub(crate) fn upset_order(&mut self, world: &mut World, has_spare_ids: bool) {
-        crate::snapshot::restore::upset_order(world, has_spare_ids);
+    pub(crate) fn perturb_order(&mut self, world: &mut World, has_spare_ids: bool) {
+        crate::snapshot::restore::perturb_order(world, has_spare_ids);
         let world = self.recorder.scan.take(world);
         self.keep_clear_evidence(&world);
     }

@@ -3,6 +3,8 @@
 //! A recorder has a snapshot of its own. So the game's thread mostly sends no more than the deltas that it already
 //! holds.
 
+use crate::identity::Root;
+use crate::registry::ROOT;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -234,7 +236,18 @@ fn content_of(
         registry: registry.clone(),
         present: frame.present.duplicate(),
         converted,
+        run: saved_run(frame.snapshot),
     })
+}
+
+/// It is asked for here and not on the encoder's thread, since by then the campaign may have changed.
+fn saved_run(snapshot: &Snapshot) -> Option<Arc<[u8]>> {
+    let mut columns = snapshot
+        .tables
+        .iter()
+        .filter_map(|table| table.column(ROOT));
+    let root = columns.find_map(|column| column.rows::<Root>().first())?;
+    root.observer.as_ref()?.saved_run()
 }
 
 impl CatchUp {

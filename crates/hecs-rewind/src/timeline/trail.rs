@@ -19,9 +19,9 @@ use crate::{Error, Frame};
 /// By handle: the table and row in which an entity was last found. A snapshot has no index of its entities, and they
 /// seldom move. The lock lets `trail` take `&self`.
 #[derive(Default)]
-pub(super) struct SpotCache(Mutex<AHashMap<u64, TableRow>>);
+pub(super) struct RowCache(Mutex<AHashMap<u64, TableRow>>);
 
-impl SpotCache {
+impl RowCache {
     /// The cache is emptied when it has this many entries.
     const MOST_ENTRIES: usize = 1024;
 

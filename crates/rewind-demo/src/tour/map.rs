@@ -1,3 +1,5 @@
+//! Draws a room as text.
+
 use rewind_demo::{Game, Look, Position};
 
 /// The room in characters, scaled to fit a terminal.

@@ -7,7 +7,7 @@ use hecs_rewind_delta::Patches;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Rows;
-use crate::column::{Column, ColumnNotes, PlainChange, Stored, Transfer, trim};
+use crate::column::{Column, ColumnNotes, PlainChange, RowTransfer, Stored, trim};
 use crate::rewind::{
     ChangeReader, Differences, Digest, Direction, ValueReader, ValueWriter, View, keeps,
     mend_clones,
@@ -110,7 +110,7 @@ impl<S: Stored> Column for Rows<S> {
         })
     }
 
-    fn take_from(&mut self, other: &mut dyn Column, transfers: &[Transfer]) {
+    fn take_from(&mut self, other: &mut dyn Column, transfers: &[RowTransfer]) {
         let other = other.rows_mut::<S>();
         // Sizes that are known are carried along, which saves measuring a large column anew for a few rows. They are
         // read first, since editing forgets them.
@@ -120,7 +120,7 @@ impl<S: Stored> Column for Rows<S> {
         let source = other.edit();
         let values = self.edit_with_room(transfers.len());
         let mut moved_bytes = 0;
-        for &Transfer { from, to } in transfers {
+        for &RowTransfer { from, to } in transfers {
             let mut value = source.swap_remove(from as usize);
             if is_measuring {
                 moved_bytes += value.heap_bytes();

@@ -4,7 +4,7 @@
 //! place to go to are put there. The others have gone, and the places that are left get new values.
 
 use super::{NOWHERE, RowMoves, TableRows};
-use crate::column::{Column, Transfer};
+use crate::column::{Column, RowTransfer};
 use crate::snapshot::{ColumnId, ColumnKind, Snapshot, TableRow};
 
 /// The values of one component that go and come. A record writes both down, and a seek reads those that come.
@@ -37,7 +37,7 @@ struct Buffers {
     /// See [`ValueExchange`].
     gone: Vec<u32>,
     new: Vec<TableRow>,
-    transfers: Vec<Transfer>,
+    transfers: Vec<RowTransfer>,
 }
 
 impl RowMoves {
@@ -125,7 +125,7 @@ impl RowMoves {
             buffers.transfers.clear();
             for (to, position) in (transit.len() as u32..).zip(moved.group.positions.clone().rev())
             {
-                buffers.transfers.push(Transfer {
+                buffers.transfers.push(RowTransfer {
                     from: self.leaving.rows[position],
                     to,
                 });
@@ -201,7 +201,7 @@ impl RowMoves {
                 let last = *value_in.last().expect("the value is in transit");
                 value_in.swap_remove(from as usize);
                 place_of[last as usize] = from;
-                buffers.transfers.push(Transfer { from, to });
+                buffers.transfers.push(RowTransfer { from, to });
             }
             snapshot
                 .column_mut(moved.id)

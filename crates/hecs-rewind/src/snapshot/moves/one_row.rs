@@ -53,7 +53,7 @@ impl RowMoves {
                 .is_some_and(takes_part)
         };
         let groups = self.coming.groups.iter().filter(|group| takes_part(group));
-        let spots = groups.flat_map(|group| {
+        let table_rows = groups.flat_map(|group| {
             let new = group
                 .positions
                 .clone()
@@ -63,6 +63,6 @@ impl RowMoves {
                 row: self.coming.rows[position],
             })
         });
-        spots.collect()
+        table_rows.collect()
     }
 }

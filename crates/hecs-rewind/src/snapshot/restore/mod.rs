@@ -23,13 +23,13 @@ mod ids;
 mod known_types;
 mod lost;
 mod overwrite;
+mod perturb;
 mod plan;
 mod populate;
 mod rebuild;
 mod recall;
 mod references;
 mod refill;
-mod upset;
 
 use super::ScannedWorld;
 use std::panic::resume_unwind;
@@ -41,9 +41,9 @@ pub(crate) use super::TableRow;
 pub(crate) use super::scope::Scope;
 pub(crate) use known_types::KnownTypes;
 pub use lost::Lost;
+pub(crate) use perturb::perturb_order;
 pub(crate) use plan::{Plan, ReusedHandles, Revival};
 pub(crate) use recall::Recall;
-pub(crate) use upset::upset_order;
 
 use self::hooks::SupplyTime;
 use self::overwrite::Destination;

@@ -87,11 +87,11 @@ impl Restore<'_, '_> {
             let progress = &mut progress[at];
             let mut drive = |next: NextColumn<'_>| {
                 list.walk(coverage, |due| {
-                    let errand = due.map_or(ColumnTask::Pass, |(scheduled, _)| {
+                    let task = due.map_or(ColumnTask::Pass, |(scheduled, _)| {
                         let table = &self.snapshot.tables[scheduled.table as usize];
                         ColumnTask::Overwrite(&*table.columns[scheduled.column as usize])
                     });
-                    progress.has_changed |= !matches!(next(errand), Update::Unchanged);
+                    progress.has_changed |= !matches!(next(task), Update::Unchanged);
                 })
             };
             self.registry.components()[at]

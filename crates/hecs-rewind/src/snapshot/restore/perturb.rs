@@ -9,7 +9,7 @@ use crate::snapshot::WorldScan;
 /// Reverses the order of the archetypes, and leaves the world many ids that were never used, or none.
 ///
 /// In loose order a real rollback changes both only now and then, when the replay differs from the first play.
-pub(crate) fn upset_order(world: &mut World, has_spare_ids: bool) {
+pub(crate) fn perturb_order(world: &mut World, has_spare_ids: bool) {
     const SPARE_IDS: usize = 256;
     let mut scan = WorldScan::default();
     scan.take(world);

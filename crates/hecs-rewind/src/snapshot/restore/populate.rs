@@ -37,9 +37,9 @@ impl ComponentSetDiff {
 
 impl Restore<'_, '_> {
     /// Gives each of these survivors its table's set of components.
-    fn reshape(&self, world: &mut World, scratch: &mut World, spots: &[TableRow]) {
+    fn reshape(&self, world: &mut World, scratch: &mut World, table_rows: &[TableRow]) {
         let mut builder = EntityBuilder::new();
-        for &table_row in spots {
+        for &table_row in table_rows {
             let handle = entity(
                 self.snapshot.tables[table_row.table as usize].handles[table_row.row as usize],
             );

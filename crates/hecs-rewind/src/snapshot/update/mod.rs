@@ -205,7 +205,7 @@ impl Updater<'_> {
         for (component, list) in components.iter().zip(&mut schedule.by_component) {
             if list.is_worth_a_query(coverage.len()) {
                 let mut drive =
-                    |next: NextColumn<'_>| self.compare(list, coverage, |_, errand| next(errand));
+                    |next: NextColumn<'_>| self.compare(list, coverage, |_, task| next(task));
                 component.access.by_query(world, &mut drive);
             } else if !list.columns.is_empty() {
                 self.compare_borrowed(list, world, coverage);
@@ -216,9 +216,9 @@ impl Updater<'_> {
     /// Compares a list of columns by borrowing each from its archetype.
     fn compare_borrowed(&mut self, list: &mut ColumnList, world: &World, coverage: &[Coverage]) {
         let components = self.registry.components();
-        self.compare(list, coverage, |scheduled, errand| {
+        self.compare(list, coverage, |scheduled, task| {
             // With no query to keep in step, a column that is not due needs nothing.
-            let (Some(scheduled), ColumnTask::Record(column, out)) = (scheduled, errand) else {
+            let (Some(scheduled), ColumnTask::Record(column, out)) = (scheduled, task) else {
                 return Update::Unchanged;
             };
             let archetype = archetype_at(world, scheduled.position as usize);

@@ -29,7 +29,7 @@ pub(super) struct PastObjects<'a> {
     /// The reverse of `adopted`.
     adopted_as: AHashMap<Entity, Entity>,
     /// The table and row of each of the frame's entities, apart from timeless ones and the scene's root.
-    spots: AHashMap<Entity, TableRow>,
+    table_rows: AHashMap<Entity, TableRow>,
     /// The frame's handle for each path.
     by_path: AHashMap<PathKey, Entity>,
 }
@@ -64,14 +64,14 @@ impl<'a> PastObjects<'a> {
             on_this_line: later,
             from_elsewhere: adopted,
         } = replaced;
-        let mut spots = AHashMap::default();
+        let mut table_rows = AHashMap::default();
         let mut by_path = AHashMap::default();
         for (at, table) in (0..).zip(&past.tables) {
             if table.layout.timeless || table.column(ROOT).is_some() {
                 continue;
             }
             let handles = table.handles.iter().copied().map(entity);
-            spots.extend(
+            table_rows.extend(
                 handles
                     .clone()
                     .zip((0..).map(|row| TableRow { table: at, row })),
@@ -94,13 +94,13 @@ impl<'a> PastObjects<'a> {
             earlier,
             adopted_as: adopted.iter().map(|(then, now)| (*now, *then)).collect(),
             adopted,
-            spots,
+            table_rows,
             by_path,
         }
     }
 
     pub fn table_row(&self, then: Entity) -> TableRow {
-        self.spots[&then]
+        self.table_rows[&then]
     }
 
     /// The last handle that an entity of the frame has had in this line of play, dead or alive. It is `None` if the
@@ -120,7 +120,7 @@ impl<'a> PastObjects<'a> {
     /// The world's entity for one of the frame's, if it is alive. Across a fork or a load, only its path can show that.
     pub fn living(&self, then: Entity) -> Option<Entity> {
         let by_path = || {
-            let table_row = self.spots.get(&then)?;
+            let table_row = self.table_rows.get(&then)?;
             let identity =
                 &self.past.tables[table_row.table as usize].identities()?[table_row.row as usize];
             Scene::new(self.registry).find(self.world, &identity.path)
@@ -150,7 +150,7 @@ impl<'a> PastObjects<'a> {
                 .or(Some(handle).filter(|handle| self.shared.includes(bits(*handle))))
         };
         handles
-            .find_map(|handle| as_then(handle).filter(|then| self.spots.contains_key(then)))
+            .find_map(|handle| as_then(handle).filter(|then| self.table_rows.contains_key(then)))
             .or_else(by_path)
     }
 
@@ -184,7 +184,7 @@ impl<'a> PastObjects<'a> {
             ObjectId::Then(then) => Ok(ObjectId::Then(then)),
             ObjectId::OnlyNow(_) if !self.world.contains(chosen) => {
                 // It means nothing in the world, so the game may have given the frame's own handle.
-                if self.spots.contains_key(&chosen) {
+                if self.table_rows.contains_key(&chosen) {
                     Ok(ObjectId::Then(chosen))
                 } else {
                     refuse("it is alive neither now nor in that frame")
@@ -252,7 +252,7 @@ impl<'a> PastObjects<'a> {
                 continue;
             };
             for (row, child) in table.handles.iter().copied().map(entity).enumerate() {
-                if !self.spots.contains_key(&child) {
+                if !self.table_rows.contains_key(&child) {
                     continue;
                 }
                 component.access.add(&mut builder, parent_column, row);

@@ -15,13 +15,13 @@ fn changes_are_found_across_groups_in_both_directions() {
         game.record();
     }
     drop(game);
-    let (mut film, mut hero) = (
+    let (mut frame_file, mut hero) = (
         FrameFile::open(&file, &Limits::default()).unwrap(),
         Subject::from(path("/0.Hero")),
     );
     let mut find = |from, direction| {
         find_change(
-            &mut film,
+            &mut frame_file,
             (from, direction),
             |frame| frame.field(&mut hero, "health"),
             || true,
@@ -64,8 +64,8 @@ fn a_prediction_that_was_rolled_back_is_no_difference() {
         }
         (folder, file)
     });
-    let mut films = [&a, &b].map(|it| FrameFile::open(&it.1, &Limits::default()).unwrap());
-    let found = first_difference(films.each_mut(), 10, || true).unwrap();
+    let mut frame_files = [&a, &b].map(|it| FrameFile::open(&it.1, &Limits::default()).unwrap());
+    let found = first_difference(frame_files.each_mut(), 10, || true).unwrap();
     let fields: Vec<_> = found
         .differences
         .iter()
@@ -90,10 +90,10 @@ fn a_difference_in_nothing_but_a_handle_or_a_counter_is_named() {
                 .unwrap();
             (folder, file)
         });
-        let mut films = files
+        let mut frame_files = files
             .each_ref()
             .map(|it| FrameFile::open(&it.1, &Limits::default()).unwrap());
-        let found = first_difference(films.each_mut(), 10, || true)
+        let found = first_difference(frame_files.each_mut(), 10, || true)
             .unwrap()
             .differences;
         found
@@ -133,12 +133,12 @@ fn compared(
         play(&mut game, is_second);
         (folder, file)
     });
-    let mut films = files
+    let mut frame_files = files
         .each_ref()
         .map(|it| FrameFile::open(&it.1, &Limits::default()).unwrap());
-    let found = first_difference(films.each_mut(), 10, || true).unwrap();
+    let found = first_difference(frame_files.each_mut(), 10, || true).unwrap();
     (
-        found.at.map(|at| films[0].moments()[at[0]].number),
+        found.at.map(|at| frame_files[0].moments()[at[0]].number),
         found.differences.into_iter().map(|it| it.field).collect(),
         found.equal_frames,
     )

@@ -231,15 +231,15 @@ fn frames_reach_the_file_with_no_flush_while_the_game_stands_still() {
     let ((_folder, file), mut game) = (new_file(), level());
     game.timeline
         .stream_to(&FlightRecorder::create(&file).unwrap());
-    let (mut film, start) = (
+    let (mut frame_file, start) = (
         FrameFile::open(&file, &Limits::default()).unwrap(),
         Instant::now(),
     );
     game.record();
-    while film.moments().is_empty() {
+    while frame_file.moments().is_empty() {
         assert!(start.elapsed() < Duration::from_secs(60));
         std::thread::sleep(Duration::from_millis(20));
-        film.refresh().unwrap();
+        frame_file.refresh().unwrap();
     }
 }
 

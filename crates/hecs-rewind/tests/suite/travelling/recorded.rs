@@ -130,19 +130,96 @@ fn last_frame(finish: impl FnOnce(&mut Run)) -> Vec<u8> {
     run.game.set(run.at(HERO), Health(7));
     finish(&mut run);
     recorder.flush().unwrap();
-    Recording::open(&file).unwrap().save(1).unwrap()
+    let mut recording = Recording::open(&file).unwrap();
+    recording.save(recording.moments().len() - 1).unwrap()
 }
 
 #[test]
 fn a_frame_whose_run_is_outdated_carries_none() {
+    let changes: [fn(&mut Run); 2] = [
+        |run| run.bury(FRIEND),
+        |run| run.campaign.reset("B").unwrap(),
+    ];
+    for change in changes {
+        let frame = last_frame(|run| {
+            change(run);
+            run.record();
+        });
+        let (registry, archive) = (builder().build().unwrap(), Archive::open(&frame).unwrap());
+        let (mut world, context) = (World::new(), Context::new());
+        let resumed = Campaign::resume(&registry, &mut world, &archive, &context, |_, _| Ok(()));
+        assert!(matches!(resumed, Err(CampaignError::NotARun)));
+    }
+}
+
+#[test]
+fn a_despawned_traveller_has_the_record_that_a_save_would_give_it() {
+    let mut expected = 0;
     let frame = last_frame(|run| {
         run.bury(FRIEND);
-        run.record();
+        run.record_with_run();
+        run.game.world.despawn(run.at(HERO)).unwrap();
+        run.record_with_run();
+        expected = Run::resumed(&run.save(), build).0.recorded_health(HERO);
     });
-    let (registry, archive) = (builder().build().unwrap(), Archive::open(&frame).unwrap());
-    let (mut world, context) = (World::new(), Context::new());
-    let resumed = Campaign::resume(&registry, &mut world, &archive, &context, |_, _| Ok(()));
-    assert!(matches!(resumed, Err(CampaignError::NotARun)));
+    assert_eq!(
+        (
+            Run::resumed(&frame, build).0.recorded_health(HERO),
+            expected
+        ),
+        (30, 30)
+    );
+}
+
+struct Quests(u8);
+
+impl hecs_rewind::Provider for Quests {
+    type Data = u8;
+
+    fn save(&self) -> Result<u8, BoxError> {
+        Ok(self.0)
+    }
+
+    fn load(&mut self, done: u8) {
+        self.0 = done;
+    }
+}
+
+#[test]
+fn providers_are_as_the_run_was_last_saved_and_the_report_lists_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("run.recording");
+    let recorder = FlightRecorder::create(&file).unwrap();
+    let mut game = Game::with(builder().provider::<Quests>("quests"));
+    game.timeline.stream_to(&recorder);
+    let (mut campaign, mut quests) = (Campaign::new(&game.registry), Quests(1));
+    let context = Context::new().with_mut(&mut quests);
+    campaign
+        .enter(&mut game.world, "A", &context, |_| Ok(()))
+        .unwrap();
+    for done in [1, 2] {
+        context.get_mut::<Quests>().unwrap().0 = done;
+        campaign
+            .record(&mut game.world, &mut game.timeline, &context)
+            .unwrap();
+    }
+    recorder.flush().unwrap();
+
+    let frame = Recording::open(&file).unwrap().save(1).unwrap();
+    let archive = Archive::open(&frame).unwrap();
+    let (_, resumed) = Campaign::resume(
+        &game.registry,
+        &mut World::new(),
+        &archive,
+        &context,
+        |_, _| Ok(()),
+    )
+    .unwrap();
+    assert_eq!(context.get::<Quests>().unwrap().0, 1);
+    assert_eq!(
+        Vec::from_iter(resumed.report.missing.iter().map(|it| &it.name)),
+        ["quests"]
+    );
 }
 
 #[test]
