@@ -4,7 +4,7 @@ mod index;
 mod manifest;
 mod notes;
 mod replay;
-mod shapes;
+pub mod shapes;
 
 use fastrand::Rng;
 use hecs_rewind_format::container::{Container, Writer};

@@ -7,13 +7,15 @@ use hecs_rewind_format::values::Shapes;
 
 use super::{Error, list, number, text};
 
+/// The places are private, but they are all that the archive holds.
+pub fn places_of(shapes: &Shapes) -> Vec<Vec<Shape>> {
+    rkyv::from_bytes::<_, Error>(&rkyv::to_bytes::<Error>(shapes).unwrap()).unwrap()
+}
+
 pub fn change(encoding: &mut Encoding, random: &mut Rng) {
     let is_raw = encoding.is_raw() ^ (random.u8(..16) == 0);
     let (Encoding::Shaped(shapes) | Encoding::Raw(shapes)) = &*encoding;
-    // The places are private, but they are all that the archive holds.
-    let mut places =
-        rkyv::from_bytes::<Vec<Vec<Shape>>, Error>(&rkyv::to_bytes::<Error>(shapes).unwrap())
-            .unwrap();
+    let mut places = places_of(shapes);
     let (at, next) = (random.usize(..places.len().max(1)), places.len() as u32);
     let place = if random.u8(..16) == 0 {
         number(places.len(), random)

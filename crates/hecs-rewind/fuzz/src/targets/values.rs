@@ -154,6 +154,7 @@ fn untyped(stored: StoredRows<'_>) {
 }
 
 fn has_shared_values(stored: StoredRows<'_>) -> bool {
-    let mut shapes = stored.encoding.shapes().places.iter().flatten();
+    let places = crate::mutate::shapes::places_of(stored.encoding.shapes());
+    let mut shapes = places.iter().flatten();
     shapes.any(|shape| matches!(shape, values::Shape::Shared(..)))
 }
