@@ -13,7 +13,8 @@ use hecs_rewind_format::recording::{Block, FILE_HEADER};
 /// A recording's file that is open for writing.
 pub(super) struct BlockFile {
     pub path: PathBuf,
-    file: File,
+    /// It is closed while another file takes its place.
+    file: Option<File>,
     /// The end of the last whole block.
     len: u64,
     /// The offset at which each group starts. It stays empty if there is no cap.
@@ -52,7 +53,7 @@ impl BlockFile {
         // The path is used again when the cap is reached, and the game may change its working folder before that.
         Ok(Self {
             path: std::path::absolute(path)?,
-            file,
+            file: Some(file),
             len: FILE_HEADER.len() as u64,
             groups: Vec::new(),
             most_bytes,
@@ -65,6 +66,14 @@ impl BlockFile {
         self.is_broken
     }
 
+    fn opened(&mut self) -> io::Result<&mut File> {
+        let file = match self.file.take() {
+            Some(file) => file,
+            None => File::options().read(true).write(true).open(&self.path)?,
+        };
+        Ok(self.file.insert(file))
+    }
+
     /// Writes a block. After an error, it skips blocks until one starts a new group.
     pub fn append(&mut self, block: &Block) -> io::Result<()> {
         if self.is_broken && !block.starts_group {
@@ -75,13 +84,14 @@ impl BlockFile {
         if self.len + block.bytes.len() as u64 > self.most_bytes {
             self.drop_older_half(block)?;
         }
-        let written = self
-            .file
-            .seek(SeekFrom::Start(self.len))
-            .and_then(|_| self.file.write_all(&block.bytes));
+        let end = self.len;
+        let file = self.opened()?;
+        let written = file
+            .seek(SeekFrom::Start(end))
+            .and_then(|_| file.write_all(&block.bytes));
         if let Err(error) = written {
             // Cut off what was written of the block. If that fails too, the next block overwrites it.
-            _ = self.file.set_len(self.len);
+            _ = file.set_len(end);
             return Err(error);
         }
         if block.starts_group && self.most_bytes != u64::MAX {
@@ -112,18 +122,19 @@ impl BlockFile {
         // The newer groups are copied to a file that then takes the old one's place. So a crash leaves a whole file.
         let unfinished = with_ending(&self.path, ".unfinished");
         let copied = start_file(&unfinished).and_then(|mut copy| {
-            self.file.seek(SeekFrom::Start(start))?;
-            io::copy(
-                &mut Read::by_ref(&mut self.file).take(self.len - start),
-                &mut copy,
-            )?;
+            let kept_bytes = self.len - start;
+            let file = self.opened()?;
+            file.seek(SeekFrom::Start(start))?;
+            io::copy(&mut file.take(kept_bytes), &mut copy)?;
             copy.sync_data()?;
+            // Windows can refuse to replace a file that is open.
+            self.file = None;
             fs::rename(&unfinished, &self.path).map(|()| copy)
         });
         if copied.is_err() {
             _ = fs::remove_file(&unfinished);
         }
-        self.file = copied?;
+        self.file = Some(copied?);
         let shift = start - FILE_HEADER.len() as u64;
         self.groups = self.groups[first..]
             .iter()
