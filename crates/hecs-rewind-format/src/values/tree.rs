@@ -8,7 +8,7 @@ use super::shape::is_numbered;
 use super::{Encoding, Shape, Value, ValueError};
 use crate::primitive::{self, Encode, Width, malformed};
 
-/// A value at one place of a column's [`Shapes`].
+/// A value at one place of a column's [`Shapes`](super::Shapes).
 #[derive(Clone, Debug)]
 pub struct Tree {
     /// The position of its shape within the place.
