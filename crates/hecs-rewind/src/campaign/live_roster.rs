@@ -104,12 +104,9 @@ impl LiveRoster {
         });
     }
 
-    /// Whether the world has a saved run that is up to date.
+    /// Whether the world has a saved run that is up to date. Paths must have been assigned since the world last changed.
     pub fn has_saved_run(world: &World) -> bool {
-        let is_current = |saved: &SavedRun| {
-            saved.revision.strong_count() > 0 && saved.living == count_living(world)
-        };
-        Self::of(world).is_some_and(|roster| roster.saved_run.as_ref().is_some_and(is_current))
+        Self::of(world).is_some_and(|roster| roster.saved_run().is_some())
     }
 
     /// Keeps a save of the whole run, made at this revision of the campaign, for the frames from now on.
@@ -249,7 +246,14 @@ impl Observer for LiveRoster {
     }
 
     /// Takes in each traveller that has joined by its marker alone, and keeps the state of each that has just arrived.
+    /// It also drops the saved run if a traveller has gone without the scene's knowledge.
     fn after_paths_assigned(&self, world: &mut World) {
+        if let Some(saved) = &self.saved_run
+            && saved.living != count_living(world)
+        {
+            Self::forget_saved_run(world);
+        }
+
         let is_new = |path| {
             self.entry(path)
                 .is_none_or(|entry| entry.last_state.is_none())

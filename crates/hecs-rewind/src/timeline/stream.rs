@@ -3,17 +3,17 @@
 //! A recorder has a snapshot of its own. So the game's thread mostly sends no more than the deltas that it already
 //! holds.
 
-use crate::identity::Root;
-use crate::registry::ROOT;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::Timeline;
 use super::ring::DeltaList;
 use crate::frame::unique;
+use crate::identity::Root;
 use crate::recording::{
     Cause, FlightRecorder, FrameContent, FrameMessage, Moment, NamedEvent, ShortRecording,
 };
+use crate::registry::ROOT;
 use crate::rewind::Direction;
 use crate::save::{Converted, FrameState, encode_frame};
 use crate::snapshot::{ColumnCache, Delta, Snapshot};
@@ -187,6 +187,9 @@ impl Timeline {
             present: &self.recorder.present,
             epoch: 0,
         };
+        // It is asked for here and not on the encoder's thread, since by then the campaign may have changed.
+        let has_campaign = self.clear_evidence.has_campaign();
+        let run = has_campaign.then(|| saved_run(snapshot)).flatten();
         for stream in &mut self.streams {
             // A frame that is not stored is still sent, to keep the recorder's snapshot in step.
             let is_stored = stream.starts_history || stream.recorder.stores(number);
@@ -199,7 +202,7 @@ impl Timeline {
                 let mut content = None;
                 if is_stored {
                     // A failed conversion costs the recording this frame, and does not fail the record or seek.
-                    match content_of(&self.registry, &frame, context) {
+                    match content_of(&self.registry, &frame, run.clone(), context) {
                         Ok(converted) => content = Some(converted),
                         Err(error) => stream.recorder.fail(error),
                     }
@@ -226,6 +229,7 @@ impl Timeline {
 fn content_of(
     registry: &Registry,
     frame: &FrameState<'_>,
+    run: Option<Arc<[u8]>>,
     context: &Context<'_>,
 ) -> Result<FrameContent, Error> {
     let converted = registry
@@ -236,11 +240,11 @@ fn content_of(
         registry: registry.clone(),
         present: frame.present.duplicate(),
         converted,
-        run: saved_run(frame.snapshot),
+        run,
     })
 }
 
-/// It is asked for here and not on the encoder's thread, since by then the campaign may have changed.
+/// The save of a campaign's run that the frame carries, if it is up to date.
 fn saved_run(snapshot: &Snapshot) -> Option<Arc<[u8]>> {
     let mut columns = snapshot
         .tables

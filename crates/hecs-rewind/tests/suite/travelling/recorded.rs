@@ -136,7 +136,8 @@ fn last_frame(finish: impl FnOnce(&mut Run)) -> Vec<u8> {
 
 #[test]
 fn a_frame_whose_run_is_outdated_carries_none() {
-    let changes: [fn(&mut Run); 2] = [
+    let changes: [fn(&mut Run); 3] = [
+        |run| run.game.world.despawn(run.at(FRIEND)).unwrap(),
         |run| run.bury(FRIEND),
         |run| run.campaign.reset("B").unwrap(),
     ];
