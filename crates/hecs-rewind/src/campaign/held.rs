@@ -1,7 +1,7 @@
 //! Carries the references that no save holds, such as a camera's, across the load of a run.
 //!
 //! Their targets are not back until a level is entered, so the load of the run's own save would cut them for good. They
-//! are therefore *parked* while it runs: each holds a stand-in handle that means nothing to the load.
+//! are therefore *parked* while it runs: each holds a *ticket*, a handle that means nothing to the load.
 
 use ahash::AHashMap;
 use hecs::{Entity, EntityBuilder, World};
@@ -13,15 +13,15 @@ use crate::allocator;
 use crate::identity::{Detached, OutsideTargetPaths};
 use crate::{Context, Registry, Report, Scene};
 
-/// The id of the first stand-in. It is beyond any real world, and far below the tombstones, which count down from the
+/// The id of the first ticket. It is beyond any real world, and far below the tombstones, which count down from the
 /// last id.
 const FIRST_ID: u32 = 1 << 31;
 
 /// What is needed to undo or finish the parking. `Campaign::load_own_save` holds it while the load runs.
 pub(super) struct HeldReferences {
-    /// By stand-in.
+    /// By ticket.
     targets: AHashMap<Entity, HeldTarget>,
-    /// The unsaved entities whose parents are among the targets, each with its parent's stand-in.
+    /// The unsaved entities whose parents are among the targets, each with its parent's ticket.
     children: AHashMap<Entity, Entity>,
 }
 
@@ -32,7 +32,7 @@ struct HeldTarget {
 }
 
 impl HeldReferences {
-    /// Puts a stand-in into each reference that no save holds, if its target is dead, or is saved and has a path.
+    /// Puts a ticket into each reference that no save holds, if its target is dead, or is saved and has a path.
     pub fn park(registry: &Registry, world: &World, context: &Context<'_>) -> Self {
         let scene = Scene::new(registry);
         let mut remembered = links::remembered(world);
@@ -47,7 +47,7 @@ impl HeldReferences {
         });
 
         let mut targets = AHashMap::new();
-        let mut stand_ins = AHashMap::new();
+        let mut tickets = AHashMap::new();
         for handle in held {
             // The load leaves an unsaved target where it is.
             if handle == Entity::DANGLING || world.satisfies::<Unsaved<'_>>(handle) {
@@ -58,24 +58,22 @@ impl HeldReferences {
                 .or_else(|| remembered.remove(&handle))
                 .or_else(|| noted.path(world, handle));
             if path.is_some() || !world.contains(handle) {
-                let next = allocator::handle(FIRST_ID + stand_ins.len() as u32, u32::MAX);
-                let stand_in = *stand_ins.entry(handle).or_insert(next);
-                targets
-                    .entry(stand_in)
-                    .or_insert(HeldTarget { handle, path });
+                let next = allocator::handle(FIRST_ID + tickets.len() as u32, u32::MAX);
+                let ticket = *tickets.entry(handle).or_insert(next);
+                targets.entry(ticket).or_insert(HeldTarget { handle, path });
             }
         }
 
         let mut unsaved = world.query::<Entity>().with::<Unsaved<'_>>();
         let children = unsaved.iter().filter_map(|child| {
             let parent = registry.parents().of(world, child)?;
-            Some((child, *stand_ins.get(&parent)?))
+            Some((child, *tickets.get(&parent)?))
         });
         let children = children.collect();
         drop(unsaved);
 
         links::map_unsaved(registry, world, context, &mut |target| {
-            stand_ins.get(&target).copied().unwrap_or(target)
+            tickets.get(&target).copied().unwrap_or(target)
         });
         Self { targets, children }
     }
@@ -87,7 +85,7 @@ impl HeldReferences {
         });
     }
 
-    /// After a load that succeeded, replaces each stand-in by a tombstone that remembers the target's path.
+    /// After a load that succeeded, replaces each ticket by a tombstone that remembers the target's path.
     ///
     /// Other dead references get tombstones too. It returns those, each with the handle that it stands for.
     pub fn finish(
@@ -111,7 +109,7 @@ impl HeldReferences {
         let gone = self
             .targets
             .iter()
-            .map(|(stand_in, target)| (*stand_in, target.path.clone()));
+            .map(|(ticket, target)| (*ticket, target.path.clone()));
         let mut tombstones = links::entomb(registry, world, root, gone.collect(), context);
         tombstones.retain(|(_, old)| !self.targets.contains_key(old));
         tombstones

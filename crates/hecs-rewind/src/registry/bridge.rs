@@ -39,7 +39,7 @@ pub(crate) type QueryDriver<'a> = &'a mut dyn FnMut(NextColumn<'_>);
 /// Copies and compares between live values of type `T` and a recorded column, whose type only the bridge knows.
 ///
 /// A [`Rule`](super::Rule) makes one for each component and resource: [`Native`] if `T` is recorded as itself, and
-/// `Foreign` if a stand-in is.
+/// `Foreign` if a proxy is.
 pub(crate) trait Bridge<T>: Send + Sync {
     /// A column of the recorded type, with no rows.
     fn empty(&self) -> Box<dyn Column>;

@@ -5,7 +5,7 @@
 //! | Files | Job |
 //! |---|---|
 //! | `builder`, `finish` | Collect the registrations, and check them against each other |
-//! | `rule`, `bridge`, `foreign`, `stand_ins`, `access` | Move values between the game and recorded columns |
+//! | `rule`, `bridge`, `foreign`, `proxies`, `access` | Move values between the game and recorded columns |
 //! | `codec`, `asset_codec`, `in_place` | Turn columns into the bytes of a save, and back |
 //! | `updates`, `versions`, `choices` | Say what becomes of old saves |
 //! | `prefab`, `provider`, `hooks` | Hold the game's code for seeks, saves and loads |
@@ -26,8 +26,8 @@ mod hooks;
 mod in_place;
 mod prefab;
 mod provider;
+mod proxies;
 mod rule;
-mod stand_ins;
 mod undeclared;
 mod updates;
 mod versions;
@@ -132,7 +132,7 @@ pub(crate) fn is_bookkeeping(component: usize) -> bool {
 pub(crate) struct Registered<Access: ?Sized> {
     /// The name that saves know it by.
     pub name: String,
-    /// The id and Rust name of the type that the game holds. The type that is recorded may be a stand-in for it.
+    /// The id and Rust name of the type that the game holds. The type that is recorded may be a proxy for it.
     pub live: (TypeId, &'static str),
     pub access: Box<Access>,
     pub storage: StoragePolicy,

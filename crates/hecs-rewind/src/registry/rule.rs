@@ -9,7 +9,7 @@ use super::bridge::{Bridge, Native};
 use super::codec::{Codec, ConvertedCodec, DirectCodec};
 use super::foreign::{Capture, Foreign};
 use super::in_place::{Archivable, InPlace};
-use super::stand_ins::{CloneStandIn, PlainStandIn, SerdeStandIn};
+use super::proxies::{CloneProxy, PlainProxy, SerdeProxy};
 use crate::column::Stored;
 use crate::rewind::{Contents, keeps};
 use crate::{BoxError, Context, Rewind, Savable};
@@ -94,8 +94,7 @@ impl<T: 'static> Rule<T> {
     where
         T: Clone + Send + Sync,
     {
-        let mut rule =
-            Self::recorded_as::<CloneStandIn<T>>(Foreign(CloneStandIn::capturer(measure)));
+        let mut rule = Self::recorded_as::<CloneProxy<T>>(Foreign(CloneProxy::capturer(measure)));
         // Nothing can look into such a value, so no reference in it could be found.
         rule.storage.may_refer = false;
         rule
@@ -218,7 +217,7 @@ impl<T: 'static> Rule<T> {
     where
         T: Pod + Savable + Send + Sync,
     {
-        Self::foreign::<PlainStandIn<T>>()
+        Self::foreign::<PlainProxy<T>>()
     }
 
     /// A foreign type that has serde's traits. Rewound and saved; it is compared and hashed as serde shows it.
@@ -235,8 +234,8 @@ impl<T: 'static> Rule<T> {
     where
         T: Clone + Savable + Send + Sync,
     {
-        Self::recorded_as::<SerdeStandIn<T>>(Foreign(SerdeStandIn::capturer(None)))
-            .saved_by(DirectCodec::<SerdeStandIn<T>>::new())
+        Self::recorded_as::<SerdeProxy<T>>(Foreign(SerdeProxy::capturer(None)))
+            .saved_by(DirectCodec::<SerdeProxy<T>>::new())
     }
 
     /// Like [`serde`](Self::serde), for a type that owns more memory than it shows to serde. `heap_bytes` gives all
@@ -245,9 +244,9 @@ impl<T: 'static> Rule<T> {
     where
         T: Clone + Savable + Send + Sync,
     {
-        let bridge = Foreign(SerdeStandIn::capturer(Some(heap_bytes)));
-        Self::recorded_as::<SerdeStandIn<T>>(bridge)
-            .saved_by(DirectCodec::<SerdeStandIn<T>>::new())
+        let bridge = Foreign(SerdeProxy::capturer(Some(heap_bytes)));
+        Self::recorded_as::<SerdeProxy<T>>(bridge)
+            .saved_by(DirectCodec::<SerdeProxy<T>>::new())
             .measured()
     }
 
@@ -306,7 +305,7 @@ impl<T: 'static> Rule<T> {
         Self::foreign_unsaved::<S>().saved_by(DirectCodec::<S>::new())
     }
 
-    /// A foreign type that is rewound as its stand-in `S`, and not saved.
+    /// A foreign type that is rewound as its proxy `S`, and not saved.
     pub fn foreign_unsaved<S>() -> Self
     where
         S: Capture<T> + Rewind + Send + Sync + 'static,

@@ -1,4 +1,4 @@
-//! The stand-ins that the library brings along, for whole components and resources that cannot derive `Rewind`.
+//! The proxies that the library brings along, for whole components and resources that cannot derive `Rewind`.
 
 use std::sync::Arc;
 
@@ -17,9 +17,9 @@ use crate::{__saved_as_itself, Rewind, Savable};
 #[repr(transparent)]
 #[rewind(plain)]
 #[serde(transparent)]
-pub(super) struct PlainStandIn<T>(T);
+pub(super) struct PlainProxy<T>(T);
 
-impl<T: Copy> Capture<T> for PlainStandIn<T> {
+impl<T: Copy> Capture<T> for PlainProxy<T> {
     const IS_WHOLE: bool = true;
 
     fn capture(value: &T) -> Self {
@@ -38,24 +38,24 @@ pub(super) type Measure<T> = fn(&T) -> usize;
 ///
 /// The `Arc` lets the snapshot and its deltas share one copy of what may be a whole physics engine.
 #[derive(Clone)]
-pub(super) struct CloneStandIn<T> {
+pub(super) struct CloneProxy<T> {
     value: Arc<T>,
     measure: Option<Measure<T>>,
 }
 
-impl<T: Clone> CloneStandIn<T> {
+impl<T: Clone> CloneProxy<T> {
     pub fn capturer(measure: Option<Measure<T>>) -> impl Capturer<T, State = Self> {
         (
             move |value: &T| Self {
                 value: Arc::new(value.clone()),
                 measure,
             },
-            |stand_in: Self| Arc::unwrap_or_clone(stand_in.value),
+            |proxy: Self| Arc::unwrap_or_clone(proxy.value),
         )
     }
 }
 
-impl<T: Clone> Rewind for CloneStandIn<T> {
+impl<T: Clone> Rewind for CloneProxy<T> {
     __saved_as_itself!();
 
     fn same(&self, other: &Self) -> bool {
@@ -78,26 +78,26 @@ impl<T: Clone> Rewind for CloneStandIn<T> {
 /// [`Rule::serde`](super::Rule::serde).
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(super) struct SerdeStandIn<T> {
+pub(super) struct SerdeProxy<T> {
     value: Arc<T>,
     /// With none, the size is estimated from what the value shows to serde.
     #[serde(skip, default = "Option::default")]
     measure: Option<Measure<T>>,
 }
 
-impl<T: Clone> SerdeStandIn<T> {
+impl<T: Clone> SerdeProxy<T> {
     pub fn capturer(measure: Option<Measure<T>>) -> impl Capturer<T, State = Self> {
         (
             move |value: &T| Self {
                 value: Arc::new(value.clone()),
                 measure,
             },
-            |stand_in: Self| Arc::unwrap_or_clone(stand_in.value),
+            |proxy: Self| Arc::unwrap_or_clone(proxy.value),
         )
     }
 }
 
-impl<T: Clone + Savable> Rewind for SerdeStandIn<T> {
+impl<T: Clone + Savable> Rewind for SerdeProxy<T> {
     __saved_as_itself!();
 
     fn same(&self, other: &Self) -> bool {
