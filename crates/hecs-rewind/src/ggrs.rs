@@ -91,6 +91,22 @@ impl Rollback {
     /// A session reports its desync again and again, long after the frame that matters is gone. So further calls with
     /// the same file do nothing. If the file exists at the first call, it is kept with `.old` added to its name.
     ///
+    /// ```
+    /// use hecs_rewind::ggrs::Rollback;
+    /// use hecs_rewind::recording::Recording;
+    /// use hecs_rewind::{Context, Registry, Timeline};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let file = folder.path().join("desync.recording");
+    /// # let mut timeline = Timeline::new(&Registry::builder().build()?, Rollback::capacity(8, 10));
+    /// # let mut rollback = Rollback::new();
+    /// # timeline.record(&mut hecs::World::new());
+    /// // On `GgrsEvent::DesyncDetected`, here with one frame served:
+    /// rollback.write_report(&timeline, &file, &Context::new())?;
+    /// assert_eq!(Recording::open(&file)?.moments().len(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Reading the reports
     ///
     /// `first-difference` goes by the frames' checksums. It leaves out fields that differed while the checksums were
