@@ -8,8 +8,9 @@ mod game;
 
 use fastrand::Rng;
 use hecs::World;
-use hecs_rewind::slots::{Files, Slots};
-use hecs_rewind::{Capacity, Context, Registry, RegistryError, Rule, Timeline};
+use hecs_rewind::quick::{Controls, Rewinder};
+use hecs_rewind::slots::Files;
+use hecs_rewind::{Context, Registry, RegistryError, Rule};
 
 use crate::components::{Body, Kind, Score, Sprite};
 use crate::engine::{Texture, Textures};
@@ -57,38 +58,26 @@ enum Key {
 
 struct App {
     game: Game,
-    timeline: Timeline,
-    slots: Slots,
+    rewinder: Rewinder,
 }
 
 impl App {
     fn new(textures: Textures, saves: Files) -> Outcome<Self> {
-        let timeline = Timeline::new(&registry()?, Capacity::frames(600));
         Ok(Self {
             game: Game::new(textures),
-            timeline,
-            slots: Slots::new(saves),
+            rewinder: Rewinder::new(&registry()?, saves),
         })
     }
 
     fn frame(&mut self, key: Key) -> Outcome<()> {
-        let Self {
-            game,
-            timeline,
-            slots,
-        } = self;
-        if let Key::Run | Key::Jump = key {
-            game.update(key == Key::Jump);
-        }
-        let (world, context) = lend(game);
-        match key {
-            Key::Run | Key::Jump => _ = timeline.record_with(world, &context)?,
-            Key::Rewind => _ = timeline.seek_by_with(world, -1, &context)?,
-            Key::Save => slots.save_now("quick", timeline.save_with(&context)?)?,
-            Key::Load => {
-                _ = timeline.load_with(world, &slots.load_now("quick")?.archive, &context)?
-            }
-        }
+        self.game.update(key == Key::Jump);
+        let controls = Controls {
+            rewind: key == Key::Rewind,
+            save: key == Key::Save,
+            load: key == Key::Load,
+        };
+        let (world, context) = lend(&mut self.game);
+        self.rewinder.end_frame(world, &context, controls)?;
         Ok(())
     }
 
@@ -107,12 +96,11 @@ fn main() -> Outcome<()> {
 
     let mut app = App::new(Textures::load(&TEXTURES), Files::new(folder.path()))?;
     let early = app.play(
-        "run, and jump",
-        &[&[Key::Run; 7][..], &[Key::Jump]].concat(),
+        "run, jump, and save",
+        &[&[Key::Run; 7][..], &[Key::Jump, Key::Save]].concat(),
     )?;
     let late = app.play("run on", &onward)?;
     assert_eq!(app.play("rewind", &[Key::Rewind; 20])?, early);
-    app.play("save", &[Key::Save])?;
     assert_eq!(app.play("run on, and meet the same slimes", &onward)?, late);
 
     // The next time that the game starts, its textures have other handles.

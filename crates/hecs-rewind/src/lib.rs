@@ -2,7 +2,8 @@
 //!
 //! Register components in a [`Registry`], record each frame into a [`Timeline`], and seek to any frame that it keeps.
 //! A [`Save`] is a copy of one frame; its bytes open as an [`Archive`], which loads through the same code as a seek.
-//! A [`Scene`] gives objects the paths by which a load finds them again.
+//! A [`Scene`] gives objects the paths by which a load finds them again. For just a rewind key and a quick save,
+//! start from the `quick` module.
 //!
 //! ```
 //! use hecs_rewind::{Archive, Capacity, Registry, Rewind, Timeline};
@@ -84,6 +85,8 @@ mod frame;
 #[cfg(feature = "ggrs")]
 pub mod ggrs;
 mod identity;
+#[cfg(feature = "slots")]
+pub mod quick;
 pub mod recording;
 mod registry;
 #[expect(

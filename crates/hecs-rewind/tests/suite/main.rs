@@ -27,6 +27,7 @@ mod large_values;
 mod loading;
 mod loose_order;
 mod messy_components;
+mod migrations;
 mod model;
 mod mods;
 mod other_levels;
@@ -37,6 +38,8 @@ mod packing;
 mod panics;
 mod playback;
 mod providers;
+#[cfg(feature = "files")]
+mod quick_saves;
 mod recordings;
 mod registering;
 mod replays;
