@@ -77,7 +77,8 @@ impl App {
             load: key == Key::Load,
         };
         let (world, context) = lend(&mut self.game);
-        self.rewinder.end_frame(world, &context, controls)?;
+        // This prints nothing, unless a save or load has failed.
+        eprint!("{}", self.rewinder.end_frame(world, &context, controls)?);
         Ok(())
     }
 

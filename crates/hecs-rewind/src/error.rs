@@ -96,7 +96,7 @@ pub enum Error {
     #[error("the timeline holds no frame; call `record` first")]
     NothingRecorded,
     /// A resource, prefab or hook needs something that the [`Context`](crate::Context) does not offer.
-    #[error("the context has no {}`{type_name}`; add it with `Context::{}`, and call the method that ends in `_with`",
+    #[error("the context has no {}`{type_name}`; add it with `Context::{}`, and pass that context, if need be to the method that ends in `_with`",
         if *.mutable { "mutable " } else { "" }, if *.mutable { "with_mut" } else { "with" })]
     #[non_exhaustive]
     MissingContext {

@@ -130,8 +130,7 @@ pub enum SlotError {
     /// The storage failed in some other way.
     #[error("the storage failed: {0}")]
     Storage(io::Error),
-    /// The save could not be encoded, or its bytes are not a whole save. A [`Rewinder`](crate::quick::Rewinder) also gives
-    /// its timeline's errors this way.
+    /// The save could not be encoded, or its bytes are not a whole save.
     #[error(transparent)]
     Save(#[from] Error),
     /// The game's serde code or the storage panicked. The worker goes on with the next request.
