@@ -10,12 +10,13 @@ use ahash::AHashMap;
 use hecs::{Entity, EntityRef, World};
 use hecs_rewind_format::{Path, PathKey};
 use rpds::RedBlackTreeMapSync;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Traveller;
-use crate::Registry;
 use crate::allocator;
 use crate::column::Column;
 use crate::identity::{Identity, LevelTag, Observer, Root};
+use crate::{Registry, Scene};
 
 /// The members and the active level. Entering the first level makes it from the records, and leaving the last turns it
 /// back into records.
@@ -43,12 +44,17 @@ struct SavedRun {
     bytes: Arc<[u8]>,
     /// The campaign's `revision` when it was saved. Once that is replaced, the bytes are out of date.
     revision: Weak<()>,
-    /// How many travellers were alive. A plain despawn of one shows in nothing else.
-    living: usize,
+    /// The [`hash_of_living`] at that time. A plain despawn of a traveller shows in nothing else.
+    living: u64,
 }
 
-fn count_living(world: &World) -> usize {
-    world.query::<&Traveller>().iter().len()
+/// A hash of the handles of the travellers that are alive, whatever their order.
+fn hash_of_living(world: &World) -> u64 {
+    let mut travellers = world.query::<Entity>().with::<&Traveller>();
+    travellers
+        .iter()
+        .map(|traveller| xxh3_64(&traveller.to_bits().get().to_le_bytes()))
+        .fold(0, u64::wrapping_add)
 }
 
 /// One member of the [`LiveRoster`], living or dead.
@@ -104,14 +110,16 @@ impl LiveRoster {
         });
     }
 
-    /// Whether the world has a saved run that is up to date. Paths must have been assigned since the world last changed.
-    pub fn has_saved_run(world: &World) -> bool {
+    /// Whether the world has a saved run that is up to date.
+    pub fn has_saved_run(scene: &Scene, world: &mut World) -> bool {
+        // A traveller that has joined by its marker alone, or has been despawned, shows only now.
+        scene.assign_paths(world);
         Self::of(world).is_some_and(|roster| roster.saved_run().is_some())
     }
 
     /// Keeps a save of the whole run, made at this revision of the campaign, for the frames from now on.
     pub fn keep_saved_run(world: &mut World, bytes: Arc<[u8]>, revision: &Arc<()>) {
-        let living = count_living(world);
+        let living = hash_of_living(world);
         Self::replace(world, |roster| {
             roster.new_bytes += bytes.len();
             roster.saved_run = Some(SavedRun {
@@ -246,10 +254,10 @@ impl Observer for LiveRoster {
     }
 
     /// Takes in each traveller that has joined by its marker alone, and keeps the state of each that has just arrived.
-    /// It also drops the saved run if a traveller has gone without the scene's knowledge.
+    /// It also drops the saved run if a traveller has come or gone without the scene's knowledge.
     fn after_paths_assigned(&self, world: &mut World) {
         if let Some(saved) = &self.saved_run
-            && saved.living != count_living(world)
+            && saved.living != hash_of_living(world)
         {
             Self::forget_saved_run(world);
         }

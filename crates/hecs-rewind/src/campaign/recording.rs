@@ -71,9 +71,7 @@ impl Campaign {
 
     /// Saves the run onto the live roster, unless the save that is there is still current.
     fn renew_saved_run(&self, world: &mut World, context: &Context<'_>) -> CampaignResult<()> {
-        // A traveller that has joined by its marker alone shows only now.
-        self.scene.assign_paths(world);
-        if !LiveRoster::has_saved_run(world) && !self.loaded.is_empty() {
+        if !LiveRoster::has_saved_run(&self.scene, world) && !self.loaded.is_empty() {
             let bytes = self.save(world, context)?.to_bytes()?;
             LiveRoster::keep_saved_run(world, bytes.into(), &self.revision);
         }

@@ -136,7 +136,15 @@ fn last_frame(finish: impl FnOnce(&mut Run)) -> Vec<u8> {
 
 #[test]
 fn a_frame_whose_run_is_outdated_carries_none() {
-    let changes: [fn(&mut Run); 3] = [
+    let changes: [fn(&mut Run); 4] = [
+        |run| {
+            // One takes the place of the other, so their number stays the same.
+            let (hero, friend) = (run.at(HERO), run.at(FRIEND));
+            run.game.world.remove_one::<Traveller>(friend).unwrap();
+            run.record_with_run();
+            run.game.world.remove_one::<Traveller>(hero).unwrap();
+            run.game.set(friend, Traveller);
+        },
         |run| run.game.world.despawn(run.at(FRIEND)).unwrap(),
         |run| run.bury(FRIEND),
         |run| run.campaign.reset("B").unwrap(),
