@@ -55,44 +55,44 @@ impl FromIterator<u64> for IdSet {
 /// The generation that a list has for an id, and its position there. Generation 0 says that the list lacks the id.
 ///
 /// It is a tuple so that a `Vec` of empty ones can be had as zeroed memory.
-type Slot = (u32, u32);
+type IdEntry = (u32, u32);
 
 /// Finds the position of a handle in a list of handles with distinct ids.
 #[derive(Default)]
 pub(crate) struct ById {
-    /// The slots of the low ids, by id.
-    slots: Vec<Slot>,
-    /// Those of ids so high that a slot for each below would dwarf the list, as when it has a few entities of a large
+    /// The entries of the low ids, by id.
+    entries: Vec<IdEntry>,
+    /// Those of ids so high that an entry for each below would dwarf the list, as when it has a few entities of a large
     /// world.
-    far: AHashMap<u32, Slot>,
+    far: AHashMap<u32, IdEntry>,
 }
 
 impl ById {
     pub fn new(handles: &[u64]) -> Self {
         let highest_id = handles.iter().map(|&handle| id_of(handle)).max();
         let near_ids = highest_id.map_or(0, |id| (id as usize).min(16 * handles.len()) + 1);
-        let mut slots = vec![(0, 0); near_ids];
+        let mut entries = vec![(0, 0); near_ids];
         let mut far = AHashMap::default();
         for (at, &handle) in (0..).zip(handles) {
             let found = (generation(handle), at);
-            match slots.get_mut(id_of(handle) as usize) {
-                Some(slot) => *slot = found,
+            match entries.get_mut(id_of(handle) as usize) {
+                Some(entry) => *entry = found,
                 None => _ = far.insert(id_of(handle), found),
             }
         }
-        Self { slots, far }
+        Self { entries, far }
     }
 
     #[inline]
-    fn slot(&self, handle: u64) -> Option<&Slot> {
-        let near = self.slots.get(id_of(handle) as usize);
+    fn entry(&self, handle: u64) -> Option<&IdEntry> {
+        let near = self.entries.get(id_of(handle) as usize);
         near.or_else(|| self.far.get(&id_of(handle)))
     }
 
     /// The position of this very handle, with its generation.
     #[inline]
     pub fn get(&self, handle: u64) -> Option<u32> {
-        self.slot(handle)
+        self.entry(handle)
             .filter(|&&(listed, _)| listed == generation(handle))
             .map(|&(_, position)| position)
     }
@@ -105,7 +105,7 @@ impl ById {
 
     /// The generation that the list has for the handle's id.
     pub fn generation(&self, handle: u64) -> Option<u32> {
-        self.slot(handle)
+        self.entry(handle)
             .map(|&(generation, _)| generation)
             .filter(|generation| *generation != 0)
     }

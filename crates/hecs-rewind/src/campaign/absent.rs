@@ -12,7 +12,7 @@ use hecs_rewind_format::{Moves, Path, PathKey};
 
 use super::live_roster::{LiveRoster, RosterEntry};
 use super::paths::{FirstSegments, level_prefix, with_ancestors};
-use super::saved_part::Holder;
+use super::saved_part::PartOwner;
 use super::{Campaign, CampaignResult, LevelState};
 use crate::Key;
 use crate::identity::{Builder, Identity, Placement};
@@ -52,7 +52,7 @@ impl Campaign {
             targets.extend(&born_here.targets);
             // A dismissed member's record stays while a level is loaded, so the live roster decides.
             let is_dismissed = match (holder, &roster) {
-                (Holder::Record(record), Some(roster)) => roster.entry(&record.path).is_none(),
+                (PartOwner::Record(record), Some(roster)) => roster.entry(&record.path).is_none(),
                 _ => false,
             };
             if !is_dismissed {

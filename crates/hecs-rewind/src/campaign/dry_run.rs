@@ -3,7 +3,7 @@
 use hecs::World;
 use hecs_rewind_format::{Moves, Path};
 
-use super::saved_part::Holder;
+use super::saved_part::PartOwner;
 use super::scratch::Prefabs;
 use super::{Campaign, CampaignError, CampaignResult, SavedPart};
 use crate::save::{IdPool, LevelCopies, PartLoader};
@@ -66,12 +66,12 @@ impl Campaign {
         let mut travellers = Vec::new();
         for (holder, part) in campaign.saved_parts() {
             // A level is tried below, over what the game builds for it.
-            if matches!(holder, Holder::Level(_)) {
+            if matches!(holder, PartOwner::Level(_)) {
                 continue;
             }
             let mut report = campaign.try_part(holder, part, context)?;
             take_redirects(&mut report);
-            if let Holder::Record(record) = holder {
+            if let PartOwner::Record(record) = holder {
                 travellers.push((record.path.clone(), report));
             }
         }
@@ -96,13 +96,13 @@ impl Campaign {
     /// Loads a part by itself, and keeps only the report.
     pub(super) fn try_part(
         &self,
-        holder: Holder<'_>,
+        holder: PartOwner<'_>,
         part: &SavedPart,
         context: &Context<'_>,
     ) -> CampaignResult<Report> {
         // Only a living traveller is sure to need its prefabs. Most of a level's objects will come from today's level.
         let prefabs = match holder {
-            Holder::Record(record) if !record.is_dead => Prefabs::Run,
+            PartOwner::Record(record) if !record.is_dead => Prefabs::Run,
             _ => Prefabs::Skip,
         };
         let (_, loaded) = self

@@ -9,7 +9,7 @@ use hecs_rewind_format::values::Sharing;
 
 use super::live_roster::LiveRoster;
 use super::paths::level_prefix;
-use super::saved_part::Holder;
+use super::saved_part::PartOwner;
 use super::scratch::{self, BuiltLevel};
 use super::world::root_mut;
 use super::{
@@ -195,8 +195,8 @@ impl Campaign {
         let mut incoming = IncomingParts::default();
         for (holder, part) in self.saved_parts() {
             let list = match holder {
-                Holder::Transfer(to) if to == level => &mut incoming.transfers,
-                Holder::Record(record) if !record.is_dead => &mut incoming.travellers,
+                PartOwner::Transfer(to) if to == level => &mut incoming.transfers,
+                PartOwner::Record(record) if !record.is_dead => &mut incoming.travellers,
                 _ => continue,
             };
             // The level may have just given them new paths, and their level copies are found by those.
@@ -303,7 +303,7 @@ impl Campaign {
         links::merge_remembered(root_mut(world, root), &prepared.level_root);
         for part in incoming.travellers.iter().chain(&incoming.transfers) {
             links::merge_remembered(root_mut(world, root), &part.root);
-            stand_ins.extend(&part.stand_ins);
+            stand_ins.extend(&part.tombstones);
         }
         let markers = self.level_copies.targets();
         if !markers.is_empty() {

@@ -8,9 +8,8 @@ use hecs::{Entity, EntityBuilder, World};
 use hecs_rewind_format::Path;
 
 use super::links;
-use super::world::Unsaved;
 use crate::allocator;
-use crate::identity::{Detached, OutsideTargetPaths};
+use crate::identity::{Detached, OutsideTargetPaths, Unsaved};
 use crate::{Context, Registry, Report, Scene};
 
 /// The id of the first ticket. It is beyond any real world, and far below the tombstones, which count down from the

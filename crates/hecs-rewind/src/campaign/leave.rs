@@ -10,11 +10,11 @@ use hecs_rewind_format::values::Sharing;
 
 use super::live_roster::LiveRoster;
 use super::partition::{Owner, Partition, Purpose};
-use super::world::{Unsaved, root_mut};
+use super::world::root_mut;
 use super::{Arrival, Campaign, CampaignError, CampaignResult, LevelState, SavedPart, links};
 use crate::allocator::{self, IdSet};
 use crate::column::bits;
-use crate::identity::{Identity, LevelTag};
+use crate::identity::{Identity, LevelTag, Unsaved};
 use crate::save::IdPool;
 use crate::scene::Level;
 use crate::snapshot::interrupted::PanicGuard;
@@ -215,9 +215,9 @@ impl Campaign {
                 hook(world, entity, context);
             }
         }
-        let stand_ins = links::despawn_and_entomb(&self.registry, world, root, leaving, context);
+        let tombstones = links::despawn_and_entomb(&self.registry, world, root, leaving, context);
         self.begin_era(world, root);
-        stand_ins
+        tombstones
     }
 
     /// Ends a transition in which no level was entered.

@@ -3,10 +3,9 @@
 use hecs::{Entity, World};
 
 use super::live_roster::LiveRoster;
-use super::world::Unsaved;
 use super::{Campaign, CampaignError, CampaignResult, LevelState, LoadedLevel, Traveller};
 use crate::Error;
-use crate::identity::{LevelTag, Root};
+use crate::identity::{LevelTag, Root, Unsaved};
 
 impl Campaign {
     /// The names of the levels that the run has been to.

@@ -12,9 +12,8 @@ use hecs_rewind_format::{Moves, Path};
 use super::arrangement::Resumption;
 use super::paths::{FirstSegments, level_of_prefix, level_prefix};
 use super::transfer::Transfer;
-use super::world::Unsaved;
 use super::{Campaign, CampaignError, CampaignResult, LevelState, SavedPart, TravellerRecord};
-use crate::identity::Root;
+use crate::identity::{Root, Unsaved};
 use crate::registry::Step;
 use crate::{Archive, Context, Error, Registry};
 

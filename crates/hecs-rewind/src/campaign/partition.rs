@@ -10,9 +10,9 @@ use hecs_rewind_format::{Label, Path};
 
 use super::live_roster::LiveRoster;
 use super::paths::{level_prefix, unnamed_label, with_ancestors};
-use super::world::{Unsaved, root_counters, root_mut};
+use super::world::{root_counters, root_mut};
 use super::{Campaign, CampaignResult, LoadedLevel, Traveller, links};
-use crate::identity::{Identity, IndexCache, LevelTag, Root};
+use crate::identity::{Identity, IndexCache, LevelTag, Root, Unsaved};
 use crate::save::WorldCopy;
 use crate::{AlwaysSaved, Context, Save, Scene};
 

@@ -9,10 +9,10 @@ use hecs_rewind_format::values::Sharing;
 
 use super::held::HeldReferences;
 use super::paths::{FirstSegments, level_prefix};
-use super::saved_part::Holder;
-use super::world::{Unsaved, root_mut};
+use super::saved_part::PartOwner;
+use super::world::root_mut;
 use super::{Arrival, Campaign, CampaignError, CampaignResult, Traveller, links};
-use crate::identity::{Identity, LevelTag};
+use crate::identity::{Identity, LevelTag, Unsaved};
 use crate::save::LevelCopies;
 use crate::scene::ensure_root;
 use crate::snapshot::interrupted::PanicGuard;
@@ -211,14 +211,14 @@ impl Campaign {
             let last = &mut root_mut(world, root).last_tombstone;
             *last = resumption.saved.last_tombstone.min(*last);
         }
-        let mut stand_ins = parked.finish(registry, world, root, &mut report, context);
+        let mut tombstones = parked.finish(registry, world, root, &mut report, context);
         links::relink(registry, world, root, context);
 
         let leaving = timeless_of_parts(world, &in_parts);
-        stand_ins.extend(self.remove_entities(world, root, &leaving, context));
+        tombstones.extend(self.remove_entities(world, root, &leaving, context));
         if let Some(resumption) = &mut self.resumption {
             resumption.note_loaded(&report);
-            resumption.stand_ins.extend(stand_ins);
+            resumption.stand_ins.extend(tombstones);
         }
         // If no level was loaded when the run was saved, this step is also the last.
         report.exact = self
@@ -239,7 +239,7 @@ impl Campaign {
         let mut prefixes = AHashSet::new();
         let mut first_segments = FirstSegments::default();
         for (holder, contents) in self.saved_contents()? {
-            if let Holder::Record(record) = holder
+            if let PartOwner::Record(record) = holder
                 && contents
                     .objects()
                     .any(|object| object.follows_level && object.path == record.path)

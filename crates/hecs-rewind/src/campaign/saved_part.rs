@@ -42,7 +42,7 @@ pub(super) struct BornInLevel {
 
 /// Whose objects a [`SavedPart`] holds.
 #[derive(Clone, Copy)]
-pub(super) enum Holder<'a> {
+pub(super) enum PartOwner<'a> {
     /// The level of this name, which is away.
     Level(&'a str),
     /// A transfer to the level of this name.
@@ -50,7 +50,7 @@ pub(super) enum Holder<'a> {
     Record(&'a TravellerRecord),
 }
 
-impl Holder<'_> {
+impl PartOwner<'_> {
     /// Says which part an error is about.
     pub fn error(self, cause: Error) -> CampaignError {
         match self {
@@ -66,17 +66,17 @@ impl PartContents {
         self.by_home.values().flat_map(|born| &born.objects)
     }
 
-    fn new(inventory: Inventory, holder: Holder<'_>) -> Self {
-        let is_dead = matches!(holder, Holder::Record(record) if record.is_dead);
+    fn new(inventory: Inventory, holder: PartOwner<'_>) -> Self {
+        let is_dead = matches!(holder, PartOwner::Record(record) if record.is_dead);
         // Only a transfer's destroyed objects are news to a level. Those of a level's part are its own, or have left it
         // and are listed where they are.
         let destroyed = match holder {
-            Holder::Transfer(_) => inventory.destroyed,
-            Holder::Level(_) | Holder::Record(_) => Vec::new(),
+            PartOwner::Transfer(_) => inventory.destroyed,
+            PartOwner::Level(_) | PartOwner::Record(_) => Vec::new(),
         };
         let own_prefix = match holder {
-            Holder::Level(name) => Some(level_prefix(name)),
-            Holder::Transfer(_) | Holder::Record(_) => None,
+            PartOwner::Level(name) => Some(level_prefix(name)),
+            PartOwner::Transfer(_) | PartOwner::Record(_) => None,
         };
         let mut first_segments = FirstSegments::default();
         let mut other_home = |path: &Path| {
@@ -123,7 +123,7 @@ impl SavedPart {
     }
 
     /// Reads the part's index and keys the first time, and remembers the result.
-    fn contents(&self, campaign: &Campaign, holder: Holder<'_>) -> Result<&PartContents, Error> {
+    fn contents(&self, campaign: &Campaign, holder: PartOwner<'_>) -> Result<&PartContents, Error> {
         if let Some(contents) = self.contents.get() {
             return Ok(contents);
         }
@@ -165,24 +165,24 @@ impl SavedPart {
 
 impl Campaign {
     /// The levels that are away, the transfers and the records, in that order.
-    pub(super) fn saved_parts(&self) -> impl Iterator<Item = (Holder<'_>, &SavedPart)> {
+    pub(super) fn saved_parts(&self) -> impl Iterator<Item = (PartOwner<'_>, &SavedPart)> {
         let levels = self.levels.iter().filter_map(|(name, state)| match state {
-            LevelState::Away(part) => Some((Holder::Level(name), part)),
+            LevelState::Away(part) => Some((PartOwner::Level(name), part)),
             _ => None,
         });
         let transfers = self
             .transfers
             .iter()
-            .map(|transfer| (Holder::Transfer(&transfer.level), &transfer.part));
+            .map(|transfer| (PartOwner::Transfer(&transfer.level), &transfer.part));
         let records = self
             .records
             .iter()
-            .map(|record| (Holder::Record(record), &record.part));
+            .map(|record| (PartOwner::Record(record), &record.part));
         levels.chain(transfers).chain(records)
     }
 
     /// The contents of each of the [`saved_parts`](Self::saved_parts).
-    pub(super) fn saved_contents(&self) -> CampaignResult<Vec<(Holder<'_>, &PartContents)>> {
+    pub(super) fn saved_contents(&self) -> CampaignResult<Vec<(PartOwner<'_>, &PartContents)>> {
         self.saved_parts()
             .map(|(holder, part)| match part.contents(self, holder) {
                 Ok(contents) => Ok((holder, contents)),

@@ -211,7 +211,7 @@ impl Campaign {
             prefix: Some(&level_prefix(level)),
         };
         let loaded = loader.lay_over(&mut built.world, &part.open(&self.limits)?, elsewhere)?;
-        let mut stand_ins = loaded.stand_ins;
+        let mut stand_ins = loaded.tombstones;
         // What the level built and no save holds, such as its camera, may refer to an object that the load has removed.
         if !loaded.report.removed.is_empty() {
             let removed = loaded.report.removed.iter();

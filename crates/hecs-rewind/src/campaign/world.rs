@@ -9,13 +9,10 @@ use hecs_rewind_format::{Label, Moves, Path};
 
 use super::paths::{FirstSegments, generated_label};
 use super::{Campaign, CampaignError, CampaignResult, moves};
-use crate::identity::{Counters, Era, Identity, Placement, Root};
+use crate::identity::{Counters, Era, Identity, Placement, Root, Unsaved};
 use crate::scene::ensure_root;
 use crate::snapshot::interrupted;
-use crate::{AlwaysSaved, Context, Error, Timeless};
-
-/// Matches the entities that no save holds.
-pub(super) type Unsaved<'a> = hecs::Without<&'a Timeless, &'a AlwaysSaved>;
+use crate::{Context, Error};
 
 /// The label of a counter that only a run's root has. Every save keeps counters, so it shows that a plain load has
 /// brought in what was saved from a run's world.

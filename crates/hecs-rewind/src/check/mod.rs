@@ -94,6 +94,10 @@ use crate::{Context, Registry};
 ///
 /// let registry = Registry::builder().component::<u64>("score").resource::<u32>("combo").build()?;
 /// Check::new(&registry, 60).run(set_up, lend, step)?;
+///
+/// // For a game that only saves, and does without a hit's flash after a load:
+/// struct Flash;
+/// Check::new(&registry, 60).saves_only().may_lose::<Flash>().run(set_up, lend, step)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]

@@ -72,14 +72,14 @@ pub(super) fn of_values(
         ),
     ];
     let mut suspects: Vec<Suspect> = Vec::new();
-    for (sight, cause, remedy) in ways {
-        for difference in first.differences(registry, now, sight) {
+    for (mode, cause, remedy) in ways {
+        for difference in first.differences(registry, now, mode) {
             let Some((at, storage)) = type_of(registry, &difference) else {
                 continue;
             };
             let is_the_librarys = difference.entity.is_some() && is_bookkeeping(at);
             // The first way is for types that are not saved, and the other two are for those that are.
-            let fits = (sight == ComparisonMode::Difference) == storage.codec.is_none();
+            let fits = (mode == ComparisonMode::Difference) == storage.codec.is_none();
             let is_new = suspects
                 .iter()
                 .all(|other| other.difference.name != difference.name || other.remedy != remedy);

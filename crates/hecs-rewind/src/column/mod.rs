@@ -24,7 +24,9 @@ pub(crate) use footprint::Footprint;
 use notes::ColumnNotes;
 pub(crate) use rows::Rows;
 
-use crate::rewind::{ChangeReader, Digest, Direction, Rewind, ValueReader, ValueWriter, View};
+use crate::rewind::{
+    ChangeReader, Digest, DigestOptions, Direction, Rewind, ValueReader, ValueWriter,
+};
 
 /// What is stored of a component, a resource or a prefab's parameters.
 pub(crate) trait Stored: Rewind + Send + Sync + 'static {}
@@ -107,7 +109,7 @@ pub(crate) trait Column: Any + Send + Sync {
         row: usize,
         other: &dyn Column,
         other_row: usize,
-        view: &View,
+        view: &DigestOptions,
     ) -> Vec<String>;
 }
 

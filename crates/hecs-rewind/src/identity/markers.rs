@@ -191,3 +191,6 @@ impl Deref for Key {
         &self.0
     }
 }
+
+/// A query for the entities that no save holds.
+pub(crate) type Unsaved<'a> = hecs::Without<&'a Timeless, &'a AlwaysSaved>;

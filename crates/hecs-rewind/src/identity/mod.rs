@@ -31,8 +31,8 @@ pub(crate) use era::{Era, EraMark};
 pub(crate) use hierarchy::{Detached, Names, ParentLink, Parents};
 pub use hierarchy::{Name, Parent};
 pub(crate) use index::{IndexCache, SceneIndex};
-pub(crate) use markers::LevelTag;
 pub use markers::{AlwaysSaved, Key, Still, Timeless, Traveller};
+pub(crate) use markers::{LevelTag, Unsaved};
 pub(crate) use observer::Observer;
 pub(crate) use targets::OutsideTargetPaths;
 

@@ -10,12 +10,21 @@ pub(super) type Describe = fn(&dyn Any) -> Option<String>;
 /// [`options`](super::FlightRecorder::options).
 ///
 /// ```
-/// use hecs_rewind::recording::FlightRecorder;
+/// use hecs_rewind::recording::{FlightRecorder, Recording};
+/// use hecs_rewind::{Capacity, Registry, Timeline};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # let file = folder.path().join("play.recording");
-/// let recorder = FlightRecorder::options().keep_newest(100 << 20).describe::<&str>().create(&file)?;
-/// assert!(recorder.flush().is_ok() && file.exists());
+/// let recorder = FlightRecorder::options().keep_newest(100 << 20).every(4).describe::<&str>().create(&file)?;
+/// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+/// timeline.stream_to(&recorder);
+/// let mut world = hecs::World::new();
+/// for _ in 0..10 {
+///     timeline.record(&mut world);
+///     assert!(recorder.take_error().is_none()); // a game shows it, and plays on
+/// }
+/// recorder.flush()?;
+/// assert!(Recording::open(&file)?.moments().iter().map(|moment| moment.number).eq([0, 4, 8]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]

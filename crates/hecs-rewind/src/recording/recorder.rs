@@ -176,6 +176,8 @@ impl FlightRecorder {
 
     /// The first thing that has gone wrong since this was last called, such as a full disk or a value that cannot be
     /// saved. Frames are then missing from the file. The recorder tries again by itself, and never stops the game.
+    ///
+    /// The example of [`Options`](super::Options) calls it in each frame.
     pub fn take_error(&self) -> Option<Error> {
         self.0
             .shared

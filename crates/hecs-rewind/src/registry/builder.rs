@@ -351,6 +351,8 @@ impl RegistryBuilder {
     /// foreign map, and of each set whose name ends in `HashSet` and that serializes as std's does. The
     /// [check](crate::check) names each collection that needs this call or [`unordered`](Self::unordered). A seek
     /// restores the order either way.
+    ///
+    /// It is called as in the example of [`unordered`](Self::unordered).
     pub fn ordered<T: 'static>(mut self) -> Self {
         self.registrations.orders.insert::<T>(Order::Matters);
         self
@@ -360,6 +362,33 @@ impl RegistryBuilder {
     /// checksum.
     ///
     /// Otherwise most foreign sets pass for lists. The [check](crate::check) names each whose order a load changes.
+    /// `T` is that collection itself, and not a struct around it.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Rule, Timeline};
+    ///
+    /// // A set from another crate, which lists its members in any order.
+    /// #[derive(Clone, serde::Deserialize)]
+    /// #[serde(transparent)]
+    /// struct Seen(Vec<u8>);
+    ///
+    /// impl serde::Serialize for Seen {
+    ///     fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+    ///         to.collect_seq(&self.0)
+    ///     }
+    /// }
+    ///
+    /// let checksum = |members: [u8; 2]| {
+    ///     let builder = Registry::builder().component_with("seen", Rule::<Seen>::serde());
+    ///     let mut timeline = Timeline::new(&builder.unordered::<Seen>().build().unwrap(), Capacity::frames(1));
+    ///     let mut world = hecs::World::new();
+    ///     world.spawn((Seen(members.into()),));
+    ///     timeline.record(&mut world);
+    ///     timeline.checksum()
+    /// };
+    /// assert_eq!(checksum([1, 2]), checksum([2, 1]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn unordered<T: 'static>(mut self) -> Self {
         self.registrations.orders.insert::<T>(Order::DoesNotMatter);
         self

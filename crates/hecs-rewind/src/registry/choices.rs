@@ -206,6 +206,18 @@ impl RegistryBuilder {
     ///
     /// Otherwise a save grows with every name that was ever used, which
     /// [`unused_names`](crate::inspect::Statistics::unused_names) counts.
+    ///
+    /// ```
+    /// use hecs_rewind::{Archive, Registry, Scene};
+    ///
+    /// let registry = Registry::builder().forget_unused_names().build()?;
+    /// let (scene, mut world) = (Scene::new(&registry), hecs::World::new());
+    /// let customer = scene.spawn(&mut world, None, "Customer 1", ())?;
+    /// world.despawn(customer)?;
+    /// let bytes = registry.save(&mut world)?.to_bytes()?;
+    /// assert_eq!(Archive::open(&bytes)?.statistics()?.unused_names, 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn forget_unused_names(mut self) -> Self {
         self.registrations.choices.forgets_names = true;
         self

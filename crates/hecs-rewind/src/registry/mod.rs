@@ -62,7 +62,7 @@ pub(crate) use versions::{Erased, Form};
 
 use self::choices::Choices;
 use crate::identity::{Names, Parents};
-use crate::rewind::{ComparisonMode, Orders, View};
+use crate::rewind::{ComparisonMode, DigestOptions, Orders};
 use crate::{Context, Error};
 
 /// The components, resources, prefabs and hooks of a game.
@@ -334,9 +334,9 @@ impl Registry {
     }
 
     /// The settings for hashing or comparing values, with what the game has said of the order of its collections.
-    pub(crate) fn view(&self, sight: ComparisonMode) -> View {
-        View {
-            sight,
+    pub(crate) fn view(&self, mode: ComparisonMode) -> DigestOptions {
+        DigestOptions {
+            mode,
             orders: self.0.orders.clone(),
         }
     }

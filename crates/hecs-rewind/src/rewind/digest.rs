@@ -7,19 +7,19 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{ComparisonMode, DigestFindings, View};
+use super::{ComparisonMode, DigestFindings, DigestOptions};
 
 /// A value's state as bytes that are the same on every platform and in every process.
 #[derive(Default)]
 pub struct Digest {
     pub(crate) written: Vec<u8>,
-    pub(crate) view: View,
+    pub(crate) view: DigestOptions,
     /// A caller that wants notes sets this beforehand.
     pub(crate) notes: Option<DigestFindings>,
 }
 
 impl Digest {
-    pub(crate) fn new(view: &View) -> Self {
+    pub(crate) fn new(view: &DigestOptions) -> Self {
         Self {
             view: view.clone(),
             ..Self::default()
@@ -29,7 +29,7 @@ impl Digest {
     /// Whether the fields that serde skips are to be added.
     #[inline]
     pub fn sees_skipped(&self) -> bool {
-        self.view.sight == ComparisonMode::WithSkipped
+        self.view.mode == ComparisonMode::WithSkipped
     }
 
     /// Adds the content of an `Arc` through `digest`, and notes its size if notes are wanted.
@@ -76,7 +76,7 @@ impl Digest {
         let mut sum = 0_u64;
         for item in items {
             digest(item, self);
-            if self.view.sight != ComparisonMode::WithOrder {
+            if self.view.mode != ComparisonMode::WithOrder {
                 sum = sum.wrapping_add(self.take_hash(start));
             }
         }
@@ -93,7 +93,7 @@ impl Digest {
 
 /// Collects the names of the fields in which two values differ.
 pub struct Differences {
-    view: View,
+    view: DigestOptions,
     /// The fields that lead to the one being compared, outermost first.
     path: Vec<&'static str>,
     /// The path of each difference, joined by dots. It is empty for the value as a whole.
@@ -101,7 +101,7 @@ pub struct Differences {
 }
 
 impl Differences {
-    pub(crate) fn new(view: &View) -> Self {
+    pub(crate) fn new(view: &DigestOptions) -> Self {
         Self {
             view: view.clone(),
             path: Vec::new(),
@@ -112,7 +112,7 @@ impl Differences {
     /// Whether the fields that serde skips are to be compared.
     #[inline]
     pub fn sees_skipped(&self) -> bool {
-        self.view.sight == ComparisonMode::WithSkipped
+        self.view.mode == ComparisonMode::WithSkipped
     }
 
     /// Runs the comparison of one field.

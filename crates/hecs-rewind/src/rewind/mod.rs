@@ -1,7 +1,8 @@
 //! The [`Rewind`] trait, and the ways in which its derive treats a field.
 //!
-//! A field's type may be another crate's, and then cannot be given an impl. So the derive treats each field through a
-//! *strategy*: a marker type that implements [`Via`], which has the methods of `Rewind`.
+//! A field's type may be another crate's, and then cannot be given an impl, and a feature for each version of each
+//! such crate would not scale. So the derive treats each field through a *strategy*: a marker type that implements
+//! [`Via`], which has the methods of `Rewind`.
 //!
 //! | Files | Job |
 //! |---|---|
@@ -58,7 +59,7 @@ pub use probe::{Probe, field, tiers};
 pub use strategies::{ByBits, ByBitsAndSerde, BySerde, Inside, Unsupported, Via};
 pub(crate) use tracked::DistrustStamps;
 pub use tracked::Tracked;
-pub(crate) use view::{ComparisonMode, DigestFindings, Order, Orders, View};
+pub(crate) use view::{ComparisonMode, DigestFindings, DigestOptions, Order, Orders};
 pub(crate) use walk::{DistrustSerde, hash_serialized};
 
 /// A value that can be recorded and restored. Implement it with `#[derive(Rewind)]`, never by hand: its hidden items

@@ -58,15 +58,15 @@ impl Orders {
 
 /// All that decides what a digest sees. The registry makes one for a [`ComparisonMode`].
 #[derive(Clone, Default)]
-pub(crate) struct View {
-    pub sight: ComparisonMode,
+pub(crate) struct DigestOptions {
+    pub mode: ComparisonMode,
     pub orders: Orders,
 }
 
-impl View {
+impl DigestOptions {
     /// Whether boxed trait objects and `#[rewind(clone)]` fields go into a digest.
     pub(super) fn sees_clones(&self) -> bool {
-        self.sight != ComparisonMode::Checksum
+        self.mode != ComparisonMode::Checksum
     }
 }
 

@@ -57,9 +57,9 @@ pub(super) fn same<T: Serialize>(a: &T, b: &T) -> bool {
 }
 
 /// A hash of what serde shows of a value.
-pub(crate) fn hash_serialized<T: Serialize>(value: &T, sight: ComparisonMode) -> u64 {
+pub(crate) fn hash_serialized<T: Serialize>(value: &T, mode: ComparisonMode) -> u64 {
     with_buffer(|out| {
-        out.view.sight = sight;
+        out.view.mode = mode;
         digest(value, out);
         out.take_hash(0)
     })
@@ -186,7 +186,7 @@ impl<'o, 'v> Walk<'o, 'v> {
         if !self.may_ignore_order {
             return Order::Matters;
         }
-        match self.out.view.sight {
+        match self.out.view.mode {
             ComparisonMode::WithOrder => Order::Matters,
             ComparisonMode::WithoutOrder => Order::DoesNotMatter,
             _ => {

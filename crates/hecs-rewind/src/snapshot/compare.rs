@@ -10,7 +10,7 @@ use crate::allocator::ById;
 use crate::column::{Column, entity};
 use crate::difference::{Change, Difference};
 use crate::registry::StoragePolicy;
-use crate::rewind::{ComparisonMode, Digest, View};
+use crate::rewind::{ComparisonMode, Digest, DigestOptions};
 
 /// The sum of the hashes of a column's rows. `seeds` has one for each row, and ties a value to its entity.
 fn hash_column(
@@ -19,7 +19,7 @@ fn hash_column(
     storage: &StoragePolicy,
     column: &dyn Column,
     seeds: &[u64],
-    view: &View,
+    view: &DigestOptions,
 ) -> u64 {
     // The name keeps equal values of two components apart, and the role a component from a resource of that name.
     let salt = xxh3_64_with_seed(name.as_bytes(), role as u64);
@@ -101,9 +101,9 @@ impl Snapshot {
         &self,
         registry: &Registry,
         other: &Self,
-        sight: ComparisonMode,
+        mode: ComparisonMode,
     ) -> Vec<Difference> {
-        let view = &registry.view(sight);
+        let view = &registry.view(mode);
         let mut found = Vec::new();
         self.compare_resources(registry, other, view, &mut found);
         self.compare_entities(registry, other, view, &mut found);
@@ -116,7 +116,7 @@ impl Snapshot {
         &self,
         registry: &Registry,
         other: &Self,
-        view: &View,
+        view: &DigestOptions,
         found: &mut Vec<Difference>,
     ) {
         let pairs = self.resources.iter().zip(&other.resources);
@@ -143,7 +143,7 @@ impl Snapshot {
         &self,
         registry: &Registry,
         other: &Self,
-        view: &View,
+        view: &DigestOptions,
         found: &mut Vec<Difference>,
     ) {
         let (first, first_by_id) = self.entity_rows();
@@ -197,7 +197,13 @@ impl EntityRow<'_> {
     }
 
     /// Adds the components and fields in which the same entity differs in the other snapshot.
-    fn compare(&self, registry: &Registry, other: &Self, view: &View, found: &mut Vec<Difference>) {
+    fn compare(
+        &self,
+        registry: &Registry,
+        other: &Self,
+        view: &DigestOptions,
+        found: &mut Vec<Difference>,
+    ) {
         let difference = |component: usize, change| {
             self.difference(Some(&registry.components()[component].name), change)
         };

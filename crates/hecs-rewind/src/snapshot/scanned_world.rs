@@ -5,7 +5,7 @@ use std::ops::Deref;
 use hecs::World;
 
 use super::WorldScan;
-use super::restore::Outcome;
+use super::restore::RestoreResult;
 
 /// A world in which no entity has come, gone or moved since its scan was taken.
 ///
@@ -52,7 +52,7 @@ impl WorldScan {
     pub fn after_restore<'w>(
         &mut self,
         world: &'w mut World,
-        outcome: &Outcome,
+        outcome: &RestoreResult,
     ) -> ScannedWorld<'w> {
         if outcome.scan_is_fresh {
             ScannedWorld(world)

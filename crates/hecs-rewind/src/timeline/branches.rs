@@ -74,6 +74,20 @@ impl Timeline {
 
     /// Drops the branch that has this frame, and each that forks from it. Their events are
     /// [cancelled](Self::take_cancelled). Returns false if no branch has the frame.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// timeline.keep_branches(true);
+    /// let start = timeline.record(&mut world);
+    /// let abandoned = timeline.record(&mut world);
+    /// timeline.seek(&mut world, start)?;
+    /// timeline.record(&mut world);
+    /// assert!(timeline.drop_branch(abandoned) && timeline.branches().is_empty());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn drop_branch(&mut self, frame: Frame) -> bool {
         self.ring.drop_branch(frame, &mut self.events)
     }

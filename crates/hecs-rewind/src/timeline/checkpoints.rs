@@ -69,6 +69,20 @@ impl Timeline {
     }
 
     /// Lets a checkpoint go as any other frame does. Returns false if the frame was not a checkpoint.
+    ///
+    /// ```
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let start = timeline.record(&mut world);
+    /// timeline.pin(start)?;
+    /// for _ in 0..100 {
+    ///     timeline.record(&mut world);
+    /// }
+    /// assert!(timeline.unpin(start) && !timeline.is_kept(start));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn unpin(&mut self, frame: Frame) -> bool {
         self.ring.unpin(frame, &mut self.events)
     }

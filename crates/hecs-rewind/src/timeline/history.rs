@@ -57,6 +57,20 @@ impl Timeline {
 
     /// Like [`save_history`](Self::save_history), with at most so many frames before the current one.
     ///
+    /// ```
+    /// use hecs_rewind::{Archive, Capacity, Context, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// for _ in 0..60 {
+    ///     timeline.record(&mut world);
+    /// }
+    /// let bytes = timeline.save_recent_history(10, &Context::new())?.to_bytes()?;
+    /// timeline.load(&mut world, &Archive::open(&bytes)?)?;
+    /// assert_eq!(timeline.current().map(|frame| frame.number()), Some(10));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`save_history`](Self::save_history).
     pub fn save_recent_history(&self, frames: usize, context: &Context<'_>) -> Result<Save, Error> {

@@ -109,7 +109,7 @@ pub struct Timeline {
     parked: ParkedReferences,
     events: EventLog,
     revivals: RevivalLog,
-    spot_cache: RowCache,
+    row_cache: RowCache,
     /// One for each flight recorder that is attached.
     streams: Vec<Stream>,
     /// A copy of the world after the last seek, if timeless entities made that differ from the frame as it was
@@ -139,7 +139,7 @@ impl Timeline {
             parked: ParkedReferences::default(),
             events: EventLog::default(),
             revivals: RevivalLog::default(),
-            spot_cache: RowCache::default(),
+            row_cache: RowCache::default(),
             streams: Vec::new(),
             off_frame: None,
             is_torn: false,
@@ -359,7 +359,7 @@ impl Timeline {
             .off_frame
             .as_ref()
             .map_or(0, |copy| copy.snapshot.bytes() + copy.working_bytes());
-        self.recorder.working_bytes() + off_frame + self.revivals.bytes() + self.spot_cache.bytes()
+        self.recorder.working_bytes() + off_frame + self.revivals.bytes() + self.row_cache.bytes()
     }
 
     /// Whether [`seek`](Self::seek) would find this frame, on the current line, on a branch or as a checkpoint.

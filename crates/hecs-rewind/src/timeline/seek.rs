@@ -15,7 +15,7 @@ use super::{Events, Timeline};
 use crate::recording::Cause;
 use crate::registry::ScratchWorld;
 use crate::snapshot::restore::{
-    Lost, Outcome, Plan, Restore, RestoreOptions, ReusedHandles, Scope,
+    Lost, Plan, Restore, RestoreOptions, RestoreResult, ReusedHandles, Scope,
 };
 use crate::snapshot::{ColumnCache, OutsideReferences, Recorder, UnchangedTables, interrupted};
 use crate::{Context, Error, Frame, Subject};
@@ -308,14 +308,14 @@ impl Timeline {
         let attempt = interrupted::attempt(|| {
             // Prefabs run first and in the scratch world, so one that fails leaves the game's world as it was.
             restore.build_prefabs(&mut plan, scratch)?;
-            let extras = RestoreOptions {
+            let options = RestoreOptions {
                 follow: redirection.carry_out(),
                 aliases,
                 hooks: registry.hooks(),
                 before_hooks: &|| (),
                 schedule: Some(schedule),
             };
-            Ok(restore.run(world, scan, &mut plan, &mut scratch.world, extras))
+            Ok(restore.run(world, scan, &mut plan, &mut scratch.world, options))
         });
         match attempt {
             Ok(Ok(outcome)) => Ok(Restored {
@@ -404,7 +404,7 @@ struct WorldBefore {
 
 /// What [`Timeline::restore_world`] has done, for the timeline's bookkeeping and for [`Changes`].
 struct Restored {
-    outcome: Outcome,
+    outcome: RestoreResult,
     stale: Vec<Subject>,
     /// Whether timeless entities have made the world differ from the frame as it was recorded.
     is_off_frame: bool,

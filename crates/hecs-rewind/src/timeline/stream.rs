@@ -24,7 +24,7 @@ pub(super) const MOST_CATCH_UP_FRAMES: u64 = 120;
 
 /// A timeline's link to one flight recorder.
 pub(super) struct Stream {
-    recorder: FlightRecorder,
+    flight_recorder: FlightRecorder,
     /// Tells the recorder whose snapshot it has. A new history gets a new id, and so starts with a whole snapshot.
     id: u64,
     /// How many tables the recorder's snapshot has.
@@ -66,7 +66,7 @@ impl Timeline {
         // A recorder that is given twice must not get each frame twice.
         self.stop_streaming(recorder);
         self.streams.push(Stream {
-            recorder: recorder.clone(),
+            flight_recorder: recorder.clone(),
             id: unique(),
             tables: 0,
             starts_history: true,
@@ -76,7 +76,8 @@ impl Timeline {
 
     /// Lets go of a recorder.
     pub fn stop_streaming(&mut self, recorder: &FlightRecorder) {
-        self.streams.retain(|stream| !stream.recorder.is(recorder));
+        self.streams
+            .retain(|stream| !stream.flight_recorder.is(recorder));
     }
 
     pub(crate) fn is_streaming(&self) -> bool {
@@ -86,7 +87,7 @@ impl Timeline {
     /// Gives each recorder an error to report, for something that its file will lack.
     pub(crate) fn fail_streams(&self, cause: &str) {
         for stream in &self.streams {
-            stream.recorder.fail_with(cause);
+            stream.flight_recorder.fail_with(cause);
         }
     }
 
@@ -192,19 +193,19 @@ impl Timeline {
         let run = has_campaign.then(|| saved_run(snapshot)).flatten();
         for stream in &mut self.streams {
             // A frame that is not stored is still sent, to keep the recorder's snapshot in step.
-            let is_stored = stream.starts_history || stream.recorder.stores(number);
+            let is_stored = stream.starts_history || stream.flight_recorder.stores(number);
             let cause = if stream.starts_history {
                 Cause::Start
             } else {
                 cause
             };
-            stream.recorder.send(stream.id, |is_in_step| {
+            stream.flight_recorder.send(stream.id, |is_in_step| {
                 let mut content = None;
                 if is_stored {
                     // A failed conversion costs the recording this frame, and does not fail the record or seek.
                     match content_of(&self.registry, &frame, run.clone(), context) {
                         Ok(converted) => content = Some(converted),
-                        Err(error) => stream.recorder.fail(error),
+                        Err(error) => stream.flight_recorder.fail(error),
                     }
                 }
                 let catch_up = if is_in_step {

@@ -170,7 +170,7 @@ impl Timeline {
         let first = *frames.start();
         let layouts = &self.recorder.snapshot;
         let (from, columns) = self.start_for(lineage, first);
-        let table_row = self.spot_cache.find(handle, layouts.tables.len(), &columns);
+        let table_row = self.row_cache.find(handle, layouts.tables.len(), &columns);
         let empty = self.registry.components()[component].access.empty();
         let mut follower =
             ValueTracker::new(layouts, &columns, (handle, table_row), (component, empty));

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Rows;
 use crate::column::{Column, ColumnNotes, PlainChange, RowTransfer, Stored, trim};
 use crate::rewind::{
-    ChangeReader, Differences, Digest, Direction, ValueReader, ValueWriter, View, keeps,
+    ChangeReader, Differences, Digest, DigestOptions, Direction, ValueReader, ValueWriter, keeps,
     mend_clones,
 };
 
@@ -255,7 +255,7 @@ impl<S: Stored> Column for Rows<S> {
         row: usize,
         other: &dyn Column,
         other_row: usize,
-        view: &View,
+        view: &DigestOptions,
     ) -> Vec<String> {
         let a = &self.values[row];
         let b = &other.rows::<S>()[other_row];

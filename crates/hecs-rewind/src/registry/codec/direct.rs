@@ -194,9 +194,9 @@ impl<S: Stored<Saved: Savable>> Codec for DirectCodec<S> {
     ) -> Result<(), RowError> {
         verify_rows(chunks, &mut |chunk, row| {
             let read = written.row::<S::Saved>()?;
-            let is_equal = |sight| {
-                chunk.rows::<S>()[row].with_saved(|saved| hash_serialized(saved, sight))
-                    == hash_serialized(&read, sight)
+            let is_equal = |mode| {
+                chunk.rows::<S>()[row].with_saved(|saved| hash_serialized(saved, mode))
+                    == hash_serialized(&read, mode)
             };
             // A foreign set can pass for a list, and comes back in another order.
             Ok([ComparisonMode::Checksum, ComparisonMode::WithoutOrder]

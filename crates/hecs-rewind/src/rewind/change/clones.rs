@@ -16,7 +16,8 @@ pub(super) struct FieldClone {
 // SAFETY: only the library makes the `ChangeWriter` that values are held through, and it only hands one to recorded
 // types, which are all `Send + Sync`. What they hold are their own fields, and a type is `Send + Sync` only if its
 // fields are, or if its author has promised that they may be treated so. The compiler cannot reason from a type to its
-// fields, and asking it of every `Rewind` type would break generic impls that exist.
+// fields, and asking it of every `Rewind` type would break generic impls that exist. Cloning the whole value instead
+// would copy the field's neighbours.
 unsafe impl Send for FieldClone {}
 
 // SAFETY: as above.

@@ -81,7 +81,7 @@ struct Prepared {
     binding: Binding,
     report: Report,
     root: Option<Root>,
-    stand_ins: Vec<(Entity, Entity)>,
+    tombstones: Vec<(Entity, Entity)>,
     moves: Moves,
 }
 
@@ -208,7 +208,7 @@ impl<'a> Load<'a> {
             binding,
             report,
             root,
-            stand_ins: dead.stand_ins,
+            tombstones: dead.tombstones,
         })
     }
 

@@ -44,7 +44,7 @@ pub(crate) struct LoadedPart {
     /// It holds the part's counters, and the paths behind its dead references.
     pub root: Root,
     /// Each handle that was made up for a dead reference, and the handle that the reference had.
-    pub stand_ins: Vec<(Entity, Entity)>,
+    pub tombstones: Vec<(Entity, Entity)>,
     /// What the rest of the run must do to its paths, so that one path means one object everywhere.
     pub moves: Moves,
 }
@@ -131,7 +131,7 @@ impl PartLoader<'_, '_> {
         LoadedPart {
             report: std::mem::take(&mut prepared.report),
             root,
-            stand_ins: std::mem::take(&mut prepared.stand_ins),
+            tombstones: std::mem::take(&mut prepared.tombstones),
             moves: std::mem::take(&mut prepared.moves),
         }
     }

@@ -2,6 +2,8 @@
 //!
 //! Components that a restore leaves alone can put an entity in another archetype than its table's. Then the others keep
 //! their rows, and the gaps are filled from the end, as a removal would have done.
+//!
+//! Taking an entity out and putting it back swaps it with the last row, which is enough for any order.
 
 use crate::snapshot::ScannedWorld;
 use hecs::{EntityBuilder, World};

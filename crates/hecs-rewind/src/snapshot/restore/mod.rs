@@ -82,7 +82,7 @@ pub(crate) struct RestoreOptions<'a> {
 
 /// What a restore did. The lists are those that [`Changes`](crate::Changes) describes.
 #[derive(Default)]
-pub(crate) struct Outcome {
+pub(crate) struct RestoreResult {
     pub removed: Vec<Entity>,
     pub revived: Vec<Entity>,
     pub moved: Vec<(Entity, Entity)>,
@@ -140,10 +140,10 @@ impl Restore<'_, '_> {
         scan: &mut WorldScan,
         plan: &mut Plan,
         scratch: &mut World,
-        extras: RestoreOptions<'_>,
-    ) -> Outcome {
+        options: RestoreOptions<'_>,
+    ) -> RestoreResult {
         let ids = scan.ids().max(self.snapshot.ids());
-        let outcome = interrupted::attempt(|| self.run_phases(world, scan, plan, scratch, extras));
+        let outcome = interrupted::attempt(|| self.run_phases(world, scan, plan, scratch, options));
         outcome.unwrap_or_else(|panic| {
             // One of these handles can mean either of two entities, or one that its hook has not seen. Without them,
             // the next restore can trust whatever it finds.
@@ -164,15 +164,15 @@ impl Restore<'_, '_> {
         scan: &mut WorldScan,
         plan: &mut Plan,
         scratch: &mut World,
-        extras: RestoreOptions<'_>,
-    ) -> Outcome {
+        options: RestoreOptions<'_>,
+    ) -> RestoreResult {
         let RestoreOptions {
             mut follow,
             aliases,
             hooks,
             before_hooks,
             schedule,
-        } = extras;
+        } = options;
         let ids_before = scan.ids();
         // These hooks are promised a world in which nothing has changed yet.
         self.run_remove_hooks(world, hooks, plan);
@@ -215,7 +215,11 @@ impl Restore<'_, '_> {
         if has_changed_hierarchy || entities.is_structural {
             IndexCache::forget(scanned.keeping_scan_fresh());
         }
-        self.map_references(scanned.keeping_scan_fresh(), &aliases, Values::Restored);
+        self.map_references(
+            scanned.keeping_scan_fresh(),
+            &aliases,
+            Values::RestoreResult,
+        );
         let mut scan_is_fresh = rebuild.is_none_or(|rebuild| self.rebuild(scanned, scan, rebuild));
 
         before_hooks();
@@ -231,7 +235,7 @@ impl Restore<'_, '_> {
 
         // The plan is emptied only now, since `run` needs it if anything above panics.
         let plan = std::mem::take(plan);
-        Outcome {
+        RestoreResult {
             removed: plan.remove,
             revived,
             moved: plan.moved,

@@ -1,4 +1,8 @@
 //! Gives a world the snapshot's entities, each with the right set of components.
+//!
+//! A change of more than one component passes through the scratch world. Two `remove_one` calls in the game's world
+//! would create a third archetype, and so change later query order. In a seek, an entity that `supply` completes is put
+//! together there too, under its own handle, and enters whole.
 
 use std::panic::resume_unwind;
 

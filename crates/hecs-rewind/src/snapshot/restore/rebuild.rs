@@ -2,6 +2,9 @@
 //!
 //! An archetype left over from an abandoned future would sit at the wrong place in query order when it is next used.
 //! Leftover ids would have to go on the freelist, from which `reserve_entities` hands them out in another order.
+//!
+//! Values that own memory are moved entity by entity, and the others are copied by column. In loose order a seek skips
+//! all this, and puts the spare ids at the far end of the freelist.
 
 use crate::snapshot::ScannedWorld;
 use std::panic::resume_unwind;

@@ -13,7 +13,7 @@ use crate::identity::Detached;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Values {
     /// Those that get the snapshot's values.
-    Restored,
+    RestoreResult,
     /// Those of timeless entities, and of types that the scope does not manage.
     LeftAlone,
     /// Both.
@@ -33,7 +33,7 @@ impl Restore<'_, '_> {
         }
         let map = &mut |entity| map.get(&entity).copied().unwrap_or(entity);
         let is_wanted = |is_restored: bool| match wanted {
-            Values::Restored => is_restored,
+            Values::RestoreResult => is_restored,
             Values::LeftAlone => !is_restored,
             Values::All => true,
         };

@@ -3,6 +3,9 @@
 //! Each job takes a batch of consecutive columns of the schedule, and writes a script of its own. Joined in order, they
 //! are the script that one thread would have written. The plain columns stay on the calling thread, whose encoder
 //! shares each long one out by itself.
+//!
+//! For the bytes to be equal, each section of a script numbers its own clones, and a buffer's spare room follows from
+//! its last length alone.
 
 use hecs::World;
 use hecs_rewind_delta::Job;
@@ -21,7 +24,7 @@ const BYTES_TO_REACH_A_COLUMN: usize = 512;
 const BATCHES_FOR_A_THREAD: usize = 2;
 
 /// One column to compare, borrowed from the snapshot so that any thread can take it.
-struct Task<'a> {
+struct Comparison<'a> {
     scheduled: ScheduledColumn,
     column: &'a mut dyn Column,
     /// About how many bytes it reads.
@@ -49,7 +52,7 @@ impl Updater<'_> {
             let column = &mut columns[scheduled.table as usize][scheduled.column as usize];
             let column = &mut **column.take().expect("each column is visited once");
             let info = registry.declared()[scheduled.component as usize].info;
-            Task {
+            Comparison {
                 scheduled: *scheduled,
                 bytes: BYTES_TO_REACH_A_COLUMN + info.layout().size() * column.len(),
                 column,
@@ -57,9 +60,9 @@ impl Updater<'_> {
         };
         let is_due = |scheduled: &&ScheduledColumn| scheduled.is_due(coverage);
         let own = schedule.by_archetype.columns.iter();
-        let mut own: Vec<Task<'_>> = own.filter(is_due).map(&mut task).collect();
+        let mut own: Vec<Comparison<'_>> = own.filter(is_due).map(&mut task).collect();
         let others = schedule.by_component.iter().flat_map(|list| &list.columns);
-        let mut others: Vec<Task<'_>> = others.filter(is_due).map(task).collect();
+        let mut others: Vec<Comparison<'_>> = others.filter(is_due).map(task).collect();
 
         let bytes = own.iter().chain(&others).map(|task| task.bytes).sum();
         let batches = split_evenly(&mut others, BATCHES_FOR_A_THREAD * threads.parts(bytes));
@@ -82,7 +85,10 @@ impl Updater<'_> {
 }
 
 /// Cuts the tasks into at most `count` batches of about the same size.
-fn split_evenly<'t, 'a>(mut tasks: &'t mut [Task<'a>], count: usize) -> Vec<&'t mut [Task<'a>]> {
+fn split_evenly<'t, 'a>(
+    mut tasks: &'t mut [Comparison<'a>],
+    count: usize,
+) -> Vec<&'t mut [Comparison<'a>]> {
     let total: usize = tasks.iter().map(|task| task.bytes).sum();
     let share = total.div_ceil(count);
     let mut batches = Vec::new();
@@ -104,10 +110,10 @@ fn split_evenly<'t, 'a>(mut tasks: &'t mut [Task<'a>], count: usize) -> Vec<&'t 
 fn compare(
     registry: &Registry,
     world: &World,
-    tasks: &mut [Task<'_>],
+    tasks: &mut [Comparison<'_>],
     delta: &mut DeltaBuilder<'_>,
 ) {
-    for Task {
+    for Comparison {
         scheduled, column, ..
     } in tasks
     {

@@ -110,6 +110,20 @@ impl Timeline {
     ///
     /// To be sure that an event in a replayed frame is new, `emit` has to compare it with each of its type that has not
     /// been repeated yet. This looks it up by its hash. Emit all events of a type in the same one of the two ways.
+    ///
+    /// ```
+    /// use hecs_rewind::events::Emitted;
+    /// use hecs_rewind::{Capacity, Registry, Timeline};
+    ///
+    /// let mut timeline = Timeline::new(&Registry::builder().build()?, Capacity::frames(60));
+    /// let mut world = hecs::World::new();
+    /// let start = timeline.record(&mut world);
+    /// assert!((0..5000).all(|spark| timeline.emit_hashed(spark) == Emitted::New));
+    /// timeline.record(&mut world);
+    /// timeline.seek(&mut world, start)?;
+    /// assert_eq!(timeline.emit_hashed(4321), Emitted::Repeat);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn emit_hashed<E: Hash + Eq + Any + Send + Sync>(&mut self, event: E) -> Emitted {
         // The seeds are fixed, so that an equal event has the same hash in a replay.
         let hash = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(&event);

@@ -2,6 +2,8 @@
 //!
 //! Packing needs each frame's values and not only its changes. So it starts from a keyframe, and moves a snapshot
 //! of its own forward as it goes.
+//!
+//! A record packs before it adds its own frame, so that another thread, if there is one, can pack while it compares.
 
 use super::Ring;
 use super::deltas::DeltaEntry;

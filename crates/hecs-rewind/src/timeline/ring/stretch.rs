@@ -1,4 +1,7 @@
 //! Packs the deltas of consecutive frames into a *stretch*, and unpacks them. A stretch needs no other to be unpacked.
+//!
+//! It unpacks into ordinary deltas, so a seek has one path. The ring keeps the last unpacked stretch, and the byte limit
+//! sets room aside for it.
 
 use std::sync::{Arc, Mutex, PoisonError};
 

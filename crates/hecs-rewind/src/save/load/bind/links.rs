@@ -87,7 +87,7 @@ pub(in crate::save::load) struct DeadReferences {
     /// The path behind each dead handle, so that the next save can still say what it meant.
     pub remembered: BTreeMap<Entity, Path>,
     /// Each handle that was made up for one, and the handle that it had.
-    pub stand_ins: Vec<(Entity, Entity)>,
+    pub tombstones: Vec<(Entity, Entity)>,
     /// The id of the last that was made up.
     pub last_tombstone: u32,
 }
@@ -273,9 +273,9 @@ impl<'a> Links<'a> {
         let dead = if serves {
             old
         } else {
-            let stand_in = allocator::next_tombstone(&mut self.dead.last_tombstone);
-            self.dead.stand_ins.push((stand_in, old));
-            stand_in
+            let tombstone = allocator::next_tombstone(&mut self.dead.last_tombstone);
+            self.dead.tombstones.push((tombstone, old));
+            tombstone
         };
         self.tombstones.insert(target, dead);
         if let Some(path) = path {

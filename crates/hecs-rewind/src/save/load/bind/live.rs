@@ -1,15 +1,11 @@
 //! Finds the live entities that a load can keep.
 
 use ahash::{AHashMap, AHashSet};
-use hecs::{Entity, Without, World};
+use hecs::{Entity, World};
 use hecs_rewind_format::PathKey;
 
-use crate::identity::{Identity, Placement, Root, same_arc};
+use crate::identity::{Identity, Placement, Root, Unsaved, same_arc};
 use crate::scene::Level;
-use crate::{AlwaysSaved, Timeless};
-
-/// A query for the entities that no save holds.
-type Unsaved<'a> = Without<&'a Timeless, &'a AlwaysSaved>;
 
 /// The entity of one of the level's objects.
 #[derive(Clone, Copy)]

@@ -126,7 +126,7 @@ impl Commit {
         // From here on, a panic in the game's code leaves the world half changed. The guard marks it so.
         let guard = PanicGuard::over(world);
         registry.count_load();
-        let extras = RestoreOptions {
+        let options = RestoreOptions {
             follow: std::mem::take(&mut self.redirection).carry_out(),
             aliases: AHashMap::default(),
             hooks,
@@ -136,7 +136,7 @@ impl Commit {
         let restore = restore_for_load(registry, &self.snapshot, &self.known_types, context);
         let scan = &mut self.scan;
         let scratch = &mut self.scratch.world;
-        let outcome = restore.run(guard.world, scan, &mut self.plan, scratch, extras);
+        let outcome = restore.run(guard.world, scan, &mut self.plan, scratch, options);
         report.orphaned = outcome.orphaned;
         report.add_lost(outcome.lost);
         // The game's own `Drop` can panic too, so its values are dropped while the guard still stands.
