@@ -56,7 +56,7 @@
 //!
 //! With the `parallel` feature, large work is shared out over the current rayon pool: the global one, or the game's own
 //! inside its `ThreadPool::install`. History and saves are the same bytes with any number of threads. The work mostly
-//! waits for memory, so the gain is small. Measure it in your game.
+//! waits for memory, so on two cores a record gains little and a save nothing. Measure it in your game.
 //!
 //! | Work | Shared out | How |
 //! |---|---|---|

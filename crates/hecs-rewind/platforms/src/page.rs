@@ -1,3 +1,5 @@
+//! What the test page calls in a browser: it saves to both storages, and loads after a reload.
+
 use std::io::Write;
 
 use hecs_rewind::hecs::World;

@@ -28,19 +28,19 @@ pub struct Here;
 pub struct Within<Route>(PhantomData<Route>);
 
 /// An element, or for writing a reference to one, with the serde traits that `With` gives it.
-struct Element<T, With, Route>(T, PhantomData<(With, Route)>);
+struct SerdeElement<T, With, Route>(T, PhantomData<(With, Route)>);
 
-fn element<T, With, Route>(value: &T) -> Element<&T, With, Route> {
-    Element(value, PhantomData)
+fn element<T, With, Route>(value: &T) -> SerdeElement<&T, With, Route> {
+    SerdeElement(value, PhantomData)
 }
 
-impl<T: Holds<With, Route>, With, Route> Serialize for Element<&T, With, Route> {
+impl<T: Holds<With, Route>, With, Route> Serialize for SerdeElement<&T, With, Route> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         self.0.write(to)
     }
 }
 
-impl<'de, T: Holds<With, Route>, With, Route> Deserialize<'de> for Element<T, With, Route> {
+impl<'de, T: Holds<With, Route>, With, Route> Deserialize<'de> for SerdeElement<T, With, Route> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         T::read(from).map(|value| Self(value, PhantomData))
     }
@@ -52,7 +52,7 @@ impl<T: Holds<With, Route>, With, Route> Holds<With, Within<Route>> for Option<T
     }
 
     fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Ok(Option::<Element<T, With, Route>>::deserialize(from)?.map(|element| element.0))
+        Ok(Option::<SerdeElement<T, With, Route>>::deserialize(from)?.map(|element| element.0))
     }
 }
 
@@ -65,7 +65,7 @@ macro_rules! lists {
             }
 
             fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                Ok(Vec::<Element<T, With, Route>>::deserialize(from)?.into_iter().map(|element| element.0).collect())
+                Ok(Vec::<SerdeElement<T, With, Route>>::deserialize(from)?.into_iter().map(|element| element.0).collect())
             }
         }
     )*};
@@ -106,6 +106,6 @@ macro_rules! maps {
 }
 
 maps! {
-    BTreeMap<K, T>, read as BTreeMap<K, Element<T, With, Route>>, [Ord] [];
-    HashMap<K, T, H>, read as HashMap<K, Element<T, With, Route>, H>, [Eq + Hash] [H: BuildHasher + Default];
+    BTreeMap<K, T>, read as BTreeMap<K, SerdeElement<T, With, Route>>, [Ord] [];
+    HashMap<K, T, H>, read as HashMap<K, SerdeElement<T, With, Route>, H>, [Eq + Hash] [H: BuildHasher + Default];
 }

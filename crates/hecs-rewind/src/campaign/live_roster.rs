@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Traveller;
 use crate::allocator;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::identity::{Identity, LevelTag, Observer, Root};
 use crate::{Registry, Scene};
 
@@ -69,7 +69,7 @@ pub(super) struct RosterEntry {
 }
 
 /// A copy of one entity's saved components: the position of each in the registry, and a column of one row.
-pub(super) type LastState = Arc<[(usize, Box<dyn Column>)]>;
+pub(super) type LastState = Arc<[(usize, Box<dyn AnyColumn>)]>;
 
 impl LiveRoster {
     pub fn new(registry: &Registry, active: LevelTag) -> Self {

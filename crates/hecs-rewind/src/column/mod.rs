@@ -1,7 +1,7 @@
 //! Recorded values of one type, and the changes between two states of them.
 //!
 //! A snapshot has a *column* for each component of each table, and for its handles and resources. [`Rows`] is the
-//! column of a known type, and [`Column`] is the trait through which the rest of the library uses it without knowing
+//! column of a known type, and [`AnyColumn`] is the trait through which the rest of the library uses it without knowing
 //! the type. A column is *plain* if its type is `Pod`, so that it can be compared and patched as bytes.
 //!
 //! This module uses `rewind`, `frame` and the delta crate. It is handed slices of live values to read, but never sees a
@@ -45,7 +45,7 @@ pub(crate) struct RowTransfer {
 }
 
 /// [`Rows`] of any type. Methods that take a second column require it to have the same type.
-pub(crate) trait Column: Any + Send + Sync {
+pub(crate) trait AnyColumn: Any + Send + Sync {
     fn len(&self) -> usize;
     /// The memory that it takes, with what its values own.
     fn bytes(&self) -> usize;
@@ -55,25 +55,25 @@ pub(crate) trait Column: Any + Send + Sync {
     fn as_bytes(&self) -> Option<&[u8]>;
     fn as_bytes_mut(&mut self) -> Option<&mut [u8]>;
     /// A new column of the same type.
-    fn empty(&self) -> Box<dyn Column>;
+    fn empty(&self) -> Box<dyn AnyColumn>;
     fn truncate(&mut self, len: usize);
     /// Gives back the memory of a column that has become much shorter.
     fn trim(&mut self);
     fn reserve(&mut self, additional: usize);
-    fn extend_from(&mut self, other: &dyn Column, rows: Range<usize>);
+    fn extend_from(&mut self, other: &dyn AnyColumn, rows: Range<usize>);
     /// Becomes an exact copy of another. It does nothing if their stamps show that it is one.
-    fn copy_from(&mut self, other: &dyn Column);
+    fn copy_from(&mut self, other: &dyn AnyColumn);
     /// Becomes an exact copy of one row of another.
-    fn copy_row(&mut self, other: &dyn Column, row: usize);
+    fn copy_row(&mut self, other: &dyn AnyColumn, row: usize);
     /// Lets [`share`](Self::share) do without a copy until the next change. A column that stays still settles by itself.
     fn settle(&mut self);
     /// The same rows, which are copied only if they have not settled.
-    fn share(&self) -> Box<dyn Column>;
+    fn share(&self) -> Box<dyn AnyColumn>;
     /// Like [`share`](Self::share), with whatever a hand-written `Clone` leaves out, so that changes can be applied to
     /// it.
-    fn share_exactly(&self) -> Box<dyn Column>;
+    fn share_exactly(&self) -> Box<dyn AnyColumn>;
     /// Moves rows here from `other`, one transfer after another.
-    fn take_from(&mut self, other: &mut dyn Column, transfers: &[RowTransfer]);
+    fn take_from(&mut self, other: &mut dyn AnyColumn, transfers: &[RowTransfer]);
     /// Writes the values of some rows whole, as for entities that have gone.
     fn write_whole(&self, rows: &[u32], out: &mut ValueWriter);
     /// Adds values that were written whole.
@@ -84,7 +84,7 @@ pub(crate) trait Column: Any + Send + Sync {
     fn apply_item(&mut self, input: &mut ChangeReader<'_>);
     /// Applies the patch of a plain column, which can also change its length.
     fn apply_plain(&mut self, change: PlainChange, patches: &Patches, direction: Direction);
-    fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool;
+    fn same(&self, row: usize, other: &dyn AnyColumn, other_row: usize) -> bool;
     /// Compares `rows` with as many rows of another column, and sets a bit for each that is the same and has only
     /// references that `accept` accepts.
     ///
@@ -92,7 +92,7 @@ pub(crate) trait Column: Any + Send + Sync {
     fn mark_same(
         &self,
         rows: Range<usize>,
-        other: (&dyn Column, usize),
+        other: (&dyn AnyColumn, usize),
         accept: &dyn Fn(Entity) -> bool,
         bits: (&mut [u8], usize),
     );
@@ -107,13 +107,13 @@ pub(crate) trait Column: Any + Send + Sync {
     fn differences(
         &self,
         row: usize,
-        other: &dyn Column,
+        other: &dyn AnyColumn,
         other_row: usize,
         view: &DigestOptions,
     ) -> Vec<String>;
 }
 
-impl dyn Column {
+impl dyn AnyColumn {
     /// The column with its type, which must be `S`.
     pub fn rows<S: Stored>(&self) -> &Rows<S> {
         (self as &dyn Any)
@@ -128,13 +128,13 @@ impl dyn Column {
     }
 
     /// A new column with clones of some rows.
-    pub fn slice(&self, rows: Range<usize>) -> Box<dyn Column> {
+    pub fn slice(&self, rows: Range<usize>) -> Box<dyn AnyColumn> {
         let mut copy = self.empty();
         copy.extend_from(self, rows);
         copy
     }
 
-    pub fn duplicate(&self) -> Box<dyn Column> {
+    pub fn duplicate(&self) -> Box<dyn AnyColumn> {
         self.slice(0..self.len())
     }
 }

@@ -36,7 +36,7 @@ pub(crate) use markers::{LevelTag, Unsaved};
 pub(crate) use observer::Observer;
 pub(crate) use targets::OutsideTargetPaths;
 
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::rewind::{Differences, Digest, Rewind};
 use crate::{__saved_as_itself, frame};
 
@@ -74,7 +74,7 @@ pub(crate) struct Instance {
     /// The path of the top object.
     pub path: Path,
     /// What the prefab was called with, as a column of one row.
-    pub parameters: Box<dyn Column>,
+    pub parameters: Box<dyn AnyColumn>,
 }
 
 impl Identity {

@@ -9,7 +9,7 @@ use std::slice;
 use hecs::{Archetype, ColumnBatchBuilder, Component, Entity, EntityBuilder, EntityRef, World};
 
 use super::bridge::{Bridge, QueryDriver, Source};
-use crate::column::{Column, Output, Update};
+use crate::column::{AnyColumn, Output, Update};
 use crate::rewind::ValueWriter;
 use crate::{Context, Error};
 
@@ -22,9 +22,10 @@ pub(crate) struct Typed<T>(pub Box<dyn Bridge<T>>);
 /// A method that takes an archetype or a batch panics if that lacks the component.
 pub(crate) trait ComponentAccess: Any + Send + Sync {
     /// A column of the recorded type, with no rows.
-    fn empty(&self) -> Box<dyn Column>;
+    fn empty(&self) -> Box<dyn AnyColumn>;
     /// Makes the column equal to the live values, and writes what differed to `out`.
-    fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update;
+    fn update(&self, archetype: &Archetype, column: &mut dyn AnyColumn, out: &mut Output)
+    -> Update;
     /// Whether [`by_query`](Self::by_query) can be used.
     fn has_query(&self) -> bool;
     /// See [`Bridge::by_query`].
@@ -34,17 +35,17 @@ pub(crate) trait ComponentAccess: Any + Send + Sync {
         &self,
         archetype: &Archetype,
         rows: &[u32],
-        column: &mut dyn Column,
+        column: &mut dyn AnyColumn,
         out: &mut ValueWriter,
     );
     /// Copies all live values into the column, from row `at` on. No difference is written.
-    fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize);
+    fn write(&self, archetype: &Archetype, column: &mut dyn AnyColumn, at: usize);
     /// Gives the live `rows` the column's values from row `first` on. Returns whether any differed.
     fn overwrite(
         &self,
         archetype: &Archetype,
         rows: Range<usize>,
-        column: &dyn Column,
+        column: &dyn AnyColumn,
         first: usize,
     ) -> bool;
     /// Whether [`overwrite`](Self::overwrite) would change nothing.
@@ -52,25 +53,25 @@ pub(crate) trait ComponentAccess: Any + Send + Sync {
         &self,
         archetype: &Archetype,
         rows: Range<usize>,
-        column: &dyn Column,
+        column: &dyn AnyColumn,
         first: usize,
     ) -> bool;
     /// Whether any value of the column has a reference.
-    fn refers(&self, column: &dyn Column) -> bool;
+    fn refers(&self, column: &dyn AnyColumn) -> bool;
     /// Adds a live value, made from one recorded row, to an entity that is being built.
-    fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize);
+    fn add(&self, builder: &mut EntityBuilder, column: &dyn AnyColumn, row: usize);
     /// Adds live values, made from some recorded rows, to a batch of new entities.
-    fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]);
+    fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn AnyColumn, rows: &[u32]);
     /// Whether live values can be copied with nothing lost. That is not so for most foreign types.
     fn can_copy(&self) -> bool;
     /// Whether the column holds nothing but the bytes of live values.
-    fn is_plain(&self, column: &dyn Column) -> bool;
+    fn is_plain(&self, column: &dyn AnyColumn) -> bool;
     /// Fills a batch from `recorded` if that is plain, and otherwise from the live values. Needs
     /// [`can_copy`](Self::can_copy).
     fn copy(
         &self,
         archetype: &Archetype,
-        recorded: Option<&dyn Column>,
+        recorded: Option<&dyn AnyColumn>,
         batch: &ColumnBatchBuilder,
     );
     /// Fills a batch with a value from each source. Needs [`can_copy`](Self::can_copy), and a column if any source is
@@ -78,12 +79,12 @@ pub(crate) trait ComponentAccess: Any + Send + Sync {
     fn gather(
         &self,
         archetype: &Archetype,
-        column: Option<&dyn Column>,
+        column: Option<&dyn AnyColumn>,
         sources: &[Source],
         batch: &ColumnBatchBuilder,
     );
     /// The entity's value as a column of one row, if it has the component.
-    fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>>;
+    fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn AnyColumn>>;
     /// Calls `visit` for each reference in the live values.
     fn visit_entities(&self, archetype: &Archetype, visit: &mut dyn FnMut(Entity));
     /// Replaces each reference in the live values.
@@ -94,11 +95,16 @@ pub(crate) trait ComponentAccess: Any + Send + Sync {
 const HAS_COMPONENT: &str = "the layout lists this component";
 
 impl<T: Component> ComponentAccess for Typed<T> {
-    fn empty(&self) -> Box<dyn Column> {
+    fn empty(&self) -> Box<dyn AnyColumn> {
         self.0.empty()
     }
 
-    fn update(&self, archetype: &Archetype, column: &mut dyn Column, out: &mut Output) -> Update {
+    fn update(
+        &self,
+        archetype: &Archetype,
+        column: &mut dyn AnyColumn,
+        out: &mut Output,
+    ) -> Update {
         // A marker has no value, so only the number of its rows can change.
         if size_of::<T>() == 0 && column.len() == archetype.len() as usize {
             return Update::Unchanged;
@@ -119,7 +125,7 @@ impl<T: Component> ComponentAccess for Typed<T> {
         &self,
         archetype: &Archetype,
         rows: &[u32],
-        column: &mut dyn Column,
+        column: &mut dyn AnyColumn,
         out: &mut ValueWriter,
     ) {
         self.0.take_in(
@@ -130,7 +136,7 @@ impl<T: Component> ComponentAccess for Typed<T> {
         );
     }
 
-    fn write(&self, archetype: &Archetype, column: &mut dyn Column, at: usize) {
+    fn write(&self, archetype: &Archetype, column: &mut dyn AnyColumn, at: usize) {
         self.0
             .write(&archetype.get::<&T>().expect(HAS_COMPONENT), column, at);
     }
@@ -139,7 +145,7 @@ impl<T: Component> ComponentAccess for Typed<T> {
         &self,
         archetype: &Archetype,
         rows: Range<usize>,
-        column: &dyn Column,
+        column: &dyn AnyColumn,
         first: usize,
     ) -> bool {
         // A marker has no value that could differ, so its column need not be borrowed.
@@ -155,7 +161,7 @@ impl<T: Component> ComponentAccess for Typed<T> {
         &self,
         archetype: &Archetype,
         rows: Range<usize>,
-        column: &dyn Column,
+        column: &dyn AnyColumn,
         first: usize,
     ) -> bool {
         self.0.holds(
@@ -165,15 +171,15 @@ impl<T: Component> ComponentAccess for Typed<T> {
         )
     }
 
-    fn refers(&self, column: &dyn Column) -> bool {
+    fn refers(&self, column: &dyn AnyColumn) -> bool {
         self.0.refers(column)
     }
 
-    fn add(&self, builder: &mut EntityBuilder, column: &dyn Column, row: usize) {
+    fn add(&self, builder: &mut EntityBuilder, column: &dyn AnyColumn, row: usize) {
         builder.add(self.0.create(column, row));
     }
 
-    fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn Column, rows: &[u32]) {
+    fn fill(&self, batch: &ColumnBatchBuilder, column: &dyn AnyColumn, rows: &[u32]) {
         self.0
             .fill(column, rows, &mut batch.writer().expect(HAS_COMPONENT));
     }
@@ -182,14 +188,14 @@ impl<T: Component> ComponentAccess for Typed<T> {
         self.0.copier().is_some()
     }
 
-    fn is_plain(&self, column: &dyn Column) -> bool {
+    fn is_plain(&self, column: &dyn AnyColumn) -> bool {
         self.0.plain(column).is_some()
     }
 
     fn copy(
         &self,
         archetype: &Archetype,
-        recorded: Option<&dyn Column>,
+        recorded: Option<&dyn AnyColumn>,
         batch: &ColumnBatchBuilder,
     ) {
         let copy = self.0.copier().expect("the caller asked `can_copy`");
@@ -204,7 +210,7 @@ impl<T: Component> ComponentAccess for Typed<T> {
     fn gather(
         &self,
         archetype: &Archetype,
-        column: Option<&dyn Column>,
+        column: Option<&dyn AnyColumn>,
         sources: &[Source],
         batch: &ColumnBatchBuilder,
     ) {
@@ -216,7 +222,7 @@ impl<T: Component> ComponentAccess for Typed<T> {
         );
     }
 
-    fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn Column>> {
+    fn capture(&self, entity: EntityRef<'_>) -> Option<Box<dyn AnyColumn>> {
         let value = entity.get::<&T>()?;
         let mut column = self.0.empty();
         self.0.write(slice::from_ref(&value), &mut *column, 0);
@@ -237,18 +243,19 @@ impl<T: Component> ComponentAccess for Typed<T> {
 /// Reads and writes one resource in a context. It is recorded as a column of one row, and the methods are those of
 /// [`ComponentAccess`].
 pub(crate) trait ResourceAccess: Send + Sync {
-    fn empty(&self) -> Box<dyn Column>;
+    fn empty(&self) -> Box<dyn AnyColumn>;
     /// Whether the context offers the resource. The other methods do nothing if it does not.
     fn check(&self, context: &Context<'_>, mutable: bool) -> Result<(), Error>;
-    fn update(&self, context: &Context<'_>, column: &mut dyn Column, out: &mut Output) -> Update;
-    fn write(&self, context: &Context<'_>, column: &mut dyn Column);
-    fn overwrite(&self, context: &Context<'_>, column: &dyn Column);
+    fn update(&self, context: &Context<'_>, column: &mut dyn AnyColumn, out: &mut Output)
+    -> Update;
+    fn write(&self, context: &Context<'_>, column: &mut dyn AnyColumn);
+    fn overwrite(&self, context: &Context<'_>, column: &dyn AnyColumn);
     fn visit_entities(&self, context: &Context<'_>, visit: &mut dyn FnMut(Entity));
     fn map_entities(&self, context: &Context<'_>, map: &mut dyn FnMut(Entity) -> Entity);
 }
 
 impl<T: 'static> ResourceAccess for Typed<T> {
-    fn empty(&self) -> Box<dyn Column> {
+    fn empty(&self) -> Box<dyn AnyColumn> {
         self.0.empty()
     }
 
@@ -260,20 +267,25 @@ impl<T: 'static> ResourceAccess for Typed<T> {
         }
     }
 
-    fn update(&self, context: &Context<'_>, column: &mut dyn Column, out: &mut Output) -> Update {
+    fn update(
+        &self,
+        context: &Context<'_>,
+        column: &mut dyn AnyColumn,
+        out: &mut Output,
+    ) -> Update {
         match context.get() {
             Ok(value) => self.0.update(slice::from_ref(&*value), column, out),
             Err(_) => Update::Unchanged,
         }
     }
 
-    fn write(&self, context: &Context<'_>, column: &mut dyn Column) {
+    fn write(&self, context: &Context<'_>, column: &mut dyn AnyColumn) {
         if let Ok(value) = context.get() {
             self.0.write(slice::from_ref(&*value), column, 0);
         }
     }
 
-    fn overwrite(&self, context: &Context<'_>, column: &dyn Column) {
+    fn overwrite(&self, context: &Context<'_>, column: &dyn AnyColumn) {
         if let Ok(mut value) = context.get_mut() {
             self.0.overwrite(slice::from_mut(&mut *value), column, 0);
         }

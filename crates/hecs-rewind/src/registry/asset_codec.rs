@@ -14,7 +14,7 @@ use hecs_rewind_format::values::{self, Decoder, OpaqueRow};
 use super::codec::{Codec, Loading, RowError};
 use super::{RegistryBuilder, StoragePolicy};
 use crate::assets::Assets;
-use crate::column::{Column, Rows, bits, entity};
+use crate::column::{AnyColumn, Rows, bits, entity};
 use crate::{Context, Rewind};
 
 impl RegistryBuilder {
@@ -73,7 +73,7 @@ struct EncodedRow {
 
 impl AssetCodec {
     /// Encodes a column and cuts it into rows. The assets must be lent to this thread.
-    fn encode_rows(&self, chunks: &[&dyn Column]) -> Result<Vec<EncodedRow>, RowError> {
+    fn encode_rows(&self, chunks: &[&dyn AnyColumn]) -> Result<Vec<EncodedRow>, RowError> {
         // The save's own limit is not known yet. This one only has to stop a runaway before the stack does.
         let nesting = 4 * Limits::default().nesting;
         let mut bytes = Vec::new();
@@ -118,9 +118,9 @@ impl Codec for AssetCodec {
 
     fn convert(
         &self,
-        chunks: &[&dyn Column],
+        chunks: &[&dyn AnyColumn],
         context: &Context<'_>,
-    ) -> Result<Box<dyn Column>, RowError> {
+    ) -> Result<Box<dyn AnyColumn>, RowError> {
         self.assets
             .lend(context, || self.encode_rows(chunks))
             .map(Rows::boxed)
@@ -128,7 +128,7 @@ impl Codec for AssetCodec {
 
     fn encode(
         &self,
-        chunks: &[&dyn Column],
+        chunks: &[&dyn AnyColumn],
         out: &mut Vec<u8>,
         nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
@@ -165,13 +165,13 @@ impl Codec for AssetCodec {
         saved: values::StoredRows<'_>,
         load: &mut dyn Loading,
         context: &Context<'_>,
-    ) -> Result<Box<dyn Column>, RowError> {
+    ) -> Result<Box<dyn AnyColumn>, RowError> {
         self.assets
             .lend(context, || self.inner.decode(saved, load, context))
     }
 
     /// The values were verified in `convert`, while the assets could be found.
-    fn verify(&self, _: &[&dyn Column], _: Decoder<'_>) -> Result<(), RowError> {
+    fn verify(&self, _: &[&dyn AnyColumn], _: Decoder<'_>) -> Result<(), RowError> {
         Ok(())
     }
 

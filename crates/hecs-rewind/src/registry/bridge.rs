@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use hecs::{BatchWriter, Entity, World};
 
-use crate::column::{Column, Output, Rows, Stored, Update};
+use crate::column::{AnyColumn, Output, Rows, Stored, Update};
 use crate::rewind::ValueWriter;
 
 /// Appends a copy of each live value to a batch.
@@ -24,9 +24,9 @@ pub(crate) enum ColumnTask<'a> {
     /// Skip this archetype.
     Pass,
     /// Make this column equal to the live values, and write what differed.
-    Record(&'a mut dyn Column, &'a mut Output),
+    Record(&'a mut dyn AnyColumn, &'a mut Output),
     /// Give the live values those of this column.
-    Overwrite(&'a dyn Column),
+    Overwrite(&'a dyn AnyColumn),
 }
 
 /// Runs an errand on the next archetype that has rows with the component.
@@ -42,9 +42,9 @@ pub(crate) type QueryDriver<'a> = &'a mut dyn FnMut(NextColumn<'_>);
 /// `Foreign` if a proxy is.
 pub(crate) trait Bridge<T>: Send + Sync {
     /// A column of the recorded type, with no rows.
-    fn empty(&self) -> Box<dyn Column>;
+    fn empty(&self) -> Box<dyn AnyColumn>;
     /// Makes the column equal to `live`, and writes what differed to `out`.
-    fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update;
+    fn update(&self, live: &[T], column: &mut dyn AnyColumn, out: &mut Output) -> Update;
     /// Whether [`by_query`](Self::by_query) can be used.
     fn has_query(&self) -> bool {
         false
@@ -54,19 +54,19 @@ pub(crate) trait Bridge<T>: Send + Sync {
         unreachable!("the caller asked `has_query`")
     }
     /// Adds some of the live values to the column, and writes them whole.
-    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter);
+    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn AnyColumn, out: &mut ValueWriter);
     /// Copies `live` into the column, from row `at` on. No difference is written.
-    fn write(&self, live: &[T], column: &mut dyn Column, at: usize);
+    fn write(&self, live: &[T], column: &mut dyn AnyColumn, at: usize);
     /// Gives `live` the values from row `first` on. Returns false if none of them differed.
-    fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool;
+    fn overwrite(&self, live: &mut [T], column: &dyn AnyColumn, first: usize) -> bool;
     /// Whether `live` has the values from row `first` on.
-    fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool;
+    fn holds(&self, live: &[T], column: &dyn AnyColumn, first: usize) -> bool;
     /// Whether any value of the column has a reference.
-    fn refers(&self, column: &dyn Column) -> bool;
+    fn refers(&self, column: &dyn AnyColumn) -> bool;
     /// Makes a live value from a recorded row.
-    fn create(&self, column: &dyn Column, row: usize) -> T;
+    fn create(&self, column: &dyn AnyColumn, row: usize) -> T;
     /// Appends a live value for each of the recorded `rows` to a batch.
-    fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
+    fn fill(&self, column: &dyn AnyColumn, rows: &[u32], out: &mut BatchWriter<'_, T>) {
         for &row in rows {
             _ = out.push(self.create(column, row as usize));
         }
@@ -76,7 +76,7 @@ pub(crate) trait Bridge<T>: Send + Sync {
         None
     }
     /// The recorded values, if they are nothing but the bytes of live ones.
-    fn plain<'a>(&self, _column: &'a dyn Column) -> Option<&'a [T]> {
+    fn plain<'a>(&self, _column: &'a dyn AnyColumn) -> Option<&'a [T]> {
         None
     }
     /// Appends a value from each source to a batch. Needs a [`copier`](Self::copier), and a column if any source is
@@ -87,7 +87,7 @@ pub(crate) trait Bridge<T>: Send + Sync {
     fn gather(
         &self,
         live: &[T],
-        column: Option<&dyn Column>,
+        column: Option<&dyn AnyColumn>,
         sources: &[Source],
         out: &mut BatchWriter<'_, T>,
     );
@@ -98,7 +98,7 @@ pub(crate) trait Bridge<T>: Send + Sync {
 }
 
 /// Whether any value in a column of `S` refers to an entity.
-pub(super) fn has_references<S: Stored>(column: &dyn Column) -> bool {
+pub(super) fn has_references<S: Stored>(column: &dyn AnyColumn) -> bool {
     column.rows::<S>().iter().any(|value| {
         let mut found = false;
         value.visit_entities(&mut |_| found = true);
@@ -128,11 +128,11 @@ fn restore_each<'a, T: Stored>(live: impl Iterator<Item = &'a mut T>, stored: &[
 pub(crate) struct Native<T>(pub PhantomData<fn() -> T>);
 
 impl<T: Stored> Bridge<T> for Native<T> {
-    fn empty(&self) -> Box<dyn Column> {
+    fn empty(&self) -> Box<dyn AnyColumn> {
         Rows::<T>::boxed(Vec::new())
     }
 
-    fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update {
+    fn update(&self, live: &[T], column: &mut dyn AnyColumn, out: &mut Output) -> Update {
         column.rows_mut().update(live, out)
     }
 
@@ -162,15 +162,15 @@ impl<T: Stored> Bridge<T> for Native<T> {
         });
     }
 
-    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter) {
+    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn AnyColumn, out: &mut ValueWriter) {
         column.rows_mut().take_in(live, rows, out);
     }
 
-    fn write(&self, live: &[T], column: &mut dyn Column, at: usize) {
+    fn write(&self, live: &[T], column: &mut dyn AnyColumn, at: usize) {
         column.rows_mut().write(at, live);
     }
 
-    fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool {
+    fn overwrite(&self, live: &mut [T], column: &dyn AnyColumn, first: usize) -> bool {
         let stored = &column.rows::<T>()[first..first + live.len()];
         if let Some(plain) = T::plain() {
             // Comparing costs half as much as copying, and stops at the first difference.
@@ -190,7 +190,7 @@ impl<T: Stored> Bridge<T> for Native<T> {
         restore_each(live.iter_mut(), stored)
     }
 
-    fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool {
+    fn holds(&self, live: &[T], column: &dyn AnyColumn, first: usize) -> bool {
         let stored = &column.rows::<T>()[first..first + live.len()];
         match T::plain() {
             Some(plain) => (plain.bytes)(live) == (plain.bytes)(stored),
@@ -201,15 +201,15 @@ impl<T: Stored> Bridge<T> for Native<T> {
         }
     }
 
-    fn refers(&self, column: &dyn Column) -> bool {
+    fn refers(&self, column: &dyn AnyColumn) -> bool {
         has_references::<T>(column)
     }
 
-    fn create(&self, column: &dyn Column, row: usize) -> T {
+    fn create(&self, column: &dyn AnyColumn, row: usize) -> T {
         column.rows::<T>()[row].clone()
     }
 
-    fn fill(&self, column: &dyn Column, rows: &[u32], out: &mut BatchWriter<'_, T>) {
+    fn fill(&self, column: &dyn AnyColumn, rows: &[u32], out: &mut BatchWriter<'_, T>) {
         let stored = column.rows::<T>();
         for &row in rows {
             _ = out.push(stored[row as usize].clone());
@@ -224,14 +224,14 @@ impl<T: Stored> Bridge<T> for Native<T> {
         })
     }
 
-    fn plain<'a>(&self, column: &'a dyn Column) -> Option<&'a [T]> {
+    fn plain<'a>(&self, column: &'a dyn AnyColumn) -> Option<&'a [T]> {
         T::plain().map(|_| &**column.rows())
     }
 
     fn gather(
         &self,
         live: &[T],
-        column: Option<&dyn Column>,
+        column: Option<&dyn AnyColumn>,
         sources: &[Source],
         out: &mut BatchWriter<'_, T>,
     ) {

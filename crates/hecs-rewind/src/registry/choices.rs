@@ -6,7 +6,7 @@ use hecs_rewind_format::index::Role;
 
 use super::access::ResourceAccess;
 use super::{Registrations, RegistryBuilder, ResourceType};
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::{Context, RegistryError, Subject};
 
 /// The game's choices. The builder's methods below set them, and saves and loads read them.
@@ -24,7 +24,7 @@ pub(crate) struct Choices {
 }
 
 /// Makes a resource's default, as a column of one row.
-type MakeDefault = Box<dyn Fn(&dyn ResourceAccess) -> Box<dyn Column> + Send + Sync>;
+type MakeDefault = Box<dyn Fn(&dyn ResourceAccess) -> Box<dyn AnyColumn> + Send + Sync>;
 
 /// The value that a resource gets when a save lacks it.
 struct ResourceDefault {
@@ -35,7 +35,7 @@ struct ResourceDefault {
 
 impl Choices {
     /// The value for a resource that a save lacks, if the game has given one.
-    pub(crate) fn default_for(&self, resource: &ResourceType) -> Option<Box<dyn Column>> {
+    pub(crate) fn default_for(&self, resource: &ResourceType) -> Option<Box<dyn AnyColumn>> {
         // If a resource was given several, the last counts.
         let default = self.defaults.iter().rfind(|it| it.id == resource.live.0)?;
         Some((default.make)(&*resource.access))

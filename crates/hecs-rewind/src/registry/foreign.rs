@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use hecs::{BatchWriter, Entity};
 
 use super::bridge::{Bridge, Copier, Source, has_references};
-use crate::column::{Column, Output, Rows, Stored, Update};
+use crate::column::{AnyColumn, Output, Rows, Stored, Update};
 use crate::rewind::ValueWriter;
 
 /// Stands in for a foreign type that cannot be recorded as it is: one that is not `Clone`, or hides its references.
@@ -122,15 +122,15 @@ impl<C> Foreign<C> {
 }
 
 impl<T, S: Stored, C: Capturer<T, State = S>> Bridge<T> for Foreign<C> {
-    fn empty(&self) -> Box<dyn Column> {
+    fn empty(&self) -> Box<dyn AnyColumn> {
         Rows::<S>::boxed(Vec::new())
     }
 
-    fn update(&self, live: &[T], column: &mut dyn Column, out: &mut Output) -> Update {
+    fn update(&self, live: &[T], column: &mut dyn AnyColumn, out: &mut Output) -> Update {
         column.rows_mut().update(&self.capture_all(live), out)
     }
 
-    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn Column, out: &mut ValueWriter) {
+    fn take_in(&self, live: &[T], rows: &[u32], column: &mut dyn AnyColumn, out: &mut ValueWriter) {
         // Only these rows are captured, each as a slice of one value.
         for &row in rows {
             let state = self.0.capture(&live[row as usize]);
@@ -138,11 +138,11 @@ impl<T, S: Stored, C: Capturer<T, State = S>> Bridge<T> for Foreign<C> {
         }
     }
 
-    fn write(&self, live: &[T], column: &mut dyn Column, at: usize) {
+    fn write(&self, live: &[T], column: &mut dyn AnyColumn, at: usize) {
         column.rows_mut().write(at, &self.capture_all(live));
     }
 
-    fn overwrite(&self, live: &mut [T], column: &dyn Column, first: usize) -> bool {
+    fn overwrite(&self, live: &mut [T], column: &dyn AnyColumn, first: usize) -> bool {
         let mut any_differed = false;
         for (live, stored) in live.iter_mut().zip(&column.rows::<S>()[first..]) {
             // A value whose state is right is left alone, and so keeps all else that it holds.
@@ -155,17 +155,17 @@ impl<T, S: Stored, C: Capturer<T, State = S>> Bridge<T> for Foreign<C> {
         any_differed
     }
 
-    fn holds(&self, live: &[T], column: &dyn Column, first: usize) -> bool {
+    fn holds(&self, live: &[T], column: &dyn AnyColumn, first: usize) -> bool {
         live.iter()
             .zip(&column.rows::<S>()[first..])
             .all(|(live, stored)| self.0.capture(live).same(stored))
     }
 
-    fn refers(&self, column: &dyn Column) -> bool {
+    fn refers(&self, column: &dyn AnyColumn) -> bool {
         has_references::<S>(column)
     }
 
-    fn create(&self, column: &dyn Column, row: usize) -> T {
+    fn create(&self, column: &dyn AnyColumn, row: usize) -> T {
         self.0.create(&column.rows::<S>()[row])
     }
 
@@ -176,7 +176,7 @@ impl<T, S: Stored, C: Capturer<T, State = S>> Bridge<T> for Foreign<C> {
     fn gather(
         &self,
         live: &[T],
-        column: Option<&dyn Column>,
+        column: Option<&dyn AnyColumn>,
         sources: &[Source],
         out: &mut BatchWriter<'_, T>,
     ) {

@@ -7,7 +7,7 @@ use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
 use rkyv::with::{ArchiveWith, SerializeWith};
 
-use crate::column::{Column, Stored, bits};
+use crate::column::{AnyColumn, Stored, bits};
 use crate::rewind::Fingerprint;
 use crate::{BoxError, Rewind};
 
@@ -20,7 +20,7 @@ pub(crate) struct InPlace {
 }
 
 /// Appends an archive of each row in the consecutive chunks of one column.
-type WriteChunks = fn(&[&dyn Column], &mut Vec<u8>) -> Result<(), BoxError>;
+type WriteChunks = fn(&[&dyn AnyColumn], &mut Vec<u8>) -> Result<(), BoxError>;
 
 /// What [`Rule::archived`](crate::Rule::archived) asks of a type: rkyv's `Archive` and `Serialize`. It is implemented
 /// for every type that has them. That method has an example.
@@ -45,7 +45,7 @@ pub(crate) fn fingerprint<T: Rewind + rkyv::Archive>() -> Result<u64, &'static s
 
 impl InPlace {
     pub fn of<T: Stored + Archivable>() -> Self {
-        let write = |chunks: &[&dyn Column], out: &mut Vec<u8>| {
+        let write = |chunks: &[&dyn AnyColumn], out: &mut Vec<u8>| {
             let rows: Vec<&T> = chunks
                 .iter()
                 .flat_map(|chunk| chunk.rows().iter())

@@ -12,7 +12,7 @@ use hecs_rewind_format::{Label, Path, PathKey};
 
 use super::Registry;
 use super::codec::Codec;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::identity::{AsBuilt, Builder, CarriedValue, Counters, Identity, Instance};
 use crate::{BoxError, Context, Error, Subject};
 
@@ -118,7 +118,7 @@ impl fmt::Debug for Node {
 }
 
 /// The game's function. It takes the parameters as a column of one row.
-type Build = Box<dyn Fn(&dyn Column, &Context<'_>) -> Result<Node, BoxError> + Send + Sync>;
+type Build = Box<dyn Fn(&dyn AnyColumn, &Context<'_>) -> Result<Node, BoxError> + Send + Sync>;
 
 /// A registered prefab.
 pub(crate) struct Prefab {
@@ -134,7 +134,7 @@ impl Prefab {
     /// Runs the game's function. `path` only serves to name the object in an error.
     pub fn build(
         &self,
-        parameters: &dyn Column,
+        parameters: &dyn AnyColumn,
         path: Option<&Path>,
         context: &Context<'_>,
     ) -> Result<Node, Error> {

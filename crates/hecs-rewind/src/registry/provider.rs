@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::RegistryBuilder;
 use super::codec::{Codec, DirectCodec};
-use crate::column::{Column, Rows};
+use crate::column::{AnyColumn, Rows};
 use crate::{BoxError, Context, Error, Rewind, Savable};
 
 /// A system outside the world that saves under its own key: quests, settings, a script engine.
@@ -87,24 +87,24 @@ pub(crate) struct ProviderType {
 /// Where there are two errors, the outer says that the provider is not lent, and the inner is the provider's own.
 pub(crate) trait ProviderAccess: Send + Sync {
     /// The data for a save that has none under the provider's key.
-    fn default_data(&self) -> Box<dyn Column>;
-    fn save(&self, context: &Context<'_>) -> Result<Result<Box<dyn Column>, BoxError>, Error>;
+    fn default_data(&self) -> Box<dyn AnyColumn>;
+    fn save(&self, context: &Context<'_>) -> Result<Result<Box<dyn AnyColumn>, BoxError>, Error>;
     fn check(
         &self,
         context: &Context<'_>,
-        data: &dyn Column,
+        data: &dyn AnyColumn,
     ) -> Result<Result<(), BoxError>, Error>;
     /// Checks that the provider is lent mutably. Without that, [`load`](Self::load) does nothing.
     fn check_mutable(&self, context: &Context<'_>) -> Result<(), Error>;
-    fn load(&self, context: &Context<'_>, data: &dyn Column);
+    fn load(&self, context: &Context<'_>, data: &dyn AnyColumn);
 }
 
 impl<P: Provider> ProviderAccess for PhantomData<fn() -> P> {
-    fn default_data(&self) -> Box<dyn Column> {
+    fn default_data(&self) -> Box<dyn AnyColumn> {
         Rows::boxed(vec![P::Data::default()])
     }
 
-    fn save(&self, context: &Context<'_>) -> Result<Result<Box<dyn Column>, BoxError>, Error> {
+    fn save(&self, context: &Context<'_>) -> Result<Result<Box<dyn AnyColumn>, BoxError>, Error> {
         Ok(context
             .get::<P>()?
             .save()
@@ -114,7 +114,7 @@ impl<P: Provider> ProviderAccess for PhantomData<fn() -> P> {
     fn check(
         &self,
         context: &Context<'_>,
-        data: &dyn Column,
+        data: &dyn AnyColumn,
     ) -> Result<Result<(), BoxError>, Error> {
         Ok(context.get::<P>()?.check(&data.rows()[0]))
     }
@@ -123,7 +123,7 @@ impl<P: Provider> ProviderAccess for PhantomData<fn() -> P> {
         context.get_mut::<P>().map(drop)
     }
 
-    fn load(&self, context: &Context<'_>, data: &dyn Column) {
+    fn load(&self, context: &Context<'_>, data: &dyn AnyColumn) {
         if let Ok(mut provider) = context.get_mut::<P>() {
             provider.load(data.rows::<P::Data>()[0].clone());
         }

@@ -24,7 +24,7 @@ impl Save {
         registry: &Registry,
         snapshot: &Snapshot,
         present: &PresentValues,
-        resources: &[Box<dyn column::Column>],
+        resources: &[Box<dyn column::AnyColumn>],
         context: &Context<'_>,
     ) -> Result<Self, Error> {
         // Columns that have been still are shared and not cloned, which keeps the game thread's share small.
@@ -191,7 +191,7 @@ impl Save {
     /// Copies or converts each saved resource. The rewound ones come from `rewound`, and the others from `present`.
     pub(super) fn add_resources(
         &mut self,
-        rewound: &[Box<dyn column::Column>],
+        rewound: &[Box<dyn column::AnyColumn>],
         present: &PresentValues,
         context: &Context<'_>,
     ) -> Result<(), Error> {

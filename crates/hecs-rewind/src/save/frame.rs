@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::header::Content;
 use super::{Save, Section};
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::registry::IDENTITY;
 use crate::snapshot::{FlatSnapshot, PresentValues, Snapshot};
 use crate::{Context, Error, Limits, Registry};
@@ -25,8 +25,8 @@ pub(crate) struct FrameState<'a> {
 /// The results of a frame's conversions. They need the context, so a recording makes them on the game's thread and
 /// sends them to its encoder. The fields are those of a [`Save`].
 pub(crate) struct Converted {
-    components: Vec<Option<Box<dyn Column>>>,
-    resources: Vec<Option<Box<dyn Column>>>,
+    components: Vec<Option<Box<dyn AnyColumn>>>,
+    resources: Vec<Option<Box<dyn AnyColumn>>>,
 }
 
 impl Converted {

@@ -95,14 +95,14 @@ pub struct Save {
     /// By their names in the file.
     sections: BTreeMap<String, Section>,
     /// By provider: its data, as one row. A frame or a part has none.
-    providers: Vec<Box<dyn column::Column>>,
+    providers: Vec<Box<dyn column::AnyColumn>>,
     registry: Registry,
     /// The saved entities and their recorded values.
     objects: FlatSnapshot,
     /// By component: the values to store, where they are not the recorded ones.
-    converted: Vec<Option<Box<dyn column::Column>>>,
+    converted: Vec<Option<Box<dyn column::AnyColumn>>>,
     /// By resource: the value to store, if it is saved.
-    resources: Vec<Option<Box<dyn column::Column>>>,
+    resources: Vec<Option<Box<dyn column::AnyColumn>>>,
     /// hecs' freelist in this frame.
     free: Vec<u64>,
     /// The live entities that are not saved.

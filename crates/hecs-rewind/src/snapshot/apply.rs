@@ -5,7 +5,7 @@ use hecs_rewind_delta::Patches;
 
 use super::moves::{RowMoves, ValueExchange};
 use super::{ColumnId, ColumnKind, Delta, ScriptSection, Snapshot};
-use crate::column::{Column, PlainChange};
+use crate::column::{AnyColumn, PlainChange};
 use crate::rewind::{ChangeReader, Direction, ValueReader};
 
 impl Snapshot {
@@ -43,7 +43,7 @@ pub(super) struct NewValues<'d>(Vec<(ColumnKind, ValueReader<'d>)>);
 
 impl NewValues<'_> {
     /// Appends the next `count` values of one kind to a column.
-    pub fn read(&mut self, kind: ColumnKind, count: usize, into: &mut dyn Column) {
+    pub fn read(&mut self, kind: ColumnKind, count: usize, into: &mut dyn AnyColumn) {
         match self.0.binary_search_by_key(&kind, |(kind, _)| *kind) {
             Ok(at) => into.read_whole(count, &mut self.0[at].1),
             // Values that take no bytes, such as markers, leave no section.

@@ -1,7 +1,7 @@
 //! Names for the columns of a snapshot, and for the sections of a delta's script.
 
 use super::Snapshot;
-use crate::column::Column;
+use crate::column::AnyColumn;
 
 /// One column of a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -125,7 +125,7 @@ impl Snapshot {
         }
     }
 
-    pub fn column(&self, id: ColumnId) -> &dyn Column {
+    pub fn column(&self, id: ColumnId) -> &dyn AnyColumn {
         match id {
             ColumnId::Order => &self.order,
             ColumnId::Free => &self.free,
@@ -137,7 +137,7 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn column_mut(&mut self, id: ColumnId) -> &mut dyn Column {
+    pub(super) fn column_mut(&mut self, id: ColumnId) -> &mut dyn AnyColumn {
         match id {
             ColumnId::Order => &mut self.order,
             ColumnId::Free => &mut self.free,

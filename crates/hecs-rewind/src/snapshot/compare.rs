@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::{ColumnCache, ColumnId, Snapshot, Table};
 use crate::Registry;
 use crate::allocator::ById;
-use crate::column::{Column, entity};
+use crate::column::{AnyColumn, entity};
 use crate::difference::{Change, Difference};
 use crate::registry::StoragePolicy;
 use crate::rewind::{ComparisonMode, Digest, DigestOptions};
@@ -17,7 +17,7 @@ fn hash_column(
     role: Role,
     name: &str,
     storage: &StoragePolicy,
-    column: &dyn Column,
+    column: &dyn AnyColumn,
     seeds: &[u64],
     view: &DigestOptions,
 ) -> u64 {

@@ -1,7 +1,7 @@
 //! Moves one component of all entities through time, without the rest of the snapshot.
 
 use super::{ColumnId, ColumnKind, Delta, Snapshot};
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::rewind::Direction;
 
 /// One component of a snapshot, copied with the handles so that it can be moved through time by itself.
@@ -16,7 +16,7 @@ impl ComponentCopy {
     /// lacks any that came after it.
     pub fn new<'a>(
         current: &Snapshot,
-        source: &dyn Fn(ColumnId) -> Option<&'a dyn Column>,
+        source: &dyn Fn(ColumnId) -> Option<&'a dyn AnyColumn>,
         component: usize,
     ) -> Self {
         let wanted = [
@@ -37,7 +37,7 @@ impl ComponentCopy {
     }
 
     /// The handles and values of each table that has the component.
-    pub fn parts(&self) -> impl Iterator<Item = (&[u64], &dyn Column)> + Clone {
+    pub fn parts(&self) -> impl Iterator<Item = (&[u64], &dyn AnyColumn)> + Clone {
         self.snapshot
             .tables
             .iter()

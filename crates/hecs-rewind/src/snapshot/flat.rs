@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Layout, PresentValues, Snapshot};
 use crate::Registry;
-use crate::column::{Column, Stored};
+use crate::column::{AnyColumn, Stored};
 
 /// A snapshot's objects in one list, with one column for each component. Saves and baselines have this form.
 pub(crate) struct FlatSnapshot {
@@ -23,9 +23,9 @@ pub(crate) struct FlatSnapshot {
 pub(crate) struct FlatColumn {
     pub members: Members,
     /// All the rows, unless the list was made by [`FlatSnapshot::sharing`]: then the shared ones come before these.
-    pub values: Box<dyn Column>,
+    pub values: Box<dyn AnyColumn>,
     /// Columns that are shared with a snapshot, one for each table.
-    shared: Vec<Box<dyn Column>>,
+    shared: Vec<Box<dyn AnyColumn>>,
 }
 
 /// The objects that have a component, ascending, in the order of its rows.
@@ -81,7 +81,7 @@ impl Members {
 }
 
 impl FlatColumn {
-    fn new(values: Box<dyn Column>) -> Self {
+    fn new(values: Box<dyn AnyColumn>) -> Self {
         Self {
             members: Members::default(),
             values,
@@ -90,7 +90,7 @@ impl FlatColumn {
     }
 
     /// The rows, in one or more consecutive pieces.
-    pub fn pieces(&self) -> impl Iterator<Item = &dyn Column> {
+    pub fn pieces(&self) -> impl Iterator<Item = &dyn AnyColumn> {
         self.shared
             .iter()
             .chain([&self.values])
@@ -105,7 +105,7 @@ impl FlatColumn {
     }
 
     /// Copies some rows of `from`, as the values of the objects from `first_object` on.
-    fn push(&mut self, first_object: usize, from: &dyn Column, rows: Range<usize>) {
+    fn push(&mut self, first_object: usize, from: &dyn AnyColumn, rows: Range<usize>) {
         self.members
             .push(first_object as u32..(first_object + rows.len()) as u32);
         self.values.extend_from(from, rows);
@@ -211,7 +211,7 @@ impl FlatSnapshot {
         snapshot: &Snapshot,
         present: &PresentValues,
         wanted: impl Fn(usize) -> bool,
-        add_rows: impl Fn(&mut FlatColumn, &dyn Column),
+        add_rows: impl Fn(&mut FlatColumn, &dyn AnyColumn),
     ) {
         self.handles.reserve(snapshot.ids() - snapshot.free.len());
         for table in snapshot.ordered().filter(|table| !table.layout.timeless) {

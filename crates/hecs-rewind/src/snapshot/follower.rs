@@ -2,7 +2,7 @@
 
 use super::apply::DeltaMoves;
 use super::{ColumnId, ColumnKind, Delta, ScriptSection, Snapshot, TableRow};
-use crate::column::{Column, Rows};
+use crate::column::{AnyColumn, Rows};
 use crate::rewind::{ChangeReader, Direction};
 
 /// Tracks one entity's row and one of its values through deltas. A timeline uses it to read that value in many frames,
@@ -15,7 +15,7 @@ pub(crate) struct ValueTracker<'a> {
     /// The entity's row, or `None` while it is not alive.
     table_row: Option<TableRow>,
     /// One row, or none while it lacks the component.
-    value: Box<dyn Column>,
+    value: Box<dyn AnyColumn>,
     /// In a large table, a birth or death is stored as the XOR of two entities' handles and values. That cannot be read
     /// without the other entity.
     has_lost_track: bool,
@@ -25,9 +25,9 @@ impl<'a> ValueTracker<'a> {
     /// `source` gives the columns of the frame that it starts in, where the entity is at `table_row`. `value` is empty.
     pub fn new<'s>(
         layouts: &'a Snapshot,
-        source: &dyn Fn(ColumnId) -> Option<&'s dyn Column>,
+        source: &dyn Fn(ColumnId) -> Option<&'s dyn AnyColumn>,
         (handle, table_row): (u64, Option<TableRow>),
-        (component, value): (usize, Box<dyn Column>),
+        (component, value): (usize, Box<dyn AnyColumn>),
     ) -> Self {
         let mut follower = Self {
             layouts,
@@ -47,7 +47,7 @@ impl<'a> ValueTracker<'a> {
     }
 
     /// The value, in a column that is empty if there is none. `None` once it has lost track.
-    pub fn value(&self) -> Option<&dyn Column> {
+    pub fn value(&self) -> Option<&dyn AnyColumn> {
         (!self.has_lost_track).then_some(&*self.value)
     }
 

@@ -66,7 +66,7 @@ pub(crate) use schedule::ColumnSchedule;
 pub(crate) use unchanged_tables::UnchangedTables;
 
 use crate::Registry;
-use crate::column::{Column, Rows};
+use crate::column::{AnyColumn, Rows};
 use crate::identity::Identity;
 use crate::registry::{IDENTITY, STILL};
 
@@ -82,7 +82,7 @@ pub(crate) struct Snapshot {
     /// hecs' freelist: the handles that it gives out next, last one first.
     pub free: Rows<u64>,
     /// One for each registered resource. It has one row, or none if the resource is not part of this snapshot.
-    pub resources: Vec<Box<dyn Column>>,
+    pub resources: Vec<Box<dyn AnyColumn>>,
 }
 
 /// One row of one table of a snapshot.
@@ -100,12 +100,12 @@ pub(crate) struct Table {
     /// The entity of each row.
     pub handles: Rows<u64>,
     /// One for each of the layout's components.
-    pub columns: Vec<Box<dyn Column>>,
+    pub columns: Vec<Box<dyn AnyColumn>>,
 }
 
 impl Table {
     /// The values of a component, if the table records it.
-    pub fn column(&self, component: usize) -> Option<&dyn Column> {
+    pub fn column(&self, component: usize) -> Option<&dyn AnyColumn> {
         self.layout
             .components
             .binary_search(&component)
@@ -221,7 +221,7 @@ impl Snapshot {
 
     /// An exact copy that shares the columns which have settled.
     pub fn share(&self) -> Self {
-        let share_all = |columns: &[Box<dyn Column>]| {
+        let share_all = |columns: &[Box<dyn AnyColumn>]| {
             columns
                 .iter()
                 .map(|column| column.share_exactly())
@@ -262,7 +262,7 @@ impl Snapshot {
 
     /// Takes the state of another frame of the same history, reusing its own memory. A column that `source` does not
     /// give had no rows.
-    pub fn copy_columns<'a>(&mut self, source: &dyn Fn(ColumnId) -> Option<&'a dyn Column>) {
+    pub fn copy_columns<'a>(&mut self, source: &dyn Fn(ColumnId) -> Option<&'a dyn AnyColumn>) {
         for id in self.targets() {
             match source(id) {
                 Some(from) => self.column_mut(id).copy_from(from),

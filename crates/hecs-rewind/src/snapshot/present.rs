@@ -7,7 +7,7 @@ use ahash::AHashSet;
 use hecs::World;
 
 use super::{Layout, Snapshot, WorldScan};
-use crate::column::{Column, trim};
+use crate::column::{AnyColumn, trim};
 use crate::{Context, Registry, Timeless};
 
 /// What a save needs besides the snapshot. The [`Recorder`](super::Recorder) refreshes it after each record and seek.
@@ -15,9 +15,9 @@ use crate::{Context, Registry, Timeless};
 /// These values have no history, and so cannot follow a table's rows. Each is kept with its handle instead.
 pub(crate) struct PresentValues {
     /// For each registered component, the entities and their values.
-    pub components: Vec<(Vec<u64>, Box<dyn Column>)>,
+    pub components: Vec<(Vec<u64>, Box<dyn AnyColumn>)>,
     /// One for each registered resource. It has a row only if the resource is saved and not rewound.
-    pub resources: Vec<Box<dyn Column>>,
+    pub resources: Vec<Box<dyn AnyColumn>>,
     /// The timeless entities, by archetype.
     pub timeless: Vec<(Arc<Layout>, Vec<u64>)>,
 }

@@ -12,7 +12,7 @@ use hecs::{Archetype, Entity, World};
 use super::Snapshot;
 use super::handles::differing_rows;
 use crate::allocator::generation;
-use crate::column::{Column, Rows, bits, trim};
+use crate::column::{AnyColumn, Rows, bits, trim};
 use crate::identity::{EraMark, Root};
 use crate::{Timeless, frame};
 

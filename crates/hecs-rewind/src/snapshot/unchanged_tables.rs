@@ -1,7 +1,7 @@
 //! Finds the [`Still`](crate::hints::Still) tables whose values a seek need not write.
 
 use super::{Snapshot, Table, WorldScan};
-use crate::column::Column;
+use crate::column::AnyColumn;
 
 /// The still tables that hold just what their archetypes hold, each with the stamps that its columns have now.
 ///

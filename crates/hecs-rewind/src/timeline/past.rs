@@ -7,7 +7,7 @@ use hecs::{Component, Entity};
 
 use super::Timeline;
 use super::ring::Lineage;
-use crate::column::{Column, entity};
+use crate::column::{AnyColumn, entity};
 use crate::difference::Difference;
 use crate::registry::Typed;
 use crate::rewind::ComparisonMode;
@@ -74,7 +74,10 @@ impl Timeline {
         &'a self,
         lineage: &Lineage<'a>,
         number: u64,
-    ) -> (u64, impl Fn(ColumnId) -> Option<&'a dyn Column> + use<'a>) {
+    ) -> (
+        u64,
+        impl Fn(ColumnId) -> Option<&'a dyn AnyColumn> + use<'a>,
+    ) {
         let keyframe = lineage.keyframe_for(self.position, number);
         let columns = move |id| match keyframe {
             Some(keyframe) => keyframe.column(id),

@@ -11,7 +11,7 @@ use hecs::{Component, Entity};
 
 use super::Timeline;
 use super::ring::Lineage;
-use crate::column::{Column, bits};
+use crate::column::{AnyColumn, bits};
 use crate::snapshot::restore::TableRow;
 use crate::snapshot::{ColumnId, ValueTracker};
 use crate::{Error, Frame};
@@ -38,7 +38,7 @@ impl RowCache {
         &self,
         handle: u64,
         tables: usize,
-        columns: &dyn Fn(ColumnId) -> Option<&'a dyn Column>,
+        columns: &dyn Fn(ColumnId) -> Option<&'a dyn AnyColumn>,
     ) -> Option<TableRow> {
         let handles =
             |table| columns(ColumnId::Handles { table }).map_or(&[][..], |it| &**it.rows::<u64>());
@@ -65,7 +65,7 @@ impl RowCache {
 
 /// Is called for each frame in which the entity has the component, with the frame's number and the value's column and
 /// row.
-type ValueVisitor<'a> = &'a mut dyn FnMut(u64, &dyn Column, usize);
+type ValueVisitor<'a> = &'a mut dyn FnMut(u64, &dyn AnyColumn, usize);
 
 impl Timeline {
     /// An entity's component in a kept frame, if it had one then. The world is not touched.
@@ -138,7 +138,7 @@ impl Timeline {
         let last = frames.end().number();
         let epoch = self.ring.frames.epoch(self.position);
         let mut trail = Vec::new();
-        let visit = &mut |number, values: &dyn Column, row| {
+        let visit = &mut |number, values: &dyn AnyColumn, row| {
             // Across a clear or a load, the handle may be another entity's.
             if self
                 .ring

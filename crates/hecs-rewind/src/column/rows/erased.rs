@@ -1,4 +1,4 @@
-//! What a column can do for callers that do not know its type. The methods are documented on [`Column`].
+//! What a column can do for callers that do not know its type. The methods are documented on [`AnyColumn`].
 
 use std::ops::Range;
 
@@ -7,13 +7,13 @@ use hecs_rewind_delta::Patches;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Rows;
-use crate::column::{Column, ColumnNotes, PlainChange, RowTransfer, Stored, trim};
+use crate::column::{AnyColumn, ColumnNotes, PlainChange, RowTransfer, Stored, trim};
 use crate::rewind::{
     ChangeReader, Differences, Digest, DigestOptions, Direction, ValueReader, ValueWriter, keeps,
     mend_clones,
 };
 
-impl<S: Stored> Column for Rows<S> {
+impl<S: Stored> AnyColumn for Rows<S> {
     fn len(&self) -> usize {
         self.values.len()
     }
@@ -40,7 +40,7 @@ impl<S: Stored> Column for Rows<S> {
         S::plain().map(|plain| (plain.bytes_mut)(self.edit()))
     }
 
-    fn empty(&self) -> Box<dyn Column> {
+    fn empty(&self) -> Box<dyn AnyColumn> {
         Box::new(Self::default())
     }
 
@@ -59,11 +59,11 @@ impl<S: Stored> Column for Rows<S> {
         self.values.reserve_exact(additional);
     }
 
-    fn extend_from(&mut self, other: &dyn Column, rows: Range<usize>) {
+    fn extend_from(&mut self, other: &dyn AnyColumn, rows: Range<usize>) {
         self.extend(&other.rows::<S>()[rows]);
     }
 
-    fn copy_from(&mut self, other: &dyn Column) {
+    fn copy_from(&mut self, other: &dyn AnyColumn) {
         if self.notes.is_copy_of(other.notes()) {
             return;
         }
@@ -77,7 +77,7 @@ impl<S: Stored> Column for Rows<S> {
         self.notes.copied(other.notes());
     }
 
-    fn copy_row(&mut self, other: &dyn Column, row: usize) {
+    fn copy_row(&mut self, other: &dyn AnyColumn, row: usize) {
         let original = &other.rows::<S>()[row..=row];
         self.truncate(0);
         self.extend(original);
@@ -91,14 +91,14 @@ impl<S: Stored> Column for Rows<S> {
         }
     }
 
-    fn share(&self) -> Box<dyn Column> {
+    fn share(&self) -> Box<dyn AnyColumn> {
         Box::new(Self {
             values: self.values.clone(),
             notes: ColumnNotes::default(),
         })
     }
 
-    fn share_exactly(&self) -> Box<dyn Column> {
+    fn share_exactly(&self) -> Box<dyn AnyColumn> {
         let mut values = self.values.clone();
         // Values that are shared were not cloned, and are exact as they are.
         if !std::ptr::eq(values.as_ptr(), self.values.as_ptr()) {
@@ -110,7 +110,7 @@ impl<S: Stored> Column for Rows<S> {
         })
     }
 
-    fn take_from(&mut self, other: &mut dyn Column, transfers: &[RowTransfer]) {
+    fn take_from(&mut self, other: &mut dyn AnyColumn, transfers: &[RowTransfer]) {
         let other = other.rows_mut::<S>();
         // Sizes that are known are carried along, which saves measuring a large column anew for a few rows. They are
         // read first, since editing forgets them.
@@ -188,14 +188,14 @@ impl<S: Stored> Column for Rows<S> {
         self.truncate(len as usize);
     }
 
-    fn same(&self, row: usize, other: &dyn Column, other_row: usize) -> bool {
+    fn same(&self, row: usize, other: &dyn AnyColumn, other_row: usize) -> bool {
         self.values[row].same(&other.rows::<S>()[other_row])
     }
 
     fn mark_same(
         &self,
         rows: Range<usize>,
-        (other, first): (&dyn Column, usize),
+        (other, first): (&dyn AnyColumn, usize),
         accept: &dyn Fn(Entity) -> bool,
         (bits, first_bit): (&mut [u8], usize),
     ) {
@@ -253,7 +253,7 @@ impl<S: Stored> Column for Rows<S> {
     fn differences(
         &self,
         row: usize,
-        other: &dyn Column,
+        other: &dyn AnyColumn,
         other_row: usize,
         view: &DigestOptions,
     ) -> Vec<String> {

@@ -1,5 +1,5 @@
 //! [`Rows`], the column of a known type. `update` compares it with the live values, and `erased` has its impl of
-//! [`Column`].
+//! [`AnyColumn`].
 //!
 //! It touches what the `column` module does: the values' own code, but no world and no I/O.
 
@@ -9,7 +9,7 @@ mod update;
 use std::ops::Deref;
 
 use super::shareable::ShareableVec;
-use super::{Column, ColumnNotes, Stored};
+use super::{AnyColumn, ColumnNotes, Stored};
 use crate::rewind::Plain;
 
 /// A list of recorded values of one type. It reads as a slice, and changes only through its methods.
@@ -42,7 +42,7 @@ impl<S> From<Vec<S>> for Rows<S> {
 }
 
 impl<S: Stored> Rows<S> {
-    pub fn boxed(values: Vec<S>) -> Box<dyn Column> {
+    pub fn boxed(values: Vec<S>) -> Box<dyn AnyColumn> {
         Box::new(Self::from(values))
     }
 

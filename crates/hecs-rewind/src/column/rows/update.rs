@@ -1,7 +1,7 @@
 //! A column's share of a record: it compares itself with the live values, becomes equal to them, and writes what differed.
 
 use super::Rows;
-use crate::column::{Column, Footprint, Output, PlainChange, Stored, Update};
+use crate::column::{AnyColumn, Footprint, Output, PlainChange, Stored, Update};
 use crate::rewind::{ChangeWriter, Plain, ValueWriter};
 
 /// A plain column of up to this many bytes writes its changes to the script. A patch of its own would take more room

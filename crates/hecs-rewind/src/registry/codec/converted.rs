@@ -7,7 +7,7 @@ use hecs_rewind_format::index::Encoding;
 use hecs_rewind_format::values;
 
 use super::{Codec, DirectCodec, Loading, RowError};
-use crate::column::{Column, Rows, Stored};
+use crate::column::{AnyColumn, Rows, Stored};
 use crate::{BoxError, Context, Savable};
 
 type Conversion<From, To> = Box<dyn Fn(From, &Context<'_>) -> Result<To, BoxError> + Send + Sync>;
@@ -29,9 +29,9 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for ConvertedCodec<T, S> {
 
     fn convert(
         &self,
-        chunks: &[&dyn Column],
+        chunks: &[&dyn AnyColumn],
         context: &Context<'_>,
-    ) -> Result<Box<dyn Column>, RowError> {
+    ) -> Result<Box<dyn AnyColumn>, RowError> {
         let rows = chunks
             .iter()
             .flat_map(|chunk| chunk.rows::<T>().iter())
@@ -44,7 +44,7 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for ConvertedCodec<T, S> {
 
     fn encode(
         &self,
-        chunks: &[&dyn Column],
+        chunks: &[&dyn AnyColumn],
         out: &mut Vec<u8>,
         nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
@@ -52,7 +52,11 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for ConvertedCodec<T, S> {
         self.saved.encode(chunks, out, nesting, number)
     }
 
-    fn verify(&self, chunks: &[&dyn Column], written: values::Decoder<'_>) -> Result<(), RowError> {
+    fn verify(
+        &self,
+        chunks: &[&dyn AnyColumn],
+        written: values::Decoder<'_>,
+    ) -> Result<(), RowError> {
         self.saved.verify(chunks, written)
     }
 
@@ -65,7 +69,7 @@ impl<T: Stored, S: Stored<Saved = S> + Savable> Codec for ConvertedCodec<T, S> {
         saved: values::StoredRows<'_>,
         load: &mut dyn Loading,
         context: &Context<'_>,
-    ) -> Result<Box<dyn Column>, RowError> {
+    ) -> Result<Box<dyn AnyColumn>, RowError> {
         // `wanted` gives each value its saved row, so that an error can name the object.
         let rows = self
             .saved
@@ -88,7 +92,7 @@ impl Loading for WithoutBases<'_> {
         self.0.wanted()
     }
 
-    fn base(&mut self, _: usize) -> Option<Box<dyn Column>> {
+    fn base(&mut self, _: usize) -> Option<Box<dyn AnyColumn>> {
         None
     }
 

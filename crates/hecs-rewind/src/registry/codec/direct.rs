@@ -10,7 +10,7 @@ use hecs_rewind_format::values::{self, ValueError};
 use serde::Serialize;
 
 use super::{Codec, Loading, RowError};
-use crate::column::{Column, Rows, Stored, bits};
+use crate::column::{AnyColumn, Rows, Stored, bits};
 use crate::rewind::{Blanks, ComparisonMode, Contents, hash_serialized};
 use crate::{Context, Savable};
 
@@ -128,8 +128,8 @@ fn read_rows(
 /// Fails at the first row that does not read back. `reads_back` decodes the next row, and tells whether it equals the
 /// given row of a chunk.
 fn verify_rows(
-    chunks: &[&dyn Column],
-    reads_back: &mut dyn FnMut(&dyn Column, usize) -> Result<bool, ValueError>,
+    chunks: &[&dyn AnyColumn],
+    reads_back: &mut dyn FnMut(&dyn AnyColumn, usize) -> Result<bool, ValueError>,
 ) -> Result<(), RowError> {
     const HELP: &str = "check its serde attributes, such as `skip_serializing` with no `default`";
     let rows = chunks
@@ -149,7 +149,7 @@ fn verify_rows(
 impl<S: Stored<Saved: Savable>> Codec for DirectCodec<S> {
     fn encode(
         &self,
-        chunks: &[&dyn Column],
+        chunks: &[&dyn AnyColumn],
         out: &mut Vec<u8>,
         nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
@@ -183,13 +183,13 @@ impl<S: Stored<Saved: Savable>> Codec for DirectCodec<S> {
         saved: values::StoredRows<'_>,
         load: &mut dyn Loading,
         _: &Context<'_>,
-    ) -> Result<Box<dyn Column>, RowError> {
+    ) -> Result<Box<dyn AnyColumn>, RowError> {
         self.read(saved, load).map(Rows::boxed)
     }
 
     fn verify(
         &self,
-        chunks: &[&dyn Column],
+        chunks: &[&dyn AnyColumn],
         mut written: values::Decoder<'_>,
     ) -> Result<(), RowError> {
         verify_rows(chunks, &mut |chunk, row| {
@@ -205,7 +205,7 @@ impl<S: Stored<Saved: Savable>> Codec for DirectCodec<S> {
         })
     }
 
-    fn hash(&self, column: &dyn Column, row: usize) -> Option<u64> {
+    fn hash(&self, column: &dyn AnyColumn, row: usize) -> Option<u64> {
         Some(
             column.rows::<S>()[row]
                 .with_saved(|saved| hash_serialized(saved, ComparisonMode::Checksum)),
@@ -229,7 +229,7 @@ impl<S: Stored<Saved: Savable>> Codec for DirectCodec<S> {
 
     fn extend_from_array(
         &self,
-        column: &mut dyn Column,
+        column: &mut dyn AnyColumn,
         saved: values::StoredRows<'_>,
         rows: Range<usize>,
     ) {

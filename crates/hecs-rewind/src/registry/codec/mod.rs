@@ -15,7 +15,7 @@ use hecs_rewind_format::values;
 
 pub(super) use self::converted::ConvertedCodec;
 pub(super) use self::direct::DirectCodec;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::{BoxError, Context};
 
 /// The row at which an error arose, if one is to blame, and the error. The caller turns the row into an object's path.
@@ -32,16 +32,16 @@ pub(crate) trait Codec: Send + Sync {
     /// The values to encode, for the consecutive chunks of one column. This runs on the game's thread.
     fn convert(
         &self,
-        _pieces: &[&dyn Column],
+        _pieces: &[&dyn AnyColumn],
         _context: &Context<'_>,
-    ) -> Result<Box<dyn Column>, RowError> {
+    ) -> Result<Box<dyn AnyColumn>, RowError> {
         unreachable!("the caller asked `converts`")
     }
 
     /// Writes the consecutive chunks of one column. `number` gives the stored number of a reference.
     fn encode(
         &self,
-        chunks: &[&dyn Column],
+        chunks: &[&dyn AnyColumn],
         out: &mut Vec<u8>,
         nesting: u32,
         number: &mut dyn FnMut(Entity) -> u32,
@@ -54,13 +54,17 @@ pub(crate) trait Codec: Send + Sync {
         saved: values::StoredRows<'_>,
         load: &mut dyn Loading,
         context: &Context<'_>,
-    ) -> Result<Box<dyn Column>, RowError>;
+    ) -> Result<Box<dyn AnyColumn>, RowError>;
 
     /// Checks that what [`encode`](Self::encode) wrote reads back as values that serialize the same.
-    fn verify(&self, chunks: &[&dyn Column], written: values::Decoder<'_>) -> Result<(), RowError>;
+    fn verify(
+        &self,
+        chunks: &[&dyn AnyColumn],
+        written: values::Decoder<'_>,
+    ) -> Result<(), RowError>;
 
     /// A hash of what a save would hold of a recorded value. A type that is converted has none.
-    fn hash(&self, _column: &dyn Column, _row: usize) -> Option<u64> {
+    fn hash(&self, _column: &dyn AnyColumn, _row: usize) -> Option<u64> {
         None
     }
 
@@ -80,7 +84,7 @@ pub(crate) trait Codec: Send + Sync {
     /// Appends rows of a column that [is an array](Self::is_array).
     fn extend_from_array(
         &self,
-        _column: &mut dyn Column,
+        _column: &mut dyn AnyColumn,
         _saved: values::StoredRows<'_>,
         _rows: Range<usize>,
     ) {
@@ -93,7 +97,7 @@ pub(crate) trait Loading {
     /// The rows to decode, in ascending order.
     fn wanted(&self) -> Vec<u32>;
     /// The value that a row takes its kept fields from, as a column of one row.
-    fn base(&mut self, row: usize) -> Option<Box<dyn Column>>;
+    fn base(&mut self, row: usize) -> Option<Box<dyn AnyColumn>>;
     /// The live handle for a saved one.
     fn link(&mut self, row: usize, saved: Entity) -> Entity;
     /// Reports that a row is left out, because a kept field had no value.

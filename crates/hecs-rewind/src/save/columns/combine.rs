@@ -32,7 +32,7 @@ struct ObjectInputs {
 
 /// The new column before it is encoded. The marks are those of a [`SavedColumn`].
 #[derive(Default)]
-struct Output {
+struct CombinedColumn {
     owners: Vec<u32>,
     values: Vec<Erased>,
     untouched: Vec<u8>,
@@ -118,11 +118,11 @@ impl<'a> SavedColumns<'a> {
 
 impl Inputs {
     /// Calls the game's function for each object, in ascending order.
-    fn combine(self, combine: &Combine) -> Output {
+    fn combine(self, combine: &Combine) -> CombinedColumn {
         // An object that has lost an input and has no other counts as having lost the result.
-        let mut output = Output {
+        let mut output = CombinedColumn {
             removed: self.removed,
-            ..Output::default()
+            ..CombinedColumn::default()
         };
         for (object, inputs) in self.by_object {
             let lost_an_input = output.removed.remove(&object);

@@ -9,7 +9,7 @@ use hecs_rewind_format::values::Decoder;
 
 use super::FileWriter;
 use crate::Error;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::identity::{CarriedValue, Identity, Instance};
 use crate::registry::{Codec, IDENTITY, RowError, STILL, StoragePolicy};
 use crate::save::{Save, encode_error};
@@ -77,7 +77,7 @@ impl FileWriter<'_> {
         name: &str,
         codec: &dyn Codec,
         storage: Option<&StoragePolicy>,
-        values: &[&dyn Column],
+        values: &[&dyn AnyColumn],
     ) -> Result<&mut index::Column, RowError> {
         let updates = self.save.registry.updates();
         let encoding = self.writer.section(&role.section(name), |out| {
@@ -137,7 +137,7 @@ impl FileWriter<'_> {
             positions[at] = Some(self.index.columns.len() as u32);
             let recorded = &save.objects.columns[at];
             // A conversion gives one row for each recorded one, so the same objects own them.
-            let values: Vec<&dyn Column> = match &save.converted[at] {
+            let values: Vec<&dyn AnyColumn> = match &save.converted[at] {
                 Some(converted) => vec![&**converted],
                 None => recorded.pieces().collect(),
             };

@@ -12,7 +12,7 @@ use hecs_rewind_format::index::{IndexNotes, bit, set_bit};
 use hecs_rewind_format::{Path, PathKey};
 
 use crate::allocator::ById;
-use crate::column::{Column, bits, entity};
+use crate::column::{AnyColumn, bits, entity};
 use crate::identity::{Builder, Identity, Placement};
 use crate::registry::{Codec, IDENTITY};
 use crate::save::Save;
@@ -198,7 +198,7 @@ impl<'a> Marks<'a> {
 
     /// A copy of a baseline's column in which references to returned objects have their new handles. Nothing if none
     /// has returned.
-    fn with_todays_handles(&self, baseline: &dyn Column) -> Option<Box<dyn Column>> {
+    fn with_todays_handles(&self, baseline: &dyn AnyColumn) -> Option<Box<dyn AnyColumn>> {
         let mut values = (!self.returned.is_empty()).then(|| baseline.duplicate())?;
         values.map_entities(&mut |_, target| match self.returned.get(&target) {
             Some(&now) => now,

@@ -33,7 +33,7 @@ use self::references::ReferenceNumbers;
 use super::header::Content;
 use super::{Save, Section};
 use crate::allocator::ById;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::identity::Root;
 use crate::registry::ROOT;
 use crate::scene::Level;
@@ -121,7 +121,7 @@ impl Save {
         let stored = columns.filter(|(_, component)| component.storage.codec.is_some());
         let values: usize = stored
             .flat_map(|(column, _)| column.pieces())
-            .map(Column::bytes)
+            .map(AnyColumn::bytes)
             .sum();
         values + INDEX_PER_OBJECT * self.objects.handles.len()
     }

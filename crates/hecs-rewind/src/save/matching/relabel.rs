@@ -17,7 +17,7 @@ use super::paths::{SavedPaths, SiblingGroup, is_displaced, sibling_group};
 const LEAST_LIKENESS: usize = 500;
 
 /// A label that only the save has, and one that only the level has under the same parent.
-struct Candidate<'a> {
+struct LabelPair<'a> {
     /// The share of all their components that both have, in thousandths.
     likeness: usize,
     old: &'a SiblingGroup,
@@ -81,7 +81,7 @@ impl Matcher<'_> {
         &self,
         in_save: &'g BTreeSet<SiblingGroup>,
         in_level: &'g BTreeSet<SiblingGroup>,
-    ) -> Vec<Candidate<'g>> {
+    ) -> Vec<LabelPair<'g>> {
         let mut new_by_parent: AHashMap<Option<PathKey>, Vec<&Label>> = AHashMap::default();
         for (parent, label) in in_level.difference(in_save) {
             new_by_parent.entry(*parent).or_default().push(label);
@@ -100,7 +100,7 @@ impl Matcher<'_> {
                 let all = then.len() + now.count() - shared;
                 let likeness = 1000 * shared / all;
                 if likeness >= LEAST_LIKENESS {
-                    candidates.push(Candidate { likeness, old, new });
+                    candidates.push(LabelPair { likeness, old, new });
                 }
             }
         }
@@ -109,9 +109,9 @@ impl Matcher<'_> {
 }
 
 /// The new label for each old one, from the candidates that are the only best for both of their labels.
-fn mutual_best<'g>(candidates: &[Candidate<'g>]) -> AHashMap<&'g SiblingGroup, &'g Label> {
+fn mutual_best<'g>(candidates: &[LabelPair<'g>]) -> AHashMap<&'g SiblingGroup, &'g Label> {
     // No label is both old and new under one parent, so one map serves both sides.
-    let keys = |candidate: &Candidate<'g>| {
+    let keys = |candidate: &LabelPair<'g>| {
         let (parent, old) = candidate.old;
         [(*parent, old), (*parent, candidate.new)]
     };

@@ -4,14 +4,14 @@
 //! place to go to are put there. The others have gone, and the places that are left get new values.
 
 use super::{NOWHERE, RowMoves, TableRows};
-use crate::column::{Column, RowTransfer};
+use crate::column::{AnyColumn, RowTransfer};
 use crate::snapshot::{ColumnId, ColumnKind, Snapshot, TableRow};
 
 /// The values of one component that go and come. A record writes both down, and a seek reads those that come.
 pub(in crate::snapshot) struct ValueExchange<'a> {
     pub kind: ColumnKind,
     /// The new values are to be added at its end.
-    pub transit: &'a mut dyn Column,
+    pub transit: &'a mut dyn AnyColumn,
     /// The rows of `transit` that have gone.
     pub gone: &'a [u32],
     /// Where each new value goes.
@@ -112,7 +112,7 @@ impl RowMoves {
         &self,
         leaving: &[MovedColumn<'_>],
         snapshot: &mut Snapshot,
-        transit: &mut dyn Column,
+        transit: &mut dyn AnyColumn,
         buffers: &mut Buffers,
     ) {
         transit.reserve(
@@ -184,7 +184,7 @@ impl RowMoves {
         &self,
         coming: &[MovedColumn<'_>],
         snapshot: &mut Snapshot,
-        transit: &mut dyn Column,
+        transit: &mut dyn AnyColumn,
         buffers: &mut Buffers,
     ) {
         // Each value that is taken leaves its place to the transit's last. These two follow where each value is.

@@ -3,7 +3,7 @@
 use hecs::Archetype;
 
 use crate::Registry;
-use crate::column::{Column, Output};
+use crate::column::{AnyColumn, Output};
 use crate::rewind::ValueWriter;
 use crate::snapshot::moves::{RowMoves, ValueExchange};
 use crate::snapshot::{ColumnKind, ScriptSection, Snapshot, WorldScan};
@@ -56,7 +56,7 @@ impl LiveValues<'_> {
         kind: ColumnKind,
         position: usize,
         rows: &[u32],
-        transit: &mut dyn Column,
+        transit: &mut dyn AnyColumn,
         out: &mut ValueWriter,
     ) {
         match kind {

@@ -12,7 +12,7 @@ use hecs_rewind_delta::Job;
 
 use super::{DeltaBuilder, Updater};
 use crate::Registry;
-use crate::column::{Column, Output};
+use crate::column::{AnyColumn, Output};
 use crate::snapshot::ColumnId;
 use crate::snapshot::scan::archetype_at;
 use crate::snapshot::schedule::{ColumnSchedule, Coverage, ScheduledColumn};
@@ -24,9 +24,9 @@ const BYTES_TO_REACH_A_COLUMN: usize = 512;
 const BATCHES_FOR_A_THREAD: usize = 2;
 
 /// One column to compare, borrowed from the snapshot so that any thread can take it.
-struct Comparison<'a> {
+struct ColumnTask<'a> {
     scheduled: ScheduledColumn,
-    column: &'a mut dyn Column,
+    column: &'a mut dyn AnyColumn,
     /// About how many bytes it reads.
     bytes: usize,
 }
@@ -52,7 +52,7 @@ impl Updater<'_> {
             let column = &mut columns[scheduled.table as usize][scheduled.column as usize];
             let column = &mut **column.take().expect("each column is visited once");
             let info = registry.declared()[scheduled.component as usize].info;
-            Comparison {
+            ColumnTask {
                 scheduled: *scheduled,
                 bytes: BYTES_TO_REACH_A_COLUMN + info.layout().size() * column.len(),
                 column,
@@ -60,9 +60,9 @@ impl Updater<'_> {
         };
         let is_due = |scheduled: &&ScheduledColumn| scheduled.is_due(coverage);
         let own = schedule.by_archetype.columns.iter();
-        let mut own: Vec<Comparison<'_>> = own.filter(is_due).map(&mut task).collect();
+        let mut own: Vec<ColumnTask<'_>> = own.filter(is_due).map(&mut task).collect();
         let others = schedule.by_component.iter().flat_map(|list| &list.columns);
-        let mut others: Vec<Comparison<'_>> = others.filter(is_due).map(task).collect();
+        let mut others: Vec<ColumnTask<'_>> = others.filter(is_due).map(task).collect();
 
         let bytes = own.iter().chain(&others).map(|task| task.bytes).sum();
         let batches = split_evenly(&mut others, BATCHES_FOR_A_THREAD * threads.parts(bytes));
@@ -86,9 +86,9 @@ impl Updater<'_> {
 
 /// Cuts the tasks into at most `count` batches of about the same size.
 fn split_evenly<'t, 'a>(
-    mut tasks: &'t mut [Comparison<'a>],
+    mut tasks: &'t mut [ColumnTask<'a>],
     count: usize,
-) -> Vec<&'t mut [Comparison<'a>]> {
+) -> Vec<&'t mut [ColumnTask<'a>]> {
     let total: usize = tasks.iter().map(|task| task.bytes).sum();
     let share = total.div_ceil(count);
     let mut batches = Vec::new();
@@ -110,10 +110,10 @@ fn split_evenly<'t, 'a>(
 fn compare(
     registry: &Registry,
     world: &World,
-    tasks: &mut [Comparison<'_>],
+    tasks: &mut [ColumnTask<'_>],
     delta: &mut DeltaBuilder<'_>,
 ) {
-    for Comparison {
+    for ColumnTask {
         scheduled, column, ..
     } in tasks
     {

@@ -5,20 +5,20 @@ use std::collections::VecDeque;
 
 use ahash::AHashMap;
 
-use super::Event;
+use super::StoredEvent;
 
 /// The events that the frame in play held before a rewind, and that have not been repeated so far. The log makes it on
 /// the frame's first event, and cancels what is left when the frame is recorded.
 #[derive(Default)]
 pub(super) struct ExpectedEvents {
     /// In the order in which they were emitted. One that has been repeated is `None`.
-    events: Vec<Option<Event>>,
+    events: Vec<Option<StoredEvent>>,
     /// By type and hash: the positions in `events`. Each queue is rotated to start just after its last repeat.
     candidates: AHashMap<(TypeId, u64), VecDeque<usize>>,
 }
 
 impl ExpectedEvents {
-    pub fn new(events: impl Iterator<Item = Event>) -> Self {
+    pub fn new(events: impl Iterator<Item = StoredEvent>) -> Self {
         let mut expected = Self::default();
         for (position, event) in events.enumerate() {
             let key = (Any::type_id(&*event.value), event.hash);
@@ -63,7 +63,7 @@ impl ExpectedEvents {
         true
     }
 
-    pub fn into_unrepeated(self) -> impl Iterator<Item = Event> {
+    pub fn into_unrepeated(self) -> impl Iterator<Item = StoredEvent> {
         self.events.into_iter().flatten()
     }
 }

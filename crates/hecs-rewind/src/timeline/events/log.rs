@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::expected::ExpectedEvents;
-use super::{Emitted, Event, Events};
+use super::{Emitted, Events, StoredEvent};
 use crate::recording::NamedEvent;
 use crate::timeline::deque::trim;
 
@@ -16,7 +16,7 @@ use crate::timeline::deque::trim;
 #[derive(Default)]
 struct Outbox {
     /// Each comes with the log's count of records at the time when it was added.
-    events: VecDeque<(u64, Event)>,
+    events: VecDeque<(u64, StoredEvent)>,
     bytes: usize,
 }
 
@@ -24,7 +24,7 @@ impl Outbox {
     /// An event is dropped after this many records, so that a game which never takes them does not leak memory.
     const KEPT_FOR: u64 = 600;
 
-    fn add(&mut self, now: u64, events: impl IntoIterator<Item = Event>) {
+    fn add(&mut self, now: u64, events: impl IntoIterator<Item = StoredEvent>) {
         let events = events.into_iter();
         self.events.reserve(events.size_hint().0);
         for event in events {
@@ -51,14 +51,14 @@ impl Outbox {
 /// Recorded events that have been taken out of the log, in order of frames. A branch holds those of its frames.
 #[derive(Default)]
 pub(in crate::timeline) struct DetachedEvents {
-    events: Vec<Event>,
+    events: Vec<StoredEvent>,
     bytes: usize,
 }
 
 impl DetachedEvents {
-    fn new(events: Vec<Event>) -> Self {
+    fn new(events: Vec<StoredEvent>) -> Self {
         Self {
-            bytes: events.iter().map(Event::bytes).sum(),
+            bytes: events.iter().map(StoredEvent::bytes).sum(),
             events,
         }
     }
@@ -73,7 +73,7 @@ impl DetachedEvents {
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes + (self.events.capacity() - self.events.len()) * size_of::<Event>()
+        self.bytes + (self.events.capacity() - self.events.len()) * size_of::<StoredEvent>()
     }
 }
 
@@ -84,11 +84,11 @@ pub(in crate::timeline) struct EventLog {
     /// anew does not count as repeating them.
     pub keeps_branches: bool,
     /// The events of the line's frames that are not confirmed yet, in order of frames.
-    recorded: VecDeque<Event>,
+    recorded: VecDeque<StoredEvent>,
     /// By frame: undone events that are in no kept frame, and whose frame the replay has not reached yet.
-    abandoned: BTreeMap<u64, Vec<Event>>,
+    abandoned: BTreeMap<u64, Vec<StoredEvent>>,
     /// The events of the frame that is being played, each with what `emit` returned for it.
-    pending: Vec<(Event, Emitted)>,
+    pending: Vec<(StoredEvent, Emitted)>,
     /// What that frame held before a rewind and has not repeated so far. It is filled on first use.
     expected: Option<ExpectedEvents>,
     confirmed: Outbox,
@@ -100,12 +100,12 @@ pub(in crate::timeline) struct EventLog {
 }
 
 /// The position of the first event that is later than `number`.
-fn after(events: &VecDeque<Event>, number: u64) -> usize {
+fn after(events: &VecDeque<StoredEvent>, number: u64) -> usize {
     events.partition_point(|event| event.number <= number)
 }
 
 /// The position of the first event of the frame `number` or a later one.
-fn at_or_after(events: &VecDeque<Event>, number: u64) -> usize {
+fn at_or_after(events: &VecDeque<StoredEvent>, number: u64) -> usize {
     events.partition_point(|event| event.number < number)
 }
 
@@ -148,7 +148,7 @@ impl EventLog {
             Emitted::New
         };
         self.pending.push((
-            Event {
+            StoredEvent {
                 number,
                 hash,
                 value: Arc::new(value),
@@ -203,7 +203,7 @@ impl EventLog {
             .filter(|entry| *entry.key() <= number)
         {
             let (of_frame, events) = passed.remove_entry();
-            self.bytes -= events.iter().map(Event::bytes).sum::<usize>();
+            self.bytes -= events.iter().map(StoredEvent::bytes).sum::<usize>();
             // Of this frame's own, the caller cancels only those that were not repeated.
             if of_frame < number {
                 self.cancelled.add(self.records, events);
@@ -315,8 +315,9 @@ impl EventLog {
     /// The size of the events that belong to frames, with the spare room of their lists.
     pub fn history_bytes(&self) -> usize {
         // An abandoned frame's list starts with room for four, and lies in a node that may be half empty.
-        let abandoned_frame = 3 * size_of::<Event>() + 2 * size_of::<(u64, Vec<Event>)>();
-        let spare = (self.recorded.capacity() - self.recorded.len()) * size_of::<Event>();
+        let abandoned_frame =
+            3 * size_of::<StoredEvent>() + 2 * size_of::<(u64, Vec<StoredEvent>)>();
+        let spare = (self.recorded.capacity() - self.recorded.len()) * size_of::<StoredEvent>();
         self.bytes + spare + self.abandoned.len() * abandoned_frame
     }
 

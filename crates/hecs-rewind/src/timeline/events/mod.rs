@@ -27,7 +27,7 @@ pub enum Emitted {
 
 /// One emitted event. Clones share its value.
 #[derive(Clone)]
-struct Event {
+struct StoredEvent {
     /// The number of its frame.
     number: u64,
     /// The value's hash, or 0 if it was emitted without one.
@@ -37,7 +37,7 @@ struct Event {
     type_name: fn() -> &'static str,
 }
 
-impl Event {
+impl StoredEvent {
     /// Its size with the value and the two counts of the `Arc`, but without what the value owns on the heap.
     fn bytes(&self) -> usize {
         size_of::<Self>() + 2 * size_of::<usize>() + size_of_val(&*self.value)
@@ -46,7 +46,7 @@ impl Event {
 
 /// Events of any types, in order. See [`Timeline::take_confirmed`] for an example.
 #[derive(Clone, Default)]
-pub struct Events(Vec<Event>);
+pub struct Events(Vec<StoredEvent>);
 
 impl Events {
     /// Those of type `E`, each with the number of its frame.

@@ -7,22 +7,22 @@ use std::sync::Arc;
 
 use ahash::AHashSet;
 
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::snapshot::{ColumnId, Snapshot};
 use crate::timeline::deque::trim;
 
 /// Columns, in ascending order of their ids.
-type Columns = Vec<(ColumnId, Arc<dyn Column>)>;
+type Columns = Vec<(ColumnId, Arc<dyn AnyColumn>)>;
 
 /// A dropped column is kept for reuse only from this size on, where new memory from the system is slow to get.
 const WORTH_REUSING: usize = 32 << 10;
 
 /// The size of a column, with the counts of its `Arc`.
-fn size(column: &Arc<dyn Column>) -> usize {
+fn size(column: &Arc<dyn AnyColumn>) -> usize {
     2 * size_of::<usize>() + column.bytes()
 }
 
-fn find(columns: &Columns, id: ColumnId) -> Option<&Arc<dyn Column>> {
+fn find(columns: &Columns, id: ColumnId) -> Option<&Arc<dyn AnyColumn>> {
     let at = columns.binary_search_by_key(&id, |(id, _)| *id).ok()?;
     Some(&columns[at].1)
 }
@@ -40,7 +40,7 @@ pub(in crate::timeline) struct Keyframe {
 
 impl Keyframe {
     /// Gives nothing for a column that had no rows.
-    pub fn column(&self, id: ColumnId) -> Option<&dyn Column> {
+    pub fn column(&self, id: ColumnId) -> Option<&dyn AnyColumn> {
         Some(&**find(&self.columns, id)?)
     }
 }

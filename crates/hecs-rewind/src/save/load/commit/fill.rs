@@ -11,7 +11,7 @@ use hecs::Archetype;
 use super::tables::Group;
 use crate::Timeless;
 use crate::allocator::ById;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::registry::IDENTITY;
 use crate::save::load::Load;
 use crate::save::load::bind::Binding;
@@ -238,7 +238,7 @@ impl Load<'_> {
         component: usize,
         values: &ComponentValues<'_>,
         ranges: &[Range<u32>],
-    ) -> Box<dyn Column> {
+    ) -> Box<dyn AnyColumn> {
         let mut copy = self.registry.components()[component].access.empty();
         copy.reserve(ranges.iter().map(Range::len).sum());
         for (store, range) in ranges

@@ -14,7 +14,7 @@ use hecs::{Entity, World};
 use super::bind::Binding;
 use super::decode::{ComponentValues, Decoded};
 use super::{LevelCopies, Load};
-use crate::column::{Column, bits, entity};
+use crate::column::{AnyColumn, bits, entity};
 use crate::registry::{Hooks, ScratchWorld};
 use crate::save::matching::Matching;
 use crate::snapshot::interrupted::PanicGuard;
@@ -39,7 +39,7 @@ pub(super) struct Commit {
     /// New targets for the references that the load does not replace.
     redirection: Redirection,
     /// By provider: the data to give it.
-    providers: Vec<Box<dyn Column>>,
+    providers: Vec<Box<dyn AnyColumn>>,
 }
 
 impl Commit {

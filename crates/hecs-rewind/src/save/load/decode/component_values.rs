@@ -5,18 +5,18 @@ use std::ops::Range;
 
 use hecs_rewind_format::values::StoredRows;
 
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::registry::Codec;
 
 /// Values of one type, and the object of each.
 pub(in crate::save::load) struct Batch {
     pub objects: Vec<u32>,
-    pub values: Box<dyn Column>,
+    pub values: Box<dyn AnyColumn>,
 }
 
 impl Batch {
     /// Adds a column's only row.
-    pub fn push(&mut self, object: u32, value: &dyn Column) {
+    pub fn push(&mut self, object: u32, value: &dyn AnyColumn) {
         self.objects.push(object);
         self.values.extend_from(value, 0..1);
     }
@@ -25,9 +25,9 @@ impl Batch {
 /// A place that values can be copied from.
 pub(in crate::save::load) enum Store<'a> {
     /// Values that the load has decoded or built.
-    Owned(Box<dyn Column>),
+    Owned(Box<dyn AnyColumn>),
     /// A column of the baseline.
-    Level(&'a dyn Column),
+    Level(&'a dyn AnyColumn),
     /// A column of the save that [is an array](Codec::is_array) of the type.
     Array(&'a dyn Codec, StoredRows<'a>),
 }

@@ -12,7 +12,7 @@ use super::component_values::{Batch, ComponentValues, Store};
 use super::identities::AsBuiltLists;
 use super::patched::refers;
 use super::{BuiltObjects, Decoder};
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::identity::{AsBuilt, Builder};
 use crate::registry::{Codec, ComponentType, PatchPolicy, STILL};
 use crate::save::columns::SavedColumn;
@@ -44,7 +44,7 @@ struct CurrentComponent<'a> {
 /// What becomes of a saved value that the player has not changed.
 enum PatchEffect {
     Stays,
-    Replaced(Box<dyn Column>),
+    Replaced(Box<dyn AnyColumn>),
     Removed,
 }
 
@@ -271,7 +271,7 @@ impl<'a, 'loans> PatchFollower<'a, 'loans> {
     ///
     /// A level copy's other references are linked after the load. But the child's record must hold the parent that it
     /// will have, or its next save would take it for one that the player has moved.
-    fn link_to_parent(&self, component: &ComponentType, object: u32, value: &mut dyn Column) {
+    fn link_to_parent(&self, component: &ComponentType, object: u32, value: &mut dyn AnyColumn) {
         let is_parent = component.live.0 == self.decoder.load.registry.parents().component.0;
         let gained = self
             .decoder

@@ -11,7 +11,7 @@ use hecs_rewind_format::index::{Kind, Role, set_bit};
 use super::Decoder;
 use super::component_values::{ComponentValues, Store};
 use super::rows::RowRequest;
-use crate::column::{self, Column};
+use crate::column::{self, AnyColumn};
 use crate::identity::{AsBuilt, Identity, Instance, Placement, Root, UnknownData, same_arc};
 use crate::registry::IDENTITY;
 use crate::save::columns::SavedColumn;
@@ -26,7 +26,7 @@ use crate::{Error, Report, Rewind, Subject};
 pub(super) type AsBuiltLists = Vec<Option<Arc<AsBuilt>>>;
 
 /// A prefab's parameters as one row, after the number of their instance.
-type Parameters = (u32, Box<dyn Column>);
+type Parameters = (u32, Box<dyn AnyColumn>);
 
 /// The identity of each object. An anonymous or dropped one has none.
 ///

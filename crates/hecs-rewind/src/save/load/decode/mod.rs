@@ -31,7 +31,7 @@ use self::component_values::Batch;
 use self::identities::Identities;
 use super::bind::{Binding, DeadReferences, Links, share_root};
 use super::{Load, Mode};
-use crate::column::{Column, Rows};
+use crate::column::{AnyColumn, Rows};
 use crate::identity::{Root, UnknownData};
 use crate::registry::{CARRIED, IDENTITY, LEVEL_TAG, ROOT};
 use crate::save::matching::{ChildChanges, Matching};
@@ -57,9 +57,9 @@ pub(super) struct Decoded<'a> {
     /// By component.
     pub components: Vec<ComponentValues<'a>>,
     /// By resource: one row, or none if it is to stay as it is. A part has no resources at all.
-    pub resources: Vec<Box<dyn Column>>,
+    pub resources: Vec<Box<dyn AnyColumn>>,
     /// By provider: one row. Only the load of a whole save has any.
-    pub providers: Vec<Box<dyn Column>>,
+    pub providers: Vec<Box<dyn AnyColumn>>,
     pub built: BuiltObjects<'a>,
     /// It is among the components only once [`add_root`](Self::add_root) has given it the dead references.
     root: Option<Root>,

@@ -8,7 +8,7 @@ use hecs_rewind_format::index::bit;
 
 use super::Decoder;
 use crate::Report;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::registry::{Codec, Loading};
 use crate::save::columns::SavedColumn;
 
@@ -16,7 +16,7 @@ use crate::save::columns::SavedColumn;
 struct Comparing<'a> {
     /// Each wanted row of the save, ascending, and the level's row for its object.
     rows: &'a [(u32, usize)],
-    level: &'a dyn Column,
+    level: &'a dyn AnyColumn,
 }
 
 impl Loading for Comparing<'_> {
@@ -24,7 +24,7 @@ impl Loading for Comparing<'_> {
         self.rows.iter().map(|(row, _)| *row).collect()
     }
 
-    fn base(&mut self, row: usize) -> Option<Box<dyn Column>> {
+    fn base(&mut self, row: usize) -> Option<Box<dyn AnyColumn>> {
         let (_, at) = self.rows[self
             .rows
             .partition_point(|(saved, _)| (*saved as usize) < row)];
@@ -94,7 +94,7 @@ impl Decoder<'_, '_> {
 }
 
 /// Whether a value holds any reference.
-pub(super) fn refers(column: &dyn Column, row: usize) -> bool {
+pub(super) fn refers(column: &dyn AnyColumn, row: usize) -> bool {
     let mut found = false;
     column.visit_entities(row, &mut |_| found = true);
     found

@@ -5,7 +5,7 @@ use hecs_rewind_format::index::Role;
 
 use super::Decoder;
 use super::rows::RowRequest;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::save::load::bind::{Binding, Links, LiveEntities};
 use crate::save::load::{Load, Mode};
 use crate::save::matching::ChildChanges;
@@ -18,7 +18,7 @@ impl Decoder<'_, '_> {
         self,
         links: &mut Links<'_>,
         report: &mut Report,
-    ) -> Result<Vec<Box<dyn Column>>, Error> {
+    ) -> Result<Vec<Box<dyn AnyColumn>>, Error> {
         let saved = self.load.saved;
         let context = self.context;
         let providers = self.load.registry.providers().iter().map(|provider| {
@@ -99,7 +99,7 @@ impl Registry {
     pub(in crate::save::load) fn give_to_providers(
         &self,
         context: &Context<'_>,
-        data: &[Box<dyn Column>],
+        data: &[Box<dyn AnyColumn>],
     ) {
         for (provider, data) in self.providers().iter().zip(data) {
             provider.access.load(context, &**data);

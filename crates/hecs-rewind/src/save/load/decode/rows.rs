@@ -5,7 +5,7 @@ use hecs_rewind_format::Path;
 
 use super::Decoder;
 use super::component_values::Batch;
-use crate::column::Column;
+use crate::column::AnyColumn;
 use crate::registry::{Codec, Loading};
 use crate::save::Blank;
 use crate::save::columns::SavedColumn;
@@ -22,7 +22,7 @@ pub(super) struct RowRequest<'a, 'links> {
     /// Gives the owner's path and entity, for the report.
     pub holder: &'a dyn Fn(u32) -> (Option<Path>, Option<Entity>),
     /// Gives a value of one row to take kept fields from, if the owner has one.
-    pub base: &'a dyn Fn(u32) -> Option<Box<dyn Column>>,
+    pub base: &'a dyn Fn(u32) -> Option<Box<dyn AnyColumn>>,
 }
 
 /// Answers a codec's questions about the rows, and collects what it has to report.
@@ -95,7 +95,7 @@ impl Loading for RowDecoding<'_, '_> {
         self.request.wanted.clone()
     }
 
-    fn base(&mut self, row: usize) -> Option<Box<dyn Column>> {
+    fn base(&mut self, row: usize) -> Option<Box<dyn AnyColumn>> {
         (self.request.base)(self.request.column.owners.of(row))
     }
 

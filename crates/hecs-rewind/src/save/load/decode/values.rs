@@ -9,7 +9,7 @@ use super::follow::PatchFollower;
 use super::identities::AsBuiltLists;
 use super::rows::RowRequest;
 use super::{BuiltObjects, Decoder};
-use crate::column::{self, Column};
+use crate::column::{self, AnyColumn};
 use crate::identity::LevelTag;
 use crate::registry::{Codec, ComponentType};
 use crate::save::columns::SavedColumn;
@@ -241,7 +241,7 @@ impl<'a> Decoder<'a, '_> {
         self,
         links: &mut Links<'_>,
         report: &mut Report,
-    ) -> Result<Vec<Box<dyn Column>>, Error> {
+    ) -> Result<Vec<Box<dyn AnyColumn>>, Error> {
         let registry = self.load.registry;
         let resources = registry.resources().iter().map(|resource| {
             let column = self.load.saved.get(Role::Resource, &resource.name);
