@@ -20,7 +20,7 @@ pub fn repeats_a_key(places: &[Vec<Shape>], place: u32, tree: &Tree) -> bool {
                 .all(|key| seen.insert(key.hash()))
                 || [keys, values].into_iter().cycle().zip(children).any(within)
         }
-        Shape::Tuple(first, _) => (first..).zip(children).any(within),
+        Shape::Tuple(first, len) => (first..first + len).zip(children).any(within),
         Shape::Struct(mut place) => {
             // Each field names the place of the next.
             for field in children {

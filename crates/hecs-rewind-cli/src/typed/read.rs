@@ -151,7 +151,9 @@ impl<'r, 'a> Reader<'r, 'a> {
             (&Shape::Seq(inner), Json::List(items)) => {
                 self.items(std::iter::repeat(inner), items, old)?
             }
-            (&Shape::Tuple(first, _), Json::List(items)) => self.items(first.., items, old)?,
+            (&Shape::Tuple(first, len), Json::List(items)) => {
+                self.items(first..first + len, items, old)?
+            }
             (&Shape::Map(keys, values), _) => self.entries([keys, values], json, old)?,
             (Shape::Unit | Shape::None | Shape::UnitVariant(_), _) => Vec::new(),
             (Shape::Reference, _) => {

@@ -84,8 +84,8 @@ impl Writer<'_> {
                     .map(|child| self.value(inner, child))
                     .collect(),
             ),
-            Shape::Tuple(first, _) => Json::List(
-                (first..)
+            Shape::Tuple(first, len) => Json::List(
+                (first..first + len)
                     .zip(children)
                     .map(|(place, child)| self.value(place, child))
                     .collect(),

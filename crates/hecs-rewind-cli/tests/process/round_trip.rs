@@ -5,6 +5,10 @@ use std::sync::Arc;
 
 use hecs_rewind::Archive;
 use hecs_rewind::assets::SavedOnce;
+use hecs_rewind::rkyv::{self, rancor};
+use hecs_rewind_format::index::{Encoding, Role};
+use hecs_rewind_format::repair::Document;
+use hecs_rewind_format::values::Shape;
 
 use super::*;
 
@@ -256,4 +260,34 @@ fn a_wrong_edit_is_refused_by_its_path_and_field() {
         .set_len((1 << 30) + 1)
         .unwrap();
     assert!(folder.run("import huge -o new").1.contains("1073741824"));
+}
+
+/// An empty tuple has no places, so a file may give it any number as its first.
+#[test]
+fn an_empty_tuple_at_the_last_place_is_exported_imported_and_set() {
+    let (folder, mut world) = (Folder::new(), World::new());
+    Scene::new(&registry())
+        .spawn(&mut world, None, "Hero", (7_u32,))
+        .unwrap();
+    let bytes = save(&mut world, 1).to_bytes().unwrap();
+    let archive = hecs_rewind_format::Archive::open(bytes, &Limits::default()).unwrap();
+
+    // Shapes have no public constructor, but they are archived as their list of places is.
+    let places = vec![
+        vec![Shape::Tuple(1, 2)],
+        vec![Shape::U8],
+        vec![Shape::Tuple(u32::MAX, 0)],
+    ];
+    let archived = rkyv::to_bytes::<rancor::Error>(&places).unwrap();
+    let shapes = rkyv::from_bytes::<_, rancor::Error>(&archived).unwrap();
+    let health = archive.find_column(Role::Component, "health").unwrap();
+    let mut document = Document::of(&archive);
+    // The empty tuple takes one byte, the number of its shape.
+    document.set_rows(health, (Encoding::Shaped(shapes), vec![7, 0]), &[0]);
+    folder.write("odd", document.to_bytes().unwrap());
+
+    folder.assert_round_trip("odd", String::into_bytes);
+    folder.text("set odd /0.Hero health [8,[]] -o changed");
+    let exported = folder.text("export --lossless changed");
+    assert!(exported.contains("[8,[]]"), "{exported}");
 }

@@ -238,8 +238,8 @@ impl TreeWriter {
                     self.write(place, part);
                 }
             }
-            Shape::Tuple(first, _) => {
-                for (part, place) in parts.iter().zip(first..) {
+            Shape::Tuple(first, len) => {
+                for (part, place) in parts.iter().zip(first..first + len) {
                     self.write(place, part);
                 }
             }
