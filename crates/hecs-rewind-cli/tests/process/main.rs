@@ -4,6 +4,7 @@ mod desync;
 mod recordings;
 mod repair;
 mod round_trip;
+mod salvage;
 
 use std::collections::BTreeMap;
 use std::fs;

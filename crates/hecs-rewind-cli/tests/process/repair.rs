@@ -173,7 +173,7 @@ fn build_level(scene: &Scene, level: &str, world: &mut World) -> Result<(), hecs
 }
 
 /// A run that has gone from the inn to the cave.
-fn run() -> Vec<u8> {
+pub fn run() -> Vec<u8> {
     let (registry, mut world, mut gold) = (registry(), World::new(), 5_u64);
     let (scene, mut campaign, context) = (
         Scene::new(&registry),

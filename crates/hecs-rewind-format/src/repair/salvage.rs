@@ -1,4 +1,7 @@
 //! Makes a whole save of what is left of a damaged one. Only bytes that match their checksum go into it.
+//!
+//! A match does not show that a section is what its name says. If the header is damaged, no checksum covers the names.
+//! So a column, a part of a run and a replay are kept only if they can also be read.
 
 use ahash::{AHashMap, AHashSet};
 use rkyv::rancor;
@@ -7,7 +10,7 @@ use super::{Document, LOST_FRAMES, lost_archives};
 use crate::container::{DamagedFile, FoundSection, Layer};
 use crate::index::{self, Column, IndexNotes};
 use crate::metadata::aligned;
-use crate::run::{self, Holder};
+use crate::run::{self, Holder, RunNotes};
 use crate::validate::ListedIds;
 use crate::values::Decoder;
 use crate::{Archive, FormatError, Limits, Metadata, SaveKind, replay};
@@ -24,7 +27,7 @@ pub fn salvage(bytes: &[u8], limits: &Limits) -> Result<Vec<u8>, FormatError> {
     };
     let (mut document, damaged) = salvager.salvage_save(bytes)?;
     salvager.salvage_run(&mut document, &damaged)?;
-    salvager.drop_damaged_replay(&mut document, &damaged);
+    salvager.drop_damaged_replay(&mut document, &damaged)?;
     let has_sections = document
         .sections
         .iter()
@@ -214,26 +217,33 @@ impl Salvager<'_> {
     ) -> Result<(), FormatError> {
         let Some((manifest, notes)) = document.manifest_and_notes() else {
             // Only the manifest says whose objects each part holds.
-            if damaged.contains_key(run::SECTION) || document.section(run::SECTION).is_some() {
+            let is_of_run = |name: &str| name.starts_with(run::PREFIX) && name != run::BEFORE_FRAME;
+            if found_names(document, damaged).any(is_of_run) {
                 self.lose("the list of the run's levels and travellers, and with it all of them");
                 document.remove_folder(run::PREFIX);
             }
             return Ok(());
         };
-        if damaged.contains_key(run::NOTES) {
+        let has_malformed_notes = document.section(run::NOTES).is_some_and(|bytes| {
+            rkyv::from_bytes::<RunNotes, rancor::Failure>(&aligned(bytes)).is_err()
+        });
+        if has_malformed_notes || damaged.contains_key(run::NOTES) {
             self.lose(
                 "the run's exact order, and any objects that a patch was moving between levels",
             );
         }
         let mut gone = Vec::new();
         for part in manifest.parts(&notes) {
-            if document.section(&part.section).is_some() {
+            let whole = document.section(&part.section);
+            if let Some(bytes) = whole
+                && is_readable_part(bytes, self.limits)?
+            {
                 continue;
             }
             let title = title_of(part.holder);
             // A part is a save with checksums of its own, so some of its sections may still be whole.
-            let salvaged = damaged
-                .get(&part.section)
+            let salvaged = whole
+                .or(damaged.get(&part.section).map(Vec::as_slice))
                 .and_then(|bytes| self.salvage_part(bytes, &title));
             match salvaged {
                 Some(salvaged) => document.set_section(&part.section, salvaged.to_bytes()?),
@@ -262,13 +272,67 @@ impl Salvager<'_> {
         Some(document)
     }
 
-    /// Drops all earlier frames if any of their sections is damaged, since a replay is read only if it has them all.
-    fn drop_damaged_replay(&mut self, document: &mut Document, damaged: &DamagedSections) {
-        if damaged.keys().any(|name| name.starts_with(replay::PREFIX)) {
+    /// Drops all earlier frames if any of their sections is damaged or missing, since a replay is read only if it has
+    /// them all.
+    fn drop_damaged_replay(
+        &mut self,
+        document: &mut Document,
+        damaged: &DamagedSections,
+    ) -> Result<(), FormatError> {
+        let is_of_replay = |name: &str| name.starts_with(replay::PREFIX);
+        let has_damaged_section = damaged.keys().any(|name| is_of_replay(name));
+        // A history in which no frame could be stored has only the section that says why.
+        let has_frames = found_names(document, damaged)
+            .any(|name| is_of_replay(name) && name != replay::HISTORY);
+        if has_damaged_section || (has_frames && !has_readable_replay(document, self.limits)?) {
             document.forget_frames();
             self.lose(LOST_FRAMES);
         }
+        Ok(())
     }
+}
+
+/// The names of the sections that are kept so far, and of the damaged ones.
+fn found_names<'a>(
+    document: &'a Document,
+    damaged: &'a DamagedSections,
+) -> impl Iterator<Item = &'a str> {
+    let kept = document.sections.iter().filter(|it| it.bytes.is_some());
+    kept.map(|section| section.name.as_str())
+        .chain(damaged.keys().map(String::as_str))
+}
+
+/// Turns an error that shows damage into `None`. What is too large or too new is not damaged and must not be dropped,
+/// so those errors stay.
+fn unless_damaged<T>(read: Result<T, FormatError>) -> Result<Option<T>, FormatError> {
+    let error = match read {
+        Ok(value) => return Ok(Some(value)),
+        Err(error) => error,
+    };
+    let cause = match &error {
+        FormatError::InFrame { cause, .. } => cause,
+        other => other,
+    };
+    match cause {
+        FormatError::TooLarge { .. } | FormatError::UnknownVersion { .. } => Err(error),
+        _ => Ok(None),
+    }
+}
+
+/// Whether `bytes` open as a part of a run, and all its values can be read.
+fn is_readable_part(bytes: &[u8], limits: &Limits) -> Result<bool, FormatError> {
+    let Some(archive) = unless_damaged(Archive::open_part(bytes, limits))? else {
+        return Ok(false);
+    };
+    let part = Document::of(&archive);
+    let mut columns = part.index.columns.iter();
+    Ok(columns.all(|column| is_readable(&part, column)))
+}
+
+/// Whether the document has all frames of its replay, with patches that can be applied.
+fn has_readable_replay(document: &Document, limits: &Limits) -> Result<bool, FormatError> {
+    let archive = Archive::open(document.to_bytes()?, limits)?;
+    Ok(unless_damaged(replay::Reader::open(&archive))?.is_some())
 }
 
 /// Whether a column has its section, and that holds exactly its rows, with a target for each reference.
