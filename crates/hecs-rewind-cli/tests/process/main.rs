@@ -129,6 +129,20 @@ impl Folder {
     }
 }
 
+/// A replay of five frames, each with one more object.
+fn replay() -> Vec<u8> {
+    let mut world = World::new();
+    let gold = 0_u64;
+    let context = Context::new().with(&gold);
+    let mut timeline = Timeline::new(&registry(), Capacity::frames(9));
+    for health in 0..5_u32 {
+        world.spawn((health,));
+        timeline.record_with(&mut world, &context).unwrap();
+    }
+    let save = timeline.save_replay(timeline.kept().unwrap(), &context);
+    save.unwrap().to_bytes().unwrap()
+}
+
 /// The same file with one section changed, under valid checksums.
 fn forge(bytes: &[u8], section: &str, change: impl Fn(&mut Vec<u8>)) -> Vec<u8> {
     let container = Container::open(bytes, &Limits::default()).unwrap();
@@ -395,20 +409,8 @@ fn a_run_shows_its_levels_and_travellers_as_one_tree() {
 
 #[test]
 fn every_frame_of_a_replay_is_verified() {
-    let (folder, mut world, gold) = (Folder::new(), World::new(), 0_u64);
-    let (mut timeline, context) = (
-        Timeline::new(&registry(), Capacity::frames(9)),
-        Context::new().with(&gold),
-    );
-    for health in 0..5_u32 {
-        world.spawn((health,));
-        timeline.record_with(&mut world, &context).unwrap();
-    }
-    let bytes = timeline
-        .save_replay(timeline.kept().unwrap(), &context)
-        .unwrap()
-        .to_bytes()
-        .unwrap();
+    let folder = Folder::new();
+    let bytes = replay();
     folder.write("replay", &bytes);
     assert!(
         folder.text("info replay").contains("5 frames")

@@ -23,19 +23,6 @@ fn renamed(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
     writer.finish()
 }
 
-fn replay() -> Vec<u8> {
-    let mut world = World::new();
-    let gold = 0_u64;
-    let context = Context::new().with(&gold);
-    let mut timeline = Timeline::new(&registry(), Capacity::frames(9));
-    for health in 0..5_u32 {
-        world.spawn((health,));
-        timeline.record_with(&mut world, &context).unwrap();
-    }
-    let save = timeline.save_replay(timeline.kept().unwrap(), &context);
-    save.unwrap().to_bytes().unwrap()
-}
-
 #[test]
 fn a_whole_run_or_replay_loses_nothing() {
     assert_eq!(losses(&run()), json!([]));

@@ -13,10 +13,12 @@ impl Document {
     pub(super) fn manifest_and_notes(&self) -> Option<(Manifest, RunNotes)> {
         let manifest =
             rkyv::from_bytes::<_, rancor::Failure>(&aligned(self.section(run::SECTION)?)).ok()?;
-        let notes = self
-            .section(run::NOTES)
-            .and_then(|bytes| rkyv::from_bytes::<_, rancor::Failure>(&aligned(bytes)).ok());
-        Some((manifest, notes.unwrap_or_default()))
+        Some((manifest, self.run_notes().unwrap_or_default()))
+    }
+
+    /// The notes of a run, unless they are missing or malformed.
+    pub(super) fn run_notes(&self) -> Option<RunNotes> {
+        rkyv::from_bytes::<_, rancor::Failure>(&aligned(self.section(run::NOTES)?)).ok()
     }
 
     /// Removes the parts of a run that have these sections. A level is then as if it had been reset.

@@ -10,7 +10,7 @@ use super::{Document, LOST_FRAMES, lost_archives};
 use crate::container::{DamagedFile, FoundSection, Layer};
 use crate::index::{self, Column, IndexNotes};
 use crate::metadata::aligned;
-use crate::run::{self, Holder, RunNotes};
+use crate::run::{self, Holder};
 use crate::validate::ListedIds;
 use crate::values::Decoder;
 use crate::{Archive, FormatError, Limits, Metadata, SaveKind, replay};
@@ -224,10 +224,8 @@ impl Salvager<'_> {
             }
             return Ok(());
         };
-        let has_malformed_notes = document.section(run::NOTES).is_some_and(|bytes| {
-            rkyv::from_bytes::<RunNotes, rancor::Failure>(&aligned(bytes)).is_err()
-        });
-        if has_malformed_notes || damaged.contains_key(run::NOTES) {
+        let had_notes = found_names(document, damaged).any(|name| name == run::NOTES);
+        if had_notes && document.run_notes().is_none() {
             self.lose(
                 "the run's exact order, and any objects that a patch was moving between levels",
             );
